@@ -1,0 +1,41 @@
+use std::time::Duration;
+
+/// One thing that a capability can do, and so one thing that a phase can be granted.
+#[derive(Debug, Clone, Copy)]
+pub struct Action {
+    pub capability: &'static str,
+    pub name: &'static str,
+    pub power: Power,
+    /// What it reads or writes, in the words that an approver sees.
+    pub reaches: &'static str,
+    /// The setting whose value the host uses on the plugin's behalf.
+    pub credential: Option<&'static str>,
+    /// What the run's user must hold.
+    pub permission: &'static str,
+    pub execution: Execution,
+}
+
+impl Action {
+    pub fn id(&self) -> String {
+        format!("{}.{}", self.capability, self.name)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Power {
+    Read,
+    /// Runs a model that untrusted text can steer.
+    Agent,
+    RepositoryWrite,
+}
+
+/// How the driver runs a call. `quick` decides which commands a history holds, so changing it for
+/// a released action takes a new driver version.
+#[derive(Debug, Clone, Copy)]
+pub struct Execution {
+    /// Usually short, and harmless to repeat: it may be tried inside the workflow task first.
+    pub quick: bool,
+    /// How often the effect may be begun. Faults of the host before that do not count.
+    pub attempts: u32,
+    pub timeout: Duration,
+}

@@ -1,0 +1,85 @@
+//! The gate inside the workflow. It reads only what is pinned to the run, so it replays.
+
+use wildmatch::WildMatch;
+
+use crate::names::shorten;
+use crate::{Handle, Manifest, Repositories, Target};
+
+/// How deep children may nest below a first run.
+pub const MAX_CHILD_DEPTH: u32 = 4;
+
+/// Where a run stands.
+#[derive(Clone, Copy)]
+pub struct Position<'a> {
+    pub manifest: &'a Manifest,
+    pub phase: &'a str,
+}
+
+impl Position<'_> {
+    /// Whether the phase grants the action with this `id` for all of `targets`.
+    pub fn may_call(&self, id: &str, targets: &[Target], repositories: &Repositories) -> Result<(), String> {
+        let (plugin, phase) = (&self.manifest.name, self.phase);
+        let held = self.manifest.phase(phase).map_or(&[][..], |phase| &phase.grants);
+        let grants: Vec<_> = held.iter().filter(|grant| grant.id() == id).collect();
+        if grants.is_empty() {
+            return Err(format!("the phase `{phase}` of {plugin} has no grant for {id}"));
+        }
+        targets.iter().try_for_each(|target| match target {
+            Target::Repository(name) => repositories.check(name),
+            Target::Named(name) => {
+                let mut patterns = grants.iter().flat_map(|grant| &grant.targets);
+                if name.len() <= 1024 && patterns.any(|pattern| WildMatch::new(pattern).matches(name)) {
+                    return Ok(());
+                }
+                Err(format!("the phase `{phase}` of {plugin} does not grant {id} for {:?}", shorten(name, 200)))
+            }
+        })
+    }
+
+    /// Whether the run, or one that it launches, may be in `next` while `open_calls` are uncollected.
+    pub fn may_enter(&self, next: &str, open_calls: usize) -> Result<(), String> {
+        let (plugin, phase) = (&self.manifest.name, self.phase);
+        if next == phase {
+            return Ok(());
+        }
+        if !self.manifest.phase(phase).is_some_and(|phase| phase.next.iter().any(|name| name == next)) {
+            return Err(format!("{:?} may not follow the phase `{phase}` of {plugin}", shorten(next, 64)));
+        }
+        no_open_calls(&format!("leave the phase `{phase}`"), open_calls)
+    }
+}
+
+pub fn may_continue(open_calls: usize) -> Result<(), String> {
+    no_open_calls("continue as new", open_calls)
+}
+
+fn no_open_calls(attempt: &str, open_calls: usize) -> Result<(), String> {
+    match open_calls {
+        0 => Ok(()),
+        _ => Err(format!("the run cannot {attempt} with {open_calls} call(s) outstanding; wait for them first")),
+    }
+}
+
+pub fn may_start_child(depth: u32) -> Result<(), String> {
+    if depth < MAX_CHILD_DEPTH {
+        return Ok(());
+    }
+    Err(format!("child runs nest at most {MAX_CHILD_DEPTH} deep"))
+}
+
+/// A call that uses a handle acts on the handle's repository, and may name no other.
+pub fn targets_with_handles(mut targets: Vec<Target>, handles: &[Handle]) -> Result<Vec<Target>, String> {
+    for handle in handles {
+        let Some(own) = &handle.repository else { continue };
+        let mut named = targets.iter().filter_map(|target| match target {
+            Target::Repository(name) => Some(name),
+            Target::Named(_) => None,
+        });
+        if named.clone().next().is_none() {
+            targets.push(Target::Repository(own.clone()));
+        } else if let Some(other) = named.find(|name| !name.eq_ignore_ascii_case(own)) {
+            return Err(format!("this {} came from {own}, not from {:?}", handle.kind, shorten(other, 200)));
+        }
+    }
+    Ok(targets)
+}

@@ -1,0 +1,30 @@
+//! Bounds on JSON that comes from a plugin, a row or the graph.
+
+use serde_json::Value;
+
+/// Half of what the parser accepts, so a value still loads inside the messages that carry it.
+pub const MAX_NESTING: usize = 64;
+
+pub fn parse(text: &str) -> Result<Value, String> {
+    let value = serde_json::from_str(text).map_err(|error| format!("is not JSON: {error}"))?;
+    check_nesting(&value)?;
+    Ok(value)
+}
+
+pub fn check_nesting(value: &Value) -> Result<(), String> {
+    if nested_within(value, MAX_NESTING) { Ok(()) } else { Err(format!("is nested more than {MAX_NESTING} deep")) }
+}
+
+fn nested_within(value: &Value, levels: usize) -> bool {
+    let fits = |inner| nested_within(inner, levels - 1);
+    match value {
+        Value::Array(items) => levels > 0 && items.iter().all(fits),
+        Value::Object(fields) => levels > 0 && fields.values().all(fits),
+        _ => true,
+    }
+}
+
+/// Bytes of the value's compact form.
+pub fn size(value: &Value) -> usize {
+    value.to_string().len()
+}

@@ -1,0 +1,23 @@
+//! Who may do what, as pure functions: the host and the SDK's test harness both decide here.
+
+mod action;
+mod difference;
+mod error;
+pub mod gate;
+pub mod json;
+mod limits;
+mod manifest;
+pub mod names;
+mod repositories;
+pub mod rows;
+mod scope;
+mod standing;
+
+pub use action::{Action, Execution, Power};
+pub use difference::asks_for_more;
+pub use error::CallError;
+pub use limits::Limits;
+pub use manifest::{Grant, Manifest, PUBLIC_SETTINGS, Phase, RowInput};
+pub use repositories::{Origin, Repositories};
+pub use scope::{Digest, Handle, Scope, Target};
+pub use standing::{EnabledWorkflows, PluginStanding, User};

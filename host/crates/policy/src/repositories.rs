@@ -1,0 +1,54 @@
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use crate::names::{is_repository, shorten};
+
+/// Who had a say in a value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// The user, or a query that the user wrote.
+    Operator,
+    /// A plugin or a model, directly or through any later activity.
+    Plugin,
+}
+
+/// The repositories that a run may reach, in lower case as GitHub ignores case.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Repositories(BTreeSet<String>);
+
+impl Repositories {
+    /// The `repo` of each row, within the operator's `allowlist` of globs if there is one.
+    pub fn from_rows(rows: &[Value], origin: Origin, allowlist: &[String]) -> Self {
+        if origin == Origin::Plugin && allowlist.is_empty() {
+            return Self::default();
+        }
+        let globs: Vec<_> = allowlist.iter().map(|glob| WildMatch::new(&glob.to_ascii_lowercase())).collect();
+        let names = rows
+            .iter()
+            .filter_map(|row| row.get("repo")?.as_str())
+            .filter(|name| is_repository(name))
+            .map(str::to_ascii_lowercase)
+            .filter(|name| globs.is_empty() || globs.iter().any(|glob| glob.matches(name)));
+        Self(names.collect())
+    }
+
+    pub fn check(&self, name: &str) -> Result<(), String> {
+        if self.0.contains(&name.to_ascii_lowercase()) {
+            return Ok(());
+        }
+        Err(format!(
+            "repository {:?} is not a target of this run: targets are the `repo` of its input rows, \
+             within AIRLOCK_GITHUB_REPOS, which must be set for rows that a plugin made",
+            shorten(name, 200)
+        ))
+    }
+
+    pub fn narrow_to(&self, names: &[String]) -> Result<Self, String> {
+        names.iter().try_for_each(|name| self.check(name))?;
+        Ok(Self(names.iter().map(|name| name.to_ascii_lowercase()).collect()))
+    }
+}

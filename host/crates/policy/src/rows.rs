@@ -1,0 +1,112 @@
+//! Turns any output into rows, and accounts for every row that is left out.
+
+use serde_json::{Map, Value, json};
+
+use crate::names::shorten;
+
+const DEFAULT_ATTRIBUTE: &str = "details";
+const MALFORMED_ROWS_NAMED: usize = 3;
+
+/// Which rows reach an activity.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Selection {
+    max_rows: usize,
+    /// The setting to name when rows are cut.
+    limit_name: &'static str,
+    /// None takes `details` where a row has it, and the row itself elsewhere.
+    attribute: Option<String>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Selected {
+    pub rows: Vec<Value>,
+    /// Why rows are missing.
+    pub dropped: Vec<String>,
+}
+
+impl Selection {
+    /// The parameters that every activity with rows takes, and that the host keeps for itself.
+    pub const PARAMETERS: [&str; 2] = ["max_rows", "query_return_attribute"];
+
+    /// Removes the host's parameters from `parameters`. `cap_name` is the setting behind `cap`.
+    pub fn take_from(parameters: &mut Map<String, Value>, cap: usize, cap_name: &'static str) -> Result<Self, String> {
+        let [max_rows, attribute] = Self::PARAMETERS.map(|name| parameters.shift_remove(name).unwrap_or_default());
+        let asked = match max_rows {
+            Value::Null => usize::MAX,
+            number => (number.as_u64().filter(|count| *count > 0))
+                .map(|count| usize::try_from(count).unwrap_or(usize::MAX))
+                .ok_or("parameter `max_rows` must be a whole number of at least 1")?,
+        };
+        let attribute = match attribute {
+            Value::Null => None,
+            Value::String(name) => Some(name).filter(|name| name != DEFAULT_ATTRIBUTE),
+            _ => return Err("parameter `query_return_attribute` must be text".into()),
+        };
+        let (max_rows, limit_name) = if asked < cap { (asked, "max_rows") } else { (cap, cap_name) };
+        Ok(Self { max_rows, limit_name, attribute })
+    }
+
+    /// `check` says what is wrong with a row, if anything. Malformed rows do not use up the cap.
+    pub fn apply(&self, input: Value, check: impl Fn(&Value) -> Result<(), String>) -> Selected {
+        let candidates = as_rows(input);
+        let total = candidates.len();
+        let mut selected = Selected::default();
+        let (mut malformed, mut examples) = (0, Vec::new());
+        for (index, candidate) in candidates.into_iter().enumerate() {
+            if selected.rows.len() == self.max_rows {
+                let Self { max_rows, limit_name, .. } = self;
+                selected
+                    .dropped
+                    .push(format!("{} of {total} rows were cut by {limit_name} ({max_rows})", total - index));
+                break;
+            }
+            match self.unwrap(candidate).and_then(|row| check(&row).map(|()| row)) {
+                Ok(row) => selected.rows.push(row),
+                Err(reason) => {
+                    malformed += 1;
+                    if examples.len() < MALFORMED_ROWS_NAMED {
+                        examples.push(format!("row {}: {}", index + 1, shorten(&reason, 200)));
+                    }
+                }
+            }
+        }
+        if malformed > 0 {
+            let examples = examples.join("; ");
+            selected.dropped.push(format!("{malformed} of {total} rows were malformed and left out ({examples})"));
+        }
+        selected
+    }
+
+    fn unwrap(&self, row: Value) -> Result<Value, String> {
+        let Value::Object(mut columns) = row else {
+            return Err("it is not an object".into());
+        };
+        let attribute = self.attribute.as_deref().unwrap_or(DEFAULT_ATTRIBUTE);
+        let is_only_column = columns.len() == 1;
+        match columns.get_mut(attribute) {
+            _ if attribute.is_empty() => Ok(columns.into()),
+            Some(inner) if inner.is_object() => Ok(inner.take()),
+            None if self.attribute.is_none() => Ok(columns.into()),
+            // A flat row may have a column of its own that is called `details`.
+            Some(_) if self.attribute.is_none() && !is_only_column => Ok(columns.into()),
+            _ => Err(format!("its `{attribute}` is not an object")),
+        }
+    }
+}
+
+/// A list is its items, and so is an object that only wraps one. Any other value is one row.
+pub fn as_rows(value: Value) -> Vec<Value> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items,
+        Value::Object(fields) if fields.len() == 1 && fields.values().all(is_list_of_objects) => {
+            fields.into_values().flat_map(as_rows).collect()
+        }
+        Value::Object(_) => vec![value],
+        scalar => vec![json!({ "value": scalar })],
+    }
+}
+
+fn is_list_of_objects(value: &Value) -> bool {
+    value.as_array().is_some_and(|items| items.iter().all(Value::is_object))
+}

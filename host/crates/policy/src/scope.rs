@@ -1,0 +1,72 @@
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Limits, Repositories};
+
+/// The SHA-256 of a component, in hex.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Digest(pub String);
+
+impl Digest {
+    pub fn short(&self) -> &str {
+        self.0.get(..12).unwrap_or(&self.0)
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+/// What the host fixes when a plugin first starts. Children and continuations inherit it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Scope {
+    /// Workflow ID of the plugin's first run. It keys the budget and the semaphores.
+    pub id: String,
+    /// Workflow ID of the run that the user started. It owns stored values and events.
+    pub root: String,
+    pub user: String,
+    pub plugin: String,
+    pub digest: Digest,
+    pub repositories: Repositories,
+    pub settings: BTreeMap<String, String>,
+    pub limits: Limits,
+    pub driver_version: u32,
+}
+
+impl Scope {
+    /// Fixes which commands a call emits. The worker keeps serving every earlier version.
+    pub const DRIVER_VERSION: u32 = 1;
+}
+
+/// What a call acts on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Target {
+    /// Must be in the scope.
+    Repository(String),
+    /// A branch, host or tool. Must match a pattern of the grant.
+    Named(String),
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (Self::Repository(name) | Self::Named(name)) = self;
+        formatter.write_str(name)
+    }
+}
+
+/// Something that a capability made. The guest sees only its place in the run's own table.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Handle {
+    pub kind: String,
+    /// How the capability finds the thing again.
+    pub key: String,
+    /// Every call that uses the handle acts on this repository, and on no other.
+    pub repository: Option<String>,
+    /// Whether it may be passed to a child or a continuation.
+    pub inheritable: bool,
+}
