@@ -1,0 +1,127 @@
+//! Turns a request to run a plugin into the scope and input of its first run.
+
+use std::collections::BTreeMap;
+
+use airlock_definition::InputUse;
+use airlock_policy::rows::{Selected, Selection};
+use airlock_policy::{Digest, Handle, Limits, Origin, Repositories, Scope, json};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{Catalog, Contract, Refusal};
+
+/// The version of a plugin that a run gets, with the settings and limits of that moment.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Pin {
+    pub plugin: String,
+    pub digest: Digest,
+    pub settings: BTreeMap<String, String>,
+    pub limits: Limits,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PluginRequest {
+    pub pin: Pin,
+    pub user: String,
+    pub workflow_id: String,
+    pub root: String,
+    pub parameters: Map<String, Value>,
+    pub input: Option<(Value, Origin)>,
+}
+
+/// The input of a plugin's workflow.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PluginStart {
+    pub scope: Scope,
+    pub phase: String,
+    pub parameters: Value,
+    pub rows: Vec<Value>,
+    /// In a list, so that a state that is null differs from none.
+    pub state: Option<[Value; 1]>,
+    pub handles: Vec<Handle>,
+    /// What was left out so far. It ends up in the status.
+    pub dropped: Vec<String>,
+    pub depth: u32,
+    /// How many children earlier runs under this workflow ID have started.
+    pub children: u32,
+}
+
+impl Catalog {
+    /// Whether `user`, and the plugin if there is one, may act now.
+    pub async fn check_standing(
+        &self,
+        user: &str,
+        permission: Option<&str>,
+        plugin: Option<(&str, &Digest)>,
+    ) -> Result<(), Refusal> {
+        let (user, standing) = self.store.standing(user, plugin).await?;
+        user.check(permission).map_err(Refusal::Denied)?;
+        plugin.map_or(Ok(()), |(name, _)| standing.check(name, &self.settings.enabled)).map_err(Refusal::Denied)
+    }
+
+    /// The version of `name` that serves, if `user` may run it now.
+    pub async fn pin(&self, name: &str, user: &str) -> Result<Pin, Refusal> {
+        let Some(served) = self.store.served_plugins().await?.into_iter().find(|plugin| plugin.name == name) else {
+            return Err(self.why_not_served(name).await);
+        };
+        self.check_standing(user, None, Some((name, &served.digest))).await?;
+        let contract = self.contract(&served.digest).await?;
+        let settings = (contract.manifest.settings.iter())
+            .filter_map(|name| Some((name.clone(), self.settings.plugin_settings.get(name)?.clone())))
+            .collect();
+        Ok(Pin { plugin: served.name, digest: served.digest, settings, limits: self.settings.limits })
+    }
+
+    pub async fn prepare(&self, request: PluginRequest) -> Result<PluginStart, Refusal> {
+        let PluginRequest { pin, user, workflow_id, root, mut parameters, input } = request;
+        let contract = self.contract(&pin.digest).await?;
+        let selection = self.check_use(&contract, &mut parameters, input.is_some()).map_err(Refusal::Invalid)?;
+        let (input, origin) = input.unwrap_or((Value::Null, Origin::Operator));
+        let Selected { rows, dropped } = selection.apply(input, |row| {
+            json::check_nesting(row).map_err(|reason| format!("it {reason}"))?;
+            contract.row.as_ref().map_or(Ok(()), |schema| schema.check(row))
+        });
+        let scope = Scope {
+            id: workflow_id,
+            root,
+            user,
+            plugin: pin.plugin,
+            digest: pin.digest,
+            repositories: Repositories::from_rows(&rows, origin, &self.settings.repository_allowlist),
+            settings: pin.settings,
+            limits: pin.limits,
+            driver_version: Scope::DRIVER_VERSION,
+        };
+        let phase = contract.manifest.first_phase().to_owned();
+        Ok(PluginStart {
+            scope,
+            phase,
+            parameters: parameters.into(),
+            rows,
+            state: None,
+            handles: Vec::new(),
+            dropped,
+            depth: 0,
+            children: 0,
+        })
+    }
+
+    /// Checks how a plugin is called, and takes the host's own parameters out.
+    pub(crate) fn check_use(
+        &self,
+        contract: &Contract,
+        parameters: &mut Map<String, Value>,
+        has_input: bool,
+    ) -> Result<Selection, String> {
+        let input = match &contract.manifest.rows {
+            None => InputUse::None,
+            Some(rows) if rows.required => InputUse::Required,
+            Some(_) => InputUse::Optional,
+        };
+        input.check(has_input)?;
+        let selection = Selection::take_from(parameters, self.settings.max_rows, "TEMPORAL_WORKFLOW_MAX_RESULT_ROWS")?;
+        parameters.values().try_for_each(json::check_nesting).map_err(|reason| format!("a parameter {reason}"))?;
+        contract.parameters.check_parameters(parameters)?;
+        Ok(selection)
+    }
+}

@@ -1,0 +1,128 @@
+//! Which plugins there are, which of them may run, and with what.
+
+mod dispatch;
+mod entry;
+mod folder;
+mod listing;
+mod plan;
+mod reconcile;
+mod review;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use airlock_definition::{BuiltIns, Schema};
+use airlock_engine::{Engine, Invalid, Plugin};
+use airlock_policy::{Digest, EnabledWorkflows, Limits, Manifest};
+use airlock_store::Store;
+use anyhow::Result;
+use parking_lot::Mutex;
+
+pub use dispatch::{Pin, PluginRequest, PluginStart};
+pub use entry::{Entry, State};
+pub use plan::Plan;
+pub use review::Review;
+
+use reconcile::Candidates;
+
+/// Why a request is not carried out.
+#[derive(Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Denied(String),
+    #[error("{0}")]
+    NotFound(String),
+    #[error("{0}")]
+    Conflict(String),
+    /// The host's own trouble: the same request may work later.
+    #[error("{0:#}")]
+    Fault(#[from] anyhow::Error),
+}
+
+/// The operator's settings that decide what a new run gets.
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    pub enabled: EnabledWorkflows,
+    pub max_rows: usize,
+    pub limits: Limits,
+    pub repository_allowlist: Vec<String>,
+    /// The public settings and every `AIRLOCK_PLUGIN_*`. Nothing else is within a plugin's reach.
+    pub plugin_settings: BTreeMap<String, String>,
+}
+
+pub struct Catalog {
+    engine: Arc<Engine>,
+    store: Store,
+    built_ins: BuiltIns,
+    settings: Settings,
+    contracts: Mutex<HashMap<Digest, Arc<Contract>>>,
+    candidates: tokio::sync::Mutex<Candidates>,
+}
+
+/// A manifest with its schemas compiled.
+pub struct Contract {
+    pub manifest: Manifest,
+    parameters: Schema,
+    row: Option<Schema>,
+}
+
+impl Contract {
+    /// Everything that is checked of a component by itself.
+    pub async fn inspect(engine: &Arc<Engine>, built_ins: &BuiltIns, component: Arc<[u8]>) -> Result<Self, Invalid> {
+        let manifest = engine.inspect(component).await?;
+        if built_ins.get(&manifest.name).is_some() {
+            return Err(Invalid(format!("`{}` is the name of a built-in activity; rename the plugin", manifest.name)));
+        }
+        Self::new(manifest)
+    }
+
+    fn new(manifest: Manifest) -> Result<Self, Invalid> {
+        let compile = |name, source| {
+            Schema::compile(source).map_err(|reason| Invalid(format!("its {name} schema is unusable: {reason}")))
+        };
+        let parameters = compile("parameters", &manifest.parameters_schema)?;
+        let row = manifest.rows.as_ref().map(|rows| compile("row", &rows.schema)).transpose()?;
+        Ok(Self { manifest, parameters, row })
+    }
+}
+
+impl Catalog {
+    pub fn new(engine: Arc<Engine>, store: Store, built_ins: BuiltIns, settings: Settings) -> Arc<Self> {
+        Arc::new(Self {
+            engine,
+            store,
+            built_ins,
+            settings,
+            contracts: Mutex::default(),
+            candidates: Default::default(),
+        })
+    }
+
+    pub fn engine(&self) -> &Engine {
+        &self.engine
+    }
+
+    pub fn built_ins(&self) -> &BuiltIns {
+        &self.built_ins
+    }
+
+    /// Any version that was ever loaded, whether or not its file is still there.
+    pub async fn contract(&self, digest: &Digest) -> Result<Arc<Contract>> {
+        if let Some(contract) = self.contracts.lock().get(digest) {
+            return Ok(contract.clone());
+        }
+        let contract = Arc::new(Contract::new(self.store.manifest(digest).await?)?);
+        self.contracts.lock().insert(digest.clone(), contract.clone());
+        Ok(contract)
+    }
+
+    /// The code of any version that was ever loaded.
+    pub async fn plugin(&self, digest: &Digest) -> Result<Arc<Plugin>> {
+        Ok(match self.engine.loaded(digest).await {
+            Some(plugin) => plugin?,
+            None => self.engine.load(self.store.component(digest).await?.into()).await?,
+        })
+    }
+}

@@ -1,0 +1,50 @@
+use std::collections::BTreeMap;
+
+use airlock_definition::{Activity, Definition};
+use airlock_policy::{Limits, Scope};
+use serde::{Deserialize, Serialize};
+
+use crate::{Catalog, Pin, Refusal};
+
+/// All that a definition's run takes from the present. It is recorded before the first stage.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Plan {
+    /// The plugins among its activity types. The other types are built in.
+    pub pins: BTreeMap<String, Pin>,
+    pub limits: Limits,
+    pub driver_version: u32,
+}
+
+impl Catalog {
+    /// Checks every activity, and gives the first error with its place.
+    pub async fn plan(&self, definition: &Definition, user: &str) -> Result<Plan, Refusal> {
+        definition.check_shape().map_err(Refusal::Invalid)?;
+        self.check_standing(user, None, None).await?;
+        let mut plan =
+            Plan { pins: BTreeMap::new(), limits: self.settings.limits, driver_version: Scope::DRIVER_VERSION };
+        for place in definition.stages().flatten() {
+            match self.plan_activity(place.activity, user, &mut plan).await {
+                Ok(()) => {}
+                Err(fault @ Refusal::Fault(_)) => return Err(fault),
+                Err(refusal) => return Err(Refusal::Invalid(format!("{place}: {refusal}"))),
+            }
+        }
+        Ok(plan)
+    }
+
+    async fn plan_activity(&self, activity: &Activity, user: &str, plan: &mut Plan) -> Result<(), Refusal> {
+        let Activity { kind, input, parameters, .. } = activity;
+        if let Some(built_in) = self.built_ins.get(kind) {
+            return built_in
+                .input()
+                .check(input.is_some())
+                .and_then(|()| built_in.check(parameters))
+                .map_err(Refusal::Invalid);
+        }
+        if !plan.pins.contains_key(kind) {
+            plan.pins.insert(kind.clone(), self.pin(kind, user).await?);
+        }
+        let contract = self.contract(&plan.pins[kind].digest).await?;
+        self.check_use(&contract, &mut parameters.clone(), input.is_some()).map(drop).map_err(Refusal::Invalid)
+    }
+}

@@ -1,0 +1,196 @@
+//! Decides, from the files in the folder, which version of each name serves.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use airlock_policy::{Digest, Manifest, asks_for_more};
+use airlock_store::ServedPlugin;
+use anyhow::Result;
+
+use crate::{Catalog, Contract, Entry, Refusal, State};
+
+/// What a file turned out to be.
+#[derive(Clone)]
+pub(crate) enum Found {
+    Pending,
+    Invalid { digest: Option<Digest>, reason: String },
+    Valid { digest: Digest, contract: Arc<Contract> },
+}
+
+#[derive(Default)]
+pub(crate) struct Candidates {
+    files: BTreeMap<String, Found>,
+    /// The files that do not serve, and why.
+    pub held_back: Vec<Entry>,
+}
+
+/// A valid file, and so a claim to the name in its manifest.
+struct Claim<'a> {
+    file: &'a str,
+    digest: &'a Digest,
+    manifest: &'a Manifest,
+}
+
+impl Claim<'_> {
+    fn held_back(&self, state: State, reason: String) -> Entry {
+        Entry {
+            name: self.manifest.name.clone(),
+            version: Some(self.manifest.version.clone()),
+            digest: Some(self.digest.clone()),
+            state,
+            phases: self.manifest.phases.clone(),
+            file: self.file.to_owned(),
+            reason: Some(reason),
+        }
+    }
+}
+
+impl Catalog {
+    pub(crate) async fn reconcile(&self, files: BTreeMap<String, Found>) -> Result<()> {
+        let mut candidates = self.candidates.lock().await;
+        candidates.files = files;
+        self.settle(&mut candidates).await
+    }
+
+    /// Approves exactly the `digest` that the approver saw, if it is still the one that waits.
+    pub async fn approve(&self, name: &str, digest: &Digest, approver: &str) -> Result<(), Refusal> {
+        let mut candidates = self.candidates.lock().await;
+        let is_waiting = |entry: &Entry| {
+            entry.state == State::AwaitingApproval && entry.name == name && entry.digest.as_ref() == Some(digest)
+        };
+        if !candidates.held_back.iter().any(is_waiting) {
+            return Err(Refusal::Conflict(format!(
+                "{name} at {} is not waiting for approval; its file may have changed, so review it again",
+                digest.short()
+            )));
+        }
+        self.store.approve(digest, approver).await?;
+        Ok(self.settle(&mut candidates).await?)
+    }
+
+    async fn settle(&self, candidates: &mut Candidates) -> Result<()> {
+        let served = self.store.served_plugins().await?;
+        let mut held_back = Vec::new();
+        let mut claims: BTreeMap<&str, Vec<Claim<'_>>> = BTreeMap::new();
+        for (file, found) in &candidates.files {
+            match found {
+                Found::Pending => {}
+                Found::Invalid { digest, reason } => held_back.push(invalid_file(file, digest, reason)),
+                Found::Valid { digest, contract } => {
+                    let manifest = &contract.manifest;
+                    claims.entry(&manifest.name).or_default().push(Claim { file, digest, manifest });
+                }
+            }
+        }
+        for plugin in served.iter().filter(|plugin| !claims.contains_key(plugin.name.as_str())) {
+            // While its file is broken or half copied, the last good version goes on serving.
+            if !matches!(candidates.files.get(&plugin.file), Some(Found::Pending | Found::Invalid { .. })) {
+                self.store.serve(&plugin.name, None).await?;
+                tracing::info!(plugin = plugin.name, "the plugin was removed");
+            }
+        }
+        for (name, rivals) in &claims {
+            let serving = served.iter().find(|plugin| plugin.name == *name);
+            let chosen = choose(rivals, serving);
+            for claim in rivals.iter().filter(|claim| chosen.is_none_or(|chosen| chosen.file != claim.file)) {
+                let files: Vec<_> = rivals.iter().map(|rival| rival.file).collect();
+                let reason = format!("more than one file has the name {name} ({}); keep one", files.join(", "));
+                held_back.push(claim.held_back(State::Invalid, reason));
+            }
+            if let Some(claim) = chosen {
+                held_back.extend(self.try_to_serve(claim, serving, &served).await?);
+            }
+        }
+        for entry in &held_back {
+            if !candidates.held_back.iter().any(|known| (&known.file, &known.digest) == (&entry.file, &entry.digest)) {
+                tracing::warn!(file = entry.file, reason = entry.reason, "a plugin file does not serve");
+            }
+        }
+        candidates.held_back = held_back;
+        Ok(())
+    }
+
+    /// Gives the entry to show instead, if the claim may not serve.
+    async fn try_to_serve(
+        &self,
+        claim: &Claim<'_>,
+        serving: Option<&ServedPlugin>,
+        served: &[ServedPlugin],
+    ) -> Result<Option<Entry>> {
+        let Claim { file, digest, manifest } = *claim;
+        if serving.is_some_and(|plugin| plugin.digest == *digest && plugin.file == file) {
+            return Ok(None);
+        }
+        if !self.store.is_approved(digest).await? {
+            if let Some(reason) = foreign_setting(manifest, served) {
+                return Ok(Some(claim.held_back(State::Invalid, reason)));
+            }
+            match self.approval_without_asking(manifest, serving).await? {
+                Ok(grounds) => self.store.approve(digest, &grounds).await?,
+                Err(reason) => {
+                    let reason = format!("{reason}; review it with `airlock plugin approve {}`", manifest.name);
+                    return Ok(Some(claim.held_back(State::AwaitingApproval, reason)));
+                }
+            }
+        }
+        self.store.serve(&manifest.name, Some((digest, file))).await?;
+        tracing::info!(
+            plugin = manifest.name,
+            version = manifest.version,
+            digest = digest.short(),
+            "the plugin is ready"
+        );
+        Ok(None)
+    }
+
+    /// The grounds on which a new digest needs no person, or why it does.
+    async fn approval_without_asking(
+        &self,
+        manifest: &Manifest,
+        serving: Option<&ServedPlugin>,
+    ) -> Result<Result<String, String>> {
+        if manifest.grants().next().is_none() {
+            return Ok(Ok("(asks for no capability)".into()));
+        }
+        let Some(serving) = serving else {
+            return Ok(Err("it asks for capabilities".into()));
+        };
+        let more = asks_for_more(&self.contract(&serving.digest).await?.manifest, manifest);
+        Ok(match more.as_slice() {
+            [] => Ok(format!("(asks for no more than {})", serving.digest)),
+            _ => Err(format!("the update asks for more: {}", more.join(", "))),
+        })
+    }
+}
+
+/// Among files with one name, only the one that already serves may go on.
+fn choose<'a>(rivals: &'a [Claim<'a>], serving: Option<&ServedPlugin>) -> Option<&'a Claim<'a>> {
+    match rivals {
+        [only] => Some(only),
+        _ => {
+            let serving = serving?;
+            rivals.iter().filter(|claim| *claim.digest == serving.digest).max_by_key(|claim| claim.file == serving.file)
+        }
+    }
+}
+
+/// The prefix of a plugin `a` also covers the settings of a plugin `a_b`.
+fn foreign_setting(manifest: &Manifest, served: &[ServedPlugin]) -> Option<String> {
+    served.iter().filter(|other| other.name.len() > manifest.name.len()).find_map(|other| {
+        let prefix = Manifest::setting_prefix(&other.name);
+        let setting = manifest.settings.iter().find(|setting| setting.starts_with(&prefix))?;
+        Some(format!("it asks for the setting {setting}, which belongs to the plugin {}", other.name))
+    })
+}
+
+fn invalid_file(file: &str, digest: &Option<Digest>, reason: &str) -> Entry {
+    Entry {
+        name: file.rsplit_once('.').map_or(file, |(stem, _)| stem).to_owned(),
+        version: None,
+        digest: digest.clone(),
+        state: State::Invalid,
+        phases: Vec::new(),
+        file: file.to_owned(),
+        reason: Some(reason.to_owned()),
+    }
+}

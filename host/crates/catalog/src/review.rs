@@ -1,0 +1,37 @@
+use std::collections::BTreeSet;
+
+use airlock_policy::{Action, Digest, Manifest, Power};
+use serde::{Deserialize, Serialize};
+
+/// What a person reads before approving. A plugin remembers across phases, so whatever it reads can
+/// reach wherever it writes, and the two are shown together.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Review {
+    pub digest: Digest,
+    #[serde(flatten)]
+    pub manifest: Manifest,
+    pub sources: BTreeSet<String>,
+    pub destinations: BTreeSet<String>,
+    /// Used by the host on its behalf, never shown to it.
+    pub credentials: BTreeSet<String>,
+    /// What it asks for beyond the version that serves. Empty for a first version.
+    pub asks_for_more: Vec<String>,
+}
+
+impl Review {
+    pub fn new(digest: Digest, manifest: Manifest, actions: &[Action], asks_for_more: Vec<String>) -> Self {
+        let mut sources = BTreeSet::from(["its parameters, rows and settings".to_owned()]);
+        let mut destinations = BTreeSet::from(["its output and log".to_owned()]);
+        let mut credentials = BTreeSet::new();
+        for action in actions.iter().filter(|action| manifest.grants().any(|grant| grant.is_for(action))) {
+            if matches!(action.power, Power::Read | Power::Agent) {
+                sources.insert(action.reaches.to_owned());
+            }
+            if matches!(action.power, Power::Agent | Power::RepositoryWrite) {
+                destinations.insert(action.reaches.to_owned());
+            }
+            credentials.extend(action.credential.map(str::to_owned));
+        }
+        Self { digest, manifest, sources, destinations, credentials, asks_for_more }
+    }
+}

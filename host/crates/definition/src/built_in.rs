@@ -1,0 +1,91 @@
+use std::sync::Arc;
+
+use airlock_policy::{CallError, Execution};
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// An activity type that the host runs itself.
+#[async_trait]
+pub trait BuiltIn: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    fn input(&self) -> InputUse;
+
+    /// What the run's user must hold.
+    fn permission(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn execution(&self) -> Execution;
+
+    /// Runs before a definition starts, so that a mistake in a late stage costs nothing.
+    fn check(&self, parameters: &Map<String, Value>) -> Result<(), String>;
+
+    /// `Unavailable` is retried, as far as `execution` allows.
+    async fn run(&self, call: BuiltInCall) -> Result<Produced, CallError>;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum InputUse {
+    None,
+    Optional,
+    Required,
+}
+
+impl InputUse {
+    pub fn check(self, has_input: bool) -> Result<(), String> {
+        match (self, has_input) {
+            (Self::Required, false) => Err("it needs rows: give it an `input`, or `--rows` on the command line".into()),
+            (Self::None, true) => Err("it takes no rows; remove its input".into()),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct BuiltInCall {
+    /// What the definition is called in messages.
+    pub workflow: String,
+    pub parameters: Map<String, Value>,
+    /// In a list, so that an input that is null differs from none.
+    pub input: Option<[Value; 1]>,
+    /// The most JSON that the output may hold.
+    pub result_bytes: usize,
+}
+
+impl BuiltInCall {
+    pub fn take_input(&mut self) -> Option<Value> {
+        self.input.take().map(|[input]| input)
+    }
+
+    pub fn take_parameters<T: DeserializeOwned>(&mut self) -> Result<T, CallError> {
+        let parameters = std::mem::take(&mut self.parameters);
+        serde_json::from_value(parameters.into()).map_err(|error| CallError::Invalid(error.to_string()))
+    }
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Produced {
+    pub output: Value,
+    /// Why rows are missing.
+    pub dropped: Vec<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct BuiltIns(Vec<Arc<dyn BuiltIn>>);
+
+impl BuiltIns {
+    pub fn new(built_ins: Vec<Arc<dyn BuiltIn>>) -> Self {
+        Self(built_ins)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&dyn BuiltIn> {
+        self.0.iter().map(Arc::as_ref).find(|built_in| built_in.name() == name)
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        self.0.iter().map(|built_in| built_in.name())
+    }
+}

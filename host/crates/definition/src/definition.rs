@@ -1,0 +1,123 @@
+use std::collections::BTreeSet;
+use std::fmt;
+
+use airlock_policy::json;
+use airlock_policy::names::{check_snake, shorten};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Map, Value};
+
+const MAX_ACTIVITIES: usize = 200;
+
+/// Stages that run in order. The fields that say when a stored workflow runs are read, so that its
+/// file can be run as it is, and have no effect on that run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Definition {
+    pub name: Option<String>,
+    pub stages: Vec<Stage>,
+    #[serde(default, skip_serializing)]
+    enabled: Option<bool>,
+    #[serde(default, skip_serializing)]
+    schedule: Value,
+    #[serde(default, skip_serializing)]
+    watch_scans: Value,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub trigger_workflows: Vec<String>,
+}
+
+/// Activities that run in parallel.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Stage {
+    pub activities: Vec<Activity>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Activity {
+    /// A built-in or a plugin.
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub output: String,
+    pub input: Option<String>,
+    #[serde(default, deserialize_with = "null_as_default")]
+    pub parameters: Map<String, Value>,
+}
+
+/// YAML reads a key with nothing after it as null.
+fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// An activity with its position, counted from 1.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub stage: usize,
+    pub index: usize,
+    pub activity: &'a Activity,
+}
+
+impl Place<'_> {
+    /// The ID of the Temporal activity, and the end of a child's workflow ID.
+    pub fn id(&self) -> String {
+        format!("stage:{}:activity:{}:{}:{}", self.stage, self.index, self.activity.output, self.activity.kind)
+    }
+}
+
+impl fmt::Display for Place<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Stage {} activity {} ('{}')", self.stage, self.index, shorten(&self.activity.kind, 64))
+    }
+}
+
+impl Definition {
+    pub fn stages(&self) -> impl Iterator<Item = Vec<Place<'_>>> {
+        (1..).zip(&self.stages).map(|(stage, Stage { activities })| {
+            (1..).zip(activities).map(|(index, activity)| Place { stage, index, activity }).collect()
+        })
+    }
+
+    /// The rules that need no knowledge of activity types.
+    pub fn check_shape(&self) -> Result<(), String> {
+        if self.stages.is_empty() {
+            return Err("`stages` needs at least one stage".into());
+        }
+        if self.stages.iter().map(|stage| stage.activities.len()).sum::<usize>() > MAX_ACTIVITIES {
+            return Err(format!("a definition may have at most {MAX_ACTIVITIES} activities; split it"));
+        }
+        let mut earlier = BTreeSet::new();
+        for (number, places) in (1..).zip(self.stages()) {
+            if places.is_empty() {
+                return Err(format!("Stage {number} needs at least one activity"));
+            }
+            let mut outputs = earlier.clone();
+            for place in places {
+                check_activity(place.activity, &earlier, &mut outputs)
+                    .map_err(|reason| format!("{place}: {reason}"))?;
+            }
+            earlier = outputs;
+        }
+        Ok(())
+    }
+}
+
+fn check_activity<'a>(
+    activity: &'a Activity,
+    earlier: &BTreeSet<&str>,
+    outputs: &mut BTreeSet<&'a str>,
+) -> Result<(), String> {
+    check_snake("the output", &activity.output)?;
+    if !outputs.insert(&activity.output) {
+        return Err(format!("the output `{}` is used twice; rename one", activity.output));
+    }
+    if let Some(input) = activity.input.as_deref().filter(|input| !earlier.contains(input)) {
+        let choices = match Vec::from_iter(earlier.iter().copied()).join(", ") {
+            names if names.is_empty() => "there is none".to_owned(),
+            names => format!("choose from {names}"),
+        };
+        return Err(format!("the input {:?} is not the output of an earlier stage; {choices}", shorten(input, 64)));
+    }
+    activity.parameters.iter().try_for_each(|(name, value)| {
+        json::check_nesting(value).map_err(|reason| format!("parameter `{}` {reason}", shorten(name, 64)))
+    })
+}

@@ -1,0 +1,33 @@
+//! Reads the files that users write. The caller has already turned their bytes into text.
+
+use airlock_policy::json;
+use serde_json::{Deserializer, Value};
+
+use crate::Definition;
+
+pub const MAX_DEFINITION_BYTES: u64 = 16 << 20;
+pub const MAX_ROWS_BYTES: u64 = 32 << 20;
+
+impl Definition {
+    /// YAML, and so JSON too. The parser's budget stops deep nesting and alias bombs.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let definition: Self = serde_saphyr::from_str(text).map_err(|error| error.without_snippet().to_string())?;
+        definition.check_shape()?;
+        Ok(definition)
+    }
+}
+
+/// A JSON array, or JSON Lines.
+pub fn parse_rows(text: &str) -> Result<Vec<Value>, String> {
+    let values: Result<Vec<Value>, _> = Deserializer::from_str(text).into_iter().collect();
+    let mut values = values.map_err(|error| format!("{error}; rows must be a JSON array or JSON Lines"))?;
+    let rows = match values.as_mut_slice() {
+        [Value::Array(rows)] => std::mem::take(rows),
+        [only] => airlock_policy::rows::as_rows(only.take()),
+        _ => values,
+    };
+    for (number, row) in (1..).zip(&rows) {
+        json::check_nesting(row).map_err(|reason| format!("row {number} {reason}"))?;
+    }
+    Ok(rows)
+}

@@ -1,0 +1,94 @@
+use std::sync::Arc;
+
+use airlock_policy::{Action, CallError, Handle};
+use async_trait::async_trait;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+use wasmtime::component::Linker;
+
+use crate::Guest;
+
+/// A WIT interface and the I/O behind it. The two halves never meet: `link` turns a guest's call
+/// into a request inside the workflow, and `perform` acts on that request in an activity.
+#[async_trait]
+pub trait Capability: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    /// Every released version of its interface, such as `airlock:query/query@1.0.0`.
+    fn interfaces(&self) -> &'static [&'static str];
+
+    fn actions(&self) -> &'static [Action];
+
+    /// Its host functions must be deterministic, and reach the world only through [`Guest`].
+    fn link(&self, linker: &mut Linker<Guest>) -> wasmtime::Result<()>;
+
+    /// The capability's own part of the gate. A refusal is audited as a denial.
+    fn screen(&self, _call: &Call) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Runs after both gates and the audit record. `Unavailable` is retried, as far as the action
+    /// allows. Once `cancelled` fires it must stop its work, and return only when that has stopped.
+    async fn perform(&self, call: &Call, cancelled: &CancellationToken) -> Result<Reply, CallError>;
+
+    /// For `airlock doctor`: whether the service behind it answers.
+    async fn diagnose(&self) -> Result<String, String>;
+}
+
+/// A request that passed the gate in the workflow.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Call {
+    pub action: String,
+    pub arguments: Value,
+    pub handles: Vec<Handle>,
+    /// The most JSON that the reply's value may hold.
+    pub result_bytes: usize,
+}
+
+impl Call {
+    pub fn arguments<T: DeserializeOwned>(&self) -> Result<T, CallError> {
+        T::deserialize(&self.arguments).map_err(|error| CallError::Invalid(error.to_string()))
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Reply {
+    pub value: Value,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub handles: Vec<Handle>,
+    /// What a cap cut. The driver puts it in the run's status, whatever the plugin does.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<String>,
+}
+
+impl From<Value> for Reply {
+    fn from(value: Value) -> Self {
+        Self { value, ..Self::default() }
+    }
+}
+
+#[derive(Clone)]
+pub struct Capabilities(Vec<Arc<dyn Capability>>);
+
+impl Capabilities {
+    pub fn new(capabilities: Vec<Arc<dyn Capability>>) -> Self {
+        Self(capabilities)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &dyn Capability> {
+        self.0.iter().map(Arc::as_ref)
+    }
+
+    pub fn actions(&self) -> Vec<Action> {
+        self.iter().flat_map(|capability| capability.actions()).copied().collect()
+    }
+
+    /// Looks up an ID such as `query.read`.
+    pub fn action(&self, id: &str) -> Option<(&dyn Capability, &'static Action)> {
+        let (name, action) = id.split_once('.')?;
+        let capability = self.iter().find(|capability| capability.name() == name)?;
+        Some((capability, capability.actions().iter().find(|known| known.name == action)?))
+    }
+}

@@ -1,0 +1,79 @@
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use airlock_policy::Digest;
+use airlock_policy::names::shorten;
+use wasmtime::component::Component;
+
+use crate::Invalid;
+
+const MAGIC: &[u8] = b"\0asm";
+const CORE_MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
+
+/// Compiles on threads of its own, and keeps the result on disk by digest and engine version.
+pub(crate) struct Compiler {
+    engine: wasmtime::Engine,
+    pool: rayon::ThreadPool,
+    cache: Option<PathBuf>,
+    engine_version: u64,
+}
+
+impl Compiler {
+    pub fn new(engine: wasmtime::Engine, cache: Option<PathBuf>) -> anyhow::Result<Self> {
+        let pool = rayon::ThreadPoolBuilder::new().thread_name(|_| "airlock-compile".into()).build()?;
+        let mut hasher = DefaultHasher::new();
+        engine.precompile_compatibility_hash().hash(&mut hasher);
+        Ok(Self { engine, pool, cache, engine_version: hasher.finish() })
+    }
+
+    /// Blocks until the code is ready.
+    pub fn compile(&self, digest: &Digest, bytes: &[u8]) -> Result<Component, Invalid> {
+        check_header(bytes)?;
+        let cached =
+            self.cache.as_ref().map(|folder| folder.join(format!("{digest}-{:016x}.cwasm", self.engine_version)));
+        if let Some(component) = cached.as_deref().and_then(|path| self.read_cached(path)) {
+            return Ok(component);
+        }
+        let component = self.pool.install(|| Component::from_binary(&self.engine, bytes)).map_err(|error| {
+            let cause = shorten(&error.root_cause().to_string(), 300);
+            Invalid(format!(
+                "it is not a whole WebAssembly component ({cause}); it may be cut short or still being copied"
+            ))
+        })?;
+        tracing::info!(digest = digest.short(), "compiled a plugin");
+        if let Some(Err(error)) = cached.map(|path| write_cached(&path, &component)) {
+            tracing::warn!("cannot cache compiled code, so the next start compiles it again: {error:#}");
+        }
+        Ok(component)
+    }
+
+    /// None if the file is missing, cut short or from another engine.
+    #[allow(unsafe_code)]
+    fn read_cached(&self, path: &Path) -> Option<Component> {
+        // SAFETY: only this host writes the folder, and it replaces files whole, never in place.
+        unsafe { Component::deserialize_file(&self.engine, path) }.ok()
+    }
+}
+
+fn write_cached(path: &Path, component: &Component) -> anyhow::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(&component.serialize()?)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    Ok(())
+}
+
+fn check_header(bytes: &[u8]) -> Result<(), Invalid> {
+    let reason = match bytes {
+        [] => "the file is empty; it may still be being copied",
+        _ if bytes.starts_with(CORE_MODULE_HEADER) => {
+            "it is a core module, not a component; build it with `--target wasm32-wasip2`"
+        }
+        _ if !bytes.starts_with(MAGIC) => "it is not a WebAssembly file",
+        _ => return Ok(()),
+    };
+    Err(Invalid(reason.into()))
+}

@@ -1,0 +1,66 @@
+use std::sync::Arc;
+
+use airlock_policy::Limits;
+use wasmtime::Store;
+use wasmtime::component::ResourceTable;
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+use crate::meter::{self, Meter};
+use crate::wasi::{self, Tail};
+use crate::{CallId, CallRequest, Driver, Finished, Kind, Operation, Stop, types};
+
+const MAX_WASI_RESOURCES: usize = 1024;
+
+/// The host's side of one running instance.
+pub struct Guest {
+    /// None while a plugin describes itself.
+    driver: Option<Arc<dyn Driver>>,
+    wasi: WasiCtx,
+    resources: ResourceTable,
+    pub(crate) printed: Tail,
+    pub(crate) meter: Meter,
+}
+
+impl Guest {
+    pub(crate) fn store(
+        engine: &wasmtime::Engine,
+        driver: Option<Arc<dyn Driver>>,
+        seed: u64,
+        limits: Limits,
+    ) -> wasmtime::Result<Store<Self>> {
+        let printed = Tail::default();
+        let mut resources = ResourceTable::new();
+        resources.set_max_capacity(MAX_WASI_RESOURCES);
+        let wasi = wasi::context(driver.clone(), seed, &printed);
+        let meter = Meter::new(limits, driver.as_ref().map_or(0, |driver| driver.step()));
+        let mut store = Store::new(engine, Self { driver, wasi, resources, printed, meter });
+        meter::attach(&mut store)?;
+        Ok(store)
+    }
+
+    pub(crate) fn driver(&self) -> Result<Arc<dyn Driver>, Stop> {
+        self.driver.clone().ok_or_else(|| Stop::Breach("`describe` may not call the host".into()))
+    }
+
+    pub(crate) fn step(&self) -> u64 {
+        self.driver.as_ref().map_or(0, |driver| driver.step())
+    }
+
+    /// Starts a capability call. The driver gates it.
+    pub async fn start(&mut self, request: CallRequest) -> wasmtime::Result<CallId> {
+        Ok(self.driver()?.start(Operation::Call(request)).await?)
+    }
+
+    /// Waits for a call of this kind, and collects it.
+    pub async fn finish(&mut self, call: CallId, kind: Kind) -> wasmtime::Result<Result<Finished, types::Error>> {
+        Ok(self.driver()?.finish(call, kind).await?.map_err(Into::into))
+    }
+}
+
+impl WasiView for Guest {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.resources }
+    }
+}
+
+impl types::Host for Guest {}

@@ -1,0 +1,121 @@
+//! Loads, inspects, limits and steps plugin components. It knows nothing of Temporal: whatever a
+//! guest asks for goes to a [`Driver`].
+
+mod bindings;
+mod capability;
+mod compiler;
+mod driver;
+mod guest;
+mod imports;
+mod meter;
+mod plugin;
+mod wasi;
+mod workflow_host;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use airlock_policy::{Digest, Manifest};
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
+use sha2::{Digest as _, Sha256};
+use wasmtime::component::Linker;
+
+pub use bindings::types;
+pub use capability::{Call, Capabilities, Capability, Reply};
+pub use driver::{CallId, CallRequest, Driver, Finished, Kind, Launch, Operation, Report, Stop};
+pub use guest::Guest;
+pub use plugin::{Input, Outcome, Plugin};
+
+use compiler::Compiler;
+
+pub const MAX_COMPONENT_BYTES: u64 = 64 << 20;
+
+/// Beyond this many, plugins that no run uses are forgotten and reloaded from the cache on demand.
+const LOADED_PLUGINS_KEPT: usize = 64;
+
+/// Why a component cannot serve, in words for its author.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
+
+type Loading = Shared<BoxFuture<'static, Result<Arc<Plugin>, Invalid>>>;
+
+pub struct Engine {
+    capabilities: Capabilities,
+    linker: Linker<Guest>,
+    compiler: Compiler,
+    loading: Mutex<HashMap<Digest, Loading>>,
+}
+
+pub fn digest_of(component: &[u8]) -> Digest {
+    Digest(hex::encode(Sha256::digest(component)))
+}
+
+impl Engine {
+    /// Compiled code is kept in `cache`, which must be as well protected as the binary itself.
+    pub fn new(capabilities: Capabilities, cache: Option<PathBuf>) -> anyhow::Result<Arc<Self>> {
+        let mut config = wasmtime::Config::new();
+        config.consume_fuel(true).cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
+        let engine = wasmtime::Engine::new(&config)?;
+        let mut linker = Linker::new(&engine);
+        wasi::link(&mut linker)?;
+        workflow_host::link(&mut linker)?;
+        for capability in capabilities.iter() {
+            capability.link(&mut linker)?;
+        }
+        let compiler = Compiler::new(engine, cache)?;
+        Ok(Arc::new(Self { capabilities, linker, compiler, loading: Mutex::default() }))
+    }
+
+    pub fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
+    }
+
+    /// The plugin with this digest, if it is loaded or being loaded.
+    pub async fn loaded(&self, digest: &Digest) -> Option<Result<Arc<Plugin>, Invalid>> {
+        let loading = self.loading.lock().get(digest).cloned()?;
+        Some(loading.await)
+    }
+
+    /// Compiles and links a component once, however many ask. The work outlives a caller that gives up.
+    pub async fn load(self: &Arc<Self>, component: Arc<[u8]>) -> Result<Arc<Plugin>, Invalid> {
+        let digest = digest_of(&component);
+        let loading = {
+            let mut all = self.loading.lock();
+            if all.len() > LOADED_PLUGINS_KEPT {
+                all.retain(|_, loading| is_in_use(loading));
+            }
+            all.entry(digest.clone()).or_insert_with(|| self.begin_loading(digest, component)).clone()
+        };
+        loading.await
+    }
+
+    fn begin_loading(self: &Arc<Self>, digest: Digest, bytes: Arc<[u8]>) -> Loading {
+        let engine = self.clone();
+        let task = tokio::task::spawn_blocking(move || {
+            let component = engine.compiler.compile(&digest, &bytes)?;
+            let capabilities = imports::capabilities_of(&component, &engine.capabilities)?;
+            Plugin::link(&engine.linker, &component, capabilities).map(Arc::new)
+        });
+        task.map(|joined| joined.unwrap_or_else(|error| Err(Invalid(format!("compiling it failed: {error}")))))
+            .boxed()
+            .shared()
+    }
+
+    /// Reads a component's manifest, and checks it against the component's imports and this host.
+    pub async fn inspect(self: &Arc<Self>, component: Arc<[u8]>) -> Result<Manifest, Invalid> {
+        let plugin = self.load(component).await?;
+        let manifest = plugin.describe().await?;
+        manifest.check_form().map_err(Invalid)?;
+        manifest.check_grants(&self.capabilities.actions()).map_err(Invalid)?;
+        imports::check_declared(plugin.capabilities(), &manifest)?;
+        Ok(manifest)
+    }
+}
+
+fn is_in_use(loading: &Loading) -> bool {
+    loading.peek().is_none_or(|result| result.as_ref().is_ok_and(|plugin| Arc::strong_count(plugin) > 1))
+}

@@ -1,0 +1,174 @@
+//! Bounds a guest's fuel, memory and host calls, and makes it share its core.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use airlock_policy::Limits;
+use async_trait::async_trait;
+use wasmtime::{CallHook, CallHookHandler, ResourceLimiter, Store, StoreContextMut};
+
+use crate::{Driver, Guest, Stop};
+
+/// About a millisecond of work, after which other guests get a turn.
+const FUEL_PER_TURN: u64 = 2_000_000;
+const TIME_PER_TURN: Duration = Duration::from_millis(2);
+
+/// A replay has to fit in one workflow task, so a whole history gets only this many steps' fuel.
+const STEPS_OF_FUEL_PER_RUN: u64 = 8;
+const HOST_CALLS_PER_STEP: u32 = 100_000;
+const MAX_TABLE_ELEMENTS: usize = 200_000;
+
+/// What a guest may hand over in one call. It is well above an output's limit, so that an output
+/// that is too large is refused with its size.
+const MIN_PAYLOAD_BYTES: usize = 32 << 20;
+
+/// Catches work that costs little fuel but much time, such as copying or missing the cache.
+const TIME_PER_STEP: Duration = Duration::from_secs(8);
+
+pub(crate) struct Meter {
+    limits: Limits,
+    step: u64,
+    step_fuel: u64,
+    run_fuel_left: u64,
+    host_calls: u32,
+    turn_began: Instant,
+    memory_bytes: usize,
+    table_elements: usize,
+}
+
+impl Meter {
+    pub fn new(limits: Limits, step: u64) -> Self {
+        Self {
+            limits,
+            step,
+            step_fuel: limits.step_fuel,
+            run_fuel_left: limits.step_fuel.saturating_mul(STEPS_OF_FUEL_PER_RUN),
+            host_calls: 0,
+            turn_began: Instant::now(),
+            memory_bytes: 0,
+            table_elements: 0,
+        }
+    }
+
+    /// The fuel for the new step, given what the last one left.
+    fn begin_step(&mut self, step: u64, unused_fuel: u64) -> u64 {
+        self.run_fuel_left -= self.step_fuel.saturating_sub(unused_fuel);
+        self.step_fuel = self.limits.step_fuel.min(self.run_fuel_left);
+        (self.step, self.host_calls, self.turn_began) = (step, 0, Instant::now());
+        self.step_fuel
+    }
+
+    pub fn out_of_fuel(&self) -> String {
+        if self.step_fuel < self.limits.step_fuel {
+            format!(
+                "the plugin used up the fuel of a whole run ({STEPS_OF_FUEL_PER_RUN} times AIRLOCK_STEP_FUEL); split the work over child runs"
+            )
+        } else {
+            format!(
+                "the plugin used up its fuel ({} per step, AIRLOCK_STEP_FUEL) without waiting; look for an endless loop",
+                self.step_fuel
+            )
+        }
+    }
+}
+
+pub(crate) fn attach(store: &mut Store<Guest>) -> wasmtime::Result<()> {
+    let limits = store.data().meter.limits;
+    store.set_fuel(limits.step_fuel)?;
+    store.fuel_async_yield_interval(Some(FUEL_PER_TURN))?;
+    store.set_hostcall_fuel(MIN_PAYLOAD_BYTES.max(limits.result_bytes.saturating_mul(2)));
+    store.limiter(|guest| &mut guest.meter);
+    store.call_hook_async(HostCalls);
+    Ok(())
+}
+
+struct HostCalls;
+
+#[async_trait]
+impl CallHookHandler<Guest> for HostCalls {
+    async fn handle_call_event(&self, mut store: StoreContextMut<'_, Guest>, event: CallHook) -> wasmtime::Result<()> {
+        if !matches!(event, CallHook::ReturningFromHost) {
+            return Ok(());
+        }
+        let (step, unused_fuel) = (store.data().step(), store.get_fuel()?);
+        let meter = &mut store.data_mut().meter;
+        if step != meter.step {
+            let fuel = meter.begin_step(step, unused_fuel);
+            return store.set_fuel(fuel);
+        }
+        meter.host_calls += 1;
+        if meter.host_calls > HOST_CALLS_PER_STEP {
+            return Err(Stop::Breach(format!(
+                "the plugin called the host more than {HOST_CALLS_PER_STEP} times without waiting"
+            ))
+            .into());
+        }
+        // Time in the host burns no fuel, so it needs a yield of its own.
+        if meter.turn_began.elapsed() > TIME_PER_TURN {
+            tokio::task::yield_now().await;
+            meter.turn_began = Instant::now();
+        }
+        Ok(())
+    }
+}
+
+impl ResourceLimiter for Meter {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.memory_bytes = self.memory_bytes.saturating_add(desired.saturating_sub(current));
+        if self.memory_bytes > self.limits.memory_bytes {
+            let limit = self.limits.memory_bytes >> 20;
+            return Err(Stop::Breach(format!(
+                "the plugin asked for more than {limit} MB of memory (AIRLOCK_MEMORY_MB)"
+            ))
+            .into());
+        }
+        Ok(true)
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.table_elements = self.table_elements.saturating_add(desired.saturating_sub(current));
+        if self.table_elements > MAX_TABLE_ELEMENTS {
+            return Err(
+                Stop::Breach(format!("the plugin asked for more than {MAX_TABLE_ELEMENTS} table elements")).into()
+            );
+        }
+        Ok(true)
+    }
+
+    fn instances(&self) -> usize {
+        128
+    }
+
+    fn tables(&self) -> usize {
+        32
+    }
+
+    fn memories(&self) -> usize {
+        4
+    }
+}
+
+/// Gives up on `work` once a single step has kept a core busy for too long.
+pub(crate) async fn within_step_time<T>(driver: Option<&dyn Driver>, work: impl Future<Output = T>) -> Result<T, Stop> {
+    let mut work = pin!(work);
+    let (mut step, mut busy) = (0, Duration::ZERO);
+    poll_fn(|context| {
+        let began = Instant::now();
+        if let Poll::Ready(result) = work.as_mut().poll(context) {
+            return Poll::Ready(Ok(result));
+        }
+        let current = driver.map_or(0, Driver::step);
+        busy = began.elapsed() + if current == step { busy } else { Duration::ZERO };
+        step = current;
+        if busy > TIME_PER_STEP {
+            let seconds = TIME_PER_STEP.as_secs();
+            return Poll::Ready(Err(Stop::Overrun(format!(
+                "the plugin computed for more than {seconds} s without waiting"
+            ))));
+        }
+        Poll::Pending
+    })
+    .await
+}

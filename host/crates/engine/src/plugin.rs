@@ -1,0 +1,160 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use airlock_policy::names::shorten;
+use airlock_policy::{CallError, Limits, Manifest, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use wasmtime::component::{Component, Linker};
+use wasmtime::{Trap, WasmBacktrace};
+
+use crate::bindings::{CorePre, plugin};
+use crate::imports::REBUILD;
+use crate::meter::within_step_time;
+use crate::{Driver, Guest, Invalid, Stop, types};
+
+const DESCRIBE_FUEL: u64 = 200_000_000;
+const MAX_PROBLEMS: usize = 100;
+const MAX_PROBLEM_BYTES: usize = 2000;
+const MAX_BACKTRACE_BYTES: usize = 4000;
+
+/// A compiled and linked component.
+pub struct Plugin {
+    linked: CorePre<Guest>,
+    capabilities: BTreeSet<&'static str>,
+}
+
+pub struct Input {
+    pub parameters: Value,
+    pub rows: Vec<Value>,
+    pub settings: BTreeMap<String, String>,
+    pub state: Option<Value>,
+    pub handles: Vec<u32>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    pub output: Value,
+    pub problems: Vec<String>,
+}
+
+impl Plugin {
+    pub(crate) fn link(
+        linker: &Linker<Guest>,
+        component: &Component,
+        capabilities: BTreeSet<&'static str>,
+    ) -> Result<Self, Invalid> {
+        let linked = linker.instantiate_pre(component).and_then(CorePre::new).map_err(|error| mismatch(&error))?;
+        Ok(Self { linked, capabilities })
+    }
+
+    pub(crate) fn capabilities(&self) -> &BTreeSet<&'static str> {
+        &self.capabilities
+    }
+
+    pub(crate) async fn describe(&self) -> Result<Manifest, Invalid> {
+        let failed = |stop: Stop| Invalid(format!("its `describe` failed: {stop}"));
+        let limits = Limits { step_fuel: DESCRIBE_FUEL, ..Limits::default() };
+        let mut store = Guest::store(self.linked.engine(), None, 0, limits).map_err(|error| failed(fault(error)))?;
+        let mut started = false;
+        let describe = async {
+            let instance = self.linked.instantiate_async(&mut store).await?;
+            started = true;
+            instance.airlock_plugin_plugin().call_describe(&mut store).await
+        };
+        match within_step_time(None, describe).await.map_err(failed)? {
+            Ok(manifest) => manifest.try_into().map_err(Invalid),
+            // The types of exports are checked only once there is an instance.
+            Err(error) if !started && !error.is::<Stop>() && !error.is::<Trap>() => Err(mismatch(&error)),
+            Err(error) => Err(failed(blame(error, store.data()))),
+        }
+    }
+
+    /// Runs the guest to its end. The future is pending while the guest waits for `driver`.
+    pub async fn run(
+        &self,
+        driver: Arc<dyn Driver>,
+        input: Input,
+        seed: u64,
+        limits: Limits,
+    ) -> Result<Result<Outcome, CallError>, Stop> {
+        let mut store = Guest::store(self.linked.engine(), Some(driver.clone()), seed, limits).map_err(fault)?;
+        let input = plugin::Input::from(input);
+        let run = async {
+            let instance = self.linked.instantiate_async(&mut store).await?;
+            instance.airlock_plugin_plugin().call_run(&mut store, &input).await
+        };
+        match within_step_time(Some(driver.as_ref()), run).await? {
+            Ok(Ok(outcome)) => read_outcome(outcome, limits).map(Ok),
+            Ok(Err(error)) => Ok(Err(error.into())),
+            Err(error) => Err(blame(error, store.data())),
+        }
+    }
+}
+
+impl From<Input> for plugin::Input {
+    fn from(input: Input) -> Self {
+        Self {
+            parameters: input.parameters.to_string(),
+            rows: input.rows.iter().map(Value::to_string).collect(),
+            settings: input.settings.into_iter().collect(),
+            state: input.state.map(|state| state.to_string()),
+            handles: input.handles,
+        }
+    }
+}
+
+fn read_outcome(outcome: types::Outcome, limits: Limits) -> Result<Outcome, Stop> {
+    let (size, limit) = (outcome.output.len(), limits.result_bytes);
+    if size > limit {
+        return Err(Stop::Breach(format!(
+            "the output has {size} bytes; the limit is {limit} (WORKFLOW_RESULT_MAX_BYTES)"
+        )));
+    }
+    let output = json::parse(&outcome.output).map_err(|reason| Stop::Breach(format!("the output {reason}")))?;
+    let shown = outcome.problems.iter().take(MAX_PROBLEMS);
+    let mut problems: Vec<_> = shown.map(|problem| shorten(problem, MAX_PROBLEM_BYTES)).collect();
+    if outcome.problems.len() > MAX_PROBLEMS {
+        problems.push(format!("and {} more", outcome.problems.len() - MAX_PROBLEMS));
+    }
+    Ok(Outcome { output, problems })
+}
+
+fn mismatch(error: &wasmtime::Error) -> Invalid {
+    Invalid(format!("its WIT differs from this host's ({}); {REBUILD}", shorten(&format!("{error:#}"), 600)))
+}
+
+fn fault(error: wasmtime::Error) -> Stop {
+    Stop::Fault(error.into())
+}
+
+/// Says whose failure an error out of Wasmtime is, and adds what helps the plugin's author.
+fn blame(error: wasmtime::Error, guest: &Guest) -> Stop {
+    let backtrace = error.downcast_ref::<WasmBacktrace>().map(render_backtrace).unwrap_or_default();
+    let cause = match error.downcast::<Stop>() {
+        Ok(Stop::Breach(cause)) => cause,
+        Ok(other) => return other,
+        Err(error) => match error.downcast_ref::<Trap>() {
+            Some(Trap::OutOfFuel) => guest.meter.out_of_fuel(),
+            // With no guest code on the stack, the machine ran out of something.
+            None if backtrace.is_empty() && is_system_error(&error) => return fault(error),
+            _ => {
+                let cause = shorten(&error.root_cause().to_string(), 500);
+                let printed = guest.printed.text();
+                let lines = printed.lines().filter(|line| !line.is_empty() && !line.contains("RUST_BACKTRACE"));
+                lines.fold(format!("the plugin crashed ({cause})"), |text, line| text + "\n" + line)
+            }
+        },
+    };
+    Stop::Breach(cause + &backtrace)
+}
+
+fn is_system_error(error: &wasmtime::Error) -> bool {
+    error.is::<wasmtime::OutOfMemory>() || error.root_cause().to_string().contains("(os error")
+}
+
+fn render_backtrace(backtrace: &WasmBacktrace) -> String {
+    let frames = backtrace.to_string();
+    let lines = frames.lines().skip(1).fold("\nguest backtrace:".to_owned(), |text, line| text + "\n" + line);
+    shorten(&lines, MAX_BACKTRACE_BYTES)
+}

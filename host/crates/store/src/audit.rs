@@ -1,0 +1,160 @@
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use sqlx::Row;
+use sqlx::any::AnyRow;
+
+use crate::{Store, now};
+
+/// Who made a call, and on what. `run_id` and `call_number` are its key.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AuditEntry {
+    pub run_id: String,
+    pub call_number: u32,
+    pub root: String,
+    pub workflow_id: String,
+    pub user: String,
+    /// These three are None for a built-in activity.
+    pub plugin: Option<String>,
+    pub digest: Option<String>,
+    pub phase: Option<String>,
+    pub action: String,
+    pub target: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Allowed,
+    Denied(String),
+    /// Withdrawn before it reached the gate in an activity.
+    Cancelled,
+}
+
+/// A count that allowed calls draw on.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Budget {
+    /// Unique among the budgets of one root.
+    pub name: String,
+    pub limit: u32,
+    /// The reason given to calls beyond the limit.
+    pub exhausted: String,
+}
+
+/// The answer to a call that asked to go ahead.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Admission {
+    /// How many counted attempts it has made, this one included.
+    Attempt(u32),
+    OverBudget(String),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AuditRecord {
+    #[serde(flatten)]
+    pub entry: AuditEntry,
+    pub outcome: String,
+    pub reason: String,
+    pub recorded_at: DateTime<Utc>,
+}
+
+/// One statement, so that a record and its share of the budget are written together. A call that
+/// was once allowed stays so, as its effect may have happened; a later denial only adds its reason.
+const RECORD: &str = "
+    INSERT INTO audit (run_id, call_number, root, workflow_id, user_id, plugin, digest, phase, action,
+                       target, recorded_at, attempts, budget, spent, outcome, reason)
+    SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, used + 1,
+           CASE WHEN used < $14 THEN $15 ELSE 'denied' END,
+           CASE WHEN used < $14 THEN $16 ELSE $17 END
+    FROM (SELECT COALESCE(MAX(spent), 0) AS used FROM audit WHERE root = $3 AND budget = $13) AS total
+    WHERE true
+    ON CONFLICT (run_id, call_number) DO UPDATE SET
+        attempts = audit.attempts + $12,
+        outcome = CASE WHEN excluded.outcome = 'allowed' THEN 'allowed' ELSE audit.outcome END,
+        reason = CASE WHEN $15 = 'denied' OR excluded.outcome = 'allowed' THEN $16 ELSE audit.reason END
+    RETURNING outcome, reason, attempts";
+
+impl Store {
+    /// Records that a call is about to take effect, unless its budget is spent.
+    pub async fn admit(
+        &self,
+        entry: &AuditEntry,
+        budget: Option<&Budget>,
+        counts_as_attempt: bool,
+    ) -> Result<Admission> {
+        let row = self.write_audit(entry, &Verdict::Allowed, budget, counts_as_attempt).await?;
+        Ok(match row.try_get::<String, _>("outcome")?.as_str() {
+            "allowed" => Admission::Attempt(row.try_get::<i64, _>("attempts")?.try_into()?),
+            _ => Admission::OverBudget(row.try_get("reason")?),
+        })
+    }
+
+    /// Records a decision that draws on no budget.
+    pub async fn record(&self, entry: &AuditEntry, verdict: &Verdict) -> Result<()> {
+        self.write_audit(entry, verdict, None, false).await.map(drop)
+    }
+
+    async fn write_audit(
+        &self,
+        entry: &AuditEntry,
+        verdict: &Verdict,
+        budget: Option<&Budget>,
+        attempt: bool,
+    ) -> Result<AnyRow> {
+        let (outcome, reason) = match verdict {
+            Verdict::Allowed => ("allowed", ""),
+            Verdict::Denied(reason) => ("denied", reason.as_str()),
+            Verdict::Cancelled => ("cancelled", ""),
+        };
+        let statement = sqlx::query(RECORD)
+            .bind(&entry.run_id)
+            .bind(i64::from(entry.call_number))
+            .bind(&entry.root)
+            .bind(&entry.workflow_id)
+            .bind(&entry.user)
+            .bind(entry.plugin.clone())
+            .bind(entry.digest.clone())
+            .bind(entry.phase.clone())
+            .bind(&entry.action)
+            .bind(&entry.target)
+            .bind(now())
+            .bind(i64::from(attempt))
+            .bind(budget.map_or("", |budget| &budget.name))
+            .bind(budget.map_or(i64::MAX, |budget| budget.limit.into()))
+            .bind(outcome)
+            .bind(reason)
+            .bind(budget.map_or("", |budget| &budget.exhausted));
+        // Read to the end: SQLite hands out the row before it has committed.
+        let mut rows = statement.fetch_all(&self.writer).await?;
+        rows.pop().ok_or_else(|| anyhow::anyhow!("the audit record was not written"))
+    }
+
+    /// The records of `root` and of all runs below it, oldest first.
+    pub async fn audit_of(&self, root: &str) -> Result<Vec<AuditRecord>> {
+        let rows = sqlx::query("SELECT * FROM audit WHERE root = $1 ORDER BY recorded_at, run_id, call_number")
+            .bind(root)
+            .fetch_all(&self.readers)
+            .await?;
+        rows.iter().map(read_record).collect()
+    }
+}
+
+fn read_record(row: &AnyRow) -> Result<AuditRecord> {
+    Ok(AuditRecord {
+        entry: AuditEntry {
+            run_id: row.try_get("run_id")?,
+            call_number: row.try_get::<i64, _>("call_number")?.try_into()?,
+            root: row.try_get("root")?,
+            workflow_id: row.try_get("workflow_id")?,
+            user: row.try_get("user_id")?,
+            plugin: row.try_get("plugin")?,
+            digest: row.try_get("digest")?,
+            phase: row.try_get("phase")?,
+            action: row.try_get("action")?,
+            target: row.try_get("target")?,
+        },
+        outcome: row.try_get("outcome")?,
+        reason: row.try_get("reason")?,
+        recorded_at: DateTime::from_timestamp_millis(row.try_get("recorded_at")?).unwrap_or_default(),
+    })
+}

@@ -1,0 +1,44 @@
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{Store, now};
+
+/// Names a stored value by its content, so reading it gives the same bytes on every replay.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BlobReference {
+    pub root: String,
+    pub digest: String,
+    pub bytes: usize,
+}
+
+impl BlobReference {
+    pub fn to(body: &[u8], root: &str) -> Self {
+        Self { root: root.to_owned(), digest: hex::encode(Sha256::digest(body)), bytes: body.len() }
+    }
+}
+
+impl Store {
+    pub async fn put_blob(&self, reference: &BlobReference, body: &[u8]) -> Result<()> {
+        sqlx::query(
+            "INSERT INTO blobs (root, digest, stored_at, body) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (root, digest) DO NOTHING",
+        )
+        .bind(&reference.root)
+        .bind(&reference.digest)
+        .bind(now())
+        .bind(body)
+        .execute(&self.writer)
+        .await?;
+        Ok(())
+    }
+
+    pub async fn blob(&self, reference: &BlobReference) -> Result<Vec<u8>> {
+        sqlx::query_scalar("SELECT body FROM blobs WHERE root = $1 AND digest = $2")
+            .bind(&reference.root)
+            .bind(&reference.digest)
+            .fetch_one(&self.readers)
+            .await
+            .with_context(|| format!("cannot read a stored value of the run {}", reference.root))
+    }
+}

@@ -1,0 +1,59 @@
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use crate::Store;
+
+const PAGE: i64 = 1000;
+
+/// Something for a person to see while a run goes on. Nothing is decided from events.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    pub workflow_id: String,
+    /// Counts up within one Temporal run, so that a repeated workflow task adds nothing.
+    pub number: u32,
+    pub at: DateTime<Utc>,
+    #[serde(flatten)]
+    pub kind: EventKind,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum EventKind {
+    Log { level: String, message: String },
+    Progress { done: u64, total: Option<u64>, message: String },
+    Phase { name: String },
+    Activity { label: String, status: String },
+}
+
+impl Store {
+    pub async fn add_events(&self, root: &str, run_id: &str, events: &[Event]) -> Result<()> {
+        let mut transaction = self.writer.begin().await?;
+        for event in events {
+            sqlx::query(
+                "INSERT INTO run_events (root, run_id, number, event) VALUES ($1, $2, $3, $4)
+                 ON CONFLICT (run_id, number) DO NOTHING",
+            )
+            .bind(root)
+            .bind(run_id)
+            .bind(i64::from(event.number))
+            .bind(serde_json::to_string(event)?)
+            .execute(&mut *transaction)
+            .await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    /// One page of the events of `root` and the runs below it, each with its position.
+    pub async fn events_after(&self, root: &str, position: i64) -> Result<Vec<(i64, Event)>> {
+        let rows: Vec<(i64, String)> = sqlx::query_as(
+            "SELECT position, event FROM run_events WHERE root = $1 AND position > $2 ORDER BY position LIMIT $3",
+        )
+        .bind(root)
+        .bind(position)
+        .bind(PAGE)
+        .fetch_all(&self.readers)
+        .await?;
+        rows.into_iter().map(|(position, event)| Ok((position, serde_json::from_str(&event)?))).collect()
+    }
+}

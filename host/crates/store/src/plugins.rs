@@ -1,0 +1,119 @@
+use airlock_policy::{Digest, Manifest, PluginStanding, User};
+use anyhow::{Context, Result};
+
+use crate::users::user_from;
+use crate::{Store, now};
+
+/// The version that new runs of a name get.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ServedPlugin {
+    pub name: String,
+    pub digest: Digest,
+    pub file: String,
+    pub disabled: bool,
+}
+
+impl Store {
+    pub async fn add_component(&self, digest: &Digest, manifest: &Manifest, body: &[u8]) -> Result<()> {
+        sqlx::query(
+            "INSERT INTO components (digest, manifest, added_at, body) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (digest) DO NOTHING",
+        )
+        .bind(&digest.0)
+        .bind(serde_json::to_string(manifest)?)
+        .bind(now())
+        .bind(body)
+        .execute(&self.writer)
+        .await?;
+        Ok(())
+    }
+
+    pub async fn component(&self, digest: &Digest) -> Result<Vec<u8>> {
+        sqlx::query_scalar("SELECT body FROM components WHERE digest = $1")
+            .bind(&digest.0)
+            .fetch_one(&self.readers)
+            .await
+            .with_context(|| format!("cannot read the component {digest} from the store"))
+    }
+
+    pub async fn manifest(&self, digest: &Digest) -> Result<Manifest> {
+        let text: String = sqlx::query_scalar("SELECT manifest FROM components WHERE digest = $1")
+            .bind(&digest.0)
+            .fetch_one(&self.readers)
+            .await
+            .with_context(|| format!("cannot read the manifest of {digest} from the store"))?;
+        Ok(serde_json::from_str(&text)?)
+    }
+
+    pub async fn approve(&self, digest: &Digest, approved_by: &str) -> Result<()> {
+        sqlx::query(
+            "INSERT INTO approvals (digest, approved_by, approved_at) VALUES ($1, $2, $3)
+             ON CONFLICT (digest) DO NOTHING",
+        )
+        .bind(&digest.0)
+        .bind(approved_by)
+        .bind(now())
+        .execute(&self.writer)
+        .await?;
+        Ok(())
+    }
+
+    pub async fn is_approved(&self, digest: &Digest) -> Result<bool> {
+        let approval = sqlx::query("SELECT digest FROM approvals WHERE digest = $1").bind(&digest.0);
+        Ok(approval.fetch_optional(&self.readers).await?.is_some())
+    }
+
+    pub async fn served_plugins(&self) -> Result<Vec<ServedPlugin>> {
+        let rows: Vec<(String, String, String, Option<i64>)> = sqlx::query_as(
+            "SELECT name, digest, file, disabled_at FROM plugins WHERE digest IS NOT NULL ORDER BY name",
+        )
+        .fetch_all(&self.readers)
+        .await?;
+        let plugins = rows.into_iter().map(|(name, digest, file, disabled_at)| ServedPlugin {
+            name,
+            digest: Digest(digest),
+            file,
+            disabled: disabled_at.is_some(),
+        });
+        Ok(plugins.collect())
+    }
+
+    /// Points `name` at a digest and the file it came from, or at nothing.
+    pub async fn serve(&self, name: &str, version: Option<(&Digest, &str)>) -> Result<()> {
+        sqlx::query(
+            "INSERT INTO plugins (name, digest, file) VALUES ($1, $2, $3)
+             ON CONFLICT (name) DO UPDATE SET digest = $2, file = $3",
+        )
+        .bind(name)
+        .bind(version.map(|(digest, _)| digest.0.clone()))
+        .bind(version.map(|(_, file)| file.to_owned()))
+        .execute(&self.writer)
+        .await?;
+        Ok(())
+    }
+
+    /// False if no plugin of this name was ever served.
+    pub async fn set_plugin_disabled(&self, name: &str, disabled: bool) -> Result<bool> {
+        let update =
+            sqlx::query("UPDATE plugins SET disabled_at = $2 WHERE name = $1").bind(name).bind(disabled.then(now));
+        Ok(update.execute(&self.writer).await?.rows_affected() > 0)
+    }
+
+    /// All that the gate in an activity reads, in one query as it runs on every call.
+    pub async fn standing(&self, user: &str, plugin: Option<(&str, &Digest)>) -> Result<(User, PluginStanding)> {
+        let (role, archived_at, approved_at, disabled_at): (Option<String>, Option<i64>, Option<i64>, Option<i64>) =
+            sqlx::query_as(
+                "SELECT (SELECT role FROM users WHERE id = $1),
+                        (SELECT archived_at FROM users WHERE id = $1),
+                        (SELECT approved_at FROM approvals WHERE digest = $2),
+                        (SELECT disabled_at FROM plugins WHERE name = $3)",
+            )
+            .bind(user)
+            .bind(plugin.map_or("", |(_, digest)| &digest.0))
+            .bind(plugin.map_or("", |(name, _)| name))
+            .fetch_one(&self.readers)
+            .await?;
+        let plugin = PluginStanding { approved: approved_at.is_some(), disabled: disabled_at.is_some() };
+        Ok((user_from(user, role, archived_at), plugin))
+    }
+}

@@ -1,0 +1,77 @@
+//! A semaphore is a queue of tickets. A ticket holds a permit while fewer than its `permits` are
+//! ahead of it, and as tickets only ever leave, it then keeps that permit.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::Store;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub semaphore: String,
+    pub permits: u32,
+    pub holder: TicketHolder,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TicketHolder {
+    pub workflow_id: String,
+    pub run_id: String,
+    pub call_number: u32,
+}
+
+impl Store {
+    /// Takes a place, or keeps the one it has.
+    pub async fn join_queue(&self, ticket: &Ticket) -> Result<()> {
+        sqlx::query(
+            "INSERT INTO semaphore_tickets (run_id, call_number, workflow_id, semaphore, permits, place)
+             SELECT $1, $2, $3, $4, $5, COALESCE(MAX(place), 0) + 1 FROM semaphore_tickets WHERE semaphore = $4
+             ON CONFLICT (run_id, call_number) DO NOTHING",
+        )
+        .bind(&ticket.holder.run_id)
+        .bind(i64::from(ticket.holder.call_number))
+        .bind(&ticket.holder.workflow_id)
+        .bind(&ticket.semaphore)
+        .bind(i64::from(ticket.permits))
+        .execute(&self.writer)
+        .await?;
+        Ok(())
+    }
+
+    pub async fn leave_queue(&self, holder: &TicketHolder) -> Result<()> {
+        sqlx::query("DELETE FROM semaphore_tickets WHERE run_id = $1 AND call_number = $2")
+            .bind(&holder.run_id)
+            .bind(i64::from(holder.call_number))
+            .execute(&self.writer)
+            .await?;
+        Ok(())
+    }
+
+    /// Notes the activity that waits for a ticket's turn, or that none does any longer.
+    pub async fn set_waiter(&self, holder: &TicketHolder, task_token: Option<Vec<u8>>) -> Result<()> {
+        sqlx::query("UPDATE semaphore_tickets SET task_token = $3 WHERE run_id = $1 AND call_number = $2")
+            .bind(&holder.run_id)
+            .bind(i64::from(holder.call_number))
+            .bind(task_token)
+            .execute(&self.writer)
+            .await?;
+        Ok(())
+    }
+
+    /// The tickets that hold a permit, each with the activity that still has to be told.
+    pub async fn permit_holders(&self, semaphore: &str) -> Result<Vec<(TicketHolder, Option<Vec<u8>>)>> {
+        let rows: Vec<(String, String, i64, Option<Vec<u8>>)> = sqlx::query_as(
+            "SELECT workflow_id, run_id, call_number, task_token
+             FROM (SELECT *, ROW_NUMBER() OVER (ORDER BY place) AS turn FROM semaphore_tickets WHERE semaphore = $1) AS queue
+             WHERE turn <= permits",
+        )
+        .bind(semaphore)
+        .fetch_all(&self.readers)
+        .await?;
+        rows.into_iter()
+            .map(|(workflow_id, run_id, number, token)| {
+                Ok((TicketHolder { workflow_id, run_id, call_number: number.try_into()? }, token))
+            })
+            .collect()
+    }
+}
