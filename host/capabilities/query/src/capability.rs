@@ -1,0 +1,65 @@
+use airlock_engine::{Call, Capability, Guest, Reply};
+use airlock_policy::{Action, CallError, json};
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+use wasmtime::component::Linker;
+
+use crate::graph::Query;
+use crate::{Graph, NAME, READ, host};
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Arguments {
+    pub cypher: String,
+    /// JSON as the guest wrote it.
+    pub parameters: String,
+    pub max_rows: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Answer {
+    pub rows: Vec<Value>,
+    pub truncated: bool,
+}
+
+#[async_trait]
+impl Capability for Graph {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn interfaces(&self) -> &'static [&'static str] {
+        &["airlock:query/query@1.0.0"]
+    }
+
+    fn actions(&self) -> &'static [Action] {
+        &[READ]
+    }
+
+    fn link(&self, linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+        host::link(linker)
+    }
+
+    fn screen(&self, call: &Call) -> Result<(), String> {
+        self.check_read_only(call.arguments["cypher"].as_str().unwrap_or_default())
+    }
+
+    async fn perform(&self, call: &Call, cancelled: &CancellationToken) -> Result<Reply, CallError> {
+        let Arguments { cypher, parameters, max_rows } = call.arguments()?;
+        let parameters = match json::parse(&parameters) {
+            Ok(Value::Object(parameters)) => parameters,
+            Ok(_) => return Err(CallError::Invalid("the query's parameters must be an object".into())),
+            Err(reason) => return Err(CallError::Invalid(format!("the query's parameter object {reason}"))),
+        };
+        let query =
+            Query { cypher, parameters, max_rows: max_rows.map(|rows| rows as usize), max_bytes: call.result_bytes };
+        let (rows, cut) = cancelled.run_until_cancelled(self.read(&query)).await.ok_or(CallError::Cancelled)??;
+        let value = json!(Answer { rows, truncated: cut.is_some() });
+        Ok(Reply { value, handles: Vec::new(), dropped: Vec::from_iter(cut) })
+    }
+
+    async fn diagnose(&self) -> Result<String, String> {
+        self.describe_server().await.map_err(|error| error.to_string())
+    }
+}

@@ -1,0 +1,112 @@
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use secrecy::{ExposeSecret, SecretString};
+use temporalio_client::grpc::WorkflowService;
+use temporalio_client::tonic::{IntoRequest, Status};
+use temporalio_client::{ClientTlsOptions, Connection, ConnectionOptions, GrpcCompression, RetryOptions, TlsOptions};
+use temporalio_common::protos::temporal::api::workflowservice::v1::DescribeNamespaceRequest;
+use url::Url;
+
+/// Long enough to ride out a blip, short enough that a person is told of an outage.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Debug, Clone)]
+pub struct TemporalSettings {
+    /// `host:port`
+    pub address: String,
+    pub namespace: String,
+    pub task_queue: String,
+    pub api_key: Option<SecretString>,
+    pub tls: Option<TlsSettings>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct TlsSettings {
+    /// The system's roots if None.
+    pub server_ca: Option<PathBuf>,
+    pub server_name: Option<String>,
+    /// A certificate and its key.
+    pub client: Option<(PathBuf, PathBuf)>,
+}
+
+/// A connection to one namespace.
+#[derive(Clone)]
+pub struct Temporal {
+    pub connection: Connection,
+    pub settings: Arc<TemporalSettings>,
+}
+
+impl Temporal {
+    pub async fn connect(settings: TemporalSettings) -> Result<Self> {
+        let address = &settings.address;
+        let scheme = if settings.tls.is_some() { "https" } else { "http" };
+        let target = Url::parse(&format!("{scheme}://{address}"))
+            .ok()
+            .filter(|url| url.path() == "/" && url.username().is_empty());
+        let options = ConnectionOptions::new(target.context("TEMPORAL_ADDRESS must look like `host:7233`")?)
+            .identity(format!("airlock@{}", std::process::id()))
+            .maybe_api_key(settings.api_key.as_ref().map(|key| key.expose_secret().to_owned()))
+            .maybe_tls_options(settings.tls.as_ref().map(tls_options).transpose()?)
+            .connect_timeout(PATIENCE)
+            .retry_options(RetryOptions::builder().max_elapsed_time(Some(PATIENCE)).build())
+            .dns_load_balancing(None)
+            // Payloads are at most a few kilobytes, so compressing them only costs time.
+            .grpc_compression(GrpcCompression::None)
+            .build();
+        let connecting = tokio::time::timeout(PATIENCE * 2, Connection::connect(options));
+        let connected = connecting.await.map_err(anyhow::Error::from).and_then(|result| Ok(result?));
+        let connection = connected.map_err(|error| {
+            anyhow!(
+                "cannot reach Temporal at {address} ({}); start it, or check TEMPORAL_ADDRESS and TEMPORAL_TLS",
+                error.root_cause()
+            )
+        })?;
+        let temporal = Self { connection, settings: Arc::new(settings) };
+        temporal.check().await?;
+        Ok(temporal)
+    }
+
+    pub fn service(&self) -> Box<dyn WorkflowService> {
+        self.connection.workflow_service()
+    }
+
+    pub fn namespace(&self) -> String {
+        self.settings.namespace.clone()
+    }
+
+    /// Whether the server answers and has the namespace.
+    pub async fn check(&self) -> Result<()> {
+        let request = DescribeNamespaceRequest { namespace: self.namespace(), ..Default::default() };
+        self.service()
+            .describe_namespace(request.into_request())
+            .await
+            .map(drop)
+            .map_err(|status| self.failure(&status))
+    }
+
+    pub fn failure(&self, status: &Status) -> anyhow::Error {
+        let TemporalSettings { address, namespace, .. } = &*self.settings;
+        anyhow!(
+            "Temporal at {address}, namespace {namespace}, failed ({:?}: {}); `airlock doctor` checks it",
+            status.code(),
+            status.message()
+        )
+    }
+}
+
+fn tls_options(settings: &TlsSettings) -> Result<TlsOptions> {
+    let read = |path: &Path| {
+        std::fs::read(path).with_context(|| format!("cannot read {}, for TLS to Temporal", path.display()))
+    };
+    let client = |(certificate, key): &(PathBuf, PathBuf)| {
+        anyhow::Ok(ClientTlsOptions::builder().client_cert(read(certificate)?).client_private_key(read(key)?).build())
+    };
+    Ok(TlsOptions::builder()
+        .maybe_server_root_ca_cert(settings.server_ca.as_deref().map(read).transpose()?)
+        .maybe_domain(settings.server_name.clone())
+        .maybe_client_tls_options(settings.client.as_ref().map(client).transpose()?)
+        .build())
+}

@@ -1,0 +1,44 @@
+//! Runs as Temporal knows them: starting, reading and cancelling, and the messages that the worker
+//! and the API share.
+
+mod connection;
+pub mod payloads;
+pub mod protocol;
+mod read;
+mod report;
+mod start;
+
+use airlock_catalog::Refusal;
+use airlock_store::Store;
+use temporalio_client::tonic::{Code, Status};
+
+pub use connection::{Temporal, TemporalSettings, TlsSettings};
+pub use report::{Run, RunStatus, RunSummary};
+
+#[derive(Clone)]
+pub struct Runs {
+    temporal: Temporal,
+    store: Store,
+}
+
+impl Runs {
+    pub fn new(temporal: Temporal, store: Store) -> Self {
+        Self { temporal, store }
+    }
+
+    pub fn temporal(&self) -> &Temporal {
+        &self.temporal
+    }
+
+    fn refusal(&self, workflow_id: &str, status: &Status) -> Refusal {
+        match status.code() {
+            Code::NotFound | Code::InvalidArgument => no_such_run(workflow_id),
+            _ => self.temporal.failure(status).into(),
+        }
+    }
+}
+
+fn no_such_run(workflow_id: &str) -> Refusal {
+    let shown = airlock_policy::names::shorten(workflow_id, 200);
+    Refusal::NotFound(format!("there is no run {shown:?}; `airlock runs list` shows the recent ones"))
+}

@@ -1,0 +1,56 @@
+//! Values in Temporal's history: small ones as JSON, large ones as a reference into the store. A
+//! reference is marked in the payload's metadata, so nothing inside a value can pass for one.
+
+use std::collections::HashMap;
+
+use airlock_store::{BlobReference, Store};
+use anyhow::Result;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use temporalio_common::protos::temporal::api::common::v1::Payload;
+
+/// The 500 calls that may be in flight then fit Temporal's 4 MB message with room to spare.
+const MAX_INLINE_BYTES: usize = 4096;
+const REFERENCE_MARK: &str = "airlock-reference";
+
+/// A payload, and the body that must be stored before the payload is sent.
+pub struct Packed {
+    pub payload: Payload,
+    body: Option<(BlobReference, Vec<u8>)>,
+}
+
+impl Packed {
+    /// `root` is the workflow ID of the run that will own the body.
+    pub fn new(value: &impl Serialize, root: &str) -> Result<Self> {
+        let json = serde_json::to_vec(value)?;
+        if json.len() <= MAX_INLINE_BYTES {
+            return Ok(Self { payload: json_payload(json), body: None });
+        }
+        let reference = BlobReference::to(&json, root);
+        let mut payload = json_payload(serde_json::to_vec(&reference)?);
+        payload.metadata.insert(REFERENCE_MARK.into(), b"1".into());
+        Ok(Self { payload, body: Some((reference, json)) })
+    }
+
+    pub fn stored_bytes(&self) -> usize {
+        self.body.as_ref().map_or(0, |(_, body)| body.len())
+    }
+
+    pub async fn save(&self, store: &Store) -> Result<Payload> {
+        if let Some((reference, body)) = &self.body {
+            store.put_blob(reference, body).await?;
+        }
+        Ok(self.payload.clone())
+    }
+}
+
+pub async fn unpack<T: DeserializeOwned>(payload: &Payload, store: &Store) -> Result<T> {
+    if !payload.metadata.contains_key(REFERENCE_MARK) {
+        return Ok(serde_json::from_slice(&payload.data)?);
+    }
+    Ok(serde_json::from_slice(&store.blob(&serde_json::from_slice(&payload.data)?).await?)?)
+}
+
+pub(crate) fn json_payload(data: Vec<u8>) -> Payload {
+    Payload { metadata: HashMap::from([("encoding".into(), b"json/plain".into())]), data, ..Default::default() }
+}

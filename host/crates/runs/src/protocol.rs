@@ -1,0 +1,74 @@
+//! What is recorded in history, and so has to stay readable.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use airlock_definition::Definition;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use temporalio_common::protos::temporal::api::common::v1::{Memo, Payload};
+
+use crate::payloads::json_payload;
+
+/// The workflow type of a definition's run, which operators already filter by. A plugin's run has
+/// the plugin's name as its type.
+pub const DEFINITION_WORKFLOW: &str = "seizu_configured_workflow";
+
+/// Twice Temporal's default, so that a step still fits while other guests compete for the cores.
+pub const WORKFLOW_TASK_TIMEOUT: Duration = Duration::from_secs(20);
+
+const ROOT_MEMO: &str = "airlock_root";
+const WITH_ERRORS_MEMO: &str = "airlock_with_errors";
+
+/// The input of every workflow.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Start {
+    Plugin(Box<airlock_catalog::PluginStart>),
+    Definition(Box<DefinitionStart>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DefinitionStart {
+    pub user: String,
+    pub definition: Definition,
+}
+
+/// The result of every workflow.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct RunResult {
+    pub output: Value,
+    /// What the plugin itself reported.
+    pub problems: Vec<String>,
+    /// What the host left out. Unlike problems, a plugin cannot keep these from its own result.
+    pub dropped: Vec<String>,
+}
+
+impl RunResult {
+    pub fn errors(&self) -> impl Iterator<Item = &String> {
+        self.problems.iter().chain(&self.dropped)
+    }
+}
+
+/// Marks a workflow as Airlock's, and names the run that the user started.
+pub fn root_memo(root: &str) -> HashMap<String, Payload> {
+    HashMap::from([(ROOT_MEMO.into(), json_payload(Value::from(root).to_string().into()))])
+}
+
+/// Lets a list tell a clean end from one with errors without reading each result.
+pub fn with_errors_memo() -> Memo {
+    Memo { fields: HashMap::from([(WITH_ERRORS_MEMO.into(), json_payload(b"true".into()))]) }
+}
+
+pub(crate) fn root_in(memo: Option<&Memo>) -> Option<String> {
+    serde_json::from_slice(&memo?.fields.get(ROOT_MEMO)?.data).ok()
+}
+
+pub(crate) fn is_with_errors(memo: Option<&Memo>) -> bool {
+    memo.is_some_and(|memo| memo.fields.contains_key(WITH_ERRORS_MEMO))
+}
+
+/// Saturates at what Temporal takes for a timer: a century.
+pub fn proto_duration(duration: Duration) -> Option<prost_wkt_types::Duration> {
+    duration.min(Duration::from_secs(100 * 365 * 86_400)).try_into().ok()
+}

@@ -1,0 +1,119 @@
+use std::time::Duration;
+
+use airlock_catalog::Refusal;
+use serde_json::Value;
+use temporalio_client::tonic::IntoRequest;
+use temporalio_common::protos::temporal::api::common::v1::WorkflowExecution;
+use temporalio_common::protos::temporal::api::enums::v1::HistoryEventFilterType;
+use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
+use temporalio_common::protos::temporal::api::workflow::v1::WorkflowExecutionInfo;
+use temporalio_common::protos::temporal::api::workflowservice::v1::{
+    DescribeWorkflowExecutionRequest, GetWorkflowExecutionHistoryRequest, ListWorkflowExecutionsRequest,
+};
+
+use crate::payloads::unpack;
+use crate::protocol::{RunResult, root_in};
+use crate::{Run, RunStatus, RunSummary, Runs, no_such_run};
+
+/// How many workflows a listing looks at, so that it ends on a queue full of foreign ones.
+const MAX_LISTED_PAGES: usize = 50;
+
+impl Runs {
+    /// The newest run under this ID, after waiting up to `patience` for it to end.
+    pub async fn show(&self, workflow_id: &str, patience: Duration) -> Result<Run, Refusal> {
+        let mut awaited = None;
+        if !patience.is_zero() {
+            let ending = tokio::time::timeout(patience, self.last_event(workflow_id, "")).await;
+            awaited = ending.ok().transpose()?.flatten();
+        }
+        let RunSummary { run_id, status, .. } = (&self.describe(workflow_id).await?).into();
+        let last_event = match awaited {
+            _ if status == RunStatus::Running => None,
+            None | Some(Attributes::WorkflowExecutionContinuedAsNewEventAttributes(_)) => {
+                self.last_event(workflow_id, &run_id).await?
+            }
+            ending => ending,
+        };
+        let (output, error) = match last_event {
+            Some(Attributes::WorkflowExecutionCompletedEventAttributes(completed)) => {
+                let payload =
+                    completed.result.and_then(|result| result.payloads.into_iter().next()).unwrap_or_default();
+                let result: RunResult = unpack(&payload, &self.store).await?;
+                let errors = Vec::from_iter(result.errors().cloned()).join("\n");
+                (result.output, Some(errors).filter(|errors| !errors.is_empty()))
+            }
+            Some(Attributes::WorkflowExecutionFailedEventAttributes(failed)) => {
+                (Value::Null, failed.failure.map(|failure| failure.message))
+            }
+            Some(Attributes::WorkflowExecutionTerminatedEventAttributes(terminated)) => {
+                (Value::Null, Some(format!("the run was terminated in Temporal: {}", terminated.reason)))
+            }
+            Some(Attributes::WorkflowExecutionTimedOutEventAttributes(_)) => {
+                (Value::Null, Some("the run timed out".into()))
+            }
+            _ => (Value::Null, None),
+        };
+        Ok(Run { workflow_id: workflow_id.to_owned(), run_id, status, output, error })
+    }
+
+    /// The run that the user started, which is this one or an ancestor of it.
+    pub async fn root_of(&self, workflow_id: &str) -> Result<String, Refusal> {
+        root_in(self.describe(workflow_id).await?.memo.as_ref()).ok_or_else(|| no_such_run(workflow_id))
+    }
+
+    /// The runs that users started on this task queue: open ones first, then the newest.
+    pub async fn list(&self, limit: usize) -> Result<Vec<RunSummary>, Refusal> {
+        let queue = self.temporal.settings.task_queue.replace('\\', r"\\").replace('\'', r"\'");
+        let mut request = ListWorkflowExecutionsRequest {
+            namespace: self.temporal.namespace(),
+            page_size: 1000,
+            query: format!("TaskQueue = '{queue}' AND ExecutionStatus != 'ContinuedAsNew'"),
+            ..Default::default()
+        };
+        let mut runs = Vec::new();
+        for _ in 0..MAX_LISTED_PAGES {
+            let listed = self.temporal.service().list_workflow_executions(request.clone().into_request()).await;
+            let page = listed.map_err(|status| self.temporal.failure(&status))?.into_inner();
+            let ours = page
+                .executions
+                .iter()
+                .filter(|info| info.parent_execution.is_none() && root_in(info.memo.as_ref()).is_some());
+            runs.extend(ours.map(RunSummary::from));
+            request.next_page_token = page.next_page_token;
+            if runs.len() >= limit || request.next_page_token.is_empty() {
+                break;
+            }
+        }
+        runs.truncate(limit);
+        Ok(runs)
+    }
+
+    /// Refuses a workflow that Airlock did not start.
+    pub(crate) async fn describe(&self, workflow_id: &str) -> Result<WorkflowExecutionInfo, Refusal> {
+        let request = DescribeWorkflowExecutionRequest {
+            namespace: self.temporal.namespace(),
+            execution: execution(workflow_id, ""),
+        };
+        let described = self.temporal.service().describe_workflow_execution(request.into_request()).await;
+        let info = described.map_err(|status| self.refusal(workflow_id, &status))?.into_inner().workflow_execution_info;
+        info.filter(|info| root_in(info.memo.as_ref()).is_some()).ok_or_else(|| no_such_run(workflow_id))
+    }
+
+    /// Waits for the event that closes a run. None if Temporal's long poll ends first.
+    async fn last_event(&self, workflow_id: &str, run_id: &str) -> Result<Option<Attributes>, Refusal> {
+        let request = GetWorkflowExecutionHistoryRequest {
+            namespace: self.temporal.namespace(),
+            execution: execution(workflow_id, run_id),
+            wait_new_event: true,
+            history_event_filter_type: HistoryEventFilterType::CloseEvent.into(),
+            ..Default::default()
+        };
+        let read = self.temporal.service().get_workflow_execution_history(request.into_request()).await;
+        let history = read.map_err(|status| self.refusal(workflow_id, &status))?.into_inner().history;
+        Ok(history.and_then(|mut history| history.events.pop()?.attributes))
+    }
+}
+
+fn execution(workflow_id: &str, run_id: &str) -> Option<WorkflowExecution> {
+    Some(WorkflowExecution { workflow_id: workflow_id.to_owned(), run_id: run_id.to_owned() })
+}

@@ -1,0 +1,80 @@
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus as Temporal;
+use temporalio_common::protos::temporal::api::workflow::v1::WorkflowExecutionInfo;
+
+use crate::protocol::{DEFINITION_WORKFLOW, is_with_errors};
+
+/// What `airlock run --json` prints.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub workflow_id: String,
+    pub run_id: String,
+    pub status: RunStatus,
+    pub output: Value,
+    /// Why it failed, or what makes its end one with errors.
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RunSummary {
+    pub workflow_id: String,
+    pub run_id: String,
+    /// A plugin's name, or `definition`.
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: RunStatus,
+    pub started_at: Option<DateTime<Utc>>,
+    pub ended_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunStatus {
+    Running,
+    /// The two good ends of a plugin.
+    Completed,
+    CompletedWithErrors,
+    /// The two good ends of a definition.
+    Success,
+    SuccessWithErrors,
+    Failed,
+    Cancelled,
+}
+
+impl fmt::Display for RunStatus {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl From<&WorkflowExecutionInfo> for RunSummary {
+    fn from(info: &WorkflowExecutionInfo) -> Self {
+        let kind = info.r#type.as_ref().map_or("", |kind| &kind.name);
+        let is_definition = kind == DEFINITION_WORKFLOW;
+        let status = match (info.status(), is_definition, is_with_errors(info.memo.as_ref())) {
+            (Temporal::Completed, false, false) => RunStatus::Completed,
+            (Temporal::Completed, false, true) => RunStatus::CompletedWithErrors,
+            (Temporal::Completed, true, false) => RunStatus::Success,
+            (Temporal::Completed, true, true) => RunStatus::SuccessWithErrors,
+            (Temporal::Canceled, ..) => RunStatus::Cancelled,
+            (Temporal::Failed | Temporal::Terminated | Temporal::TimedOut, ..) => RunStatus::Failed,
+            (Temporal::Running | Temporal::Paused | Temporal::ContinuedAsNew | Temporal::Unspecified, ..) => {
+                RunStatus::Running
+            }
+        };
+        let time = |time: prost_wkt_types::Timestamp| DateTime::from_timestamp(time.seconds, time.nanos.unsigned_abs());
+        let execution = info.execution.clone().unwrap_or_default();
+        Self {
+            workflow_id: execution.workflow_id,
+            run_id: execution.run_id,
+            kind: if is_definition { "definition" } else { kind }.to_owned(),
+            status,
+            started_at: info.start_time.and_then(time),
+            ended_at: info.close_time.and_then(time),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+use airlock_catalog::{Catalog, PluginRequest, Refusal};
+use airlock_definition::Definition;
+use airlock_policy::Origin;
+use serde_json::{Map, Value};
+use temporalio_client::tonic::IntoRequest;
+use temporalio_common::protos::temporal::api::common::v1::{Memo, Payloads, WorkflowExecution, WorkflowType};
+use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
+use temporalio_common::protos::temporal::api::workflowservice::v1::{
+    RequestCancelWorkflowExecutionRequest, StartWorkflowExecutionRequest,
+};
+use uuid::Uuid;
+
+use crate::payloads::Packed;
+use crate::protocol::{DEFINITION_WORKFLOW, DefinitionStart, Start, WORKFLOW_TASK_TIMEOUT, proto_duration, root_memo};
+use crate::{Run, RunStatus, RunSummary, Runs};
+
+impl Runs {
+    pub async fn start_plugin(
+        &self,
+        catalog: &Catalog,
+        user: &str,
+        name: &str,
+        parameters: Map<String, Value>,
+        rows: Option<Vec<Value>>,
+    ) -> Result<Run, Refusal> {
+        let pin = catalog.pin(name, user).await?;
+        let workflow_id = new_workflow_id(name);
+        let request = PluginRequest {
+            pin,
+            user: user.to_owned(),
+            workflow_id: workflow_id.clone(),
+            root: workflow_id.clone(),
+            parameters,
+            input: rows.map(|rows| (rows.into(), Origin::Operator)),
+        };
+        let start = Start::Plugin(Box::new(catalog.prepare(request).await?));
+        self.start(name, workflow_id, &start).await
+    }
+
+    pub async fn start_definition(
+        &self,
+        catalog: &Catalog,
+        user: &str,
+        definition: Definition,
+    ) -> Result<Run, Refusal> {
+        // The run makes a plan of its own. This one only refuses a mistake before there is a run.
+        catalog.plan(&definition, user).await?;
+        let start = Start::Definition(Box::new(DefinitionStart { user: user.to_owned(), definition }));
+        self.start(DEFINITION_WORKFLOW, new_workflow_id("definition"), &start).await
+    }
+
+    async fn start(&self, workflow_type: &str, workflow_id: String, start: &Start) -> Result<Run, Refusal> {
+        let input = Packed::new(start, &workflow_id)?.save(&self.store).await?;
+        let request = StartWorkflowExecutionRequest {
+            namespace: self.temporal.namespace(),
+            workflow_id: workflow_id.clone(),
+            workflow_type: Some(WorkflowType { name: workflow_type.to_owned() }),
+            task_queue: Some(TaskQueue { name: self.temporal.settings.task_queue.clone(), ..Default::default() }),
+            input: Some(Payloads { payloads: vec![input] }),
+            workflow_task_timeout: proto_duration(WORKFLOW_TASK_TIMEOUT),
+            memo: Some(Memo { fields: root_memo(&workflow_id) }),
+            request_id: Uuid::new_v4().to_string(),
+            ..Default::default()
+        };
+        let started = self.temporal.service().start_workflow_execution(request.into_request()).await;
+        let run_id = started.map_err(|status| self.temporal.failure(&status))?.into_inner().run_id;
+        Ok(Run { workflow_id, run_id, status: RunStatus::Running, output: Value::Null, error: None })
+    }
+
+    /// Asks a run to stop. It may go on for a while, to clean up.
+    pub async fn cancel(&self, workflow_id: &str) -> Result<(), Refusal> {
+        let RunSummary { status, .. } = (&self.describe(workflow_id).await?).into();
+        if status != RunStatus::Running {
+            return Err(Refusal::Conflict(format!("{workflow_id} has already ended as {status}")));
+        }
+        let request = RequestCancelWorkflowExecutionRequest {
+            namespace: self.temporal.namespace(),
+            workflow_execution: Some(WorkflowExecution { workflow_id: workflow_id.to_owned(), run_id: String::new() }),
+            request_id: Uuid::new_v4().to_string(),
+            ..Default::default()
+        };
+        let cancelled = self.temporal.service().request_cancel_workflow_execution(request.into_request()).await;
+        cancelled.map(drop).map_err(|status| self.refusal(workflow_id, &status))
+    }
+}
+
+fn new_workflow_id(kind: &str) -> String {
+    let (high, low) = Uuid::new_v4().as_u64_pair();
+    format!("airlock:{kind}:{:016x}", high ^ low)
+}

@@ -1,0 +1,100 @@
+//! One attempt at one task.
+
+use std::time::Duration;
+
+use airlock_catalog::Refusal;
+use airlock_engine::Reply;
+use airlock_policy::CallError;
+use airlock_runs::Temporal;
+use airlock_runs::payloads::{Packed, unpack};
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::Value;
+use temporalio_common::protos::temporal::api::common::v1::Payload;
+use tokio_util::sync::CancellationToken;
+
+use crate::Services;
+use crate::task::{Answer, Assignment, Task};
+
+pub struct Attempt<'a> {
+    pub services: &'a Services,
+    pub temporal: &'a Temporal,
+    pub task_token: &'a [u8],
+    /// It runs inside the workflow task, and so must be brief.
+    pub is_local: bool,
+    pub is_retry: bool,
+    pub cancelled: &'a CancellationToken,
+}
+
+/// How an attempt ends, short of a fault of the host.
+pub enum Done<T = Answer> {
+    Answered(T),
+    /// Someone else will complete the activity.
+    Waiting,
+    TryAgain(String),
+    Stopped,
+}
+
+impl Done {
+    pub fn with(value: impl Into<Value>) -> Self {
+        Self::Answered(Ok(Reply::from(value.into())))
+    }
+}
+
+impl Attempt<'_> {
+    pub async fn run(&self, input: Option<&Payload>) -> Result<Done<Payload>> {
+        let Services { catalog, store } = self.services;
+        let assignment = unpack(input.context("the activity has no input")?, store).await;
+        let Assignment { root, task } = assignment.context("cannot read the activity's input as Airlock's")?;
+        let done = match task {
+            Task::Call { entry, budget, call } => self.call_capability(&entry, &budget, &call).await?,
+            Task::BuiltIn { entry, call } => self.call_built_in(&entry, call).await?,
+            Task::Admit { entry, budget } => self.admit_launch(&entry, &budget).await?,
+            Task::Record(verdicts) => {
+                for (entry, verdict) in &verdicts {
+                    store.record(entry, verdict).await?;
+                }
+                Done::with(Value::Null)
+            }
+            Task::JoinQueue(ticket) => self.join_queue(&ticket).await?,
+            Task::AwaitPermit(ticket) => self.await_permit(&ticket).await?,
+            Task::LeaveQueues(tickets) => self.leave_queues(&tickets).await?,
+            Task::Plan { definition, user } => answer(catalog.plan(&definition, &user).await)?,
+            Task::Prepare(request) => {
+                let plugin = Some((request.pin.plugin.as_str(), &request.pin.digest));
+                match catalog.check_standing(&request.user, None, plugin).await {
+                    Ok(()) => answer(catalog.prepare(request).await)?,
+                    refused => answer(refused)?,
+                }
+            }
+        };
+        Ok(match done {
+            Done::Answered(answer) => Done::Answered(self.save(&Packed::new(&answer, &root)?).await?),
+            Done::Waiting => Done::Waiting,
+            Done::TryAgain(reason) => Done::TryAgain(reason),
+            Done::Stopped => Done::Stopped,
+        })
+    }
+
+    /// The effect has happened and may not be repeatable, so its result waits for the store.
+    async fn save(&self, packed: &Packed) -> Result<Payload> {
+        loop {
+            match packed.save(&self.services.store).await {
+                Err(fault) if !self.is_local && !self.cancelled.is_cancelled() => {
+                    tracing::warn!("a result waits for the store: {fault:#}");
+                    tokio::time::sleep(Duration::from_secs(2)).await;
+                }
+                saved => return saved,
+            }
+        }
+    }
+}
+
+fn answer(result: Result<impl Serialize, Refusal>) -> Result<Done> {
+    Ok(match result {
+        Ok(value) => Done::with(serde_json::to_value(value)?),
+        Err(Refusal::Fault(fault)) => return Err(fault),
+        Err(Refusal::Denied(reason)) => Done::Answered(Err(CallError::Denied(reason))),
+        Err(refusal) => Done::Answered(Err(CallError::Invalid(refusal.to_string()))),
+    })
+}

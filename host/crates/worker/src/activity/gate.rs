@@ -1,0 +1,129 @@
+//! The gate in the activity: check the present, write the audit record, and only then act.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use airlock_catalog::Refusal;
+use airlock_definition::BuiltInCall;
+use airlock_engine::{Call, Reply};
+use airlock_policy::{CallError, Digest, Execution};
+use airlock_store::{Admission, AuditEntry, Budget, Verdict};
+use anyhow::{Context, Result};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::attempt::{Attempt, Done};
+use crate::task::{Answer, BOOKKEEPING};
+
+/// After this long a local try gives way to an activity that can heartbeat and be cancelled.
+const LOCAL_PATIENCE: Duration = Duration::from_secs(1);
+
+/// What a call has to pass, besides the standing of its user and plugin.
+struct Terms<'a> {
+    permission: Option<&'a str>,
+    screened: Result<(), String>,
+    budget: Option<&'a Budget>,
+    execution: Execution,
+}
+
+impl Attempt<'_> {
+    pub async fn call_capability(&self, entry: &AuditEntry, budget: &Budget, call: &Call) -> Result<Done> {
+        let capabilities = self.services.catalog.engine().capabilities();
+        let (capability, action) =
+            capabilities.action(&entry.action).with_context(|| format!("this worker has no {}", entry.action))?;
+        let terms = Terms {
+            permission: Some(action.permission),
+            screened: capability.screen(call),
+            budget: Some(budget),
+            execution: action.execution,
+        };
+        self.gated(entry, terms, |stop| async move { capability.perform(call, &stop).await }).await
+    }
+
+    pub async fn call_built_in(&self, entry: &AuditEntry, call: BuiltInCall) -> Result<Done> {
+        let built_in = self
+            .services
+            .catalog
+            .built_ins()
+            .get(&entry.action)
+            .with_context(|| format!("this worker has no {}", entry.action))?;
+        let terms = Terms {
+            permission: built_in.permission(),
+            screened: Ok(()),
+            budget: None,
+            execution: built_in.execution(),
+        };
+        self.gated(entry, terms, |stop| async move {
+            let produced = stop.run_until_cancelled(built_in.run(call)).await.ok_or(CallError::Cancelled)??;
+            Ok(Reply { value: produced.output, handles: Vec::new(), dropped: produced.dropped })
+        })
+        .await
+    }
+
+    pub async fn admit_launch(&self, entry: &AuditEntry, budget: &Budget) -> Result<Done> {
+        let terms = Terms { permission: None, screened: Ok(()), budget: Some(budget), execution: BOOKKEEPING };
+        self.gated(entry, terms, |_| async { Ok(Value::Null.into()) }).await
+    }
+
+    async fn gated<Effect: Future<Output = Answer>>(
+        &self,
+        entry: &AuditEntry,
+        terms: Terms<'_>,
+        effect: impl FnOnce(CancellationToken) -> Effect,
+    ) -> Result<Done> {
+        let Execution { attempts, timeout, .. } = terms.execution;
+        let attempt = match self.admit(entry, terms).await? {
+            Ok(attempt) => attempt,
+            Err(reason) => return Ok(Done::Answered(Err(CallError::Denied(reason)))),
+        };
+        if attempt > attempts {
+            let reason = format!("{} was interrupted, and may be begun only {attempts} time(s)", entry.action);
+            return Ok(Done::Answered(Err(CallError::Unavailable(reason))));
+        }
+
+        let stop = self.cancelled.child_token();
+        let mut effect = pin!(effect(stop.clone()));
+        let answer = match tokio::time::timeout(if self.is_local { LOCAL_PATIENCE } else { timeout }, &mut effect).await
+        {
+            Ok(answer) => answer,
+            Err(_) => {
+                stop.cancel();
+                effect.await
+            }
+        };
+        Ok(match answer {
+            Err(CallError::Cancelled) if self.cancelled.is_cancelled() => Done::Stopped,
+            Err(CallError::Cancelled) if self.is_local => {
+                Done::TryAgain("too slow for a local try; it moves to the task queue".into())
+            }
+            Err(CallError::Cancelled) => Done::Answered(Err(CallError::TimedOut(format!(
+                "{} took more than {} s",
+                entry.action,
+                timeout.as_secs()
+            )))),
+            Err(CallError::Unavailable(reason)) if attempt < attempts => Done::TryAgain(reason),
+            answer => Done::Answered(answer),
+        })
+    }
+
+    /// Gives the number of this attempt, or the reason for the denial. Either is on record by then.
+    async fn admit(&self, entry: &AuditEntry, terms: Terms<'_>) -> Result<Result<u32, String>> {
+        let digest = entry.digest.clone().map(Digest);
+        let plugin = entry.plugin.as_deref().zip(digest.as_ref());
+        let allowed = match self.services.catalog.check_standing(&entry.user, terms.permission, plugin).await {
+            Ok(()) => terms.screened,
+            Err(Refusal::Fault(fault)) => return Err(fault),
+            Err(refusal) => Err(refusal.to_string()),
+        };
+        let store = &self.services.store;
+        if let Err(reason) = allowed {
+            store.record(entry, &Verdict::Denied(reason.clone())).await?;
+            return Ok(Err(reason));
+        }
+        // Only what is harmless to repeat is tried locally, so such a try is not counted.
+        Ok(match store.admit(entry, terms.budget, !self.is_local).await? {
+            Admission::Attempt(number) => Ok(number),
+            Admission::OverBudget(reason) => Err(reason),
+        })
+    }
+}

@@ -1,0 +1,113 @@
+//! The half of the worker that touches the world.
+
+mod attempt;
+mod gate;
+mod semaphores;
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use airlock_runs::Temporal;
+use anyhow::{Result, anyhow};
+use futures::FutureExt;
+use parking_lot::Mutex;
+use temporalio_common::protos::coresdk::activity_result::ActivityExecutionResult as Completion;
+use temporalio_common::protos::coresdk::activity_task::{ActivityCancelReason, Start, activity_task};
+use temporalio_common::protos::coresdk::{ActivityHeartbeat, ActivityTaskCompletion};
+use temporalio_common::protos::temporal::api::failure::v1::Failure;
+use temporalio_sdk_core::{PollError, Worker as Core};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::Services;
+use attempt::{Attempt, Done};
+
+pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+struct Cancellation {
+    token: CancellationToken,
+    reason: OnceLock<ActivityCancelReason>,
+}
+
+struct Activities {
+    core: Arc<Core>,
+    temporal: Temporal,
+    services: Services,
+    running: Mutex<HashMap<Vec<u8>, Arc<Cancellation>>>,
+}
+
+pub async fn serve(core: Arc<Core>, temporal: Temporal, services: Services) -> Result<()> {
+    let activities = Arc::new(Activities { core, temporal, services, running: Mutex::default() });
+    let tasks = TaskTracker::new();
+    loop {
+        let task = match activities.core.poll_activity_task().await {
+            Err(PollError::ShutDown) => break,
+            polled => polled?,
+        };
+        match task.variant {
+            Some(activity_task::Variant::Start(start)) => {
+                let cancellation = Arc::<Cancellation>::default();
+                activities.running.lock().insert(task.task_token.clone(), cancellation.clone());
+                tasks.spawn(activities.clone().run(task.task_token, start, cancellation));
+            }
+            Some(activity_task::Variant::Cancel(cancel)) => {
+                if let Some(cancellation) = activities.running.lock().get(&task.task_token) {
+                    cancellation.reason.get_or_init(|| cancel.reason());
+                    cancellation.token.cancel();
+                }
+            }
+            None => {}
+        }
+    }
+    tasks.close();
+    tasks.wait().await;
+    Ok(())
+}
+
+impl Activities {
+    async fn run(self: Arc<Self>, task_token: Vec<u8>, start: Start, cancellation: Arc<Cancellation>) {
+        let attempt = Attempt {
+            services: &self.services,
+            temporal: &self.temporal,
+            task_token: &task_token,
+            is_local: start.is_local,
+            is_retry: start.attempt > 1,
+            cancelled: &cancellation.token,
+        };
+        let done = tokio::select! {
+            done = AssertUnwindSafe(attempt.run(start.input.first())).catch_unwind() => done,
+            never = self.heartbeat(&task_token), if !start.is_local => never,
+        };
+        let retry = |reason: String| Completion::fail(Failure::application_failure(reason, false));
+        let result = match done.unwrap_or_else(|_| Err(anyhow!("the activity panicked"))) {
+            Ok(Done::Answered(payload)) => Completion::ok(payload),
+            Ok(Done::Waiting) => Completion::will_complete_async(),
+            Ok(Done::TryAgain(reason)) => retry(reason),
+            Ok(Done::Stopped) => match cancellation.reason.get() {
+                Some(ActivityCancelReason::Cancelled) => Completion::cancel_from_details(None),
+                reason => retry(format!("the worker stopped the activity: {reason:?}")),
+            },
+            Err(fault) => {
+                tracing::warn!(activity = start.activity_type, "an activity waits and will be tried again: {fault:#}");
+                retry(format!("{fault:#}"))
+            }
+        };
+        self.running.lock().remove(&task_token);
+        if let Err(error) =
+            self.core.complete_activity_task(ActivityTaskCompletion { task_token, result: Some(result) }).await
+        {
+            tracing::error!("Temporal's core refused an activity's result: {error}");
+        }
+    }
+
+    async fn heartbeat<Never>(&self, task_token: &[u8]) -> Never {
+        loop {
+            tokio::time::sleep(HEARTBEAT_INTERVAL).await;
+            self.core
+                .record_activity_heartbeat(ActivityHeartbeat { task_token: task_token.to_vec(), details: Vec::new() });
+        }
+    }
+}

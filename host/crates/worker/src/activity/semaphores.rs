@@ -1,0 +1,89 @@
+//! A waiter is an open activity that no worker holds. Whoever frees a permit completes it.
+
+use airlock_runs::payloads::Packed;
+use airlock_store::{Ticket, TicketHolder};
+use anyhow::Result;
+use serde_json::Value;
+use temporalio_client::tonic::{Code, IntoRequest};
+use temporalio_common::protos::temporal::api::common::v1::{Payloads, WorkflowExecution};
+use temporalio_common::protos::temporal::api::workflowservice::v1::{
+    DescribeWorkflowExecutionRequest, RespondActivityTaskCompletedRequest,
+};
+
+use super::attempt::{Attempt, Done};
+use crate::task::Answer;
+
+impl Attempt<'_> {
+    pub async fn join_queue(&self, ticket: &Ticket) -> Result<Done> {
+        let store = &self.services.store;
+        store.join_queue(ticket).await?;
+        let holders = store.permit_holders(&ticket.semaphore).await?;
+        Ok(Done::with(holders.iter().any(|(holder, _)| *holder == ticket.holder)))
+    }
+
+    pub async fn await_permit(&self, ticket: &Ticket) -> Result<Done> {
+        let store = &self.services.store;
+        store.set_waiter(&ticket.holder, Some(self.task_token.to_vec())).await?;
+        if self.is_retry {
+            self.evict_dead_holders(&ticket.semaphore).await?;
+        }
+        self.hand_out_permits(&ticket.semaphore).await?;
+        Ok(Done::Waiting)
+    }
+
+    pub async fn leave_queues(&self, tickets: &[Ticket]) -> Result<Done> {
+        for ticket in tickets {
+            self.services.store.leave_queue(&ticket.holder).await?;
+            self.hand_out_permits(&ticket.semaphore).await?;
+        }
+        Ok(Done::with(Value::Null))
+    }
+
+    async fn hand_out_permits(&self, semaphore: &str) -> Result<()> {
+        for (holder, waiter) in self.services.store.permit_holders(semaphore).await? {
+            let Some(task_token) = waiter else { continue };
+            let granted: Answer = Ok(Value::Null.into());
+            let request = RespondActivityTaskCompletedRequest {
+                namespace: self.temporal.namespace(),
+                task_token,
+                result: Some(Payloads { payloads: vec![Packed::new(&granted, "")?.payload] }),
+                ..Default::default()
+            };
+            match self.temporal.service().respond_activity_task_completed(request.into_request()).await {
+                // A waiter that is gone was told already, was cancelled, or will ask again.
+                Err(status) if status.code() != Code::NotFound => return Err(self.temporal.failure(&status)),
+                _ => self.services.store.set_waiter(&holder, None).await?,
+            }
+        }
+        Ok(())
+    }
+
+    /// A run that was terminated never gives its permits back.
+    async fn evict_dead_holders(&self, semaphore: &str) -> Result<()> {
+        loop {
+            let mut evicted = false;
+            for (holder, _) in self.services.store.permit_holders(semaphore).await? {
+                if self.has_ended(&holder).await? {
+                    self.services.store.leave_queue(&holder).await?;
+                    evicted = true;
+                }
+            }
+            if !evicted {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn has_ended(&self, holder: &TicketHolder) -> Result<bool> {
+        let execution = WorkflowExecution { workflow_id: holder.workflow_id.clone(), run_id: holder.run_id.clone() };
+        let request =
+            DescribeWorkflowExecutionRequest { namespace: self.temporal.namespace(), execution: Some(execution) };
+        match self.temporal.service().describe_workflow_execution(request.into_request()).await {
+            Ok(described) => {
+                Ok(described.into_inner().workflow_execution_info.is_some_and(|info| info.close_time.is_some()))
+            }
+            Err(status) if status.code() == Code::NotFound => Ok(true),
+            Err(status) => Err(self.temporal.failure(&status)),
+        }
+    }
+}

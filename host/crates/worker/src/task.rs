@@ -1,0 +1,70 @@
+//! What a workflow asks of an activity. It is recorded in history, and so has to stay readable.
+
+use std::time::Duration;
+
+use airlock_catalog::PluginRequest;
+use airlock_definition::{BuiltInCall, Definition};
+use airlock_engine::{Call, Reply};
+use airlock_policy::{CallError, Execution};
+use airlock_store::{AuditEntry, Budget, Ticket, Verdict};
+use serde::{Deserialize, Serialize};
+
+/// The host's own steps: short, and harmless to repeat.
+pub const BOOKKEEPING: Execution = Execution { quick: true, attempts: u32::MAX, timeout: Duration::from_secs(60) };
+
+/// The input of every activity.
+#[derive(Serialize, Deserialize)]
+pub struct Assignment {
+    /// Owns the result, if that is large.
+    pub root: String,
+    pub task: Task,
+}
+
+/// The result of every activity. A denial is a result too, so replay never consults policy.
+pub type Answer = Result<Reply, CallError>;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Task {
+    /// `entry` is the driver's stamp: the user, digest and phase that the second gate trusts.
+    Call {
+        entry: AuditEntry,
+        budget: Budget,
+        call: Call,
+    },
+    /// Gates a child or a continuation.
+    Admit {
+        entry: AuditEntry,
+        budget: Budget,
+    },
+    /// Audits calls that never reach an activity of their own.
+    Record(Vec<(AuditEntry, Verdict)>),
+    /// Answers whether the ticket already holds a permit.
+    JoinQueue(Ticket),
+    AwaitPermit(Ticket),
+    LeaveQueues(Vec<Ticket>),
+    Plan {
+        definition: Definition,
+        user: String,
+    },
+    Prepare(PluginRequest),
+    BuiltIn {
+        entry: AuditEntry,
+        call: BuiltInCall,
+    },
+}
+
+impl Task {
+    /// The activity type that Temporal shows.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Call { entry, .. } | Self::Admit { entry, .. } | Self::BuiltIn { entry, .. } => &entry.action,
+            Self::Record(_) => "airlock.record",
+            Self::JoinQueue(_) => "airlock.join_queue",
+            Self::AwaitPermit(_) => "airlock.await_permit",
+            Self::LeaveQueues(_) => "airlock.leave_queues",
+            Self::Plan { .. } => "airlock.plan",
+            Self::Prepare(_) => "airlock.prepare",
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Spells requests as Temporal commands.
+
+use std::time::Duration;
+
+use airlock_runs::protocol::{WORKFLOW_TASK_TIMEOUT, proto_duration, root_memo, with_errors_memo};
+use temporalio_common::protos::coresdk::child_workflow::{ChildWorkflowCancellationType, ParentClosePolicy};
+use temporalio_common::protos::coresdk::workflow_commands::workflow_command::Variant as Command;
+use temporalio_common::protos::coresdk::workflow_commands::{
+    ActivityCancellationType, CancelChildWorkflowExecution, CancelTimer, CancelWorkflowExecution,
+    CompleteWorkflowExecution, ContinueAsNewWorkflowExecution, FailWorkflowExecution, ModifyWorkflowProperties,
+    RequestCancelActivity, ScheduleActivity, ScheduleLocalActivity, StartChildWorkflowExecution, StartTimer,
+};
+use temporalio_common::protos::temporal::api::common::v1::{Payload, RetryPolicy};
+use temporalio_common::protos::temporal::api::failure::v1::Failure;
+
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(15);
+/// The activity keeps its own time. Temporal's limit is this much later, for the gate and for stopping.
+const TIMEOUT_MARGIN: Duration = Duration::from_secs(60);
+const LOCAL_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone)]
+pub enum Request {
+    Timer(Duration),
+    Activity(ActivityRequest),
+    Child { workflow_id: String, plugin: String, root: String, input: Payload },
+}
+
+#[derive(Debug, Clone)]
+pub struct ActivityRequest {
+    pub id: String,
+    pub name: String,
+    pub input: Payload,
+    pub quick: bool,
+    pub timeout: Duration,
+    /// It holds no worker while it waits, and someone else completes it. It is tried again after
+    /// each `timeout`, which adds nothing to history.
+    pub completed_by_others: bool,
+}
+
+impl Request {
+    /// The command that starts it, and the one that would cancel it.
+    pub fn into_commands(self, seq: u32) -> (Command, Command) {
+        match self {
+            Self::Timer(duration) => {
+                let start_to_fire_timeout = proto_duration(duration.max(Duration::from_millis(1)));
+                (StartTimer { seq, start_to_fire_timeout }.into(), CancelTimer { seq }.into())
+            }
+            Self::Activity(activity) => (activity.on_task_queue(seq), RequestCancelActivity { seq }.into()),
+            Self::Child { workflow_id, plugin, root, input } => {
+                let start = StartChildWorkflowExecution {
+                    seq,
+                    workflow_id,
+                    workflow_type: plugin,
+                    input: vec![input],
+                    memo: root_memo(&root),
+                    workflow_task_timeout: proto_duration(WORKFLOW_TASK_TIMEOUT),
+                    parent_close_policy: ParentClosePolicy::RequestCancel.into(),
+                    cancellation_type: ChildWorkflowCancellationType::WaitCancellationCompleted.into(),
+                    ..Default::default()
+                };
+                (start.into(), CancelChildWorkflowExecution { child_workflow_seq: seq, ..Default::default() }.into())
+            }
+        }
+    }
+}
+
+impl ActivityRequest {
+    /// Temporal retries without end, since a fault of the host must wait and not fail. The attempts
+    /// that an action allows are counted in its audit record.
+    fn on_task_queue(self, seq: u32) -> Command {
+        let (timeout, heartbeat, cancellation, longest_pause) = match self.completed_by_others {
+            true => (self.timeout, None, ActivityCancellationType::TryCancel, 1),
+            false => (
+                self.timeout + TIMEOUT_MARGIN,
+                Some(HEARTBEAT_TIMEOUT),
+                ActivityCancellationType::WaitCancellationCompleted,
+                15,
+            ),
+        };
+        let retry_policy = RetryPolicy {
+            initial_interval: proto_duration(Duration::from_secs(1)),
+            maximum_interval: proto_duration(Duration::from_secs(longest_pause)),
+            backoff_coefficient: 2.0,
+            ..Default::default()
+        };
+        ScheduleActivity {
+            seq,
+            activity_id: self.id,
+            activity_type: self.name,
+            arguments: vec![self.input],
+            start_to_close_timeout: proto_duration(timeout),
+            heartbeat_timeout: heartbeat.and_then(proto_duration),
+            retry_policy: Some(retry_policy),
+            cancellation_type: cancellation.into(),
+            ..Default::default()
+        }
+        .into()
+    }
+
+    /// One try inside the workflow task.
+    pub fn locally(&self, seq: u32) -> Command {
+        ScheduleLocalActivity {
+            seq,
+            activity_id: self.id.clone(),
+            activity_type: self.name.clone(),
+            arguments: vec![self.input.clone()],
+            start_to_close_timeout: proto_duration(LOCAL_TIMEOUT),
+            retry_policy: Some(RetryPolicy { maximum_attempts: 1, ..Default::default() }),
+            cancellation_type: ActivityCancellationType::WaitCancellationCompleted.into(),
+            ..Default::default()
+        }
+        .into()
+    }
+}
+
+/// How a workflow ends.
+pub enum Ending {
+    Completed { result: Payload, with_errors: bool },
+    Failed(String),
+    Cancelled,
+    Continued { input: Payload, root: String },
+}
+
+impl Ending {
+    pub fn into_commands(self) -> Vec<Command> {
+        match self {
+            Self::Completed { result, with_errors } => {
+                let mark =
+                    with_errors.then(|| ModifyWorkflowProperties { upserted_memo: Some(with_errors_memo()) }.into());
+                mark.into_iter().chain([CompleteWorkflowExecution { result: Some(result) }.into()]).collect()
+            }
+            Self::Failed(message) => {
+                vec![FailWorkflowExecution { failure: Some(Failure::application_failure(message, true)) }.into()]
+            }
+            Self::Cancelled => vec![CancelWorkflowExecution::default().into()],
+            Self::Continued { input, root } => {
+                let next = ContinueAsNewWorkflowExecution {
+                    arguments: vec![input],
+                    memo: root_memo(&root),
+                    workflow_task_timeout: proto_duration(WORKFLOW_TASK_TIMEOUT),
+                    ..Default::default()
+                };
+                vec![next.into()]
+            }
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! What workflow code calls. Its futures end only when history says so, or when the store answers.
+
+use std::future::poll_fn;
+use std::task::Poll;
+
+use airlock_catalog::PluginStart;
+use airlock_engine::{CallId, Reply, Stop};
+use airlock_policy::{CallError, Execution};
+use airlock_runs::payloads::{Packed, unpack};
+use airlock_runs::protocol::{RunResult, Start};
+use airlock_store::{Event, EventKind};
+use anyhow::{Result, anyhow};
+use chrono::DateTime;
+use parking_lot::{Mutex, MutexGuard};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use temporalio_common::protos::temporal::api::common::v1::Payload;
+
+use super::calls::Owner;
+use super::commands::{ActivityRequest, Ending, Request};
+use super::state::State;
+use crate::Services;
+use crate::task::{Answer, Assignment, BOOKKEEPING, Task};
+
+/// What one step may put in the store. A definition's stage can hand on 200 outputs at their limit.
+const MAX_STORED_BYTES_PER_STEP: usize = 256 << 20;
+
+pub struct Context {
+    pub workflow_id: String,
+    pub run_id: String,
+    pub services: Services,
+    state: Mutex<State>,
+    stored_in_step: Mutex<(u64, usize)>,
+}
+
+impl Context {
+    pub fn new(workflow_id: String, run_id: String, services: Services) -> Self {
+        Self { workflow_id, run_id, services, state: Mutex::default(), stored_in_step: Mutex::default() }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock()
+    }
+
+    pub fn reserve(&self) -> CallId {
+        self.state().calls.reserve()
+    }
+
+    /// `label` is the activity's ID in Temporal; the call's number if None.
+    pub async fn start_task(
+        &self,
+        id: CallId,
+        label: Option<String>,
+        task: Task,
+        execution: Execution,
+    ) -> Result<(), Stop> {
+        let request = self.activity(label.unwrap_or_else(|| id.to_string()), task, execution).await?;
+        self.state().calls.open(id, request, Owner::Run);
+        Ok(())
+    }
+
+    pub async fn start_child(&self, id: CallId, workflow_id: String, start: PluginStart) -> Result<(), Stop> {
+        let (plugin, root) = (start.scope.plugin.clone(), start.scope.root.clone());
+        let input = self.pack(&Start::Plugin(Box::new(start))).await?;
+        self.state().calls.open(id, Request::Child { workflow_id, plugin, root, input }, Owner::Run);
+        Ok(())
+    }
+
+    /// Runs one of the host's own steps to its end, even in a cancelled run.
+    pub async fn perform(&self, task: Task) -> Result<Answer, Stop> {
+        let id = self.reserve();
+        let request = self.activity(id.to_string(), task, BOOKKEEPING).await?;
+        self.state().calls.open(id, request, Owner::Host);
+        self.answer(id).await
+    }
+
+    async fn activity(&self, id: String, task: Task, execution: Execution) -> Result<Request, Stop> {
+        let (name, completed_by_others) = (task.name().to_owned(), matches!(task, Task::AwaitPermit(_)));
+        let root = self.state().root.clone();
+        let input = self.pack(&Assignment { root, task }).await?;
+        let Execution { quick, timeout, .. } = execution;
+        Ok(Request::Activity(ActivityRequest { id, name, input, quick, timeout, completed_by_others }))
+    }
+
+    /// Parks the run until one of `ids` has ended, and gives its position.
+    pub async fn wait_any(&self, ids: &[CallId]) -> Result<usize, Stop> {
+        let mut has_parked = false;
+        poll_fn(|_| {
+            let mut state = self.state();
+            let outcome = state.interruption().map(Err).or_else(|| state.calls.first_ended(ids).map(Ok));
+            match outcome {
+                Some(_) if has_parked => state.wake(),
+                Some(_) => {}
+                None => (has_parked, state.parked) = (true, Some(ids.first().copied().filter(|_| ids.len() == 1))),
+            }
+            outcome.map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+
+    /// Waits for an activity or a timer, and collects it.
+    pub async fn answer(&self, id: CallId) -> Result<Answer, Stop> {
+        Ok(self.collect::<Answer>(id).await?.and_then(|answer| answer.unwrap_or(Ok(Reply::default()))))
+    }
+
+    pub async fn child_result(&self, id: CallId) -> Result<Result<RunResult, CallError>, Stop> {
+        Ok(self.collect(id).await?.map(Option::unwrap_or_default))
+    }
+
+    async fn collect<T: DeserializeOwned>(&self, id: CallId) -> Result<Result<Option<T>, CallError>, Stop> {
+        self.wait_any(&[id]).await?;
+        let resolution = self.state().calls.collect(id).ok_or_else(|| anyhow!("call {id} was collected twice"))?;
+        Ok(match resolution {
+            Ok(Some(payload)) => Ok(Some(unpack(&payload, &self.services.store).await?)),
+            other => other.map(|_| None),
+        })
+    }
+
+    /// Cancels whatever is open, and waits until all of it has stopped.
+    pub async fn stop_all(&self) -> Result<(), Stop> {
+        let unended = {
+            let mut state = self.state();
+            state.stop_enforcing();
+            state.calls.cancel_all();
+            state.calls.unended()
+        };
+        for id in unended {
+            self.wait_any(&[id]).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn pack(&self, value: &(impl Serialize + Sync)) -> Result<Payload, Stop> {
+        let (root, step, replaying) = {
+            let state = self.state();
+            (state.root.clone(), state.step, state.replaying)
+        };
+        let packed = Packed::new(value, &root)?;
+        if self.count_stored(step, packed.stored_bytes()) > MAX_STORED_BYTES_PER_STEP {
+            return Err(Stop::Breach(format!(
+                "the run handed on more than {} MB without waiting",
+                MAX_STORED_BYTES_PER_STEP >> 20
+            )));
+        }
+        Ok(if replaying { packed.payload } else { packed.save(&self.services.store).await? })
+    }
+
+    fn count_stored(&self, step: u64, bytes: usize) -> usize {
+        let mut stored = self.stored_in_step.lock();
+        *stored = (step, bytes + if stored.0 == step { stored.1 } else { 0 });
+        stored.1
+    }
+
+    pub async fn complete(&self, result: &RunResult) -> Result<Ending, Stop> {
+        Ok(Ending::Completed { with_errors: result.errors().next().is_some(), result: self.pack(result).await? })
+    }
+
+    /// Shows something to whoever follows the run. Replay shows nothing again.
+    pub fn emit(&self, kind: EventKind) {
+        let mut state = self.state();
+        state.event_count += 1;
+        if state.replaying {
+            return;
+        }
+        let is_progress = |kind: &EventKind| matches!(kind, EventKind::Progress { .. });
+        if is_progress(&kind) {
+            state.events.retain(|event| !is_progress(&event.kind));
+        }
+        let at = DateTime::UNIX_EPOCH + state.now;
+        let event = Event { workflow_id: self.workflow_id.clone(), number: state.event_count, at, kind };
+        state.events.push(event);
+    }
+}

@@ -1,0 +1,195 @@
+//! A definition's workflow: stages in order, and a stage's activities in parallel.
+
+use std::collections::HashMap;
+
+use airlock_catalog::{Plan, PluginRequest};
+use airlock_definition::{BuiltInCall, Place};
+use airlock_engine::{CallId, Stop};
+use airlock_policy::{CallError, Origin};
+use airlock_runs::RunStatus;
+use airlock_runs::protocol::{DefinitionStart, RunResult};
+use airlock_store::{AuditEntry, EventKind};
+use anyhow::Context as _;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::commands::Ending;
+use super::context::Context;
+use super::run::check_driver_version;
+use crate::task::{BOOKKEEPING, Task};
+
+pub async fn run(context: &Context, start: DefinitionStart) -> Result<Ending, Stop> {
+    let DefinitionStart { user, definition } = start;
+    context.state().root = context.workflow_id.clone();
+    let plan: Plan = match context.perform(Task::Plan { definition: definition.clone(), user: user.clone() }).await? {
+        Ok(reply) => read(reply.value)?,
+        Err(error) => return Ok(Ending::Failed(error.to_string())),
+    };
+    check_driver_version(plan.driver_version)?;
+    let name = definition.name.as_deref().unwrap_or(&context.workflow_id);
+    let mut parent = Parent {
+        context,
+        plan,
+        user: &user,
+        name,
+        outputs: HashMap::new(),
+        problems: Vec::new(),
+        failures: Vec::new(),
+    };
+    for stage in definition.stages() {
+        if !context.state().cancel_requested {
+            parent.run_stage(stage).await?;
+        }
+        if context.state().cancel_requested {
+            return Ok(Ending::Cancelled);
+        }
+        if !parent.failures.is_empty() {
+            return Ok(Ending::Failed(parent.failures.join("\n")));
+        }
+    }
+    let Parent { mut outputs, problems, .. } = parent;
+    let named = definition.stages().flatten().filter_map(|place| {
+        let name = place.activity.output.as_str();
+        Some((name.to_owned(), outputs.remove(name)?.0))
+    });
+    let output = Value::Object(named.collect());
+    let untriggered = definition
+        .trigger_workflows
+        .iter()
+        .map(|id| format!("{id:?} was not triggered, as this definition is not stored"));
+    let dropped = untriggered.collect();
+    context.complete(&RunResult { output, problems, dropped }).await
+}
+
+struct Parent<'a> {
+    context: &'a Context,
+    plan: Plan,
+    user: &'a str,
+    name: &'a str,
+    outputs: HashMap<&'a str, (Value, Origin)>,
+    problems: Vec<String>,
+    failures: Vec<String>,
+}
+
+/// What an activity of the running stage waits for.
+#[derive(Clone, Copy)]
+enum Awaiting {
+    BuiltIn,
+    /// The rows and the scope of a plugin's run.
+    Preparation,
+    Plugin,
+}
+
+impl<'a> Parent<'a> {
+    /// A failed activity lets its siblings finish.
+    async fn run_stage(&mut self, stage: Vec<Place<'a>>) -> Result<(), Stop> {
+        let mut running = Vec::new();
+        for place in stage {
+            let call = self.context.reserve();
+            running.push((call, place, self.start(call, place).await?));
+            self.report(place, RunStatus::Running);
+        }
+        while !running.is_empty() {
+            let calls: Vec<_> = running.iter().map(|(call, ..)| *call).collect();
+            let (call, place, awaiting) = running.remove(self.context.wait_any(&calls).await?);
+            let result = match awaiting {
+                Awaiting::Plugin => self.context.child_result(call).await?,
+                Awaiting::BuiltIn => (self.context.answer(call).await?).map(|reply| RunResult {
+                    output: reply.value,
+                    problems: Vec::new(),
+                    dropped: reply.dropped,
+                }),
+                Awaiting::Preparation => match self.context.answer(call).await? {
+                    Ok(_) if self.context.state().cancel_requested => Err(CallError::Cancelled),
+                    Ok(prepared) => {
+                        let child = self.context.reserve();
+                        self.context.start_child(child, self.child_id(place), read(prepared.value)?).await?;
+                        running.push((child, place, Awaiting::Plugin));
+                        continue;
+                    }
+                    Err(error) => Err(error),
+                },
+            };
+            self.finish(place, result);
+        }
+        Ok(())
+    }
+
+    async fn start(&self, call: CallId, place: Place<'_>) -> Result<Awaiting, Stop> {
+        let Self { context, user, .. } = *self;
+        let (kind, parameters) = (&place.activity.kind, place.activity.parameters.clone());
+        let (input, root) = (self.input_of(place).cloned(), context.workflow_id.clone());
+        let (task, execution, awaiting) = if let Some(pin) = self.plan.pins.get(kind).cloned() {
+            let request = PluginRequest {
+                pin,
+                user: user.to_owned(),
+                workflow_id: self.child_id(place),
+                root,
+                parameters,
+                input,
+            };
+            (Task::Prepare(request), BOOKKEEPING, Awaiting::Preparation)
+        } else {
+            let built_in = context
+                .services
+                .catalog
+                .built_ins()
+                .get(kind)
+                .with_context(|| format!("this worker has no activity {kind}"))?;
+            let entry = AuditEntry {
+                run_id: context.run_id.clone(),
+                call_number: call,
+                workflow_id: root.clone(),
+                root,
+                user: user.to_owned(),
+                plugin: None,
+                digest: None,
+                phase: None,
+                action: kind.clone(),
+                target: place.id(),
+            };
+            let (input, result_bytes) = (input.map(|(value, _)| [value]), self.plan.limits.result_bytes);
+            let call = BuiltInCall { workflow: self.name.to_owned(), parameters, input, result_bytes };
+            (Task::BuiltIn { entry, call }, built_in.execution(), Awaiting::BuiltIn)
+        };
+        context.start_task(call, Some(place.id()), task, execution).await?;
+        Ok(awaiting)
+    }
+
+    fn finish(&mut self, place: Place<'a>, result: Result<RunResult, CallError>) {
+        let status = match result {
+            Ok(result) => {
+                let known = self.problems.len();
+                self.problems.extend(result.errors().map(|error| format!("{place}: {error}")));
+                let origin = match self.input_of(place) {
+                    _ if self.plan.pins.contains_key(&place.activity.kind) => Origin::Plugin,
+                    Some((_, origin)) => *origin,
+                    None => Origin::Operator,
+                };
+                self.outputs.insert(&place.activity.output, (result.output, origin));
+                if self.problems.len() == known { RunStatus::Completed } else { RunStatus::CompletedWithErrors }
+            }
+            Err(error) => {
+                self.failures.push(format!("{place}: {error}"));
+                if error == CallError::Cancelled { RunStatus::Cancelled } else { RunStatus::Failed }
+            }
+        };
+        self.report(place, status);
+    }
+
+    fn input_of(&self, place: Place<'_>) -> Option<&(Value, Origin)> {
+        self.outputs.get(place.activity.input.as_deref()?)
+    }
+
+    fn child_id(&self, place: Place<'_>) -> String {
+        format!("{}:{}", self.context.workflow_id, place.id())
+    }
+
+    fn report(&self, place: Place<'_>, status: RunStatus) {
+        self.context.emit(EventKind::Activity { label: place.to_string(), status: status.to_string() });
+    }
+}
+
+fn read<T: DeserializeOwned>(value: Value) -> Result<T, Stop> {
+    Ok(serde_json::from_value(value).context("cannot read a recorded step")?)
+}

@@ -1,0 +1,409 @@
+//! Serves a guest's calls, behind the gate in the workflow.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use airlock_catalog::{Contract, PluginStart};
+use airlock_engine::{Call, CallId, CallRequest, Driver, Finished, Input, Kind, Launch, Operation, Report, Stop};
+use airlock_policy::gate::{self, Position};
+use airlock_policy::names::{check_snake, shorten};
+use airlock_policy::{CallError, Execution, Handle, Scope, Target};
+use airlock_runs::protocol::RunResult;
+use airlock_store::{AuditEntry, Budget, EventKind, Ticket, TicketHolder, Verdict};
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::json;
+
+use super::calls::Owner;
+use super::commands::Request;
+use super::context::Context;
+use crate::task::Task;
+
+/// Calls that are started and not collected, permits included.
+const MAX_OPEN_CALLS: usize = 5000;
+const MAX_EVENTS: u32 = 10_000;
+const MAX_MESSAGE_BYTES: usize = 4096;
+const MAX_DROPPED_NOTES: usize = 50;
+
+/// Each retry looks for holders that died without giving their permit back.
+const AWAITING_A_PERMIT: Execution = Execution { quick: false, attempts: u32::MAX, timeout: Duration::from_secs(15) };
+
+pub struct PluginDriver {
+    pub(super) context: Arc<Context>,
+    pub(super) contract: Arc<Contract>,
+    pub(super) scope: Scope,
+    pub(super) depth: u32,
+    pub(super) held: Mutex<Held>,
+}
+
+/// What the guest holds. It changes only through the guest's own calls.
+#[derive(Default)]
+pub(super) struct Held {
+    pub phase: String,
+    pub handles: Vec<Handle>,
+    pub children: u32,
+    pub continuation: Option<PluginStart>,
+    open: BTreeMap<CallId, Kind>,
+    /// Calls that no activity may ever see, and that must then be audited from here.
+    unaudited: BTreeMap<CallId, AuditEntry>,
+    tickets: BTreeMap<CallId, Ticket>,
+    dropped: Vec<String>,
+    cleaning_up: bool,
+}
+
+impl Held {
+    pub fn open_capability_calls(&self) -> usize {
+        self.open.values().filter(|kind| matches!(kind, Kind::Capability(_))).count()
+    }
+
+    /// A child counts, since it may be in the middle of a call of its own.
+    pub fn outstanding(&self) -> usize {
+        self.open_capability_calls() + self.open.values().filter(|kind| **kind == Kind::Child).count()
+    }
+
+    pub fn handle(&self, number: u32) -> Result<&Handle, String> {
+        self.handles.get(number as usize).ok_or_else(|| format!("this run holds no handle {number}"))
+    }
+
+    fn adopt(&mut self, handles: Vec<Handle>) -> Vec<u32> {
+        let first = self.handles.len();
+        self.handles.extend(handles);
+        (first..self.handles.len()).map(|number| number as u32).collect()
+    }
+
+    fn note_dropped(&mut self, notes: Vec<String>) {
+        for note in notes {
+            let note = if self.dropped.len() < MAX_DROPPED_NOTES { note } else { "and more was left out".into() };
+            if !self.dropped.contains(&note) {
+                self.dropped.push(note);
+            }
+        }
+    }
+
+    fn kind_of(&self, call: CallId) -> Result<Kind, Stop> {
+        self.open
+            .get(&call)
+            .copied()
+            .ok_or_else(|| Stop::Breach(format!("the plugin used call {call}, which is not open")))
+    }
+}
+
+impl PluginDriver {
+    pub fn new(context: Arc<Context>, contract: Arc<Contract>, start: PluginStart) -> (Arc<Self>, Input) {
+        let PluginStart { scope, phase, parameters, rows, state, handles, dropped, depth, children } = start;
+        let mut held = Held { phase, dropped, children, ..Held::default() };
+        let (settings, handles) = (scope.settings.clone(), held.adopt(handles));
+        let input = Input { parameters, rows, settings, state: state.map(|[state]| state), handles };
+        (Arc::new(Self { context, contract, scope, depth, held: Mutex::new(held) }), input)
+    }
+
+    /// Stops all that the guest left open. Gives what was left out, and the run to continue as.
+    pub async fn wind_down(&self) -> Result<(Vec<String>, Option<PluginStart>), Stop> {
+        self.context.stop_all().await?;
+        self.audit_withdrawn().await?;
+        let Held { tickets, dropped, continuation, .. } = std::mem::take(&mut *self.held.lock());
+        if !tickets.is_empty() {
+            self.context.perform(Task::LeaveQueues(tickets.into_values().collect())).await?.ok();
+        }
+        Ok((dropped, continuation))
+    }
+
+    pub(super) fn position<'a>(&'a self, held: &'a Held) -> Position<'a> {
+        Position { manifest: &self.contract.manifest, phase: &held.phase }
+    }
+
+    pub(super) fn audit_entry(&self, call_number: CallId, action: &str, target: &str) -> AuditEntry {
+        AuditEntry {
+            run_id: self.context.run_id.clone(),
+            call_number,
+            root: self.scope.root.clone(),
+            workflow_id: self.context.workflow_id.clone(),
+            user: self.scope.user.clone(),
+            plugin: Some(self.scope.plugin.clone()),
+            digest: Some(self.scope.digest.0.clone()),
+            phase: Some(self.held.lock().phase.clone()),
+            action: action.to_owned(),
+            target: shorten(target, 500),
+        }
+    }
+
+    pub(super) fn budget(&self, of: &str, limit: u32, setting: &str) -> Budget {
+        let exhausted = format!("the run, with its children and continuations, has used its {limit} {of} ({setting})");
+        Budget { name: format!("{of}:{}", self.scope.id), limit, exhausted }
+    }
+
+    /// The guest learns of a denial only once it is on record.
+    pub(super) async fn deny(&self, entry: AuditEntry, reason: String) -> Result<CallError, Stop> {
+        self.context.perform(Task::Record(vec![(entry, Verdict::Denied(reason.clone()))])).await?.ok();
+        Ok(CallError::Denied(reason))
+    }
+
+    pub(super) fn refuses_new_calls(&self) -> bool {
+        self.cancel_requested() && !self.held.lock().cleaning_up
+    }
+
+    /// These three give the error, if the call ends before it has begun.
+    async fn start_call(&self, id: CallId, request: CallRequest) -> Result<Option<CallError>, Stop> {
+        let CallRequest { action, targets, handles, subject, arguments } = request;
+        let (targets, gated) = self.gate_call(&action.id(), targets, &handles);
+        let named: Vec<_> = targets.iter().take(20).map(Target::to_string).collect();
+        let entry = self.audit_entry(id, &action.id(), &if named.is_empty() { subject } else { named.join(" ") });
+        let handles = match gated {
+            Ok(handles) => handles,
+            Err(reason) => return self.deny(entry, reason).await.map(Some),
+        };
+        if !self.refuses_new_calls() {
+            let call = Call {
+                action: action.name.to_owned(),
+                arguments,
+                handles,
+                result_bytes: self.scope.limits.result_bytes,
+            };
+            let budget = self.budget("calls", self.scope.limits.call_budget, "AIRLOCK_CALL_BUDGET");
+            self.context
+                .start_task(id, None, Task::Call { entry: entry.clone(), budget, call }, action.execution)
+                .await?;
+        }
+        self.held.lock().unaudited.insert(id, entry);
+        Ok(self.refuses_new_calls().then_some(CallError::Cancelled))
+    }
+
+    fn start_timer(&self, id: CallId, duration: Duration) -> Option<CallError> {
+        if self.refuses_new_calls() {
+            return Some(CallError::Cancelled);
+        }
+        self.context.state().calls.open(id, Request::Timer(duration), Owner::Run);
+        None
+    }
+
+    async fn start_acquire(&self, id: CallId, name: &str, permits: u32) -> Result<Option<CallError>, Stop> {
+        if let Err(reason) = check_snake("the semaphore name", name) {
+            return Ok(Some(CallError::Invalid(reason)));
+        }
+        if permits == 0 {
+            return Ok(Some(CallError::Invalid("a semaphore needs at least one permit".into())));
+        }
+        if self.refuses_new_calls() {
+            return Ok(Some(CallError::Cancelled));
+        }
+        let holder = TicketHolder {
+            workflow_id: self.context.workflow_id.clone(),
+            run_id: self.context.run_id.clone(),
+            call_number: id,
+        };
+        let ticket = Ticket { semaphore: format!("{}/{name}", self.scope.id), permits, holder };
+        self.held.lock().tickets.insert(id, ticket.clone());
+        match self.context.perform(Task::JoinQueue(ticket.clone())).await? {
+            Err(error) => return Ok(Some(error)),
+            Ok(_) if self.refuses_new_calls() => return Ok(Some(CallError::Cancelled)),
+            Ok(joined) if joined.value == true => self.context.state().calls.open_ended(id, Ok(None)),
+            Ok(_) => self.context.start_task(id, None, Task::AwaitPermit(ticket), AWAITING_A_PERMIT).await?,
+        }
+        Ok(None)
+    }
+
+    /// All that the call acts on, and its handles if it is allowed.
+    fn gate_call(
+        &self,
+        action: &str,
+        named: Vec<Target>,
+        numbers: &[(u32, &str)],
+    ) -> (Vec<Target>, Result<Vec<Handle>, String>) {
+        let held = self.held.lock();
+        let of_kind = |&(number, kind): &(u32, &str)| match held.handle(number)? {
+            handle if handle.kind == kind => Ok(handle.clone()),
+            handle => Err(format!("handle {number} is a {}, not a {kind}", handle.kind)),
+        };
+        let resolved = numbers.iter().map(of_kind).collect::<Result<Vec<_>, String>>();
+        match resolved.and_then(|handles| Ok((gate::targets_with_handles(named.clone(), &handles)?, handles))) {
+            Ok((targets, handles)) => {
+                let allowed = self.position(&held).may_call(action, &targets, &self.scope.repositories);
+                (targets, allowed.map(|()| handles))
+            }
+            Err(reason) => (named, Err(reason)),
+        }
+    }
+
+    /// Audits the calls that were cancelled. One that an activity had already admitted keeps its record.
+    async fn audit_withdrawn(&self) -> Result<(), Stop> {
+        let withdrawn: Vec<_> = {
+            let (mut held, state) = (self.held.lock(), self.context.state());
+            held.unaudited
+                .extract_if(.., |id, _| state.calls.was_cancelled(*id))
+                .map(|(_, entry)| (entry, Verdict::Cancelled))
+                .collect()
+        };
+        if !withdrawn.is_empty() {
+            self.context.perform(Task::Record(withdrawn)).await?.ok();
+        }
+        Ok(())
+    }
+
+    async fn collect(&self, call: CallId, kind: Kind) -> Result<Result<(Finished, Vec<String>), CallError>, Stop> {
+        self.context.wait_any(&[call]).await?;
+        if self.context.state().calls.was_cancelled(call) && self.held.lock().unaudited.contains_key(&call) {
+            self.audit_withdrawn().await?;
+        }
+        let collected = match kind {
+            Kind::Child => self.context.child_result(call).await?.map(|RunResult { output, problems, dropped }| {
+                (Finished { value: json!({ "output": output, "problems": problems }), handles: Vec::new() }, dropped)
+            }),
+            _ => self.context.answer(call).await?.map(|reply| {
+                (Finished { value: reply.value, handles: self.held.lock().adopt(reply.handles) }, reply.dropped)
+            }),
+        };
+        let mut held = self.held.lock();
+        held.open.remove(&call);
+        held.unaudited.remove(&call);
+        Ok(collected)
+    }
+
+    async fn leave_queue(&self, call: CallId) -> Result<(), Stop> {
+        let ticket = self.held.lock().tickets.remove(&call);
+        if let Some(ticket) = ticket {
+            self.context.perform(Task::LeaveQueues(vec![ticket])).await?.ok();
+        }
+        Ok(())
+    }
+
+    fn emit(&self, kind: EventKind) {
+        let count = self.context.state().event_count;
+        if count < MAX_EVENTS {
+            self.context.emit(kind);
+        } else if count == MAX_EVENTS {
+            let message =
+                format!("the run has reported {MAX_EVENTS} times; the rest of its log and progress is not kept");
+            self.context.emit(EventKind::Log { level: "warning".into(), message });
+        }
+    }
+}
+
+#[async_trait]
+impl Driver for PluginDriver {
+    fn now(&self) -> Duration {
+        self.context.state().now
+    }
+
+    fn step(&self) -> u64 {
+        self.context.state().step
+    }
+
+    async fn start(&self, operation: Operation) -> Result<CallId, Stop> {
+        let open = {
+            let held = self.held.lock();
+            held.open.len().max(held.tickets.len())
+        };
+        if open >= MAX_OPEN_CALLS {
+            return Err(Stop::Breach(format!(
+                "the plugin has {MAX_OPEN_CALLS} calls open; wait for some before starting more"
+            )));
+        }
+        let id = self.context.reserve();
+        let (kind, refusal) = match operation {
+            Operation::Timer(duration) => (Kind::Timer, self.start_timer(id, duration)),
+            Operation::Call(request) => {
+                (Kind::Capability(request.action.capability), self.start_call(id, request).await?)
+            }
+            Operation::Child(launch) => (Kind::Child, self.start_child(id, launch).await?),
+            Operation::Acquire { name, permits } => (Kind::Acquire, self.start_acquire(id, &name, permits).await?),
+        };
+        if let Some(error) = refusal {
+            self.context.state().calls.open_ended(id, Err(error));
+        }
+        self.held.lock().open.insert(id, kind);
+        Ok(id)
+    }
+
+    async fn wait_any(&self, calls: &[CallId]) -> Result<usize, Stop> {
+        if !(1..=MAX_OPEN_CALLS).contains(&calls.len()) {
+            return Err(Stop::Breach(format!("`wait-any` takes 1 to {MAX_OPEN_CALLS} calls")));
+        }
+        calls.iter().try_for_each(|call| self.held.lock().kind_of(*call).map(drop))?;
+        self.context.wait_any(calls).await
+    }
+
+    async fn finish(&self, call: CallId, kind: Kind) -> Result<Result<Finished, CallError>, Stop> {
+        let actual = self.held.lock().kind_of(call)?;
+        if actual != kind {
+            return Err(Stop::Breach(format!("the plugin finished call {call} as {kind:?}, but it is {actual:?}")));
+        }
+        let collected = self.collect(call, kind).await?;
+        if collected.is_err() {
+            self.leave_queue(call).await?;
+        }
+        Ok(collected.map(|(finished, dropped)| {
+            self.held.lock().note_dropped(dropped);
+            finished
+        }))
+    }
+
+    fn cancel(&self, call: CallId) -> Result<(), Stop> {
+        self.held.lock().kind_of(call)?;
+        self.context.state().calls.cancel(call);
+        Ok(())
+    }
+
+    async fn discard(&self, call: CallId) -> Result<(), Stop> {
+        let kind = self.held.lock().kind_of(call)?;
+        self.cancel(call)?;
+        self.collect(call, kind).await?.ok();
+        self.leave_queue(call).await
+    }
+
+    async fn release(&self, permit: CallId) -> Result<(), Stop> {
+        let is_held = {
+            let held = self.held.lock();
+            held.tickets.contains_key(&permit) && !held.open.contains_key(&permit)
+        };
+        if !is_held {
+            return Err(Stop::Breach(format!("the plugin released call {permit}, which holds no permit")));
+        }
+        self.leave_queue(permit).await
+    }
+
+    async fn enter_phase(&self, name: String) -> Result<Result<(), CallError>, Stop> {
+        let allowed = {
+            let held = self.held.lock();
+            self.position(&held).may_enter(&name, held.outstanding())
+        };
+        if let Err(reason) = allowed {
+            return self
+                .deny(self.audit_entry(self.context.reserve(), "workflow.enter_phase", &name), reason)
+                .await
+                .map(Err);
+        }
+        self.held.lock().phase = name.clone();
+        self.emit(EventKind::Phase { name });
+        Ok(Ok(()))
+    }
+
+    async fn continue_as_new(&self, launch: Launch) -> Result<CallError, Stop> {
+        self.prepare_continuation(launch).await?.ok_or(Stop::Continued)
+    }
+
+    fn continue_suggested(&self) -> bool {
+        self.context.state().should_continue_as_new()
+    }
+
+    fn cancel_requested(&self) -> bool {
+        self.context.state().cancel_requested
+    }
+
+    fn begin_cleanup(&self) {
+        // Asking early must not make a later cancellation pass unnoticed.
+        let is_cancelled = self.cancel_requested();
+        self.held.lock().cleaning_up = is_cancelled;
+    }
+
+    fn report(&self, report: Report) {
+        self.emit(match report {
+            Report::Log { level, message } => {
+                EventKind::Log { level: level.into(), message: shorten(&message, MAX_MESSAGE_BYTES) }
+            }
+            Report::Progress { done, total, message } => {
+                EventKind::Progress { done, total, message: shorten(&message, MAX_MESSAGE_BYTES) }
+            }
+        });
+    }
+}

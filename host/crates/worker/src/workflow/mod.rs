@@ -1,0 +1,145 @@
+//! The deterministic half of the worker.
+
+mod calls;
+mod commands;
+mod context;
+mod definition_run;
+mod driver;
+mod launches;
+mod plugin_run;
+mod run;
+mod state;
+
+use std::collections::HashMap;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use futures::FutureExt;
+use parking_lot::Mutex;
+use temporalio_common::protos::coresdk::workflow_activation::remove_from_cache::EvictionReason;
+use temporalio_common::protos::coresdk::workflow_activation::workflow_activation_job::Variant as Job;
+use temporalio_common::protos::coresdk::workflow_activation::{RemoveFromCache, WorkflowActivation};
+use temporalio_common::protos::coresdk::workflow_completion::WorkflowActivationCompletion as Completion;
+use temporalio_common::protos::temporal::api::failure::v1::Failure;
+use temporalio_common::protos::temporal::api::history::v1::History;
+use temporalio_sdk_core::replay::{HistoryForReplay, ReplayWorkerInput};
+use temporalio_sdk_core::{PollError, Worker as Core};
+use tokio_util::task::TaskTracker;
+
+use crate::Services;
+use run::Run;
+
+/// The runs in memory, by run ID. Core sends one activation of a run at a time.
+struct Runs {
+    services: Services,
+    cached: Mutex<HashMap<String, Run>>,
+}
+
+/// Steps runs on threads of their own, so that no guest holds up polling, activities or the API.
+pub async fn serve(core: Arc<Core>, services: Services) -> Result<()> {
+    let pool = StepPool::new()?;
+    let runs = Arc::new(Runs { services, cached: Mutex::default() });
+    let steps = TaskTracker::new();
+    while let Some(activation) = poll(&core).await? {
+        let (core, runs) = (core.clone(), runs.clone());
+        let step = async move {
+            if let Some(eviction) = eviction(&activation).filter(|eviction| is_divergence(eviction)) {
+                tracing::error!(run_id = activation.run_id, "the run does not replay: {}", eviction.message);
+            }
+            if let Err(error) = core.complete_workflow_activation(runs.answer(activation).await).await {
+                tracing::error!("Temporal's core refused a step: {error}");
+            }
+        };
+        steps.spawn_on(step, pool.handle());
+    }
+    steps.close();
+    steps.wait().await;
+    Ok(())
+}
+
+/// Runs a recorded history against today's driver and the stored plugin, with no effects.
+pub async fn replay(history: History, workflow_id: &str, services: Services) -> Result<()> {
+    let histories = futures::stream::iter([HistoryForReplay::new(history, workflow_id)]);
+    let core = temporalio_sdk_core::init_replay_worker(ReplayWorkerInput::new(
+        crate::config("replay", "replay", 1)?,
+        histories,
+    ))?;
+    let runs = Runs { services, cached: Mutex::default() };
+    let mut divergence = None;
+    while let Some(activation) = poll(&core).await? {
+        let failed = eviction(&activation)
+            .filter(|eviction| is_divergence(eviction) || eviction.reason() == EvictionReason::LangFail);
+        divergence = divergence.or(failed.map(|eviction| eviction.message.clone()));
+        core.complete_workflow_activation(runs.answer(activation).await).await?;
+    }
+    match divergence {
+        Some(message) => bail!("the history does not replay: {message}"),
+        None => Ok(()),
+    }
+}
+
+impl Runs {
+    async fn answer(&self, activation: WorkflowActivation) -> Completion {
+        let run_id = activation.run_id.clone();
+        let cached = self.cached.lock().remove(&run_id);
+        if eviction(&activation).is_some() {
+            return Completion::empty(run_id);
+        }
+        let step = async {
+            let mut run = cached.map_or_else(|| Run::begin(&activation, self.services.clone()), Ok)?;
+            let commands = run.advance(activation).await?;
+            self.cached.lock().insert(run_id.clone(), run);
+            Ok(commands)
+        };
+        match AssertUnwindSafe(step).catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("the worker panicked"))) {
+            Ok(commands) => Completion::from_cmds(run_id, commands),
+            Err(fault) => {
+                tracing::warn!(run_id, "a step failed and will be tried again: {fault:#}");
+                Completion::fail(run_id, Failure::application_failure(format!("{fault:#}"), false), None)
+            }
+        }
+    }
+}
+
+async fn poll(core: &Core) -> Result<Option<WorkflowActivation>> {
+    match core.poll_workflow_activation().await {
+        Err(PollError::ShutDown) => Ok(None),
+        polled => Ok(Some(polled?)),
+    }
+}
+
+fn eviction(activation: &WorkflowActivation) -> Option<&RemoveFromCache> {
+    activation.jobs.iter().find_map(|job| match &job.variant {
+        Some(Job::RemoveFromCache(eviction)) => Some(eviction),
+        _ => None,
+    })
+}
+
+fn is_divergence(eviction: &RemoveFromCache) -> bool {
+    matches!(eviction.reason(), EvictionReason::Nondeterminism | EvictionReason::Fatal)
+}
+
+/// One thread per core. Guests yield every millisecond or so, and new work is looked for each time.
+struct StepPool(Option<tokio::runtime::Runtime>);
+
+impl StepPool {
+    fn new() -> Result<Self> {
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        builder.thread_name("airlock-step").enable_all().global_queue_interval(2).event_interval(4);
+        Ok(Self(Some(builder.build()?)))
+    }
+
+    fn handle(&self) -> &tokio::runtime::Handle {
+        self.0.as_ref().expect("the runtime is taken only on drop").handle()
+    }
+}
+
+impl Drop for StepPool {
+    /// A runtime may not be dropped in the usual way from inside another.
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! A plugin's workflow: run the guest, then make sure that it leaves nothing behind.
+
+use std::sync::Arc;
+
+use airlock_catalog::PluginStart;
+use airlock_engine::{Outcome, Stop};
+use airlock_runs::protocol::{RunResult, Start};
+use anyhow::anyhow;
+
+use super::commands::Ending;
+use super::context::Context;
+use super::driver::PluginDriver;
+use super::run::check_driver_version;
+
+/// Marks the step in which a guest was stopped, so that replay can tell that from a new breach.
+const GUEST_STOPPED: &str = "airlock-guest-stopped";
+
+pub async fn run(context: Arc<Context>, start: PluginStart, seed: u64) -> Result<Ending, Stop> {
+    check_driver_version(start.scope.driver_version)?;
+    let (root, limits) = (start.scope.root.clone(), start.scope.limits);
+    let catalog = &context.services.catalog;
+    let (contract, plugin) = (catalog.contract(&start.scope.digest).await?, catalog.plugin(&start.scope.digest).await?);
+    context.state().root = root.clone();
+    context.state().enforce(limits);
+
+    let (driver, input) = PluginDriver::new(context.clone(), contract, start);
+    let ended = plugin.run(driver.clone(), input, seed, limits).await;
+    if let Err(Stop::Breach(cause) | Stop::Overrun(cause)) = &ended
+        && !context.state().patched(GUEST_STOPPED)
+    {
+        return Err(anyhow!("on replay, and not at first, {cause}").into());
+    }
+    let ended = match ended {
+        // An overrun might not recur, so the run has to end in this very step. Temporal then cancels
+        // its children and activities.
+        Err(stop @ (Stop::Fault(_) | Stop::Overrun(_))) => return Err(stop),
+        ended => ended,
+    };
+
+    let (dropped, continuation) = driver.wind_down().await?;
+    let is_cancelled = context.state().cancel_requested;
+    Ok(match (ended, continuation) {
+        (Err(Stop::Breach(cause)), _) => Ending::Failed(cause),
+        _ if is_cancelled => Ending::Cancelled,
+        (Ok(Ok(Outcome { output, problems })), _) => context.complete(&RunResult { output, problems, dropped }).await?,
+        (Ok(Err(error)), _) => Ending::Failed(error.to_string()),
+        (Err(_), Some(next)) => {
+            let next = Start::Plugin(Box::new(PluginStart { dropped, ..next }));
+            Ending::Continued { input: context.pack(&next).await?, root }
+        }
+        (Err(stop), None) => Ending::Failed(stop.to_string()),
+    })
+}

@@ -1,0 +1,122 @@
+//! One run in memory: a future that is polled once history has moved.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::Poll;
+
+use airlock_engine::Stop;
+use airlock_policy::Scope;
+use airlock_policy::names::shorten;
+use airlock_runs::payloads::unpack;
+use airlock_runs::protocol::Start;
+use airlock_store::{Event, EventKind};
+use anyhow::{Context as _, Result, ensure};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use temporalio_common::protos::coresdk::workflow_activation::workflow_activation_job::Variant as Job;
+use temporalio_common::protos::coresdk::workflow_activation::{InitializeWorkflow, WorkflowActivation};
+use temporalio_common::protos::coresdk::workflow_commands::workflow_command::Variant as Command;
+use temporalio_common::protos::temporal::api::common::v1::Payload;
+
+use super::commands::Ending;
+use super::context::Context;
+use super::{definition_run, plugin_run};
+use crate::Services;
+
+const MAX_FAILURE_BYTES: usize = 16 << 10;
+
+pub struct Run {
+    context: Arc<Context>,
+    /// None once the run has ended.
+    work: Option<BoxFuture<'static, Result<Ending, Stop>>>,
+}
+
+impl Run {
+    /// Makes a run from its first activation, without applying that.
+    pub fn begin(activation: &WorkflowActivation, services: Services) -> Result<Self> {
+        let initialize = activation.jobs.iter().find_map(|job| match &job.variant {
+            Some(Job::InitializeWorkflow(initialize)) => Some(initialize),
+            _ => None,
+        });
+        let InitializeWorkflow { workflow_id, arguments, randomness_seed, .. } =
+            initialize.context("the run is not in memory")?;
+        let context = Arc::new(Context::new(workflow_id.clone(), activation.run_id.clone(), services));
+        let work = work(context.clone(), arguments.first().cloned().unwrap_or_default(), *randomness_seed);
+        Ok(Self { context, work: Some(work.boxed()) })
+    }
+
+    /// Applies an activation, and steps the run until it waits or ends. An error is a fault of the
+    /// host, so Temporal will offer the task again.
+    pub async fn advance(&mut self, activation: WorkflowActivation) -> Result<Vec<Command>> {
+        self.context.state().apply(activation);
+        let ending = match self.step().await {
+            None => None,
+            Some(Ok(ending)) => Some(ending),
+            Some(Err(Stop::Fault(fault))) => return Err(fault),
+            Some(Err(stop)) => Some(Ending::Failed(stop.to_string())),
+        };
+        let (mut commands, events, root) = {
+            let mut state = self.context.state();
+            (std::mem::take(&mut state.calls.commands), std::mem::take(&mut state.events), state.root.clone())
+        };
+        if let Some(mut ending) = ending {
+            if let Ending::Failed(message) = &mut ending {
+                *message = shorten(message, MAX_FAILURE_BYTES);
+            }
+            self.work = None;
+            commands.extend(ending.into_commands());
+        }
+        publish(&self.context, &root, &events).await;
+        Ok(commands)
+    }
+
+    /// A future that is pending without having parked is only yielding or reading the store.
+    async fn step(&mut self) -> Option<Result<Ending, Stop>> {
+        let (work, context) = (self.work.as_mut()?, &self.context);
+        poll_fn(|waker| {
+            if let Poll::Ready(ending) = work.poll_unpin(waker) {
+                return Poll::Ready(Some(ending));
+            }
+            let mut state = context.state();
+            let Some(awaited_alone) = state.parked.take() else { return Poll::Pending };
+            state.calls.send_fresh(awaited_alone);
+            Poll::Ready(None)
+        })
+        .await
+    }
+}
+
+async fn publish(context: &Context, root: &str, events: &[Event]) {
+    if events.is_empty() {
+        return;
+    }
+    let run = &context.workflow_id;
+    for event in events {
+        let EventKind::Log { level, message: text } = &event.kind else { continue };
+        match level.as_str() {
+            "debug" => tracing::debug!(target: "airlock::plugin", run, ?text),
+            "info" => tracing::info!(target: "airlock::plugin", run, ?text),
+            "warning" => tracing::warn!(target: "airlock::plugin", run, ?text),
+            _ => tracing::error!(target: "airlock::plugin", run, ?text),
+        }
+    }
+    if let Err(error) = context.services.store.add_events(root, &context.run_id, events).await {
+        tracing::warn!(run, "some of the run's progress was not stored: {error:#}");
+    }
+}
+
+/// A workflow that is not Airlock's is a fault and not a failure, so its own worker can still take it.
+async fn work(context: Arc<Context>, input: Payload, seed: u64) -> Result<Ending, Stop> {
+    let start =
+        unpack(&input, &context.services.store).await.context("cannot read the workflow's input as Airlock's")?;
+    drop(input);
+    match start {
+        Start::Plugin(start) => plugin_run::run(context, *start, seed).boxed().await,
+        Start::Definition(start) => definition_run::run(&context, *start).boxed().await,
+    }
+}
+
+pub fn check_driver_version(version: u32) -> Result<()> {
+    ensure!(version <= Scope::DRIVER_VERSION, "the run needs driver version {version}; upgrade this worker");
+    Ok(())
+}
