@@ -1,0 +1,76 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use airlock_sdk::{Input, Result, plugin, workflow};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+plugin! { run: digest }
+
+#[derive(Deserialize, JsonSchema)]
+struct Parameters {
+    /// How long to sleep first
+    #[serde(default)]
+    pause_seconds: u32,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Advisory {
+    repo: Option<String>,
+    severity: Option<String>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+struct Digest {
+    total: usize,
+    by_severity: BTreeMap<String, usize>,
+    by_repo: BTreeMap<String, usize>,
+}
+
+fn digest(input: Input<Parameters, Advisory>) -> Result<Digest> {
+    let pause = input.parameters.pause_seconds;
+    if pause > 0 {
+        workflow::progress(0, Some(input.rows.len()), format!("pausing for {pause} s"));
+        workflow::sleep(Duration::from_secs(pause.into()))?;
+    }
+    let mut digest = Digest { total: input.rows.len(), ..Digest::default() };
+    for Advisory { repo, severity } in input.rows {
+        *digest.by_severity.entry(or_unknown(severity).to_uppercase()).or_default() += 1;
+        *digest.by_repo.entry(or_unknown(repo)).or_default() += 1;
+    }
+    Ok(digest)
+}
+
+fn or_unknown(value: Option<String>) -> String {
+    value.as_deref().map(str::trim).filter(|value| !value.is_empty()).unwrap_or("unknown").to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_sdk::json;
+    use airlock_sdk::testing::{Harness, Status};
+
+    use super::*;
+
+    #[test]
+    fn counts_wrapped_and_flat_rows_after_its_pause() {
+        let rows = json!([
+            { "details": { "repo": "acme/shop", "severity": "HIGH" } },
+            { "repo": "acme/shop", "severity": " high" },
+            { "repo": "acme/api", "severity": null },
+        ]);
+        let report = Harness::new(plugin).parameters(json!({ "pause_seconds": 86_400 })).rows(rows).run();
+
+        assert_eq!((report.status, report.elapsed), (Status::Completed, Duration::from_secs(86_400)));
+        let expected = json!({ "total": 3, "by_severity": { "HIGH": 2, "UNKNOWN": 1 }, "by_repo": { "acme/api": 1, "acme/shop": 2 } });
+        assert_eq!(report.output, expected);
+    }
+
+    #[test]
+    fn a_malformed_row_shows_in_the_status() {
+        let report = Harness::new(plugin).rows(json!([{ "severity": "LOW" }, { "severity": 7 }])).run();
+
+        assert_eq!((report.status, &report.output["total"]), (Status::CompletedWithErrors, &json!(1)));
+        assert!(report.problems[0].contains("severity"), "{:?}", report.problems);
+    }
+}

@@ -1,0 +1,114 @@
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args, Parser, Subcommand};
+
+/// Runs security workflows, as WebAssembly plugins, on Temporal.
+///
+/// Settings come from flags, the environment and `.env`, in that order. Client commands find the
+/// server at AIRLOCK_URL.
+#[derive(Parser)]
+#[command(name = "airlock", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print data as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the API, a worker and Temporal in one process, on loopback, with no login
+    Dev(Dev),
+    /// Run a plugin or a definition, and follow it
+    Run(Run),
+    /// List, show and cancel runs
+    #[command(subcommand)]
+    Runs(Runs),
+    /// List, inspect, approve and switch off plugins
+    #[command(subcommand)]
+    Plugin(Plugin),
+    /// Check the settings and each configured service
+    Doctor,
+}
+
+impl Command {
+    pub fn serves(&self) -> bool {
+        matches!(self, Self::Dev(_))
+    }
+}
+
+#[derive(Args)]
+pub struct Dev {
+    /// Where the store, Temporal's database and the `plugins` folder live
+    #[arg(long, value_name = "DIR", default_value = ".airlock")]
+    pub data: PathBuf,
+    /// The API's port, or 0 for any free one [default: PORT, else 8080]
+    #[arg(long, value_name = "N")]
+    pub port: Option<u16>,
+}
+
+#[derive(Args)]
+#[command(group(ArgGroup::new("subject").required(true)))]
+pub struct Run {
+    /// The plugin's name
+    #[arg(value_name = "TYPE", group = "subject")]
+    pub plugin: Option<String>,
+    /// A definition to run instead, in YAML or JSON
+    #[arg(long, value_name = "DEFINITION", group = "subject", conflicts_with_all = ["rows", "parameters"])]
+    pub file: Option<PathBuf>,
+    /// Input rows, as a JSON array or JSON Lines; `-` reads standard input
+    #[arg(long, value_name = "FILE")]
+    pub rows: Option<PathBuf>,
+    /// A parameter; V is text if the plugin takes text there, and JSON otherwise
+    #[arg(long = "param", value_name = "K=V")]
+    pub parameters: Vec<String>,
+    /// Return once the run has started
+    #[arg(long)]
+    pub no_wait: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Runs {
+    /// List recent runs
+    List {
+        /// How many, up to 1000
+        #[arg(long, default_value_t = 20)]
+        limit: usize,
+    },
+    /// Show a run's status and output
+    Show {
+        /// The workflow ID
+        id: String,
+        /// Follow the run until it ends
+        #[arg(long)]
+        wait: bool,
+        /// Show its audit records instead
+        #[arg(long, conflicts_with = "wait")]
+        audit: bool,
+    },
+    /// Ask a run, and its children, to stop
+    Cancel {
+        /// The workflow ID
+        id: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Plugin {
+    /// List the plugins, with waiting updates and bad files
+    List,
+    /// Show what a component asks for; needs no server
+    Inspect { file: PathBuf },
+    /// Review the version that is waiting, and approve it
+    Approve {
+        name: String,
+        /// Do not ask
+        #[arg(long)]
+        yes: bool,
+    },
+    /// Refuse new runs of a plugin, and the next call of those in flight
+    Disable { name: String },
+    /// Undo `disable`
+    Enable { name: String },
+}

@@ -1,0 +1,41 @@
+mod dev;
+mod doctor;
+mod follow;
+mod plugin;
+mod run;
+mod runs;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use airlock_engine::Capability;
+use anyhow::Result;
+
+use crate::arguments::{Arguments, Command, Plugin};
+use crate::client::Client;
+use crate::environment::Environment;
+use crate::settings::Settings;
+use crate::wiring::Parts;
+
+pub async fn run(
+    arguments: Arguments,
+    environment: &Environment,
+    more_capabilities: Vec<Arc<dyn Capability>>,
+) -> Result<ExitCode> {
+    let Arguments { command, json } = arguments;
+    let client = || Client::new(environment);
+    let host =
+        || Settings::read(environment).and_then(|settings| Ok((Parts::new(&settings, more_capabilities)?, settings)));
+    match command {
+        Command::Run(arguments) => return run::run(&client()?, arguments, json).await,
+        Command::Runs(arguments) => return runs::run(&client()?, arguments, json).await,
+        Command::Doctor => return doctor::run(environment, host(), json).await,
+        Command::Dev(arguments) => dev::run(arguments, environment, host()?, json).await?,
+        Command::Plugin(Plugin::Inspect { file }) => plugin::inspect(&file, host()?.0, json).await?,
+        Command::Plugin(Plugin::List) => plugin::list(&client()?, json).await?,
+        Command::Plugin(Plugin::Approve { name, yes }) => plugin::approve(&client()?, &name, yes, json).await?,
+        Command::Plugin(Plugin::Disable { name }) => plugin::switch(&client()?, &name, "disable", json).await?,
+        Command::Plugin(Plugin::Enable { name }) => plugin::switch(&client()?, &name, "enable", json).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

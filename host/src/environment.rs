@@ -1,0 +1,127 @@
+//! Settings as text: the environment, over a `.env` file. The file's values never enter the
+//! process's own environment, so no child process inherits them.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::str::FromStr;
+
+use anyhow::{Result, anyhow, bail};
+
+use crate::files;
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+pub struct Environment(BTreeMap<String, String>);
+
+impl Environment {
+    pub fn load() -> Result<Self> {
+        let file = Path::new(".env");
+        let text = if file.is_file() { files::read_text(file, MAX_FILE_BYTES)? } else { String::new() };
+        let process =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        Self::new(&text, process)
+    }
+
+    pub fn new(file: &str, process: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
+        let mut values = BTreeMap::new();
+        for entry in dotenvy::from_read_iter(file.as_bytes()) {
+            let (name, value) = entry.map_err(|error| unreadable(file, &error))?;
+            values.insert(name.to_ascii_uppercase(), value);
+        }
+        values.extend(process);
+        Ok(Self(values))
+    }
+
+    /// An empty value counts as unset.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.verbatim(name).map(str::trim).filter(|value| !value.is_empty())
+    }
+
+    /// For a secret, whose spaces may matter.
+    pub fn verbatim(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn text_or(&self, name: &str, default: &str) -> String {
+        self.text(name).unwrap_or(default).to_owned()
+    }
+
+    pub fn list(&self, name: &str) -> Vec<String> {
+        let items = self.text(name).unwrap_or_default().split(',').map(str::trim);
+        items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
+    }
+
+    pub fn flag(&self, name: &str) -> Result<Option<bool>> {
+        let Some(value) = self.text(name) else { return Ok(None) };
+        match parse_flag(value) {
+            None => bail!("{name} is {value:?}; it must be true or false"),
+            flag => Ok(flag),
+        }
+    }
+
+    pub fn number<T: FromStr + PartialOrd + Display>(
+        &self,
+        name: &str,
+        default: T,
+        range: RangeInclusive<T>,
+    ) -> Result<T> {
+        let Some(value) = self.text(name) else { return Ok(default) };
+        let number = value.parse().ok().filter(|number| range.contains(number));
+        number.ok_or_else(|| {
+            anyhow!("{name} is {value:?}; it must be a whole number from {} to {}", range.start(), range.end())
+        })
+    }
+
+    pub fn starting_with(&self, prefix: &str) -> impl Iterator<Item = (String, String)> {
+        self.0
+            .iter()
+            .filter(move |(name, value)| name.starts_with(prefix) && !value.is_empty())
+            .map(|(name, value)| (name.clone(), value.clone()))
+    }
+}
+
+pub fn parse_flag(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+/// Gives the line's number and not its text, which may be a secret.
+fn unreadable(file: &str, error: &dotenvy::Error) -> anyhow::Error {
+    let dotenvy::Error::LineParse(text, _) = error else { return anyhow!(".env cannot be read") };
+    let first_line = text.lines().next().unwrap_or_default().trim();
+    let number = file.lines().position(|line| line.trim_end().ends_with(first_line)).map_or(0, |index| index + 1);
+    anyhow!("line {number} of .env is not NAME=value; put a value that has spaces or quotes in single quotes")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_process_wins_over_the_file() {
+        let environment = Environment::new(
+            "A=file\r\n\r\n# note\r\nexport B='two words'\r\nC=\r\n",
+            [("A".into(), "process".into())],
+        )
+        .unwrap();
+        assert_eq!(["A", "B", "C"].map(|name| environment.text(name)), [Some("process"), Some("two words"), None]);
+    }
+
+    #[test]
+    fn flags_ignore_case_and_refuse_to_guess() {
+        let environment = Environment::new("A=FALSE\nB=No\nC=Yes\nD=maybe", []).unwrap();
+        assert_eq!(["A", "B", "C"].map(|name| environment.flag(name).unwrap()), [Some(false), Some(false), Some(true)]);
+        assert_eq!(environment.flag("D").unwrap_err().to_string(), "D is \"maybe\"; it must be true or false");
+    }
+
+    #[test]
+    fn a_bad_line_is_named_by_number_and_not_repeated() {
+        let error = Environment::new("A=1\nNEO4J_PASSWORD=hunter two\n", []).err().unwrap().to_string();
+        assert!(error.starts_with("line 2 of .env") && !error.contains("hunter"), "{error}");
+    }
+}

@@ -1,0 +1,135 @@
+//! Every setting of the host, with its default and range. `docs/settings.md` describes them.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use airlock_definition::QUERY_ROWS_SETTING;
+use airlock_policy::{EnabledWorkflows, Limits, PUBLIC_SETTINGS};
+use airlock_query::GraphSettings;
+use airlock_runs::{TemporalSettings, TlsSettings};
+use anyhow::{Result, bail, ensure};
+
+use crate::environment::Environment;
+
+const MAX_ROWS: usize = 1_000_000;
+
+pub struct Settings {
+    pub temporal: TemporalSettings,
+    /// Whether the operator named a server, so that `dev` starts none.
+    pub has_own_temporal: bool,
+    pub worker_enabled: bool,
+    pub cached_runs: usize,
+    pub catalog: airlock_catalog::Settings,
+    pub graph: GraphSettings,
+}
+
+impl Settings {
+    pub fn read(environment: &Environment) -> Result<Self> {
+        Ok(Self {
+            temporal: temporal(environment)?,
+            has_own_temporal: environment.text("TEMPORAL_ADDRESS").is_some(),
+            worker_enabled: environment.flag("TEMPORAL_WORKER_ENABLED")?.unwrap_or(true),
+            // Each instance takes about seven of the 65,530 mappings that Linux allows by default.
+            cached_runs: environment.number("AIRLOCK_CACHED_RUNS", 2000, 0..=8000)?,
+            catalog: catalog(environment)?,
+            graph: graph(environment)?,
+        })
+    }
+}
+
+fn temporal(environment: &Environment) -> Result<TemporalSettings> {
+    let path = |name| environment.text(name).map(PathBuf::from);
+    let client = match (path("TEMPORAL_TLS_CLIENT_CERT_PATH"), path("TEMPORAL_TLS_CLIENT_KEY_PATH")) {
+        (Some(certificate), Some(key)) => Some((certificate, key)),
+        (None, None) => None,
+        _ => bail!("set both TEMPORAL_TLS_CLIENT_CERT_PATH and TEMPORAL_TLS_CLIENT_KEY_PATH, or neither"),
+    };
+    let server_name = environment.text("TEMPORAL_TLS_SERVER_NAME").map(str::to_owned);
+    let tls = TlsSettings { server_ca: path("TEMPORAL_TLS_SERVER_CA_CERT_PATH"), server_name, client };
+    let api_key = environment.text("TEMPORAL_API_KEY").map(Into::into);
+    let implies_tls = api_key.is_some() || tls.server_ca.is_some() || tls.server_name.is_some() || tls.client.is_some();
+    Ok(TemporalSettings {
+        address: environment.text_or("TEMPORAL_ADDRESS", "localhost:7233"),
+        namespace: environment.text_or("TEMPORAL_NAMESPACE", "default"),
+        task_queue: environment.text_or("TEMPORAL_TASK_QUEUE", "seizu-workflows"),
+        api_key,
+        tls: environment.flag("TEMPORAL_TLS")?.unwrap_or(implies_tls).then_some(tls),
+    })
+}
+
+fn catalog(environment: &Environment) -> Result<airlock_catalog::Settings> {
+    environment.number("TEMPORAL_CHAT_ACTIVITY_TIMEOUT_SECONDS", 1, 1..=86_400)?;
+    let public = PUBLIC_SETTINGS.iter().map(|(name, default)| ((*name).to_owned(), environment.text_or(name, default)));
+    Ok(airlock_catalog::Settings {
+        enabled: EnabledWorkflows::new(&environment.list("TEMPORAL_ENABLED_WORKFLOWS")),
+        max_rows: environment.number("TEMPORAL_WORKFLOW_MAX_RESULT_ROWS", 200, 1..=MAX_ROWS)?,
+        limits: limits(environment)?,
+        repository_allowlist: environment.list("AIRLOCK_GITHUB_REPOS"),
+        plugin_settings: public.chain(environment.starting_with("AIRLOCK_PLUGIN_")).collect(),
+    })
+}
+
+fn limits(environment: &Environment) -> Result<Limits> {
+    let default = Limits::default();
+    Ok(Limits {
+        step_fuel: environment.number("AIRLOCK_STEP_FUEL", default.step_fuel, 1_000_000..=20_000_000_000)?,
+        memory_bytes: environment.number("AIRLOCK_MEMORY_MB", default.memory_bytes >> 20, 2..=4096)? << 20,
+        result_bytes: environment.number("WORKFLOW_RESULT_MAX_BYTES", default.result_bytes, 100..=256_000_000)?,
+        history_events: environment.number(
+            "AIRLOCK_HISTORY_EVENTS",
+            default.history_events,
+            20..=Limits::MAX_HISTORY_EVENTS,
+        )?,
+        call_budget: environment.number("AIRLOCK_CALL_BUDGET", default.call_budget, 1..=10_000_000)?,
+        launch_budget: environment.number("AIRLOCK_LAUNCH_BUDGET", default.launch_budget, 1..=1_000_000)?,
+        cleanup_seconds: environment.number("AIRLOCK_CLEANUP_SECONDS", default.cleanup_seconds, 1..=3600)?,
+    })
+}
+
+fn graph(environment: &Environment) -> Result<GraphSettings> {
+    let (user, password) = (environment.text("NEO4J_USER"), environment.verbatim("NEO4J_PASSWORD"));
+    ensure!(user.is_some() || password.is_none(), "NEO4J_PASSWORD is set, so NEO4J_USER must be too");
+    Ok(GraphSettings {
+        uri: environment.text_or("NEO4J_URI", "bolt://localhost:7687"),
+        user: user.map(str::to_owned),
+        password: password.unwrap_or_default().into(),
+        database: environment.text("NEO4J_DATABASE").map(str::to_owned),
+        timeout: Duration::from_secs(environment.number("NEO4J_QUERY_TIMEOUT", 30, 1..=300)?),
+        max_rows: environment.number(QUERY_ROWS_SETTING, 200, 1..=MAX_ROWS)?,
+        allowed_procedures: environment.list("QUERY_VALIDATOR_ALLOWED_PROCEDURES"),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(file: &str) -> Result<Settings> {
+        Settings::read(&Environment::new(file, [])?)
+    }
+
+    #[test]
+    fn an_api_key_turns_tls_on_unless_that_is_refused() {
+        let uses_tls = |file| read(file).unwrap().temporal.tls.is_some();
+        assert_eq!(
+            ["", "TEMPORAL_API_KEY=k", "TEMPORAL_API_KEY=k\nTEMPORAL_TLS=false"].map(uses_tls),
+            [false, true, false]
+        );
+    }
+
+    #[test]
+    fn plugins_can_be_given_nothing_but_public_settings_and_their_own() {
+        let settings = read("NEO4J_USER=u\nNEO4J_PASSWORD=p\nTEMPORAL_API_KEY=k\nAIRLOCK_PLUGIN_A_TEAM=blue").unwrap();
+        let names: Vec<_> = settings.catalog.plugin_settings.into_keys().collect();
+        assert_eq!(
+            names,
+            ["AIRLOCK_PLUGIN_A_TEAM", "TEMPORAL_CHAT_ACTIVITY_TIMEOUT_SECONDS", "TEMPORAL_WORKFLOW_MAX_RESULT_ROWS"]
+        );
+    }
+
+    #[test]
+    fn a_number_out_of_range_is_named() {
+        let error = read("NEO4J_QUERY_TIMEOUT=30s").err().unwrap();
+        assert_eq!(error.to_string(), "NEO4J_QUERY_TIMEOUT is \"30s\"; it must be a whole number from 1 to 300");
+    }
+}

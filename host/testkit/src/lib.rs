@@ -1,0 +1,34 @@
+//! What the tests share: real servers, and a capability and a plugin that exist only for them.
+
+mod probe;
+mod scripted;
+mod servers;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use probe::Probe;
+pub use scripted::{Scripted, built_plugin};
+pub use servers::{BOLT_PASSWORD, BOLT_USER, Server, free_port, tool};
+
+/// Far above what anything takes, so that it is met only when something hangs.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// Polls until `attempt` gives something.
+///
+/// # Panics
+/// With `what`, if it never does.
+pub fn eventually<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(value) = attempt() {
+            return value;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}

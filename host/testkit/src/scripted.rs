@@ -1,0 +1,53 @@
+use serde_json::{Value, json};
+
+use crate::repository;
+
+/// `plugins/scripted` holds its manifest in a stretch of this length that starts with this mark.
+const MANIFEST_MARK: &[u8] = b"<<manifest>>";
+const MANIFEST_BYTES: usize = 4096;
+
+/// A plugin that `make plugins` built.
+pub fn built_plugin(name: &str) -> Vec<u8> {
+    let target = std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| repository().join("target"), Into::into);
+    let path = target.join(format!("wasm32-wasip2/plugin/{name}.wasm"));
+    std::fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}; run `make plugins`", path.display()))
+}
+
+/// The scripted plugin under any manifest, which is written into the one build of it.
+#[derive(Clone)]
+pub struct Scripted(pub Value);
+
+impl Scripted {
+    /// Its phases follow a remediation: `guard`, then `agent`, then `push`.
+    pub fn named(name: &str) -> Self {
+        Self(json!({
+            "name": name,
+            "version": "1",
+            "settings": [],
+            "parameters": { "type": "object", "properties": { "steps": { "type": "array" } } },
+            "phases": [
+                { "name": "guard", "grants": { "query.read": [], "probe.read": [], "probe.open": [] }, "next": ["agent"] },
+                { "name": "agent", "grants": { "probe.agent": [] }, "next": ["push"] },
+                { "name": "push", "grants": { "probe.publish": ["bot/*"] }, "next": [] },
+            ],
+        }))
+    }
+
+    /// Replaces the part of the manifest at a JSON pointer.
+    #[must_use]
+    pub fn with(mut self, pointer: &str, value: Value) -> Self {
+        *self.0.pointer_mut(pointer).expect("the manifest has this part") = value;
+        self
+    }
+
+    pub fn build(&self) -> Vec<u8> {
+        let mut component = built_plugin("scripted");
+        let start = component
+            .windows(MANIFEST_MARK.len())
+            .position(|window| window == MANIFEST_MARK)
+            .expect("the mark is there");
+        component[start..start + MANIFEST_BYTES]
+            .copy_from_slice(format!("{:MANIFEST_BYTES$}", self.0.to_string()).as_bytes());
+        component
+    }
+}

@@ -1,0 +1,109 @@
+use std::fs::File;
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+
+use crate::{eventually, repository};
+
+pub const BOLT_USER: &str = "root";
+pub const BOLT_PASSWORD: &str = "test-password";
+
+/// Runs the server until standard input closes, then removes its folder. That also happens for a
+/// shared server, which is never dropped, when the test process ends in any way.
+const TETHERED: &str = r#"folder=$1; shift; "$@" & read -r _; kill -KILL $!; wait; rm -rf "$folder""#;
+
+/// A real server on loopback.
+pub struct Server {
+    pub port: u16,
+    shell: Child,
+}
+
+/// A program that `make tools` installed.
+pub fn tool(name: &str) -> PathBuf {
+    let path = repository().join(".tools/bin").join(name);
+    assert!(path.exists(), "{name} is missing; run `make test-tools`");
+    path
+}
+
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).expect("a free port").port()
+}
+
+impl Server {
+    /// One for all tests. Each takes a task queue of its own.
+    pub fn temporal() -> &'static Self {
+        static SERVER: LazyLock<Server> = LazyLock::new(|| {
+            let port = free_port();
+            let arguments = ["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", &port.to_string()];
+            let (server, _) = Server::start("temporal", &arguments, port);
+            eventually("Temporal is up", || {
+                let mut describe = Command::new(tool("temporal"));
+                describe.args([
+                    "operator",
+                    "namespace",
+                    "describe",
+                    "--namespace",
+                    "default",
+                    "--address",
+                    &server.address(),
+                ]);
+                describe.output().ok().filter(|output| output.status.success())
+            });
+            server
+        });
+        &SERVER
+    }
+
+    /// One for all tests. Each uses labels of its own.
+    pub fn bolt() -> &'static Self {
+        static SERVER: LazyLock<Server> = LazyLock::new(|| {
+            let port = free_port();
+            let (server, log) =
+                Server::start("bolt-server", &[&port.to_string(), &free_port().to_string(), BOLT_PASSWORD], port);
+            // The port opens before the database exists.
+            eventually("the Bolt server is up", || {
+                std::fs::read_to_string(&log).ok().filter(|log| log.contains("ArcadeDB Server started"))
+            });
+            server
+        });
+        &SERVER
+    }
+
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
+    /// Runs Cypher with the reference driver, and commits it. Gives the rows as JSON.
+    pub fn cypher(&self, query: &str) -> serde_json::Value {
+        let output = Command::new(tool("bolt-run"))
+            .args([&self.port.to_string(), BOLT_PASSWORD, query])
+            .output()
+            .expect("bolt-run starts");
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        serde_json::from_slice(&output.stdout).expect("bolt-run prints JSON")
+    }
+
+    fn start(program: &str, arguments: &[&str], port: u16) -> (Self, PathBuf) {
+        let folder = tempfile::tempdir().expect("a temporary folder").keep();
+        let log = folder.join("server.log");
+        let output = File::create(&log).expect("a log file");
+        let shell = Command::new("sh")
+            .args(["-c", TETHERED, "tether"])
+            .args([&folder, &tool(program)])
+            .args(arguments)
+            .current_dir(&folder)
+            .stdin(Stdio::piped())
+            .stdout(output.try_clone().expect("a second handle"))
+            .stderr(output)
+            .spawn()
+            .expect("sh starts");
+        (Self { port, shell }, log)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.shell.wait().ok();
+    }
+}
