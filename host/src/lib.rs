@@ -22,7 +22,8 @@ use tracing_subscriber::EnvFilter;
 use arguments::Arguments;
 use environment::Environment;
 
-const DEFAULT_LOG: &str = "warn,airlock=info,temporalio_sdk_core=error,temporalio_client=error,sqlx=error";
+const DEFAULT_LOG: &str =
+    "warn,airlock=info,temporalio_sdk_core::worker::activities=error,temporalio_client=error,sqlx=error";
 
 /// Runs the command line, with `more_capabilities` beside the ones that Airlock ships.
 pub fn main(more_capabilities: Vec<Arc<dyn Capability>>) -> ExitCode {

@@ -31,6 +31,11 @@ enum Stage {
         request: ActivityRequest,
         cancelling: bool,
     },
+    /// A child that does not exist yet, and so cannot be cancelled yet.
+    Starting {
+        cancel: Box<Command>,
+        cancelling: bool,
+    },
     /// `cancel` is None once it was sent.
     Sent {
         cancel: Option<Box<Command>>,
@@ -114,9 +119,24 @@ impl Calls {
         let Some(Entry { stage, .. }) = self.entries.get_mut(&id) else { return };
         let Stage::Unsent(request) = stage else { return };
         let (start, cancel) = request.clone().into_commands(id);
+        *stage = match request {
+            Request::Child { .. } => Stage::Starting { cancel: Box::new(cancel), cancelling: false },
+            _ => Stage::Sent { cancel: Some(Box::new(cancel)), takes_a_place },
+        };
         self.commands.push(start);
-        *stage = Stage::Sent { cancel: Some(Box::new(cancel)), takes_a_place };
         self.in_flight += usize::from(takes_a_place);
+    }
+
+    pub fn child_started(&mut self, id: CallId) {
+        let Some(Entry { stage, .. }) = self.entries.get_mut(&id) else { return };
+        let Stage::Starting { cancel, cancelling } = stage else { return };
+        let cancel = if *cancelling {
+            self.commands.push((**cancel).clone());
+            None
+        } else {
+            Some(cancel.clone())
+        };
+        *stage = Stage::Sent { cancel, takes_a_place: true };
     }
 
     /// Applies what Temporal recorded.
@@ -128,6 +148,10 @@ impl Calls {
                 self.send(id, false);
             }
             Stage::Local { .. } => self.end(id, resolution.map_err(|_| CallError::Cancelled)),
+            Stage::Starting { .. } => {
+                self.in_flight -= 1;
+                self.end(id, resolution);
+            }
             Stage::Sent { cancel, takes_a_place } => {
                 self.in_flight -= usize::from(*takes_a_place);
                 self.local_in_a_row = 0;
@@ -142,7 +166,7 @@ impl Calls {
         let Some(Entry { stage, .. }) = self.entries.get_mut(&id) else { return };
         match stage {
             Stage::Unsent(_) => self.end(id, Err(CallError::Cancelled)),
-            Stage::Local { cancelling, .. } => *cancelling = true,
+            Stage::Local { cancelling, .. } | Stage::Starting { cancelling, .. } => *cancelling = true,
             Stage::Sent { cancel, .. } => {
                 let command = cancel.take().map(|command| *command);
                 // Temporal does not answer the cancellation of a timer.

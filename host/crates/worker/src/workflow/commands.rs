@@ -4,14 +4,17 @@ use std::time::Duration;
 
 use airlock_runs::protocol::{WORKFLOW_TASK_TIMEOUT, proto_duration, root_memo, with_errors_memo};
 use temporalio_common::protos::coresdk::child_workflow::{ChildWorkflowCancellationType, ParentClosePolicy};
+use temporalio_common::protos::coresdk::common::NamespacedWorkflowExecution;
 use temporalio_common::protos::coresdk::workflow_commands::workflow_command::Variant as Command;
 use temporalio_common::protos::coresdk::workflow_commands::{
-    ActivityCancellationType, CancelChildWorkflowExecution, CancelTimer, CancelWorkflowExecution,
-    CompleteWorkflowExecution, ContinueAsNewWorkflowExecution, FailWorkflowExecution, ModifyWorkflowProperties,
-    RequestCancelActivity, ScheduleActivity, ScheduleLocalActivity, StartChildWorkflowExecution, StartTimer,
+    ActivityCancellationType, CancelTimer, CancelWorkflowExecution, CompleteWorkflowExecution,
+    ContinueAsNewWorkflowExecution, FailWorkflowExecution, ModifyWorkflowProperties, RequestCancelActivity,
+    RequestCancelExternalWorkflowExecution, ScheduleActivity, ScheduleLocalActivity, StartChildWorkflowExecution,
+    StartTimer,
 };
 use temporalio_common::protos::temporal::api::common::v1::{Payload, RetryPolicy};
 use temporalio_common::protos::temporal::api::failure::v1::Failure;
+use temporalio_sdk_core::WorkerConfig;
 
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(15);
 /// The activity keeps its own time. Temporal's limit is this much later, for the gate and for stopping.
@@ -47,6 +50,14 @@ impl Request {
             }
             Self::Activity(activity) => (activity.on_task_queue(seq), RequestCancelActivity { seq }.into()),
             Self::Child { workflow_id, plugin, root, input } => {
+                // By workflow ID alone: core's own way of cancelling a child names its first run, and so
+                // misses one that has continued as new.
+                let child = NamespacedWorkflowExecution { workflow_id: workflow_id.clone(), ..Default::default() };
+                let cancel = RequestCancelExternalWorkflowExecution {
+                    seq,
+                    workflow_execution: Some(child),
+                    ..Default::default()
+                };
                 let start = StartChildWorkflowExecution {
                     seq,
                     workflow_id,
@@ -58,7 +69,7 @@ impl Request {
                     cancellation_type: ChildWorkflowCancellationType::WaitCancellationCompleted.into(),
                     ..Default::default()
                 };
-                (start.into(), CancelChildWorkflowExecution { child_workflow_seq: seq, ..Default::default() }.into())
+                (start.into(), cancel.into())
             }
         }
     }
@@ -110,6 +121,21 @@ impl ActivityRequest {
             ..Default::default()
         }
         .into()
+    }
+}
+
+/// Activities and children stay where their run is. Replay does not compare this.
+pub fn address(command: &mut Command, worker: &WorkerConfig) {
+    match command {
+        Command::ScheduleActivity(activity) => activity.task_queue.clone_from(&worker.task_queue),
+        Command::StartChildWorkflowExecution(child) => {
+            child.task_queue.clone_from(&worker.task_queue);
+            child.namespace.clone_from(&worker.namespace);
+        }
+        Command::RequestCancelExternalWorkflowExecution(cancel) => {
+            cancel.workflow_execution.get_or_insert_default().namespace.clone_from(&worker.namespace);
+        }
+        _ => {}
     }
 }
 

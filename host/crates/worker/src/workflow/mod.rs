@@ -24,7 +24,7 @@ use temporalio_common::protos::coresdk::workflow_completion::WorkflowActivationC
 use temporalio_common::protos::temporal::api::failure::v1::Failure;
 use temporalio_common::protos::temporal::api::history::v1::History;
 use temporalio_sdk_core::replay::{HistoryForReplay, ReplayWorkerInput};
-use temporalio_sdk_core::{PollError, Worker as Core};
+use temporalio_sdk_core::{PollError, Worker as Core, WorkerConfig};
 use tokio_util::task::TaskTracker;
 
 use crate::Services;
@@ -47,7 +47,9 @@ pub async fn serve(core: Arc<Core>, services: Services) -> Result<()> {
             if let Some(eviction) = eviction(&activation).filter(|eviction| is_divergence(eviction)) {
                 tracing::error!(run_id = activation.run_id, "the run does not replay: {}", eviction.message);
             }
-            if let Err(error) = core.complete_workflow_activation(runs.answer(activation).await).await {
+            if let Err(error) =
+                core.complete_workflow_activation(runs.answer(activation, core.get_config()).await).await
+            {
                 tracing::error!("Temporal's core refused a step: {error}");
             }
         };
@@ -71,7 +73,7 @@ pub async fn replay(history: History, workflow_id: &str, services: Services) -> 
         let failed = eviction(&activation)
             .filter(|eviction| is_divergence(eviction) || eviction.reason() == EvictionReason::LangFail);
         divergence = divergence.or(failed.map(|eviction| eviction.message.clone()));
-        core.complete_workflow_activation(runs.answer(activation).await).await?;
+        core.complete_workflow_activation(runs.answer(activation, core.get_config()).await).await?;
     }
     match divergence {
         Some(message) => bail!("the history does not replay: {message}"),
@@ -80,7 +82,7 @@ pub async fn replay(history: History, workflow_id: &str, services: Services) -> 
 }
 
 impl Runs {
-    async fn answer(&self, activation: WorkflowActivation) -> Completion {
+    async fn answer(&self, activation: WorkflowActivation, worker: &WorkerConfig) -> Completion {
         let run_id = activation.run_id.clone();
         let cached = self.cached.lock().remove(&run_id);
         if eviction(&activation).is_some() {
@@ -88,7 +90,8 @@ impl Runs {
         }
         let step = async {
             let mut run = cached.map_or_else(|| Run::begin(&activation, self.services.clone()), Ok)?;
-            let commands = run.advance(activation).await?;
+            let mut commands = run.advance(activation).await?;
+            commands.iter_mut().for_each(|command| commands::address(command, worker));
             self.cached.lock().insert(run_id.clone(), run);
             Ok(commands)
         };

@@ -85,7 +85,7 @@ impl State {
                 self.calls.resolve(activity.seq, resolution);
             }
             Job::ResolveChildWorkflowExecutionStart(start) => match start.status {
-                Some(StartStatus::Succeeded(_)) => {}
+                Some(StartStatus::Succeeded(_)) => self.calls.child_started(start.seq),
                 Some(StartStatus::Cancelled(_)) => self.calls.resolve(start.seq, Err(CallError::Cancelled)),
                 Some(StartStatus::Failed(_)) | None => {
                     self.calls

@@ -1,0 +1,64 @@
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+BUILT_PLUGINS := $(TARGET)/wasm32-wasip2/plugin
+EXAMPLE_PLUGINS := $(notdir $(wildcard examples/plugins/*))
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+# Most tests wait on servers, so twice as many as cores run at once.
+TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
+REFERENCE_DATA ?= $(abspath ../shared/data)
+
+# Always the whole workspace, so that every target shares one set of compiled dependencies.
+CARGO_TEST := cargo test --locked --workspace
+
+export TARGET REFERENCE_DATA
+
+.PHONY: up tools test-tools plugins build test test-compat test-slow lint dist bench
+
+up: build
+	@scripts/up
+
+tools:
+	@scripts/tools temporal wasm
+
+test-tools: tools
+	@scripts/tools bolt
+
+plugins: tools
+	scripts/plugins $(EXAMPLE_PLUGINS) scripted
+
+build: plugins
+	cargo build --locked --workspace --bins --examples
+
+test: test-tools build
+	$(CARGO_TEST) -- --test-threads $(TEST_THREADS)
+	@echo "Again with the workflow cache off, so that every step replays"
+	AIRLOCK_CACHED_RUNS=0 $(CARGO_TEST) --test integration -- --test-threads $(TEST_THREADS)
+
+test-compat: test-tools build
+	$(CARGO_TEST) --test integration -- --ignored compat::
+
+test-slow: test-tools build
+	$(CARGO_TEST) --test integration -- --ignored slow::
+
+lint: tools
+	@scripts/tools python
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --target wasm32-wasip2 $(addprefix -p ,$(EXAMPLE_PLUGINS) scripted) -- -D warnings
+	.tools/python/bin/ruff check bench
+	.tools/python/bin/ruff format --check bench
+	.tools/python/bin/mypy --strict bench
+
+dist: plugins
+	cargo build --locked --release -p airlock
+	rm -rf dist/airlock
+	mkdir -p dist/airlock/bin dist/airlock/plugins dist/airlock/examples/plugins
+	cp $(TARGET)/release/airlock dist/airlock/bin/
+	cp examples/*.* dist/airlock/examples/
+	cp $(EXAMPLE_PLUGINS:%=$(BUILT_PLUGINS)/%.wasm) dist/airlock/examples/plugins/
+	cp -R README.md LICENSE docs wit dist/airlock/
+	tar -C dist -czf dist/airlock-$(VERSION)-$(shell uname -sm | tr 'A-Z ' 'a-z-').tar.gz airlock
+
+bench: test-tools dist
+	@scripts/tools python
+	scripts/plugins three_queries
+	.tools/python/bin/python -m bench

@@ -1,0 +1,1 @@
+"""Measures a release build of Airlock. `docs/performance.md` explains the method."""

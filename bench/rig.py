@@ -1,0 +1,103 @@
+"""The servers and hosts that a benchmark runs against."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import psutil
+
+TOOLS = Path(".tools/bin").resolve()
+AIRLOCK = Path("dist/airlock/bin/airlock").resolve()
+PLUGINS = Path(os.environ["TARGET"], "wasm32-wasip2/plugin").resolve()
+PASSWORD = "bench-password"
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def wait_until(what: str, holds: Callable[[], object], pause: float = 0.1) -> None:
+    deadline = time.monotonic() + 300
+    while not holds():
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting until {what}")
+        time.sleep(pause)
+
+
+def cpu_seconds(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return times.user + times.system
+
+
+class Rig(ExitStack):
+    """Temporal and a Bolt server. Leaving the context ends all that was started through it."""
+
+    def start_servers(self) -> None:
+        port, bolt_port = free_port(), free_port()
+        self.temporal, self.bolt = f"127.0.0.1:{port}", f"bolt://127.0.0.1:{bolt_port}"
+        self.spawn([TOOLS / "temporal", "server", "start-dev", "--headless", "--port", str(port)], "Server:")
+        self.spawn([TOOLS / "bolt-server", str(bolt_port), str(free_port()), PASSWORD], "ArcadeDB Server started")
+
+    def spawn(
+        self, command: list[str | Path], ready: str = "", settings: dict[str, str] | None = None
+    ) -> tuple[psutil.Process, Path]:
+        """Gives the process and its folder, once it has printed `ready`."""
+        folder = Path(self.enter_context(TemporaryDirectory()))
+        log = folder / "output.txt"
+        environment = {"PATH": os.environ["PATH"], **(settings or {})}
+        with log.open("w") as output:
+            process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
+        self.callback(process.wait)
+        self.callback(process.kill)
+        wait_until(f"{command[0]} is up", lambda: ready in log.read_text())
+        return psutil.Process(process.pid), folder
+
+
+class Airlock:
+    """`airlock dev` with its shipped defaults, on a task queue of its own."""
+
+    def __init__(self, rig: Rig) -> None:
+        port = free_port()
+        self.url, self.task_queue = f"http://127.0.0.1:{port}/api/v1", f"airlock-{port}"
+        settings = {
+            "TEMPORAL_ADDRESS": rig.temporal,
+            "TEMPORAL_TASK_QUEUE": self.task_queue,
+            "NEO4J_URI": rig.bolt,
+            "NEO4J_USER": "root",
+            "NEO4J_PASSWORD": PASSWORD,
+        }
+        self.process, self.folder = rig.spawn([AIRLOCK, "dev", "--port", str(port)], "Airlock is at", settings)
+
+    def call(self, path: str, body: object = None) -> Any:
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(f"{self.url}/{path}", data, {"Content-Type": "application/json"})
+        with DIRECT.open(request) as response:
+            return json.load(response)
+
+    def drop(self, name: str) -> None:
+        """Copies a plugin into the folder, and returns once the host lists it."""
+        shutil.copy(PLUGINS / f"{name}.wasm", self.folder / ".airlock/plugins")
+        wait_until(f"{name} is listed", lambda: self.entries(name), pause=0.01)
+
+    def entries(self, name: str) -> list[Any]:
+        return [entry for entry in self.call("plugins") if entry["name"] == name and entry["state"] != "invalid"]
+
+    def approve(self, name: str) -> None:
+        self.call(f"plugins/{name}/approve", {"digest": self.entries(name)[0]["digest"]})
+
+    def start(self, name: str, **request: object) -> str:
+        return str(self.call("runs", {"type": name, **request})["workflow_id"])
+
+    def events(self, workflow_id: str) -> Any:
+        return self.call(f"runs/{workflow_id}/events")["events"]

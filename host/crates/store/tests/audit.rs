@@ -1,0 +1,49 @@
+use airlock_store::{Admission, AuditEntry, Budget, Store, Verdict};
+
+fn entry(call_number: u32) -> AuditEntry {
+    let text = || "x".to_owned();
+    let (plugin, digest, phase) = (None, None, None);
+    AuditEntry {
+        run_id: text(),
+        call_number,
+        root: text(),
+        workflow_id: text(),
+        user: text(),
+        plugin,
+        digest,
+        phase,
+        action: text(),
+        target: text(),
+    }
+}
+
+async fn outcomes(store: &Store) -> Vec<(String, String)> {
+    store.audit_of("x").await.unwrap().into_iter().map(|record| (record.outcome, record.reason)).collect()
+}
+
+#[tokio::test]
+async fn a_call_that_may_have_had_its_effect_stays_allowed() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&folder.path().join("odd name?#%20.db")).await.unwrap();
+    assert_eq!(store.admit(&entry(1), None, true).await.unwrap(), Admission::Attempt(1));
+    store.record(&entry(1), &Verdict::Denied("revoked".into())).await.unwrap();
+    store.record(&entry(1), &Verdict::Cancelled).await.unwrap();
+
+    assert_eq!(outcomes(&store).await, [("allowed".into(), "revoked".into())]);
+    assert!(folder.path().join("odd name?#%20.db").exists());
+}
+
+#[tokio::test]
+async fn a_retry_draws_on_the_budget_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&folder.path().join("store.db")).await.unwrap();
+    let budget = Budget { name: "calls".into(), limit: 2, exhausted: "spent".into() };
+    let mut admissions = Vec::new();
+    for call in [1, 1, 2, 3, 2, 3] {
+        admissions.push(store.admit(&entry(call), Some(&budget), true).await.unwrap());
+    }
+
+    let (attempt, spent) = (Admission::Attempt, || Admission::OverBudget("spent".into()));
+    assert_eq!(admissions, [attempt(1), attempt(2), attempt(1), spent(), attempt(2), spent()]);
+    assert_eq!(outcomes(&store).await.len(), 3);
+}

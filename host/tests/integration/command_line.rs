@@ -1,0 +1,164 @@
+use airlock_testkit::free_port;
+use serde_json::json;
+
+use crate::support::*;
+
+fn with_digest() -> Host {
+    let host = Host::new().started();
+    host.drop_in("severity_digest", &built_plugin("severity_digest"));
+    host
+}
+
+#[test]
+fn run_prints_data_on_stdout_and_progress_on_stderr() {
+    let host = with_digest();
+    host.write("rows.json", r#"[{"details": {"repo": "a/b", "severity": "LOW"}}]"#);
+    let run = host.airlock(&["run", "severity_digest", "--rows", "rows.json", "--param", "pause_seconds=1", "--json"]);
+
+    let shown = run.json();
+    assert_eq!(
+        Vec::from_iter(shown.as_object().unwrap().keys()),
+        ["workflow_id", "run_id", "status", "output", "error"]
+    );
+    assert_eq!(
+        (run.code, &shown["output"]),
+        (Some(0), &json!({ "total": 1, "by_severity": { "LOW": 1 }, "by_repo": { "a/b": 1 } }))
+    );
+    assert_mentions(run.stderr, &["0/1 pausing for 1 s"]);
+    assert_eq!(host.json(&["runs", "show", shown["workflow_id"].as_str().unwrap()]), shown);
+}
+
+#[test]
+fn rows_read_the_same_however_they_were_saved() {
+    let host = with_digest();
+    let lines = "{\"severity\": \"LOW\", \"repo\": \"é/b\"}\r\n\r\n{\"details\": {\"severity\": \"low\", \"repo\": \"é/b\"}}\r\n";
+    let utf16: Vec<u8> = format!("\u{FEFF}{lines}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in [lines.as_bytes(), format!("\u{FEFF}{lines}").as_bytes(), &utf16] {
+        host.write("rows", saved);
+        let output = host.json(&["run", "severity_digest", "--rows", "rows"])["output"].take();
+        assert_eq!(output, json!({ "total": 2, "by_severity": { "LOW": 2 }, "by_repo": { "é/b": 2 } }));
+    }
+}
+
+#[test]
+fn bad_input_is_refused_by_name_before_a_run_starts() {
+    let host = with_digest();
+    host.write("good", "[]");
+    host.write("broken", "{}\n{\"a\": }\n");
+    host.write("latin1", b"[{\"repo\": \"\xE9\"}]");
+    host.write("typo.yaml", "stages:\n  - activities:\n      - type: log\n        outptu: x\n");
+    for (arguments, expected) in [
+        (
+            "run severity_digest --rows good --param pause_seconds=soon",
+            "parameter `pause_seconds`: \"soon\" is not of type \"integer\"",
+        ),
+        ("run severity_digest --rows good --param pause_seconds=-1", "parameter `pause_seconds`"),
+        ("run severity_digest --rows good --param pause", "must look like NAME=VALUE"),
+        ("run severity_digest", "needs rows"),
+        ("run severity_digest --rows broken", "line 2"),
+        ("run severity_digest --rows latin1", "save it as UTF-8"),
+        ("run severity_digest --rows absent", "cannot read absent"),
+        ("run --file typo.yaml", "line 4"),
+        ("run", "required"),
+        ("runs show nothing", "there is no run"),
+        ("plugin approve nothing", "no activity type"),
+        ("plugin inspect good", "not a WebAssembly file"),
+    ] {
+        assert_mentions(host.airlock(&Vec::from_iter(arguments.split(' '))).refusal(), &[expected]);
+    }
+    assert_eq!(host.json(&["runs", "list"]), json!([]));
+}
+
+#[test]
+fn inspect_needs_no_server() {
+    let host = Host::new();
+    host.write("lookup.wasm", built_plugin("graph_lookup"));
+
+    assert_mentions(
+        host.airlock(&["plugin", "inspect", "lookup.wasm"]).stdout,
+        &["graph_lookup 0.", "cypher", "(required)", "query.read"],
+    );
+}
+
+#[test]
+fn dev_refuses_a_foreign_host_or_origin() {
+    let host = Host::new().started();
+    for (headers, status) in [
+        ("Host: 127.0.0.1:9", "200"),
+        ("Host: LOCALHOST:9\r\nOrigin: http://localhost:9", "200"),
+        ("Host: evil.example", "403"),
+        ("Host: localhost.evil.example", "403"),
+        ("Host: localhost:9\r\nOrigin: http://localhost:3000", "403"),
+        ("Host: localhost:9\r\nOrigin: null", "403"),
+    ] {
+        let response = host.http(&format!("GET /healthz HTTP/1.1\r\n{headers}"), "");
+        assert!(response.starts_with(&format!("HTTP/1.1 {status}")), "{headers}: {response}");
+    }
+}
+
+#[test]
+fn what_cannot_be_reached_is_named_with_its_address() {
+    let address = format!("127.0.0.1:{}", free_port());
+    let mut host = Host::new().set("TEMPORAL_ADDRESS", &address);
+    host.url = format!("http://{address}");
+
+    assert_mentions(
+        host.airlock(&["dev", "--port", "0"]).refusal(),
+        &[&format!("cannot reach Temporal at {address}"), "TEMPORAL_ADDRESS"],
+    );
+    assert_mentions(host.airlock(&["runs", "list"]).refusal(), &[&host.url, "airlock dev"]);
+    assert_mentions(
+        Host::new().set("TEMPORAL_NAMESPACE", "absent").airlock(&["dev", "--port", "0"]).refusal(),
+        &["namespace absent"],
+    );
+}
+
+#[test]
+fn doctor_passes_when_every_service_answers() {
+    let doctor = Host::new().with_graph().started().airlock(&["doctor", "--json"]);
+
+    assert_eq!(doctor.code, Some(0));
+    assert_eq!(Vec::from_iter(doctor.json().as_array().unwrap().iter().map(|check| &check["status"])), ["ok"; 5]);
+}
+
+#[test]
+fn one_data_folder_serves_one_host() {
+    assert_mentions(
+        Host::new().started().airlock(&["dev", "--data", "data", "--port", "0"]).refusal(),
+        &["another `airlock dev`"],
+    );
+}
+
+#[test]
+fn a_host_without_a_worker_only_starts_runs() {
+    let mut host = Host::new().set("TEMPORAL_WORKER_ENABLED", "False").scripted();
+    let id = host.begin(json!([]));
+    assert_eq!(host.history(&id).events.len(), 2);
+    assert_eq!(host.stop("TERM"), Some(0));
+    host.settings.remove("TEMPORAL_WORKER_ENABLED");
+    host.start();
+
+    assert_eq!(host.results_of(&id), json!([]));
+}
+
+#[test]
+fn a_workflow_that_airlock_did_not_start_is_left_alone() {
+    let host = Host::new().started();
+    let queue = &host.settings["TEMPORAL_TASK_QUEUE"];
+    host.temporal(&[
+        "workflow",
+        "start",
+        "--type",
+        "seizu_configured_workflow",
+        "--task-queue",
+        queue,
+        "--workflow-id",
+        queue,
+        "--input",
+        "{}",
+    ]);
+    host.await_log("cannot read the workflow's input as Airlock's");
+
+    assert_mentions(host.airlock(&["runs", "cancel", queue]).refusal(), &["there is no run"]);
+    assert!(!host.history(queue).events.last().unwrap().is_final_wf_execution_event());
+}
