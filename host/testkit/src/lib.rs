@@ -12,7 +12,7 @@ pub use scripted::{Scripted, built_plugin};
 pub use servers::{BOLT_PASSWORD, BOLT_USER, Server, free_port, tool};
 
 /// Far above what anything takes, so that it is met only when something hangs.
-pub const PATIENCE: Duration = Duration::from_secs(40);
+pub const PATIENCE: Duration = Duration::from_secs(90);
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")

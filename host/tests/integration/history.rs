@@ -2,7 +2,6 @@
 
 use prost::Message;
 use serde_json::{Value, json};
-use temporalio_common::protos::temporal::api::enums::v1::EventType;
 
 use crate::support::*;
 
@@ -50,21 +49,6 @@ fn json_that_looks_like_a_reference_stays_json() {
     let forged = json!({ "root": "another run", "digest": "0".repeat(64), "bytes": 9, "airlock-reference": "1" });
 
     assert_eq!(host.results(json!([{ "child": { "state": forged, "steps": [{ "state": null }] } }]))[0][0], forged);
-}
-
-#[test]
-fn calls_beyond_500_queue() {
-    let host = Host::new().scripted();
-    let id = host.begin(json!([{ "repeat": [520, { "start": held("open", "many") }] }, { "finish_all": null }]));
-    eventually("500 calls are under way", || (host.effects().len() >= 500).then_some(()));
-    assert_eq!(host.count_events(&id, EventType::ActivityTaskScheduled), 500);
-    host.open("many");
-
-    assert_eq!(
-        host.results_of(&id)[1].as_array().unwrap().iter().filter(|result| result["handle"].is_number()).count(),
-        520
-    );
-    assert_eq!(host.audit(&id).len(), 520);
 }
 
 #[test]

@@ -11,10 +11,11 @@ mod users;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{Migration, MigrationType, Migrator};
-use sqlx::sqlite::SqliteConnectOptions;
-use sqlx::{AnyPool, ConnectOptions, SqlSafeStr};
+
+use sqlx::{AnyPool, SqlSafeStr};
 
 pub use audit::{Admission, AuditEntry, AuditRecord, Budget, Verdict};
 pub use blobs::BlobReference;
@@ -28,6 +29,8 @@ const MIGRATIONS: &[(i64, &str, &str)] =
 /// `synchronous = FULL`, because an audit record has to outlast a power cut that follows its effect.
 const PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;";
 
+const UNSAFE_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/');
+
 #[derive(Clone)]
 pub struct Store {
     readers: AnyPool,
@@ -40,8 +43,9 @@ impl Store {
     pub async fn open(path: &Path) -> Result<Self> {
         let open = async {
             sqlx::any::install_default_drivers();
-            let options = SqliteConnectOptions::new().filename(std::path::absolute(path)?).create_if_missing(true);
-            let url = options.to_url_lossy();
+            let file = std::path::absolute(path)?;
+            let url =
+                format!("sqlite://{}?mode=rwc", percent_encode(file.as_os_str().as_encoded_bytes(), UNSAFE_IN_PATH));
             let writer = pool(1).connect(url.as_str()).await?;
             migrator().run(&writer).await?;
             anyhow::Ok(Self { readers: pool(4).connect_lazy(url.as_str())?, writer })

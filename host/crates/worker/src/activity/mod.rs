@@ -24,7 +24,7 @@ use tokio_util::task::TaskTracker;
 use crate::Services;
 use attempt::{Attempt, Done};
 
-pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
+pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 struct Cancellation {

@@ -1,0 +1,35 @@
+//! Runs that keep two cores busy for a while. `make test-slow` runs them.
+
+use serde_json::json;
+use temporalio_common::protos::temporal::api::enums::v1::EventType;
+
+use crate::support::*;
+
+#[test]
+#[ignore = "slow"]
+fn calls_beyond_500_queue() {
+    let host = Host::new().scripted();
+    let id = host.begin(json!([{ "repeat": [600, { "start": probe("open", "many") }] }, { "finish_all": null }]));
+    let results = host.results_of(&id);
+
+    let (mut in_flight, mut most) = (0, 0);
+    for event in host.history(&id).events {
+        in_flight += i32::from(event.event_type() == EventType::ActivityTaskScheduled);
+        in_flight -= i32::from(event.event_type() == EventType::ActivityTaskCompleted);
+        most = most.max(in_flight);
+    }
+    assert_eq!((most, host.audit(&id).len()), (500, 600));
+    assert_eq!(results[1].as_array().unwrap().iter().filter(|result| result["handle"].is_number()).count(), 600);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_hundred_children_take_turns_and_every_history_stays_small() {
+    let host = Host::new().scripted();
+    let child = json!({ "child": { "steps": [{ "acquire": 4 }, probe("read", "turn"), { "release": null }] } });
+    let id = host.begin(json!([{ "repeat": [100, { "start": child }] }, { "finish_all": null }]));
+
+    assert_eq!(host.results_of(&id)[1], json!(vec![json!(["ok", "ok", null]); 100]));
+    assert!(host.history(&id).events.len() < 1500);
+    assert!(host.history(&format!("{id}:child:100")).events.len() < 25);
+}
