@@ -82,20 +82,20 @@ async def compare_with_python(rig: Rig, figures: Figures) -> None:
                 figures[f"cpu_vs_{name}"].append(milliseconds / cpu["airlock"])
 
 
-def parked_run_kb(rig: Rig) -> float:
+def park_runs(rig: Rig, figures: Figures) -> None:
     airlock = Airlock(rig)
     airlock.drop("severity_digest")
 
-    def park(count: int) -> int:
+    def park(count: int) -> Any:
         runs = [airlock.start("severity_digest", rows=ROWS, parameters={"pause_seconds": 3600}) for _ in range(count)]
         for run in runs:
             wait_until("the run sleeps", partial(airlock.events, run))
-        return airlock.process.memory_info().rss
+        return airlock.process.memory_full_info()
 
-    before = park(100)
-    grown = park(PARKED_RUNS) - before
+    before, after = park(100), park(PARKED_RUNS)
     airlock.process.kill()
-    return grown / PARKED_RUNS / 1000
+    figures["parked_run_kb"].append((after.pss - before.pss) / PARKED_RUNS / 1000)
+    figures["parked_run_rss_kb"].append((after.rss - before.rss) / PARKED_RUNS / 1000)
 
 
 def main() -> None:
@@ -104,7 +104,8 @@ def main() -> None:
         rig.start_servers()
         asyncio.run(compare_with_python(rig, figures))
         figures["drop_to_ready_s"] = [drop_to_ready(rig) for _ in range(ROUNDS)]
-        figures["parked_run_kb"] = [parked_run_kb(rig) for _ in range(3)]
+        for _ in range(3):
+            park_runs(rig, figures)
     print(f"{'':24}{'median':>8}{'min':>8}{'max':>8}  goal")
     for name, values in figures.items():
         print(f"{name:24}{median(values):8.2f}{min(values):8.2f}{max(values):8.2f}  {GOALS.get(name, '')}")

@@ -132,6 +132,15 @@ fn a_hostile_manifest_is_refused_at_load() {
 }
 
 #[test]
+fn a_plugin_that_came_first_still_gets_no_other_plugins_settings() {
+    let host = Host::new().started();
+    host.install("team", &Scripted::named("team").with("/settings", json!(["AIRLOCK_PLUGIN_TEAM_TWO_KEY"])).build());
+    host.install("team_two", &Scripted::named("team_two").build());
+
+    assert_mentions(host.airlock(&["run", "team"]).refusal(), &["belongs to the plugin team_two"]);
+}
+
+#[test]
 fn only_regular_files_inside_the_folder_are_read() {
     let host = Host::new().started();
     host.write("outside.wasm", built_plugin("row_count"));

@@ -61,3 +61,12 @@ fn a_run_whose_history_grows_too_long_fails_by_name() {
         assert!(host.history(&id).events.len() < 120);
     }
 }
+
+#[test]
+fn a_parent_cannot_hide_a_childs_cut_by_not_reading_its_result() {
+    let host = Host::new().with_graph().set("WORKFLOW_QUERY_MAX_ROWS", 1).scripted();
+    let child = json!({ "start": { "child": { "steps": [{ "query": "UNWIND [1, 2] AS n RETURN n" }] } } });
+    for last in [json!({ "discard": 0 }), json!({ "log": "leaves it" })] {
+        assert_eq!(host.wait(&host.begin(json!([child, { "race": [0] }, last])))["status"], "completed_with_errors");
+    }
+}

@@ -9,9 +9,10 @@ use crate::support::*;
 
 #[test]
 fn a_guest_that_breaks_a_limit_fails_alone_and_once() {
-    let cases: [(Value, &[&str]); 11] = [
+    let cases: [(Value, &[&str]); 12] = [
         (json!({ "spin": null }), &["used up its fuel", "guest backtrace", "mischief::commit"]),
-        (json!({ "fill": null }), &["without waiting"]),
+        (json!({ "fill": null }), &["the plugin"]),
+        (json!({ "launch_large": 5_000_000 }), &["in one call; the limit is 4194304"]),
         (json!({ "hog": null }), &["more than 128 MB of memory", "guest backtrace"]),
         (json!({ "panic": "boom" }), &["crashed", "boom", "mischief::explode"]),
         (json!({ "recurse": null }), &["crashed", "mischief::recurse"]),
@@ -72,4 +73,27 @@ fn a_guest_has_no_files_sockets_or_variables_and_one_nan() {
     let expected =
         json!({ "variables": 0, "file": false, "listen": false, "connect": false, "nan": 0x7FF8_0000_0000_0000_u64 });
     assert_eq!(results[0], expected);
+}
+
+#[test]
+fn a_large_launch_draws_more_of_the_budget() {
+    let results = Host::new()
+        .set("AIRLOCK_LAUNCH_BUDGET", 4)
+        .scripted()
+        .results(json!(vec![json!({ "launch_large": 1_000_000 }); 2]));
+
+    assert_eq!(results[0], json!([]));
+    assert_denied(&results[1], "AIRLOCK_LAUNCH_BUDGET");
+}
+
+#[test]
+fn large_guests_do_not_all_stay_in_memory_while_they_wait() {
+    let host = Host::new().scripted();
+    let child = json!({ "child": { "steps": [{ "hold": 100 }, held("open", "parked")] } });
+    let id = host.begin(json!([{ "repeat": [15, { "start": child }] }, { "finish_all": null }]));
+    eventually("all of them wait", || (host.effects().len() == 15).then_some(()));
+    eventually("most of their 1,500 MB is given back", || (host.resident_megabytes() < 900).then_some(()));
+    host.open("parked");
+
+    assert_eq!(host.results_of(&id)[1], json!(vec![json!([100 << 20, { "handle": 0 }]); 15]));
 }

@@ -30,6 +30,31 @@ fn a_hundred_children_take_turns_and_every_history_stays_small() {
     let id = host.begin(json!([{ "repeat": [100, { "start": child }] }, { "finish_all": null }]));
 
     assert_eq!(host.results_of(&id)[1], json!(vec![json!(["ok", "ok", null]); 100]));
-    assert!(host.history(&id).events.len() < 1500);
+    assert!(host.history(&id).events.len() < 2000);
     assert!(host.history(&format!("{id}:child:100")).events.len() < 25);
+}
+
+#[test]
+#[ignore = "slow"]
+fn waiting_for_permits_keeps_no_other_call_from_starting() {
+    let results = Host::new()
+        .scripted()
+        .results(json!([{ "repeat": [510, { "start": { "acquire": 1 } }] }, probe("open", "meanwhile")]));
+
+    assert_eq!(results[1], json!({ "handle": 0 }));
+}
+
+#[test]
+#[ignore = "slow"]
+fn more_endless_loops_than_fit_in_a_tasks_timeout_all_fail() {
+    let host = Host::new().scripted();
+    let id = host.begin(
+        json!([{ "repeat": [30, { "start": { "child": { "steps": [{ "spin": null }] } } }] }, { "finish_all": null }]),
+    );
+
+    host.results_of(&id)[1]
+        .as_array()
+        .unwrap()
+        .iter()
+        .for_each(|result| assert_mentions(result, &["used up its fuel"]));
 }

@@ -1,6 +1,8 @@
 //! Turns a request to run a plugin into the scope and input of its first run.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use airlock_definition::InputUse;
 use airlock_policy::rows::{Selected, Selection};
@@ -8,7 +10,10 @@ use airlock_policy::{Digest, Handle, Limits, Origin, Repositories, Scope, json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::reconcile::foreign_setting;
 use crate::{Catalog, Contract, Refusal};
+
+const ROW_CHECK_TIME: Duration = Duration::from_secs(10);
 
 /// The version of a plugin that a run gets, with the settings and limits of that moment.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -46,6 +51,22 @@ pub struct PluginStart {
     pub children: u32,
 }
 
+/// A stranger's schema can be slow, so the rows are checked off the runtime and against the clock.
+async fn select(contract: Arc<Contract>, selection: Selection, input: Value) -> Result<Selected, Refusal> {
+    let deadline = Instant::now() + ROW_CHECK_TIME;
+    let check = move |row: &Value| {
+        json::check_nesting(row).map_err(|reason| format!("it {reason}"))?;
+        contract.row.as_ref().filter(|_| Instant::now() < deadline).map_or(Ok(()), |schema| schema.check(row))
+    };
+    let selecting = tokio::task::spawn_blocking(move || selection.apply(input, check));
+    match tokio::time::timeout(ROW_CHECK_TIME, selecting).await {
+        Ok(selected) if Instant::now() < deadline => Ok(selected.map_err(anyhow::Error::from)?),
+        _ => Err(Refusal::Invalid(format!(
+            "checking the rows against the plugin's schema took more than {ROW_CHECK_TIME:?}"
+        ))),
+    }
+}
+
 impl Catalog {
     /// Whether `user`, and the plugin if there is one, may act now.
     pub async fn check_standing(
@@ -61,11 +82,15 @@ impl Catalog {
 
     /// The version of `name` that serves, if `user` may run it now.
     pub async fn pin(&self, name: &str, user: &str) -> Result<Pin, Refusal> {
-        let Some(served) = self.store.served_plugins().await?.into_iter().find(|plugin| plugin.name == name) else {
+        let all = self.store.served_plugins().await?;
+        let Some(served) = all.iter().find(|plugin| plugin.name == name).cloned() else {
             return Err(self.why_not_served(name).await);
         };
         self.check_standing(user, None, Some((name, &served.digest))).await?;
         let contract = self.contract(&served.digest).await?;
+        // It may have been loaded before the plugin whose settings it names.
+        foreign_setting(&contract.manifest, &all)
+            .map_or(Ok(()), |reason| Err(Refusal::Denied(format!("{name} cannot run: {reason}"))))?;
         let settings = (contract.manifest.settings.iter())
             .filter_map(|name| Some((name.clone(), self.settings.plugin_settings.get(name)?.clone())))
             .collect();
@@ -77,10 +102,8 @@ impl Catalog {
         let contract = self.contract(&pin.digest).await?;
         let selection = self.check_use(&contract, &mut parameters, input.is_some()).map_err(Refusal::Invalid)?;
         let (input, origin) = input.unwrap_or((Value::Null, Origin::Operator));
-        let Selected { rows, dropped } = selection.apply(input, |row| {
-            json::check_nesting(row).map_err(|reason| format!("it {reason}"))?;
-            contract.row.as_ref().map_or(Ok(()), |schema| schema.check(row))
-        });
+        let Selected { rows, dropped } =
+            if input.is_null() { Selected::default() } else { select(contract.clone(), selection, input).await? };
         let scope = Scope {
             id: workflow_id,
             root,

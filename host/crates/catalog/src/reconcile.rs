@@ -175,7 +175,7 @@ fn choose<'a>(rivals: &'a [Claim<'a>], serving: Option<&ServedPlugin>) -> Option
 }
 
 /// The prefix of a plugin `a` also covers the settings of a plugin `a_b`.
-fn foreign_setting(manifest: &Manifest, served: &[ServedPlugin]) -> Option<String> {
+pub(crate) fn foreign_setting(manifest: &Manifest, served: &[ServedPlugin]) -> Option<String> {
     served.iter().filter(|other| other.name.len() > manifest.name.len()).find_map(|other| {
         let prefix = Manifest::setting_prefix(&other.name);
         let setting = manifest.settings.iter().find(|setting| setting.starts_with(&prefix))?;

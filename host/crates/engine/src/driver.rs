@@ -15,6 +15,11 @@ pub trait Driver: Send + Sync {
     /// How often the guest has had to wait. Each new step gets new fuel.
     fn step(&self) -> u64;
 
+    fn is_replaying(&self) -> bool;
+
+    /// The size that the guest's memory has grown to.
+    fn note_memory(&self, bytes: usize);
+
     async fn start(&self, operation: Operation) -> Result<CallId, Stop>;
 
     async fn wait_any(&self, calls: &[CallId]) -> Result<usize, Stop>;
@@ -71,6 +76,8 @@ pub struct CallRequest {
 }
 
 pub struct Launch {
+    /// Of its JSON.
+    pub bytes: usize,
     pub parameters: Value,
     pub rows: Vec<Value>,
     pub state: Value,
@@ -97,7 +104,7 @@ pub enum Stop {
     /// The guest trapped, broke the contract or passed a limit. It does so again on replay.
     #[error("{0}")]
     Breach(String),
-    /// A step took too long by the clock. Unlike a breach, this may not recur on replay.
+    /// The guest took too long by the clock. Unlike a breach, this may not recur on replay.
     #[error("{0}")]
     Overrun(String),
     /// The host's own trouble. The step is tried again.

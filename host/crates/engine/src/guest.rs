@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use airlock_policy::Limits;
+use airlock_policy::{Limits, json};
 use wasmtime::Store;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
@@ -13,8 +13,6 @@ const MAX_WASI_RESOURCES: usize = 1024;
 
 /// The host's side of one running instance.
 pub struct Guest {
-    /// None while a plugin describes itself.
-    driver: Option<Arc<dyn Driver>>,
     wasi: WasiCtx,
     resources: ResourceTable,
     pub(crate) printed: Tail,
@@ -32,22 +30,28 @@ impl Guest {
         let mut resources = ResourceTable::new();
         resources.set_max_capacity(MAX_WASI_RESOURCES);
         let wasi = wasi::context(driver.clone(), seed, &printed);
-        let meter = Meter::new(limits, driver.as_ref().map_or(0, |driver| driver.step()));
-        let mut store = Store::new(engine, Self { driver, wasi, resources, printed, meter });
+        let meter = Meter::new(limits, driver);
+        let mut store = Store::new(engine, Self { wasi, resources, printed, meter });
         meter::attach(&mut store)?;
         Ok(store)
     }
 
+    /// There is none while a plugin describes itself.
     pub(crate) fn driver(&self) -> Result<Arc<dyn Driver>, Stop> {
-        self.driver.clone().ok_or_else(|| Stop::Breach("`describe` may not call the host".into()))
+        self.meter.driver.clone().ok_or_else(|| Stop::Breach("`describe` may not call the host".into()))
     }
 
-    pub(crate) fn step(&self) -> u64 {
-        self.driver.as_ref().map_or(0, |driver| driver.step())
+    pub(crate) fn check_arguments(&self, bytes: usize) -> Result<(), Stop> {
+        let limit = self.meter.limits.argument_bytes();
+        if bytes > limit {
+            return Err(Stop::Breach(format!("the plugin passed {bytes} bytes in one call; the limit is {limit}")));
+        }
+        Ok(())
     }
 
     /// Starts a capability call. The driver gates it.
     pub async fn start(&mut self, request: CallRequest) -> wasmtime::Result<CallId> {
+        self.check_arguments(json::size(&request.arguments))?;
         Ok(self.driver()?.start(Operation::Call(request)).await?)
     }
 

@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::pin::pin;
+use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -25,10 +26,11 @@ const MAX_TABLE_ELEMENTS: usize = 200_000;
 const MIN_PAYLOAD_BYTES: usize = 32 << 20;
 
 /// Catches work that costs little fuel but much time, such as copying or missing the cache.
-const TIME_PER_STEP: Duration = Duration::from_secs(8);
+const TIME_PER_RUN: Duration = Duration::from_secs(10);
 
 pub(crate) struct Meter {
-    limits: Limits,
+    pub limits: Limits,
+    pub driver: Option<Arc<dyn Driver>>,
     step: u64,
     step_fuel: u64,
     run_fuel_left: u64,
@@ -39,10 +41,11 @@ pub(crate) struct Meter {
 }
 
 impl Meter {
-    pub fn new(limits: Limits, step: u64) -> Self {
+    pub fn new(limits: Limits, driver: Option<Arc<dyn Driver>>) -> Self {
         Self {
             limits,
-            step,
+            step: driver.as_ref().map_or(0, |driver| driver.step()),
+            driver,
             step_fuel: limits.step_fuel,
             run_fuel_left: limits.step_fuel.saturating_mul(STEPS_OF_FUEL_PER_RUN),
             host_calls: 0,
@@ -92,8 +95,9 @@ impl CallHookHandler<Guest> for HostCalls {
         if !matches!(event, CallHook::ReturningFromHost) {
             return Ok(());
         }
-        let (step, unused_fuel) = (store.data().step(), store.get_fuel()?);
+        let unused_fuel = store.get_fuel()?;
         let meter = &mut store.data_mut().meter;
+        let step = meter.driver.as_ref().map_or(0, |driver| driver.step());
         if step != meter.step {
             let fuel = meter.begin_step(step, unused_fuel);
             return store.set_fuel(fuel);
@@ -124,6 +128,7 @@ impl ResourceLimiter for Meter {
             ))
             .into());
         }
+        self.driver.iter().for_each(|driver| driver.note_memory(self.memory_bytes));
         Ok(true)
     }
 
@@ -150,23 +155,20 @@ impl ResourceLimiter for Meter {
     }
 }
 
-/// Gives up on `work` once a single step has kept a core busy for too long.
-pub(crate) async fn within_step_time<T>(driver: Option<&dyn Driver>, work: impl Future<Output = T>) -> Result<T, Stop> {
-    let mut work = pin!(work);
-    let (mut step, mut busy) = (0, Duration::ZERO);
+/// Gives up on `work` once it has kept a core busy for too long. A replay is let through, as it did
+/// fit at first.
+pub(crate) async fn within_time<T>(driver: Option<&dyn Driver>, work: impl Future<Output = T>) -> Result<T, Stop> {
+    let (mut work, mut busy) = (pin!(work), Duration::ZERO);
     poll_fn(|context| {
         let began = Instant::now();
         if let Poll::Ready(result) = work.as_mut().poll(context) {
             return Poll::Ready(Ok(result));
         }
-        let current = driver.map_or(0, Driver::step);
-        busy = began.elapsed() + if current == step { busy } else { Duration::ZERO };
-        step = current;
-        if busy > TIME_PER_STEP {
-            let seconds = TIME_PER_STEP.as_secs();
-            return Poll::Ready(Err(Stop::Overrun(format!(
-                "the plugin computed for more than {seconds} s without waiting"
-            ))));
+        busy += began.elapsed();
+        if busy > TIME_PER_RUN && !driver.is_some_and(Driver::is_replaying) {
+            let seconds = TIME_PER_RUN.as_secs();
+            let cause = format!("the plugin computed for more than {seconds} s; split the work over child runs");
+            return Poll::Ready(Err(Stop::Overrun(cause)));
         }
         Poll::Pending
     })

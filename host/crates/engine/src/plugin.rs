@@ -10,7 +10,7 @@ use wasmtime::{Trap, WasmBacktrace};
 
 use crate::bindings::{CorePre, plugin};
 use crate::imports::REBUILD;
-use crate::meter::within_step_time;
+use crate::meter::within_time;
 use crate::{Driver, Guest, Invalid, Stop, types};
 
 const DESCRIBE_FUEL: u64 = 200_000_000;
@@ -62,7 +62,7 @@ impl Plugin {
             started = true;
             instance.airlock_plugin_plugin().call_describe(&mut store).await
         };
-        match within_step_time(None, describe).await.map_err(failed)? {
+        match within_time(None, describe).await.map_err(failed)? {
             Ok(manifest) => manifest.try_into().map_err(Invalid),
             // The types of exports are checked only once there is an instance.
             Err(error) if !started && !error.is::<Stop>() && !error.is::<Trap>() => Err(mismatch(&error)),
@@ -84,7 +84,7 @@ impl Plugin {
             let instance = self.linked.instantiate_async(&mut store).await?;
             instance.airlock_plugin_plugin().call_run(&mut store, &input).await
         };
-        match within_step_time(Some(driver.as_ref()), run).await? {
+        match within_time(Some(driver.as_ref()), run).await? {
             Ok(Ok(outcome)) => read_outcome(outcome, limits).map(Ok),
             Ok(Err(error)) => Ok(Err(error.into())),
             Err(error) => Err(blame(error, store.data())),

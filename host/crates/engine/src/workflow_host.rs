@@ -15,13 +15,14 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
     workflow::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)
 }
 
-impl TryFrom<workflow::Launch> for Launch {
-    type Error = Stop;
-
-    fn try_from(launch: workflow::Launch) -> Result<Self, Stop> {
+impl Guest {
+    fn read_launch(&self, launch: workflow::Launch) -> Result<Launch, Stop> {
+        let bytes = launch.rows.iter().chain([&launch.parameters, &launch.state]).map(String::len).sum();
+        self.check_arguments(bytes)?;
         let parse =
             |what, text: &str| json::parse(text).map_err(|reason| Stop::Breach(format!("{what} of a launch {reason}")));
-        Ok(Self {
+        Ok(Launch {
+            bytes,
             parameters: parse("the parameter object", &launch.parameters)?,
             rows: launch.rows.iter().map(|row| parse("a row", row)).collect::<Result<_, _>>()?,
             state: parse("the state", &launch.state)?,
@@ -58,7 +59,7 @@ impl workflow::Host for Guest {
     }
 
     async fn start_child(&mut self, launch: workflow::Launch) -> Result<Call> {
-        Ok(self.driver()?.start(Operation::Child(launch.try_into()?)).await?)
+        Ok(self.driver()?.start(Operation::Child(self.read_launch(launch)?)).await?)
     }
 
     async fn finish_child(&mut self, call: Call) -> Result<Result<types::Outcome, Error>> {
@@ -72,7 +73,7 @@ impl workflow::Host for Guest {
     }
 
     async fn continue_as_new(&mut self, launch: workflow::Launch) -> Result<Error> {
-        Ok(self.driver()?.continue_as_new(launch.try_into()?).await?.into())
+        Ok(self.driver()?.continue_as_new(self.read_launch(launch)?).await?.into())
     }
 
     async fn continue_suggested(&mut self) -> Result<bool> {

@@ -20,6 +20,11 @@ pub struct Limits {
 impl Limits {
     /// Leaves room below Temporal's 51,200 for the calls that are open when the limit is met.
     pub const MAX_HISTORY_EVENTS: u32 = 30_000;
+
+    /// The arguments of one call or launch. Any output, and any list of rows from a query, fits.
+    pub fn argument_bytes(&self) -> usize {
+        self.result_bytes.saturating_mul(2).max(4 << 20)
+    }
 }
 
 impl Default for Limits {

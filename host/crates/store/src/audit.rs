@@ -1,6 +1,7 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
@@ -37,6 +38,8 @@ pub struct Budget {
     /// Unique among the budgets of one root.
     pub name: String,
     pub limit: u32,
+    /// What this call draws.
+    pub cost: u32,
     /// The reason given to calls beyond the limit.
     pub exhausted: String,
 }
@@ -62,13 +65,13 @@ pub struct AuditRecord {
 /// was once allowed stays so, as its effect may have happened; a later denial only adds its reason.
 const RECORD: &str = "
     INSERT INTO audit (run_id, call_number, root, workflow_id, user_id, plugin, digest, phase, action,
-                       target, recorded_at, attempts, budget, spent, outcome, reason)
-    SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, used + 1,
+                       target, recorded_at, attempts, budget, spent, outcome, reason, fingerprint)
+    SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, used + $19,
            CASE WHEN used < $14 THEN $15 ELSE 'denied' END,
-           CASE WHEN used < $14 THEN $16 ELSE $17 END
+           CASE WHEN used < $14 THEN $16 ELSE $17 END, $18
     FROM (SELECT COALESCE(MAX(spent), 0) AS used FROM audit WHERE root = $3 AND budget = $13) AS total
     WHERE true
-    ON CONFLICT (run_id, call_number) DO UPDATE SET
+    ON CONFLICT (run_id, call_number, fingerprint) DO UPDATE SET
         attempts = audit.attempts + $12,
         outcome = CASE WHEN excluded.outcome = 'allowed' THEN 'allowed' ELSE audit.outcome END,
         reason = CASE WHEN $15 = 'denied' OR excluded.outcome = 'allowed' THEN $16 ELSE audit.reason END
@@ -123,7 +126,11 @@ impl Store {
             .bind(budget.map_or(i64::MAX, |budget| budget.limit.into()))
             .bind(outcome)
             .bind(reason)
-            .bind(budget.map_or("", |budget| &budget.exhausted));
+            .bind(budget.map_or("", |budget| &budget.exhausted))
+            .bind(hex::encode(
+                &Sha256::digest(serde_json::to_vec(&(&entry.phase, &entry.action, &entry.target))?)[..16],
+            ))
+            .bind(budget.map_or(1, |budget| i64::from(budget.cost)));
         // Read to the end: SQLite hands out the row before it has committed.
         let mut rows = statement.fetch_all(&self.writer).await?;
         rows.pop().ok_or_else(|| anyhow::anyhow!("the audit record was not written"))

@@ -37,7 +37,7 @@ async fn a_call_that_may_have_had_its_effect_stays_allowed() {
 async fn a_retry_draws_on_the_budget_once() {
     let folder = tempfile::tempdir().unwrap();
     let store = Store::open(&folder.path().join("store.db")).await.unwrap();
-    let budget = Budget { name: "calls".into(), limit: 2, exhausted: "spent".into() };
+    let budget = Budget { name: "calls".into(), limit: 2, cost: 1, exhausted: "spent".into() };
     let mut admissions = Vec::new();
     for call in [1, 1, 2, 3, 2, 3] {
         admissions.push(store.admit(&entry(call), Some(&budget), true).await.unwrap());
@@ -46,4 +46,16 @@ async fn a_retry_draws_on_the_budget_once() {
     let (attempt, spent) = (Admission::Attempt, || Admission::OverBudget("spent".into()));
     assert_eq!(admissions, [attempt(1), attempt(2), attempt(1), spent(), attempt(2), spent()]);
     assert_eq!(outcomes(&store).await.len(), 3);
+}
+
+#[tokio::test]
+async fn another_call_under_a_number_that_was_used_gets_its_own_record() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::open(&folder.path().join("store.db")).await.unwrap();
+    store.record(&entry(1), &Verdict::Denied("no grant".into())).await.unwrap();
+    store.admit(&AuditEntry { target: "another".into(), ..entry(1) }, None, true).await.unwrap();
+
+    let mut outcomes = outcomes(&store).await;
+    outcomes.sort();
+    assert_eq!(outcomes, [("allowed".into(), String::new()), ("denied".into(), "no grant".into())]);
 }

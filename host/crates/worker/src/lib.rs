@@ -22,6 +22,8 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 /// How long a dead worker's runs wait before another takes them.
 const STICKY_TIMEOUT: Duration = Duration::from_secs(3);
 
+const MAX_WORKFLOW_TASKS: usize = 200;
+
 /// What runs and activities are served from.
 #[derive(Clone)]
 pub struct Services {
@@ -33,6 +35,7 @@ pub struct Worker {
     core: Arc<temporalio_sdk_core::Worker>,
     temporal: Temporal,
     services: Services,
+    cached_runs: usize,
 }
 
 impl Worker {
@@ -48,15 +51,15 @@ impl Worker {
         core.validate()
             .await
             .with_context(|| format!("Temporal at {} refused the worker", temporal.settings.address))?;
-        Ok(Self { core: Arc::new(core), temporal, services })
+        Ok(Self { core: Arc::new(core), temporal, services, cached_runs })
     }
 
     /// Serves until `shutdown` fires, then finishes the work in hand.
     pub async fn run(self, shutdown: CancellationToken) -> Result<()> {
-        let Self { core, temporal, services } = self;
+        let Self { core, temporal, services, cached_runs } = self;
         let serve = async {
             tokio::try_join!(
-                workflow::serve(core.clone(), services.clone()),
+                workflow::serve(core.clone(), services.clone(), cached_runs),
                 activity::serve(core.clone(), temporal, services)
             )
         };
@@ -88,8 +91,9 @@ fn config(namespace: &str, task_queue: &str, cached_runs: usize) -> Result<Worke
         .versioning_strategy(WorkerVersioningStrategy::None {
             build_id: concat!("airlock-", env!("CARGO_PKG_VERSION")).into(),
         })
-        .max_cached_workflows(cached_runs)
-        .max_outstanding_workflow_tasks(200_usize)
+        // Core steps only as many runs at once as it may cache, so a smaller cache is kept by evicting.
+        .max_cached_workflows(cached_runs.max(MAX_WORKFLOW_TASKS + 1))
+        .max_outstanding_workflow_tasks(MAX_WORKFLOW_TASKS)
         .max_outstanding_local_activities(200_usize)
         // Above what one run may have in flight, so that no run can take them all.
         .max_outstanding_activities(2000_usize)

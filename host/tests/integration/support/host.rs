@@ -96,6 +96,14 @@ impl Host {
         process.wait().unwrap().code()
     }
 
+    pub fn resident_megabytes(&self) -> usize {
+        let listed = Command::new("ps")
+            .args(["-o", "rss=", "-p", &self.process.as_ref().unwrap().id().to_string()])
+            .output()
+            .unwrap();
+        String::from_utf8(listed.stdout).unwrap().trim().parse::<usize>().unwrap() >> 10
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

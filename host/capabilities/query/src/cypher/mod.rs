@@ -86,7 +86,12 @@ impl Reading<'_> {
             Some(clause) if REFUSED_CLAUSES.contains(&clause) => {
                 Err(format!("{clause} is refused, as queries are read-only; if it is a name, put it in backticks"))
             }
-            Some("LOAD") if self.word(index + 1).is_some_and(|next| next == "CSV") => Err("LOAD CSV is refused".into()),
+            Some("LOAD")
+                if self.word(index + 1).as_deref() == Some("CSV")
+                    || self.word(index + 2).as_deref() == Some("FROM") =>
+            {
+                Err("LOAD CSV is refused, and so is loading any other format".into())
+            }
             Some("CALL") if !matches!(self.symbol(index + 1), Some('{' | '(')) => {
                 self.check_procedure(&self.dotted_name(index + 1).0)
             }

@@ -41,6 +41,7 @@ fn everything_else_is_refused_by_name() {
         ("SHOW USERS", "SHOW"),
         ("CALL { USE system RETURN 1 AS x } RETURN x", "USE"),
         ("WITH 1 AS x LOAD/**/CSV FROM 'file:///x' AS row RETURN row", "LOAD CSV"),
+        ("WITH 1 AS x LOAD JSONL FROM 'x' AS row RETURN row", "any other format"),
         ("RETURN 1; RETURN 2", "one statement"),
         ("CALL apoc.create.node([], {})", "apoc.create.node"),
         ("CALL db.labels.evil()", "db.labels.evil"),

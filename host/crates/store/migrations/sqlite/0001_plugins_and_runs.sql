@@ -46,7 +46,10 @@ CREATE TABLE audit (
     budget TEXT NOT NULL,
     spent BIGINT NOT NULL,
     recorded_at BIGINT NOT NULL,
-    PRIMARY KEY (run_id, call_number)
+    -- Of the phase, action and target. A step that is lost and run again may give one number to
+    -- another call, which then gets a record of its own.
+    fingerprint TEXT NOT NULL,
+    PRIMARY KEY (run_id, call_number, fingerprint)
 );
 CREATE INDEX audit_by_root ON audit (root, budget, spent);
 

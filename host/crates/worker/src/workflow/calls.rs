@@ -14,6 +14,10 @@ const MAX_IN_FLIGHT: usize = 500;
 /// Other commands, and a cancellation, wait while local activities keep a workflow task open.
 const MAX_LOCAL_IN_A_ROW: u32 = 16;
 
+/// Temporal drops a workflow task once about 100 results have arrived during it, and with it the
+/// local results so far. So with more calls open than this, none is local.
+const MAX_OPEN_BESIDE_LOCAL: usize = 64;
+
 /// Timers, and calls that end without Temporal, have no payload.
 pub type Resolution = Result<Option<Payload>, CallError>;
 
@@ -85,6 +89,7 @@ impl Calls {
     /// Sends what this step opened. A quick call runs locally only if the run waits for it alone:
     /// nothing can then race it, so replay cannot see another order.
     pub fn send_fresh(&mut self, awaited_alone: Option<CallId>) {
+        let awaited_alone = awaited_alone.filter(|_| self.entries.len() <= MAX_OPEN_BESIDE_LOCAL);
         for id in std::mem::take(&mut self.fresh) {
             let Some(Entry { stage, owner }) = self.entries.get_mut(&id) else { continue };
             match stage {
@@ -95,9 +100,7 @@ impl Calls {
                     self.commands.push(request.locally(id));
                     *stage = Stage::Local { request: request.clone(), cancelling: false };
                 }
-                Stage::Unsent(request) if *owner == Owner::Host || matches!(request, Request::Timer(_)) => {
-                    self.send(id, false)
-                }
+                Stage::Unsent(request) if *owner == Owner::Host || request.only_waits() => self.send(id, false),
                 _ => {
                     self.queue.push_back(id);
                     self.send_queued();
@@ -206,6 +209,10 @@ impl Calls {
 
     pub fn was_cancelled(&self, id: CallId) -> bool {
         matches!(self.ended(id), Some((_, Err(CallError::Cancelled))))
+    }
+
+    pub fn has_local(&self) -> bool {
+        self.entries.values().any(|entry| matches!(entry.stage, Stage::Local { .. }))
     }
 
     pub fn unended(&self) -> Vec<CallId> {

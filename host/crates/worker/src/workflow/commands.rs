@@ -41,6 +41,11 @@ pub struct ActivityRequest {
 }
 
 impl Request {
+    /// It must not queue behind other calls, nor they behind it, as either may be what it waits for.
+    pub fn only_waits(&self) -> bool {
+        matches!(self, Self::Timer(_) | Self::Activity(ActivityRequest { completed_by_others: true, .. }))
+    }
+
     /// The command that starts it, and the one that would cancel it.
     pub fn into_commands(self, seq: u32) -> (Command, Command) {
         match self {

@@ -20,8 +20,10 @@ use super::commands::Request;
 use super::context::Context;
 use crate::task::Task;
 
-/// Calls that are started and not collected, permits included.
+/// Calls that are started and not collected.
 const MAX_OPEN_CALLS: usize = 5000;
+/// Waiters do not queue with other calls, and with those must stay below Temporal's 2,000 activities.
+const MAX_TICKETS: usize = 1000;
 const MAX_EVENTS: u32 = 10_000;
 const MAX_MESSAGE_BYTES: usize = 4096;
 const MAX_DROPPED_NOTES: usize = 50;
@@ -102,6 +104,10 @@ impl PluginDriver {
     pub async fn wind_down(&self) -> Result<(Vec<String>, Option<PluginStart>), Stop> {
         self.context.stop_all().await?;
         self.audit_withdrawn().await?;
+        let open = self.held.lock().open.clone();
+        for (child, _) in open.into_iter().filter(|(_, kind)| *kind == Kind::Child) {
+            self.discard(child).await?;
+        }
         let Held { tickets, dropped, continuation, .. } = std::mem::take(&mut *self.held.lock());
         if !tickets.is_empty() {
             self.context.perform(Task::LeaveQueues(tickets.into_values().collect())).await?.ok();
@@ -130,7 +136,7 @@ impl PluginDriver {
 
     pub(super) fn budget(&self, of: &str, limit: u32, setting: &str) -> Budget {
         let exhausted = format!("the run, with its children and continuations, has used its {limit} {of} ({setting})");
-        Budget { name: format!("{of}:{}", self.scope.id), limit, exhausted }
+        Budget { name: format!("{of}:{}", self.scope.id), limit, cost: 1, exhausted }
     }
 
     /// The guest learns of a denial only once it is on record.
@@ -186,6 +192,9 @@ impl PluginDriver {
         }
         if self.refuses_new_calls() {
             return Ok(Some(CallError::Cancelled));
+        }
+        if self.held.lock().tickets.len() >= MAX_TICKETS {
+            return Err(Stop::Breach(format!("the plugin holds or awaits {MAX_TICKETS} permits; release some first")));
         }
         let holder = TicketHolder {
             workflow_id: self.context.workflow_id.clone(),
@@ -289,12 +298,16 @@ impl Driver for PluginDriver {
         self.context.state().step
     }
 
+    fn is_replaying(&self) -> bool {
+        self.context.state().replaying
+    }
+
+    fn note_memory(&self, bytes: usize) {
+        self.context.state().guest_bytes = bytes;
+    }
+
     async fn start(&self, operation: Operation) -> Result<CallId, Stop> {
-        let open = {
-            let held = self.held.lock();
-            held.open.len().max(held.tickets.len())
-        };
-        if open >= MAX_OPEN_CALLS {
+        if self.held.lock().open.len() >= MAX_OPEN_CALLS {
             return Err(Stop::Breach(format!(
                 "the plugin has {MAX_OPEN_CALLS} calls open; wait for some before starting more"
             )));
@@ -347,7 +360,10 @@ impl Driver for PluginDriver {
     async fn discard(&self, call: CallId) -> Result<(), Stop> {
         let kind = self.held.lock().kind_of(call)?;
         self.cancel(call)?;
-        self.collect(call, kind).await?.ok();
+        // A child has acted on whatever it was given, so what it lacked still counts.
+        if let (Ok((_, dropped)), Kind::Child) = (self.collect(call, kind).await?, kind) {
+            self.held.lock().note_dropped(dropped);
+        }
         self.leave_queue(call).await
     }
 

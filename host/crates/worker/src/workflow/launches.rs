@@ -4,8 +4,13 @@ use airlock_catalog::PluginStart;
 use airlock_engine::{CallId, Driver, Launch, Stop};
 use airlock_policy::{CallError, Scope, gate};
 
+use airlock_store::Budget;
+
 use super::driver::{Held, PluginDriver};
 use crate::task::Task;
+
+/// A large launch counts as several, so that the budget also bounds what a plugin can store.
+const BYTES_PER_LAUNCH: usize = 256 << 10;
 
 impl PluginDriver {
     /// Gives the error, if no child is started.
@@ -53,6 +58,7 @@ impl PluginDriver {
     ) -> Result<Result<PluginStart, CallError>, Stop> {
         let phase = launch.phase.clone().unwrap_or_else(|| self.held.lock().phase.clone());
         let entry = self.audit_entry(id, action, &phase);
+        let cost = 1 + (launch.bytes / BYTES_PER_LAUNCH) as u32;
         let gated = {
             let held = self.held.lock();
             precondition(&held).and_then(|()| self.inherit(&held, launch, phase))
@@ -62,7 +68,7 @@ impl PluginDriver {
             Err(reason) => return self.deny(entry, reason).await.map(Err),
         };
         let budget = self.budget("launches", self.scope.limits.launch_budget, "AIRLOCK_LAUNCH_BUDGET");
-        Ok(self.context.perform(Task::Admit { entry, budget }).await?.map(|_| start))
+        Ok(self.context.perform(Task::Admit { entry, budget: Budget { cost, ..budget } }).await?.map(|_| start))
     }
 
     fn inherit(&self, held: &Held, launch: Launch, phase: String) -> Result<PluginStart, String> {

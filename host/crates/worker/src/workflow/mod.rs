@@ -13,6 +13,7 @@ mod state;
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Result, anyhow, bail};
 use futures::FutureExt;
@@ -25,21 +26,29 @@ use temporalio_common::protos::temporal::api::failure::v1::Failure;
 use temporalio_common::protos::temporal::api::history::v1::History;
 use temporalio_sdk_core::replay::{HistoryForReplay, ReplayWorkerInput};
 use temporalio_sdk_core::{PollError, Worker as Core, WorkerConfig};
+use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
 use crate::Services;
 use run::Run;
 
+/// Past this total, a large guest is dropped when it parks, and replayed when it wakes.
+const MAX_LARGE_GUEST_BYTES: usize = 512 << 20;
+const LARGE_GUEST_BYTES: usize = 2 << 20;
+
 /// The runs in memory, by run ID. Core sends one activation of a run at a time.
 struct Runs {
     services: Services,
     cached: Mutex<HashMap<String, Run>>,
+    /// The memory of the large guests among them.
+    large_guest_bytes: AtomicUsize,
+    cores: Semaphore,
 }
 
 /// Steps runs on threads of their own, so that no guest holds up polling, activities or the API.
-pub async fn serve(core: Arc<Core>, services: Services) -> Result<()> {
+pub async fn serve(core: Arc<Core>, services: Services, cached_runs: usize) -> Result<()> {
     let pool = StepPool::new()?;
-    let runs = Arc::new(Runs { services, cached: Mutex::default() });
+    let runs = Arc::new(Runs::new(services));
     let steps = TaskTracker::new();
     while let Some(activation) = poll(&core).await? {
         let (core, runs) = (core.clone(), runs.clone());
@@ -47,9 +56,13 @@ pub async fn serve(core: Arc<Core>, services: Services) -> Result<()> {
             if let Some(eviction) = eviction(&activation).filter(|eviction| is_divergence(eviction)) {
                 tracing::error!(run_id = activation.run_id, "the run does not replay: {}", eviction.message);
             }
-            if let Err(error) =
-                core.complete_workflow_activation(runs.answer(activation, core.get_config()).await).await
-            {
+            let (run_id, is_live) = (activation.run_id.clone(), !activation.is_replaying);
+            let completion = runs.answer(activation, core.get_config()).await;
+            // Asked before the step is reported, so that it takes effect before the next one begins.
+            if is_live && runs.is_in_the_way(&run_id, cached_runs) {
+                core.request_workflow_eviction(&run_id);
+            }
+            if let Err(error) = core.complete_workflow_activation(completion).await {
                 tracing::error!("Temporal's core refused a step: {error}");
             }
         };
@@ -67,7 +80,7 @@ pub async fn replay(history: History, workflow_id: &str, services: Services) -> 
         crate::config("replay", "replay", 1)?,
         histories,
     ))?;
-    let runs = Runs { services, cached: Mutex::default() };
+    let runs = Runs::new(services);
     let mut divergence = None;
     while let Some(activation) = poll(&core).await? {
         let failed = eviction(&activation)
@@ -82,16 +95,30 @@ pub async fn replay(history: History, workflow_id: &str, services: Services) -> 
 }
 
 impl Runs {
+    fn new(services: Services) -> Self {
+        let cores = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
+        Self { services, cached: Mutex::default(), large_guest_bytes: AtomicUsize::new(0), cores }
+    }
+
+    fn is_in_the_way(&self, run_id: &str, cached_runs: usize) -> bool {
+        let (cached, is_heavy) =
+            (self.cached.lock(), self.large_guest_bytes.load(Ordering::Relaxed) > MAX_LARGE_GUEST_BYTES);
+        let is_too_much = |run| cached.len() > cached_runs || (is_heavy && weight(run) > 0);
+        cached.get(run_id).is_some_and(|run| is_too_much(run) && run.has_finished_its_task())
+    }
+
     async fn answer(&self, activation: WorkflowActivation, worker: &WorkerConfig) -> Completion {
         let run_id = activation.run_id.clone();
         let cached = self.cached.lock().remove(&run_id);
+        self.large_guest_bytes.fetch_sub(cached.as_ref().map_or(0, weight), Ordering::Relaxed);
         if eviction(&activation).is_some() {
             return Completion::empty(run_id);
         }
         let step = async {
             let mut run = cached.map_or_else(|| Run::begin(&activation, self.services.clone()), Ok)?;
-            let mut commands = run.advance(activation).await?;
+            let mut commands = run.advance(activation, &self.cores).await?;
             commands.iter_mut().for_each(|command| commands::address(command, worker));
+            self.large_guest_bytes.fetch_add(weight(&run), Ordering::Relaxed);
             self.cached.lock().insert(run_id.clone(), run);
             Ok(commands)
         };
@@ -103,6 +130,10 @@ impl Runs {
             }
         }
     }
+}
+
+fn weight(run: &Run) -> usize {
+    Some(run.guest_bytes()).filter(|bytes| *bytes > LARGE_GUEST_BYTES).unwrap_or(0)
 }
 
 async fn poll(core: &Core) -> Result<Option<WorkflowActivation>> {

@@ -3,6 +3,7 @@
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::{Duration, Instant};
 
 use airlock_engine::Stop;
 use airlock_policy::Scope;
@@ -10,13 +11,14 @@ use airlock_policy::names::shorten;
 use airlock_runs::payloads::unpack;
 use airlock_runs::protocol::Start;
 use airlock_store::{Event, EventKind};
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use temporalio_common::protos::coresdk::workflow_activation::workflow_activation_job::Variant as Job;
 use temporalio_common::protos::coresdk::workflow_activation::{InitializeWorkflow, WorkflowActivation};
 use temporalio_common::protos::coresdk::workflow_commands::workflow_command::Variant as Command;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
+use tokio::sync::Semaphore;
 
 use super::commands::Ending;
 use super::context::Context;
@@ -24,6 +26,9 @@ use super::{definition_run, plugin_run};
 use crate::Services;
 
 const MAX_FAILURE_BYTES: usize = 16 << 10;
+/// Any later, and the step could not end before its workflow task times out.
+const CORE_PATIENCE: Duration = Duration::from_secs(8);
+const SHORT_STEP: Duration = Duration::from_millis(100);
 
 pub struct Run {
     context: Arc<Context>,
@@ -47,9 +52,9 @@ impl Run {
 
     /// Applies an activation, and steps the run until it waits or ends. An error is a fault of the
     /// host, so Temporal will offer the task again.
-    pub async fn advance(&mut self, activation: WorkflowActivation) -> Result<Vec<Command>> {
+    pub async fn advance(&mut self, activation: WorkflowActivation, cores: &Semaphore) -> Result<Vec<Command>> {
         self.context.state().apply(activation);
-        let ending = match self.step().await {
+        let ending = match self.step(cores).await {
             None => None,
             Some(Ok(ending)) => Some(ending),
             Some(Err(Stop::Fault(fault))) => return Err(fault),
@@ -70,17 +75,48 @@ impl Run {
         Ok(commands)
     }
 
-    /// A future that is pending without having parked is only yielding or reading the store.
-    async fn step(&mut self) -> Option<Result<Ending, Stop>> {
-        let (work, context) = (self.work.as_mut()?, &self.context);
+    pub fn guest_bytes(&self) -> usize {
+        if self.work.is_some() { self.context.state().guest_bytes } else { 0 }
+    }
+
+    /// A local activity keeps the workflow task open, and dropping the run would lose its result.
+    pub fn has_finished_its_task(&self) -> bool {
+        !self.context.state().calls.has_local()
+    }
+
+    /// A long step waits for a core of its own. Were many to share the cores, all would pass their
+    /// task's timeout together, and begin again.
+    async fn step(&mut self, cores: &Semaphore) -> Option<Result<Ending, Stop>> {
+        if let Ok(stepped) = self.step_within(SHORT_STEP).await {
+            return stepped;
+        }
+        let Ok(_core) = tokio::time::timeout(CORE_PATIENCE, cores.acquire()).await else {
+            return Some(Err(anyhow!("every core is busy with another long step").into()));
+        };
+        self.step_within(Duration::MAX).await.unwrap_or_default()
+    }
+
+    /// Gives the ending, None if the run has parked, or an error if it has used `allowance` of a core.
+    async fn step_within(&mut self, allowance: Duration) -> Result<Option<Result<Ending, Stop>>, ()> {
+        let (Some(work), context, mut busy) = (self.work.as_mut(), &self.context, Duration::ZERO) else {
+            return Ok(None);
+        };
         poll_fn(|waker| {
+            let began = Instant::now();
             if let Poll::Ready(ending) = work.poll_unpin(waker) {
-                return Poll::Ready(Some(ending));
+                return Poll::Ready(Ok(Some(ending)));
             }
+            busy += began.elapsed();
             let mut state = context.state();
-            let Some(awaited_alone) = state.parked.take() else { return Poll::Pending };
-            state.calls.send_fresh(awaited_alone);
-            Poll::Ready(None)
+            match state.parked.take() {
+                Some(awaited_alone) => {
+                    state.calls.send_fresh(awaited_alone);
+                    Poll::Ready(Ok(None))
+                }
+                None if busy > allowance => Poll::Ready(Err(())),
+                // It is only yielding, or reading the store.
+                None => Poll::Pending,
+            }
         })
         .await
     }

@@ -35,6 +35,7 @@ pub struct State {
     pub cancel_requested: bool,
     pub events: Vec<Event>,
     pub event_count: u32,
+    pub guest_bytes: usize,
     activation_time: Duration,
     history_events: u32,
     history_bytes: u64,

@@ -17,6 +17,7 @@ pub fn commit(name: &str, argument: &Value) -> Value {
         "hog" => loop {
             black_box(vec![1_u8; 8 << 20].leak());
         },
+        "hold" => black_box(vec![1_u8; (argument.as_u64().unwrap_or_default() << 20) as usize].leak()).len().into(),
         "fill" => {
             let mut bytes = vec![0_u8; 64 << 20];
             loop {

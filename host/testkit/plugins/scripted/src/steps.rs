@@ -75,6 +75,9 @@ impl Script {
             "release" => workflow::release(self.permits.pop().expect("a permit is held")),
             "enter" => return shown(workflow::enter_phase(&text(argument)), |()| "ok".into()),
             "continue" => return shown(Err::<Value, _>(workflow::continue_as_new(&launch(argument))), |never| never),
+            "launch_large" => {
+                return self.finish(start(&json!({ "child": { "state": "x".repeat(number(argument) as usize) } })));
+            }
             "clean_up" => workflow::begin_cleanup(),
             "log" => workflow::log(Level::Info, &text(argument)),
             "problem" => self.outcome.problems.push(text(argument)),
