@@ -34,6 +34,8 @@ pub struct Run {
     context: Arc<Context>,
     /// None once the run has ended.
     work: Option<BoxFuture<'static, Result<Ending, Stop>>>,
+    /// Core answers some cancellations by itself, at once.
+    has_just_cancelled: bool,
 }
 
 impl Run {
@@ -47,7 +49,7 @@ impl Run {
             initialize.context("the run is not in memory")?;
         let context = Arc::new(Context::new(workflow_id.clone(), activation.run_id.clone(), services));
         let work = work(context.clone(), arguments.first().cloned().unwrap_or_default(), *randomness_seed);
-        Ok(Self { context, work: Some(work.boxed()) })
+        Ok(Self { context, work: Some(work.boxed()), has_just_cancelled: false })
     }
 
     /// Applies an activation, and steps the run until it waits or ends. An error is a fault of the
@@ -71,6 +73,7 @@ impl Run {
             self.work = None;
             commands.extend(ending.into_commands());
         }
+        self.has_just_cancelled = commands.iter().any(|command| matches!(command, Command::RequestCancelActivity(_)));
         publish(&self.context, &root, &events).await;
         Ok(commands)
     }
@@ -79,9 +82,9 @@ impl Run {
         if self.work.is_some() { self.context.state().guest_bytes } else { 0 }
     }
 
-    /// A local activity keeps the workflow task open, and dropping the run would lose its result.
+    /// Otherwise core may activate it again within the same workflow task, and it must not be dropped.
     pub fn has_finished_its_task(&self) -> bool {
-        !self.context.state().calls.has_local()
+        !self.has_just_cancelled && !self.context.state().calls.has_local()
     }
 
     /// A long step waits for a core of its own. Were many to share the cores, all would pass their
