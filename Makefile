@@ -20,7 +20,7 @@ tools:
 	@scripts/tools temporal wasm
 
 test-tools: tools
-	@scripts/tools bolt
+	@scripts/tools bolt postgres oidc sqs
 
 plugins: tools
 	scripts/plugins $(EXAMPLE_PLUGINS) scripted
@@ -30,10 +30,11 @@ build: plugins
 
 test: test-tools build
 	$(CARGO_TEST) -- --test-threads $(TEST_THREADS)
-	@echo "Again with the workflow cache off, so that every step replays"
-	AIRLOCK_CACHED_RUNS=0 $(CARGO_TEST) --test integration -- --test-threads $(TEST_THREADS)
+	@echo "Again on Postgres, with the workflow cache off, so that every step replays"
+	TEST_ON_POSTGRES=1 AIRLOCK_CACHED_RUNS=0 $(CARGO_TEST) --test integration -- --test-threads $(TEST_THREADS)
 
 test-compat: test-tools build
+	@scripts/tools seizu
 	$(CARGO_TEST) --test integration -- --ignored compat::
 
 test-slow: test-tools build

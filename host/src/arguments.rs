@@ -19,7 +19,24 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run the API, a worker and Temporal in one process, on loopback, with no login
-    Dev(Dev),
+    Dev(Host),
+    /// Serve the API for production, watch the plugin folder and keep schedules in step
+    Serve(Host),
+    /// Execute runs; with --port it also serves health and metrics
+    Worker(Host),
+    /// Load workflows, skills, tools and reports from Seizu's configuration file
+    Seed { file: PathBuf },
+    /// List, archive and restore users
+    #[command(subcommand)]
+    User(User),
+    /// Create, list and revoke API tokens, straight in the store
+    Token {
+        #[command(subcommand)]
+        command: Token,
+        /// Where the SQLite store lives, unless AIRLOCK_DATABASE_URL is set
+        #[arg(long, global = true, value_name = "DIR", default_value = ".airlock")]
+        data: PathBuf,
+    },
     /// Run a plugin or a definition, and follow it
     Run(Run),
     /// List, show and cancel runs
@@ -34,13 +51,13 @@ pub enum Command {
 
 impl Command {
     pub fn serves(&self) -> bool {
-        matches!(self, Self::Dev(_))
+        matches!(self, Self::Dev(_) | Self::Serve(_) | Self::Worker(_))
     }
 }
 
 #[derive(Args)]
-pub struct Dev {
-    /// Where the store, Temporal's database and the `plugins` folder live
+pub struct Host {
+    /// Where the `plugins` folder, compiled code and any local databases live
     #[arg(long, value_name = "DIR", default_value = ".airlock")]
     pub data: PathBuf,
     /// The API's port, or 0 for any free one [default: PORT, else 8080]
@@ -57,6 +74,9 @@ pub struct Run {
     /// A definition to run instead, in YAML or JSON
     #[arg(long, value_name = "DEFINITION", group = "subject", conflicts_with_all = ["rows", "parameters"])]
     pub file: Option<PathBuf>,
+    /// A stored workflow to run instead, by name or ID
+    #[arg(long, value_name = "NAME", group = "subject", conflicts_with_all = ["rows", "parameters"])]
+    pub workflow: Option<String>,
     /// Input rows, as a JSON array or JSON Lines; `-` reads standard input
     #[arg(long, value_name = "FILE")]
     pub rows: Option<PathBuf>,
@@ -111,4 +131,32 @@ pub enum Plugin {
     Disable { name: String },
     /// Undo `disable`
     Enable { name: String },
+}
+
+#[derive(Subcommand)]
+pub enum User {
+    /// List the users and their last seen roles
+    List,
+    /// Shut a user out, and stop their runs at the next call
+    Archive {
+        /// An ID, an email address or a user name
+        user: String,
+    },
+    /// Undo `archive`
+    Restore { user: String },
+}
+
+#[derive(Subcommand)]
+pub enum Token {
+    /// Print a new token for the automation user NAME, who is made if need be
+    Create {
+        name: String,
+        /// The user's role [default: the one they have, else seizu-viewer]
+        #[arg(long)]
+        role: Option<String>,
+    },
+    /// List tokens, without their secrets
+    List,
+    /// End a token at once
+    Revoke { id: String },
 }

@@ -50,7 +50,7 @@ impl Client {
     }
 
     pub async fn health(&self) -> Result<Value> {
-        self.send(self.http.get(self.url(&["healthz"]))).await
+        self.send(self.http.get(self.url(&["readyz"]))).await
     }
 
     /// `path` is below `/api/v1`.
@@ -89,8 +89,10 @@ impl Client {
                 .with_context(|| format!("the server at {origin} does not answer as Airlock does"));
         }
         let body: Value = response.json().await.unwrap_or_default();
-        let reason =
-            body["error"].as_str().map_or_else(|| format!("the server at {origin} answered {status}"), str::to_owned);
+        let reason = body["error"]
+            .as_str()
+            .or(body["detail"][0]["msg"].as_str())
+            .map_or_else(|| format!("the server at {origin} answered {status}"), str::to_owned);
         if status.is_server_error() {
             bail!(Unreachable(reason));
         }

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::Path;
 use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 
@@ -72,6 +73,20 @@ impl Environment {
         number.ok_or_else(|| {
             anyhow!("{name} is {value:?}; it must be a whole number from {} to {}", range.start(), range.end())
         })
+    }
+
+    /// Seconds, or a number with `s`, `m`, `h` or `d`.
+    pub fn duration(&self, name: &str) -> Result<Option<Duration>> {
+        let Some(value) = self.text(name).map(str::to_ascii_lowercase) else { return Ok(None) };
+        let in_unit =
+            |(unit, seconds): (&str, u64)| value.strip_suffix(unit)?.trim().parse::<u64>().ok()?.checked_mul(seconds);
+        let seconds = [("", 1), ("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)]
+            .into_iter()
+            .find_map(in_unit)
+            .filter(|seconds| *seconds > 0);
+        seconds
+            .map(|seconds| Some(Duration::from_secs(seconds)))
+            .ok_or_else(|| anyhow!("{name} is {value:?}; it must look like 3600, 90m, 12h or 30d"))
     }
 
     pub fn starting_with(&self, prefix: &str) -> impl Iterator<Item = (String, String)> {

@@ -19,7 +19,7 @@ use anyhow::{Context, Result};
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
-use arguments::Arguments;
+use arguments::{Arguments, Command};
 use environment::Environment;
 
 const DEFAULT_LOG: &str =
@@ -45,11 +45,12 @@ fn run(arguments: Arguments, more_capabilities: Vec<Arc<dyn Capability>>) -> Res
     let default_log = if arguments.command.serves() { DEFAULT_LOG } else { "error" };
     let filter = EnvFilter::try_new(environment.text("AIRLOCK_LOG").unwrap_or(default_log))
         .context("AIRLOCK_LOG is not a log filter")?;
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .init();
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr);
+    let is_production = matches!(arguments.command, Command::Serve(_) | Command::Worker(_));
+    match environment.flag("AIRLOCK_LOG_JSON")?.unwrap_or(is_production) {
+        true => log.json().flatten_event(true).init(),
+        false => log.with_ansi(std::io::stderr().is_terminal()).init(),
+    }
     // Temporal's client is built on ring, so one provider serves the whole process.
     #[allow(deprecated)]
     rustls::crypto::ring::default_provider().install_default().ok();

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use airlock_definition::{BuiltIns, Log, Rows};
+use airlock_definition::{BuiltIn, BuiltIns, Rows};
 use airlock_engine::{Capabilities, Capability};
 use airlock_query::Graph;
 use anyhow::{Result, anyhow};
@@ -11,6 +11,7 @@ use crate::settings::Settings;
 pub struct Parts {
     pub capabilities: Capabilities,
     pub built_ins: BuiltIns,
+    pub graph: Arc<Graph>,
 }
 
 impl Parts {
@@ -18,7 +19,8 @@ impl Parts {
         let graph = Arc::new(Graph::new(settings.graph.clone()).map_err(|reason| anyhow!(reason))?);
         let mut capabilities: Vec<Arc<dyn Capability>> = vec![graph.clone()];
         capabilities.extend(more_capabilities);
-        let built_ins = BuiltIns::new(vec![graph, Arc::new(Rows), Arc::new(Log { max_rows: settings.graph.max_rows })]);
-        Ok(Self { capabilities: Capabilities::new(capabilities), built_ins })
+        let mut built_ins: Vec<Arc<dyn BuiltIn>> = vec![graph.clone(), Arc::new(Rows)];
+        built_ins.extend(settings.sinks.iter().cloned());
+        Ok(Self { capabilities: Capabilities::new(capabilities), built_ins: BuiltIns::new(built_ins), graph })
     }
 }

@@ -85,6 +85,7 @@ async fn temporal(environment: &Environment, settings: Settings) -> Result<Strin
         return Ok(format!("`airlock dev` starts its own, with {}", program.display()));
     }
     let temporal = Temporal::connect(settings.temporal).await?;
+    temporal.check_queue_is_ours().await?;
     Ok(format!("at {}, namespace {}", temporal.settings.address, temporal.settings.namespace))
 }
 

@@ -76,6 +76,6 @@ pub fn conclude(run: &Run, as_json: bool) -> Result<ExitCode> {
     Ok(match run.status {
         RunStatus::Running | RunStatus::Completed | RunStatus::Success => ExitCode::SUCCESS,
         RunStatus::CompletedWithErrors | RunStatus::SuccessWithErrors => ExitCode::from(2),
-        RunStatus::Failed | RunStatus::Cancelled => ExitCode::FAILURE,
+        RunStatus::Failed | RunStatus::Cancelled | RunStatus::Skipped => ExitCode::FAILURE,
     })
 }

@@ -1,9 +1,11 @@
-mod dev;
 mod doctor;
 mod follow;
+mod host;
+mod people;
 mod plugin;
 mod run;
 mod runs;
+mod seed;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -16,6 +18,7 @@ use crate::client::Client;
 use crate::environment::Environment;
 use crate::settings::Settings;
 use crate::wiring::Parts;
+use host::Mode;
 
 pub async fn run(
     arguments: Arguments,
@@ -30,7 +33,14 @@ pub async fn run(
         Command::Run(arguments) => return run::run(&client()?, arguments, json).await,
         Command::Runs(arguments) => return runs::run(&client()?, arguments, json).await,
         Command::Doctor => return doctor::run(environment, host(), json).await,
-        Command::Dev(arguments) => dev::run(arguments, environment, host()?, json).await?,
+        Command::Dev(arguments) => host::run(Mode::Dev, arguments, environment, host()?, json).await?,
+        Command::Serve(arguments) => host::run(Mode::Serve, arguments, environment, host()?, json).await?,
+        Command::Worker(arguments) => host::run(Mode::Worker, arguments, environment, host()?, json).await?,
+        Command::Seed { file } => seed::run(&client()?, &file, json).await?,
+        Command::User(command) => people::user(&client()?, command, json).await?,
+        Command::Token { command, data } => {
+            people::token(&host::open_store(environment, &data).await?, command, json).await?
+        }
         Command::Plugin(Plugin::Inspect { file }) => plugin::inspect(&file, host()?.0, json).await?,
         Command::Plugin(Plugin::List) => plugin::list(&client()?, json).await?,
         Command::Plugin(Plugin::Approve { name, yes }) => plugin::approve(&client()?, &name, yes, json).await?,

@@ -13,11 +13,12 @@ use crate::environment::parse_flag;
 use crate::{arguments, files, output};
 
 pub async fn run(client: &Client, arguments: arguments::Run, as_json: bool) -> Result<ExitCode> {
-    let arguments::Run { plugin, file, rows, parameters, no_wait } = arguments;
+    let arguments::Run { plugin, file, workflow, rows, parameters, no_wait } = arguments;
     let mut request = RunRequest {
         definition: file.map(|file| read(&file, MAX_DEFINITION_BYTES, Definition::parse)).transpose()?,
         rows: rows.map(|file| read(&file, MAX_ROWS_BYTES, parse_rows)).transpose()?,
         plugin,
+        workflow,
         ..RunRequest::default()
     };
     if let Some(name) = request.plugin.as_deref().filter(|_| !parameters.is_empty()) {

@@ -1,8 +1,9 @@
-//! What the tests share: real servers, and a capability and a plugin that exist only for them.
+//! What the tests share: real servers, a stand-in for Slack, and a capability and a plugin that exist only for them.
 
 mod probe;
 mod scripted;
 mod servers;
+mod slack;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 pub use probe::Probe;
 pub use scripted::{Scripted, built_plugin};
 pub use servers::{BOLT_PASSWORD, BOLT_USER, Server, free_port, tool};
+pub use slack::{SLACK_TOKEN, SlackStandIn, SlackUpload};
 
 /// Far above what anything takes, so that it is met only when something hangs.
 pub const PATIENCE: Duration = Duration::from_secs(90);

@@ -11,7 +11,7 @@ pub const BOLT_PASSWORD: &str = "test-password";
 
 /// Runs the server until standard input closes, then removes its folder. That also happens for a
 /// shared server, which is never dropped, when the test process ends in any way.
-const TETHERED: &str = r#"folder=$1; shift; "$@" & read -r _; kill -KILL $!; wait; rm -rf "$folder""#;
+const TETHERED: &str = r#"folder=$1 signal=$2; shift 2; "$@" & read -r _; kill -$signal $!; wait; rm -rf "$folder""#;
 
 /// A real server on loopback.
 pub struct Server {
@@ -33,26 +33,32 @@ pub fn free_port() -> u16 {
 impl Server {
     /// One for all tests. Each takes a task queue of its own.
     pub fn temporal() -> &'static Self {
-        static SERVER: LazyLock<Server> = LazyLock::new(|| {
-            let port = free_port();
-            let arguments = ["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", &port.to_string()];
-            let (server, _) = Server::start("temporal", &arguments, port);
-            eventually("Temporal is up", || {
-                let mut describe = Command::new(tool("temporal"));
-                describe.args([
-                    "operator",
-                    "namespace",
-                    "describe",
-                    "--namespace",
-                    "default",
-                    "--address",
-                    &server.address(),
-                ]);
-                describe.output().ok().filter(|output| output.status.success())
-            });
-            server
-        });
+        static SERVER: LazyLock<Server> = LazyLock::new(|| Server::start_temporal(free_port(), &[]));
         &SERVER
+    }
+
+    /// One that a test can stop, and start again on the same `folder`.
+    pub fn own_temporal(port: u16, folder: &std::path::Path) -> Self {
+        Self::start_temporal(port, &["--db-filename", &folder.join("temporal.db").to_string_lossy()])
+    }
+
+    fn start_temporal(port: u16, more: &[&str]) -> Self {
+        let arguments = ["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", &port.to_string()];
+        let (server, _) = Self::start("temporal", &[&arguments, more].concat(), port);
+        eventually("Temporal is up", || {
+            let mut describe = Command::new(tool("temporal"));
+            describe.args([
+                "operator",
+                "namespace",
+                "describe",
+                "--namespace",
+                "default",
+                "--address",
+                &server.address(),
+            ]);
+            describe.output().ok().filter(|output| output.status.success())
+        });
+        server
     }
 
     /// One for all tests. Each uses labels of its own.
@@ -68,6 +74,35 @@ impl Server {
             server
         });
         &SERVER
+    }
+
+    pub fn postgres() -> &'static Self {
+        static SERVER: LazyLock<Server> = LazyLock::new(|| {
+            let port = free_port();
+            let (server, log) = Server::start("postgres-server", &[&port.to_string()], port);
+            eventually("Postgres is up", || {
+                std::fs::read_to_string(&log).ok().filter(|log| log.contains("ready to accept connections"))
+            });
+            server
+        });
+        &SERVER
+    }
+
+    pub fn oidc() -> &'static Self {
+        static SERVER: LazyLock<Server> = LazyLock::new(|| Server::listening("oidc-server", &[]));
+        &SERVER
+    }
+
+    pub fn sqs() -> Self {
+        Self::listening("moto_server", &["-H", "127.0.0.1", "-p"])
+    }
+
+    /// The port is the last argument.
+    fn listening(program: &str, arguments: &[&str]) -> Self {
+        let port = free_port();
+        let (server, _) = Self::start(program, &[arguments, &[&port.to_string()]].concat(), port);
+        eventually(program, || std::net::TcpStream::connect(server.address()).ok());
+        server
     }
 
     pub fn address(&self) -> String {
@@ -90,7 +125,10 @@ impl Server {
         let output = File::create(&log).expect("a log file");
         let shell = Command::new("sh")
             .args(["-c", TETHERED, "tether"])
-            .args([&folder, &tool(program)])
+            .arg(&folder)
+            // Killed outright, Postgres would leave its shared memory behind.
+            .arg(if program == "postgres-server" { "INT" } else { "KILL" })
+            .arg(tool(program))
             .args(arguments)
             .current_dir(&folder)
             .stdin(Stdio::piped())

@@ -45,10 +45,7 @@ fn every_query_of_seizus_sample_passes_the_read_only_guard() {
         value.as_array().into_iter().flatten().for_each(|item| collect(item, queries));
     }
     let mut queries = Vec::new();
-    collect(
-        &serde_saphyr::from_str(&std::fs::read_to_string(reference("seizu-sample.yaml")).unwrap()).unwrap(),
-        &mut queries,
-    );
+    collect(&sample(), &mut queries);
     assert!(queries.len() >= 50);
     let activity = |(number, cypher)| json!({ "type": "query", "output": format!("q{number}"), "parameters": { "cypher": cypher } });
     let host = Host::new().set("TEMPORAL_WORKER_ENABLED", false).started();
@@ -58,4 +55,133 @@ fn every_query_of_seizus_sample_passes_the_read_only_guard() {
     );
 
     assert_eq!(host.json(&["run", "--file", "all.yaml", "--no-wait"])["status"], "running");
+}
+
+fn sample() -> Value {
+    serde_saphyr::from_str(&std::fs::read_to_string(reference("seizu-sample.yaml")).unwrap()).unwrap()
+}
+
+#[test]
+#[ignore = "needs the reference data"]
+fn seizus_own_client_works_and_replies_fit_its_schemas() {
+    let server = Host::new().with_graph().in_production("serve").started();
+    let (_worker, api) = (server.beside("worker"), server.api());
+    let seizu = |arguments: &[&str]| {
+        let mut command = std::process::Command::new(airlock_testkit::tool("seizu"));
+        command
+            .args(arguments)
+            .current_dir(server.folder.path())
+            .env_clear()
+            .env("HOME", server.folder.path())
+            .env("COLUMNS", "300");
+        let output = command
+            .env("SEIZU_API_URL", &server.url)
+            .env("SEIZU_TOKEN", &server.settings["AIRLOCK_TOKEN"])
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let mut config = sample();
+    config["workflows"].as_array_mut().unwrap().truncate(2);
+    server.write("config.yaml", serde_saphyr::to_string(&config).unwrap());
+    assert_mentions(seizu(&["whoami"]), &["admin@example.com"]);
+    seizu(&["seed", "--config", "config.yaml"]);
+    let again = seizu(&["seed", "--config", "config.yaml"]);
+    assert!(again.contains("unchanged") && !again.contains("[created]") && !again.contains("[updated]"), "{again}");
+
+    let id = api.get("/workflows")["workflows"][1]["workflow_id"].as_str().unwrap().to_owned();
+    assert_mentions(seizu(&["workflows", "list"]), &[&id, "CVE counts by severity"]);
+    assert_mentions(seizu(&["workflows", "get", &id]), &["statsd"]);
+    seizu(&["workflows", "versions", &id]);
+    api.await_runs(&id, &["completed"]);
+    seizu(&["workflows", "run", &id]);
+    api.await_runs(&id, &["completed", "completed"]);
+
+    let described: Value = serde_json::from_slice(&std::fs::read(reference("seizu-openapi.json")).unwrap()).unwrap();
+    let first = |path: &str, list: &str, key: &str| api.get(path)[list][0][key].as_str().unwrap().to_owned();
+    let (runs, toolset, skillset) = (
+        format!("/workflows/{id}/runs"),
+        first("/toolsets", "toolsets", "toolset_id"),
+        first("/skillsets", "skillsets", "skillset_id"),
+    );
+    let values = [
+        ("runs/{workflow_id}", format!("runs/{}", first(&runs, "runs", "workflow_id"))),
+        ("{sq_id}/workflow-runs", format!("{id}/workflow-runs")),
+        (
+            "{sq_id}",
+            api.ok("POST /scheduled-queries", &json!({ "name": "old", "cypher": "RETURN 1" }))["scheduled_query_id"]
+                .as_str()
+                .unwrap()
+                .into(),
+        ),
+        (
+            "{role_id}",
+            api.ok("POST /roles", &json!({ "name": "none", "permissions": [] }))["role_id"].as_str().unwrap().into(),
+        ),
+        ("{temporal_workflow_id}", first(&runs, "runs", "workflow_id")),
+        ("{run_id}", first(&runs, "runs", "run_id")),
+        ("{report_id}", first("/reports", "reports", "report_id")),
+        ("{tool_id}", first(&format!("/toolsets/{toolset}/tools"), "tools", "tool_id")),
+        ("{skill_id}", first(&format!("/skillsets/{skillset}/skills"), "skills", "skill_id")),
+        ("{user_id}", first("/users", "users", "user_id")),
+        ("{toolset_id}", toolset),
+        ("{skillset_id}", skillset),
+        ("{workflow_id}", id.clone()),
+        ("{version}", "1".into()),
+        ("{version_num}", "1".into()),
+    ];
+    let served = ["me", "users", "roles", "reports", "workflows", "scheduled-queries", "toolsets", "skillsets"];
+    let mut checked = 0;
+    for (path, operations) in described["paths"].as_object().unwrap() {
+        let schema = &operations["get"]["responses"]["200"]["content"]["application/json"]["schema"];
+        if schema.is_object() && path.split('/').nth(3).is_some_and(|first| served.contains(&first)) {
+            let reply = api.get(
+                &values
+                    .iter()
+                    .fold(path["/api/v1".len()..].to_owned(), |path, (name, value)| path.replace(name, value)),
+            );
+            jsonschema::validate(&with(schema.clone(), "components", described["components"].clone()), &reply)
+                .unwrap_or_else(|error| panic!("{path}: {error}"));
+            checked += 1;
+        }
+    }
+    assert_eq!(checked, 40);
+    let schema =
+        json!({ "$ref": "#/components/schemas/WorkflowRunRequestedResponse", "components": described["components"] });
+    jsonschema::validate(&schema, &api.ok(&format!("POST /workflows/{id}/run"), &Value::Null)).unwrap();
+
+    seizu(&["workflows", "delete", &id, "--yes"]);
+    assert_eq!(api.send(&format!("GET /workflows/{id}"), &Value::Null).0, 404);
+}
+
+#[test]
+#[ignore = "needs the reference data"]
+fn the_samples_interval_workflows_fire_and_give_their_lines_and_metrics() {
+    let now = chrono::Utc::now();
+    Server::bolt().cypher(&format!(
+        "CREATE (:SyncMetadata {{grouptype: 'CVE', syncedtype: 'recent', lastupdated: {}}}),
+                (:CVEMetadata {{id: 'CVE-NEW', base_severity: 'HIGH', base_score: 8.1, description: 'New', published_date: '{}'}}),
+                (:CVEMetadata {{id: 'CVE-OLD', base_severity: 'HIGH', published_date: '2020-01-01T00:00:00Z'}})",
+        now.timestamp(),
+        now.format("%FT%TZ")
+    ));
+    let agent = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    agent.set_read_timeout(Some(airlock_testkit::PATIENCE)).unwrap();
+    let host = Host::new()
+        .with_graph()
+        .set("STATSD_HOST", "127.0.0.1")
+        .set("STATSD_PORT", agent.local_addr().unwrap().port())
+        .started();
+    let seeded = host.json(&["seed", reference("seizu-sample.yaml").to_str().unwrap()]);
+    assert_eq!(seeded["paused"].as_array().unwrap().len(), 2);
+
+    let mut packet = [0; 512];
+    let length = agent.recv(&mut packet).unwrap();
+    assert_eq!(String::from_utf8_lossy(&packet[..length]), "cves.count:2|g|#severity:HIGH");
+    let line = r#"Recently published HIGH/CRITICAL CVEs row={"id":"CVE-NEW","base_severity":"HIGH","base_score":8.1,"description":"New"}"#;
+    eventually("it has fired at once, and again a minute later", || {
+        (host.log().matches(line).count() == 2).then_some(())
+    });
+    assert!(!host.log().contains("CVE-OLD"));
 }

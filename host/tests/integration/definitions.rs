@@ -4,10 +4,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn scripted(output: &str, steps: Value) -> Value {
-    json!({ "type": "scripted", "output": output, "parameters": { "steps": steps } })
-}
-
 fn example(name: &str) -> String {
     airlock_testkit::repository().join("examples").join(name).to_str().unwrap().to_owned()
 }
@@ -127,7 +123,10 @@ fn a_mistake_in_any_stage_is_refused_with_its_place_before_a_run_starts() {
     let first = json!({ "activities": [{ "type": "rows", "output": "found", "parameters": { "rows": [] } }] });
     let digest = |parameters: Value| json!({ "type": "severity_digest", "input": "found", "output": "x", "parameters": parameters });
     for (activity, expected) in [
-        (json!({ "type": "nope", "output": "x" }), "the enabled ones are severity_digest, query, rows, log"),
+        (
+            json!({ "type": "nope", "output": "x" }),
+            "the enabled ones are severity_digest, query, rows, log, slack, sqs, statsd",
+        ),
         (json!({ "type": "severity_digest", "output": "x" }), "needs rows"),
         (json!({ "type": "log", "input": "found", "output": "x" }), "\"log_attrs\" is a required property"),
         (

@@ -147,9 +147,9 @@ fn replay(history: History) -> anyhow::Result<()> {
         };
         let graph = std::sync::Arc::new(airlock_query::Graph::new(graph).unwrap());
         let probe = std::sync::Arc::new(airlock_testkit::Probe { folder: folder.path().into() });
-        let engine = Engine::new(Capabilities::new(vec![graph, probe]), None)?;
+        let engine = Engine::new(Capabilities::new(vec![graph.clone(), probe]), None)?;
         let built_ins = airlock_definition::BuiltIns::new(vec![std::sync::Arc::new(airlock_definition::Rows)]);
-        let catalog = Catalog::new(engine, store.clone(), built_ins, Settings::default());
+        let catalog = Catalog::new(engine, store.clone(), built_ins, graph, Settings::default());
         airlock_worker::replay(history, &started.workflow_id, Services { catalog, store }).await
     })
 }
@@ -160,7 +160,7 @@ fn saved(name: &str) -> History {
 
 #[test]
 fn saved_histories_replay_against_their_saved_store() {
-    for name in ["definition", "plugin", "crash"] {
+    for name in ["definition", "stored", "plugin", "crash"] {
         replay(saved(name)).unwrap();
     }
 }
@@ -196,9 +196,12 @@ fn record_fixtures() {
     let definition = run.json()["workflow_id"].as_str().unwrap().to_owned();
     assert_eq!((run.code, &host.wait(&crash)["status"]), (Some(2), &json!("failed")));
 
+    host.api().create(&workflow("stored", &[rows(json!([]))]));
+    let stored = host.json(&["run", "--workflow", "stored"])["workflow_id"].as_str().unwrap().to_owned();
+
     std::fs::create_dir_all(fixtures()).unwrap();
     let plugin = format!("{definition}:stage:2:activity:1:done:scripted");
-    for (name, id) in [("definition", definition), ("plugin", plugin), ("crash", crash)] {
+    for (name, id) in [("definition", definition), ("stored", stored), ("plugin", plugin), ("crash", crash)] {
         std::fs::write(fixtures().join(format!("{name}.history")), host.history(&id).encode_to_vec()).unwrap();
     }
     host.stop("TERM");

@@ -236,8 +236,8 @@ fn no_secret_reaches_a_plugin_history_a_log_the_store_or_a_reply() {
         json!({ "AIRLOCK_PLUGIN_SCRIPTED_TEAM": "blue", "TEMPORAL_CHAT_ACTIVITY_TIMEOUT_SECONDS": "600" })
     );
     assert_eq!(results[1], json!([{ "one": 1 }]));
-    let stored =
-        ["data/airlock.db", "data/airlock.db-wal"].map(|file| std::fs::read(host.path(file)).unwrap_or_default());
+    let stored = [host.stored()];
+    assert_mentions(String::from_utf8_lossy(&stored[0]), &["RETURN 1 AS one"]);
     let shown = [results.to_string(), host.log(), host.airlock(&["doctor"]).stdout].map(String::into_bytes);
     for place in stored.iter().chain(&shown).chain([&host.history(&id).encode_to_vec()]) {
         assert!(!String::from_utf8_lossy(place).contains(SECRET));

@@ -43,7 +43,7 @@ fn archiving_the_user_stops_the_next_call() {
 
 #[test]
 fn withdrawing_the_approval_stops_the_next_call() {
-    stops_the_next_call(|host| host.sql("DELETE FROM approvals"), "not approved");
+    stops_the_next_call(|host| drop(host.sql("DELETE FROM approvals")), "not approved");
 }
 
 #[test]
@@ -65,23 +65,25 @@ fn a_call_needs_the_users_permission_at_that_moment() {
     host.await_effect("open before");
     host.with_store(async |store| store.save_user("local", "seizu-viewer").await);
     host.open("before");
+    assert_mentions(host.airlock(&["run", "scripted"]).refusal(), &["lacks the permission workflows:write"]);
+    host.await_effect("read still allowed");
+    host.with_store(async |store| store.save_user("local", "seizu-admin").await);
 
     let results = host.results_of(&id);
     assert_denied(&results[1], "lacks the permission query:execute");
     assert_eq!(results[2], "ok");
-    assert_mentions(host.airlock(&["run", "scripted"]).refusal(), &["lacks the permission workflows:write"]);
 }
 
 #[test]
 fn a_call_waits_until_its_record_can_be_written() {
     let host = Host::new().scripted();
-    host.sql("CREATE TRIGGER broken BEFORE INSERT ON audit BEGIN SELECT RAISE(FAIL, 'the disk is full'); END");
+    host.sql("ALTER TABLE audit RENAME TO unreachable");
     let id = host.begin(json!([{ "enter": "agent" }, probe("agent", "once")]));
     eventually("the call was tried three times", || {
         (host.log().matches("an activity waits").count() >= 3).then_some(())
     });
     assert_eq!(host.effects(), [""; 0]);
-    host.sql("DROP TRIGGER broken");
+    host.sql("ALTER TABLE unreachable RENAME TO audit");
 
     assert_eq!(host.results_of(&id)[1], "ok");
     assert_eq!(

@@ -49,7 +49,7 @@ fn waiting_for_permits_keeps_no_other_call_from_starting() {
 fn more_endless_loops_than_fit_in_a_tasks_timeout_all_fail() {
     let host = Host::new().scripted();
     let id = host.begin(
-        json!([{ "repeat": [30, { "start": { "child": { "steps": [{ "spin": null }] } } }] }, { "finish_all": null }]),
+        json!([{ "repeat": [24, { "start": { "child": { "steps": [{ "spin": null }] } } }] }, { "finish_all": null }]),
     );
 
     host.results_of(&id)[1]

@@ -46,9 +46,17 @@ impl BuiltIn for Graph {
         READ.execution
     }
 
-    fn check(&self, parameters: &Map<String, Value>) -> Result<(), String> {
+    fn description(&self) -> &'static str {
+        "Runs a read-only Cypher query"
+    }
+
+    fn schema(&self) -> &Schema {
         static SCHEMA: LazyLock<Schema> = LazyLock::new(Schema::of::<Parameters>);
-        SCHEMA.check_parameters(parameters)?;
+        &SCHEMA
+    }
+
+    fn check(&self, parameters: &Map<String, Value>) -> Result<(), String> {
+        self.schema().check_parameters(parameters)?;
         let Parameters { cypher, parameters, .. } =
             Parameters::deserialize(parameters).map_err(|error| error.to_string())?;
         let mut names = BTreeSet::new();

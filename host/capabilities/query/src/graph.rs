@@ -55,8 +55,16 @@ impl Graph {
 
     /// The rows, and what cut them if anything did.
     pub(crate) async fn read(&self, query: &Query) -> Result<(Vec<Value>, Option<String>), CallError> {
+        self.read_up_to(self.settings.max_rows, query).await
+    }
+
+    pub(crate) async fn read_up_to(
+        &self,
+        cap: usize,
+        query: &Query,
+    ) -> Result<(Vec<Value>, Option<String>), CallError> {
         self.check_read_only(&query.cypher).map_err(CallError::Denied)?;
-        let GraphSettings { timeout, max_rows: cap, .. } = self.settings;
+        let timeout = self.settings.timeout;
         let (max_rows, rows_limit) = match query.max_rows {
             Some(asked) if asked < cap => (asked, "max_rows"),
             _ => (cap, QUERY_ROWS_SETTING),

@@ -6,6 +6,7 @@ mod capability;
 mod cypher;
 mod graph;
 mod host;
+mod syncs;
 
 use std::time::Duration;
 

@@ -1,12 +1,37 @@
 use airlock_catalog::Refusal;
+use airlock_workflows::Problem;
 use axum::Json;
-use axum::extract::rejection::JsonRejection;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+use serde_json::{Value, json};
 
-/// Sent as `{"error": text}`.
-pub struct ApiError(pub StatusCode, pub String);
+/// In one of Seizu's three forms.
+pub struct ApiError(StatusCode, Value);
+
+impl ApiError {
+    pub fn new(status: StatusCode, reason: impl Into<String>) -> Self {
+        Self(status, json!({ "error": reason.into() }))
+    }
+
+    pub fn missing(what: &str) -> Self {
+        Self::new(StatusCode::NOT_FOUND, format!("there is no such {what}"))
+    }
+
+    /// A body that does not have the right shape.
+    pub fn malformed(problem: impl Into<Problem>) -> Self {
+        let Problem { path, message } = problem.into();
+        let place = [vec!["body".to_owned()], path.unwrap_or_default()].concat();
+        Self(
+            StatusCode::UNPROCESSABLE_ENTITY,
+            json!({ "detail": [{ "loc": place, "msg": message, "type": "value_error" }] }),
+        )
+    }
+
+    /// A query or a template that breaks a rule.
+    pub fn rejected(reason: String) -> Self {
+        Self(StatusCode::BAD_REQUEST, json!({ "errors": [reason] }))
+    }
+}
 
 impl From<Refusal> for ApiError {
     fn from(refusal: Refusal) -> Self {
@@ -17,7 +42,7 @@ impl From<Refusal> for ApiError {
             Refusal::Conflict(_) => StatusCode::CONFLICT,
             Refusal::Fault(_) => StatusCode::SERVICE_UNAVAILABLE,
         };
-        Self(status, refusal.to_string())
+        Self::new(status, refusal.to_string())
     }
 }
 
@@ -27,14 +52,9 @@ impl From<anyhow::Error> for ApiError {
     }
 }
 
-impl From<JsonRejection> for ApiError {
-    fn from(rejection: JsonRejection) -> Self {
-        Self(rejection.status(), rejection.body_text())
-    }
-}
-
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        (self.0, Json(json!({ "error": self.1 }))).into_response()
+        let challenge = (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
+        (self.0, challenge, Json(self.1)).into_response()
     }
 }

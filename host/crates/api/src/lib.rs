@@ -1,68 +1,93 @@
 //! The REST routes, and the bodies that they share with the command line.
 
+mod access;
+mod body;
 mod error;
-mod local_only;
-mod plugins;
-mod runs;
+mod oidc;
+mod openapi;
+mod routes;
 
 use std::sync::Arc;
 
 use airlock_catalog::Catalog;
-use airlock_policy::User;
 use airlock_runs::Runs;
 use airlock_store::Store;
+use airlock_workflows::Workflows;
 use axum::extract::{DefaultBodyLimit, State};
-use axum::routing::{get, post};
+use axum::http::StatusCode;
+use axum::routing::get;
 use axum::{Json, Router, middleware};
+use metrics_exporter_prometheus::PrometheusHandle;
 use serde_json::{Value, json};
 
+pub use access::Login;
 use error::ApiError;
-pub use plugins::{Approval, PluginDetail};
-pub use runs::{EventPage, RunRequest};
-
-/// Room for a rows file at its limit.
-const MAX_BODY_BYTES: usize = airlock_definition::MAX_ROWS_BYTES as usize + (1 << 20);
+pub use oidc::{Oidc, OidcSettings};
+pub use routes::plugins::{Approval, PluginDetail};
+pub use routes::runs::{EventPage, RunRequest};
 
 #[derive(Clone)]
 pub struct Api {
     pub catalog: Arc<Catalog>,
     pub runs: Runs,
     pub store: Store,
+    pub workflows: Arc<Workflows>,
+    pub login: Login,
+    pub metrics: PrometheusHandle,
 }
+
+type Answer<T = Value> = Result<Json<T>, ApiError>;
 
 impl Api {
-    /// Routes with no login, for loopback only. Every request acts as the local user.
-    pub fn local_router(self) -> Router {
-        Router::new()
-            .route("/", get(async || "Airlock is running. Try `airlock plugin list`.\n"))
-            .route("/healthz", get(health))
-            .route("/api/v1/plugins", get(plugins::list))
-            .route("/api/v1/plugins/{name}", get(plugins::show))
-            .route("/api/v1/plugins/{name}/approve", post(plugins::approve))
-            .route("/api/v1/plugins/{name}/disable", post(plugins::disable))
-            .route("/api/v1/plugins/{name}/enable", post(plugins::enable))
-            .route("/api/v1/runs", get(runs::list).post(runs::start))
-            .route("/api/v1/runs/{id}", get(runs::show))
-            .route("/api/v1/runs/{id}/cancel", post(runs::cancel))
-            .route("/api/v1/runs/{id}/events", get(runs::events))
-            .route("/api/v1/runs/{id}/audit", get(runs::audit))
-            .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-            .layer(middleware::from_fn(local_only::refuse_foreign))
-            .with_state(self)
+    pub fn router(self) -> Router {
+        let routes = routes::all();
+        let document = Json(openapi::document(&routes));
+        let mut router = Router::new()
+            .route("/", get(async || "Airlock is running. Its API is described at /api/openapi.json.\n"))
+            .route("/api/openapi.json", get(async || document));
+        for route in routes {
+            let guard = middleware::from_fn_with_state((self.clone(), route.access), access::guard);
+            router = router.route(
+                &route.path,
+                route.handler.route_layer(DefaultBodyLimit::max(route.max_body_bytes)).route_layer(guard),
+            );
+        }
+        self.finish(router)
     }
 
-    /// The acting user, if they hold `permission`.
-    async fn authorize(&self, permission: &str) -> Result<&'static str, ApiError> {
-        self.catalog.check_standing(User::LOCAL, Some(permission), None).await?;
-        Ok(User::LOCAL)
+    /// All that a worker serves.
+    pub fn health_router(self) -> Router {
+        self.finish(Router::new())
+    }
+
+    fn finish(self, router: Router<Self>) -> Router {
+        // With no login there is no orchestrator either, so `/healthz` says whether runs can start.
+        let health =
+            if matches!(self.login, Login::None) { get(ready) } else { get(async || Json(json!({ "status": "ok" }))) };
+        router
+            .route("/healthz", health)
+            .route("/readyz", get(ready))
+            .route("/metrics", get(async |State(api): State<Self>| api.metrics.render()))
+            .fallback(async || {
+                ApiError::new(StatusCode::NOT_FOUND, "there is no such route; /api/openapi.json lists them")
+            })
+            .layer(middleware::from_fn_with_state(self.login.clone(), access::around_every_request))
+            .with_state(self)
     }
 }
 
-const READ: &str = "workflows:read";
-const WRITE: &str = "workflows:write";
-
-async fn health(State(api): State<Api>) -> Result<Json<Value>, ApiError> {
-    api.runs.temporal().check().await?;
-    api.store.served_plugins().await?;
+/// Anyone may ask, so the cause goes to the log.
+async fn ready(State(api): State<Api>) -> Answer {
+    let checks =
+        [("Temporal", api.runs.temporal().check().await), ("the store", api.store.served_plugins().await.map(drop))];
+    for (name, checked) in checks {
+        if let Err(cause) = checked {
+            tracing::warn!("not ready: {cause:#}");
+            return Err(ApiError::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                format!("{name} does not answer; the host's log says why"),
+            ));
+        }
+    }
     Ok(Json(json!({ "status": "ok" })))
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use airlock_definition::InputUse;
 use airlock_policy::rows::{Selected, Selection};
-use airlock_policy::{Digest, Handle, Limits, Origin, Repositories, Scope, json};
+use airlock_policy::{Digest, Handle, Limits, Origin, Repositories, Scope, actor, json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -75,9 +75,14 @@ impl Catalog {
         permission: Option<&str>,
         plugin: Option<(&str, &Digest)>,
     ) -> Result<(), Refusal> {
-        let (user, standing) = self.store.standing(user, plugin).await?;
-        user.check(permission).map_err(Refusal::Denied)?;
-        plugin.map_or(Ok(()), |(name, _)| standing.check(name, &self.settings.enabled)).map_err(Refusal::Denied)
+        for id in actor::users(user) {
+            let (user, standing) = self.store.standing(id, plugin).await?;
+            user.check(permission)
+                .and_then(|()| user.check_role_age(self.settings.role_max_age))
+                .map_err(Refusal::Denied)?;
+            plugin.map_or(Ok(()), |(name, _)| standing.check(name, &self.settings.enabled)).map_err(Refusal::Denied)?;
+        }
+        Ok(())
     }
 
     /// The version of `name` that serves, if `user` may run it now.

@@ -108,8 +108,8 @@ impl Folder {
             })
             .collect();
         let is_settled = !found.values().any(|found| matches!(found, Found::Pending));
-        self.catalog.reconcile(found).await?;
-        self.needs_reconciling = !is_settled;
+        let is_waiting = self.catalog.reconcile(found).await?;
+        self.needs_reconciling = is_waiting || !is_settled;
         Ok(())
     }
 

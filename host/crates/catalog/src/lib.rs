@@ -7,11 +7,13 @@ mod listing;
 mod plan;
 mod reconcile;
 mod review;
+mod stored;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
-use airlock_definition::{BuiltIns, Schema};
+use airlock_definition::{BuiltIns, GraphAccess, Schema};
 use airlock_engine::{Engine, Invalid, Plugin};
 use airlock_policy::{Digest, EnabledWorkflows, Limits, Manifest};
 use airlock_store::Store;
@@ -46,6 +48,11 @@ pub enum Refusal {
 pub struct Settings {
     pub enabled: EnabledWorkflows,
     pub max_rows: usize,
+    pub role_max_age: Option<Duration>,
+    /// Whether this is `airlock dev`, the one host of its store.
+    pub is_dev: bool,
+    /// The plugins whose updates inherit approval outside `dev`.
+    pub updatable: Vec<String>,
     pub limits: Limits,
     pub repository_allowlist: Vec<String>,
     /// The public settings and every `AIRLOCK_PLUGIN_*`. Nothing else is within a plugin's reach.
@@ -56,6 +63,7 @@ pub struct Catalog {
     engine: Arc<Engine>,
     store: Store,
     built_ins: BuiltIns,
+    graph: Arc<dyn GraphAccess>,
     settings: Settings,
     contracts: Mutex<HashMap<Digest, Arc<Contract>>>,
     candidates: tokio::sync::Mutex<Candidates>,
@@ -89,11 +97,18 @@ impl Contract {
 }
 
 impl Catalog {
-    pub fn new(engine: Arc<Engine>, store: Store, built_ins: BuiltIns, settings: Settings) -> Arc<Self> {
+    pub fn new(
+        engine: Arc<Engine>,
+        store: Store,
+        built_ins: BuiltIns,
+        graph: Arc<dyn GraphAccess>,
+        settings: Settings,
+    ) -> Arc<Self> {
         Arc::new(Self {
             engine,
             store,
             built_ins,
+            graph,
             settings,
             contracts: Mutex::default(),
             candidates: Default::default(),
@@ -102,6 +117,10 @@ impl Catalog {
 
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    pub fn graph(&self) -> &dyn GraphAccess {
+        self.graph.as_ref()
     }
 
     pub fn built_ins(&self) -> &BuiltIns {

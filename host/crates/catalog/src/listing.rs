@@ -1,9 +1,11 @@
 //! What operators see of the plugins, and their switch for one.
 
+use std::sync::Arc;
+
 use airlock_policy::{PluginStanding, asks_for_more};
 use anyhow::Result;
 
-use crate::{Catalog, Entry, Refusal, Review, State};
+use crate::{Catalog, Contract, Entry, Refusal, Review, State};
 
 impl Catalog {
     pub async fn list(&self) -> Result<Vec<Entry>> {
@@ -48,6 +50,17 @@ impl Catalog {
         Ok((serving, waiting))
     }
 
+    /// The version of `name` that serves, if it is enabled.
+    pub(crate) async fn available(&self, name: &str) -> Result<Arc<Contract>, Refusal> {
+        let Some(plugin) = self.store.served_plugins().await?.into_iter().find(|plugin| plugin.name == name) else {
+            return Err(self.why_not_served(name).await);
+        };
+        PluginStanding { approved: true, disabled: plugin.disabled }
+            .check(name, &self.settings.enabled)
+            .map_err(Refusal::Denied)?;
+        Ok(self.contract(&plugin.digest).await?)
+    }
+
     pub async fn set_disabled(&self, name: &str, disabled: bool) -> Result<(), Refusal> {
         if self.store.set_plugin_disabled(name, disabled).await? {
             return Ok(());
@@ -73,7 +86,7 @@ impl Catalog {
         }
         let ready = entries.iter().filter(|entry| entry.state == State::Ready).map(|entry| entry.name.as_str());
         let mut enabled: Vec<_> = ready.collect();
-        self.built_ins.names().for_each(|name| enabled.push(name));
+        self.built_ins.iter().for_each(|built_in| enabled.push(built_in.name()));
         let name = airlock_policy::names::shorten(name, 64);
         Refusal::NotFound(format!("there is no activity type {name:?}; the enabled ones are {}", enabled.join(", ")))
     }

@@ -1,6 +1,6 @@
 //! Decides, from the files in the folder, which version of each name serves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use airlock_policy::{Digest, Manifest, asks_for_more};
@@ -22,6 +22,8 @@ pub(crate) struct Candidates {
     files: BTreeMap<String, Found>,
     /// The files that do not serve, and why.
     pub held_back: Vec<Entry>,
+    /// Every file that this process has seen. Another host's plugins are not this one's to remove.
+    seen: BTreeSet<String>,
 }
 
 /// A valid file, and so a claim to the name in its manifest.
@@ -46,10 +48,13 @@ impl Claim<'_> {
 }
 
 impl Catalog {
-    pub(crate) async fn reconcile(&self, files: BTreeMap<String, Found>) -> Result<()> {
+    /// Says whether a version waits for approval, which another host may then give.
+    pub(crate) async fn reconcile(&self, files: BTreeMap<String, Found>) -> Result<bool> {
         let mut candidates = self.candidates.lock().await;
+        candidates.seen.extend(files.keys().cloned());
         candidates.files = files;
-        self.settle(&mut candidates).await
+        self.settle(&mut candidates).await?;
+        Ok(candidates.held_back.iter().any(|entry| entry.state == State::AwaitingApproval))
     }
 
     /// Approves exactly the `digest` that the approver saw, if it is still the one that waits.
@@ -84,7 +89,8 @@ impl Catalog {
         }
         for plugin in served.iter().filter(|plugin| !claims.contains_key(plugin.name.as_str())) {
             // While its file is broken or half copied, the last good version goes on serving.
-            if !matches!(candidates.files.get(&plugin.file), Some(Found::Pending | Found::Invalid { .. })) {
+            let is_ours = self.settings.is_dev || candidates.seen.contains(&plugin.file);
+            if is_ours && !matches!(candidates.files.get(&plugin.file), Some(Found::Pending | Found::Invalid { .. })) {
                 self.store.serve(&plugin.name, None).await?;
                 tracing::info!(plugin = plugin.name, "the plugin was removed");
             }
@@ -125,7 +131,7 @@ impl Catalog {
             if let Some(reason) = foreign_setting(manifest, served) {
                 return Ok(Some(claim.held_back(State::Invalid, reason)));
             }
-            match self.approval_without_asking(manifest, serving).await? {
+            match self.approval_without_asking(&*self.contract(digest).await?, serving).await? {
                 Ok(grounds) => self.store.approve(digest, &grounds).await?,
                 Err(reason) => {
                     let reason = format!("{reason}; review it with `airlock plugin approve {}`", manifest.name);
@@ -146,9 +152,13 @@ impl Catalog {
     /// The grounds on which a new digest needs no person, or why it does.
     async fn approval_without_asking(
         &self,
-        manifest: &Manifest,
+        contract: &Contract,
         serving: Option<&ServedPlugin>,
     ) -> Result<Result<String, String>> {
+        let manifest = &contract.manifest;
+        if let Some(broken) = self.broken_by(contract).await?.filter(|_| serving.is_some()) {
+            return Ok(Err(broken));
+        }
         if manifest.grants().next().is_none() {
             return Ok(Ok("(asks for no capability)".into()));
         }
@@ -157,6 +167,9 @@ impl Catalog {
         };
         let more = asks_for_more(&self.contract(&serving.digest).await?.manifest, manifest);
         Ok(match more.as_slice() {
+            [] if !self.settings.is_dev && !self.settings.updatable.contains(&manifest.name) => {
+                Err("it is an update, and the plugin is not in AIRLOCK_UPDATABLE_PLUGINS".into())
+            }
             [] => Ok(format!("(asks for no more than {})", serving.digest)),
             _ => Err(format!("the update asks for more: {}", more.join(", "))),
         })

@@ -6,10 +6,17 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::Schema;
+
 /// An activity type that the host runs itself.
 #[async_trait]
 pub trait BuiltIn: Send + Sync {
     fn name(&self) -> &'static str;
+
+    fn description(&self) -> &'static str;
+
+    /// Of its own parameters.
+    fn schema(&self) -> &Schema;
 
     fn input(&self) -> InputUse;
 
@@ -21,7 +28,9 @@ pub trait BuiltIn: Send + Sync {
     fn execution(&self) -> Execution;
 
     /// Runs before a definition starts, so that a mistake in a late stage costs nothing.
-    fn check(&self, parameters: &Map<String, Value>) -> Result<(), String>;
+    fn check(&self, parameters: &Map<String, Value>) -> Result<(), String> {
+        self.schema().check_parameters(parameters)
+    }
 
     /// `Unavailable` is retried, as far as `execution` allows.
     async fn run(&self, call: BuiltInCall) -> Result<Produced, CallError>;
@@ -46,7 +55,7 @@ impl InputUse {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct BuiltInCall {
-    /// What the definition is called in messages.
+    /// The stored workflow's ID, or what an unsaved definition is called.
     pub workflow: String,
     pub parameters: Map<String, Value>,
     /// In a list, so that an input that is null differs from none.
@@ -82,10 +91,10 @@ impl BuiltIns {
     }
 
     pub fn get(&self, name: &str) -> Option<&dyn BuiltIn> {
-        self.0.iter().map(Arc::as_ref).find(|built_in| built_in.name() == name)
+        self.iter().find(|built_in| built_in.name() == name)
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &'static str> {
-        self.0.iter().map(|built_in| built_in.name())
+    pub fn iter(&self) -> impl Iterator<Item = &dyn BuiltIn> {
+        self.0.iter().map(Arc::as_ref)
     }
 }

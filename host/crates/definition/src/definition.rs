@@ -3,6 +3,7 @@ use std::fmt;
 
 use airlock_policy::json;
 use airlock_policy::names::{check_snake, shorten};
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
@@ -10,7 +11,7 @@ const MAX_ACTIVITIES: usize = 200;
 
 /// Stages that run in order. The fields that say when a stored workflow runs are read, so that its
 /// file can be run as it is, and have no effect on that run.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Definition {
     pub name: Option<String>,
@@ -26,13 +27,13 @@ pub struct Definition {
 }
 
 /// Activities that run in parallel.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Stage {
     pub activities: Vec<Activity>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Activity {
     /// A built-in or a plugin.
@@ -45,7 +46,9 @@ pub struct Activity {
 }
 
 /// YAML reads a key with nothing after it as null.
-fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
@@ -71,6 +74,17 @@ impl fmt::Display for Place<'_> {
 }
 
 impl Definition {
+    pub(crate) fn new(name: String, stages: Vec<Stage>, trigger_workflows: Vec<String>) -> Self {
+        Self {
+            name: Some(name),
+            stages,
+            trigger_workflows,
+            enabled: None,
+            schedule: Value::Null,
+            watch_scans: Value::Null,
+        }
+    }
+
     pub fn stages(&self) -> impl Iterator<Item = Vec<Place<'_>>> {
         (1..).zip(&self.stages).map(|(stage, Stage { activities })| {
             (1..).zip(activities).map(|(index, activity)| Place { stage, index, activity }).collect()

@@ -1,6 +1,7 @@
 //! Reads the files that users write. The caller has already turned their bytes into text.
 
 use airlock_policy::json;
+use serde::de::DeserializeOwned;
 use serde_json::{Deserializer, Value};
 
 use crate::Definition;
@@ -8,10 +9,14 @@ use crate::Definition;
 pub const MAX_DEFINITION_BYTES: u64 = 16 << 20;
 pub const MAX_ROWS_BYTES: u64 = 32 << 20;
 
+/// YAML, and so JSON too. The parser's budget stops deep nesting and alias bombs.
+pub fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    serde_saphyr::from_str(text).map_err(|error| error.without_snippet().to_string())
+}
+
 impl Definition {
-    /// YAML, and so JSON too. The parser's budget stops deep nesting and alias bombs.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let definition: Self = serde_saphyr::from_str(text).map_err(|error| error.without_snippet().to_string())?;
+        let definition: Self = parse_yaml(text)?;
         definition.check_shape()?;
         Ok(definition)
     }

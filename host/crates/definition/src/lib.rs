@@ -1,18 +1,30 @@
 //! Workflow definitions, and the activities that need no plugin.
 
 mod built_in;
+mod cron;
 mod definition;
 mod files;
+pub mod library;
+mod lines;
 mod log;
 mod rows;
+mod schedule;
 mod schema;
+mod sink;
+mod watch;
+mod workflow;
 
 pub use built_in::{BuiltIn, BuiltInCall, BuiltIns, InputUse, Produced};
 pub use definition::{Activity, Definition, Place, Stage};
-pub use files::{MAX_DEFINITION_BYTES, MAX_ROWS_BYTES, parse_rows};
+pub use files::{MAX_DEFINITION_BYTES, MAX_ROWS_BYTES, parse_rows, parse_yaml};
+pub use lines::line_of;
 pub use log::Log;
 pub use rows::{Rows, keep_rows_within};
+pub use schedule::{Calendar, Schedule, Timing};
 pub use schema::Schema;
+pub use sink::{Delivery, Sink, SinkActivity};
+pub use watch::{GraphAccess, GraphSync, Watch};
+pub use workflow::{ScheduledQuery, StoredWorkflow, Workflow};
 
 /// The setting that caps the rows of `query` and of the sinks.
 pub const QUERY_ROWS_SETTING: &str = "WORKFLOW_QUERY_MAX_ROWS";

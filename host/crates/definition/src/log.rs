@@ -1,22 +1,18 @@
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use airlock_policy::rows::{Selected, Selection};
 use airlock_policy::{CallError, Execution};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use crate::{BuiltIn, BuiltInCall, InputUse, Produced, QUERY_ROWS_SETTING, Schema};
+use crate::{Delivery, Produced, Sink};
 
 /// The `log` activity: one record in the worker's log for each row.
-pub struct Log {
-    pub max_rows: usize,
-}
+pub struct Log;
 
 #[derive(Deserialize, JsonSchema)]
-struct Parameters {
+pub struct Parameters {
     log_attrs: Vec<String>,
     message: Option<String>,
     #[serde(default)]
@@ -25,6 +21,7 @@ struct Parameters {
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
+#[schemars(inline)]
 enum Level {
     Debug,
     #[default]
@@ -34,33 +31,17 @@ enum Level {
 }
 
 #[async_trait]
-impl BuiltIn for Log {
-    fn name(&self) -> &'static str {
-        "log"
-    }
+impl Sink for Log {
+    type Parameters = Parameters;
 
-    fn input(&self) -> InputUse {
-        InputUse::Required
-    }
-
+    const NAME: &str = "log";
+    const DESCRIPTION: &str = "Writes one line to the worker's log for each row";
     /// A line that is repeated after a crash does less harm than one that is missing.
-    fn execution(&self) -> Execution {
-        Execution { quick: true, attempts: 3, timeout: Duration::from_secs(300) }
-    }
+    const EXECUTION: Execution = Execution { quick: true, attempts: 3, timeout: Duration::from_secs(300) };
 
-    fn check(&self, parameters: &Map<String, Value>) -> Result<(), String> {
-        static SCHEMA: LazyLock<Schema> = LazyLock::new(Schema::of::<Parameters>);
-        let mut parameters = parameters.clone();
-        Selection::take_from(&mut parameters, self.max_rows, QUERY_ROWS_SETTING)?;
-        SCHEMA.check_parameters(&parameters)
-    }
-
-    async fn run(&self, mut call: BuiltInCall) -> Result<Produced, CallError> {
-        let selection = Selection::take_from(&mut call.parameters, self.max_rows, QUERY_ROWS_SETTING)
-            .map_err(CallError::Invalid)?;
-        let Parameters { log_attrs, message, level } = call.take_parameters()?;
-        let Selected { rows, dropped } = selection.apply(call.take_input().unwrap_or_default(), |_| Ok(()));
-        let message = message.unwrap_or_else(|| format!("Result for {}", call.workflow));
+    async fn send(&self, parameters: Parameters, delivery: Delivery) -> Result<Produced, CallError> {
+        let (Parameters { log_attrs, message, level }, Delivery { workflow, rows, .. }) = (parameters, delivery);
+        let message = message.unwrap_or_else(|| format!("Result for {workflow}"));
         // Escaped, and the row as JSON, so that neither can forge a line of its own.
         let message = message.replace(char::is_control, " ");
         for row in &rows {
@@ -73,6 +54,6 @@ impl BuiltIn for Log {
                 Level::Error => tracing::error!(target: "airlock::log", %row, "{message}"),
             }
         }
-        Ok(Produced { output: json!({ "rows_logged": rows.len() }), dropped })
+        Ok(Produced { output: json!({ "rows_logged": rows.len() }), dropped: Vec::new() })
     }
 }

@@ -31,9 +31,13 @@ impl BuiltIn for Rows {
         Execution { quick: true, attempts: 3, timeout: Duration::from_secs(300) }
     }
 
-    fn check(&self, parameters: &Map<String, Value>) -> Result<(), String> {
+    fn description(&self) -> &'static str {
+        "Gives the rows that are written in its parameters"
+    }
+
+    fn schema(&self) -> &Schema {
         static SCHEMA: LazyLock<Schema> = LazyLock::new(Schema::of::<Parameters>);
-        SCHEMA.check_parameters(parameters)
+        &SCHEMA
     }
 
     async fn run(&self, mut call: BuiltInCall) -> Result<Produced, CallError> {

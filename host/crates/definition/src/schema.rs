@@ -30,6 +30,10 @@ impl Schema {
         Self::compile(schemars::schema_for!(T).as_value()).expect("the host's own schemas are valid")
     }
 
+    pub fn source(&self) -> &Value {
+        &self.source
+    }
+
     pub fn check(&self, value: &Value) -> Result<(), String> {
         self.validator.validate(value).map_err(|error| {
             let problem = shorten(&error.masked_with(shorten(&error.instance().to_string(), 60)).to_string(), 300);

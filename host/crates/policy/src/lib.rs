@@ -12,6 +12,7 @@ mod repositories;
 pub mod rows;
 mod scope;
 mod standing;
+mod user;
 
 pub use action::{Action, Execution, Power};
 pub use difference::asks_for_more;
@@ -20,4 +21,5 @@ pub use limits::Limits;
 pub use manifest::{Grant, Manifest, PUBLIC_SETTINGS, Phase, RowInput};
 pub use repositories::{Origin, Repositories};
 pub use scope::{Digest, Handle, Scope, Target};
-pub use standing::{EnabledWorkflows, PluginStanding, User};
+pub use standing::{EnabledWorkflows, PluginStanding};
+pub use user::{Role, User, actor};

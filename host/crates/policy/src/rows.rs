@@ -46,6 +46,11 @@ impl Selection {
         Ok(Self { max_rows, limit_name, attribute })
     }
 
+    /// The column that rows' data is taken from, or `rows` where they are taken whole.
+    pub fn attribute(&self) -> &str {
+        self.attribute.as_deref().map_or(DEFAULT_ATTRIBUTE, |name| if name.is_empty() { "rows" } else { name })
+    }
+
     /// `check` says what is wrong with a row, if anything. Malformed rows do not use up the cap.
     pub fn apply(&self, input: Value, check: impl Fn(&Value) -> Result<(), String>) -> Selected {
         let candidates = as_rows(input);

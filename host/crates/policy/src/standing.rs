@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
 /// `TEMPORAL_ENABLED_WORKFLOWS`. An empty list enables all.
 #[derive(Debug, Clone, Default)]
 pub struct EnabledWorkflows(BTreeSet<String>);
@@ -37,43 +35,5 @@ impl PluginStanding {
             return Err(format!("this version of {plugin} is not approved"));
         }
         Ok(())
-    }
-}
-
-/// Someone a run acts as.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct User {
-    pub id: String,
-    pub role: String,
-    pub archived: bool,
-}
-
-/// Each role adds to the ones before it.
-const ROLES: [(&str, &[&str]); 3] = [
-    ("seizu-viewer", &["workflows:read"]),
-    ("seizu-editor", &["query:execute"]),
-    ("seizu-admin", &["workflows:write"]),
-];
-
-impl User {
-    /// The administrator that `airlock dev` acts as.
-    pub const LOCAL: &str = "local";
-
-    pub fn check(&self, permission: Option<&str>) -> Result<(), String> {
-        let Self { id, role, archived } = self;
-        if *archived {
-            return Err(format!("the user {id} is archived"));
-        }
-        match permission {
-            Some(permission) if !self.holds(permission) => {
-                Err(format!("the user {id}, with the role {role}, lacks the permission {permission}"))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn holds(&self, permission: &str) -> bool {
-        let rank = ROLES.iter().position(|(name, _)| *name == self.role);
-        rank.is_some_and(|rank| ROLES[..=rank].iter().any(|(_, added)| added.contains(&permission)))
     }
 }

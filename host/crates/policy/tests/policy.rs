@@ -1,7 +1,7 @@
 use airlock_policy::gate::Position;
 use airlock_policy::names::{is_repository, is_snake, shorten};
 use airlock_policy::rows::{Selection, as_rows};
-use airlock_policy::{Grant, Manifest, Origin, Phase, Repositories, Target, User, asks_for_more, json};
+use airlock_policy::{Grant, Manifest, Origin, Phase, Repositories, Role, Target, User, asks_for_more, json};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -180,7 +180,20 @@ fn a_malformed_manifest_is_refused_with_the_reason() {
 
 #[test]
 fn roles_add_up_and_an_unknown_one_grants_nothing() {
-    let may_query =
-        |role: &str| User { id: "u".into(), role: role.into(), archived: false }.check(Some("query:execute")).is_ok();
+    let may_query = |role: &str| {
+        User { id: "u".into(), role: Role::new(role, Vec::new()), archived: false, role_age: None }
+            .check(Some("query:execute"))
+            .is_ok()
+    };
     assert_eq!(["seizu-viewer", "seizu-editor", "seizu-admin", "root"].map(may_query), [false, true, true, false]);
+}
+
+#[test]
+fn a_stored_role_cannot_replace_a_built_in_one_and_gets_the_legacy_names() {
+    let custom = || vec!["scheduled_queries:write".to_owned()];
+    assert_eq!(
+        Vec::from_iter(Role::new("operator", custom()).permissions),
+        ["scheduled_queries:write", "workflows:write"]
+    );
+    assert!(!Role::new("seizu-viewer", custom()).permissions.contains("workflows:write"));
 }

@@ -7,9 +7,14 @@ use secrecy::{ExposeSecret, SecretString};
 use temporalio_client::grpc::WorkflowService;
 use temporalio_client::tonic::{IntoRequest, Status};
 use temporalio_client::{ClientTlsOptions, Connection, ConnectionOptions, GrpcCompression, RetryOptions, TlsOptions};
-use temporalio_common::protos::temporal::api::workflowservice::v1::DescribeNamespaceRequest;
+use temporalio_common::protos::temporal::api::enums::v1::TaskQueueType;
+use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
+use temporalio_common::protos::temporal::api::workflowservice::v1::{
+    DescribeNamespaceRequest, DescribeTaskQueueRequest,
+};
 use url::Url;
 
+const IDENTITY_PREFIX: &str = "airlock@";
 /// Long enough to ride out a blip, short enough that a person is told of an outage.
 const PATIENCE: Duration = Duration::from_secs(5);
 
@@ -47,7 +52,7 @@ impl Temporal {
             .ok()
             .filter(|url| url.path() == "/" && url.username().is_empty());
         let options = ConnectionOptions::new(target.context("TEMPORAL_ADDRESS must look like `host:7233`")?)
-            .identity(format!("airlock@{}", std::process::id()))
+            .identity(format!("{IDENTITY_PREFIX}{}", std::process::id()))
             .maybe_api_key(settings.api_key.as_ref().map(|key| key.expose_secret().to_owned()))
             .maybe_tls_options(settings.tls.as_ref().map(tls_options).transpose()?)
             .connect_timeout(PATIENCE)
@@ -85,6 +90,35 @@ impl Temporal {
             .await
             .map(drop)
             .map_err(|status| self.failure(&status))
+    }
+
+    /// A copied `.env` names the queue of a live Seizu, whose tasks a worker of Airlock's would hold up.
+    pub async fn check_queue_is_ours(&self) -> Result<()> {
+        let queue = &self.settings.task_queue;
+        for kind in [TaskQueueType::Workflow, TaskQueueType::Activity] {
+            let task_queue = Some(TaskQueue { name: queue.clone(), ..Default::default() });
+            let request = DescribeTaskQueueRequest {
+                namespace: self.namespace(),
+                task_queue,
+                task_queue_type: kind.into(),
+                ..Default::default()
+            };
+            let described = self
+                .service()
+                .describe_task_queue(request.into_request())
+                .await
+                .map_err(|status| self.failure(&status))?;
+            if let Some(other) =
+                described.into_inner().pollers.iter().find(|poller| !poller.identity.starts_with(IDENTITY_PREFIX))
+            {
+                anyhow::bail!(
+                    "the task queue {queue} is polled by {:?}, which is not Airlock; set TEMPORAL_TASK_QUEUE to another, \
+                     or stop that worker and wait five minutes for Temporal to forget it",
+                    other.identity
+                );
+            }
+        }
+        Ok(())
     }
 
     pub fn failure(&self, status: &Status) -> anyhow::Error {

@@ -2,18 +2,22 @@
 //! and the API share.
 
 mod connection;
+mod detail;
 pub mod payloads;
 pub mod protocol;
 mod read;
 mod report;
 mod start;
+mod stored;
 
 use airlock_catalog::Refusal;
 use airlock_store::Store;
 use temporalio_client::tonic::{Code, Status};
 
 pub use connection::{Temporal, TemporalSettings, TlsSettings};
+pub use detail::RunDetail;
 pub use report::{Run, RunStatus, RunSummary};
+pub use stored::{WorkflowRun, is_run_of, run_prefix};
 
 #[derive(Clone)]
 pub struct Runs {

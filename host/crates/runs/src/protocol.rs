@@ -14,11 +14,14 @@ use crate::payloads::json_payload;
 /// the plugin's name as its type.
 pub const DEFINITION_WORKFLOW: &str = "seizu_configured_workflow";
 
+pub const POLL_WORKFLOW: &str = "airlock.watch_poll";
+
 /// Twice Temporal's default, so that a step still fits while other guests compete for the cores.
 pub const WORKFLOW_TASK_TIMEOUT: Duration = Duration::from_secs(20);
 
 const ROOT_MEMO: &str = "airlock_root";
-const WITH_ERRORS_MEMO: &str = "airlock_with_errors";
+pub const WITH_ERRORS_MEMO: &str = "airlock_with_errors";
+pub const SKIPPED_MEMO: &str = "airlock_skipped";
 
 /// The input of every workflow.
 #[derive(Serialize, Deserialize)]
@@ -26,6 +29,32 @@ const WITH_ERRORS_MEMO: &str = "airlock_with_errors";
 pub enum Start {
     Plugin(Box<airlock_catalog::PluginStart>),
     Definition(Box<DefinitionStart>),
+    Stored {
+        workflow: String,
+        cause: Cause,
+    },
+    /// One look at the graph, for a workflow with watches.
+    Poll {
+        workflow: String,
+    },
+}
+
+/// What started a stored workflow.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Manual,
+    Schedule,
+    Watch,
+    /// `chain` has the workflows that led here.
+    Triggered {
+        chain: Vec<String>,
+    },
+}
+
+/// The semaphore that a stored workflow's running and waiting run queue for.
+pub fn slot_of(workflow: &str) -> String {
+    format!("workflow/{workflow}")
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,22 +79,23 @@ impl RunResult {
     }
 }
 
-/// Marks a workflow as Airlock's, and names the run that the user started.
+/// Marks a workflow as Airlock's, and names the run that the user started. A schedule does not
+/// know the IDs of its runs, so for them it is empty.
 pub fn root_memo(root: &str) -> HashMap<String, Payload> {
     HashMap::from([(ROOT_MEMO.into(), json_payload(Value::from(root).to_string().into()))])
 }
 
-/// Lets a list tell a clean end from one with errors without reading each result.
-pub fn with_errors_memo() -> Memo {
-    Memo { fields: HashMap::from([(WITH_ERRORS_MEMO.into(), json_payload(b"true".into()))]) }
+/// Lets a list tell a clean end from any other without reading each result.
+pub fn ending_memo(mark: &str) -> Memo {
+    Memo { fields: HashMap::from([(mark.into(), json_payload(b"true".into()))]) }
 }
 
 pub(crate) fn root_in(memo: Option<&Memo>) -> Option<String> {
     serde_json::from_slice(&memo?.fields.get(ROOT_MEMO)?.data).ok()
 }
 
-pub(crate) fn is_with_errors(memo: Option<&Memo>) -> bool {
-    memo.is_some_and(|memo| memo.fields.contains_key(WITH_ERRORS_MEMO))
+pub(crate) fn is_marked(memo: Option<&Memo>, mark: &str) -> bool {
+    memo.is_some_and(|memo| memo.fields.contains_key(mark))
 }
 
 /// Saturates at what Temporal takes for a timer: a century.

@@ -1,21 +1,22 @@
 use std::time::Duration;
 
 use airlock_catalog::Refusal;
+use airlock_store::Removed;
 use serde_json::Value;
 use temporalio_client::tonic::IntoRequest;
 use temporalio_common::protos::temporal::api::common::v1::WorkflowExecution;
 use temporalio_common::protos::temporal::api::enums::v1::HistoryEventFilterType;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
-use temporalio_common::protos::temporal::api::workflow::v1::WorkflowExecutionInfo;
+use temporalio_common::protos::temporal::api::workflow::v1::{PendingActivityInfo, WorkflowExecutionInfo};
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
     DescribeWorkflowExecutionRequest, GetWorkflowExecutionHistoryRequest, ListWorkflowExecutionsRequest,
 };
 
 use crate::payloads::unpack;
-use crate::protocol::{RunResult, root_in};
+use crate::protocol::{POLL_WORKFLOW, RunResult, root_in};
 use crate::{Run, RunStatus, RunSummary, Runs, no_such_run};
 
-/// How many workflows a listing looks at, so that it ends on a queue full of foreign ones.
+/// How many pages a listing looks at, so that it ends on a queue full of foreign ones.
 const MAX_LISTED_PAGES: usize = 50;
 
 impl Runs {
@@ -38,7 +39,12 @@ impl Runs {
             Some(Attributes::WorkflowExecutionCompletedEventAttributes(completed)) => {
                 let payload =
                     completed.result.and_then(|result| result.payloads.into_iter().next()).unwrap_or_default();
-                let result: RunResult = unpack(&payload, &self.store).await?;
+                let result = match unpack::<RunResult>(&payload, &self.store).await {
+                    Err(error) if error.is::<Removed>() => {
+                        RunResult { dropped: vec![Removed.to_string()], ..RunResult::default() }
+                    }
+                    result => result?,
+                };
                 let errors = Vec::from_iter(result.errors().cloned()).join("\n");
                 (result.output, Some(errors).filter(|errors| !errors.is_empty()))
             }
@@ -58,45 +64,81 @@ impl Runs {
 
     /// The run that the user started, which is this one or an ancestor of it.
     pub async fn root_of(&self, workflow_id: &str) -> Result<String, Refusal> {
-        root_in(self.describe(workflow_id).await?.memo.as_ref()).ok_or_else(|| no_such_run(workflow_id))
+        let root = root_in(self.describe(workflow_id).await?.memo.as_ref());
+        Ok(root.filter(|root| !root.is_empty()).unwrap_or_else(|| workflow_id.to_owned()))
     }
 
     /// The runs that users started on this task queue: open ones first, then the newest.
     pub async fn list(&self, limit: usize) -> Result<Vec<RunSummary>, Refusal> {
-        let queue = self.temporal.settings.task_queue.replace('\\', r"\\").replace('\'', r"\'");
+        let queue = quoted(&self.temporal.settings.task_queue);
+        let query = format!(
+            "TaskQueue = {queue} AND ExecutionStatus != 'ContinuedAsNew' AND WorkflowType != '{POLL_WORKFLOW}'"
+        );
+        Ok(self
+            .search(query, limit, |info| info.parent_execution.is_none())
+            .await?
+            .iter()
+            .map(RunSummary::from)
+            .collect())
+    }
+
+    /// Whether `root` or any run below it is open.
+    pub async fn has_open_runs(&self, root: &str) -> Result<bool, Refusal> {
+        match self.describe(root).await {
+            Ok(info) if info.close_time.is_none() => return Ok(true),
+            Err(fault @ Refusal::Fault(_)) => return Err(fault),
+            _ => {}
+        }
+        let query = format!("WorkflowId STARTS_WITH {} AND ExecutionStatus = 'Running'", quoted(&format!("{root}:")));
+        Ok(!self.search(query, 1, |_| true).await?.is_empty())
+    }
+
+    pub(crate) async fn search(
+        &self,
+        query: String,
+        limit: usize,
+        keep: fn(&WorkflowExecutionInfo) -> bool,
+    ) -> Result<Vec<WorkflowExecutionInfo>, Refusal> {
+        let page_size = limit.clamp(100, 1000) as i32;
         let mut request = ListWorkflowExecutionsRequest {
             namespace: self.temporal.namespace(),
-            page_size: 1000,
-            query: format!("TaskQueue = '{queue}' AND ExecutionStatus != 'ContinuedAsNew'"),
+            page_size,
+            query,
             ..Default::default()
         };
-        let mut runs = Vec::new();
+        let mut found = Vec::new();
         for _ in 0..MAX_LISTED_PAGES {
             let listed = self.temporal.service().list_workflow_executions(request.clone().into_request()).await;
             let page = listed.map_err(|status| self.temporal.failure(&status))?.into_inner();
-            let ours = page
-                .executions
-                .iter()
-                .filter(|info| info.parent_execution.is_none() && root_in(info.memo.as_ref()).is_some());
-            runs.extend(ours.map(RunSummary::from));
+            found
+                .extend(page.executions.into_iter().filter(|info| keep(info) && root_in(info.memo.as_ref()).is_some()));
             request.next_page_token = page.next_page_token;
-            if runs.len() >= limit || request.next_page_token.is_empty() {
+            if found.len() >= limit || request.next_page_token.is_empty() {
                 break;
             }
         }
-        runs.truncate(limit);
-        Ok(runs)
+        found.truncate(limit);
+        Ok(found)
+    }
+
+    pub(crate) async fn describe(&self, workflow_id: &str) -> Result<WorkflowExecutionInfo, Refusal> {
+        Ok(self.describe_run(workflow_id, "").await?.0)
     }
 
     /// Refuses a workflow that Airlock did not start.
-    pub(crate) async fn describe(&self, workflow_id: &str) -> Result<WorkflowExecutionInfo, Refusal> {
+    pub(crate) async fn describe_run(
+        &self,
+        workflow_id: &str,
+        run_id: &str,
+    ) -> Result<(WorkflowExecutionInfo, Vec<PendingActivityInfo>), Refusal> {
         let request = DescribeWorkflowExecutionRequest {
             namespace: self.temporal.namespace(),
-            execution: execution(workflow_id, ""),
+            execution: execution(workflow_id, run_id),
         };
         let described = self.temporal.service().describe_workflow_execution(request.into_request()).await;
-        let info = described.map_err(|status| self.refusal(workflow_id, &status))?.into_inner().workflow_execution_info;
-        info.filter(|info| root_in(info.memo.as_ref()).is_some()).ok_or_else(|| no_such_run(workflow_id))
+        let described = described.map_err(|status| self.refusal(workflow_id, &status))?.into_inner();
+        let info = described.workflow_execution_info.filter(|info| root_in(info.memo.as_ref()).is_some());
+        Ok((info.ok_or_else(|| no_such_run(workflow_id))?, described.pending_activities))
     }
 
     /// Waits for the event that closes a run. None if Temporal's long poll ends first.
@@ -114,6 +156,10 @@ impl Runs {
     }
 }
 
-fn execution(workflow_id: &str, run_id: &str) -> Option<WorkflowExecution> {
+pub(crate) fn execution(workflow_id: &str, run_id: &str) -> Option<WorkflowExecution> {
     Some(WorkflowExecution { workflow_id: workflow_id.to_owned(), run_id: run_id.to_owned() })
+}
+
+fn quoted(text: &str) -> String {
+    format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"))
 }

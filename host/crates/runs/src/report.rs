@@ -6,7 +6,7 @@ use serde_json::Value;
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus as Temporal;
 use temporalio_common::protos::temporal::api::workflow::v1::WorkflowExecutionInfo;
 
-use crate::protocol::{DEFINITION_WORKFLOW, is_with_errors};
+use crate::protocol::{DEFINITION_WORKFLOW, SKIPPED_MEMO, WITH_ERRORS_MEMO, is_marked};
 
 /// What `airlock run --json` prints.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -41,6 +41,8 @@ pub enum RunStatus {
     /// The two good ends of a definition.
     Success,
     SuccessWithErrors,
+    /// A stored workflow that did not get to run.
+    Skipped,
     Failed,
     Cancelled,
 }
@@ -55,7 +57,8 @@ impl From<&WorkflowExecutionInfo> for RunSummary {
     fn from(info: &WorkflowExecutionInfo) -> Self {
         let kind = info.r#type.as_ref().map_or("", |kind| &kind.name);
         let is_definition = kind == DEFINITION_WORKFLOW;
-        let status = match (info.status(), is_definition, is_with_errors(info.memo.as_ref())) {
+        let status = match (info.status(), is_definition, is_marked(info.memo.as_ref(), WITH_ERRORS_MEMO)) {
+            (Temporal::Completed, ..) if is_marked(info.memo.as_ref(), SKIPPED_MEMO) => RunStatus::Skipped,
             (Temporal::Completed, false, false) => RunStatus::Completed,
             (Temporal::Completed, false, true) => RunStatus::CompletedWithErrors,
             (Temporal::Completed, true, false) => RunStatus::Success,
@@ -66,15 +69,19 @@ impl From<&WorkflowExecutionInfo> for RunSummary {
                 RunStatus::Running
             }
         };
-        let time = |time: prost_wkt_types::Timestamp| DateTime::from_timestamp(time.seconds, time.nanos.unsigned_abs());
+
         let execution = info.execution.clone().unwrap_or_default();
         Self {
             workflow_id: execution.workflow_id,
             run_id: execution.run_id,
             kind: if is_definition { "definition" } else { kind }.to_owned(),
             status,
-            started_at: info.start_time.and_then(time),
-            ended_at: info.close_time.and_then(time),
+            started_at: time(info.start_time),
+            ended_at: time(info.close_time),
         }
     }
+}
+
+pub(crate) fn time(time: Option<prost_wkt_types::Timestamp>) -> Option<DateTime<Utc>> {
+    time.and_then(|time| DateTime::from_timestamp(time.seconds, time.nanos.unsigned_abs()))
 }

@@ -2,8 +2,9 @@ use airlock_catalog::{Catalog, PluginRequest, Refusal};
 use airlock_definition::Definition;
 use airlock_policy::Origin;
 use serde_json::{Map, Value};
-use temporalio_client::tonic::IntoRequest;
+use temporalio_client::tonic::{Code, IntoRequest};
 use temporalio_common::protos::temporal::api::common::v1::{Memo, Payloads, WorkflowExecution, WorkflowType};
+use temporalio_common::protos::temporal::api::enums::v1::WorkflowIdReusePolicy;
 use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
     RequestCancelWorkflowExecutionRequest, StartWorkflowExecutionRequest,
@@ -49,7 +50,7 @@ impl Runs {
         self.start(DEFINITION_WORKFLOW, new_workflow_id("definition"), &start).await
     }
 
-    async fn start(&self, workflow_type: &str, workflow_id: String, start: &Start) -> Result<Run, Refusal> {
+    pub(crate) async fn start(&self, workflow_type: &str, workflow_id: String, start: &Start) -> Result<Run, Refusal> {
         let input = Packed::new(start, &workflow_id)?.save(&self.store).await?;
         let request = StartWorkflowExecutionRequest {
             namespace: self.temporal.namespace(),
@@ -59,23 +60,33 @@ impl Runs {
             input: Some(Payloads { payloads: vec![input] }),
             workflow_task_timeout: proto_duration(WORKFLOW_TASK_TIMEOUT),
             memo: Some(Memo { fields: root_memo(&workflow_id) }),
+            workflow_id_reuse_policy: WorkflowIdReusePolicy::RejectDuplicate.into(),
             request_id: Uuid::new_v4().to_string(),
             ..Default::default()
         };
         let started = self.temporal.service().start_workflow_execution(request.into_request()).await;
-        let run_id = started.map_err(|status| self.temporal.failure(&status))?.into_inner().run_id;
+        let run_id = started
+            .map_err(|status| match status.code() {
+                Code::AlreadyExists => Refusal::Conflict(format!("{workflow_id} was started before")),
+                _ => self.temporal.failure(&status).into(),
+            })?
+            .into_inner()
+            .run_id;
         Ok(Run { workflow_id, run_id, status: RunStatus::Running, output: Value::Null, error: None })
     }
 
-    /// Asks a run to stop. It may go on for a while, to clean up.
-    pub async fn cancel(&self, workflow_id: &str) -> Result<(), Refusal> {
-        let RunSummary { status, .. } = (&self.describe(workflow_id).await?).into();
+    /// Asks a run to stop. It may go on for a while, to clean up. An empty `run_id` means the newest.
+    pub async fn cancel(&self, workflow_id: &str, run_id: &str) -> Result<(), Refusal> {
+        let RunSummary { status, .. } = (&self.describe_run(workflow_id, run_id).await?.0).into();
         if status != RunStatus::Running {
             return Err(Refusal::Conflict(format!("{workflow_id} has already ended as {status}")));
         }
         let request = RequestCancelWorkflowExecutionRequest {
             namespace: self.temporal.namespace(),
-            workflow_execution: Some(WorkflowExecution { workflow_id: workflow_id.to_owned(), run_id: String::new() }),
+            workflow_execution: Some(WorkflowExecution {
+                workflow_id: workflow_id.to_owned(),
+                run_id: run_id.to_owned(),
+            }),
             request_id: Uuid::new_v4().to_string(),
             ..Default::default()
         };

@@ -5,7 +5,7 @@ use sha2::{Digest, Sha256};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use crate::{Store, now};
+use crate::{Store, now, time};
 
 /// Who made a call, and on what. `run_id` and `call_number` are its key.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +61,17 @@ pub struct AuditRecord {
     pub recorded_at: DateTime<Utc>,
 }
 
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct AuditFilter {
+    /// Also finds the calls that they made jointly.
+    user: String,
+    plugin: String,
+    outcome: String,
+    before: Option<DateTime<Utc>>,
+    limit: Option<u32>,
+}
+
 /// One statement, so that a record and its share of the budget are written together. A call that
 /// was once allowed stays so, as its effect may have happened; a later denial only adds its reason.
 const RECORD: &str = "
@@ -109,6 +120,7 @@ impl Store {
             Verdict::Denied(reason) => ("denied", reason.as_str()),
             Verdict::Cancelled => ("cancelled", ""),
         };
+        // Postgres takes no NUL in text, and a call whose record cannot be written waits for ever.
         let statement = sqlx::query(RECORD)
             .bind(&entry.run_id)
             .bind(i64::from(entry.call_number))
@@ -119,13 +131,13 @@ impl Store {
             .bind(entry.digest.clone())
             .bind(entry.phase.clone())
             .bind(&entry.action)
-            .bind(&entry.target)
+            .bind(entry.target.replace('\0', " "))
             .bind(now())
             .bind(i64::from(attempt))
             .bind(budget.map_or("", |budget| &budget.name))
             .bind(budget.map_or(i64::MAX, |budget| budget.limit.into()))
             .bind(outcome)
-            .bind(reason)
+            .bind(reason.replace('\0', " "))
             .bind(budget.map_or("", |budget| &budget.exhausted))
             .bind(hex::encode(
                 &Sha256::digest(serde_json::to_vec(&(&entry.phase, &entry.action, &entry.target))?)[..16],
@@ -134,6 +146,20 @@ impl Store {
         // Read to the end: SQLite hands out the row before it has committed.
         let mut rows = statement.fetch_all(&self.writer).await?;
         rows.pop().ok_or_else(|| anyhow::anyhow!("the audit record was not written"))
+    }
+
+    /// Newest first, and at most 1,000.
+    pub async fn search_audit(&self, filter: &AuditFilter) -> Result<Vec<AuditRecord>> {
+        let search = sqlx::query(
+            "SELECT * FROM audit WHERE recorded_at < $1 AND ($2 = '' OR '+' || user_id || '+' LIKE '%+' || $2 || '+%')
+             AND ($3 = '' OR plugin = $3) AND ($4 = '' OR outcome = $4) ORDER BY recorded_at DESC LIMIT $5",
+        )
+        .bind(filter.before.map_or(i64::MAX, |before| before.timestamp_millis()))
+        .bind(&filter.user)
+        .bind(&filter.plugin)
+        .bind(&filter.outcome)
+        .bind(i64::from(filter.limit.unwrap_or(100).min(1000)));
+        search.fetch_all(&self.readers).await?.iter().map(read_record).collect()
     }
 
     /// The records of `root` and of all runs below it, oldest first.
@@ -162,6 +188,6 @@ fn read_record(row: &AnyRow) -> Result<AuditRecord> {
         },
         outcome: row.try_get("outcome")?,
         reason: row.try_get("reason")?,
-        recorded_at: DateTime::from_timestamp_millis(row.try_get("recorded_at")?).unwrap_or_default(),
+        recorded_at: time(row.try_get("recorded_at")?),
     })
 }

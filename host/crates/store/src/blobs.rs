@@ -1,4 +1,4 @@
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -11,6 +11,10 @@ pub struct BlobReference {
     pub digest: String,
     pub bytes: usize,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("a large value of this run is not in the store; it may be past AIRLOCK_KEEP_VALUES_DAYS")]
+pub struct Removed;
 
 impl BlobReference {
     pub fn to(body: &[u8], root: &str) -> Self {
@@ -37,8 +41,8 @@ impl Store {
         sqlx::query_scalar("SELECT body FROM blobs WHERE root = $1 AND digest = $2")
             .bind(&reference.root)
             .bind(&reference.digest)
-            .fetch_one(&self.readers)
-            .await
-            .with_context(|| format!("cannot read a stored value of the run {}", reference.root))
+            .fetch_optional(&self.readers)
+            .await?
+            .ok_or_else(|| Removed.into())
     }
 }

@@ -2,7 +2,7 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::Store;
+use crate::{Store, now};
 
 const PAGE: i64 = 1000;
 
@@ -31,13 +31,14 @@ impl Store {
         let mut transaction = self.writer.begin().await?;
         for event in events {
             sqlx::query(
-                "INSERT INTO run_events (root, run_id, number, event) VALUES ($1, $2, $3, $4)
+                "INSERT INTO run_events (root, run_id, number, event, stored_at) VALUES ($1, $2, $3, $4, $5)
                  ON CONFLICT (run_id, number) DO NOTHING",
             )
             .bind(root)
             .bind(run_id)
             .bind(i64::from(event.number))
             .bind(serde_json::to_string(event)?)
+            .bind(now())
             .execute(&mut *transaction)
             .await?;
         }

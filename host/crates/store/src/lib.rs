@@ -3,28 +3,47 @@
 
 mod audit;
 mod blobs;
+mod documents;
 mod events;
+mod notes;
 mod plugins;
+mod retention;
 mod semaphores;
+mod tokens;
 mod users;
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use sqlx::any::AnyPoolOptions;
 use sqlx::migrate::{Migration, MigrationType, Migrator};
 
-use sqlx::{AnyPool, SqlSafeStr};
+use chrono::{DateTime, Utc};
+use secrecy::{ExposeSecret, SecretString};
+use sqlx::{AnyPool, AssertSqlSafe, SqlSafeStr};
+use uuid::Uuid;
 
-pub use audit::{Admission, AuditEntry, AuditRecord, Budget, Verdict};
-pub use blobs::BlobReference;
+pub use audit::{Admission, AuditEntry, AuditFilter, AuditRecord, Budget, Verdict};
+pub use blobs::{BlobReference, Removed};
+pub use documents::{Change, Document, Key, Kind, Version};
 pub use events::{Event, EventKind};
+pub use notes::{Dashboard, HandledSyncs, LastRun, Note, RunError, ScheduleSync};
 pub use plugins::ServedPlugin;
+pub use retention::Remains;
 pub use semaphores::{Ticket, TicketHolder};
+pub use tokens::{TOKEN_PREFIX, Token};
+pub use users::{Identity, OWN_ISSUER, Profile};
 
-const MIGRATIONS: &[(i64, &str, &str)] =
-    &[(1, "plugins and runs", include_str!("../migrations/sqlite/0001_plugins_and_runs.sql"))];
+const MIGRATIONS: &[(i64, &str, &str)] = &[
+    (1, "plugins and runs", include_str!("../migrations/0001_plugins_and_runs.sql")),
+    (2, "workflows and identity", include_str!("../migrations/0002_workflows_and_identity.sql")),
+];
+/// Migrations are written for SQLite. These are all that Postgres spells otherwise.
+const IN_POSTGRES: [(&str, &str); 2] =
+    [(" BLOB", " BYTEA"), ("INTEGER PRIMARY KEY AUTOINCREMENT", "BIGSERIAL PRIMARY KEY")];
+const POSTGRES_CONNECTIONS: u32 = 10;
 
 /// `synchronous = FULL`, because an audit record has to outlast a power cut that follows its effect.
 const PRAGMAS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;";
@@ -34,7 +53,7 @@ const UNSAFE_IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/');
 #[derive(Clone)]
 pub struct Store {
     readers: AnyPool,
-    /// One connection: writers queue here instead of sleeping on SQLite's lock.
+    /// For SQLite, one connection: writers queue here instead of sleeping on SQLite's lock.
     writer: AnyPool,
 }
 
@@ -46,11 +65,28 @@ impl Store {
             let file = std::path::absolute(path)?;
             let url =
                 format!("sqlite://{}?mode=rwc", percent_encode(file.as_os_str().as_encoded_bytes(), UNSAFE_IN_PATH));
-            let writer = pool(1).connect(url.as_str()).await?;
-            migrator().run(&writer).await?;
-            anyhow::Ok(Self { readers: pool(4).connect_lazy(url.as_str())?, writer })
+            let writer = sqlite_pool(1).connect(url.as_str()).await?;
+            migrator(&[]).run(&writer).await?;
+            anyhow::Ok(Self { readers: sqlite_pool(4).connect_lazy(url.as_str())?, writer })
         };
         open.await.with_context(|| format!("cannot open the store at {}", path.display()))
+    }
+
+    /// Connects to Postgres, and migrates it under a lock, so that hosts may start together.
+    pub async fn connect(url: &SecretString) -> Result<Self> {
+        let url = url.expose_secret();
+        anyhow::ensure!(
+            url.starts_with("postgres://") || url.starts_with("postgresql://"),
+            "AIRLOCK_DATABASE_URL must start with postgres://"
+        );
+        let connect = async {
+            sqlx::any::install_default_drivers();
+            let pool = pool(POSTGRES_CONNECTIONS).connect(url).await?;
+            migrator(&IN_POSTGRES).run(&pool).await?;
+            anyhow::Ok(Self { readers: pool.clone(), writer: pool })
+        };
+        let address = url.rsplit(['@']).next().unwrap_or_default().split('?').next().unwrap_or_default();
+        connect.await.with_context(|| format!("cannot open the store at {address}; check AIRLOCK_DATABASE_URL"))
     }
 
     pub async fn close(&self) {
@@ -60,18 +96,33 @@ impl Store {
 }
 
 fn pool(connections: u32) -> AnyPoolOptions {
-    AnyPoolOptions::new().max_connections(connections).test_before_acquire(false).after_connect(|connection, _| {
+    AnyPoolOptions::new().max_connections(connections).acquire_timeout(Duration::from_secs(10))
+}
+
+fn sqlite_pool(connections: u32) -> AnyPoolOptions {
+    pool(connections).test_before_acquire(false).after_connect(|connection, _| {
         Box::pin(async move { sqlx::raw_sql(PRAGMAS).execute(connection).await.map(drop) })
     })
 }
 
-fn migrator() -> Migrator {
+fn migrator(spellings: &[(&str, &str)]) -> Migrator {
     let migration = |&(version, name, sql): &(i64, &'static str, &'static str)| {
-        Migration::new(version, name.into(), MigrationType::Simple, sql.into_sql_str(), false)
+        let sql = spellings.iter().fold(sql.to_owned(), |sql, (written, meant)| sql.replace(written, meant));
+        Migration::new(version, name.into(), MigrationType::Simple, AssertSqlSafe(sql).into_sql_str(), false)
     };
     Migrator::with_migrations(MIGRATIONS.iter().map(migration).collect())
 }
 
+/// A decimal string, as in Seizu. It is random, so that it cannot be the ID of one of Seizu's schedules.
+pub fn new_id() -> String {
+    let (high, low) = Uuid::new_v4().as_u64_pair();
+    (((high ^ low) >> 2) | (1 << 62)).to_string()
+}
+
 fn now() -> i64 {
-    chrono::Utc::now().timestamp_millis()
+    Utc::now().timestamp_millis()
+}
+
+fn time(milliseconds: i64) -> DateTime<Utc> {
+    DateTime::from_timestamp_millis(milliseconds).unwrap_or_default()
 }

@@ -1,7 +1,6 @@
-use airlock_policy::{Digest, Manifest, PluginStanding, User};
+use airlock_policy::{Digest, Manifest};
 use anyhow::{Context, Result};
 
-use crate::users::user_from;
 use crate::{Store, now};
 
 /// The version that new runs of a name get.
@@ -97,23 +96,5 @@ impl Store {
         let update =
             sqlx::query("UPDATE plugins SET disabled_at = $2 WHERE name = $1").bind(name).bind(disabled.then(now));
         Ok(update.execute(&self.writer).await?.rows_affected() > 0)
-    }
-
-    /// All that the gate in an activity reads, in one query as it runs on every call.
-    pub async fn standing(&self, user: &str, plugin: Option<(&str, &Digest)>) -> Result<(User, PluginStanding)> {
-        let (role, archived_at, approved_at, disabled_at): (Option<String>, Option<i64>, Option<i64>, Option<i64>) =
-            sqlx::query_as(
-                "SELECT (SELECT role FROM users WHERE id = $1),
-                        (SELECT archived_at FROM users WHERE id = $1),
-                        (SELECT approved_at FROM approvals WHERE digest = $2),
-                        (SELECT disabled_at FROM plugins WHERE name = $3)",
-            )
-            .bind(user)
-            .bind(plugin.map_or("", |(_, digest)| &digest.0))
-            .bind(plugin.map_or("", |(name, _)| name))
-            .fetch_one(&self.readers)
-            .await?;
-        let plugin = PluginStanding { approved: approved_at.is_some(), disabled: disabled_at.is_some() };
-        Ok((user_from(user, role, archived_at), plugin))
     }
 }

@@ -1,6 +1,8 @@
 //! A semaphore is a queue of tickets. A ticket holds a permit while fewer than its `permits` are
 //! ahead of it, and as tickets only ever leave, it then keeps that permit.
 
+use std::collections::HashMap;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -21,18 +23,20 @@ pub struct TicketHolder {
 }
 
 impl Store {
-    /// Takes a place, or keeps the one it has.
-    pub async fn join_queue(&self, ticket: &Ticket) -> Result<()> {
+    /// Takes a place unless `capacity` are taken, or keeps the one it has. Of two that race for one
+    /// place, one gets an error and tries again.
+    pub async fn join_queue(&self, ticket: &Ticket, capacity: usize) -> Result<()> {
         sqlx::query(
             "INSERT INTO semaphore_tickets (run_id, call_number, workflow_id, semaphore, permits, place)
              SELECT $1, $2, $3, $4, $5, COALESCE(MAX(place), 0) + 1 FROM semaphore_tickets WHERE semaphore = $4
-             ON CONFLICT (run_id, call_number) DO NOTHING",
+             HAVING COUNT(*) < $6 ON CONFLICT (run_id, call_number) DO NOTHING",
         )
         .bind(&ticket.holder.run_id)
         .bind(i64::from(ticket.holder.call_number))
         .bind(&ticket.holder.workflow_id)
         .bind(&ticket.semaphore)
         .bind(i64::from(ticket.permits))
+        .bind(i64::try_from(capacity).unwrap_or(i64::MAX))
         .execute(&self.writer)
         .await?;
         Ok(())
@@ -56,6 +60,24 @@ impl Store {
             .execute(&self.writer)
             .await?;
         Ok(())
+    }
+
+    /// In order of arrival.
+    pub async fn queue(&self, semaphore: &str) -> Result<Vec<TicketHolder>> {
+        let list = sqlx::query_as(
+            "SELECT workflow_id, run_id, call_number FROM semaphore_tickets WHERE semaphore = $1 ORDER BY place",
+        );
+        let rows: Vec<(String, String, i64)> = list.bind(semaphore).fetch_all(&self.readers).await?;
+        rows.into_iter()
+            .map(|(workflow_id, run_id, number)| {
+                Ok(TicketHolder { workflow_id, run_id, call_number: number.try_into()? })
+            })
+            .collect()
+    }
+
+    pub async fn queue_lengths(&self) -> Result<HashMap<String, i64>> {
+        let count = sqlx::query_as("SELECT semaphore, COUNT(*) FROM semaphore_tickets GROUP BY semaphore");
+        Ok(count.fetch_all(&self.readers).await?.into_iter().collect())
     }
 
     /// The tickets that hold a permit, each with the activity that still has to be told.

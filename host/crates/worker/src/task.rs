@@ -6,6 +6,7 @@ use airlock_catalog::PluginRequest;
 use airlock_definition::{BuiltInCall, Definition};
 use airlock_engine::{Call, Reply};
 use airlock_policy::{CallError, Execution};
+use airlock_runs::protocol::Cause;
 use airlock_store::{AuditEntry, Budget, Ticket, Verdict};
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +53,51 @@ pub enum Task {
         entry: AuditEntry,
         call: BuiltInCall,
     },
+    /// Answers with a [`Slot`].
+    TakeSlot(Ticket),
+    /// Answers with a [`Resolved`].
+    Resolve {
+        workflow: String,
+        cause: Cause,
+        run_id: String,
+    },
+    Conclude {
+        workflow: String,
+        cause: Cause,
+        ticket: Ticket,
+        conclusion: Conclusion,
+    },
+    Poll {
+        workflow: String,
+        poll_id: String,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Slot {
+    Running,
+    Waiting,
+    Full,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resolved {
+    Run { actor: String, definition: Definition },
+    Skip(String),
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Conclusion {
+    Completed {
+        errors: Vec<String>,
+        triggers: Vec<String>,
+    },
+    Failed(String),
+    /// A skipped or cancelled run leaves the last status as it was.
+    Nothing,
 }
 
 impl Task {
@@ -65,6 +111,10 @@ impl Task {
             Self::LeaveQueues(_) => "airlock.leave_queues",
             Self::Plan { .. } => "airlock.plan",
             Self::Prepare(_) => "airlock.prepare",
+            Self::TakeSlot(_) => "airlock.take_slot",
+            Self::Resolve { .. } => "airlock.resolve",
+            Self::Conclude { .. } => "airlock.conclude",
+            Self::Poll { .. } => "airlock.poll",
         }
     }
 }

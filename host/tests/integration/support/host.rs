@@ -18,6 +18,7 @@ pub struct Host {
     pub settings: BTreeMap<String, String>,
     pub url: String,
     process: Option<Child>,
+    mode: &'static str,
 }
 
 #[derive(Debug)]
@@ -46,7 +47,10 @@ impl Host {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let queue = folder.path().file_name().unwrap().to_str().unwrap().to_owned();
-        Self { folder, settings: BTreeMap::new(), url: String::new(), process: None }
+        let database = std::env::var_os("TEST_ON_POSTGRES").map(|_| super::inside::new_postgres_database(&queue));
+        Self { folder, settings: BTreeMap::new(), url: String::new(), process: None, mode: "dev" }
+            .set("AIRLOCK_DATABASE_URL", database.unwrap_or_default())
+            .set("HOST", "127.0.0.1")
             .set("TEMPORAL_ADDRESS", Server::temporal().address())
             .set("TEMPORAL_TASK_QUEUE", queue)
             .set("AIRLOCK_TEMPORAL_BIN", tool("temporal").display())
@@ -66,6 +70,31 @@ impl Host {
             .set("NEO4J_PASSWORD", BOLT_PASSWORD)
     }
 
+    /// It will run as `serve` or `worker`, on Postgres, and trust the tests' OIDC provider.
+    pub fn in_production(mut self, mode: &'static str) -> Self {
+        self.mode = mode;
+        let database = match self.settings["AIRLOCK_DATABASE_URL"].as_str() {
+            "" => super::inside::new_postgres_database(&self.settings["TEMPORAL_TASK_QUEUE"]),
+            url => url.to_owned(),
+        };
+        self.set("AIRLOCK_DATABASE_URL", database)
+            .set("JWKS_URL", format!("http://{}/jwks", Server::oidc().address()))
+            .set("JWT_AUDIENCE", "airlock")
+            .set("AIRLOCK_TOKEN", super::jwt("admin", "seizu-admin", json!({})))
+    }
+
+    /// Another process with the same settings, and a folder of its own.
+    pub fn beside(&self, mode: &'static str) -> Self {
+        Self {
+            folder: tempfile::tempdir().unwrap(),
+            settings: self.settings.clone(),
+            url: String::new(),
+            process: None,
+            mode,
+        }
+        .started()
+    }
+
     pub fn started(mut self) -> Self {
         self.start();
         self
@@ -81,7 +110,7 @@ impl Host {
     pub fn start(&mut self) {
         let probe_host = Path::new(AIRLOCK).with_file_name("examples/probe_host");
         let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
-        let mut command = self.command(&probe_host, &["dev", "--data", "data", "--port", "0", "--json"]);
+        let mut command = self.command(&probe_host, &[self.mode, "--data", "data", "--port", "0", "--json"]);
         let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let announced =
             serde_json::Deserializer::from_reader(process.stdout.take().unwrap()).into_iter::<Value>().next();

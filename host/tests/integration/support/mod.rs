@@ -1,10 +1,12 @@
 mod host;
 mod inside;
+mod rest;
 
 use serde_json::{Value, json};
 
 pub use airlock_testkit::{Scripted, Server, built_plugin, eventually};
 pub use host::Host;
+pub use rest::{Caller, jwt, request};
 
 pub fn probe(action: &str, label: &str) -> Value {
     json!({ "probe": { "action": action, "label": label } })
@@ -13,6 +15,24 @@ pub fn probe(action: &str, label: &str) -> Value {
 /// A call whose effect lasts until `Host::open(label)`.
 pub fn held(action: &str, label: &str) -> Value {
     json!({ "probe": { "action": action, "label": label, "until": label } })
+}
+
+/// A stored workflow of one activity in each stage.
+pub fn workflow(name: &str, activities: &[Value]) -> Value {
+    json!({ "name": name, "stages": Vec::from_iter(activities.iter().map(|activity| json!({ "activities": [activity] }))) })
+}
+
+pub fn rows(rows: Value) -> Value {
+    json!({ "type": "rows", "output": "found", "parameters": { "rows": rows } })
+}
+
+pub fn scripted(output: &str, steps: Value) -> Value {
+    json!({ "type": "scripted", "output": output, "parameters": { "steps": steps } })
+}
+
+pub fn with(mut object: Value, key: &str, value: Value) -> Value {
+    object[key] = value;
+    object
 }
 
 #[track_caller]

@@ -6,8 +6,8 @@ pub enum Token<'a> {
     /// In backticks, and so never a keyword.
     Quoted(&'a str),
     Number,
-    /// A string or a parameter.
-    Value,
+    String,
+    Parameter(&'a str),
     Symbol(char),
 }
 
@@ -29,7 +29,7 @@ fn next(text: &str) -> Result<(usize, Option<Token<'_>>), &'static str> {
     let (length, token) = match (characters.next().unwrap_or_default(), characters.next().unwrap_or_default()) {
         ('/', '/') => return line_comment(text).map(|length| (length, None)),
         ('/', '*') => return block_comment(text).map(|length| (length, None)),
-        (quote @ ('\'' | '"'), _) => (string(text, quote)?, Token::Value),
+        (quote @ ('\'' | '"'), _) => (string(text, quote)?, Token::String),
         ('`', _) => {
             let name = text[1..].split_once('`').ok_or("a backtick is not closed")?.0;
             if name.ends_with('\\') {
@@ -37,8 +37,8 @@ fn next(text: &str) -> Result<(usize, Option<Token<'_>>), &'static str> {
             }
             (name.len() + 2, Token::Quoted(name))
         }
-        ('$', '0'..='9') => (1 + number(&text[1..])?, Token::Value),
-        ('$', _) => (1 + word_length(&text[1..]), Token::Value),
+        ('$', '0'..='9') => (1 + number(&text[1..])?, Token::Parameter(&text[1..=word_length(&text[1..])])),
+        ('$', _) => (1 + word_length(&text[1..]), Token::Parameter(&text[1..][..word_length(&text[1..])])),
         ('.', '.') => (2, Token::Symbol('…')),
         ('0'..='9', _) | ('.', '0'..='9') => (number(text)?, Token::Number),
         (first, _) if is_word_character(first) => (word_length(text), Token::Word(&text[..word_length(text)])),

@@ -55,6 +55,18 @@ pub fn check_read_only(query: &str, more_procedures: &[String]) -> Result<(), St
     Ok(())
 }
 
+/// The `$names` of a query that was checked.
+pub fn parameters(query: &str) -> Vec<String> {
+    let tokens = lexer::tokens(query).unwrap_or_default();
+    let name = |(index, (_, token)): (usize, &(usize, Token<'_>))| match (token, tokens.get(index + 1)) {
+        (Token::Parameter(""), Some((_, Token::Quoted(name)))) | (Token::Parameter(name), _) => {
+            Some((*name).to_owned())
+        }
+        _ => None,
+    };
+    tokens.iter().enumerate().filter_map(name).collect()
+}
+
 fn check_reading(query: &str, more_procedures: &[String]) -> Result<(), String> {
     let at = |offset: usize, reason: &str| {
         format!("line {} of the query: {reason}", query[..offset].matches('\n').count() + 1)

@@ -59,6 +59,12 @@ impl Attempt<'_> {
             Task::JoinQueue(ticket) => self.join_queue(&ticket).await?,
             Task::AwaitPermit(ticket) => self.await_permit(&ticket).await?,
             Task::LeaveQueues(tickets) => self.leave_queues(&tickets).await?,
+            Task::TakeSlot(ticket) => self.take_slot(&ticket).await?,
+            Task::Resolve { workflow, cause, run_id } => self.resolve(&workflow, &cause, &run_id).await?,
+            Task::Conclude { workflow, cause, ticket, conclusion } => {
+                self.conclude(&workflow, &cause, ticket, conclusion).await?
+            }
+            Task::Poll { workflow, poll_id } => self.poll(&workflow, &poll_id).await?,
             Task::Plan { definition, user } => answer(catalog.plan(&definition, &user).await)?,
             Task::Prepare(request) => {
                 let plugin = Some((request.pin.plugin.as_str(), &request.pin.digest));

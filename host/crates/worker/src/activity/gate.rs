@@ -72,7 +72,11 @@ impl Attempt<'_> {
         effect: impl FnOnce(CancellationToken) -> Effect,
     ) -> Result<Done> {
         let Execution { attempts, timeout, .. } = terms.execution;
-        let attempt = match self.admit(entry, terms).await? {
+        let admitted = self.admit(entry, terms).await?;
+        let outcome = if admitted.is_ok() { "allowed" } else { "denied" };
+        metrics::counter!("airlock_call_attempts_total", "action" => entry.action.clone(), "outcome" => outcome)
+            .increment(1);
+        let attempt = match admitted {
             Ok(attempt) => attempt,
             Err(reason) => return Ok(Done::Answered(Err(CallError::Denied(reason)))),
         };

@@ -3,6 +3,7 @@
 mod attempt;
 mod gate;
 mod semaphores;
+mod stored;
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;

@@ -16,7 +16,7 @@ use crate::task::Answer;
 impl Attempt<'_> {
     pub async fn join_queue(&self, ticket: &Ticket) -> Result<Done> {
         let store = &self.services.store;
-        store.join_queue(ticket).await?;
+        store.join_queue(ticket, usize::MAX).await?;
         let holders = store.permit_holders(&ticket.semaphore).await?;
         Ok(Done::with(holders.iter().any(|(holder, _)| *holder == ticket.holder)))
     }
@@ -39,7 +39,7 @@ impl Attempt<'_> {
         Ok(Done::with(Value::Null))
     }
 
-    async fn hand_out_permits(&self, semaphore: &str) -> Result<()> {
+    pub async fn hand_out_permits(&self, semaphore: &str) -> Result<()> {
         for (holder, waiter) in self.services.store.permit_holders(semaphore).await? {
             let Some(task_token) = waiter else { continue };
             let granted: Answer = Ok(Value::Null.into());
@@ -74,7 +74,7 @@ impl Attempt<'_> {
         }
     }
 
-    async fn has_ended(&self, holder: &TicketHolder) -> Result<bool> {
+    pub async fn has_ended(&self, holder: &TicketHolder) -> Result<bool> {
         let execution = WorkflowExecution { workflow_id: holder.workflow_id.clone(), run_id: holder.run_id.clone() };
         let request =
             DescribeWorkflowExecutionRequest { namespace: self.temporal.namespace(), execution: Some(execution) };

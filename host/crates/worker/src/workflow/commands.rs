@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use airlock_runs::protocol::{WORKFLOW_TASK_TIMEOUT, proto_duration, root_memo, with_errors_memo};
+use airlock_runs::protocol::{
+    SKIPPED_MEMO, WITH_ERRORS_MEMO, WORKFLOW_TASK_TIMEOUT, ending_memo, proto_duration, root_memo,
+};
 use temporalio_common::protos::coresdk::child_workflow::{ChildWorkflowCancellationType, ParentClosePolicy};
 use temporalio_common::protos::coresdk::common::NamespacedWorkflowExecution;
 use temporalio_common::protos::coresdk::workflow_commands::workflow_command::Variant as Command;
@@ -121,6 +123,7 @@ impl ActivityRequest {
             activity_type: self.name.clone(),
             arguments: vec![self.input.clone()],
             start_to_close_timeout: proto_duration(LOCAL_TIMEOUT),
+            include_arguments_in_marker: true,
             retry_policy: Some(RetryPolicy { maximum_attempts: 1, ..Default::default() }),
             cancellation_type: ActivityCancellationType::WaitCancellationCompleted.into(),
             ..Default::default()
@@ -146,18 +149,35 @@ pub fn address(command: &mut Command, worker: &WorkerConfig) {
 
 /// How a workflow ends.
 pub enum Ending {
-    Completed { result: Payload, with_errors: bool },
+    /// `mark` is the memo for an end that is not a clean one.
+    Completed {
+        result: Payload,
+        mark: Option<&'static str>,
+    },
     Failed(String),
     Cancelled,
-    Continued { input: Payload, root: String },
+    Continued {
+        input: Payload,
+        root: String,
+    },
 }
 
 impl Ending {
+    pub fn status(&self) -> &'static str {
+        match self {
+            Self::Completed { mark: Some(WITH_ERRORS_MEMO), .. } => "completed_with_errors",
+            Self::Completed { mark: Some(SKIPPED_MEMO), .. } => "skipped",
+            Self::Completed { .. } => "completed",
+            Self::Failed(_) => "failed",
+            Self::Cancelled => "cancelled",
+            Self::Continued { .. } => "continued",
+        }
+    }
+
     pub fn into_commands(self) -> Vec<Command> {
         match self {
-            Self::Completed { result, with_errors } => {
-                let mark =
-                    with_errors.then(|| ModifyWorkflowProperties { upserted_memo: Some(with_errors_memo()) }.into());
+            Self::Completed { result, mark } => {
+                let mark = mark.map(|mark| ModifyWorkflowProperties { upserted_memo: Some(ending_memo(mark)) }.into());
                 mark.into_iter().chain([CompleteWorkflowExecution { result: Some(result) }.into()]).collect()
             }
             Self::Failed(message) => {

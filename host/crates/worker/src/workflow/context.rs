@@ -7,7 +7,7 @@ use airlock_catalog::PluginStart;
 use airlock_engine::{CallId, Reply, Stop};
 use airlock_policy::{CallError, Execution};
 use airlock_runs::payloads::{Packed, unpack};
-use airlock_runs::protocol::{RunResult, Start};
+use airlock_runs::protocol::{RunResult, Start, WITH_ERRORS_MEMO};
 use airlock_store::{Event, EventKind};
 use anyhow::{Result, anyhow};
 use chrono::DateTime;
@@ -152,7 +152,10 @@ impl Context {
     }
 
     pub async fn complete(&self, result: &RunResult) -> Result<Ending, Stop> {
-        Ok(Ending::Completed { with_errors: result.errors().next().is_some(), result: self.pack(result).await? })
+        Ok(Ending::Completed {
+            mark: result.errors().next().map(|_| WITH_ERRORS_MEMO),
+            result: self.pack(result).await?,
+        })
     }
 
     /// Shows something to whoever follows the run. Replay shows nothing again.

@@ -7,7 +7,7 @@ use airlock_definition::{BuiltInCall, Place};
 use airlock_engine::{CallId, Stop};
 use airlock_policy::{CallError, Origin};
 use airlock_runs::RunStatus;
-use airlock_runs::protocol::{DefinitionStart, RunResult};
+use airlock_runs::protocol::{DefinitionStart, RunResult, SKIPPED_MEMO};
 use airlock_store::{AuditEntry, EventKind};
 use anyhow::Context as _;
 use serde::de::DeserializeOwned;
@@ -18,33 +18,59 @@ use super::context::Context;
 use super::run::check_driver_version;
 use crate::task::{BOOKKEEPING, Task};
 
+/// How the stages ended.
+pub enum Ended {
+    Completed(RunResult),
+    Failed(String),
+    Cancelled,
+    Skipped(String),
+}
+
+impl Ended {
+    pub async fn into_ending(self, context: &Context) -> Result<Ending, Stop> {
+        match self {
+            Self::Completed(result) => context.complete(&result).await,
+            Self::Failed(error) => Ok(Ending::Failed(error)),
+            Self::Cancelled => Ok(Ending::Cancelled),
+            Self::Skipped(reason) => {
+                let result = context.pack(&RunResult { problems: vec![reason], ..RunResult::default() }).await?;
+                Ok(Ending::Completed { result, mark: Some(SKIPPED_MEMO) })
+            }
+        }
+    }
+}
+
+/// A definition that is not stored.
 pub async fn run(context: &Context, start: DefinitionStart) -> Result<Ending, Stop> {
-    let DefinitionStart { user, definition } = start;
     context.state().root = context.workflow_id.clone();
+    let mut ended =
+        run_stages(context, &start, start.definition.name.as_deref().unwrap_or(&context.workflow_id)).await?;
+    if let Ended::Completed(result) = &mut ended {
+        let targets = start.definition.trigger_workflows.iter();
+        result.dropped.extend(targets.map(|id| format!("{id:?} was not triggered, as this definition is not stored")));
+    }
+    ended.into_ending(context).await
+}
+
+/// `name` is what the sinks call the workflow.
+pub async fn run_stages(context: &Context, start: &DefinitionStart, name: &str) -> Result<Ended, Stop> {
+    let DefinitionStart { user, definition } = start;
     let plan: Plan = match context.perform(Task::Plan { definition: definition.clone(), user: user.clone() }).await? {
         Ok(reply) => read(reply.value)?,
-        Err(error) => return Ok(Ending::Failed(error.to_string())),
+        Err(error) => return Ok(Ended::Failed(error.to_string())),
     };
     check_driver_version(plan.driver_version)?;
-    let name = definition.name.as_deref().unwrap_or(&context.workflow_id);
-    let mut parent = Parent {
-        context,
-        plan,
-        user: &user,
-        name,
-        outputs: HashMap::new(),
-        problems: Vec::new(),
-        failures: Vec::new(),
-    };
+    let mut parent =
+        Parent { context, plan, user, name, outputs: HashMap::new(), problems: Vec::new(), failures: Vec::new() };
     for stage in definition.stages() {
         if !context.state().cancel_requested {
             parent.run_stage(stage).await?;
         }
         if context.state().cancel_requested {
-            return Ok(Ending::Cancelled);
+            return Ok(Ended::Cancelled);
         }
         if !parent.failures.is_empty() {
-            return Ok(Ending::Failed(parent.failures.join("\n")));
+            return Ok(Ended::Failed(parent.failures.join("\n")));
         }
     }
     let Parent { mut outputs, problems, .. } = parent;
@@ -52,13 +78,7 @@ pub async fn run(context: &Context, start: DefinitionStart) -> Result<Ending, St
         let name = place.activity.output.as_str();
         Some((name.to_owned(), outputs.remove(name)?.0))
     });
-    let output = Value::Object(named.collect());
-    let untriggered = definition
-        .trigger_workflows
-        .iter()
-        .map(|id| format!("{id:?} was not triggered, as this definition is not stored"));
-    let dropped = untriggered.collect();
-    context.complete(&RunResult { output, problems, dropped }).await
+    Ok(Ended::Completed(RunResult { output: Value::Object(named.collect()), problems, dropped: Vec::new() }))
 }
 
 struct Parent<'a> {
@@ -190,6 +210,6 @@ impl<'a> Parent<'a> {
     }
 }
 
-fn read<T: DeserializeOwned>(value: Value) -> Result<T, Stop> {
+pub fn read<T: DeserializeOwned>(value: Value) -> Result<T, Stop> {
     Ok(serde_json::from_value(value).context("cannot read a recorded step")?)
 }

@@ -29,7 +29,8 @@ const MAX_MESSAGE_BYTES: usize = 4096;
 const MAX_DROPPED_NOTES: usize = 50;
 
 /// Each retry looks for holders that died without giving their permit back.
-const AWAITING_A_PERMIT: Execution = Execution { quick: false, attempts: u32::MAX, timeout: Duration::from_secs(15) };
+pub const AWAITING_A_PERMIT: Execution =
+    Execution { quick: false, attempts: u32::MAX, timeout: Duration::from_secs(15) };
 
 pub struct PluginDriver {
     pub(super) context: Arc<Context>,

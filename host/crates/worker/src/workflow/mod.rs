@@ -9,6 +9,7 @@ mod launches;
 mod plugin_run;
 mod run;
 mod state;
+mod stored_run;
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -125,6 +126,7 @@ impl Runs {
         match AssertUnwindSafe(step).catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("the worker panicked"))) {
             Ok(commands) => Completion::from_cmds(run_id, commands),
             Err(fault) => {
+                metrics::counter!("airlock_step_faults_total").increment(1);
                 tracing::warn!(run_id, "a step failed and will be tried again: {fault:#}");
                 Completion::fail(run_id, Failure::application_failure(format!("{fault:#}"), false), None)
             }

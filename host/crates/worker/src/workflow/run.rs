@@ -22,7 +22,7 @@ use tokio::sync::Semaphore;
 
 use super::commands::Ending;
 use super::context::Context;
-use super::{definition_run, plugin_run};
+use super::{definition_run, plugin_run, stored_run};
 use crate::Services;
 
 const MAX_FAILURE_BYTES: usize = 16 << 10;
@@ -31,6 +31,7 @@ const CORE_PATIENCE: Duration = Duration::from_secs(8);
 const SHORT_STEP: Duration = Duration::from_millis(100);
 
 pub struct Run {
+    workflow_type: String,
     context: Arc<Context>,
     /// None once the run has ended.
     work: Option<BoxFuture<'static, Result<Ending, Stop>>>,
@@ -45,11 +46,11 @@ impl Run {
             Some(Job::InitializeWorkflow(initialize)) => Some(initialize),
             _ => None,
         });
-        let InitializeWorkflow { workflow_id, arguments, randomness_seed, .. } =
+        let InitializeWorkflow { workflow_id, workflow_type, arguments, randomness_seed, .. } =
             initialize.context("the run is not in memory")?;
         let context = Arc::new(Context::new(workflow_id.clone(), activation.run_id.clone(), services));
         let work = work(context.clone(), arguments.first().cloned().unwrap_or_default(), *randomness_seed);
-        Ok(Self { context, work: Some(work.boxed()), has_just_cancelled: false })
+        Ok(Self { workflow_type: workflow_type.clone(), context, work: Some(work.boxed()), has_just_cancelled: false })
     }
 
     /// Applies an activation, and steps the run until it waits or ends. An error is a fault of the
@@ -71,6 +72,9 @@ impl Run {
                 *message = shorten(message, MAX_FAILURE_BYTES);
             }
             self.work = None;
+            if !self.context.state().replaying {
+                metrics::counter!("airlock_runs_total", "type" => self.workflow_type.clone(), "status" => ending.status()).increment(1);
+            }
             commands.extend(ending.into_commands());
         }
         self.has_just_cancelled = commands.iter().any(|command| matches!(command, Command::RequestCancelActivity(_)));
@@ -152,6 +156,8 @@ async fn work(context: Arc<Context>, input: Payload, seed: u64) -> Result<Ending
     match start {
         Start::Plugin(start) => plugin_run::run(context, *start, seed).boxed().await,
         Start::Definition(start) => definition_run::run(&context, *start).boxed().await,
+        Start::Stored { workflow, cause } => stored_run::run(&context, workflow, cause).boxed().await,
+        Start::Poll { workflow } => stored_run::poll(&context, workflow).boxed().await,
     }
 }
 

@@ -1,9 +1,14 @@
 //! Every setting of the host, with its default and range. `docs/settings.md` describes them.
 
+mod login;
+mod sinks;
+
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_definition::QUERY_ROWS_SETTING;
+use airlock_api::OidcSettings;
+use airlock_definition::{BuiltIn, QUERY_ROWS_SETTING};
 use airlock_policy::{EnabledWorkflows, Limits, PUBLIC_SETTINGS};
 use airlock_query::GraphSettings;
 use airlock_runs::{TemporalSettings, TlsSettings};
@@ -21,10 +26,14 @@ pub struct Settings {
     pub cached_runs: usize,
     pub catalog: airlock_catalog::Settings,
     pub graph: GraphSettings,
+    pub workflows: airlock_workflows::Settings,
+    pub oidc: Option<OidcSettings>,
+    pub sinks: Vec<Arc<dyn BuiltIn>>,
 }
 
 impl Settings {
     pub fn read(environment: &Environment) -> Result<Self> {
+        let graph = graph(environment)?;
         Ok(Self {
             temporal: temporal(environment)?,
             has_own_temporal: environment.text("TEMPORAL_ADDRESS").is_some(),
@@ -32,7 +41,10 @@ impl Settings {
             // Each instance takes about seven of the 65,530 mappings that Linux allows by default.
             cached_runs: environment.number("AIRLOCK_CACHED_RUNS", 2000, 0..=8000)?,
             catalog: catalog(environment)?,
-            graph: graph(environment)?,
+            workflows: workflows(environment)?,
+            oidc: login::oidc(environment)?,
+            sinks: sinks::enabled(environment, graph.max_rows)?,
+            graph,
         })
     }
 }
@@ -64,8 +76,24 @@ fn catalog(environment: &Environment) -> Result<airlock_catalog::Settings> {
         enabled: EnabledWorkflows::new(&environment.list("TEMPORAL_ENABLED_WORKFLOWS")),
         max_rows: environment.number("TEMPORAL_WORKFLOW_MAX_RESULT_ROWS", 200, 1..=MAX_ROWS)?,
         limits: limits(environment)?,
+        role_max_age: environment.duration("AIRLOCK_ROLE_MAX_AGE")?,
+        is_dev: false,
+        updatable: environment.list("AIRLOCK_UPDATABLE_PLUGINS"),
         repository_allowlist: environment.list("AIRLOCK_GITHUB_REPOS"),
         plugin_settings: public.chain(environment.starting_with("AIRLOCK_PLUGIN_")).collect(),
+    })
+}
+
+fn workflows(environment: &Environment) -> Result<airlock_workflows::Settings> {
+    let seconds = |name, default| environment.number(name, default, 1..=86_400).map(Duration::from_secs);
+    let days = |name, default: u64| {
+        environment.number(name, default, 1..=36_500).map(|days| Duration::from_secs(days * 86_400))
+    };
+    Ok(airlock_workflows::Settings {
+        reconcile_every: seconds("WORKFLOW_RECONCILE_SECONDS", 30)?,
+        watch_poll: seconds("WORKFLOW_WATCH_POLL_SECONDS", 20)?,
+        keep_values: days("AIRLOCK_KEEP_VALUES_DAYS", 30)?,
+        keep_audit: days("AIRLOCK_KEEP_AUDIT_DAYS", 365)?,
     })
 }
 

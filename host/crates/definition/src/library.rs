@@ -1,0 +1,163 @@
+//! Roles, tools, skills and reports, as they are saved.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use airlock_policy::Role;
+use airlock_policy::names::{is_snake, shorten};
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+const MAX_ID_LENGTH: usize = 31;
+const MAX_NAME_BYTES: usize = 500;
+const PANEL_TYPES: [&str; 8] = ["table", "vertical-table", "count", "bar", "pie", "graph", "progress", "markdown"];
+
+pub(crate) fn yes() -> bool {
+    true
+}
+
+pub fn check_name(name: &str) -> Result<(), String> {
+    if name.trim().is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
+        return Err(format!("`name` must be one line of 1 to {MAX_NAME_BYTES} bytes"));
+    }
+    Ok(())
+}
+
+/// Of a tool, a skill or a set.
+pub fn check_id(id: &str) -> Result<(), String> {
+    if is_snake(id) && id.len() <= MAX_ID_LENGTH {
+        return Ok(());
+    }
+    Err(format!("the ID {:?} must be snake case, and at most {MAX_ID_LENGTH} characters", shorten(id, 64)))
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct CustomRole {
+    pub name: String,
+    #[serde(default)]
+    description: String,
+    permissions: Vec<String>,
+}
+
+impl CustomRole {
+    pub fn check(&self) -> Result<(), String> {
+        if Role::is_built_in(&self.name) {
+            return Err(format!("{} is a built-in role; choose another name", self.name));
+        }
+        let known = Role::new(Role::ADMIN, Vec::new()).permissions;
+        match self.permissions.iter().find(|permission| !known.contains(*permission)) {
+            Some(unknown) => {
+                Err(format!("there is no permission {:?}; {} has them all", shorten(unknown, 64), Role::ADMIN))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// A toolset or a skillset.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Set {
+    name: String,
+    #[serde(default)]
+    description: String,
+    #[serde(default = "yes")]
+    enabled: bool,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Tool {
+    #[serde(flatten)]
+    about: Set,
+    pub cypher: String,
+    #[serde(default)]
+    parameters: Vec<Parameter>,
+}
+
+impl Tool {
+    /// `used` are the `$names` in its query.
+    pub fn check(&self, used: &[String]) -> Result<(), String> {
+        check_declared(&self.parameters, used.iter().map(String::as_str))
+    }
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Skill {
+    #[serde(flatten)]
+    about: Set,
+    template: String,
+    #[serde(default)]
+    parameters: Vec<Parameter>,
+    #[serde(default)]
+    triggers: Vec<String>,
+    #[serde(default)]
+    tools_required: Vec<String>,
+}
+
+impl Skill {
+    pub fn check(&self) -> Result<(), String> {
+        static PLACEHOLDER: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"(\\?)\{%\s*\$(\w+)\s*%\}").expect("the pattern is valid"));
+        let tags = PLACEHOLDER.captures_iter(&self.template).map(|tag| tag.extract().1);
+        check_declared(&self.parameters, tags.filter(|[escape, _]| escape.is_empty()).map(|[_, name]| name))
+    }
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct Parameter {
+    name: String,
+    #[serde(rename = "type")]
+    kind: ParameterType,
+    #[serde(default)]
+    description: String,
+    #[serde(default = "yes")]
+    required: bool,
+    #[serde(default)]
+    default: Value,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum ParameterType {
+    String,
+    Integer,
+    Float,
+    Boolean,
+}
+
+fn check_declared<'a>(parameters: &[Parameter], mut used: impl Iterator<Item = &'a str>) -> Result<(), String> {
+    let declared: BTreeSet<_> = parameters.iter().map(|parameter| parameter.name.as_str()).collect();
+    if declared.len() < parameters.len() {
+        return Err("`parameters` names one parameter twice".into());
+    }
+    match used.find(|name| !declared.contains(name)) {
+        Some(name) => Err(format!("${} is used but not declared in `parameters`", shorten(name, 64))),
+        None => Ok(()),
+    }
+}
+
+/// A report's `config` is stored as it is given, once its panels are sound.
+pub fn check_report(config: &Map<String, Value>) -> Result<(), String> {
+    if config.contains_key("panels") {
+        return Err("`panels` belong in one of the report's `rows`".into());
+    }
+    fn list(value: Option<&Value>) -> impl Iterator<Item = (usize, &Value)> {
+        (1..).zip(value.and_then(Value::as_array).into_iter().flatten())
+    }
+    for (row_number, row) in list(config.get("rows")) {
+        for (number, panel) in list(row.get("panels")) {
+            let kind = panel["type"].as_str().unwrap_or_default();
+            let problem = match kind {
+                _ if !PANEL_TYPES.contains(&kind) => format!("`type` must be one of {}", PANEL_TYPES.join(", ")),
+                _ if panel.get("size").is_some_and(|size| !size.is_null()) => "`size` is not supported".into(),
+                "markdown" if panel["markdown"].as_str().is_none_or(|text| text.trim().is_empty()) => {
+                    "it needs `markdown`".into()
+                }
+                _ => continue,
+            };
+            return Err(format!("panel {number} in row {row_number} of `rows`: {problem}"));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,118 @@
+//! Users, and what their roles let them do.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+/// Each role adds to the ones before it. The last line of `seizu-admin` is Airlock's own.
+const BUILT_IN_ROLES: [(&str, &str); 3] = [
+    (
+        "seizu-viewer",
+        "reports:read spaces:read toolsets:read tools:read skillsets:read skills:read workflows:read users:read roles:read
+         tools:call skills:render chat:use",
+    ),
+    (
+        "seizu-editor",
+        "reports:write reports:delete spaces:write spaces:delete reports:set_dashboard query:execute query:validate
+         query_history:read chat:tools:call chat:skills:call chat:bypass_permissions chat:schedule sandbox:delegate",
+    ),
+    (
+        "seizu-admin",
+        "workflows:write workflows:delete toolsets:write toolsets:delete tools:write tools:delete skillsets:write
+         skillsets:delete skills:write skills:delete roles:write roles:delete chat:schedule:read_all
+         plugins:write users:write audit:read",
+    ),
+];
+
+/// These two prefixes imply each other.
+const SYNONYMS: [(&str, &str); 2] = [("workflows:", "scheduled_queries:"), ("scheduled_queries:", "workflows:")];
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Role {
+    pub name: String,
+    pub permissions: BTreeSet<String>,
+}
+
+impl Role {
+    pub const ADMIN: &str = "seizu-admin";
+
+    /// A built-in role, else the stored one with `custom` permissions. An unknown role has none.
+    pub fn new(name: &str, custom: Vec<String>) -> Self {
+        let listed = match BUILT_IN_ROLES.iter().position(|(built_in, _)| *built_in == name) {
+            Some(rank) => BUILT_IN_ROLES[..=rank]
+                .iter()
+                .flat_map(|(_, added)| added.split_whitespace())
+                .map(String::from)
+                .collect(),
+            None => custom,
+        };
+        let implied = |permission: &String| {
+            SYNONYMS.iter().find_map(|(one, other)| Some(format!("{other}{}", permission.strip_prefix(one)?)))
+        };
+        Self {
+            name: name.to_owned(),
+            permissions: listed.iter().filter_map(implied).chain(listed.iter().cloned()).collect(),
+        }
+    }
+
+    pub fn built_in() -> [Self; 3] {
+        BUILT_IN_ROLES.map(|(name, _)| Self::new(name, Vec::new()))
+    }
+
+    pub fn is_built_in(name: &str) -> bool {
+        BUILT_IN_ROLES.iter().any(|(built_in, _)| *built_in == name)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct User {
+    pub id: String,
+    pub role: Role,
+    pub archived: bool,
+    /// Since the identity provider last vouched for the role. None if the role is Airlock's own word.
+    pub role_age: Option<Duration>,
+}
+
+impl User {
+    /// The administrator that `airlock dev` acts as.
+    pub const LOCAL: &str = "local";
+
+    pub fn holds(&self, permission: &str) -> bool {
+        self.role.permissions.contains(permission)
+    }
+
+    pub fn check(&self, permission: Option<&str>) -> Result<(), String> {
+        let Self { id, role, archived, .. } = self;
+        if *archived {
+            return Err(format!("the user {id} is archived"));
+        }
+        match permission {
+            Some(permission) if !self.holds(permission) => {
+                Err(format!("the user {id}, with the role {:?}, lacks the permission {permission}", role.name))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn check_role_age(&self, limit: Option<Duration>) -> Result<(), String> {
+        match self.role_age.zip(limit) {
+            Some((age, limit)) if age > limit => Err(format!(
+                "the role of the user {} was last seen {} s ago, past AIRLOCK_ROLE_MAX_AGE; they must sign in again",
+                self.id,
+                age.as_secs()
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Who a run acts as: a user's ID, or two joined by `+`. It holds only what all of them hold.
+pub mod actor {
+    /// So that editing someone else's workflow never borrows their rights.
+    pub fn of_workflow(creator: &str, last_editor: &str) -> String {
+        if creator == last_editor { creator.to_owned() } else { format!("{creator}+{last_editor}") }
+    }
+
+    pub fn users(actor: &str) -> impl Iterator<Item = &str> {
+        actor.split('+')
+    }
+}

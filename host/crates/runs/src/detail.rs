@@ -1,0 +1,268 @@
+//! A run's history, folded into one entry for each activity and child.
+
+use std::collections::HashMap;
+
+use airlock_catalog::Refusal;
+use airlock_policy::CallError;
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use serde_json::Value;
+use temporalio_client::tonic::IntoRequest;
+use temporalio_common::protos::temporal::api::common::v1::{Payload, Payloads};
+use temporalio_common::protos::temporal::api::enums::v1::PendingActivityState;
+use temporalio_common::protos::temporal::api::failure::v1::Failure;
+use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes as Event;
+use temporalio_common::protos::temporal::api::history::v1::{HistoryEvent, MarkerRecordedEventAttributes};
+use temporalio_common::protos::temporal::api::workflow::v1::PendingActivityInfo;
+use temporalio_common::protos::temporal::api::workflowservice::v1::GetWorkflowExecutionHistoryRequest;
+
+use crate::payloads::unpack;
+use crate::read::execution;
+use crate::report::time;
+use crate::stored::{WorkflowRun, is_run_of, waiting_run};
+use crate::{Runs, no_such_run};
+
+const PREVIEW_CHARACTERS: usize = 2048;
+
+#[derive(Serialize)]
+pub struct RunDetail {
+    #[serde(flatten)]
+    run: WorkflowRun,
+    failure: Option<String>,
+    activities: Vec<Activity>,
+}
+
+#[derive(Default, Serialize)]
+struct Activity {
+    activity_id: String,
+    activity_type: String,
+    status: &'static str,
+    attempts: i32,
+    scheduled_at: Option<DateTime<Utc>>,
+    started_at: Option<DateTime<Utc>>,
+    closed_at: Option<DateTime<Utc>>,
+    failure: Option<String>,
+    last_attempt_failure: Option<String>,
+    input_preview: Option<String>,
+    result_preview: Option<String>,
+    #[serde(skip)]
+    input: Option<Payload>,
+    #[serde(skip)]
+    result: Option<Payload>,
+}
+
+impl Runs {
+    /// Previews show rows, so they are only for those who may write the query that gets them.
+    pub async fn detail(
+        &self,
+        workflow: &str,
+        workflow_id: &str,
+        run_id: &str,
+        with_previews: bool,
+    ) -> Result<RunDetail, Refusal> {
+        if !is_run_of(workflow, workflow_id) {
+            return Err(no_such_run(workflow_id));
+        }
+        let (info, pending) = self.describe_run(workflow_id, run_id).await?;
+        let mut fold = Fold { prefix: format!("{workflow_id}:"), ..Fold::default() };
+        let mut request = GetWorkflowExecutionHistoryRequest {
+            namespace: self.temporal.namespace(),
+            execution: execution(workflow_id, run_id),
+            ..Default::default()
+        };
+        loop {
+            let read = self.temporal.service().get_workflow_execution_history(request.clone().into_request()).await;
+            let page = read.map_err(|status| self.refusal(workflow_id, &status))?.into_inner();
+            page.history.into_iter().flat_map(|history| history.events).for_each(|event| fold.apply(event));
+            request.next_page_token = page.next_page_token;
+            if request.next_page_token.is_empty() {
+                break;
+            }
+        }
+        pending.into_iter().for_each(|activity| fold.apply_pending(activity));
+
+        let Fold { mut activities, failure, .. } = fold;
+        // The host's own steps are left out, but for a plugin's that failed before there was a child.
+        activities.retain(|activity| {
+            !activity.activity_type.starts_with("airlock.") || activity.activity_id.starts_with("stage:")
+        });
+        for activity in &mut activities {
+            if let Some(result) = self.read(activity.result.take()).await {
+                let output = activity.judge(result);
+                activity.result_preview = output.filter(|_| with_previews).map(|output| preview(&output));
+            }
+            activity.input_preview = self
+                .read(activity.input.take().filter(|_| with_previews))
+                .await
+                .map(|input| preview(&arguments_in(input)));
+        }
+        let run = WorkflowRun::new(&info, waiting_run(&self.store, workflow).await?.as_deref());
+        Ok(RunDetail { run, failure, activities })
+    }
+
+    /// None too for a value that retention has removed.
+    async fn read(&self, payload: Option<Payload>) -> Option<Value> {
+        unpack(&payload?, &self.store).await.ok()
+    }
+}
+
+impl Activity {
+    /// To Temporal, a denial or a query's error is a result like any other. Gives the output.
+    fn judge(&mut self, mut result: Value) -> Option<Value> {
+        if let Ok(error) = serde_json::from_value::<CallError>(result["Err"].take()) {
+            (self.status, self.failure) = ("failed", Some(error.to_string()));
+            return None;
+        }
+        let (mut body, output) =
+            if result["Ok"].is_object() { (result["Ok"].take(), "value") } else { (result, "output") };
+        let errors = Vec::from_iter(
+            ["problems", "dropped"].iter().filter_map(|key| body[key].as_array()).flatten().filter_map(Value::as_str),
+        );
+        if !errors.is_empty() {
+            (self.status, self.failure) = ("completed_with_errors", Some(errors.join("\n")));
+        }
+        Some(body[output].take())
+    }
+}
+
+/// What was asked, without the host's stamp and scope around it.
+fn arguments_in(mut input: Value) -> Value {
+    if let Some(start) = input.get_mut("plugin") {
+        return serde_json::json!({ "parameters": start["parameters"].take(), "rows": start["rows"].take() });
+    }
+    let call = ["/task/built_in/call", "/task/call/call/arguments"]
+        .iter()
+        .find_map(|path| input.pointer_mut(path).map(Value::take));
+    call.unwrap_or_default()
+}
+
+fn preview(value: &Value) -> String {
+    let text = value.to_string();
+    text.char_indices().nth(PREVIEW_CHARACTERS).map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+#[derive(Default)]
+struct Fold {
+    /// A child's workflow ID is this, and then the ID of its activity.
+    prefix: String,
+    activities: Vec<Activity>,
+    by_id: HashMap<String, usize>,
+    by_event: HashMap<i64, usize>,
+    failure: Option<String>,
+    event_id: i64,
+    at: Option<DateTime<Utc>>,
+}
+
+fn first(payloads: Option<Payloads>) -> Option<Payload> {
+    payloads?.payloads.into_iter().next()
+}
+
+fn message(failure: Option<Failure>) -> Option<String> {
+    std::iter::successors(failure.as_ref(), |failure| failure.cause.as_deref())
+        .last()
+        .map(|failure| failure.message.clone())
+}
+
+impl Fold {
+    fn apply(&mut self, event: HistoryEvent) {
+        (self.event_id, self.at) = (event.event_id, time(event.event_time));
+        let Some(event) = event.attributes else { return };
+        match event {
+            Event::ActivityTaskScheduledEventAttributes(event) => {
+                self.open(event.activity_id, event.activity_type.unwrap_or_default().name, event.input)
+            }
+            Event::StartChildWorkflowExecutionInitiatedEventAttributes(event) => {
+                let id = event.workflow_id.trim_start_matches(&self.prefix).to_owned();
+                self.open(id, event.workflow_type.unwrap_or_default().name, event.input);
+            }
+            Event::MarkerRecordedEventAttributes(marker) => self.apply_local(marker),
+            Event::ActivityTaskStartedEventAttributes(event) => {
+                self.start(event.scheduled_event_id, event.attempt, event.last_failure)
+            }
+            Event::ChildWorkflowExecutionStartedEventAttributes(event) => self.start(event.initiated_event_id, 1, None),
+            Event::ActivityTaskCompletedEventAttributes(event) => {
+                self.close(event.scheduled_event_id, "completed", event.result, None)
+            }
+            Event::ActivityTaskFailedEventAttributes(event) => {
+                self.close(event.scheduled_event_id, "failed", None, event.failure)
+            }
+            Event::ActivityTaskTimedOutEventAttributes(event) => {
+                self.close(event.scheduled_event_id, "timed_out", None, event.failure)
+            }
+            Event::ActivityTaskCanceledEventAttributes(event) => {
+                self.close(event.scheduled_event_id, "canceled", None, None)
+            }
+            Event::ChildWorkflowExecutionCompletedEventAttributes(event) => {
+                self.close(event.initiated_event_id, "completed", event.result, None)
+            }
+            Event::ChildWorkflowExecutionFailedEventAttributes(event) => {
+                self.close(event.initiated_event_id, "failed", None, event.failure)
+            }
+            Event::ChildWorkflowExecutionCanceledEventAttributes(event) => {
+                self.close(event.initiated_event_id, "canceled", None, None)
+            }
+            Event::ChildWorkflowExecutionTerminatedEventAttributes(event) => {
+                self.close(event.initiated_event_id, "terminated", None, None)
+            }
+            Event::StartChildWorkflowExecutionFailedEventAttributes(event) => {
+                self.close(event.initiated_event_id, "failed", None, None)
+            }
+            Event::WorkflowExecutionFailedEventAttributes(event) => self.failure = message(event.failure),
+            _ => {}
+        }
+    }
+
+    /// A later entry under one ID replaces the earlier: a local try, or a plugin's preparation.
+    fn open(&mut self, activity_id: String, activity_type: String, input: Option<Payloads>) {
+        let position = *self.by_id.entry(activity_id.clone()).or_insert(self.activities.len());
+        self.by_event.insert(self.event_id, position);
+        self.activities.resize_with(self.activities.len().max(position + 1), Activity::default);
+        self.activities[position] = Activity {
+            activity_id,
+            activity_type,
+            status: "scheduled",
+            attempts: 1,
+            scheduled_at: self.at,
+            input: first(input),
+            ..Activity::default()
+        };
+    }
+
+    fn start(&mut self, opened_by: i64, attempts: i32, last_failure: Option<Failure>) {
+        if let Some(activity) = self.by_event.get(&opened_by).map(|position| &mut self.activities[*position]) {
+            (activity.status, activity.attempts, activity.started_at) = ("running", attempts, self.at);
+            activity.last_attempt_failure = message(last_failure);
+        }
+    }
+
+    fn close(&mut self, opened_by: i64, status: &'static str, result: Option<Payloads>, failure: Option<Failure>) {
+        if let Some(activity) = self.by_event.get(&opened_by).map(|position| &mut self.activities[*position]) {
+            (activity.status, activity.closed_at, activity.result, activity.failure) =
+                (status, self.at, first(result), message(failure));
+        }
+    }
+
+    fn apply_local(&mut self, mut marker: MarkerRecordedEventAttributes) {
+        let data = first(marker.details.remove("data"))
+            .and_then(|data| serde_json::from_slice::<Value>(&data.data).ok())
+            .unwrap_or_default();
+        let (Some(id), Some(kind)) = (data["activity_id"].as_str(), data["activity_type"].as_str()) else { return };
+        self.open(id.to_owned(), kind.to_owned(), marker.details.remove("input"));
+        self.start(self.event_id, 1, None);
+        self.close(
+            self.event_id,
+            if marker.failure.is_some() { "failed" } else { "completed" },
+            marker.details.remove("result"),
+            marker.failure,
+        );
+    }
+
+    /// History learns that an activity started only once it has ended.
+    fn apply_pending(&mut self, pending: PendingActivityInfo) {
+        if let Some(activity) = self.by_id.get(&pending.activity_id).map(|position| &mut self.activities[*position]) {
+            activity.status = if pending.state() == PendingActivityState::Scheduled { "scheduled" } else { "running" };
+            (activity.attempts, activity.started_at) = (pending.attempt, time(pending.last_started_time));
+            activity.last_attempt_failure = message(pending.last_failure);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! The runs of a stored workflow, under the IDs that Seizu gave them.
+
+use airlock_catalog::Refusal;
+use airlock_store::Store;
+use anyhow::Result;
+use chrono::{DateTime, SecondsFormat, Utc};
+use serde::Serialize;
+use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus;
+use temporalio_common::protos::temporal::api::workflow::v1::WorkflowExecutionInfo;
+use uuid::Uuid;
+
+use crate::protocol::{Cause, DEFINITION_WORKFLOW, Start, slot_of};
+use crate::report::time;
+use crate::{Run, RunStatus, RunSummary, Runs};
+
+/// A run in the shape of Seizu's API.
+#[derive(Debug, Serialize)]
+pub struct WorkflowRun {
+    pub workflow_id: String,
+    pub run_id: String,
+    workflow_name: String,
+    status: &'static str,
+    start_time: Option<DateTime<Utc>>,
+    close_time: Option<DateTime<Utc>>,
+    history_length: i64,
+}
+
+/// Temporal adds `-` and the time for a scheduled run. Every other run adds `:` and more.
+pub fn run_prefix(workflow: &str) -> String {
+    format!("seizu-workflow:{workflow}")
+}
+
+pub fn is_run_of(workflow: &str, workflow_id: &str) -> bool {
+    workflow_id.strip_prefix(&run_prefix(workflow)).is_some_and(|rest| rest.starts_with(['-', ':']))
+}
+
+impl Runs {
+    pub async fn start_manually(&self, workflow: &str) -> Result<Run, Refusal> {
+        let marker =
+            format!("manual:{}:{}", Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true), Uuid::new_v4().simple());
+        self.start_stored(workflow, &marker, Cause::Manual).await
+    }
+
+    /// A `marker` that was used before starts nothing, and gives a conflict.
+    pub async fn start_stored(&self, workflow: &str, marker: &str, cause: Cause) -> Result<Run, Refusal> {
+        let start = Start::Stored { workflow: workflow.to_owned(), cause };
+        self.start(DEFINITION_WORKFLOW, format!("{}:{marker}", run_prefix(workflow)), &start).await
+    }
+
+    /// With their children, newest first.
+    pub async fn runs_of(&self, workflow: &str, limit: usize) -> Result<Vec<WorkflowRun>, Refusal> {
+        let prefix = run_prefix(workflow);
+        let query = format!(
+            "(WorkflowId STARTS_WITH '{prefix}-' OR WorkflowId STARTS_WITH '{prefix}:') AND ExecutionStatus != 'ContinuedAsNew'"
+        );
+        let (found, waiting) = (self.search(query, limit, |_| true).await?, waiting_run(&self.store, workflow).await?);
+        let mut runs: Vec<_> = found.iter().map(|info| WorkflowRun::new(info, waiting.as_deref())).collect();
+        runs.sort_by_key(|run| std::cmp::Reverse(run.start_time));
+        Ok(runs)
+    }
+}
+
+pub(crate) async fn waiting_run(store: &Store, workflow: &str) -> Result<Option<String>> {
+    Ok(store.queue(&slot_of(workflow)).await?.into_iter().nth(1).map(|holder| holder.run_id))
+}
+
+impl WorkflowRun {
+    pub(crate) fn new(info: &WorkflowExecutionInfo, waiting_run: Option<&str>) -> Self {
+        let RunSummary { workflow_id, run_id, status, .. } = info.into();
+        let status = match (status, info.status()) {
+            (_, WorkflowExecutionStatus::Terminated) => "terminated",
+            (_, WorkflowExecutionStatus::TimedOut) => "timed_out",
+            (_, WorkflowExecutionStatus::ContinuedAsNew) => "continued_as_new",
+            (RunStatus::Running, _) if waiting_run == Some(&run_id) => "waiting",
+            (RunStatus::Running, _) => "running",
+            (RunStatus::Completed | RunStatus::Success, _) => "completed",
+            (RunStatus::CompletedWithErrors | RunStatus::SuccessWithErrors, _) => "completed_with_errors",
+            (RunStatus::Skipped, _) => "skipped",
+            (RunStatus::Failed, _) => "failed",
+            (RunStatus::Cancelled, _) => "canceled",
+        };
+        let workflow_name = info.r#type.clone().unwrap_or_default().name;
+        Self {
+            workflow_id,
+            run_id,
+            workflow_name,
+            status,
+            start_time: time(info.start_time),
+            close_time: time(info.close_time),
+            history_length: info.history_length,
+        }
+    }
+}

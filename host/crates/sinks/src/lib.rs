@@ -1,0 +1,38 @@
+//! The built-in activities that send rows to another service.
+
+mod slack;
+mod sqs;
+mod statsd;
+
+use std::time::Duration;
+
+use airlock_policy::CallError;
+use serde_json::Value;
+
+pub use slack::Slack;
+pub use sqs::{AwsCredentials, Sqs};
+pub use statsd::Statsd;
+
+/// Made for each delivery: most hosts never send one, and reading the system's certificates is slow.
+fn http(timeout: Duration) -> Result<reqwest::Client, CallError> {
+    reqwest::Client::builder().timeout(timeout).build().map_err(|error| CallError::Failed(error.to_string()))
+}
+
+/// Names the origin only, as the rest of a URL may be a secret.
+fn unreachable(service: &str, error: &reqwest::Error) -> CallError {
+    let origin = error.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+    let cause = std::iter::successors(std::error::Error::source(error), |error| error.source()).last();
+    CallError::Unavailable(format!(
+        "cannot reach {service} at {origin} ({})",
+        cause.map_or("no answer".into(), ToString::to_string)
+    ))
+}
+
+/// Text as it is, null as nothing, and the rest as JSON.
+fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}

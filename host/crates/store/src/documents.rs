@@ -1,0 +1,212 @@
+//! Things that users edit, with every version kept.
+
+use anyhow::Result;
+use chrono::{DateTime, Utc};
+use serde::Deserialize;
+use serde_json::Value;
+use sqlx::Row;
+use sqlx::any::AnyRow;
+
+use crate::{Store, now, time};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Workflow,
+    Role,
+    Report,
+    Toolset,
+    Tool,
+    Skillset,
+    Skill,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Workflow => "workflow",
+            Self::Role => "role",
+            Self::Report => "report",
+            Self::Toolset => "toolset",
+            Self::Tool => "tool",
+            Self::Skillset => "skillset",
+            Self::Skill => "skill",
+        }
+    }
+
+    /// What a set holds.
+    pub fn member(self) -> Option<Self> {
+        match self {
+            Self::Toolset => Some(Self::Tool),
+            Self::Skillset => Some(Self::Skill),
+            _ => None,
+        }
+    }
+
+    pub fn key(self, id: &str) -> Key {
+        Key { kind: self, parent: String::new(), id: id.to_owned() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Key {
+    pub kind: Kind,
+    /// The set of a tool or a skill. Empty for the rest.
+    pub parent: String,
+    pub id: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Document {
+    pub key: Key,
+    pub name: String,
+    pub version: i64,
+    pub body: Value,
+    /// What changes without a new version.
+    pub state: Value,
+    pub created_at: DateTime<Utc>,
+    pub created_by: String,
+    pub updated_at: DateTime<Utc>,
+    pub updated_by: String,
+}
+
+impl Document {
+    pub fn read<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
+        Ok(T::deserialize(&self.body)?)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Version {
+    pub version: i64,
+    pub body: Value,
+    pub created_at: DateTime<Utc>,
+    pub created_by: String,
+    pub comment: Option<String>,
+}
+
+/// A first or a next version.
+#[derive(Debug, Clone)]
+pub struct Change {
+    pub key: Key,
+    pub is_new: bool,
+    pub name: String,
+    pub body: Value,
+    /// None leaves it as it is.
+    pub state: Option<Value>,
+    pub comment: Option<String>,
+}
+
+const CREATE: &str = "
+    INSERT INTO documents (kind, parent, id, name, body, state, version, created_at, created_by, updated_at, updated_by)
+    VALUES ($1, $2, $3, $4, $5, COALESCE($6, '{}'), 1, $7, $8, $7, $8) ON CONFLICT DO NOTHING";
+/// It locks the row, so that concurrent edits get one version each.
+const UPDATE: &str = "
+    UPDATE documents SET name = $4, body = $5, state = COALESCE($6, state), version = version + 1, updated_at = $7, updated_by = $8
+    WHERE kind = $1 AND parent = $2 AND id = $3";
+const KEEP_VERSION: &str = "
+    INSERT INTO document_versions (kind, parent, id, version, created_at, created_by, comment, body)
+    SELECT kind, parent, id, version, updated_at, updated_by, $4, body FROM documents WHERE kind = $1 AND parent = $2 AND id = $3";
+
+type Query<'a> = sqlx::query::Query<'a, sqlx::Any, sqlx::any::AnyArguments>;
+
+fn keyed<'a>(statement: &'static str, key: &Key) -> Query<'a> {
+    sqlx::query(statement).bind(key.kind.name()).bind(key.parent.clone()).bind(key.id.clone())
+}
+
+impl Store {
+    /// Stores all of the changes, or none. False if a new one exists already, or an old one is gone.
+    pub async fn save(&self, changes: &[Change], user: &str) -> Result<bool> {
+        let mut transaction = self.writer.begin().await?;
+        for Change { key, is_new, name, body, state, comment } in changes {
+            let write = keyed(if *is_new { CREATE } else { UPDATE }, key).bind(name).bind(body.to_string());
+            let write = write.bind(state.as_ref().map(Value::to_string)).bind(now()).bind(user);
+            if write.execute(&mut *transaction).await?.rows_affected() == 0 {
+                return Ok(false);
+            }
+            keyed(KEEP_VERSION, key).bind(comment.clone()).execute(&mut *transaction).await?;
+        }
+        transaction.commit().await?;
+        Ok(true)
+    }
+
+    pub async fn set_state(&self, key: &Key, state: &Value) -> Result<()> {
+        let update = keyed("UPDATE documents SET state = $4 WHERE kind = $1 AND parent = $2 AND id = $3", key);
+        Ok(update.bind(state.to_string()).execute(&self.writer).await.map(drop)?)
+    }
+
+    /// With its versions, its notes, and the members of a set.
+    pub async fn delete(&self, key: &Key) -> Result<()> {
+        let mut transaction = self.writer.begin().await?;
+        for statement in [
+            "DELETE FROM documents WHERE (kind = $1 AND parent = $2 AND id = $3) OR (kind = $4 AND parent = $3)",
+            "DELETE FROM document_versions WHERE (kind = $1 AND parent = $2 AND id = $3) OR (kind = $4 AND parent = $3)",
+        ] {
+            keyed(statement, key).bind(key.kind.member().map_or("", Kind::name)).execute(&mut *transaction).await?;
+        }
+        if key.kind == Kind::Workflow {
+            sqlx::query("DELETE FROM notes WHERE subject = $1").bind(&key.id).execute(&mut *transaction).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn document(&self, key: &Key) -> Result<Option<Document>> {
+        let found = keyed("SELECT * FROM documents WHERE kind = $1 AND parent = $2 AND id = $3", key)
+            .fetch_optional(&self.readers);
+        found.await?.map(|row| read_document(key.kind, &row)).transpose()
+    }
+
+    /// Oldest first.
+    pub async fn documents(&self, kind: Kind, parent: &str) -> Result<Vec<Document>> {
+        let list = sqlx::query("SELECT * FROM documents WHERE kind = $1 AND parent = $2 ORDER BY created_at, id")
+            .bind(kind.name())
+            .bind(parent);
+        list.fetch_all(&self.readers).await?.iter().map(|row| read_document(kind, row)).collect()
+    }
+
+    /// The one with this ID, or else all with this name.
+    pub async fn find(&self, kind: Kind, id_or_name: &str) -> Result<Vec<Document>> {
+        if let Some(document) = self.document(&kind.key(id_or_name)).await? {
+            return Ok(vec![document]);
+        }
+        let named = sqlx::query("SELECT * FROM documents WHERE kind = $1 AND name = $2 ORDER BY created_at, id")
+            .bind(kind.name())
+            .bind(id_or_name);
+        named.fetch_all(&self.readers).await?.iter().map(|row| read_document(kind, row)).collect()
+    }
+
+    /// Newest first.
+    pub async fn versions(&self, key: &Key) -> Result<Vec<Version>> {
+        let list = keyed(
+            "SELECT * FROM document_versions WHERE kind = $1 AND parent = $2 AND id = $3 ORDER BY version DESC",
+            key,
+        );
+        let read = |row: &AnyRow| {
+            Ok(Version {
+                version: row.try_get("version")?,
+                body: json_in(row, "body")?,
+                created_at: time(row.try_get("created_at")?),
+                created_by: row.try_get("created_by")?,
+                comment: row.try_get("comment")?,
+            })
+        };
+        list.fetch_all(&self.readers).await?.iter().map(read).collect()
+    }
+}
+
+fn read_document(kind: Kind, row: &AnyRow) -> Result<Document> {
+    Ok(Document {
+        key: Key { kind, parent: row.try_get("parent")?, id: row.try_get("id")? },
+        name: row.try_get("name")?,
+        version: row.try_get("version")?,
+        body: json_in(row, "body")?,
+        state: json_in(row, "state")?,
+        created_at: time(row.try_get("created_at")?),
+        created_by: row.try_get("created_by")?,
+        updated_at: time(row.try_get("updated_at")?),
+        updated_by: row.try_get("updated_by")?,
+    })
+}
+
+fn json_in(row: &AnyRow, column: &str) -> Result<Value> {
+    Ok(serde_json::from_str(&row.try_get::<String, _>(column)?)?)
+}

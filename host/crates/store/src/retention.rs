@@ -1,0 +1,38 @@
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::{Store, now};
+
+/// What a run leaves in the store.
+#[derive(Debug, Clone, Copy)]
+pub enum Remains {
+    /// Its large values and its events.
+    Values,
+    Audit,
+}
+
+impl Store {
+    /// The roots that have added nothing of this kind for `age`.
+    pub async fn quiet_roots(&self, remains: Remains, age: Duration) -> Result<Vec<String>> {
+        let statement = match remains {
+            Remains::Values => {
+                "SELECT root FROM (SELECT root, stored_at FROM blobs UNION ALL SELECT root, stored_at FROM run_events) AS kept
+                 GROUP BY root HAVING MAX(stored_at) < $1"
+            }
+            Remains::Audit => "SELECT root FROM audit GROUP BY root HAVING MAX(recorded_at) < $1",
+        };
+        Ok(sqlx::query_scalar(statement).bind(now() - i64::try_from(age.as_millis())?).fetch_all(&self.readers).await?)
+    }
+
+    pub async fn remove(&self, remains: Remains, root: &str) -> Result<()> {
+        let statements: &[&'static str] = match remains {
+            Remains::Values => &["DELETE FROM blobs WHERE root = $1", "DELETE FROM run_events WHERE root = $1"],
+            Remains::Audit => &["DELETE FROM audit WHERE root = $1"],
+        };
+        for statement in statements {
+            sqlx::query(*statement).bind(root).execute(&self.writer).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! Stored workflows: saving and seeding them, keeping their Temporal Schedules in step, and
+//! clearing away what their runs leave.
+
+mod retention;
+mod saving;
+mod scheduler;
+mod seed;
+mod spec;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use airlock_catalog::Catalog;
+use airlock_runs::Runs;
+use airlock_store::Store;
+use anyhow::Result;
+use tokio::time::{Instant, sleep};
+
+pub use saving::Checks;
+pub use seed::{Problem, Seeded, parse_at};
+
+/// How soon a plugin that becomes ready resumes its workflows.
+const PLUGIN_CHECK: Duration = Duration::from_secs(2);
+const RETENTION_CHECK: Duration = Duration::from_secs(3600);
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub reconcile_every: Duration,
+    pub watch_poll: Duration,
+    pub keep_values: Duration,
+    pub keep_audit: Duration,
+}
+
+pub struct Workflows {
+    catalog: Arc<Catalog>,
+    runs: Runs,
+    store: Store,
+    settings: Settings,
+    installation: String,
+    /// Keeps this process from writing a schedule from a stale read. Between processes, the next
+    /// round puts that right.
+    scheduling: tokio::sync::Mutex<()>,
+}
+
+impl Workflows {
+    pub async fn new(catalog: Arc<Catalog>, runs: Runs, store: Store, settings: Settings) -> Result<Arc<Self>> {
+        let installation = store.installation().await?;
+        Ok(Arc::new(Self { catalog, runs, store, settings, installation, scheduling: Default::default() }))
+    }
+
+    /// Never ends. Any number of processes may run it.
+    pub async fn maintain(self: Arc<Self>) {
+        let retain = async {
+            loop {
+                self.apply_retention()
+                    .await
+                    .unwrap_or_else(|error| tracing::warn!("old data stays for now: {error:#}"));
+                sleep(RETENTION_CHECK).await;
+            }
+        };
+        let reconcile = async {
+            loop {
+                let plugins = self.store.served_plugins().await.ok();
+                self.reconcile_all()
+                    .await
+                    .unwrap_or_else(|error| tracing::warn!("schedules are not reconciled: {error:#}"));
+                let due = Instant::now() + self.settings.reconcile_every;
+                while Instant::now() < due && self.store.served_plugins().await.ok() == plugins {
+                    sleep(PLUGIN_CHECK.min(self.settings.reconcile_every)).await;
+                }
+            }
+        };
+        tokio::join!(retain, reconcile);
+    }
+}

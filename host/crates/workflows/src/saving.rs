@@ -1,0 +1,131 @@
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use airlock_catalog::Refusal;
+use airlock_definition::library::{CustomRole, Set, Skill, Tool, check_name};
+use airlock_definition::{GraphAccess, StoredWorkflow};
+use airlock_store::{Change, Kind, new_id};
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::{Problem, Workflows, parse_at};
+
+/// A save waits this long for its schedule, and is then answered as `pending`.
+const SYNC_PATIENCE: Duration = Duration::from_secs(3);
+
+impl Workflows {
+    /// Adds a version to the workflow `id`, or makes a new workflow. Gives its ID.
+    pub async fn save(
+        self: &Arc<Self>,
+        id: Option<String>,
+        mut stored: StoredWorkflow,
+        user: &str,
+    ) -> Result<String, Refusal> {
+        if let Some(unavailable) = self.catalog.check_workflow(&stored.workflow).await? {
+            return Err(Refusal::Invalid(unavailable));
+        }
+        let (is_new, id) = (id.is_none(), id.unwrap_or_else(new_id));
+        if !stored.workflow.trigger_workflows.is_empty() {
+            let mut all = self.all().await?;
+            // As in Seizu, an ID that names nothing is dropped. A name may be of one that is yet to be saved.
+            stored
+                .workflow
+                .trigger_workflows
+                .retain(|target| all.contains_key(target) || !target.bytes().all(|byte| byte.is_ascii_digit()));
+            all.insert(id.clone(), stored.clone());
+            check_triggers(&id, &all).map_err(Refusal::Invalid)?;
+        }
+        if !self.store.save(&[change(&id, is_new, &stored)], user).await? {
+            return Err(Refusal::NotFound(format!("there is no workflow {id}")));
+        }
+        self.sync_soon(vec![id.clone()]).await;
+        Ok(id)
+    }
+
+    pub(crate) async fn sync_soon(self: &Arc<Self>, ids: Vec<String>) {
+        let workflows = self.clone();
+        let syncing = tokio::spawn(async move {
+            for id in ids {
+                workflows
+                    .reconcile(&id)
+                    .await
+                    .unwrap_or_else(|error| tracing::warn!(id, "the schedule waits for the next round: {error:#}"));
+            }
+        });
+        tokio::time::timeout(SYNC_PATIENCE, syncing).await.ok();
+    }
+
+    /// The schedule goes first. If that fails, the workflow stays.
+    pub async fn delete(&self, id: &str) -> Result<()> {
+        let _scheduling = self.scheduling.lock().await;
+        self.remove_schedule(id).await?;
+        self.store.delete(&Kind::Workflow.key(id)).await
+    }
+
+    pub(crate) async fn all(&self) -> Result<HashMap<String, StoredWorkflow>> {
+        self.store
+            .documents(Kind::Workflow, "")
+            .await?
+            .iter()
+            .map(|document| Ok((document.key.id.clone(), document.read()?)))
+            .collect()
+    }
+
+    pub fn checks(&self) -> Checks<'_> {
+        Checks(self.catalog.graph())
+    }
+}
+
+pub(crate) fn change(id: &str, is_new: bool, stored: &StoredWorkflow) -> Change {
+    let (name, comment) = (stored.workflow.name.clone(), stored.workflow.comment.clone());
+    Change { key: Kind::Workflow.key(id), is_new, name, body: json!(stored), state: None, comment }
+}
+
+/// Refuses a name that fits several workflows, and any way from `start` back to itself.
+pub(crate) fn check_triggers(start: &str, all: &HashMap<String, StoredWorkflow>) -> Result<(), String> {
+    let (mut seen, mut pending) = (HashSet::new(), vec![(start, all[start].workflow.name.clone())]);
+    while let Some((id, way)) = pending.pop() {
+        for target in &all[id].workflow.trigger_workflows {
+            let named = || all.iter().filter(|(_, stored)| stored.workflow.name == *target).collect();
+            let found: Vec<_> = all.get_key_value(target).map_or_else(named, |found| vec![found]);
+            if found.len() > 1 && id == start {
+                return Err(format!(
+                    "`trigger_workflows`: {} workflows are named {target:?}; give the ID",
+                    found.len()
+                ));
+            }
+            for (next, stored) in found {
+                let way = format!("{way} -> {}", stored.workflow.name);
+                if next == start {
+                    return Err(format!("`trigger_workflows` makes a cycle: {way}"));
+                }
+                if seen.insert(next) {
+                    pending.push((next, way));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The rules for roles, tools, skills and their sets, which the API and seeding share.
+pub struct Checks<'a>(&'a dyn GraphAccess);
+
+impl Checks<'_> {
+    /// Gives the body with its defaults filled in. A problem with a path is one of shape.
+    pub fn body(&self, kind: Kind, given: &Value) -> Result<Value, Problem> {
+        let body = match kind {
+            Kind::Role => parse_at::<CustomRole>(given).and_then(|role| Ok(role.check().map(|()| json!(role))?))?,
+            Kind::Skill => parse_at::<Skill>(given).and_then(|skill| Ok(skill.check().map(|()| json!(skill))?))?,
+            Kind::Tool => {
+                let tool: Tool = parse_at(given)?;
+                tool.check(&self.0.parameters_of(&tool.cypher).map_err(|reason| format!("`cypher`: {reason}"))?)?;
+                json!(tool)
+            }
+            Kind::Toolset | Kind::Skillset | Kind::Workflow | Kind::Report => json!(parse_at::<Set>(given)?),
+        };
+        check_name(body["name"].as_str().unwrap_or_default())?;
+        Ok(body)
+    }
+}

@@ -1,0 +1,187 @@
+//! Makes Temporal's Schedules agree with the store. Each step can be repeated, so any crash or
+//! outage is put right by the next round.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use airlock_catalog::Refusal;
+use airlock_definition::StoredWorkflow;
+use airlock_runs::payloads::Packed;
+use airlock_store::{Document, Kind, LastRun, ScheduleSync};
+use anyhow::{Result, ensure};
+use chrono::Utc;
+use temporalio_client::tonic::{Code, IntoRequest, Status};
+use temporalio_common::protos::temporal::api::common::v1::Memo;
+use temporalio_common::protos::temporal::api::schedule::v1::{SchedulePatch, TriggerImmediatelyRequest};
+use temporalio_common::protos::temporal::api::workflowservice::v1::{
+    CreateScheduleRequest, DeleteScheduleRequest, DescribeScheduleRequest, DescribeScheduleResponse,
+    ListSchedulesRequest, PatchScheduleRequest, UpdateScheduleRequest,
+};
+use uuid::Uuid;
+
+use crate::Workflows;
+use crate::spec::Wanted;
+
+const ID_PREFIX: &str = "seizu-workflow-schedule:";
+const OWNER_MEMO: &str = "airlock_installation";
+
+impl Workflows {
+    pub(crate) async fn reconcile_all(&self) -> Result<()> {
+        let began = Instant::now();
+        let mut listed = self.list_schedules().await?;
+        let mut recorded = self.store.notes::<ScheduleSync>().await?;
+        let documents = self.store.documents(Kind::Workflow, "").await?;
+        for document in &documents {
+            let (id, (wanted, paused_reason)) = (&document.key.id, self.wanted(document).await?);
+            let sync = recorded.remove(id).unwrap_or_default();
+            let is_recorded = (sync.version, sync.error, sync.paused_reason) == (document.version, None, paused_reason);
+            if listed.remove(id) != wanted.map(|wanted| wanted.notes()) || !is_recorded {
+                self.reconcile(id).await?;
+            }
+        }
+        for orphan in listed.keys() {
+            self.reconcile(orphan).await?;
+        }
+        metrics::gauge!("airlock_reconcile_seconds").set(began.elapsed());
+        metrics::gauge!("airlock_workflows").set(documents.len() as f64);
+        Ok(())
+    }
+
+    /// A refusal by Temporal is recorded with the workflow. Only the store's faults are errors.
+    pub(crate) async fn reconcile(&self, id: &str) -> Result<()> {
+        let _scheduling = self.scheduling.lock().await;
+        let Some(document) = self.store.document(&Kind::Workflow.key(id)).await? else {
+            return self.remove_schedule(id).await;
+        };
+        let (wanted, paused_reason) = self.wanted(&document).await?;
+        let applied = match wanted {
+            Some(wanted) => self.write_schedule(id, &wanted).await,
+            None => self.remove_schedule(id).await,
+        };
+        let error = applied.err().map(|error| format!("{error:#}"));
+        let synced_at = error.is_none().then(Utc::now);
+        self.store.set_note(id, &ScheduleSync { version: document.version, error, paused_reason, synced_at }).await
+    }
+
+    /// Also gives the reason why the workflow cannot run, if there is one.
+    async fn wanted(&self, document: &Document) -> Result<(Option<Wanted>, Option<String>)> {
+        let StoredWorkflow { workflow, .. } = document.read()?;
+        let paused_reason = match self.catalog.check_workflow(&workflow).await {
+            Ok(unavailable) => unavailable,
+            Err(Refusal::Fault(fault)) => return Err(fault),
+            Err(mistake) => Some(mistake.to_string()),
+        };
+        let task_queue = &self.runs.temporal().settings.task_queue;
+        Ok((Wanted::of(&workflow, paused_reason.is_none(), self.settings.watch_poll, task_queue)?, paused_reason))
+    }
+
+    async fn write_schedule(&self, id: &str, wanted: &Wanted) -> Result<()> {
+        let temporal = self.runs.temporal();
+        let (schedule, is_due) = wanted.schedule(id, self.store.note::<LastRun>(id).await?.last_run_at)?;
+        let patch = is_due.then(|| SchedulePatch {
+            trigger_immediately: Some(TriggerImmediatelyRequest::default()),
+            ..Default::default()
+        });
+        let (namespace, schedule_id, request_id) =
+            (temporal.namespace(), format!("{ID_PREFIX}{id}"), Uuid::new_v4().to_string());
+        let Some(existing) = self.describe_schedule(id).await? else {
+            let memo = Memo { fields: [(OWNER_MEMO.into(), Packed::new(&self.installation, "")?.payload)].into() };
+            let request = CreateScheduleRequest {
+                namespace,
+                schedule_id,
+                schedule: Some(schedule),
+                initial_patch: patch,
+                memo: Some(memo),
+                request_id,
+                ..Default::default()
+            };
+            return self.done(temporal.service().create_schedule(request.into_request()).await, Code::AlreadyExists);
+        };
+        ensure!(
+            self.owns(existing.memo.as_ref()),
+            "the schedule {schedule_id} was not made by this Airlock, and is left alone"
+        );
+        if existing.schedule.and_then(|schedule| schedule.state).is_some_and(|state| state.notes == wanted.notes()) {
+            return Ok(());
+        }
+        let update = UpdateScheduleRequest {
+            namespace: namespace.clone(),
+            schedule_id: schedule_id.clone(),
+            schedule: Some(schedule),
+            conflict_token: existing.conflict_token,
+            request_id,
+            ..Default::default()
+        };
+        self.done(temporal.service().update_schedule(update.into_request()).await, Code::Ok)?;
+        if patch.is_some() {
+            let request = PatchScheduleRequest {
+                namespace,
+                schedule_id,
+                patch,
+                request_id: Uuid::new_v4().to_string(),
+                ..Default::default()
+            };
+            self.done(temporal.service().patch_schedule(request.into_request()).await, Code::Ok)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn remove_schedule(&self, id: &str) -> Result<()> {
+        if !self.describe_schedule(id).await?.is_some_and(|existing| self.owns(existing.memo.as_ref())) {
+            return Ok(());
+        }
+        let temporal = self.runs.temporal();
+        let request = DeleteScheduleRequest {
+            namespace: temporal.namespace(),
+            schedule_id: format!("{ID_PREFIX}{id}"),
+            ..Default::default()
+        };
+        self.done(temporal.service().delete_schedule(request.into_request()).await, Code::NotFound)
+    }
+
+    async fn describe_schedule(&self, id: &str) -> Result<Option<DescribeScheduleResponse>> {
+        let temporal = self.runs.temporal();
+        let request =
+            DescribeScheduleRequest { namespace: temporal.namespace(), schedule_id: format!("{ID_PREFIX}{id}") };
+        match temporal.service().describe_schedule(request.into_request()).await {
+            Ok(described) => Ok(Some(described.into_inner())),
+            missing => self.done(missing, Code::NotFound).map(|()| None),
+        }
+    }
+
+    /// The notes of this installation's schedules, by workflow. A listing may lag, so it only says
+    /// where to look.
+    async fn list_schedules(&self) -> Result<HashMap<String, String>> {
+        let temporal = self.runs.temporal();
+        let mut request =
+            ListSchedulesRequest { namespace: temporal.namespace(), maximum_page_size: 1000, ..Default::default() };
+        let mut notes = HashMap::new();
+        loop {
+            let listed = temporal.service().list_schedules(request.clone().into_request()).await;
+            let page = listed.map_err(|status| temporal.failure(&status))?.into_inner();
+            let ours = page.schedules.into_iter().filter(|entry| self.owns(entry.memo.as_ref()));
+            notes.extend(ours.filter_map(|entry| {
+                Some((entry.schedule_id.strip_prefix(ID_PREFIX)?.to_owned(), entry.info.unwrap_or_default().notes))
+            }));
+            request.next_page_token = page.next_page_token;
+            if request.next_page_token.is_empty() {
+                return Ok(notes);
+            }
+        }
+    }
+
+    fn owns(&self, memo: Option<&Memo>) -> bool {
+        let owner = memo.and_then(|memo| memo.fields.get(OWNER_MEMO));
+        owner.is_some_and(|owner| {
+            serde_json::from_slice::<String>(&owner.data).is_ok_and(|owner| owner == self.installation)
+        })
+    }
+
+    /// `harmless` is the code with which Temporal says that another process was first.
+    fn done<T>(&self, result: Result<T, Status>, harmless: Code) -> Result<()> {
+        match result {
+            Err(status) if status.code() != harmless => Err(self.runs.temporal().failure(&status)),
+            _ => Ok(()),
+        }
+    }
+}

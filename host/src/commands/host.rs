@@ -1,0 +1,206 @@
+//! `dev`, `serve` and `worker`: the same parts, put together in three ways.
+
+use std::fs::{DirBuilder, File};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use airlock_api::{Api, Login, Oidc, OidcSettings};
+use airlock_catalog::Catalog;
+use airlock_engine::Engine;
+use airlock_policy::{Role, User};
+use airlock_runs::{Runs, Temporal};
+use airlock_store::Store;
+use airlock_worker::{Services, Worker};
+use airlock_workflows::Workflows;
+use anyhow::{Context, Result, ensure};
+use metrics_exporter_prometheus::PrometheusBuilder;
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use crate::arguments::Host;
+use crate::environment::Environment;
+use crate::output;
+use crate::settings::Settings;
+use crate::temporal_server::{self, TemporalServer};
+use crate::wiring::Parts;
+
+/// Past the worker's own grace for activities. It is reached only if Temporal is gone.
+const SHUTDOWN_LIMIT: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Dev,
+    Serve,
+    Worker,
+}
+
+pub async fn run(
+    mode: Mode,
+    arguments: Host,
+    environment: &Environment,
+    (parts, mut settings): (Parts, Settings),
+    as_json: bool,
+) -> Result<()> {
+    let Host { data, port } = arguments;
+    if mode == Mode::Worker && !settings.worker_enabled {
+        output::note("TEMPORAL_WORKER_ENABLED is false, so there is nothing to do");
+        return Ok(());
+    }
+    let store = open_store(environment, &data).await?;
+    let _lock = (mode == Mode::Dev).then(|| lock(&data)).transpose()?;
+    let login = login(mode, environment, settings.oidc, &store).await?;
+    let listener = listen(mode, port, environment).await?;
+    let metrics = PrometheusBuilder::new().install_recorder()?;
+
+    settings.catalog.is_dev = mode == Mode::Dev;
+    let engine = Engine::new(parts.capabilities, Some(data.join("cache")))?;
+    let catalog = Catalog::new(engine, store.clone(), parts.built_ins, parts.graph, settings.catalog);
+    let connect = async {
+        if settings.has_own_temporal || mode != Mode::Dev {
+            return Ok((None, Temporal::connect(settings.temporal).await?));
+        }
+        let (server, temporal) =
+            TemporalServer::start(&temporal_server::find_program(environment)?, &data, settings.temporal).await?;
+        anyhow::Ok((Some(server), temporal))
+    };
+    // A worker takes its plugins from the store.
+    let plugins = (mode != Mode::Worker).then(|| data.join("plugins"));
+    let watch = async {
+        if let Some(plugins) = &plugins {
+            tokio::spawn(catalog.watch(plugins).await?);
+        }
+        Ok(())
+    };
+    let ((mut server, temporal), ()) = tokio::try_join!(connect, watch)?;
+    temporal.check_queue_is_ours().await?;
+
+    let services = Services { catalog: catalog.clone(), store: store.clone() };
+    let worker = match mode != Mode::Serve && settings.worker_enabled {
+        true => Some(Worker::new(temporal.clone(), services, settings.cached_runs).await?),
+        false => None,
+    };
+    let (shutdown, impatience) = listen_for_signals()?;
+    let addresses = json!({
+        "url": listener.as_ref().map(TcpListener::local_addr).transpose()?.map(|address| format!("http://{address}")),
+        "temporal": temporal.settings.address,
+        "temporal_ui": server.as_ref().map(|server| &server.ui),
+        "plugins": plugins,
+    });
+    let runs = Runs::new(temporal, store.clone());
+    let workflows = Workflows::new(catalog.clone(), runs.clone(), store.clone(), settings.workflows).await?;
+    if mode != Mode::Worker {
+        tokio::spawn(shutdown.clone().run_until_cancelled_owned(workflows.clone().maintain()));
+    }
+    let api = Api { catalog, runs, store: store.clone(), workflows, login, metrics };
+    let router = if mode == Mode::Worker { api.health_router() } else { api.router() };
+    let serving = listener.map(|listener| {
+        tokio::spawn(
+            axum::serve(listener, router).with_graceful_shutdown(shutdown.clone().cancelled_owned()).into_future(),
+        )
+    });
+    output::report(as_json, &addresses, |addresses| {
+        let lines = [
+            ("url", "Airlock is at"),
+            ("temporal", "Temporal is at"),
+            ("temporal_ui", "Its UI is at"),
+            ("plugins", "Drop plugins into"),
+        ];
+        Vec::from_iter(lines.iter().filter_map(|(key, words)| Some(format!("{words} {}", addresses[key].as_str()?))))
+            .join("\n")
+    })?;
+
+    let work = async {
+        match (worker, serving) {
+            (Some(worker), _) => worker.run(shutdown.clone()).await,
+            (None, Some(serving)) => Ok(serving.await??),
+            (None, None) => Ok(()),
+        }
+    };
+    let result = tokio::select! {
+        worked = work => worked,
+        Some(ended) = async { Some(server.as_mut()?.ended().await) } => Err(ended),
+        () = impatience.cancelled() => Ok(()),
+    };
+    if let Some(server) = server {
+        server.stop().await;
+    }
+    tokio::time::timeout(Duration::from_secs(2), store.close()).await.ok();
+    result
+}
+
+/// Also makes the data folder, which is private since compiled code is loaded from it.
+pub async fn open_store(environment: &Environment, data: &Path) -> Result<Store> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(data.join("plugins"));
+    made.with_context(|| format!("cannot write to {}; choose another folder with --data", data.display()))?;
+    match environment.text("AIRLOCK_DATABASE_URL") {
+        Some(url) => Store::connect(&url.into()).await,
+        None => Store::open(&data.join("airlock.db")).await,
+    }
+}
+
+fn lock(data: &Path) -> Result<File> {
+    let lock = File::create(data.join("lock"))?;
+    lock.try_lock().ok().with_context(|| {
+        format!("another `airlock dev` is using {}; stop it, or choose another folder with --data", data.display())
+    })?;
+    Ok(lock)
+}
+
+async fn login(mode: Mode, environment: &Environment, oidc: Option<OidcSettings>, store: &Store) -> Result<Login> {
+    match mode {
+        Mode::Dev => store.save_user(User::LOCAL, Role::ADMIN).await.map(|()| Login::None),
+        Mode::Worker => Ok(Login::Bearer(None)),
+        Mode::Serve => {
+            ensure!(
+                environment.flag("DEVELOPMENT_ONLY_REQUIRE_AUTH")? != Some(false),
+                "`serve` always needs a login; remove DEVELOPMENT_ONLY_REQUIRE_AUTH, or use `airlock dev`"
+            );
+            let has_token = store.tokens().await?.iter().any(|token| token.revoked_at.is_none());
+            ensure!(
+                oidc.is_some() || has_token,
+                "nobody could sign in; set JWKS_URL, or first run `airlock token create admin --role {}`",
+                Role::ADMIN
+            );
+            if oidc.as_ref().is_some_and(|oidc| oidc.audience.is_none()) {
+                tracing::warn!(
+                    "JWT_AUDIENCE is not set, so a token that the provider issued for any application is accepted"
+                );
+            }
+            Ok(Login::Bearer(oidc.map(Oidc::new).transpose()?.map(Arc::new)))
+        }
+    }
+}
+
+/// A worker listens only when asked, as it often shares its `.env` and its machine with a server.
+async fn listen(mode: Mode, port: Option<u16>, environment: &Environment) -> Result<Option<TcpListener>> {
+    let port = match port {
+        Some(port) => port,
+        None if mode == Mode::Worker => return Ok(None),
+        None => environment.number("PORT", 8080, 0..=u16::MAX)?,
+    };
+    let host = if mode == Mode::Dev { "127.0.0.1" } else { environment.text("HOST").unwrap_or("0.0.0.0") };
+    TcpListener::bind((host, port))
+        .await
+        .map(Some)
+        .with_context(|| format!("cannot listen on {host}:{port}; choose another port with --port"))
+}
+
+/// The first token asks for a graceful end. The second fires on another signal, or when that takes too long.
+fn listen_for_signals() -> Result<(CancellationToken, CancellationToken)> {
+    let tokens = (CancellationToken::new(), CancellationToken::new());
+    let (shutdown, impatience) = tokens.clone();
+    let [mut interrupt, mut terminate] = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
+    tokio::spawn(async move {
+        let mut next = async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
+        next().await;
+        tracing::info!("stopping; open runs go on at the next start");
+        shutdown.cancel();
+        tokio::time::timeout(SHUTDOWN_LIMIT, next()).await.ok();
+        impatience.cancel();
+    });
+    Ok(tokens)
+}

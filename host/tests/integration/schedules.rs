@@ -1,0 +1,177 @@
+//! Temporal's Schedules, and watches.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn scheduled(schedule: Value) -> Value {
+    with(workflow("timed", &[rows(json!([]))]), "schedule", schedule)
+}
+
+fn describe(host: &Host, id: &str) -> Value {
+    host.temporal(&[
+        "schedule",
+        "describe",
+        "--schedule-id",
+        &format!("seizu-workflow-schedule:{id}"),
+        "--output",
+        "json",
+    ])
+}
+
+fn times_between(host: &Host, id: &str, from: &str, to: &str) -> Vec<String> {
+    host.matching_times(&format!("seizu-workflow-schedule:{id}"), from, to)
+}
+
+fn has_schedule(host: &Host, id: &str) -> bool {
+    host.temporal(&["schedule", "list", "--output", "json"]).to_string().contains(id)
+}
+
+#[test]
+fn an_edit_leaves_nothing_of_the_old_rule_and_an_unchanged_save_changes_nothing() {
+    let host = Host::new().started();
+    let (api, daily) =
+        (host.api(), scheduled(json!({ "type": "daily", "days_of_week": [0, 1, 2, 3, 4, 5, 6], "hour": 9 })));
+    let id = api.create(&scheduled(json!({ "type": "interval", "interval_minutes": 15 })));
+    api.await_runs(&id, &["completed"]);
+    assert_eq!(times_between(&host, &id, "2031-03-01T00:00:00Z", "2031-03-01T01:00:00Z").len(), 4);
+
+    api.ok(&format!("PUT /workflows/{id}"), &daily);
+    eventually("the edit holds", || {
+        (times_between(&host, &id, "2031-03-01T00:00:00Z", "2031-03-03T00:00:00Z")
+            == ["2031-03-01T09:00", "2031-03-02T09:00"])
+        .then_some(())
+    });
+    let before = describe(&host, &id);
+    api.ok(&format!("PUT /workflows/{id}"), &daily);
+    eventually("it is synced", || {
+        (api.get(&format!("/workflows/{id}"))["schedule_sync_status"] == "synced").then_some(())
+    });
+    assert_eq!(describe(&host, &id)["conflictToken"], before["conflictToken"]);
+    api.await_runs(&id, &["completed"]);
+}
+
+#[test]
+fn calendars_fire_when_their_authors_mean() {
+    let host = Host::new().started();
+    let cases: [(Value, [&str; 2], &[&str]); 6] = [
+        (
+            json!({ "type": "daily", "days_of_week": [0, 6], "minute": 5 }),
+            ["2031-03-01", "2031-03-05"],
+            &["2031-03-02T00:05", "2031-03-03T00:05"],
+        ),
+        (
+            json!({ "type": "monthly", "days_of_month": [30, 31], "hour": 1 }),
+            ["2031-02-01", "2031-05-01"],
+            &["2031-02-28T01:00", "2031-03-30T01:00", "2031-03-31T01:00", "2031-04-30T01:00"],
+        ),
+        (
+            json!({ "type": "monthly", "days_of_month": [31], "hour": 1 }),
+            ["2032-02-01", "2032-03-02"],
+            &["2032-02-29T01:00"],
+        ),
+        (
+            json!({ "type": "cron", "cron": "0 9 * * *", "timezone": "europe/paris" }),
+            ["2031-03-29", "2031-03-31"],
+            &["2031-03-29T08:00", "2031-03-30T07:00"],
+        ),
+        (
+            json!({ "type": "cron", "cron": "30 6 5 MAR Sun" }),
+            ["2031-03-01", "2031-03-10"],
+            &["2031-03-02T06:30", "2031-03-05T06:30", "2031-03-09T06:30"],
+        ),
+        (
+            json!({ "type": "cron", "cron": "*/30 2-3/2 1 * *" }),
+            ["2031-03-01", "2031-03-09"],
+            &["2031-03-01T02:00", "2031-03-01T02:30"],
+        ),
+    ];
+    for (schedule, [from, to], expected) in cases {
+        let id = host.api().create(&scheduled(schedule));
+        eventually("it is synced", || {
+            (host.api().get(&format!("/workflows/{id}"))["schedule_sync_status"] == "synced").then_some(())
+        });
+        assert_eq!(times_between(&host, &id, &format!("{from}T00:00:00Z"), &format!("{to}T00:00:00Z")), expected);
+        host.api().ok(&format!("DELETE /workflows/{id}"), &Value::Null);
+    }
+}
+
+#[test]
+fn schedules_follow_the_store_after_any_drift() {
+    let host = Host::new().set("WORKFLOW_RECONCILE_SECONDS", 1).started();
+    let (api, hourly) = (host.api(), scheduled(json!({ "type": "hourly", "interval_hours": 1 })));
+    let id = api.create(&with(hourly.clone(), "enabled", json!(false)));
+    eventually("it is listed", || has_schedule(&host, &id).then_some(()));
+    assert_eq!(describe(&host, &id)["schedule"]["state"]["paused"], true);
+    api.ok(&format!("PUT /workflows/{id}"), &hourly);
+    api.await_runs(&id, &["completed"]);
+
+    host.temporal(&["schedule", "toggle", "--pause", "--schedule-id", &format!("seizu-workflow-schedule:{id}")]);
+    eventually("the pause is undone", || describe(&host, &id)["schedule"]["state"]["paused"].is_null().then_some(()));
+    host.sql("DELETE FROM documents");
+    eventually("the orphan is removed", || (!has_schedule(&host, &id)).then_some(()));
+}
+
+#[test]
+fn a_schedule_that_airlock_did_not_make_is_never_altered() {
+    let host = Host::new().set("WORKFLOW_RECONCILE_SECONDS", 1).started();
+    let api = host.api();
+    let id = api.create(&workflow("manual", &[rows(json!([]))]));
+    let schedule_id = format!("seizu-workflow-schedule:{id}");
+    host.temporal(&[
+        "schedule",
+        "create",
+        "--schedule-id",
+        &schedule_id,
+        "--cron",
+        "0 0 1 1 *",
+        "--type",
+        "theirs",
+        "--task-queue",
+        "theirs",
+        "--workflow-id",
+        "theirs",
+    ]);
+
+    api.ok(&format!("PUT /workflows/{id}"), &scheduled(json!({ "type": "hourly", "interval_hours": 1 })));
+    let failed = eventually("the clash is reported", || {
+        Some(api.get(&format!("/workflows/{id}"))).filter(|item| item["schedule_sync_status"] == "error")
+    });
+    assert_mentions(&failed["schedule_sync_error"], &["not made by this Airlock"]);
+    api.ok(&format!("DELETE /workflows/{id}"), &Value::Null);
+    assert_mentions(describe(&host, &id), &["theirs"]);
+}
+
+#[test]
+fn a_watch_fires_once_for_each_sync_and_those_during_a_run_merge() {
+    let sync = |account: u32, stamp: u32| {
+        Server::bolt().cypher(&format!("MERGE (s:SyncMetadata {{grouptype: 'Watched', syncedtype: 'All', groupid: {account}}}) SET s.lastupdated = {stamp}"));
+    };
+    let host = Host::new().with_graph().set("WORKFLOW_WATCH_POLL_SECONDS", 1).scripted();
+    let api = host.api();
+    let quiet = || std::thread::sleep(std::time::Duration::from_secs(3));
+    sync(110, 9000);
+    let watching = with(
+        workflow("watcher", &[scripted("x", json!([held("open", "work")]))]),
+        "watch_scans",
+        json!([{ "grouptype": "Watched", "groupid": "1[0-9]" }]),
+    );
+    let id = api.create(&watching);
+    quiet();
+    api.await_runs(&id, &[]);
+
+    sync(11, 500);
+    host.await_effect("open work");
+    quiet();
+    api.await_runs(&id, &["running"]);
+    // Stamped before the one that is being handled, as a long sync is.
+    sync(12, 400);
+    api.await_runs(&id, &["running", "waiting"]);
+    sync(11, 600);
+    quiet();
+    host.open("work");
+    api.await_runs(&id, &["completed", "completed"]);
+    quiet();
+    api.await_runs(&id, &["completed", "completed"]);
+    api.ok(&format!("DELETE /workflows/{id}"), &Value::Null);
+}

@@ -1,0 +1,101 @@
+//! The REST API, as a client sees it.
+
+use serde_json::{Value, json};
+
+use super::inside::block_on;
+use super::{Host, Server, eventually};
+
+/// Gives the status and the body, as JSON if it is that.
+pub fn request(line: &str, headers: &[(&str, &str)], body: Option<String>) -> (u16, Value) {
+    #[allow(deprecated)]
+    rustls::crypto::ring::default_provider().install_default().ok();
+    let (method, url) = line.split_once(' ').unwrap();
+    block_on(async {
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let request = headers
+            .iter()
+            .fold(client.request(method.parse().unwrap(), url), |request, (name, value)| request.header(*name, *value));
+        let response = request.body(body.unwrap_or_default()).send().await.unwrap();
+        let (status, text) = (response.status().as_u16(), response.text().await.unwrap());
+        (status, serde_json::from_str(&text).unwrap_or(text.into()))
+    })
+}
+
+/// A token from the tests' provider. `claims` override its usual ones.
+pub fn jwt(name: &str, role: &str, claims: Value) -> String {
+    let mut all = json!({ "sub": name, "email": format!("{name}@example.com"), "aud": "airlock", "seizu_role": role });
+    all.as_object_mut().unwrap().extend(claims.as_object().unwrap().clone());
+    let asked = json!({ "grant_type": "client_credentials", "claims": all.to_string() }).to_string();
+    let (_, issued) = request(
+        &format!("POST http://{}/token", Server::oidc().address()),
+        &[("content-type", "application/json")],
+        Some(asked),
+    );
+    issued["access_token"].as_str().unwrap().to_owned()
+}
+
+pub struct Caller {
+    url: String,
+    authorization: String,
+}
+
+impl Host {
+    pub fn api(&self) -> Caller {
+        self.api_as(self.settings.get("AIRLOCK_TOKEN").map_or("", String::as_str))
+    }
+
+    pub fn api_as(&self, token: &str) -> Caller {
+        Caller { url: self.url.clone(), authorization: format!("Bearer {token}") }
+    }
+}
+
+impl Caller {
+    /// `line` is a method and a path below `/api/v1`.
+    pub fn send_text(&self, line: &str, body: Option<String>) -> (u16, Value) {
+        request(
+            &line.replacen(' ', &format!(" {}/api/v1", self.url), 1),
+            &[("authorization", &self.authorization)],
+            body,
+        )
+    }
+
+    pub fn send(&self, line: &str, body: &Value) -> (u16, Value) {
+        self.send_text(line, (!body.is_null()).then(|| body.to_string()))
+    }
+
+    #[track_caller]
+    pub fn ok(&self, line: &str, body: &Value) -> Value {
+        let (status, answer) = self.send(line, body);
+        assert!((200..300).contains(&status), "{line}: {status} {answer}");
+        answer
+    }
+
+    #[track_caller]
+    pub fn get(&self, path: &str) -> Value {
+        self.ok(&format!("GET {path}"), &Value::Null)
+    }
+
+    /// Gives the new workflow's ID.
+    #[track_caller]
+    pub fn create(&self, workflow: &Value) -> String {
+        self.ok("POST /workflows", workflow)["workflow_id"].as_str().unwrap().to_owned()
+    }
+
+    /// Gives the run's path below its workflow's `runs`, and its workflow ID.
+    pub fn run(&self, id: &str) -> (String, String) {
+        let started = self.ok(&format!("POST /workflows/{id}/run"), &Value::Null);
+        let [workflow_id, run_id] =
+            ["temporal_workflow_id", "run_id"].map(|key| started[key].as_str().unwrap().to_owned());
+        (format!("/workflows/{id}/runs/{workflow_id}/{run_id}"), workflow_id)
+    }
+
+    /// Waits until the workflow's own runs, oldest first, have these statuses.
+    pub fn await_runs(&self, id: &str, expected: &[&str]) {
+        eventually(&format!("the runs are {expected:?}"), || {
+            let runs = self.get(&format!("/workflows/{id}/runs"))["runs"].take();
+            let parents =
+                runs.as_array().unwrap().iter().rev().filter(|run| run["workflow_name"] == "seizu_configured_workflow");
+            (Vec::from_iter(parents.map(|run| &run["status"])) == expected).then_some(())
+        });
+    }
+}
