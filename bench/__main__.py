@@ -15,17 +15,24 @@ from typing import Any
 import psutil
 from temporalio.client import Client
 
-from .rig import PASSWORD, Airlock, Rig, cpu_seconds, wait_until
+from . import stored
+from .rig import PASSWORD, Airlock, Figures, Rig, cpu_seconds, wait_until
 
 ROUNDS = 5
-WORKFLOWS = 300
+WORKFLOWS = 150
 CONCURRENCY = 20
-PARKED_RUNS = 1000
+PARKED_RUNS = 500
 ANSWER = [[{"n": number}] for number in range(3)]
 ROWS = [{"repo": "acme/shop", "severity": "HIGH"}] * 10
-GOALS = {"drop_to_ready_s": "at most 1", "cpu_vs_plain_python": "at least 3", "parked_run_kb": "under 100"}
-
-Figures = defaultdict[str, list[float]]
+GOALS = {
+    "drop_to_ready_s": "at most 1",
+    "cpu_vs_plain_python": "at least 3",
+    "parked_run_kb": "under 100",
+    "idle_mb": "under 60",
+    "query_log_ms": "at most 200",
+    "list_growth_10x": "at most 10",
+    "reconcile_growth_10x": "at most 10",
+}
 
 
 def drop_to_ready(rig: Rig) -> float:
@@ -102,10 +109,12 @@ def main() -> None:
     figures: Figures = defaultdict(list)
     with Rig() as rig:
         rig.start_servers()
+        stored.query_and_log(rig, figures)
         asyncio.run(compare_with_python(rig, figures))
         figures["drop_to_ready_s"] = [drop_to_ready(rig) for _ in range(ROUNDS)]
-        for _ in range(3):
+        for _ in range(2):
             park_runs(rig, figures)
+        stored.growth(rig, figures)
     print(f"{'':24}{'median':>8}{'min':>8}{'max':>8}  goal")
     for name, values in figures.items():
         print(f"{name:24}{median(values):8.2f}{min(values):8.2f}{max(values):8.2f}  {GOALS.get(name, '')}")

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import time
 import urllib.request
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,6 +19,7 @@ import psutil
 TOOLS = Path(".tools/bin").resolve()
 AIRLOCK = Path("dist/airlock/bin/airlock").resolve()
 PLUGINS = Path(os.environ["TARGET"], "wasm32-wasip2/plugin").resolve()
+Figures = defaultdict[str, list[float]]
 PASSWORD = "bench-password"
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -65,9 +67,9 @@ class Rig(ExitStack):
 
 
 class Airlock:
-    """`airlock dev` with its shipped defaults, on a task queue of its own."""
+    """`airlock dev`, on a task queue of its own."""
 
-    def __init__(self, rig: Rig) -> None:
+    def __init__(self, rig: Rig, **more_settings: str) -> None:
         port = free_port()
         self.url, self.task_queue = f"http://127.0.0.1:{port}/api/v1", f"airlock-{port}"
         settings = {
@@ -76,6 +78,7 @@ class Airlock:
             "NEO4J_URI": rig.bolt,
             "NEO4J_USER": "root",
             "NEO4J_PASSWORD": PASSWORD,
+            **more_settings,
         }
         self.process, self.folder = rig.spawn([AIRLOCK, "dev", "--port", str(port)], "Airlock is at", settings)
 
@@ -84,6 +87,11 @@ class Airlock:
         request = urllib.request.Request(f"{self.url}/{path}", data, {"Content-Type": "application/json"})
         with DIRECT.open(request) as response:
             return json.load(response)
+
+    def metric(self, name: str) -> float:
+        with DIRECT.open(self.url.removesuffix("/api/v1") + "/metrics") as response:
+            lines = response.read().decode().splitlines()
+        return next((float(line.split()[1]) for line in lines if line.startswith(f"{name} ")), 0.0)
 
     def drop(self, name: str) -> None:
         """Copies a plugin into the folder, and returns once the host lists it."""

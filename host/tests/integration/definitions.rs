@@ -27,6 +27,8 @@ fn the_example_queries_the_graph_feeds_a_plugin_and_logs_its_output() {
     assert_mentions(host.log(), &[r#"Open advisories row={"total":1,"by_severity":{"HIGH":1}}"#]);
     assert_mentions(run.stderr, &["Stage 2 activity 1 ('severity_digest'): completed"]);
     assert_eq!(host.airlock(&["run", "--file", &example("inline_digest.yaml")]).code, Some(0));
+    host.json(&["seed", &example("seed.yaml")]);
+    assert_eq!(host.airlock(&["run", "--workflow", "Weekday digest"]).code, Some(0));
 }
 
 #[test]

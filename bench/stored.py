@@ -1,0 +1,62 @@
+"""Stored workflows: one run's latency, and how the host copes with many."""
+
+import json
+import time
+from statistics import median
+from typing import Any
+
+from .rig import Airlock, Figures, Rig, wait_until
+
+QUERY = {
+    "type": "query",
+    "output": "found",
+    "parameters": {"cypher": "UNWIND range(1, 50) AS n RETURN {n: n} AS details"},
+}
+LOG = {"type": "log", "input": "found", "output": "logged", "parameters": {"log_attrs": ["n"]}}
+STAGES = [{"activities": [QUERY]}, {"activities": [LOG]}]
+
+
+def query_and_log(rig: Rig, figures: Figures) -> None:
+    airlock = Airlock(rig)
+    airlock.drop("severity_digest")
+    workflow = airlock.call("workflows", {"name": "latency", "stages": STAGES})["workflow_id"]
+    for number in range(60):
+        began = time.monotonic()
+        run = airlock.call(f"workflows/{workflow}/run", {})["temporal_workflow_id"]
+        ended = airlock.call(f"runs/{run}?wait_ms=15000")
+        if ended["output"]["logged"] != {"rows_logged": 50}:
+            raise AssertionError(f"wrong answer: {ended}")
+        if number >= 10:
+            figures["query_log_ms"].append((time.monotonic() - began) * 1000)
+    time.sleep(2)
+    figures["idle_mb"].append(airlock.process.memory_info().rss / 1e6)
+    airlock.process.kill()
+
+
+def growth(rig: Rig, figures: Figures) -> None:
+    airlock = Airlock(rig, WORKFLOW_RECONCILE_SECONDS="1")
+    for count in (100, 1000):
+        seed(airlock, count)
+        for _ in range(9):
+            began = time.monotonic()
+            airlock.call("workflows")
+            figures[f"list_{count}_ms"].append((time.monotonic() - began) * 1000)
+            time.sleep(1.5)
+            figures[f"reconcile_{count}_ms"].append(airlock.metric("airlock_reconcile_seconds") * 1000)
+    for name in ("list", "reconcile"):
+        figures[f"{name}_growth_10x"].append(median(figures[f"{name}_1000_ms"]) / median(figures[f"{name}_100_ms"]))
+    airlock.process.kill()
+
+
+def seed(airlock: Airlock, count: int) -> None:
+    """Returns once every schedule exists, and the servers have settled."""
+    yearly = {"type": "cron", "cron": "@yearly"}
+    workflows = [{"name": f"workflow {number}", "schedule": yearly, "stages": STAGES} for number in range(count)]
+    airlock.call("seed", {"yaml": json.dumps({"workflows": workflows})})
+
+    def is_synced() -> bool:
+        listed: list[Any] = airlock.call("workflows")["workflows"]
+        return len(listed) == count and all(item["schedule_sync_status"] == "synced" for item in listed)
+
+    wait_until("every schedule is made", is_synced, pause=1)
+    time.sleep(count / 50)
