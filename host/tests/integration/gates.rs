@@ -243,3 +243,11 @@ fn no_secret_reaches_a_plugin_history_a_log_the_store_or_a_reply() {
         assert!(!String::from_utf8_lossy(place).contains(SECRET));
     }
 }
+
+#[test]
+fn parallel_calls_cannot_overdraw_the_budget() {
+    let host = Host::new().set("AIRLOCK_CALL_BUDGET", 5).scripted();
+    host.results(json!([{ "repeat": [30, { "start": probe("open", "racing") }] }, { "finish_all": null }]));
+
+    assert_eq!(host.effects().len(), 5);
+}

@@ -126,12 +126,14 @@ fn an_edit_borrows_no_rights_and_a_run_uses_the_last_role_seen() {
     server.api().ok(&format!("PUT /workflows/{id}"), &asks);
     assert_eq!(error(), Value::Null);
 
-    let demoted = server.api_as(&jwt("creator", "seizu-viewer", json!({})));
     let (run, workflow_id) = server.api().run(&id);
     server.wait(&workflow_id);
+    let demoted = server.api_as(&jwt("creator", "seizu-viewer", json!({})));
+    let editor = server.api_as(&jwt("editor", "writer", json!({})));
+    assert_eq!(editor.send(&format!("GET /runs/{workflow_id}"), &Value::Null).0, 403);
     let preview = |caller: &Caller| caller.get(&run)["activities"][0]["result_preview"].is_string();
-    assert_eq!([preview(&demoted), preview(&earlier)], [false, true]);
-    assert_mentions(error(), &["seizu-viewer", "lacks the permission query:execute"]);
+    assert_eq!([preview(&demoted), preview(&editor), preview(&earlier)], [false, false, true]);
+    assert_mentions(error(), &["seizu-viewer", "lacks the permission workflows:write"]);
 }
 
 #[test]
@@ -148,4 +150,26 @@ fn a_role_that_was_not_seen_lately_runs_nothing() {
     );
     server.api_as(&jwt("away", "seizu-admin", json!({}))).get("/me");
     assert_eq!(server.json(&["run", "--workflow", "theirs"])["status"], "success");
+}
+
+#[test]
+fn a_watch_keeps_its_sync_until_its_creator_may_run_again() {
+    Server::bolt().cypher("CREATE (:SyncMetadata {grouptype: 'Kept', lastupdated: 5})");
+    let server = Host::new()
+        .with_graph()
+        .set("AIRLOCK_ROLE_MAX_AGE", "1h")
+        .set("WORKFLOW_WATCH_POLL_SECONDS", 1)
+        .in_production("serve")
+        .started();
+    let (_worker, api) = (server.beside("worker"), server.api());
+    let watching = with(workflow("theirs", &[rows(json!([]))]), "watch_scans", json!([{ "grouptype": "Kept" }]));
+    let id = server.api_as(&jwt("absent", "seizu-admin", json!({ "iat": ago(7200) }))).create(&watching);
+    let error = eventually("the watch says why it waits", || {
+        api.get(&format!("/workflows/{id}"))["watch_error"].as_str().map(str::to_owned)
+    });
+    assert_mentions(error, &["AIRLOCK_ROLE_MAX_AGE"]);
+
+    server.api_as(&jwt("absent", "seizu-admin", json!({}))).get("/me");
+    api.await_runs(&id, &["completed"]);
+    api.ok(&format!("DELETE /workflows/{id}"), &Value::Null);
 }

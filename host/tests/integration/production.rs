@@ -43,12 +43,12 @@ fn outside_dev_an_update_inherits_approval_only_if_the_operator_allows_that() {
 }
 
 #[test]
-fn a_queue_that_another_system_polls_is_refused() {
+fn a_queue_that_another_system_polls_is_given_up_and_refused() {
     use temporalio_client::tonic::IntoRequest;
     use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
     use temporalio_common::protos::temporal::api::workflowservice::v1::PollWorkflowTaskQueueRequest;
 
-    let host = Host::new();
+    let mut host = Host::new().started();
     let (address, name) = (host.settings["TEMPORAL_ADDRESS"].clone(), host.settings["TEMPORAL_TASK_QUEUE"].clone());
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let settings =
@@ -64,6 +64,8 @@ fn a_queue_that_another_system_polls_is_refused() {
     runtime.spawn(async move { service.poll_workflow_task_queue(poll.into_request()).await });
     eventually("Temporal knows the poller", || runtime.block_on(temporal.check_queue_is_ours()).err());
 
+    host.await_log("7@seizu-worker");
+    assert_eq!(host.stop("0"), Some(1));
     assert_mentions(host.airlock(&["worker"]).refusal(), &["7@seizu-worker", "TEMPORAL_TASK_QUEUE"]);
 }
 

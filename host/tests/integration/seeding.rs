@@ -82,3 +82,12 @@ fn an_error_names_the_item_the_field_and_the_line_and_stores_nothing() {
     }
     assert!(host.sql("SELECT id FROM documents").is_empty());
 }
+
+#[test]
+fn seeds_that_race_make_each_workflow_once() {
+    let host = Host::new().started();
+    let seed = json!({ "yaml": json!({ "workflows": [workflow("once", &[rows(json!([]))])] }).to_string() });
+    std::thread::scope(|scope| (0..6).for_each(|_| drop(scope.spawn(|| host.api().send("POST /seed", &seed)))));
+
+    assert_eq!(host.api().get("/workflows")["workflows"].as_array().unwrap().len(), 1);
+}

@@ -22,7 +22,7 @@ use parking_lot::Mutex;
 
 pub use dispatch::{Pin, PluginRequest, PluginStart};
 pub use entry::{Entry, State};
-pub use plan::Plan;
+pub use plan::{Plan, RUN_PERMISSION};
 pub use review::Review;
 
 use reconcile::Candidates;

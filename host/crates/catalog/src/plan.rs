@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Catalog, Pin, Refusal};
 
+/// Whoever could not write a definition may not go on running one.
+pub const RUN_PERMISSION: &str = "workflows:write";
+
 /// All that a definition's run takes from the present. It is recorded before the first stage.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Plan {
@@ -19,7 +22,7 @@ impl Catalog {
     /// Checks every activity, and gives the first error with its place.
     pub async fn plan(&self, definition: &Definition, user: &str) -> Result<Plan, Refusal> {
         definition.check_shape().map_err(Refusal::Invalid)?;
-        self.check_standing(user, None, None).await?;
+        self.check_standing(user, Some(RUN_PERMISSION), None).await?;
         let mut plan =
             Plan { pins: BTreeMap::new(), limits: self.settings.limits, driver_version: Scope::DRIVER_VERSION };
         for place in definition.stages().flatten() {

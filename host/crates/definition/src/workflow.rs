@@ -61,8 +61,8 @@ impl Workflow {
         let mut seen = BTreeSet::new();
         let trimmed = self.trigger_workflows.iter().map(|target| target.trim().to_owned());
         self.trigger_workflows = trimmed.filter(|target| seen.insert(target.clone())).collect();
-        if seen.contains("") {
-            return Err("`trigger_workflows` has a blank entry".into());
+        if seen.iter().any(|target| check_name(target).is_err()) {
+            return Err("`trigger_workflows` has an entry that is blank or cannot be a name".into());
         }
         self.definition().check_shape()?;
         Ok(StoredWorkflow { workflow: self, legacy: None })

@@ -94,6 +94,11 @@ impl Temporal {
 
     /// A copied `.env` names the queue of a live Seizu, whose tasks a worker of Airlock's would hold up.
     pub async fn check_queue_is_ours(&self) -> Result<()> {
+        self.foreign_poller().await?.map_or(Ok(()), Err)
+    }
+
+    /// The error to stop with, if anything but Airlock polls the queue.
+    pub async fn foreign_poller(&self) -> Result<Option<anyhow::Error>> {
         let queue = &self.settings.task_queue;
         for kind in [TaskQueueType::Workflow, TaskQueueType::Activity] {
             let task_queue = Some(TaskQueue { name: queue.clone(), ..Default::default() });
@@ -111,14 +116,14 @@ impl Temporal {
             if let Some(other) =
                 described.into_inner().pollers.iter().find(|poller| !poller.identity.starts_with(IDENTITY_PREFIX))
             {
-                anyhow::bail!(
+                return Ok(Some(anyhow!(
                     "the task queue {queue} is polled by {:?}, which is not Airlock; set TEMPORAL_TASK_QUEUE to another, \
                      or stop that worker and wait five minutes for Temporal to forget it",
                     other.identity
-                );
+                )));
             }
         }
-        Ok(())
+        Ok(None)
     }
 
     pub fn failure(&self, status: &Status) -> anyhow::Error {

@@ -144,7 +144,14 @@ impl Store {
             ))
             .bind(budget.map_or(1, |budget| i64::from(budget.cost)));
         // Read to the end: SQLite hands out the row before it has committed.
-        let mut rows = statement.fetch_all(&self.writer).await?;
+        let mut rows = match budget.filter(|_| self.is_postgres) {
+            None => statement.fetch_all(&self.writer).await?,
+            Some(budget) => {
+                let mut transaction = self.exclusively(&budget.name).await?;
+                let rows = statement.fetch_all(&mut *transaction).await?;
+                transaction.commit().await.map(|()| rows)?
+            }
+        };
         rows.pop().ok_or_else(|| anyhow::anyhow!("the audit record was not written"))
     }
 

@@ -116,14 +116,35 @@ fn keyed<'a>(statement: &'static str, key: &Key) -> Query<'a> {
 impl Store {
     /// Stores all of the changes, or none. False if a new one exists already, or an old one is gone.
     pub async fn save(&self, changes: &[Change], user: &str) -> Result<bool> {
-        let mut transaction = self.writer.begin().await?;
+        self.write(changes, user, false).await
+    }
+
+    /// Like `save`, and false too if a new workflow's name is taken, as when two seeds race.
+    pub async fn save_by_name(&self, changes: &[Change], user: &str) -> Result<bool> {
+        self.write(changes, user, true).await
+    }
+
+    async fn write(&self, changes: &[Change], user: &str, needs_new_names: bool) -> Result<bool> {
+        let mut transaction = self.exclusively("documents").await?;
         for Change { key, is_new, name, body, state, comment } in changes {
             let write = keyed(if *is_new { CREATE } else { UPDATE }, key).bind(name).bind(body.to_string());
             let write = write.bind(state.as_ref().map(Value::to_string)).bind(now()).bind(user);
             if write.execute(&mut *transaction).await?.rows_affected() == 0 {
                 return Ok(false);
             }
-            keyed(KEEP_VERSION, key).bind(comment.clone()).execute(&mut *transaction).await?;
+            if needs_new_names && *is_new && key.kind == Kind::Workflow {
+                let namesakes =
+                    keyed("SELECT id FROM documents WHERE kind = $1 AND parent = $2 AND id <> $3 AND name = $4", key)
+                        .bind(name);
+                if !namesakes.fetch_all(&mut *transaction).await?.is_empty() {
+                    return Ok(false);
+                }
+            }
+            // Postgres takes no NUL in text.
+            keyed(KEEP_VERSION, key)
+                .bind(comment.as_ref().map(|comment| comment.replace('\0', " ")))
+                .execute(&mut *transaction)
+                .await?;
         }
         transaction.commit().await?;
         Ok(true)
@@ -165,6 +186,9 @@ impl Store {
 
     /// The one with this ID, or else all with this name.
     pub async fn find(&self, kind: Kind, id_or_name: &str) -> Result<Vec<Document>> {
+        if id_or_name.contains('\0') {
+            return Ok(Vec::new());
+        }
         if let Some(document) = self.document(&kind.key(id_or_name)).await? {
             return Ok(vec![document]);
         }

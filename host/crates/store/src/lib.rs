@@ -22,14 +22,14 @@ use sqlx::migrate::{Migration, MigrationType, Migrator};
 
 use chrono::{DateTime, Utc};
 use secrecy::{ExposeSecret, SecretString};
-use sqlx::{AnyPool, AssertSqlSafe, SqlSafeStr};
+use sqlx::{Any, AnyPool, AssertSqlSafe, SqlSafeStr, Transaction};
 use uuid::Uuid;
 
 pub use audit::{Admission, AuditEntry, AuditFilter, AuditRecord, Budget, Verdict};
 pub use blobs::{BlobReference, Removed};
 pub use documents::{Change, Document, Key, Kind, Version};
 pub use events::{Event, EventKind};
-pub use notes::{Dashboard, HandledSyncs, LastRun, Note, RunError, ScheduleSync};
+pub use notes::{Dashboard, HandledSyncs, LastRun, Note, RunError, ScheduleSync, WatchError};
 pub use plugins::ServedPlugin;
 pub use retention::Remains;
 pub use semaphores::{Ticket, TicketHolder};
@@ -55,6 +55,7 @@ pub struct Store {
     readers: AnyPool,
     /// For SQLite, one connection: writers queue here instead of sleeping on SQLite's lock.
     writer: AnyPool,
+    is_postgres: bool,
 }
 
 impl Store {
@@ -67,7 +68,7 @@ impl Store {
                 format!("sqlite://{}?mode=rwc", percent_encode(file.as_os_str().as_encoded_bytes(), UNSAFE_IN_PATH));
             let writer = sqlite_pool(1).connect(url.as_str()).await?;
             migrator(&[]).run(&writer).await?;
-            anyhow::Ok(Self { readers: sqlite_pool(4).connect_lazy(url.as_str())?, writer })
+            anyhow::Ok(Self { readers: sqlite_pool(4).connect_lazy(url.as_str())?, writer, is_postgres: false })
         };
         open.await.with_context(|| format!("cannot open the store at {}", path.display()))
     }
@@ -83,10 +84,22 @@ impl Store {
             sqlx::any::install_default_drivers();
             let pool = pool(POSTGRES_CONNECTIONS).connect(url).await?;
             migrator(&IN_POSTGRES).run(&pool).await?;
-            anyhow::Ok(Self { readers: pool.clone(), writer: pool })
+            anyhow::Ok(Self { readers: pool.clone(), writer: pool, is_postgres: true })
         };
         let address = url.rsplit(['@']).next().unwrap_or_default().split('?').next().unwrap_or_default();
         connect.await.with_context(|| format!("cannot open the store at {address}; check AIRLOCK_DATABASE_URL"))
+    }
+
+    /// A transaction that no other with this `key` overlaps. SQLite has one writer anyway.
+    async fn exclusively(&self, key: &str) -> Result<Transaction<'static, Any>> {
+        let mut transaction = self.writer.begin().await?;
+        if self.is_postgres {
+            sqlx::query("SELECT 1 FROM pg_advisory_xact_lock(hashtextextended($1, 0))")
+                .bind(key)
+                .execute(&mut *transaction)
+                .await?;
+        }
+        Ok(transaction)
     }
 
     pub async fn close(&self) {

@@ -49,6 +49,10 @@ pub struct ScheduleSync {
     pub synced_at: Option<DateTime<Utc>>,
 }
 
+/// Written by a watch's polls: why the last one could start nothing.
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct WatchError(pub Option<String>);
+
 /// The ID of the report.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Dashboard(pub Option<String>);
@@ -61,7 +65,13 @@ macro_rules! topics {
     };
 }
 
-topics!(LastRun = "last_run", HandledSyncs = "handled_syncs", ScheduleSync = "schedule_sync", Dashboard = "dashboard");
+topics!(
+    LastRun = "last_run",
+    HandledSyncs = "handled_syncs",
+    ScheduleSync = "schedule_sync",
+    WatchError = "watch_error",
+    Dashboard = "dashboard"
+);
 
 impl Store {
     /// `subject` is a workflow's ID, or empty.

@@ -23,9 +23,9 @@ pub struct TicketHolder {
 }
 
 impl Store {
-    /// Takes a place unless `capacity` are taken, or keeps the one it has. Of two that race for one
-    /// place, one gets an error and tries again.
+    /// Takes a place unless `capacity` are taken, or keeps the one it has.
     pub async fn join_queue(&self, ticket: &Ticket, capacity: usize) -> Result<()> {
+        let mut transaction = self.exclusively(&ticket.semaphore).await?;
         sqlx::query(
             "INSERT INTO semaphore_tickets (run_id, call_number, workflow_id, semaphore, permits, place)
              SELECT $1, $2, $3, $4, $5, COALESCE(MAX(place), 0) + 1 FROM semaphore_tickets WHERE semaphore = $4
@@ -37,9 +37,9 @@ impl Store {
         .bind(&ticket.semaphore)
         .bind(i64::from(ticket.permits))
         .bind(i64::try_from(capacity).unwrap_or(i64::MAX))
-        .execute(&self.writer)
+        .execute(&mut *transaction)
         .await?;
-        Ok(())
+        Ok(transaction.commit().await?)
     }
 
     pub async fn leave_queue(&self, holder: &TicketHolder) -> Result<()> {

@@ -22,6 +22,7 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 /// How long a dead worker's runs wait before another takes them.
 const STICKY_TIMEOUT: Duration = Duration::from_secs(3);
 
+const QUEUE_CHECK: Duration = Duration::from_secs(15);
 const MAX_WORKFLOW_TASKS: usize = 200;
 
 /// What runs and activities are served from.
@@ -60,11 +61,12 @@ impl Worker {
         let serve = async {
             tokio::try_join!(
                 workflow::serve(core.clone(), services.clone(), cached_runs),
-                activity::serve(core.clone(), temporal, services)
+                activity::serve(core.clone(), temporal.clone(), services)
             )
         };
+        let mut intruder = None;
         let stop = async {
-            shutdown.cancelled().await;
+            intruder = shutdown.run_until_cancelled(await_foreign_poller(&temporal)).await;
             core.initiate_shutdown();
             std::future::pending().await
         };
@@ -73,7 +75,17 @@ impl Worker {
             never = stop => never,
         };
         core.shutdown().await;
-        Ok(())
+        intruder.map_or(Ok(()), Err)
+    }
+}
+
+/// The queue's owner may have been down when this worker started.
+async fn await_foreign_poller(temporal: &Temporal) -> anyhow::Error {
+    loop {
+        tokio::time::sleep(QUEUE_CHECK).await;
+        if let Ok(Some(error)) = temporal.foreign_poller().await {
+            return error;
+        }
     }
 }
 

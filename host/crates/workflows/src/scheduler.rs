@@ -7,6 +7,7 @@ use std::time::Instant;
 use airlock_catalog::Refusal;
 use airlock_definition::StoredWorkflow;
 use airlock_runs::payloads::Packed;
+use airlock_runs::protocol::Cause;
 use airlock_store::{Document, Kind, LastRun, ScheduleSync};
 use anyhow::{Result, ensure};
 use chrono::Utc;
@@ -15,7 +16,7 @@ use temporalio_common::protos::temporal::api::common::v1::Memo;
 use temporalio_common::protos::temporal::api::schedule::v1::{SchedulePatch, TriggerImmediatelyRequest};
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
     CreateScheduleRequest, DeleteScheduleRequest, DescribeScheduleRequest, DescribeScheduleResponse,
-    ListSchedulesRequest, PatchScheduleRequest, UpdateScheduleRequest,
+    ListSchedulesRequest, UpdateScheduleRequest,
 };
 use uuid::Uuid;
 
@@ -55,7 +56,7 @@ impl Workflows {
         };
         let (wanted, paused_reason) = self.wanted(&document).await?;
         let applied = match wanted {
-            Some(wanted) => self.write_schedule(id, &wanted).await,
+            Some(wanted) => self.write_schedule(id, document.version, &wanted).await,
             None => self.remove_schedule(id).await,
         };
         let error = applied.err().map(|error| format!("{error:#}"));
@@ -75,9 +76,10 @@ impl Workflows {
         Ok((Wanted::of(&workflow, paused_reason.is_none(), self.settings.watch_poll, task_queue)?, paused_reason))
     }
 
-    async fn write_schedule(&self, id: &str, wanted: &Wanted) -> Result<()> {
+    async fn write_schedule(&self, id: &str, version: i64, wanted: &Wanted) -> Result<()> {
         let temporal = self.runs.temporal();
-        let (schedule, is_due) = wanted.schedule(id, self.store.note::<LastRun>(id).await?.last_run_at)?;
+        let LastRun { last_run_at, .. } = self.store.note(id).await?;
+        let (schedule, is_due) = wanted.schedule(id, last_run_at)?;
         let patch = is_due.then(|| SchedulePatch {
             trigger_immediately: Some(TriggerImmediatelyRequest::default()),
             ..Default::default()
@@ -104,26 +106,23 @@ impl Workflows {
         if existing.schedule.and_then(|schedule| schedule.state).is_some_and(|state| state.notes == wanted.notes()) {
             return Ok(());
         }
+        // First, and under an ID that two servers agree on, so that it is neither lost nor doubled.
+        if is_due && !wanted.is_watch {
+            let marker = format!("run:due-{version}-{}", last_run_at.map_or(0, |at| at.timestamp()));
+            match self.runs.start_stored(id, &marker, Cause::Schedule).await {
+                Ok(_) | Err(Refusal::Conflict(_)) => {}
+                Err(refusal) => return Err(refusal.into()),
+            }
+        }
         let update = UpdateScheduleRequest {
-            namespace: namespace.clone(),
-            schedule_id: schedule_id.clone(),
+            namespace,
+            schedule_id,
             schedule: Some(schedule),
             conflict_token: existing.conflict_token,
             request_id,
             ..Default::default()
         };
-        self.done(temporal.service().update_schedule(update.into_request()).await, Code::Ok)?;
-        if patch.is_some() {
-            let request = PatchScheduleRequest {
-                namespace,
-                schedule_id,
-                patch,
-                request_id: Uuid::new_v4().to_string(),
-                ..Default::default()
-            };
-            self.done(temporal.service().patch_schedule(request.into_request()).await, Code::Ok)?;
-        }
-        Ok(())
+        self.done(temporal.service().update_schedule(update.into_request()).await, Code::Ok)
     }
 
     pub(crate) async fn remove_schedule(&self, id: &str) -> Result<()> {

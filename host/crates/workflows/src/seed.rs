@@ -99,7 +99,7 @@ impl Workflows {
         seeding.add_sets("skillsets", Kind::Skillset, "skills", Kind::Skill).await?;
 
         let Seeding { changes, seeded, .. } = seeding;
-        if !self.store.save(&changes, &user.id).await? {
+        if !self.store.save_by_name(&changes, &user.id).await? {
             return Err(Refusal::Conflict("something was edited meanwhile, so nothing was stored; seed again".into()));
         }
         if dashboard.is_some() {

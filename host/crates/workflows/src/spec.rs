@@ -31,7 +31,7 @@ const CLOCK_MARGIN_SECONDS: i64 = 2;
 #[derive(Serialize)]
 pub struct Wanted {
     timing: Timing,
-    is_watch: bool,
+    pub is_watch: bool,
     paused: bool,
     task_queue: String,
 }
@@ -51,7 +51,7 @@ impl Wanted {
     /// Kept in the schedule's notes. A listing shows them, so an unchanged schedule costs no call of its own.
     pub fn notes(&self) -> String {
         let digest = Sha256::digest(serde_json::json!(self).to_string());
-        format!("Managed by Airlock; changes here are undone ({})", hex::encode(&digest[..8]))
+        format!("Managed by Airlock; edit the workflow instead ({})", hex::encode(&digest[..8]))
     }
 
     /// The whole schedule, and whether it should also fire at once.

@@ -18,6 +18,8 @@ use super::Route;
 use crate::body::Body;
 use crate::{Answer, Api, ApiError};
 
+/// A result can hold anything from the graph, whoever started the run.
+pub(super) const SEES_RESULTS: &str = "query:execute";
 const MAX_WAIT: Duration = Duration::from_secs(15);
 const MAX_LISTED: usize = 1000;
 
@@ -98,16 +100,28 @@ async fn list(State(api): State<Api>, Query(options): Query<Options>) -> Answer<
     Ok(Json(api.runs.list(options.limit()).await?))
 }
 
-async fn show(State(api): State<Api>, Path(id): Path<String>, Query(options): Query<Options>) -> Answer<Run> {
+async fn show(
+    State(api): State<Api>,
+    Extension(user): Extension<User>,
+    Path(id): Path<String>,
+    Query(options): Query<Options>,
+) -> Answer<Run> {
+    user.check(Some(SEES_RESULTS)).map_err(Refusal::Denied)?;
     Ok(Json(api.runs.show(&id, Duration::from_millis(options.wait_ms).min(MAX_WAIT)).await?))
 }
 
 async fn cancel(State(api): State<Api>, Path(id): Path<String>) -> Answer<Run> {
     api.runs.cancel(&id, "").await?;
-    Ok(Json(api.runs.show(&id, Duration::ZERO).await?))
+    Ok(Json(Run { output: Value::Null, error: None, ..api.runs.show(&id, Duration::ZERO).await? }))
 }
 
-async fn events(State(api): State<Api>, Path(id): Path<String>, Query(options): Query<Options>) -> Answer<EventPage> {
+async fn events(
+    State(api): State<Api>,
+    Extension(user): Extension<User>,
+    Path(id): Path<String>,
+    Query(options): Query<Options>,
+) -> Answer<EventPage> {
+    user.check(Some(SEES_RESULTS)).map_err(Refusal::Denied)?;
     let page = api.store.events_after(&api.runs.root_of(&id).await?, options.after).await?;
     let position = page.last().map_or(options.after, |(position, _)| *position);
     let events = page.into_iter().map(|(_, event)| event).filter(|event| is_within(&event.workflow_id, &id)).collect();

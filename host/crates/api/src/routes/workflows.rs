@@ -5,7 +5,7 @@ use airlock_definition::{ScheduledQuery, StoredWorkflow, Workflow};
 use airlock_policy::User;
 use airlock_runs::protocol::slot_of;
 use airlock_runs::{RunDetail, is_run_of};
-use airlock_store::{Document, Kind, LastRun, ScheduleSync};
+use airlock_store::{Document, Kind, LastRun, ScheduleSync, WatchError};
 use airlock_workflows::{Seeded, parse_at};
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::runs::Options;
+use super::runs::{Options, SEES_RESULTS};
 use super::{Names, Route, history_of, merged, pick, stamp_of};
 use crate::body::Body;
 use crate::{Answer, Api, ApiError};
@@ -110,7 +110,7 @@ impl Form {
         query.checked().map_err(ApiError::malformed)
     }
 
-    fn item(self, document: &Document, last: LastRun, sync: ScheduleSync) -> Option<Value> {
+    fn item(self, document: &Document, last: LastRun, sync: ScheduleSync, watch: WatchError) -> Option<Value> {
         let status = match &sync.error {
             _ if sync.version != document.version => "pending",
             Some(_) => "error",
@@ -119,7 +119,7 @@ impl Form {
         let state = json!({
             "last_run_status": last.last_run_status, "last_run_at": last.last_run_at, "last_errors": last.last_errors,
             "schedule_sync_status": status, "schedule_sync_error": sync.error, "schedule_synced_at": sync.synced_at,
-            "paused_reason": sync.paused_reason,
+            "paused_reason": sync.paused_reason, "watch_error": watch.0.filter(|_| document.body["workflow"]["watch_scans"] != json!([])),
         });
         Some(merged([self.id(&document.key.id), self.body(&document.body)?, history_of(document), state]))
     }
@@ -132,13 +132,13 @@ async fn find(api: &Api, id: &str, form: Form) -> Result<Document, ApiError> {
 
 async fn list(State(api): State<Api>, form: Form) -> Answer {
     let (mut last_runs, mut syncs) = (api.store.notes::<LastRun>().await?, api.store.notes::<ScheduleSync>().await?);
-    let queues = api.store.queue_lengths().await?;
+    let (queues, mut watches) = (api.store.queue_lengths().await?, api.store.notes::<WatchError>().await?);
     let item = |document: &Document| {
         let id = &document.key.id;
         let mut last = last_runs.remove(id).unwrap_or_default();
         let live = queues.get(&slot_of(id)).map(|length| if *length > 1 { "waiting" } else { "running" });
         last.last_run_status = live.map(str::to_owned).or(last.last_run_status);
-        form.item(document, last, syncs.remove(id).unwrap_or_default())
+        form.item(document, last, syncs.remove(id).unwrap_or_default(), watches.remove(id).unwrap_or_default())
     };
     let items = Vec::from_iter(api.store.documents(Kind::Workflow, "").await?.iter().filter_map(item));
     Ok(Json(json!({ if form == Form::Staged { "workflows" } else { "scheduled_queries" }: items })))
@@ -146,7 +146,10 @@ async fn list(State(api): State<Api>, form: Form) -> Answer {
 
 async fn show(State(api): State<Api>, Path(id): Path<String>, form: Form) -> Answer {
     let document = find(&api, &id, form).await?;
-    Ok(Json(form.item(&document, api.store.note(&id).await?, api.store.note(&id).await?).unwrap_or_default()))
+    Ok(Json(
+        form.item(&document, api.store.note(&id).await?, api.store.note(&id).await?, api.store.note(&id).await?)
+            .unwrap_or_default(),
+    ))
 }
 
 async fn create(
@@ -207,7 +210,16 @@ async fn run_detail(
     Path(names): Path<Names>,
 ) -> Answer<RunDetail> {
     find(&api, &names.id, Form::Staged).await?;
-    Ok(Json(api.runs.detail(&names.id, &names.temporal_workflow_id, &names.run_id, user.holds(WRITE)).await?))
+    Ok(Json(
+        api.runs
+            .detail(
+                &names.id,
+                &names.temporal_workflow_id,
+                &names.run_id,
+                user.holds(WRITE) && user.holds(SEES_RESULTS),
+            )
+            .await?,
+    ))
 }
 
 async fn cancel(State(api): State<Api>, Path(names): Path<Names>) -> Result<StatusCode, ApiError> {

@@ -1,13 +1,13 @@
 //! The steps around a stored workflow's stages. Each can be repeated.
 
-use airlock_catalog::Refusal;
+use airlock_catalog::{RUN_PERMISSION, Refusal};
 use airlock_definition::{StoredWorkflow, Watch, Workflow};
 use airlock_engine::Reply;
 use airlock_policy::names::shorten;
 use airlock_policy::{CallError, actor};
 use airlock_runs::Runs;
 use airlock_runs::protocol::{Cause, slot_of};
-use airlock_store::{Document, HandledSyncs, Kind, LastRun, RunError, Ticket};
+use airlock_store::{Document, HandledSyncs, Kind, LastRun, RunError, Ticket, WatchError};
 use anyhow::Result;
 use chrono::Utc;
 use serde_json::json;
@@ -58,7 +58,7 @@ impl Attempt<'_> {
         if matches!(cause, Cause::Watch) {
             let mut handled: HandledSyncs = store.note(id).await?;
             if handled.taken_by != run_id {
-                match self.take_new_syncs(&workflow, &mut handled).await {
+                match self.take_new_syncs(&document, &workflow, &mut handled).await? {
                     Ok(true) => store.set_note(id, &HandledSyncs { taken_by: run_id.to_owned(), ..handled }).await?,
                     Ok(false) => return skip("an earlier run has handled every sync"),
                     Err(error) => return Ok(Done::Answered(Err(error))),
@@ -66,18 +66,23 @@ impl Attempt<'_> {
             }
         }
         store.set_note(id, &LastRun { last_run_at: Some(Utc::now()), ..store.note(id).await? }).await?;
-        let actor = actor::of_workflow(&document.created_by, &document.updated_by);
+        let actor = actor_of(&document);
         Ok(Done::with(json!(Resolved::Run { actor, definition: workflow.definition() })))
     }
 
     pub async fn poll(&self, id: &str, poll_id: &str) -> Result<Done> {
         let store = &self.services.store;
-        let Some((_, workflow)) = self.workflow(id).await? else { return Ok(Done::with(false)) };
-        match self.take_new_syncs(&workflow, &mut store.note(id).await?).await {
+        let Some((document, workflow)) = self.workflow(id).await? else { return Ok(Done::with(false)) };
+        let found = self.take_new_syncs(&document, &workflow, &mut store.note(id).await?).await?;
+        let error = WatchError(found.as_ref().err().map(ToString::to_string));
+        if store.note::<WatchError>(id).await? != error {
+            store.set_note(id, &error).await?;
+        }
+        match found {
             Ok(true) => self.evict_the_dead(&slot_of(id)).await?,
             Ok(false) => return Ok(Done::with(false)),
             Err(error) => {
-                tracing::warn!(workflow = workflow.name, "a watch cannot read the graph: {error}");
+                tracing::warn!(workflow = workflow.name, "a watch can start no run: {error}");
                 return Ok(Done::Answered(Err(error)));
             }
         }
@@ -118,6 +123,14 @@ impl Attempt<'_> {
 
     /// Gives a note for each target that could not be started.
     async fn trigger(&self, id: &str, run_id: &str, cause: &Cause, targets: &[String]) -> Result<Vec<String>> {
+        let Some((document, _)) = self.workflow(id).await?.filter(|_| !targets.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        match self.services.catalog.check_standing(&actor_of(&document), Some(RUN_PERMISSION), None).await {
+            Err(Refusal::Fault(fault)) => return Err(fault),
+            Err(refusal) => return Ok(vec![format!("nothing was triggered, as {refusal}")]),
+            Ok(()) => {}
+        }
         let mut chain = if let Cause::Triggered { chain } = cause { chain.clone() } else { Vec::new() };
         chain.push(id.to_owned());
         let mut notes = Vec::new();
@@ -155,8 +168,24 @@ impl Attempt<'_> {
         Ok(Some((document, workflow)))
     }
 
-    async fn take_new_syncs(&self, workflow: &Workflow, handled: &mut HandledSyncs) -> Result<bool, CallError> {
-        let syncs = self.services.catalog.graph().syncs().await?;
-        Watch::take_new(&workflow.watch_scans, &syncs, &mut handled.stamps).map_err(CallError::Invalid)
+    /// Takes none while a run would be refused, so that they are still there once it would not.
+    async fn take_new_syncs(
+        &self,
+        document: &Document,
+        workflow: &Workflow,
+        handled: &mut HandledSyncs,
+    ) -> Result<Result<bool, CallError>> {
+        let catalog = &self.services.catalog;
+        Ok(match catalog.plan(&workflow.definition(), &actor_of(document)).await {
+            Err(Refusal::Fault(fault)) => return Err(fault),
+            Err(refusal) => Err(CallError::Denied(refusal.to_string())),
+            Ok(_) => (catalog.graph().syncs().await).and_then(|syncs| {
+                Watch::take_new(&workflow.watch_scans, &syncs, &mut handled.stamps).map_err(CallError::Invalid)
+            }),
+        })
     }
+}
+
+fn actor_of(workflow: &Document) -> String {
+    actor::of_workflow(&workflow.created_by, &workflow.updated_by)
 }
