@@ -26,7 +26,7 @@ impl Environment {
     }
 
     pub fn new(file: &str, process: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
-        let mut values = BTreeMap::new();
+        let (mut values, file) = (BTreeMap::new(), &file.replace("\r\n", "\n").replace('\r', "\n"));
         for entry in dotenvy::from_read_iter(file.as_bytes()) {
             let (name, value) = entry.map_err(|error| unreadable(file, &error))?;
             values.insert(name.to_ascii_uppercase(), value);
@@ -119,11 +119,9 @@ mod tests {
 
     #[test]
     fn the_process_wins_over_the_file() {
-        let environment = Environment::new(
-            "A=file\r\n\r\n# note\r\nexport B='two words'\r\nC=\r\n",
-            [("A".into(), "process".into())],
-        )
-        .unwrap();
+        let environment =
+            Environment::new("A=file\r\n\r\n# note\rexport B='two words'\r\nC=\r\n", [("A".into(), "process".into())])
+                .unwrap();
         assert_eq!(["A", "B", "C"].map(|name| environment.text(name)), [Some("process"), Some("two words"), None]);
     }
 

@@ -44,6 +44,7 @@ fn rows_read_the_same_however_they_were_saved() {
 fn bad_input_is_refused_by_name_before_a_run_starts() {
     let host = with_digest();
     host.write("good", "[]");
+    host.write("empty", "\n");
     host.write("broken", "{}\n{\"a\": }\n");
     host.write("latin1", b"[{\"repo\": \"\xE9\"}]");
     host.write("typo.yaml", "stages:\n  - activities:\n      - type: log\n        outptu: x\n");
@@ -55,6 +56,7 @@ fn bad_input_is_refused_by_name_before_a_run_starts() {
         ("run severity_digest --rows good --param pause_seconds=-1", "parameter `pause_seconds`"),
         ("run severity_digest --rows good --param pause", "must look like NAME=VALUE"),
         ("run severity_digest", "needs rows"),
+        ("run severity_digest --rows empty", "write [] for no rows"),
         ("run severity_digest --rows broken", "line 2"),
         ("run severity_digest --rows latin1", "save it as UTF-8"),
         ("run severity_digest --rows absent", "cannot read absent"),

@@ -92,7 +92,7 @@ fn seizus_own_client_works_and_replies_fit_its_schemas() {
 
     let id = api.get("/workflows")["workflows"][1]["workflow_id"].as_str().unwrap().to_owned();
     assert_mentions(seizu(&["workflows", "list"]), &[&id, "CVE counts by severity"]);
-    assert_mentions(seizu(&["workflows", "get", &id]), &["statsd"]);
+    assert_mentions(seizu(&["workflows", "get", &id]), &["CVE counts by severity", "Stages: 2"]);
     seizu(&["workflows", "versions", &id]);
     api.await_runs(&id, &["completed"]);
     seizu(&["workflows", "run", &id]);

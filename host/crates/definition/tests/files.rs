@@ -74,7 +74,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn an_array_and_json_lines_give_the_same_rows(texts in prop::collection::vec(".{0,12}", 0..5), line_end in "\r?\n{1,2}") {
+    fn an_array_and_json_lines_give_the_same_rows(texts in prop::collection::vec(".{0,12}", 1..5), line_end in "\r?\n{1,2}") {
         let rows: Vec<_> = texts.iter().map(|text| json!({ "text": text })).collect();
         let lines: String = rows.iter().map(|row| row.to_string() + &line_end).collect();
         prop_assert_eq!(parse_rows(&lines), Ok(rows.clone()));
