@@ -84,7 +84,7 @@ pub enum Slot {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Resolved {
-    Run { actor: String, definition: Definition },
+    Run { actor: String, definition: Box<Definition> },
     Skip(String),
 }
 

@@ -67,7 +67,7 @@ impl Attempt<'_> {
         }
         store.set_note(id, &LastRun { last_run_at: Some(Utc::now()), ..store.note(id).await? }).await?;
         let actor = actor_of(&document);
-        Ok(Done::with(json!(Resolved::Run { actor, definition: workflow.definition() })))
+        Ok(Done::with(json!(Resolved::Run { actor, definition: workflow.definition().into() })))
     }
 
     pub async fn poll(&self, id: &str, poll_id: &str) -> Result<Done> {

@@ -25,7 +25,7 @@ pub async fn run(context: &Context, workflow: String, cause: Cause) -> Result<En
     let (mut ended, triggers) = match take_turn(context, &workflow, &cause, &ticket).await? {
         Ok(Resolved::Run { actor, definition }) => {
             let triggers = definition.trigger_workflows.clone();
-            (run_stages(context, &DefinitionStart { user: actor, definition }, &workflow).await?, triggers)
+            (run_stages(context, &DefinitionStart { user: actor, definition: *definition }, &workflow).await?, triggers)
         }
         Ok(Resolved::Skip(reason)) => (Ended::Skipped(reason), Vec::new()),
         Err(ended) => (ended, Vec::new()),
