@@ -9,8 +9,7 @@ use crate::support::*;
 
 #[test]
 fn a_guest_that_breaks_a_limit_fails_alone_and_once() {
-    let cases: [(Value, &[&str]); 12] = [
-        (json!({ "spin": null }), &["used up its fuel", "guest backtrace", "mischief::commit"]),
+    let cases: [(Value, &[&str]); 11] = [
         (json!({ "fill": null }), &["the plugin"]),
         (json!({ "launch_large": 5_000_000 }), &["in one call; the limit is 4194304"]),
         (json!({ "hog": null }), &["more than 128 MB of memory", "guest backtrace"]),
@@ -34,6 +33,16 @@ fn a_guest_that_breaks_a_limit_fails_alone_and_once() {
     }
     host.open("bystander");
     assert_eq!(host.results_of(&bystander), json!([{ "handle": 0 }]));
+}
+
+#[test]
+fn an_endless_loop_runs_out_of_fuel_and_fails_once() {
+    // Little fuel, so that it ends before the time limit does on a busy machine too.
+    let host = Host::new().set("AIRLOCK_STEP_FUEL", 50_000_000).scripted();
+    let id = host.begin(json!([{ "sleep": 1 }, { "spin": null }]));
+
+    assert_mentions(&host.wait(&id)["error"], &["used up its fuel", "guest backtrace", "mischief::commit"]);
+    assert_eq!(host.count_events(&id, EventType::WorkflowTaskFailed), 0);
 }
 
 #[test]
