@@ -54,14 +54,18 @@ fn a_queue_that_another_system_polls_is_given_up_and_refused() {
     let settings =
         TemporalSettings { address, namespace: "default".into(), task_queue: name.clone(), api_key: None, tls: None };
     let temporal = runtime.block_on(Temporal::connect(settings)).unwrap();
-    let (mut service, task_queue) = (temporal.service(), Some(TaskQueue { name, ..Default::default() }));
+    let task_queue = Some(TaskQueue { name, ..Default::default() });
     let poll = PollWorkflowTaskQueueRequest {
         namespace: "default".into(),
         task_queue,
         identity: "7@seizu-worker".into(),
         ..Default::default()
     };
-    runtime.spawn(async move { service.poll_workflow_task_queue(poll.into_request()).await });
+    // Many polls, as a real worker makes: a queue has several partitions, and only the root's pollers are listed.
+    for _ in 0..32 {
+        let (mut service, poll) = (temporal.service(), poll.clone());
+        runtime.spawn(async move { service.poll_workflow_task_queue(poll.into_request()).await });
+    }
     eventually("Temporal knows the poller", || runtime.block_on(temporal.check_queue_is_ours()).err());
 
     host.await_log("7@seizu-worker");
