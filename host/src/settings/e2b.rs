@@ -39,8 +39,12 @@ pub fn read(
     );
     if let Some(entry) = allowlist.name_with_other_port() {
         bail!(
-            "E2B opens a host by its name only on ports 80 and 443, so sandboxes cannot reach {entry}; list its address instead"
+            "E2B opens a host by its name only on ports 80 and 443, so sandboxes cannot reach {entry}; list its public address instead"
         );
+    }
+    let is_unknown_glob = |host: &String| host != "*" && host.strip_prefix("*.").unwrap_or(host).contains('*');
+    if let Some(host) = allowlist.hosts().into_iter().find(is_unknown_glob) {
+        bail!("E2B knows only patterns like *.example.com, so sandboxes cannot reach {host}; list the names instead");
     }
     let template = environment.text_or("SANDBOX_AGENT_TEMPLATE", agent.cli.name());
     let e2b = E2b::new(E2bSettings {

@@ -70,6 +70,7 @@ fn settings_choose_the_backend_and_its_template() {
         (&[("AIRLOCK_SANDBOX_BACKEND", "local")], "local bubblewrap"),
         (&[("SANDBOX_API_KEY", "e2b_wrong")], "401 Unauthorized: Invalid API key; check SANDBOX_API_KEY"),
         (&[("SANDBOX_AGENT_CREDENTIAL_PROXY_ENABLED", "true")], "excludes SANDBOX_AGENT_BASE_URL"),
+        (&[("AIRLOCK_SANDBOX_ALLOWED_HOSTS", "*.a.example,npm-*.b.example")], "cannot reach npm-*.b.example"),
     ] {
         let scene = settings.iter().fold(Scene::upgrading().on_e2b(), |scene, (name, value)| scene.set(name, value));
         assert_mentions(scene.host.airlock(&["doctor"]).stdout, &[expected]);
@@ -88,6 +89,8 @@ fn each_fault_of_e2bs_is_named_and_leaves_no_sandbox() {
     scene.cloud().is_full = true;
     assert_mentions(json!(scene.steps(json!([["create", 60]]))), &["429", "at its limit"]);
     scene.cloud().is_full = false;
+    scene.cloud().plan_seconds = Some(3600);
+    assert_mentions(json!(scene.steps(json!([["create", 7200]]))), &["plan does not let a sandbox last 7200 s"]);
 
     scene.cloud().cut = Some("survived");
     let results =

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use airlock_definition::QUERY_ROWS_SETTING;
 use airlock_policy::CallError;
@@ -12,6 +12,8 @@ use crate::bolt::{Address, BoltError, Connection, Cut, Read};
 use crate::cypher;
 
 const MAX_CONNECTIONS: usize = 32;
+/// Firewalls and load balancers drop a quiet connection without a word, and a query on it would hang.
+const MAX_IDLE: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone)]
@@ -32,7 +34,7 @@ pub struct GraphSettings {
 pub struct Graph {
     settings: GraphSettings,
     address: Address,
-    idle: Mutex<Vec<Connection>>,
+    idle: Mutex<Vec<(Connection, Instant)>>,
     places: Semaphore,
 }
 
@@ -92,7 +94,7 @@ impl Graph {
     /// timeout or a cancellation, closes it, and the server then rolls back by itself.
     async fn read_on_any_connection(&self, read: &Read<'_>) -> Result<(Vec<Value>, Option<Cut>), BoltError> {
         loop {
-            let idle = self.idle.lock().pop();
+            let idle = self.take_idle();
             let was_idle = idle.is_some();
             let mut connection = match idle {
                 Some(connection) => connection,
@@ -101,13 +103,23 @@ impl Graph {
             match connection.read(read).await {
                 // The server closed it while it was idle, and so probably the others too.
                 Err(BoltError::Io(_)) if was_idle => self.idle.lock().clear(),
+                // The server's own copy of the login is too old, and a new connection renews it.
+                Err(BoltError::Server { code, .. }) if was_idle && code.ends_with(".AuthorizationExpired") => {
+                    self.idle.lock().clear()
+                }
                 Ok((rows, None)) => {
-                    self.idle.lock().push(connection);
+                    self.idle.lock().push((connection, Instant::now()));
                     return Ok((rows, None));
                 }
                 other => return other,
             }
         }
+    }
+
+    fn take_idle(&self) -> Option<Connection> {
+        let mut idle = self.idle.lock();
+        idle.retain(|(_, since)| since.elapsed() < MAX_IDLE);
+        idle.pop().map(|(connection, _)| connection)
     }
 
     async fn connect(&self) -> Result<Connection, BoltError> {
@@ -136,11 +148,16 @@ impl Graph {
                 "cannot reach the graph at {uri} ({error}); start it, or check NEO4J_URI"
             )),
             BoltError::Protocol(reason) => CallError::Failed(format!("the graph at {uri} {reason}")),
-            BoltError::NotARead => CallError::Denied("Neo4j's plan for the query is not read-only".into()),
+            BoltError::NotARead => CallError::Denied(
+                "Neo4j's plan for the query is not read-only; it counts a DBMS procedure as a write".into(),
+            ),
             BoltError::Parameter(reason) => CallError::Invalid(reason),
             BoltError::TimedOut => timed_out(),
             BoltError::Server { code, .. } if code.contains("TransactionTimedOut") => timed_out(),
             // The server's own words are left out, as they may repeat what was sent.
+            BoltError::Server { code, .. } if code.contains(".TransientError.Security.") => {
+                CallError::Unavailable(format!("the graph at {uri} could not check the login ({code})"))
+            }
             BoltError::Server { code, .. } if code.contains(".Security.") => CallError::Failed(format!(
                 "the graph at {uri} refused access ({code}); check NEO4J_USER and NEO4J_PASSWORD"
             )),

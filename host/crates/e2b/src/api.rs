@@ -15,8 +15,8 @@ use crate::E2bSettings;
 
 const CLOUD: &str = "e2b.app";
 const RATE_LIMIT_RETRIES: u32 = 3;
-/// Above the interval at which a quiet stream is kept alive.
-const SILENCE: Duration = Duration::from_secs(120);
+/// Above the interval at which a quiet stream is kept alive. It does not bound an upload, which may be large.
+pub const SILENCE: Duration = Duration::from_secs(120);
 
 pub struct Api {
     pub settings: E2bSettings,
@@ -50,16 +50,8 @@ impl Api {
 
     /// It follows no redirect, since what answers in a sandbox may be hostile.
     pub fn client(&self) -> Result<Client, CallError> {
-        let build = || {
-            anyhow::Ok(
-                self.settings
-                    .outbound
-                    .client()?
-                    .redirect(reqwest::redirect::Policy::none())
-                    .read_timeout(SILENCE)
-                    .build()?,
-            )
-        };
+        let build =
+            || anyhow::Ok(self.settings.outbound.client()?.redirect(reqwest::redirect::Policy::none()).build()?);
         self.client.get_or_init(|| build().map_err(|error| format!("{error:#}"))).clone().map_err(CallError::Failed)
     }
 
@@ -122,6 +114,7 @@ impl Api {
             let request = self
                 .client()?
                 .request(method.clone(), format!("{}{path}", self.url))
+                .timeout(SILENCE)
                 .header("x-api-key", self.settings.api_key.expose_secret());
             let response =
                 if body.is_null() { request } else { request.json(&body) }.send().await.map_err(unreachable)?;

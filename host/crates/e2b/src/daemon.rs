@@ -8,8 +8,9 @@ use bytes::{Buf, BytesMut};
 use reqwest::multipart::{Form, Part};
 use reqwest::{RequestBuilder, Response};
 use serde_json::{Map, Value, json};
+use tokio::time::timeout;
 
-use crate::api::{Api, Sandbox, unreachable};
+use crate::api::{Api, SILENCE, Sandbox, unreachable};
 
 const PORT: u16 = 49983;
 const USER: &str = "user";
@@ -37,11 +38,12 @@ pub struct Process {
 
 impl Daemon<'_> {
     pub async fn upload(&self, path: &str, input: &Input<'_>) -> Result<(), CallError> {
-        let part = match input {
-            Input::Bytes(bytes) => Part::bytes(bytes.to_vec()),
-            Input::File(path) => Part::file(path).await.map_err(unavailable)?,
-        };
         let request = self.post("/files")?.query(&[("path", path), ("username", USER)]);
+        let (part, request) = match input {
+            Input::Bytes(bytes) => (Part::bytes(bytes.to_vec()), request.timeout(SILENCE)),
+            // It takes as long as its job allows.
+            Input::File(path) => (Part::file(path).await.map_err(unavailable)?, request),
+        };
         send(request.multipart(Form::new().part("file", part.file_name(path.to_owned())))).await.map(drop)
     }
 
@@ -62,9 +64,8 @@ impl Daemon<'_> {
             .post("/process.Process/Start")?
             .basic_auth(USER, Some(""))
             .header("content-type", "application/connect+json");
-        let response =
-            send(request.header("connect-protocol-version", "1").header("keepalive-ping-interval", "50").body(body))
-                .await?;
+        let request = request.header("connect-protocol-version", "1").header("keepalive-ping-interval", "50");
+        let response = timeout(SILENCE, send(request.body(body))).await.map_err(|_| cut("it never began"))??;
         Ok(Process { response, unread: BytesMut::new() })
     }
 
@@ -127,7 +128,8 @@ impl Process {
                     return Ok((flags, message));
                 }
             }
-            let chunk = self.response.chunk().await.map_err(|_| cut("the connection broke"))?;
+            let chunk = timeout(SILENCE, self.response.chunk()).await.map_err(|_| cut("it fell silent"))?;
+            let chunk = chunk.map_err(|_| cut("the connection broke"))?;
             self.unread.extend_from_slice(&chunk.ok_or_else(|| cut("the connection closed"))?);
         }
     }

@@ -35,11 +35,23 @@ impl Remote {
     pub async fn lasting(api: &Arc<Api>, template: &str, lifetime: Duration) -> Result<Self, CallError> {
         let hosts = Vec::from_iter(api.settings.allowed_hosts.iter().map(String::as_str));
         let remote = Self::new(api, api.create(template, LEASE, Some(&hosts)).await?, Utc::now() + lifetime);
-        if let Err(error) = api.keep_for(remote.id(), lifetime + GRACE).await {
+        if let Err(error) = remote.extend(lifetime).await {
             remote.destroy().await;
             return Err(error);
         }
         Ok(remote)
+    }
+
+    /// E2B cuts a lifetime down to the plan's limit, and does not say so.
+    async fn extend(&self, lifetime: Duration) -> Result<(), CallError> {
+        self.api.keep_for(self.id(), lifetime + GRACE).await?;
+        match self.api.find(self.id()).await?.and_then(|sandbox| sandbox.end_at) {
+            Some(end) if end + LEASE < self.deadline => Err(CallError::Invalid(format!(
+                "the E2B plan does not let a sandbox last {} s; ask for less (REMEDIATION_TIMEOUT_SECONDS), or raise the plan",
+                lifetime.as_secs()
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// For one that holds a credential: it ends within a minute of this worker.

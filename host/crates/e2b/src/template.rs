@@ -54,6 +54,8 @@ impl E2b {
                 shown += 1;
             }
             match state["status"].as_str() {
+                // A reply holds only a page of the log.
+                _ if state["logEntries"].get(0).is_some() => {}
                 Some("ready") => return Ok(()),
                 Some("building" | "waiting") => tokio::time::sleep(Duration::from_secs(2)).await,
                 _ => bail!(

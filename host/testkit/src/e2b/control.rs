@@ -107,8 +107,8 @@ async fn kill(cloud: State<Shared>, id: Path<String>) -> Result<StatusCode, Refu
 }
 
 async fn set_timeout(cloud: State<Shared>, id: Path<String>, Json(asked): Json<Value>) -> Result<StatusCode, Refusal> {
-    *find(cloud, id)?.end_at.lock() =
-        chrono::Utc::now() + Duration::from_secs(asked["timeout"].as_u64().unwrap_or_default().min(MAX_SECONDS));
+    let seconds = asked["timeout"].as_u64().unwrap_or_default().min(cloud.lock().plan_seconds.unwrap_or(MAX_SECONDS));
+    *find(cloud, id)?.end_at.lock() = chrono::Utc::now() + Duration::from_secs(seconds);
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -30,6 +30,8 @@ pub struct Cloud {
     pub templates: BTreeMap<String, PathBuf>,
     /// While this is set, every request for a sandbox gets 429.
     pub is_full: bool,
+    /// The longest lifetime that the team's plan allows.
+    pub plan_seconds: Option<u64>,
     /// The stream of a command with this text is cut once it has begun.
     pub cut: Option<&'static str>,
     /// The request for each sandbox that was ever made, with its `id`.

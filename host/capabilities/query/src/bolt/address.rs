@@ -27,7 +27,7 @@ impl Address {
             "neo4j+s" => (true, true),
             "bolt+ssc" | "neo4j+ssc" => {
                 return Err(
-                    "NEO4J_URI: certificates are always checked; use `+s`, and name the server's CA in SSL_CERT_FILE"
+                    "NEO4J_URI: certificates are always checked; use `+s`, and export SSL_CERT_FILE with the server's CA"
                         .into(),
                 );
             }

@@ -60,6 +60,10 @@ impl Connection {
         let (mut hello, logon) =
             if version < (5, 1) { (authentication, None) } else { (json!({}), Some(authentication)) };
         hello["user_agent"] = AGENT.into();
+        // Without it, a time in the hour that a zone repeats is ambiguous.
+        if version.0 == 4 {
+            hello["patch_bolt"] = json!(["utc"]);
+        }
         if version >= (5, 3) {
             hello["bolt_agent"] = json!({ "product": AGENT });
         }

@@ -13,8 +13,8 @@ const BEGIN: u8 = 0x11;
 const ROLLBACK: u8 = 0x13;
 const PULL: u8 = 0x3F;
 
-/// A float takes 9 bytes on the wire and as few as 4 in JSON.
-const WIRE_BYTES_PER_JSON_BYTE: usize = 3;
+/// On the wire, nodes and relationships carry labels and element IDs that their JSON lacks.
+const WIRE_BYTES_PER_JSON_BYTE: usize = 8;
 
 pub struct Read<'a> {
     pub cypher: &'a str,
