@@ -18,7 +18,7 @@ pub const DEFINITION_WORKFLOW: &str = "seizu_configured_workflow";
 pub const POLL_WORKFLOW: &str = "airlock.watch_poll";
 
 /// A step must fit while other guests compete for the cores, and a dead worker's step waits this long.
-pub const WORKFLOW_TASK_TIMEOUT: Duration = Duration::from_secs(20);
+pub const WORKFLOW_TASK_TIMEOUT: Duration = Duration::from_secs(14);
 
 const ROOT_MEMO: &str = "airlock_root";
 pub const WITH_ERRORS_MEMO: &str = "airlock_with_errors";

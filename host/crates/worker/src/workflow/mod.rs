@@ -48,7 +48,8 @@ struct Runs {
     cached: Mutex<HashMap<String, Run>>,
     /// The memory of the large guests among them.
     large_guest_bytes: AtomicUsize,
-    cores: Semaphore,
+    /// None in a replay, which has no deadline and no neighbours.
+    cores: Option<Semaphore>,
 }
 
 /// Steps runs on threads of their own, so that no guest holds up polling, activities or the API.
@@ -107,7 +108,8 @@ pub async fn replay(history: History, workflow_id: &str, services: Services) -> 
 
 impl Runs {
     fn new(services: Services, temporal: Option<Temporal>) -> Self {
-        let cores = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
+        let cores =
+            temporal.is_some().then(|| Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)));
         Self { services, temporal, cached: Mutex::default(), large_guest_bytes: AtomicUsize::new(0), cores }
     }
 
@@ -127,7 +129,7 @@ impl Runs {
         }
         let step = async {
             let mut run = cached.map_or_else(|| Run::begin(&activation, self.services.clone()), Ok)?;
-            let advanced = run.advance(activation, &self.cores).await;
+            let advanced = run.advance(activation, self.cores.as_ref()).await;
             // It cannot replay as far as its newest step, and so cannot fail by itself.
             if let (Err(fault), Some(temporal)) = (&advanced, &self.temporal)
                 && self.services.is_lost(fault).await

@@ -9,7 +9,7 @@ use airlock_engine::Stop;
 use airlock_policy::Scope;
 use airlock_policy::names::shorten;
 use airlock_runs::payloads::unpack;
-use airlock_runs::protocol::Start;
+use airlock_runs::protocol::{Start, WORKFLOW_TASK_TIMEOUT};
 use airlock_store::{Event, EventKind};
 use anyhow::{Context as _, Result, anyhow, ensure};
 use futures::FutureExt;
@@ -26,8 +26,6 @@ use super::{definition_run, plugin_run, stored_run};
 use crate::Services;
 
 const MAX_FAILURE_BYTES: usize = 16 << 10;
-/// Any later, and the step could not end before its workflow task times out.
-const CORE_PATIENCE: Duration = Duration::from_secs(8);
 const SHORT_STEP: Duration = Duration::from_millis(100);
 
 pub struct Run {
@@ -55,7 +53,7 @@ impl Run {
 
     /// Applies an activation, and steps the run until it waits or ends. An error is a fault of the
     /// host, so Temporal will offer the task again.
-    pub async fn advance(&mut self, activation: WorkflowActivation, cores: &Semaphore) -> Result<Vec<Command>> {
+    pub async fn advance(&mut self, activation: WorkflowActivation, cores: Option<&Semaphore>) -> Result<Vec<Command>> {
         self.context.state().apply(activation);
         let ending = match self.step(cores).await {
             None => None,
@@ -96,15 +94,19 @@ impl Run {
     }
 
     /// A long step waits for a core of its own. Were many to share the cores, all would pass their
-    /// task's timeout together, and begin again.
-    async fn step(&mut self, cores: &Semaphore) -> Option<Result<Ending, Stop>> {
+    /// task's timeout together, and begin again. Once that has passed, the core is of more use to the next.
+    async fn step(&mut self, cores: Option<&Semaphore>) -> Option<Result<Ending, Stop>> {
+        let Some(cores) = cores else { return self.step_within(Duration::MAX).await.unwrap_or_default() };
+        let deadline = Instant::now() + WORKFLOW_TASK_TIMEOUT;
         if let Ok(stepped) = self.step_within(SHORT_STEP).await {
             return stepped;
         }
-        let Ok(_core) = tokio::time::timeout(CORE_PATIENCE, cores.acquire()).await else {
-            return Some(Err(anyhow!("every core is busy with another long step").into()));
+        let on_a_core = async {
+            let _core = cores.acquire().await;
+            self.step_within(Duration::MAX).await.unwrap_or_default()
         };
-        self.step_within(Duration::MAX).await.unwrap_or_default()
+        let too_late = |_| Some(Err(anyhow!("the cores are too busy with other long steps").into()));
+        tokio::time::timeout_at(deadline.into(), on_a_core).await.unwrap_or_else(too_late)
     }
 
     /// Gives the ending, None if the run has parked, or an error if it has used `allowance` of a core.
