@@ -138,12 +138,7 @@ impl Store {
 
     /// Like `save`, and false too unless it directly follows the version `base`.
     pub async fn save_after(&self, base: i64, change: &Change, user: &str) -> Result<bool> {
-        let mut transaction = self.exclusively("documents").await?;
-        if write_in(&mut transaction, change, user).await? != base.checked_add(1) {
-            return Ok(false);
-        }
-        transaction.commit().await?;
-        Ok(true)
+        self.save_and_set(base, change, user, None).await
     }
 
     /// Adds versions of one document that were made elsewhere. False unless they follow `base`, which is 0 for none.
@@ -160,21 +155,23 @@ impl Store {
     /// Like `save_after`, and the last editor stays, as pausing or resuming vouches for nothing that they wrote.
     pub async fn save_switch(&self, before: &Document, change: &Change, user: &str) -> Result<bool> {
         let keep = "UPDATE documents SET updated_by = $4 WHERE kind = $1 AND parent = $2 AND id = $3";
-        self.save_and_set(before.version, change, user, keyed(keep, &change.key).bind(&before.updated_by)).await
+        self.save_and_set(before.version, change, user, Some(keyed(keep, &change.key).bind(&before.updated_by))).await
     }
 
     /// Like `save_after`, and `user` becomes the owner.
     pub async fn take_over(&self, base: i64, change: &Change, user: &str) -> Result<bool> {
         let own = "UPDATE documents SET created_by = $4 WHERE kind = $1 AND parent = $2 AND id = $3";
-        self.save_and_set(base, change, user, keyed(own, &change.key).bind(user)).await
+        self.save_and_set(base, change, user, Some(keyed(own, &change.key).bind(user))).await
     }
 
-    async fn save_and_set(&self, base: i64, change: &Change, user: &str, update: Query<'_>) -> Result<bool> {
+    async fn save_and_set(&self, base: i64, change: &Change, user: &str, update: Option<Query<'_>>) -> Result<bool> {
         let mut transaction = self.exclusively("documents").await?;
-        if write_in(&mut transaction, change, user).await? != Some(base + 1) {
+        if write_in(&mut transaction, change, user).await?.is_none_or(|version| version - 1 != base) {
             return Ok(false);
         }
-        update.execute(&mut *transaction).await?;
+        if let Some(update) = update {
+            update.execute(&mut *transaction).await?;
+        }
         Ok(transaction.commit().await.map(|()| true)?)
     }
 

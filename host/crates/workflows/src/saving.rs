@@ -38,7 +38,13 @@ impl Workflows {
             all.insert(id.clone(), stored.clone());
             check_triggers(&id, &all).map_err(Refusal::Invalid)?;
         }
-        self.write(change(&id, is_new, &stored), base, user).await.map(|()| id)
+        let change = change(&id, is_new, &stored);
+        match base {
+            Some(base) if !self.store.save_after(base, &change, user).await? => return Err(outdated()),
+            None if !self.store.save(&[change], user).await? => return Err(missing(&id)),
+            _ => self.sync_soon(vec![id.clone()]).await,
+        }
+        Ok(id)
     }
 
     /// Adds a version that differs in nothing else, even while one of its types is missing.
@@ -59,17 +65,6 @@ impl Workflows {
 
     pub async fn document(&self, id: &str) -> Result<Document, Refusal> {
         self.store.document(&Kind::Workflow.key(id)).await?.ok_or_else(|| missing(id))
-    }
-
-    async fn write(self: &Arc<Self>, change: Change, base: Option<i64>, user: &str) -> Result<(), Refusal> {
-        let id = change.key.id.clone();
-        match base {
-            Some(base) if !self.store.save_after(base, &change, user).await? => return Err(outdated()),
-            None if !self.store.save(&[change], user).await? => return Err(missing(&id)),
-            _ => {}
-        }
-        self.sync_soon(vec![id]).await;
-        Ok(())
     }
 
     pub(crate) async fn sync_soon(self: &Arc<Self>, ids: Vec<String>) {
