@@ -111,7 +111,7 @@ impl Runs {
         limit: usize,
         keep: fn(&WorkflowExecutionInfo) -> bool,
     ) -> Result<Vec<WorkflowExecutionInfo>, Refusal> {
-        let page_size = limit.clamp(100, 1000) as i32;
+        let page_size = limit.clamp(50, 1000) as i32;
         let mut request = ListWorkflowExecutionsRequest {
             namespace: self.temporal.namespace(),
             page_size,

@@ -14,7 +14,7 @@ use crate::access::Visitor;
 use crate::page::{Answer, go_to, page};
 use crate::parts::{Badge, When, took};
 
-const RUNS_SHOWN: usize = 100;
+const RUNS_SHOWN: usize = 50;
 
 struct Row {
     id: String,
