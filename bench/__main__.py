@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from . import authoring, backup, cartography, chat, plugins, remediation, scale, stored, versus
+from . import authoring, backup, cartography, chat, plugins, recovery, remediation, scale, stored, versus
 from .rig import Figures, Rig
 
 PARTS: dict[str, Callable[[Rig, Figures], None]] = {
@@ -20,6 +20,7 @@ PARTS: dict[str, Callable[[Rig, Figures], None]] = {
     "cartography": cartography.measure,
     "authoring": authoring.measure,
     "backup": backup.measure,
+    "recovery": recovery.measure,
     "rows": scale.rows,
     "neighbours": scale.noisy_neighbour,
     "sleeping": scale.sleeping,
