@@ -60,7 +60,9 @@ pub async fn serve(core: Arc<Core>, temporal: Temporal, services: Services, cach
     while let Some(activation) = poll(&core).await? {
         let (core, runs) = (core.clone(), runs.clone());
         let step = async move {
-            if let Some(eviction) = eviction(&activation).filter(|eviction| is_divergence(eviction)) {
+            if let Some(eviction) = eviction(&activation)
+                && eviction.reason() == EvictionReason::Nondeterminism
+            {
                 tracing::error!(run_id = activation.run_id, "the run does not replay: {}", eviction.message);
             }
             let (run_id, is_live) = (activation.run_id.clone(), !activation.is_replaying);
@@ -91,8 +93,12 @@ pub async fn replay(history: History, workflow_id: &str, services: Services) -> 
     let runs = Runs::new(services, None);
     let mut divergence = None;
     while let Some(activation) = poll(&core).await? {
-        let failed = eviction(&activation)
-            .filter(|eviction| is_divergence(eviction) || eviction.reason() == EvictionReason::LangFail);
+        let failed = eviction(&activation).filter(|eviction| {
+            matches!(
+                eviction.reason(),
+                EvictionReason::Nondeterminism | EvictionReason::Fatal | EvictionReason::LangFail
+            )
+        });
         divergence = divergence.or(failed.map(|eviction| eviction.message.clone()));
         let completion = runs.answer(activation, core.get_config()).await;
         if runs.services.trace.as_ref().is_some_and(|trace| trace.difference().is_some()) {
@@ -169,10 +175,6 @@ fn eviction(activation: &WorkflowActivation) -> Option<&RemoveFromCache> {
         Some(Job::RemoveFromCache(eviction)) => Some(eviction),
         _ => None,
     })
-}
-
-fn is_divergence(eviction: &RemoveFromCache) -> bool {
-    matches!(eviction.reason(), EvictionReason::Nondeterminism | EvictionReason::Fatal)
 }
 
 /// One thread per core. Guests yield every millisecond or so, and new work is looked for each time.
