@@ -13,6 +13,12 @@ use serde::{Deserialize, Serialize};
 /// The host's own steps: short, and harmless to repeat.
 pub const BOOKKEEPING: Execution = Execution { quick: true, attempts: u32::MAX, timeout: Duration::from_secs(60) };
 
+/// Each retry looks for holders that died without giving their permit back. Those far back in the
+/// queue look less often, or a long queue would keep Temporal busy with nothing else.
+pub fn awaiting_a_permit(ahead: u64) -> Execution {
+    Execution { quick: false, attempts: u32::MAX, timeout: Duration::from_secs(15 + ahead.min(600)) }
+}
+
 /// The input of every activity.
 #[derive(Serialize, Deserialize)]
 pub struct Assignment {
@@ -41,7 +47,7 @@ pub enum Task {
     },
     /// Audits calls that never reach an activity of their own.
     Record(Vec<(AuditEntry, Verdict)>),
-    /// Answers whether the ticket already holds a permit.
+    /// Answers `true` if the ticket already holds a permit, or else how many are ahead of it.
     JoinQueue(Ticket),
     AwaitPermit(Ticket),
     LeaveQueues(Vec<Ticket>),

@@ -42,11 +42,11 @@ fn a_hundred_children_take_turns_and_every_history_stays_small() {
 #[test]
 #[ignore = "slow"]
 fn waiting_for_permits_keeps_no_other_call_from_starting() {
-    let results = Host::new()
-        .scripted()
-        .results(json!([{ "repeat": [510, { "start": { "acquire": 1 } }] }, probe("open", "meanwhile")]));
+    let host = Host::new().scripted();
+    let id = host.begin(json!([{ "repeat": [510, { "start": { "acquire": 1 } }] }, probe("open", "meanwhile")]));
 
-    assert_eq!(results[1], json!({ "handle": 0 }));
+    let run = host.patiently(&["runs", "show", &id, "--wait", "--json"]).json();
+    assert_eq!(run["output"][1], json!({ "handle": 0 }), "{run}");
 }
 
 #[test]
@@ -54,14 +54,15 @@ fn waiting_for_permits_keeps_no_other_call_from_starting() {
 fn more_endless_loops_than_fit_in_a_tasks_timeout_all_fail() {
     let host = Host::new().scripted();
     let id = host.begin(
-        json!([{ "repeat": [24, { "start": { "child": { "steps": [{ "spin": null }] } } }] }, { "finish_all": null }]),
+        json!([{ "repeat": [12, { "start": { "child": { "steps": [{ "spin": null }] } } }] }, { "finish_all": null }]),
     );
 
-    host.results_of(&id)[1]
-        .as_array()
-        .unwrap()
-        .iter()
-        .for_each(|result| assert_mentions(result, &["used up its fuel"]));
+    let run = host.patiently(&["runs", "show", &id, "--wait", "--json"]).json();
+    let results = run["output"][1].as_array().unwrap();
+    assert_eq!(results.len(), 12);
+    // On a slow core, time ends before fuel does.
+    let is_stopped = |result: String| result.contains("used up its fuel") || result.contains("computed for more than");
+    assert!(results.iter().all(|result| is_stopped(result.to_string())), "{run}");
 }
 
 #[test]

@@ -17,8 +17,8 @@ impl Attempt<'_> {
     pub async fn join_queue(&self, ticket: &Ticket) -> Result<Done> {
         let store = &self.services.store;
         store.join_queue(ticket, usize::MAX).await?;
-        let holders = store.permit_holders(&ticket.semaphore).await?;
-        Ok(Done::with(holders.iter().any(|(holder, _)| *holder == ticket.holder)))
+        let ahead = store.queue(&ticket.semaphore).await?.iter().take_while(|holder| **holder != ticket.holder).count();
+        Ok(if ahead < ticket.permits as usize { Done::with(true) } else { Done::with(ahead) })
     }
 
     pub async fn await_permit(&self, ticket: &Ticket) -> Result<Done> {

@@ -7,7 +7,7 @@ use airlock_catalog::{Contract, PluginStart};
 use airlock_engine::{Call, CallId, CallRequest, Driver, Finished, Input, Kind, Launch, Operation, Report, Stop};
 use airlock_policy::gate::{self, Position};
 use airlock_policy::names::{check_snake, shorten};
-use airlock_policy::{CallError, Execution, Handle, Scope, Target};
+use airlock_policy::{CallError, Handle, Scope, Target};
 use airlock_runs::protocol::RunResult;
 use airlock_store::{AuditEntry, Budget, EventKind, Ticket, TicketHolder, Verdict};
 use async_trait::async_trait;
@@ -19,7 +19,7 @@ use super::commands::Request;
 use super::context::Context;
 use super::held::Held;
 use super::trace::{Trace, launch_arguments};
-use crate::task::Task;
+use crate::task::{Task, awaiting_a_permit};
 
 /// Calls that are started and not collected.
 const MAX_OPEN_CALLS: usize = 5000;
@@ -27,10 +27,6 @@ const MAX_OPEN_CALLS: usize = 5000;
 const MAX_TICKETS: usize = 1000;
 const MAX_EVENTS: u32 = 10_000;
 const MAX_MESSAGE_BYTES: usize = 4096;
-
-/// Each retry looks for holders that died without giving their permit back.
-pub const AWAITING_A_PERMIT: Execution =
-    Execution { quick: false, attempts: u32::MAX, timeout: Duration::from_secs(15) };
 
 pub struct PluginDriver {
     pub(super) context: Arc<Context>,
@@ -173,7 +169,10 @@ impl PluginDriver {
             Err(error) => return Ok(Some(error)),
             Ok(_) if self.refuses_new_calls() => return Ok(Some(CallError::Cancelled)),
             Ok(joined) if joined.value == true => self.context.state().calls.open_ended(id, Ok(None)),
-            Ok(_) => self.context.start_task(id, None, Task::AwaitPermit(ticket), AWAITING_A_PERMIT).await?,
+            Ok(joined) => {
+                let execution = awaiting_a_permit(joined.value.as_u64().unwrap_or(0));
+                self.context.start_task(id, None, Task::AwaitPermit(ticket), execution).await?
+            }
         }
         Ok(None)
     }

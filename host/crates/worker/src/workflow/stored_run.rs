@@ -11,8 +11,7 @@ use serde_json::Value;
 use super::commands::Ending;
 use super::context::Context;
 use super::definition_run::{Ended, read, run_stages};
-use super::driver::AWAITING_A_PERMIT;
-use crate::task::{Conclusion, Resolved, Slot, Task};
+use crate::task::{Conclusion, Resolved, Slot, Task, awaiting_a_permit};
 
 const NOTIFIES: &str = "airlock-notifies";
 /// A query, which is tried again at the next poll anyway.
@@ -64,7 +63,7 @@ async fn take_turn(
         Slot::Full => return Ok(Err(Ended::Skipped("one run is running and another is already waiting".into()))),
         Slot::Waiting if !context.state().cancel_requested => {
             let call = context.reserve();
-            context.start_task(call, None, Task::AwaitPermit(ticket.clone()), AWAITING_A_PERMIT).await?;
+            context.start_task(call, None, Task::AwaitPermit(ticket.clone()), awaiting_a_permit(0)).await?;
             context.answer(call).await?.ok();
         }
         Slot::Waiting | Slot::Running => {}
