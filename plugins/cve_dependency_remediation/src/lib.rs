@@ -144,18 +144,34 @@ fn collect(
     let result = match child.and_then(Pending::wait) {
         Ok(mut finished) => finished.output.per_dependency.pop().unwrap_or(blank),
         Err(Error::Cancelled) if workflow::is_cancelled() => return Err(Error::Cancelled),
-        Err(error) => Remediation { error: Some(shorten(&error.to_string(), 1000)), ..blank },
+        Err(error) => Remediation { error: Some(shorten(&error.to_string(), 1000)), ..blank }.reported(),
     };
-    let name = format!("{} in {}", result.package, result.repo);
-    let problem = match (&result.error, result.ci_status.as_str()) {
-        (Some(error), _) => Some(error.clone()),
-        (None, "" | "passed" | "fixed" | "merged") if result.ignored_checks.is_empty() => None,
-        (None, status) => Some(format!("CI {status}: {}", result.ci_detail)),
-    };
-    workflow::retry_only(positions.into_iter().filter(|_| problem.is_some()));
-    problem.into_iter().for_each(|problem| workflow::report_problem(format!("{name}: {}", shorten(&problem, 500))));
-    workflow::progress(done + 1, Some(total), name);
+    workflow::retry_only(positions.into_iter().filter(|_| result.problem().is_some()));
+    workflow::progress(done + 1, Some(total), result.name());
     Ok(result)
+}
+
+impl Remediation {
+    fn name(&self) -> String {
+        format!("{} in {}", self.package, self.repo)
+    }
+
+    /// What a child reports reaches its parent too.
+    fn reported(self) -> Self {
+        if let Some(problem) = self.problem() {
+            workflow::report_problem(format!("{}: {problem}", self.name()));
+        }
+        self
+    }
+
+    fn problem(&self) -> Option<String> {
+        let problem = match (&self.error, self.ci_status.as_str()) {
+            (Some(error), _) => error.clone(),
+            (None, "" | "passed" | "fixed" | "merged") if self.ignored_checks.is_empty() => return None,
+            (None, status) => format!("CI {status}: {}", self.ci_detail),
+        };
+        Some(shorten(&problem, 500))
+    }
 }
 
 impl Work {
@@ -168,7 +184,7 @@ impl Work {
             }
         }
         self.watch_ci()?;
-        Ok(self.result)
+        Ok(self.result.reported())
     }
 
     fn repository(&self) -> github::Repository<'_> {

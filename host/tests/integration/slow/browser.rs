@@ -49,6 +49,9 @@ fn a_remediation_shows_its_phases_patch_pull_request_and_errors() {
         json!([advisory("acme-router", "3.1.12"), with(advisory("left-pad", "1.3.0"), "repo", json!("acme/gone"))]);
     let fix = json!({ "type": REMEDIATION, "input": "found", "output": "fixes" });
     scene.host.api().create(&workflow("Fix vulnerable dependencies", &[rows(found), fix]));
-    assert_eq!(scene.host.json(&["run", "--workflow", "Fix vulnerable dependencies"])["status"], "success_with_errors");
+    let run = scene.host.json(&["run", "--workflow", "Fix vulnerable dependencies"]);
+    let failed = format!("{}:stage:2:activity:1:fixes:{REMEDIATION}:child:2", run["workflow_id"].as_str().unwrap());
+    assert_eq!(run["status"], "success_with_errors");
+    assert_eq!(scene.host.wait(&failed)["status"], "completed_with_errors");
     visit(&scene.host, "remediation");
 }
