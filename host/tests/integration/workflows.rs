@@ -78,6 +78,19 @@ fn one_run_runs_one_waits_and_the_rest_are_skipped() {
 }
 
 #[test]
+fn a_workflow_whose_run_was_terminated_stops_showing_as_running() {
+    let host = Host::new().set("WORKFLOW_RECONCILE_SECONDS", 1).scripted();
+    let api = host.api();
+    let (_, run) = api.run(&api.create(&workflow("slow", &[scripted("x", json!([held("open", "work")]))])));
+    let status = || api.get("/workflows")["workflows"][0]["last_run_status"].take();
+    host.await_effect("open work");
+    assert_eq!(status(), "running");
+
+    host.temporal(&["workflow", "terminate", "--workflow-id", &run]);
+    eventually("its slot is free", || status().is_null().then_some(()));
+}
+
+#[test]
 fn a_running_run_shows_its_activities_and_can_be_cancelled_only_under_its_own_workflow() {
     let host = Host::new().scripted();
     let api = host.api();

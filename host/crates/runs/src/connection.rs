@@ -2,15 +2,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use airlock_store::TicketHolder;
 use anyhow::{Context, Result, anyhow};
 use secrecy::{ExposeSecret, SecretString};
 use temporalio_client::grpc::WorkflowService;
-use temporalio_client::tonic::{IntoRequest, Status};
+use temporalio_client::tonic::{Code, IntoRequest, Status};
 use temporalio_client::{ClientTlsOptions, Connection, ConnectionOptions, GrpcCompression, RetryOptions, TlsOptions};
 use temporalio_common::protos::temporal::api::enums::v1::TaskQueueType;
 use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
-    DescribeNamespaceRequest, DescribeTaskQueueRequest, TerminateWorkflowExecutionRequest,
+    DescribeNamespaceRequest, DescribeTaskQueueRequest, DescribeWorkflowExecutionRequest,
+    TerminateWorkflowExecutionRequest,
 };
 use url::Url;
 
@@ -139,6 +141,18 @@ impl Temporal {
             .await
             .map(drop)
             .map_err(|status| self.failure(&status))
+    }
+
+    pub async fn has_ended(&self, holder: &TicketHolder) -> Result<bool> {
+        let execution = crate::read::execution(&holder.workflow_id, &holder.run_id);
+        let request = DescribeWorkflowExecutionRequest { namespace: self.namespace(), execution };
+        match self.service().describe_workflow_execution(request.into_request()).await {
+            Ok(described) => {
+                Ok(described.into_inner().workflow_execution_info.is_some_and(|info| info.close_time.is_some()))
+            }
+            Err(status) if status.code() == Code::NotFound => Ok(true),
+            Err(status) => Err(self.failure(&status)),
+        }
     }
 
     pub fn failure(&self, status: &Status) -> anyhow::Error {

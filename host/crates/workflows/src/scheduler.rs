@@ -7,7 +7,7 @@ use std::time::Instant;
 use airlock_catalog::Refusal;
 use airlock_definition::{StoredWorkflow, Timing, Workflow};
 use airlock_runs::payloads::Packed;
-use airlock_runs::protocol::Cause;
+use airlock_runs::protocol::{Cause, slot_of};
 use airlock_store::{Document, Kind, LastRun, ScheduleSync, SchedulesPaused};
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
@@ -46,8 +46,22 @@ impl Workflows {
         for orphan in listed.keys() {
             self.reconcile(orphan).await?;
         }
+        self.free_dead_slots(&documents).await?;
         metrics::gauge!("airlock_reconcile_seconds").set(began.elapsed());
         metrics::gauge!("airlock_workflows").set(documents.len() as f64);
+        Ok(())
+    }
+
+    /// A terminated run never gives up its slot, and its workflow would show as running until the next run.
+    async fn free_dead_slots(&self, workflows: &[Document]) -> Result<()> {
+        let taken = self.store.queue_lengths().await?;
+        for slot in workflows.iter().map(|workflow| slot_of(&workflow.key.id)).filter(|slot| taken.contains_key(slot)) {
+            for holder in self.store.queue(&slot).await? {
+                if self.runs.temporal().has_ended(&holder).await? {
+                    self.store.leave_queue(&holder).await?;
+                }
+            }
+        }
         Ok(())
     }
 

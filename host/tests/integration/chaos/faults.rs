@@ -60,7 +60,7 @@ pub const FAULTS: [Fault; 12] = [
     Fault { touches: &[Chat], causes: &["Overloaded"], is_quick: false, ..quick("failing the model", fail_model) },
     Fault {
         touches: &[Remediation],
-        causes: &["401", "Authentication"],
+        causes: &["401", "REMEDIATION_GITHUB_TOKEN is wrong"],
         is_quick: false,
         ..quick("failing GitHub", fail_github)
     },

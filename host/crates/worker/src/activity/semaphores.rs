@@ -1,14 +1,12 @@
 //! A waiter is an open activity that no worker holds. Whoever frees a permit completes it.
 
 use airlock_runs::payloads::Packed;
-use airlock_store::{Ticket, TicketHolder};
+use airlock_store::Ticket;
 use anyhow::Result;
 use serde_json::Value;
 use temporalio_client::tonic::{Code, IntoRequest};
-use temporalio_common::protos::temporal::api::common::v1::{Payloads, WorkflowExecution};
-use temporalio_common::protos::temporal::api::workflowservice::v1::{
-    DescribeWorkflowExecutionRequest, RespondActivityTaskCompletedRequest,
-};
+use temporalio_common::protos::temporal::api::common::v1::Payloads;
+use temporalio_common::protos::temporal::api::workflowservice::v1::RespondActivityTaskCompletedRequest;
 
 use super::attempt::{Attempt, Done};
 use crate::task::Answer;
@@ -63,7 +61,7 @@ impl Attempt<'_> {
         loop {
             let mut evicted = false;
             for (holder, _) in self.services.store.permit_holders(semaphore).await? {
-                if self.has_ended(&holder).await? {
+                if self.temporal.has_ended(&holder).await? {
                     self.services.store.leave_queue(&holder).await?;
                     evicted = true;
                 }
@@ -71,19 +69,6 @@ impl Attempt<'_> {
             if !evicted {
                 return Ok(());
             }
-        }
-    }
-
-    pub async fn has_ended(&self, holder: &TicketHolder) -> Result<bool> {
-        let execution = WorkflowExecution { workflow_id: holder.workflow_id.clone(), run_id: holder.run_id.clone() };
-        let request =
-            DescribeWorkflowExecutionRequest { namespace: self.temporal.namespace(), execution: Some(execution) };
-        match self.temporal.service().describe_workflow_execution(request.into_request()).await {
-            Ok(described) => {
-                Ok(described.into_inner().workflow_execution_info.is_some_and(|info| info.close_time.is_some()))
-            }
-            Err(status) if status.code() == Code::NotFound => Ok(true),
-            Err(status) => Err(self.temporal.failure(&status)),
         }
     }
 }

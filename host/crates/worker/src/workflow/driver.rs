@@ -6,10 +6,10 @@ use std::time::Duration;
 use airlock_catalog::{Contract, PluginStart};
 use airlock_engine::{Call, CallId, CallRequest, Driver, Finished, Input, Kind, Launch, Operation, Report, Stop};
 use airlock_policy::gate::{self, Position};
-use airlock_policy::names::{check_snake, shorten};
+use airlock_policy::names::shorten;
 use airlock_policy::{CallError, Handle, Scope, Target};
 use airlock_runs::protocol::RunResult;
-use airlock_store::{AuditEntry, Budget, EventKind, Ticket, TicketHolder, Verdict};
+use airlock_store::{AuditEntry, Budget, EventKind, Verdict};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -19,12 +19,10 @@ use super::commands::Request;
 use super::context::Context;
 use super::held::Held;
 use super::trace::{Trace, launch_arguments};
-use crate::task::{Task, awaiting_a_permit};
+use crate::task::Task;
 
 /// Calls that are started and not collected.
 const MAX_OPEN_CALLS: usize = 5000;
-/// Waiters do not queue with other calls, and with those must stay below Temporal's 2,000 activities.
-const MAX_TICKETS: usize = 1000;
 const MAX_EVENTS: u32 = 10_000;
 const MAX_MESSAGE_BYTES: usize = 4096;
 
@@ -110,7 +108,7 @@ impl PluginDriver {
         self.cancel_requested() && !self.held.lock().cleaning_up
     }
 
-    /// These three give the error, if the call ends before it has begun.
+    /// These two give the error, if the call ends before it has begun.
     async fn start_call(&self, id: CallId, request: CallRequest) -> Result<Option<CallError>, Stop> {
         let CallRequest { action, targets, handles, subject, arguments } = request;
         let (targets, gated) = self.gate_call(&action.id(), targets, &handles);
@@ -143,38 +141,6 @@ impl PluginDriver {
         }
         self.context.state().calls.open(id, Request::Timer(duration), Owner::Run);
         None
-    }
-
-    async fn start_acquire(&self, id: CallId, name: &str, permits: u32) -> Result<Option<CallError>, Stop> {
-        if let Err(reason) = check_snake("the semaphore name", name) {
-            return Ok(Some(CallError::Invalid(reason)));
-        }
-        if permits == 0 {
-            return Ok(Some(CallError::Invalid("a semaphore needs at least one permit".into())));
-        }
-        if self.refuses_new_calls() {
-            return Ok(Some(CallError::Cancelled));
-        }
-        if self.held.lock().tickets.len() >= MAX_TICKETS {
-            return Err(Stop::Breach(format!("the plugin holds or awaits {MAX_TICKETS} permits; release some first")));
-        }
-        let holder = TicketHolder {
-            workflow_id: self.context.workflow_id.clone(),
-            run_id: self.context.run_id.clone(),
-            call_number: id,
-        };
-        let ticket = Ticket { semaphore: format!("{}/{name}", self.scope.id), permits, holder };
-        self.held.lock().tickets.insert(id, ticket.clone());
-        match self.context.perform(Task::JoinQueue(ticket.clone())).await? {
-            Err(error) => return Ok(Some(error)),
-            Ok(_) if self.refuses_new_calls() => return Ok(Some(CallError::Cancelled)),
-            Ok(joined) if joined.value == true => self.context.state().calls.open_ended(id, Ok(None)),
-            Ok(joined) => {
-                let execution = awaiting_a_permit(joined.value.as_u64().unwrap_or(0));
-                self.context.start_task(id, None, Task::AwaitPermit(ticket), execution).await?
-            }
-        }
-        Ok(None)
     }
 
     /// All that the call acts on, and its handles if it is allowed.
@@ -236,14 +202,6 @@ impl PluginDriver {
         held.open.remove(&call);
         held.unaudited.remove(&call);
         Ok(collected)
-    }
-
-    async fn leave_queue(&self, call: CallId) -> Result<(), Stop> {
-        let ticket = self.held.lock().tickets.remove(&call);
-        if let Some(ticket) = ticket {
-            self.context.perform(Task::LeaveQueues(vec![ticket])).await?.ok();
-        }
-        Ok(())
     }
 
     fn emit(&self, kind: EventKind) {
@@ -343,14 +301,7 @@ impl Driver for PluginDriver {
     }
 
     async fn release(&self, permit: CallId) -> Result<(), Stop> {
-        let is_held = {
-            let held = self.held.lock();
-            held.tickets.contains_key(&permit) && !held.open.contains_key(&permit)
-        };
-        if !is_held {
-            return Err(Stop::Breach(format!("the plugin released call {permit}, which holds no permit")));
-        }
-        self.leave_queue(permit).await
+        self.release_permit(permit).await
     }
 
     async fn release_handle(&self, number: u32) -> Result<(), Stop> {

@@ -7,6 +7,7 @@ mod definition_run;
 mod driver;
 mod held;
 mod launches;
+mod permits;
 mod plugin_run;
 mod run;
 mod state;
