@@ -8,11 +8,12 @@ use secrecy::{ExposeSecret, SecretString};
 use temporalio_client::grpc::WorkflowService;
 use temporalio_client::tonic::{Code, IntoRequest, Status};
 use temporalio_client::{ClientTlsOptions, Connection, ConnectionOptions, GrpcCompression, RetryOptions, TlsOptions};
+use temporalio_common::protos::temporal::api::common::v1::{Payload, Payloads};
 use temporalio_common::protos::temporal::api::enums::v1::TaskQueueType;
 use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
     DescribeNamespaceRequest, DescribeTaskQueueRequest, DescribeWorkflowExecutionRequest,
-    TerminateWorkflowExecutionRequest,
+    RespondActivityTaskCompletedRequest, TerminateWorkflowExecutionRequest,
 };
 use url::Url;
 
@@ -141,6 +142,21 @@ impl Temporal {
             .await
             .map(drop)
             .map_err(|status| self.failure(&status))
+    }
+
+    /// An activity that is gone was completed already, was cancelled, or will be tried again.
+    pub async fn complete_activity(&self, task_token: Vec<u8>, result: Payload) -> Result<()> {
+        let request = RespondActivityTaskCompletedRequest {
+            namespace: self.namespace(),
+            identity: self.connection.identity().to_owned(),
+            task_token,
+            result: Some(Payloads { payloads: vec![result] }),
+            ..Default::default()
+        };
+        match self.service().respond_activity_task_completed(request.into_request()).await {
+            Err(status) if status.code() != Code::NotFound => Err(self.failure(&status)),
+            _ => Ok(()),
+        }
     }
 
     pub async fn has_ended(&self, holder: &TicketHolder) -> Result<bool> {

@@ -63,7 +63,7 @@ impl Cluster {
         let is_down = model_is_down.clone();
         let model = ModelStandIn::start(move |asked| {
             let name = asked.prompt.split_whitespace().find(|word| word.starts_with("label-")).unwrap();
-            let pause = if asked.prompt.contains("slowly") && asked.results.is_empty() { 12 } else { 0 };
+            let pause = if asked.prompt.contains("slowly") && asked.results.is_empty() { 5 } else { 0 };
             match is_down.load(Ordering::Relaxed) {
                 true => Turn::Refuse(529, "overloaded_error", "Overloaded"),
                 false => Turn::Slowly(Duration::from_secs(pause), Box::new(write_report(asked, 0, name))),

@@ -9,7 +9,7 @@ mod stored;
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use airlock_runs::Temporal;
 use anyhow::{Result, anyhow};
@@ -18,6 +18,7 @@ use parking_lot::Mutex;
 use temporalio_common::protos::coresdk::activity_result::ActivityExecutionResult as Completion;
 use temporalio_common::protos::coresdk::activity_task::{ActivityCancelReason, Start, activity_task};
 use temporalio_common::protos::coresdk::{ActivityHeartbeat, ActivityTaskCompletion};
+use temporalio_common::protos::temporal::api::common::v1::Payload;
 use temporalio_common::protos::temporal::api::failure::v1::Failure;
 use temporalio_sdk_core::{PollError, Worker as Core};
 use tokio_util::sync::CancellationToken;
@@ -27,6 +28,8 @@ use crate::Services;
 use attempt::{Attempt, Done};
 
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
+/// Past every heartbeat timeout, so Temporal has given up on the attempt by then.
+const DELIVERY_PATIENCE: Duration = Duration::from_secs(45);
 
 #[derive(Default)]
 struct Cancellation {
@@ -87,7 +90,11 @@ impl Activities {
         };
         let retry = |reason: String| Completion::fail(Failure::application_failure(reason, false));
         let result = match done.unwrap_or_else(|_| Err(anyhow!("the activity panicked"))) {
-            Ok(Done::Answered(payload)) => Completion::ok(payload),
+            Ok(Done::Answered(payload)) if start.is_local => Completion::ok(payload),
+            Ok(Done::Answered(payload)) => {
+                self.deliver(&task_token, payload).await;
+                Completion::will_complete_async()
+            }
             Ok(Done::Waiting) => Completion::will_complete_async(),
             Ok(Done::TryAgain(reason)) => retry(reason),
             Ok(Done::Stopped) => match cancellation.reason.get() {
@@ -104,6 +111,17 @@ impl Activities {
             self.core.complete_activity_task(ActivityTaskCompletion { task_token, result: Some(result) }).await
         {
             tracing::error!("Temporal's core refused an activity's result: {error}");
+        }
+    }
+
+    /// Core would drop a result after a few seconds without Temporal, and its effect may not be repeatable.
+    async fn deliver(&self, task_token: &[u8], result: Payload) {
+        let began = Instant::now();
+        while let Err(fault) = self.temporal.complete_activity(task_token.to_vec(), result.clone()).await {
+            if began.elapsed() > DELIVERY_PATIENCE {
+                return tracing::warn!("an activity's result is lost: {fault:#}");
+            }
+            tokio::time::sleep(Duration::from_millis(500)).await;
         }
     }
 

@@ -4,9 +4,6 @@ use airlock_runs::payloads::Packed;
 use airlock_store::Ticket;
 use anyhow::Result;
 use serde_json::Value;
-use temporalio_client::tonic::{Code, IntoRequest};
-use temporalio_common::protos::temporal::api::common::v1::Payloads;
-use temporalio_common::protos::temporal::api::workflowservice::v1::RespondActivityTaskCompletedRequest;
 
 use super::attempt::{Attempt, Done};
 use crate::task::Answer;
@@ -41,17 +38,8 @@ impl Attempt<'_> {
         for (holder, waiter) in self.services.store.permit_holders(semaphore).await? {
             let Some(task_token) = waiter else { continue };
             let granted: Answer = Ok(Value::Null.into());
-            let request = RespondActivityTaskCompletedRequest {
-                namespace: self.temporal.namespace(),
-                task_token,
-                result: Some(Payloads { payloads: vec![Packed::new(&granted, "")?.payload] }),
-                ..Default::default()
-            };
-            match self.temporal.service().respond_activity_task_completed(request.into_request()).await {
-                // A waiter that is gone was told already, was cancelled, or will ask again.
-                Err(status) if status.code() != Code::NotFound => return Err(self.temporal.failure(&status)),
-                _ => self.services.store.set_waiter(&holder, None).await?,
-            }
+            self.temporal.complete_activity(task_token, Packed::new(&granted, "")?.payload).await?;
+            self.services.store.set_waiter(&holder, None).await?;
         }
         Ok(())
     }
