@@ -221,9 +221,16 @@ fn a_sandbox_ends_with_its_run_or_its_lifetime(on: Backend) {
     assert_mentions(&expired[2], &["sandbox lost"]);
     assert_mentions(&expired[3], &["lifetime must be"]);
 
-    let id = scene.begin("sandboxed", json!({ "steps": [["create", 600], command("sleep 60")] }), json!([{}]));
-    eventually("the command runs", || (scene.host.audit(&id).len() == 2).then_some(()));
-    eventually("one sandbox is open", || (scene.open_sandboxes() == 1).then_some(()));
+    let begin = || {
+        let id = scene.begin("sandboxed", json!({ "steps": [["create", 600], command("sleep 60")] }), json!([{}]));
+        eventually("the command runs", || (scene.host.audit(&id).len() == 2).then_some(()));
+        eventually("one sandbox is open", || (scene.open_sandboxes() == 1).then_some(()));
+        id
+    };
+    let id = begin();
     scene.host.json(&["runs", "cancel", &id]);
     assert_eq!(scene.finish(&id)["status"], "cancelled");
+
+    scene.host.temporal(&["workflow", "terminate", "--workflow-id", &begin()]);
+    scene.await_no_sandbox();
 }

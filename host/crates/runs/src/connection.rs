@@ -2,7 +2,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_store::TicketHolder;
 use anyhow::{Context, Result, anyhow};
 use secrecy::{ExposeSecret, SecretString};
 use temporalio_client::grpc::WorkflowService;
@@ -159,8 +158,8 @@ impl Temporal {
         }
     }
 
-    pub async fn has_ended(&self, holder: &TicketHolder) -> Result<bool> {
-        let execution = crate::read::execution(&holder.workflow_id, &holder.run_id);
+    pub async fn has_ended(&self, workflow_id: &str, run_id: &str) -> Result<bool> {
+        let execution = crate::read::execution(workflow_id, run_id);
         let request = DescribeWorkflowExecutionRequest { namespace: self.namespace(), execution };
         match self.service().describe_workflow_execution(request.into_request()).await {
             Ok(described) => {

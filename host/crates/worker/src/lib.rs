@@ -19,6 +19,7 @@ use temporalio_sdk_core::{
 };
 use tokio_util::sync::CancellationToken;
 
+use activity::Home;
 pub use workflow::replay;
 pub use workflow::trace::{Step, Trace, TracedCall};
 
@@ -60,8 +61,7 @@ pub struct Worker {
     workflows: Option<Arc<Core>>,
     /// They serve only activities.
     others: Vec<Arc<Core>>,
-    /// The queue for activities that need something which this process holds.
-    home: String,
+    home: Arc<Home>,
     temporal: Temporal,
     services: Services,
     cached_runs: usize,
@@ -86,11 +86,11 @@ impl Worker {
             (config.task_types.enable_workflows, config.task_types.enable_local_activities) = (false, false);
             start(config)
         };
-        let home = format!("{}@{}", main.task_queue, uuid::Uuid::new_v4().simple());
+        let home = Arc::new(Home::beside(&main.task_queue));
         let others = queues
             .others
             .into_iter()
-            .chain(queues.workflows.then(|| home.clone()))
+            .chain(queues.workflows.then(|| home.queue.clone()))
             .map(for_activities)
             .collect::<Result<_>>()?;
         let workflows = queues.workflows.then(|| start(main)).transpose()?;
@@ -119,9 +119,10 @@ impl Worker {
             std::future::pending().await
         };
         tokio::select! {
-            served = try_join(try_join_all(runs), try_join_all(activities)) => served?,
-            never = stop => never,
-        };
+                    served = try_join(try_join_all(runs), try_join_all(activities)) => served?,
+                    never = stop => never,
+        never = self.home.sweep(&self.temporal, &self.services.catalog) => never,
+                };
         join_all(cores.iter().map(|core| core.shutdown())).await;
         intruder.map_or(Ok(()), Err)
     }
@@ -130,7 +131,9 @@ impl Worker {
     async fn await_foreign_poller(&self, cores: &[&Arc<Core>]) -> anyhow::Error {
         loop {
             tokio::time::sleep(QUEUE_CHECK).await;
-            for queue in cores.iter().map(|core| &core.get_config().task_queue).filter(|queue| **queue != self.home) {
+            for queue in
+                cores.iter().map(|core| &core.get_config().task_queue).filter(|queue| **queue != self.home.queue)
+            {
                 if let Ok(Some(error)) = self.temporal.foreign_poller(queue).await {
                     return error;
                 }

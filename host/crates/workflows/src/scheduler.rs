@@ -57,7 +57,7 @@ impl Workflows {
         let taken = self.store.queue_lengths().await?;
         for slot in workflows.iter().map(|workflow| slot_of(&workflow.key.id)).filter(|slot| taken.contains_key(slot)) {
             for holder in self.store.queue(&slot).await? {
-                if self.runs.temporal().has_ended(&holder).await? {
+                if self.runs.temporal().has_ended(&holder.workflow_id, &holder.run_id).await? {
                     self.store.leave_queue(&holder).await?;
                 }
             }

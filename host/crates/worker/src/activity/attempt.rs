@@ -13,13 +13,14 @@ use serde_json::Value;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 use tokio_util::sync::CancellationToken;
 
+use super::Home;
 use crate::Services;
 use crate::task::{Answer, Assignment, Task};
 
 pub struct Attempt<'a> {
     pub services: &'a Services,
     pub temporal: &'a Temporal,
-    pub home: &'a str,
+    pub home: &'a Home,
     pub task_token: &'a [u8],
     /// It runs inside the workflow task, and so must be brief.
     pub is_local: bool,
@@ -62,9 +63,7 @@ impl Attempt<'_> {
             Task::BuiltIn { entry, call } => self.call_built_in(&entry, call).await?,
             Task::Admit { entry, budget } => self.admit_launch(&entry, &budget).await?,
             Task::Release(handle) => {
-                let mut capabilities = catalog.engine().capabilities().iter();
-                let owner = capabilities.find(|capability| handle.released_by.as_deref() == Some(capability.name()));
-                owner.with_context(|| format!("this worker cannot release a {}", handle.kind))?.release(&handle).await;
+                self.home.release(&handle, catalog).await?;
                 Done::with(Value::Null)
             }
             Task::Record(verdicts) => {

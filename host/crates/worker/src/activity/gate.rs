@@ -39,7 +39,8 @@ impl Attempt<'_> {
         };
         let standing = self.services.catalog.as_ref();
         self.gated(entry, terms, |cancelled| async move {
-            capability.perform(call, &Caller { entry, standing, cancelled, home: self.home }).await
+            let answer = capability.perform(call, &Caller { entry, standing, cancelled, home: &self.home.queue }).await;
+            answer.inspect(|reply| self.home.note(entry, &reply.handles))
         })
         .await
     }

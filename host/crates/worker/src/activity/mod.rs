@@ -2,6 +2,7 @@
 
 mod attempt;
 mod gate;
+mod home;
 mod notices;
 mod semaphores;
 mod stored;
@@ -26,6 +27,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::Services;
 use attempt::{Attempt, Done};
+pub use home::Home;
 
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
 /// Past every heartbeat timeout, so Temporal has given up on the attempt by then.
@@ -41,11 +43,11 @@ struct Activities {
     core: Arc<Core>,
     temporal: Temporal,
     services: Services,
-    home: String,
+    home: Arc<Home>,
     running: Mutex<HashMap<Vec<u8>, Arc<Cancellation>>>,
 }
 
-pub async fn serve(core: Arc<Core>, temporal: Temporal, services: Services, home: String) -> Result<()> {
+pub async fn serve(core: Arc<Core>, temporal: Temporal, services: Services, home: Arc<Home>) -> Result<()> {
     let activities = Arc::new(Activities { core, temporal, services, home, running: Mutex::default() });
     let tasks = TaskTracker::new();
     loop {

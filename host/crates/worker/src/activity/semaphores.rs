@@ -49,7 +49,7 @@ impl Attempt<'_> {
         loop {
             let mut evicted = false;
             for (holder, _) in self.services.store.permit_holders(semaphore).await? {
-                if self.temporal.has_ended(&holder).await? {
+                if self.temporal.has_ended(&holder.workflow_id, &holder.run_id).await? {
                     self.services.store.leave_queue(&holder).await?;
                     evicted = true;
                 }

@@ -39,7 +39,7 @@ impl Attempt<'_> {
     /// A waiter that was terminated would keep the waiting place until its turn.
     async fn evict_the_dead(&self, semaphore: &str) -> Result<()> {
         for holder in self.services.store.queue(semaphore).await? {
-            if self.temporal.has_ended(&holder).await? {
+            if self.temporal.has_ended(&holder.workflow_id, &holder.run_id).await? {
                 self.services.store.leave_queue(&holder).await?;
                 self.hand_out_permits(semaphore).await?;
             }
