@@ -66,7 +66,10 @@ class Rig(ExitStack):
         port, bolt_port = free_port(), free_port()
         self.temporal, self.bolt = f"127.0.0.1:{port}", f"bolt://127.0.0.1:{bolt_port}"
         # By default a timer fires up to a second late, and a history of many would take a quarter of an hour to make.
-        prompt_timers = ["--dynamic-config-value", 'history.timerProcessorMaxTimeShift="10ms"']
+        prompt_timers = [
+            *("--dynamic-config-value", 'history.timerProcessorMaxTimeShift="10ms"'),
+            *("--dynamic-config-value", "history.timerProcessorMaxPollRPS=200"),
+        ]
         self.servers = {
             "temporal": self.spawn(
                 [TOOLS / "temporal", "server", "start-dev", "--headless", "--port", str(port), *prompt_timers],

@@ -31,7 +31,9 @@ def query_and_log(rig: Rig, figures: Figures) -> None:
         if number >= 10:
             figures["query_log_ms"].append((time.monotonic() - began) * 1000)
     time.sleep(2)
-    figures["idle_mb"].append(airlock.process.memory_info().rss / 1e6)
+    memory = airlock.process.memory_info()
+    figures["idle_mb"].append(memory.rss / 1e6)
+    figures["idle_mapped_files_mb"].append(getattr(memory, "shared", 0) / 1e6)
     airlock.process.kill()
 
 
