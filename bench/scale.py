@@ -1,9 +1,11 @@
 """Many runs, greedy neighbours and many rows."""
 
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import quantiles
+from urllib.error import HTTPError
 
 import psutil
 
@@ -18,19 +20,27 @@ def sleeping(rig: Rig, figures: Figures) -> None:
     airlock = Airlock.with_workload(rig, TEMPORAL_WORKER_ENABLED="false")
     worker, peak = Worker(rig, airlock), 0
 
+    def start_one(wake_at: int) -> None:
+        try:
+            airlock.start_job({"sleep_until": wake_at})
+        except HTTPError as refusal:
+            print(f"a start is tried once more after {refusal.read().decode()}", file=sys.stderr)
+            time.sleep(5)
+            airlock.start_job({"sleep_until": wake_at})
+
     def start(count: int, wake_at: float) -> None:
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(airlock.start_job, [{"sleep_until": int(wake_at)}] * count))
+            list(pool.map(start_one, [int(wake_at)] * count))
 
     def have_finished() -> bool:
         nonlocal peak
         peak = max(peak, worker.process.memory_info().rss)
         return metric(worker.origin, 'airlock_runs_total{type="workload",status="completed"}') >= SLEEPERS
 
-    # A few that never wake show how long it takes to start them all.
+    # A few that never wake show how long it takes to start them all. Temporal slows down as it fills.
     began = time.monotonic()
     start(300, time.time() + 86_400)
-    wake_at = time.time() + (time.monotonic() - began) * SLEEPERS / 300 * 1.4
+    wake_at = time.time() + (time.monotonic() - began) * SLEEPERS / 300 * 2
     with ThreadPoolExecutor(1) as background:
         starting = background.submit(start, SLEEPERS, wake_at)
         wait_until("all have been started", lambda: have_finished() or starting.done(), pause=0.5, patience=1800)
