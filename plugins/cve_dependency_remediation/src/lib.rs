@@ -146,7 +146,7 @@ fn collect(
         Err(Error::Cancelled) if workflow::is_cancelled() => return Err(Error::Cancelled),
         Err(error) => Remediation { error: Some(shorten(&error.to_string(), 1000)), ..blank }.reported(),
     };
-    workflow::retry_only(positions.into_iter().filter(|_| result.problem().is_some()));
+    workflow::retry_only(if result.problem().is_some() { positions } else { Vec::new() });
     workflow::progress(done + 1, Some(total), result.name());
     Ok(result)
 }

@@ -119,10 +119,10 @@ impl Worker {
             std::future::pending().await
         };
         tokio::select! {
-                    served = try_join(try_join_all(runs), try_join_all(activities)) => served?,
-                    never = stop => never,
-        never = self.home.sweep(&self.temporal, &self.services.catalog) => never,
-                };
+            served = try_join(try_join_all(runs), try_join_all(activities)) => served?,
+            never = stop => never,
+            never = self.home.sweep(&self.temporal, &self.services.catalog) => never,
+        };
         join_all(cores.iter().map(|core| core.shutdown())).await;
         intruder.map_or(Ok(()), Err)
     }
