@@ -51,7 +51,8 @@ pub fn check(runs: &[ModuleRun]) -> Pending<Vec<Option<String>>> {
         "cartography.check",
         wit::start_check,
         wit::finish_check,
-        Vec::from_iter(runs.iter().map(ModuleRun::raw))
+        Vec::from_iter(runs.iter().map(ModuleRun::raw));
+        runs.iter().map(|run| airlock_policy::Target::Named(run.module.clone()))
     )
 }
 

@@ -5,14 +5,14 @@ use crate::{Error, Result, host, workflow};
 /// Starts a capability call through its pair of WIT functions or, natively, in the test harness,
 /// which checks its targets as the host would.
 macro_rules! start_call {
-    ($action:literal, $start:expr, $finish:expr, $request:expr $(, $target:ident: $name:expr)*) => {{
+    ($action:literal, $start:expr, $finish:expr, $request:expr $(, $target:ident: $name:expr)* $(; $more_targets:expr)?) => {{
         let request = $request;
         #[cfg(target_arch = "wasm32")]
         let pending = $crate::Pending::new(($start)(&request), |call| Ok(($finish)(call)?));
         #[cfg(not(target_arch = "wasm32"))]
         let pending = {
-            let targets = [$(airlock_policy::Target::$target($name.to_owned())),*];
-            $crate::Pending::new($crate::host::start_call($action, serde_json::json!(request), &targets), $crate::host::finish_call)
+            let targets = [$(airlock_policy::Target::$target($name.to_owned())),*].into_iter()$(.chain($more_targets))?;
+            $crate::Pending::new($crate::host::start_call($action, serde_json::json!(request), &Vec::from_iter(targets)), $crate::host::finish_call)
         };
         pending
     }};

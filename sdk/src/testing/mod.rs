@@ -155,7 +155,7 @@ impl Harness {
     /// Runs the plugin to its end.
     ///
     /// # Panics
-    /// If the host would refuse the manifest, or if every run waits for another.
+    /// If the manifest is malformed, or if every run waits for another.
     pub fn run(self) -> Report {
         let manifest = manifest_of(&(self.plugin)());
         if let Err(reason) = manifest.check_form() {

@@ -1,5 +1,6 @@
 use airlock_definition::{GraphAccess, GraphSync};
 use airlock_policy::CallError;
+use airlock_policy::json::plain;
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
@@ -21,14 +22,9 @@ impl GraphAccess for Graph {
         let (rows, None) = self.read_up_to(MAX_SYNCS, &query).await? else {
             return Err(CallError::Failed(format!("the graph has more than {MAX_SYNCS} SyncMetadata nodes")));
         };
-        let text = |value: &Value| {
-            value
-                .as_str()
-                .map_or_else(|| if value.is_null() { String::new() } else { value.to_string() }, str::to_owned)
-        };
         let sync = |row: &Value| {
             Some(GraphSync {
-                key: [0, 1, 2].map(|part| text(&row["key"][part])),
+                key: [0, 1, 2].map(|part| plain(&row["key"][part])),
                 updated: row["updated"].as_f64()? as i64,
             })
         };

@@ -79,6 +79,7 @@ fn granting(id: &str, targets: &[Target]) -> String {
     let grant = match (id.split_once('.').unwrap_or_default(), named.first()) {
         (("http", method), _) => format!("http::grant(http::{}, {named:?})", method.to_ascii_uppercase()),
         (("chat", _), _) => "chat::grant([\"graph__*\"])".into(),
+        (("github", "comment"), None) => "github::comment_grant(\"bot/*\")".into(),
         ((module, action), Some(name)) => format!("{module}::{action}_grant({name:?})"),
         ((module, action), None) => format!("{module}::{}", action.to_ascii_uppercase()),
     };

@@ -1,4 +1,4 @@
-//! Bounds on JSON that comes from a plugin, a row or the graph.
+//! JSON that comes from a plugin, a row or the graph.
 
 use serde_json::Value;
 
@@ -21,6 +21,15 @@ fn nested_within(value: &Value, levels: usize) -> bool {
         Value::Array(items) => levels > 0 && items.iter().all(fits),
         Value::Object(fields) => levels > 0 && fields.values().all(fits),
         _ => true,
+    }
+}
+
+/// Text as it is, null as nothing, and the rest as JSON.
+pub fn plain(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
     }
 }
 

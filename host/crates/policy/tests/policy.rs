@@ -1,7 +1,6 @@
 use airlock_policy::evidence::Evidence;
 use airlock_policy::gate::Position;
-use airlock_policy::names::{check_branch, is_repository, is_snake, shorten};
-use airlock_policy::patch::{Change, PatchPolicy};
+use airlock_policy::names::{is_repository, is_snake, shorten};
 use airlock_policy::rows::{Selection, as_rows};
 use airlock_policy::{
     Grant, Manifest, Origin, Phase, Prices, Repositories, Role, Secrets, Target, Tokens, User, asks_for_more, json,
@@ -85,27 +84,6 @@ proptest! {
         prop_assert!(inside.is_ascii() && !inside.contains(['<', '>']));
         let unescaped = inside.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
         prop_assert_eq!(unescaped.parse::<Value>().unwrap(), row);
-    }
-
-    #[test]
-    fn git_takes_every_branch_name_that_passes(name in "(a|/|\\.|-|\\.lock|@|~| ){1,5}") {
-        let asks_git = || std::process::Command::new("git").args(["check-ref-format", "--branch", &name]).output().unwrap();
-        prop_assert!(check_branch(&name).is_err() || asks_git().status.success());
-    }
-
-    #[test]
-    fn a_link_that_passes_stays_in_the_tree(depth in 0..3_usize, parts in prop::collection::vec("\\.\\.|\\.|a|\\.git|", 1..5)) {
-        let change = Change { path: "d/".repeat(depth) + "link", link_target: Some(parts.join("/")), ..Change::default() };
-        let passes = PatchPolicy { max_bytes: 1, max_files: 1, allowed: Vec::new() }.check(&change).is_ok();
-        // At worst `a` is itself a link to the top.
-        let step = |level: usize, part: &String| match part.as_str() {
-            ".." => level.checked_sub(1),
-            "a" => Some(0),
-            ".git" => None,
-            _ => Some(level),
-        };
-        let is_absolute = parts[0].is_empty() && parts.len() > 1;
-        prop_assert!(!passes || !is_absolute && parts.iter().try_fold(depth, step).is_some());
     }
 
     #[test]

@@ -15,15 +15,10 @@ fn allows(path: String, link_target: Option<String>) -> bool {
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
-    /// The rules are those of git-check-ref-format(1).
     #[test]
-    fn a_branch_that_passes_is_one_that_git_takes(name in r"([a-c./\-_ ~^:?*\[@{\\\n]|\.lock|é){0,8}") {
-        let breaks_a_rule = ["..", "//", "@{", "/.", ".lock/"].iter().any(|part| name.contains(part))
-            || name.contains([' ', '~', '^', ':', '?', '*', '[', '\\', '\n'])
-            || name.starts_with(['/', '.', '-'])
-            || name.ends_with(['/', '.'])
-            || name.ends_with(".lock");
-        prop_assert!(check_branch(&name).is_err() || !(breaks_a_rule || name.is_empty()));
+    fn git_takes_every_branch_name_that_passes(name in r"([a-c./\-_ ~^:?*\[@{\\\n]|\.lock|é){0,8}|(a|/|\.|-|\.lock|@){1,5}") {
+        let asks_git = || std::process::Command::new("git").args(["check-ref-format", "--branch", &name]).output().unwrap();
+        prop_assert!(check_branch(&name).is_err() || asks_git().status.success());
     }
 
     #[test]
@@ -32,13 +27,17 @@ proptest! {
     }
 
     #[test]
-    fn a_link_that_passes_stays_in_the_tree(depth in 0..3_usize, target in r"(\.\.|\.|a|/|\\){0,8}") {
-        let step = |level: &mut isize, part| {
-            *level += match part { ".." => -1, "" | "." => 0, _ => 1 };
-            Some(*level)
+    fn a_link_that_passes_stays_in_the_tree(depth in 0..3_usize, parts in prop::collection::vec("\\.\\.|\\.|a|\\.git|", 1..5)) {
+        let passes = allows("d/".repeat(depth) + "link", Some(parts.join("/")));
+        // At worst `a` is itself a link to the top.
+        let step = |level: usize, part: &String| match part.as_str() {
+            ".." => level.checked_sub(1),
+            "a" => Some(0),
+            ".git" => None,
+            _ => Some(level),
         };
-        let leaves = target.starts_with('/') || target.split('/').scan(depth as isize, step).any(|level| level < 0);
-        prop_assert!(!(leaves && allows("d/".repeat(depth) + "link", Some(target))));
+        let is_absolute = parts[0].is_empty() && parts.len() > 1;
+        prop_assert!(!passes || !is_absolute && parts.iter().try_fold(depth, step).is_some());
     }
 
     #[test]
