@@ -253,6 +253,10 @@ fn alerts_feed_a_dry_run_and_the_caps_hold() {
     let spent = scene.finish(&scene.begin(REMEDIATION, json!({ "max_spend_usd": 0.002 }), two("2.0.0")));
     assert_mentions(&spent["error"], &["has spent its $0.002"]);
     assert_eq!(scene.pulls().len(), 2);
+
+    scene.github.world().permissions.clear();
+    let unread = scene.host.run_definition(&workflow("revoked", &[json!({ "type": "github_alerts", "output": "a" })]));
+    assert_eq!(unread.json()["status"], "failed");
 }
 
 #[test]

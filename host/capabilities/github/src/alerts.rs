@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use airlock_definition::{BuiltIn, BuiltInCall, InputUse, Produced, Schema};
+use airlock_definition::{BuiltIn, BuiltInCall, InputUse, Produced, Schema, keep_rows_within};
 use airlock_policy::gate::matches_any;
-use airlock_policy::{CallError, Execution, json::size};
+use airlock_policy::{CallError, Execution};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -133,17 +133,16 @@ impl BuiltIn for Alerts {
         for source in &sources {
             match self.read(source, is_wanted).await {
                 Ok(found) => alerts.extend(found.into_iter().filter(|(severity, _)| *severity >= min_severity)),
-                Err(error) if sources.len() == 1 || matches!(error, CallError::Unavailable(_)) => return Err(error),
+                Err(error @ CallError::Unavailable(_)) => return Err(error),
+                // With no source left, an empty list would pass for "no alerts".
+                Err(error) if dropped.len() + 1 == sources.len() => return Err(error),
                 Err(error) => dropped.push(format!("the alerts of {source} were left out: {error}")),
             }
         }
         alerts.sort_by_key(|(severity, _)| std::cmp::Reverse(*severity));
-        let (total, mut bytes) = (alerts.len(), 2);
-        let fits = |row: &Value| {
-            bytes += size(row) + 1;
-            bytes <= call.result_bytes
-        };
-        let rows = Vec::from_iter(alerts.into_iter().map(|(_, row)| row).take(self.max_rows).take_while(fits));
+        let total = alerts.len();
+        let mut rows = Vec::from_iter(alerts.into_iter().map(|(_, row)| row).take(self.max_rows));
+        keep_rows_within(&mut rows, call.result_bytes);
         dropped.extend((rows.len() < total).then(|| {
             format!(
                 "{} of {total} alerts were left out (WORKFLOW_QUERY_MAX_ROWS, WORKFLOW_RESULT_MAX_BYTES)",

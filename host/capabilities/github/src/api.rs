@@ -18,6 +18,8 @@ use crate::{GitHubSettings, TOKEN_SETTING};
 const MAX_PAGES: usize = 100;
 const RATE_LIMIT_RETRIES: u32 = 4;
 const LONGEST_PAUSE: Duration = Duration::from_secs(61 * 60);
+/// Ends the refusal for a 401, and no other.
+const UNAUTHORIZED: &str = "or the App's key, is wrong, expired or revoked";
 
 pub struct Api {
     base: Url,
@@ -150,7 +152,7 @@ impl Scoped<'_> {
     async fn request(self, method: Method, url: Url, body: Option<&Value>) -> Result<Response, CallError> {
         let sent = self.api.send(&self.token().await?, method.clone(), url.clone(), body).await;
         // A minted token can be revoked, or expire while a rate limit is waited out.
-        if matches!(&sent, Err(CallError::Denied(reason)) if reason.contains("with 401"))
+        if matches!(&sent, Err(CallError::Denied(reason)) if reason.ends_with(UNAUTHORIZED))
             && self.api.tokens.forget(self.access)
         {
             return self.api.send(&self.token().await?, method, url, body).await;
@@ -189,7 +191,7 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 
 fn error_for(status: StatusCode, headers: &HeaderMap, refusal: String) -> CallError {
     match status.as_u16() {
-        401 => CallError::Denied(format!("{refusal}; {TOKEN_SETTING}, or the App's key, is wrong, expired or revoked")),
+        401 => CallError::Denied(format!("{refusal}; {TOKEN_SETTING}, {UNAUTHORIZED}")),
         403 => {
             let needed =
                 header(headers, "x-accepted-github-permissions").map_or(String::new(), |needed| format!(" ({needed})"));

@@ -70,10 +70,9 @@ impl GitHub {
             (is_below(name, other) || is_below(other, name))
                 .then(|| format!("the branch `{other}` in {home} is in the way of `{name}`; rename or delete it"))
         };
-        found.obstacle = api
-            .list(&format!("/repos/{home}/git/matching-refs/heads/{}", owner_of(name)), &[], "", related)
-            .await?
-            .pop();
+        let top = name.split('/').next().unwrap_or_default();
+        found.obstacle =
+            api.list(&format!("/repos/{home}/git/matching-refs/heads/{top}"), &[], "", related).await?.pop();
         if found.commit.is_none() {
             return Ok(found);
         }

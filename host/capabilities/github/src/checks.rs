@@ -95,6 +95,6 @@ impl GitHub {
 
     /// Masks first, as half a secret would not be found.
     fn cut(&self, text: &Value, max_bytes: usize) -> String {
-        shorten(&self.secrets.mask(text_of(text)), max_bytes)
+        shorten(&self.secrets().mask(text_of(text)), max_bytes)
     }
 }

@@ -14,7 +14,8 @@ use serde_json::json;
 use crate::TOKEN_SETTING;
 use crate::api::{Api, json_of, text_of};
 
-/// They last an hour, and a clone that begins with one must be able to finish.
+const LIFETIME: Duration = Duration::from_secs(60 * 60);
+/// A clone that begins with a token must be able to finish.
 const REUSE: Duration = Duration::from_secs(25 * 60);
 
 #[derive(Clone)]
@@ -48,13 +49,30 @@ impl Access<'_> {
 pub struct Tokens {
     credentials: Option<Credentials>,
     minted: Mutex<HashMap<String, (SecretString, Instant)>>,
+    /// Those that were replaced too, as they still work and so must be masked.
+    unexpired: Mutex<Vec<(SecretString, Instant)>>,
     /// So that calls which begin together share a token.
     minting: tokio::sync::Mutex<()>,
 }
 
 impl Tokens {
     pub fn new(credentials: Option<Credentials>) -> Self {
-        Self { credentials, minted: Mutex::default(), minting: Default::default() }
+        Self { credentials, minted: Mutex::default(), unexpired: Mutex::default(), minting: Default::default() }
+    }
+
+    fn reusable(&self, path: &str) -> Option<SecretString> {
+        self.minted.lock().get(path).filter(|(_, minted)| minted.elapsed() < REUSE).map(|(token, _)| token.clone())
+    }
+
+    fn keep(&self, path: String, token: &SecretString) {
+        let (minted, mut unexpired) = ((token.clone(), Instant::now()), self.unexpired.lock());
+        unexpired.retain(|(_, minted)| minted.elapsed() < LIFETIME);
+        unexpired.push(minted.clone());
+        self.minted.lock().insert(path, minted);
+    }
+
+    pub fn known(&self) -> Vec<String> {
+        self.unexpired.lock().iter().map(|(token, _)| token.expose_secret().to_owned()).collect()
     }
 
     /// Whether there was one to forget.
@@ -94,9 +112,13 @@ impl Api {
         if !is_name {
             return Err(CallError::Invalid(format!("{:?} names nothing on GitHub", shorten(&path, 200))));
         }
+        // Before the lock too, as another repository's minting may be waiting out a rate limit.
+        if let Some(token) = self.tokens.reusable(&path) {
+            return Ok(token);
+        }
         let _alone = self.tokens.minting.lock().await;
-        if let Some((token, _)) = self.tokens.minted.lock().get(&path).filter(|(_, minted)| minted.elapsed() < REUSE) {
-            return Ok(token.clone());
+        if let Some(token) = self.tokens.reusable(&path) {
+            return Ok(token);
         }
         let (own, is_app) = self.tokens.own()?;
         if !is_app {
@@ -108,12 +130,8 @@ impl Api {
         let token = SecretString::from(text_of(
             &json_of(self.send(&own, Method::POST, mint, Some(&narrowed)).await?).await?["token"],
         ));
-        self.tokens.minted.lock().insert(path, (token.clone(), Instant::now()));
+        self.tokens.keep(path, &token);
         Ok(token)
-    }
-
-    pub(crate) fn known_tokens(&self) -> Vec<String> {
-        self.tokens.minted.lock().values().map(|(token, _)| token.expose_secret().to_owned()).collect()
     }
 
     /// The user's login, or the App's name.
@@ -121,5 +139,20 @@ impl Api {
         let (own, is_app) = self.tokens.own()?;
         let (path, field) = if is_app { ("/app", "name") } else { ("/user", "login") };
         Ok(text_of(&json_of(self.send(&own, Method::GET, self.url(path, &[]), None).await?).await?[field]).to_owned())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_that_was_replaced_is_still_masked() {
+        let (tokens, access) = (Tokens::new(None), Access::Repository("acme/shop"));
+        tokens.keep(access.path(), &"first".into());
+        tokens.forget(access);
+        tokens.keep(access.path(), &"second".into());
+        assert_eq!(tokens.reusable(&access.path()).unwrap().expose_secret(), "second");
+        assert_eq!(tokens.known(), ["first", "second"]);
     }
 }

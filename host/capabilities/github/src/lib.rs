@@ -100,17 +100,24 @@ pub struct GitHub {
     api: Api,
     backend: Arc<dyn Backend>,
     store: Store,
-    secrets: Secrets,
+    configured_secrets: Secrets,
     login: tokio::sync::OnceCell<String>,
 }
 
 impl GitHub {
     pub fn new(settings: GitHubSettings, backend: Arc<dyn Backend>, store: Store, secrets: Secrets) -> Self {
-        Self { api: Api::new(&settings), settings, backend, store, secrets, login: Default::default() }
+        Self {
+            api: Api::new(&settings),
+            settings,
+            backend,
+            store,
+            configured_secrets: secrets,
+            login: Default::default(),
+        }
     }
 
-    /// With the tokens that were minted since the start.
+    /// With the tokens that were minted in the last hour.
     fn secrets(&self) -> Secrets {
-        self.secrets.with(self.api.known_tokens())
+        self.configured_secrets.with(self.api.tokens.known())
     }
 }

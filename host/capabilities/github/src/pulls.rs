@@ -57,7 +57,7 @@ impl GitHub {
         check_branch(branch).map_err(CallError::Invalid)?;
         let query = [("state", "all"), ("head", &format!("{owner}:{branch}")), FULL_PAGES];
         // A filter that GitHub cannot resolve is ignored, not refused.
-        let keep = |pull: Value| (pull["head"]["ref"] == branch).then_some(pull);
+        let keep = |pull: Value| comes_from(&pull, owner, branch).then_some(pull);
         self.api.on(repository).list(&format!("/repos/{repository}/pulls"), &query, "", keep).await
     }
 
@@ -130,8 +130,27 @@ impl GitHub {
     }
 }
 
+/// The label outlasts a fork that was deleted.
+fn comes_from(pull: &Value, owner: &str, branch: &str) -> bool {
+    let labelled = text_of(&pull["head"]["label"]).split(':').next().unwrap_or_default();
+    pull["head"]["ref"] == branch && labelled.eq_ignore_ascii_case(owner)
+}
+
 fn is_ours(pull: &Value, fork_owner: Option<&str>) -> bool {
     let head = text_of(&pull["head"]["repo"]["full_name"]);
     !head.is_empty() && pull["base"]["repo"]["full_name"] == head
         || fork_owner.is_some_and(|owner| owner.eq_ignore_ascii_case(owner_of(head)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_strangers_branch_of_the_same_name_is_not_ours() {
+        let from = |label: &str| json!({ "head": { "label": label, "ref": "fix/x", "repo": null } });
+        assert!(comes_from(&from("Bot:fix/x"), "bot", "fix/x"));
+        assert!(!comes_from(&from("stranger:fix/x"), "bot", "fix/x"));
+        assert!(!comes_from(&from("bot:fix/x"), "bot", "fix/X"));
+    }
 }

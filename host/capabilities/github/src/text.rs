@@ -79,14 +79,18 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
         #[test]
-        fn no_text_leaves_its_quotation_or_keeps_a_hazard(text in "([@&#!\\[</a1 \t\r\n\u{0}\u{85}\u{2028}]|commat;| fixes | close: ){0,12}") {
+        fn no_text_leaves_its_quotation_or_keeps_a_hazard(text in "([@&#!\\[</a1 \t\r\n\u{0}\u{85}\u{2028}]|commat;|fixes |close: ){0,12}") {
             let comment = comment("h", &text);
             let mut quoted = comment.split(['\n', '\r', '\u{2028}']).skip(2);
             prop_assert!(quoted.all(|line| line.starts_with("> ")));
             for safe in [comment.replace(ENTITY, "|"), body(&text).replace(CHARACTER, "|"), line(&text).replace(CHARACTER, "|")] {
                 let is_command = |line: &str| line.trim_start_matches(['>', ' ', '\t']).starts_with('/');
-                let hazards = ["@a", "@1", "&#", "&commat;", "![", "<a", "</", "<!", "fixes #1", "close: #1"];
+                let hazards = ["@a", "@1", "&#", "&commat;", "![", "<a", "</", "<!"];
+                // Inside a longer word, such as `prefixes`, a keyword closes nothing.
+                let starts_a_word = |at: usize| !safe[..at].ends_with(char::is_alphanumeric);
+                let closes = |keyword: &&str| safe.match_indices(keyword).any(|(at, _)| starts_a_word(at));
                 prop_assert!(!hazards.iter().any(|hazard| safe.contains(hazard)) && !safe.lines().any(is_command), "{safe:?}");
+                prop_assert!(!["fixes #1", "close: #1"].iter().any(closes), "{safe:?}");
             }
         }
     }

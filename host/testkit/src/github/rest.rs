@@ -154,8 +154,13 @@ fn index(world: &World, asked: &Asked) -> Result<usize, (u16, &'static str)> {
     index.filter(|index| world.pulls.get(*index).is_some_and(|pull| pull.repository == asked.repository)).ok_or(MISSING)
 }
 
+fn label(pull: &Pull) -> String {
+    format!("{}:{}", pull.head_repository.split('/').next().unwrap_or_default(), pull.branch)
+}
+
 fn pull(world: &World, index: usize) -> Value {
     let Pull { repository, head_repository, branch, base, title, body, state, .. } = &world.pulls[index];
+    let (label, commit) = (label(&world.pulls[index]), world.head(head_repository, branch).unwrap_or_default());
     json!({
         "number": index + 1,
         "html_url": format!("{}/{repository}/pull/{}", world.url, index + 1),
@@ -163,17 +168,16 @@ fn pull(world: &World, index: usize) -> Value {
         "merged_at": (*state == "merged").then_some("2026-01-01T00:00:00Z"),
         "title": title,
         "body": body,
-        "head": { "ref": branch, "sha": world.head(head_repository, branch).unwrap_or_default(), "repo": { "full_name": head_repository } },
+        "head": { "label": label, "ref": branch, "sha": commit, "repo": { "full_name": head_repository } },
         "base": { "ref": base, "repo": { "full_name": repository } },
     })
 }
 
 fn pulls(world: &mut World, asked: &Asked) -> Served {
     let fits = |pull: &Pull| {
-        let head = format!("{}:{}", pull.head_repository.split('/').next().unwrap_or_default(), pull.branch);
         pull.repository == asked.repository
             && (pull.state == "open" || asked.query.get("state").is_some_and(|state| state == "all"))
-            && asked.query.get("head").is_none_or(|wanted| wanted.eq_ignore_ascii_case(&head))
+            && asked.query.get("head").is_none_or(|wanted| wanted.eq_ignore_ascii_case(&label(pull)))
     };
     Ok((
         200,
