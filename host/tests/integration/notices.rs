@@ -12,6 +12,7 @@ fn each_recipient_hears_once_of_a_bad_end_and_one_that_fails_changes_nothing() {
         .set("AIRLOCK_SLACK_API_URL", &slack.api_url)
         .set("SLACK_OAUTH_BOT_TOKEN", SLACK_TOKEN)
         .set("AIRLOCK_WEBHOOK_PAGER", format!("{}/hook-secret-path", desk.url))
+        .set("AIRLOCK_WEBHOOK_MOVED", format!("{}/to?{}/login", desk.url, desk.url))
         .set("AIRLOCK_ON_FAILURE_WEBHOOK", "pager")
         .set("AIRLOCK_PUBLIC_URL", "https://airlock.example.com/")
         .scripted();
@@ -37,6 +38,8 @@ fn each_recipient_hears_once_of_a_bad_end_and_one_that_fails_changes_nothing() {
         metrics.as_str().unwrap(),
         &[r#"workflow="mixed"} 0"#, r#"workflow="clean \"one\""} 1"#, "airlock_notifications_failed_total 2"],
     );
+    run("moved", json!({ "problem": "again" }), json!({ "webhook": "moved" }));
+    assert_mentions(host.log(), &["the webhook answered 307"]);
     let (status, refusal) = host.api().send(
         "POST /workflows",
         &with(workflow("url", &[rows(json!([]))]), "on_failure", json!({ "webhook": desk.url })),

@@ -148,11 +148,7 @@ impl Exchange<'_> {
         {
             bytes.extend(chunk);
         }
-        let (mut body, truncated) = (text(&bytes), bytes.len() > limit);
-        // Masking shortens the text, so a secret that the reading ended in could come to lie below the limit.
-        let unsure = if bytes.len() > limit + MASKING_MARGIN_BYTES { MASKING_MARGIN_BYTES } else { 0 };
-        let end = if truncated { limit.min(body.len().saturating_sub(unsure)) } else { usize::MAX };
-        body.truncate(body.floor_char_boundary(end));
+        let (body, truncated) = cut(text(&bytes), bytes.len(), limit);
         let dropped =
             truncated.then(|| format!("the reply of {service} was cut by WORKFLOW_RESULT_MAX_BYTES ({limit})"));
         let value = serde_json::json!(wit::Response { status, headers, body, truncated });
@@ -160,6 +156,26 @@ impl Exchange<'_> {
     }
 }
 
+/// `body` is what decoding and masking have made of `bytes_read`. Says whether any of it is missing.
+fn cut(mut body: String, bytes_read: usize, limit: usize) -> (String, bool) {
+    let truncated = bytes_read.max(body.len()) > limit;
+    // Masking shortens the text, so a secret that the reading ended in could come to lie below the limit.
+    let unsure = if bytes_read > limit + MASKING_MARGIN_BYTES { MASKING_MARGIN_BYTES } else { 0 };
+    body.truncate(body.floor_char_boundary(limit.min(body.len().saturating_sub(unsure))));
+    (body, truncated)
+}
+
 fn unavailable(service: &str, cause: &anyhow::Error) -> CallError {
     CallError::Unavailable(format!("{service} does not answer ({})", cause.root_cause()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_body_that_grows_in_decoding_still_keeps_to_the_limit() {
+        assert_eq!(cut("abcd".into(), 4, 4), ("abcd".into(), false));
+        assert_eq!(cut(String::from_utf8_lossy(&[0xFF; 4]).into(), 4, 4), ("\u{fffd}".into(), true));
+    }
 }

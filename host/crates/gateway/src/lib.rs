@@ -27,7 +27,6 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-pub use addresses::is_public;
 pub use allowlist::Allowlist;
 pub use egress::{Egress, NoWay, Registry, client_for};
 pub use model::{ModelRoute, Upstream, Wire};

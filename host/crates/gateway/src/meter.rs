@@ -100,18 +100,14 @@ impl Usage {
         let Some(event) = memchr::memmem::find(json, b"\"usage\"").and_then(parse) else { return };
         let places = [&event["usage"], &event["response"]["usage"], &event["message"]["usage"]];
         let Some(usage) = places.into_iter().find(|usage| usage.is_object()) else { return };
-        let count = |pointers: &[&str]| {
-            pointers.iter().filter_map(|pointer| usage.pointer(pointer)?.as_u64()).fold(0, u64::saturating_add)
-        };
+        // A proxy may give one count under the names of several providers.
+        let count = |names: &[&str]| names.iter().filter_map(|name| usage.pointer(name)?.as_u64()).max().unwrap_or(0);
+        // Anthropic counts cached tokens apart, and OpenAI among the rest.
+        let apart = ["/input_tokens", "/cache_read_input_tokens", "/cache_creation_input_tokens"];
+        let summed = apart.iter().map(|name| count(&[name])).fold(0, u64::saturating_add);
         let Tokens { input, cache_read, cache_written, cache_written_long, output } = self.reported;
         self.reported = Tokens {
-            // Anthropic counts cached tokens apart, and OpenAI among the rest.
-            input: input.max(count(&[
-                "/input_tokens",
-                "/prompt_tokens",
-                "/cache_read_input_tokens",
-                "/cache_creation_input_tokens",
-            ])),
+            input: input.max(summed).max(count(&["/prompt_tokens"])),
             cache_read: cache_read.max(count(&[
                 "/cache_read_input_tokens",
                 "/prompt_tokens_details/cached_tokens",
@@ -153,6 +149,8 @@ mod tests {
         assert_eq!(cost_of(&format!("{start}data:{}\n", "x".repeat(79))).await, 31.0);
         let completion = "data: {\"usage\":{\"prompt_tokens\":100,\"prompt_tokens_details\":{\"cached_tokens\":90},\"completion_tokens\":5}}\n\ndata: [DONE]\n\n";
         assert_eq!(cost_of(completion).await, 15.0);
+        let in_both_forms = completion.replace("\"completion_", "\"cache_read_input_tokens\":90,\"completion_");
+        assert_eq!(cost_of(&in_both_forms).await, 15.0);
         assert_eq!(cost_of("data: {\"response\":{\"usage\":{\"input_tokens\":10,\"output_tokens\":5}}}\n").await, 15.0);
         let for_an_hour = "data: {\"usage\":{\"cache_creation_input_tokens\":12,\"cache_creation\":{\"ephemeral_1h_input_tokens\":8}}}\n";
         assert_eq!(cost_of(for_an_hour).await, 21.0);

@@ -8,7 +8,6 @@ mod statsd;
 use std::time::Duration;
 
 use airlock_policy::CallError;
-use serde_json::Value;
 
 pub use notices::Notices;
 pub use slack::Slack;
@@ -17,7 +16,9 @@ pub use statsd::Statsd;
 
 /// Made for each delivery: most hosts never send one, and reading the system's certificates is slow.
 fn http(timeout: Duration) -> Result<reqwest::Client, CallError> {
-    reqwest::Client::builder().timeout(timeout).build().map_err(|error| CallError::Failed(error.to_string()))
+    // A redirect would turn a POST into a GET, whose success would pass for a delivery.
+    let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+    builder.timeout(timeout).build().map_err(|error| CallError::Failed(error.to_string()))
 }
 
 /// Names the origin only, as the rest of a URL may be a secret.
@@ -28,13 +29,4 @@ fn unreachable(service: &str, error: &reqwest::Error) -> CallError {
         "cannot reach {service} at {origin} ({})",
         cause.map_or("no answer".into(), ToString::to_string)
     ))
-}
-
-/// Text as it is, null as nothing, and the rest as JSON.
-fn plain(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    }
 }

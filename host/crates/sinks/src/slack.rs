@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use airlock_definition::{Delivery, Produced, Sink};
 use airlock_policy::CallError;
+use airlock_policy::json::plain;
 use async_trait::async_trait;
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Client, StatusCode};
@@ -10,8 +11,9 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::{http, plain, unreachable};
+use crate::{http, unreachable};
 
+const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 const RATE_LIMIT_RETRIES: u32 = 3;
 
 pub struct Slack {
@@ -80,7 +82,7 @@ impl Slack {
             .token
             .as_ref()
             .ok_or_else(|| CallError::Failed("SLACK_OAUTH_BOT_TOKEN is not set on the worker".into()))?;
-        for _ in 0..=RATE_LIMIT_RETRIES {
+        for retries_left in (0..=RATE_LIMIT_RETRIES).rev() {
             let request = http
                 .post(format!("{}/{method}", self.api_url.trim_end_matches('/')))
                 .bearer_auth(token.expose_secret())
@@ -90,7 +92,11 @@ impl Slack {
             if status == StatusCode::TOO_MANY_REQUESTS {
                 let seconds =
                     response.headers().get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
-                tokio::time::sleep(Duration::from_secs(seconds.unwrap_or(30))).await;
+                let pause = Duration::from_secs(seconds.unwrap_or(30));
+                if retries_left == 0 || pause > LONGEST_PAUSE {
+                    break;
+                }
+                tokio::time::sleep(pause).await;
                 continue;
             }
             let reply: Value = response.json().await.unwrap_or_default();

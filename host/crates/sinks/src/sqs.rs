@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use airlock_definition::{Delivery, Produced, Sink};
 use airlock_policy::CallError;
+use airlock_policy::json::plain;
 use airlock_policy::names::shorten;
 use async_trait::async_trait;
 use reqwest::{Client, Url};
@@ -13,7 +14,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{http, plain, unreachable};
+use crate::{http, unreachable};
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 

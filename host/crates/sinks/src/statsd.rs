@@ -1,12 +1,11 @@
 use airlock_definition::{Delivery, Produced, Sink};
 use airlock_policy::CallError;
+use airlock_policy::json::plain;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::net::{UdpSocket, lookup_host};
-
-use crate::plain;
 
 /// DogStatsD's own limit on a tag.
 const MAX_TAG_CHARACTERS: usize = 200;

@@ -60,3 +60,23 @@ impl KeySource {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use airlock_gateway::Wire;
+    use secrecy::ExposeSecret;
+
+    use super::*;
+
+    #[test]
+    fn the_agents_own_key_comes_before_its_providers_and_no_other_providers_is_taken() {
+        let provider = Provider { name: "deepseek".into(), wire: Wire::OpenAi, url: String::new(), model: None };
+        let chosen = |names: &[&str]| {
+            let settings = names.iter().map(|name| (name.to_string(), name.to_string())).collect();
+            KeySource(Arc::new(settings)).fixed(&provider).ok().map(|key| key.expose_secret().to_owned())
+        };
+        assert_eq!(chosen(&["DEEPSEEK_API_KEY", "SANDBOX_AGENT_API_KEY"]).unwrap(), "SANDBOX_AGENT_API_KEY");
+        assert_eq!(chosen(&["DEEPSEEK_API_KEY", "ANTHROPIC_API_KEY"]).unwrap(), "DEEPSEEK_API_KEY");
+        assert_eq!(chosen(&["ANTHROPIC_API_KEY"]), None);
+    }
+}

@@ -47,7 +47,7 @@ pub async fn end_all(process: u32) {
     }
 }
 
-/// Children first.
+/// Each process comes before its own children.
 fn descendants(process: u32) -> Vec<u32> {
     let mut children = HashMap::<u32, Vec<u32>>::new();
     for id in fs::read_dir("/proc")
