@@ -122,15 +122,9 @@ impl Toolbox<'_> {
         check_report(&config).map_err(CallError::Invalid)?;
         config.entry("schema_version").or_insert(1.into());
         self.audit(tool, &name.as_str().into(), Verdict::Allowed).await?;
-        let config = |mut newest: Value| {
-            if keep_rows
-                && let (Some(rows), Value::Array(kept)) = (config["rows"].as_array_mut(), newest["rows"].take())
-            {
-                rows.extend(kept.into_iter().take(MAX_ROWS_KEPT));
-                // The kept rows may use the queries and inputs that came with them.
-                for (key, value) in newest.as_object().into_iter().flatten() {
-                    config.entry(key).or_insert_with(|| value.clone());
-                }
+        let config = |newest: Value| {
+            if keep_rows && let Value::Object(newest) = newest {
+                carry_over(newest, &mut config);
             }
             config.into()
         };
@@ -162,5 +156,40 @@ impl Toolbox<'_> {
             return Ok(());
         }
         Err(CallError::Denied(format!("this session may not write the report {name:?}")))
+    }
+}
+
+/// The old rows go below the new ones, and keep the queries and inputs that they may use.
+fn carry_over(old: Map<String, Value>, new: &mut Map<String, Value>) {
+    for (key, kept) in old {
+        match (key.as_str(), new.get_mut(&key), kept) {
+            ("rows", Some(Value::Array(rows)), Value::Array(kept)) => rows.extend(kept.into_iter().take(MAX_ROWS_KEPT)),
+            ("inputs", Some(Value::Array(inputs)), Value::Array(mut kept)) => {
+                kept.retain(|old| inputs.iter().all(|input| input["input_id"] != old["input_id"]));
+                inputs.extend(kept);
+            }
+            ("queries", Some(Value::Object(queries)), Value::Object(mut kept)) => {
+                kept.retain(|name, _| !queries.contains_key(name));
+                queries.extend(kept);
+            }
+            (_, None, kept) => drop(new.insert(key, kept)),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kept_rows_keep_their_queries_and_inputs() {
+        let config = |value| serde_json::from_value::<Map<_, _>>(value).unwrap();
+        let (one, two) = (json!({ "input_id": "one" }), json!({ "input_id": "two" }));
+        let old = json!({ "rows": [1], "queries": { "a": "old", "b": "old" }, "inputs": [one, two], "other": 1 });
+        let mut new = config(json!({ "rows": [2], "queries": { "b": "new" }, "inputs": [two] }));
+        carry_over(config(old), &mut new);
+        let merged = json!({ "rows": [2, 1], "queries": { "a": "old", "b": "new" }, "inputs": [two, one], "other": 1 });
+        assert_eq!(new, config(merged));
     }
 }

@@ -77,9 +77,13 @@ impl Toolbox<'_> {
             if !self.call.patterns.iter().any(may_fit) {
                 continue;
             }
-            match server.tools().await {
-                Ok(tools) => self.tools.extend(tools),
-                Err(reason) => drop(self.state.get_mut().outcome.shortfalls.insert(reason)),
+            let shortfalls = &mut self.state.get_mut().outcome.shortfalls;
+            let listed = server.tools().await.map_err(|reason| shortfalls.insert(reason));
+            for (name, tool) in listed.unwrap_or_default() {
+                if self.tools.contains_key(&name) {
+                    shortfalls.insert(format!("two tools would be named {name}, so only the first is offered"));
+                }
+                self.tools.entry(name).or_insert(tool);
             }
         }
     }
