@@ -37,6 +37,7 @@ fn a_bad_body_gets_seizus_status_and_form() {
             422,
             "`days_of_week` must be from 0 to 6",
         ),
+        (with(good.clone(), "watch_scans", json!([{ "group_type": "CVE" }])), 422, "unknown field `group_type`"),
         (with(good.clone(), "watch_scans", json!([{ "groupid": "(" }])), 422, "`groupid` is not a regular expression"),
         (with(good.clone(), "trigger_workflows", json!([" "])), 422, "blank"),
         (
@@ -165,6 +166,9 @@ fn triggers_start_by_id_or_name_and_cycles_are_refused() {
     let (api, plain) = (host.api(), |name| workflow(name, &[rows(json!([]))]));
     let (last, off) = (api.create(&plain("last")), api.create(&with(plain("off"), "enabled", json!(false))));
     let middle = api.create(&with(plain("middle"), "trigger_workflows", json!([last, off, "404"])));
+    api.create(&plain("2026"));
+    let by_digits = api.create(&with(plain("by digits"), "trigger_workflows", json!(["2026", "404"])));
+    assert_eq!(api.get(&format!("/workflows/{by_digits}"))["trigger_workflows"], json!(["2026"]));
     api.create(&with(plain("first"), "trigger_workflows", json!([" middle", "middle", "not yet saved"])));
 
     let run = host.json(&["run", "--workflow", "first"]);

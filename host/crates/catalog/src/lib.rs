@@ -1,5 +1,6 @@
 //! Which plugins there are, which of them may run, and with what.
 
+mod approval;
 mod dispatch;
 mod entry;
 mod folder;

@@ -15,7 +15,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use url::Url;
-use uuid::Uuid;
 
 use crate::Console;
 use crate::page::{Answer, go_to, link, page};
@@ -155,7 +154,7 @@ pub async fn leave(State(console): State<Console>, headers: HeaderMap, Query(ask
         Ok(provider) => provider,
         Err(error) => return console.login_page(&asked.next, Some(error)),
     };
-    let [state, verifier] = [(); 2].map(|()| format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple()));
+    let [state, verifier] = [(); 2].map(|()| airlock_store::new_secret());
     let mut url = provider.endpoints.authorization_endpoint;
     url.query_pairs_mut().extend_pairs([
         ("response_type", "code"),

@@ -24,6 +24,8 @@ pub struct Definition {
     watch_scans: Value,
     #[serde(default, skip_serializing)]
     on_failure: Value,
+    #[serde(default, skip_serializing)]
+    comment: Value,
     #[serde(default, deserialize_with = "null_as_default")]
     pub trigger_workflows: Vec<String>,
 }
@@ -85,6 +87,7 @@ impl Definition {
             schedule: Value::Null,
             watch_scans: Value::Null,
             on_failure: Value::Null,
+            comment: Value::Null,
         }
     }
 

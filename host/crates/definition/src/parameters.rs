@@ -46,7 +46,7 @@ impl ParameterType {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         match self {
             Self::String => Some(text.into()),
-            Self::Integer => text.trim().trim_end_matches(".0").parse::<i64>().ok().map(Value::from),
+            Self::Integer => text.trim().strip_suffix(".0").unwrap_or(text.trim()).parse::<i64>().ok().map(Value::from),
             Self::Float => text.trim().parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::from),
             Self::Boolean => text.trim().to_ascii_lowercase().parse::<bool>().ok().map(Value::from),
         }

@@ -12,6 +12,7 @@ const MAX_COMPILED_PATTERN_BYTES: usize = 1 << 20;
 
 /// Patterns that must match the whole of a `SyncMetadata` node's fields.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Watch {
     #[serde(default = "anything")]
     grouptype: Option<String>,

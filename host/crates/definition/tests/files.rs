@@ -1,4 +1,5 @@
-use airlock_definition::{Definition, Schema, keep_rows_within, parse_rows};
+use airlock_definition::library::bind;
+use airlock_definition::{Control, Definition, Property, Schema, keep_rows_within, parse_rows};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -19,6 +20,28 @@ fn a_definition_reads_the_same_however_it_was_saved() {
     ] {
         assert_eq!(Definition::parse(&saved).as_ref(), Ok(&clean), "{saved}");
     }
+}
+
+#[test]
+fn a_stored_workflows_file_runs_as_it_is() {
+    assert!(Definition::parse(&format!("{CLEAN}comment: why\non_failure: {{slack: C1}}\n")).is_ok());
+}
+
+#[test]
+fn a_whole_number_may_be_quoted_or_end_in_one_zero() {
+    let declared = [serde_json::from_value(json!({ "name": "n", "type": "integer" })).unwrap()];
+    let read = |given: Value| Some(bind(&declared, json!({ "n": given }).as_object()?).ok()?["n"].clone());
+    assert_eq!([json!(" 10 "), json!(10.0), json!("10.0.0.0")].map(read), [Some(json!(10)), Some(json!(10)), None]);
+}
+
+#[test]
+fn a_form_follows_a_reference_to_its_choices() {
+    let level = json!({ "description": "How loud", "oneOf": [{ "const": "low" }, { "const": "high" }] });
+    let optional = json!({ "anyOf": [{ "$ref": "#/$defs/Level" }, { "type": "null" }] });
+    let schema = json!({ "properties": { "level": optional }, "$defs": { "Level": level } });
+    let property = Property::all(&schema).next().unwrap();
+    assert!(property.control == Control::Choice(vec!["low".into(), "high".into()]));
+    assert_eq!(property.keyword("description"), "How loud");
 }
 
 #[test]

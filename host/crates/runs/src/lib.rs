@@ -6,6 +6,7 @@ mod detail;
 mod history;
 pub mod payloads;
 pub mod protocol;
+mod queues;
 mod read;
 mod recording;
 mod report;

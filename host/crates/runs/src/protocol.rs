@@ -60,6 +60,11 @@ pub fn slot_of(workflow: &str) -> String {
     format!("workflow/{workflow}")
 }
 
+/// A stored workflow's status while this many runs queue for its slot.
+pub fn live_status(queued: usize) -> Option<&'static str> {
+    [None, Some("running"), Some("waiting")][queued.min(2)]
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct DefinitionStart {
     pub user: String,

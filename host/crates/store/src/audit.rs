@@ -144,7 +144,8 @@ impl Store {
     /// Newest first, and at most 1,000.
     pub async fn search_audit(&self, filter: &AuditFilter) -> Result<Vec<AuditRecord>> {
         let search = sqlx::query(
-            "SELECT * FROM audit WHERE recorded_at < $1 AND ($2 = '' OR '+' || user_id || '+' LIKE '%+' || $2 || '+%')
+            "SELECT * FROM audit WHERE recorded_at < $1
+             AND ($2 = '' OR REPLACE('+' || user_id || '+', '+' || $2 || '+', '') <> '+' || user_id || '+')
              AND ($3 = '' OR plugin = $3) AND ($4 = '' OR outcome = $4)
              AND ($6 = '' OR action = $6) ORDER BY recorded_at DESC LIMIT $5",
         )
@@ -160,8 +161,9 @@ impl Store {
     /// The newest denials of a run and those below it.
     pub async fn denials_of(&self, root: &str, run: &str, limit: u32) -> Result<Vec<AuditRecord>> {
         let list = sqlx::query(
-"SELECT * FROM audit WHERE root = $1 AND outcome = 'denied' AND SUBSTR(workflow_id || ':', 1, LENGTH($2)) = $2
-             ORDER BY recorded_at DESC LIMIT $3");
+            "SELECT * FROM audit WHERE root = $1 AND outcome = 'denied'
+             AND SUBSTR(workflow_id || ':', 1, LENGTH($2)) = $2 ORDER BY recorded_at DESC LIMIT $3",
+        );
         let list = list.bind(root).bind(format!("{run}:")).bind(i64::from(limit));
         list.fetch_all(&self.readers).await?.iter().map(read_record).collect()
     }

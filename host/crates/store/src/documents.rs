@@ -7,7 +7,8 @@ use serde_json::Value;
 use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
-use crate::{Store, now, time};
+use crate::notes::Note;
+use crate::{Dashboard, Store, now, time};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -81,15 +82,6 @@ impl Document {
     }
 }
 
-#[derive(Debug, Clone)]
-pub struct Version {
-    pub version: i64,
-    pub body: Value,
-    pub created_at: DateTime<Utc>,
-    pub created_by: String,
-    pub comment: Option<String>,
-}
-
 /// A first or a next version.
 #[derive(Debug, Clone)]
 pub struct Change {
@@ -121,7 +113,7 @@ const KEEP_VERSION: &str = "
 
 type Query<'a> = sqlx::query::Query<'a, sqlx::Any, sqlx::any::AnyArguments>;
 
-fn keyed<'a>(statement: &'static str, key: &Key) -> Query<'a> {
+pub(crate) fn keyed<'a>(statement: &'static str, key: &Key) -> Query<'a> {
     sqlx::query(statement).bind(key.kind.name()).bind(key.parent.clone()).bind(key.id.clone())
 }
 
@@ -219,6 +211,10 @@ impl Store {
         if key.kind == Kind::Workflow {
             sqlx::query("DELETE FROM notes WHERE subject = $1").bind(&key.id).execute(&mut *transaction).await?;
         }
+        if key.kind == Kind::Report {
+            let unset = sqlx::query("DELETE FROM notes WHERE topic = $1 AND note = $2").bind(Dashboard::TOPIC);
+            unset.bind(serde_json::to_string(&key.id)?).execute(&mut *transaction).await?;
+        }
         Ok(transaction.commit().await?)
     }
 
@@ -239,8 +235,10 @@ impl Store {
     /// Some of those whose name contains `text`, by name.
     pub async fn search(&self, kind: Kind, text: &str, skip: u32, limit: u32) -> Result<Vec<Document>> {
         let list = sqlx::query(
-"SELECT * FROM documents WHERE kind = $1 AND ($2 = '' OR REPLACE(LOWER(name), LOWER($2), '') <> LOWER(name))
-             ORDER BY LOWER(name), id LIMIT $3 OFFSET $4");
+            "SELECT * FROM documents WHERE kind = $1
+             AND ($2 = '' OR REPLACE(LOWER(name), LOWER($2), '') <> LOWER(name))
+             ORDER BY LOWER(name), id LIMIT $3 OFFSET $4",
+        );
         let list = list.bind(kind.name()).bind(text).bind(i64::from(limit)).bind(i64::from(skip));
         list.fetch_all(&self.readers).await?.iter().map(|row| read_document(kind, row)).collect()
     }
@@ -268,24 +266,6 @@ impl Store {
             .bind(kind.name())
             .bind(id_or_name);
         named.fetch_all(&self.readers).await?.iter().map(|row| read_document(kind, row)).collect()
-    }
-
-    /// Newest first.
-    pub async fn versions(&self, key: &Key) -> Result<Vec<Version>> {
-        let list = keyed(
-            "SELECT * FROM document_versions WHERE kind = $1 AND parent = $2 AND id = $3 ORDER BY version DESC",
-            key,
-        );
-        let read = |row: &AnyRow| {
-            Ok(Version {
-                version: row.try_get("version")?,
-                body: json_in(row, "body")?,
-                created_at: time(row.try_get("created_at")?),
-                created_by: row.try_get("created_by")?,
-                comment: row.try_get("comment")?,
-            })
-        };
-        list.fetch_all(&self.readers).await?.iter().map(read).collect()
     }
 }
 
@@ -321,6 +301,6 @@ pub(crate) fn read_document(kind: Kind, row: &AnyRow) -> Result<Document> {
     })
 }
 
-fn json_in(row: &AnyRow, column: &str) -> Result<Value> {
+pub(crate) fn json_in(row: &AnyRow, column: &str) -> Result<Value> {
     Ok(serde_json::from_str(&row.try_get::<String, _>(column)?)?)
 }

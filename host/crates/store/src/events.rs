@@ -1,4 +1,3 @@
-use airlock_policy::names::is_within;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -29,7 +28,8 @@ pub enum EventKind {
 
 impl Store {
     pub async fn add_events(&self, root: &str, run_id: &str, events: &[Event]) -> Result<()> {
-        let mut transaction = self.writer.begin().await?;
+        // Or a later position could be seen first, and a follower would never read the earlier one.
+        let mut transaction = self.exclusively(&format!("events:{root}")).await?;
         for event in events {
             sqlx::query(
                 "INSERT INTO run_events (root, run_id, number, event, stored_at) VALUES ($1, $2, $3, $4, $5)
@@ -50,15 +50,13 @@ impl Store {
     pub async fn newest_events(&self, root: &str, run: &str, of_structure: bool, limit: u32) -> Result<Vec<Event>> {
         // A quote inside a message is escaped, so no message passes for these fields.
         let list = sqlx::query_scalar(
-            r#"SELECT event FROM run_events WHERE root = $1 AND SUBSTR(event, 1, LENGTH($2)) = $2
+            r#"SELECT event FROM run_events WHERE root = $1 AND SUBSTR(event, 1, LENGTH($2) + 1) IN ($2 || '"', $2 || ':')
                AND (event LIKE '%"kind":"phase"%' OR event LIKE '%"kind":"activity"%') = $3
                ORDER BY position DESC LIMIT $4"#,
         );
         let list = list.bind(root).bind(format!(r#"{{"workflow_id":"{run}"#)).bind(of_structure).bind(i64::from(limit));
         let events: Vec<String> = list.fetch_all(&self.readers).await?;
-        let events =
-            events.iter().rev().map(|event| serde_json::from_str::<Event>(event)).collect::<Result<Vec<_>, _>>()?;
-        Ok(events.into_iter().filter(|event| is_within(&event.workflow_id, run)).collect())
+        events.iter().rev().map(|event| Ok(serde_json::from_str(event)?)).collect()
     }
 
     /// One page of the events of `root` and the runs below it, each with its position.

@@ -19,6 +19,7 @@ mod spend;
 mod state;
 mod tokens;
 mod users;
+mod versions;
 
 use std::path::Path;
 use std::time::Duration;
@@ -38,7 +39,7 @@ pub use audit::{Admission, AuditFilter, AuditRecord, Budget, Verdict};
 pub use backup::{Backup, Counts};
 pub use blobs::{BlobReference, Removed};
 pub use chats::{ChatEnding, ChatSession};
-pub use documents::{Change, Document, Key, Kind, Stamp, Version};
+pub use documents::{Change, Document, Key, Kind, Stamp};
 pub use events::{Event, EventKind};
 pub use leases::Lease;
 pub use notes::{
@@ -49,8 +50,9 @@ pub use plugins::{NoComponent, ServedPlugin};
 pub use retention::Remains;
 pub use schema::Schema;
 pub use semaphores::{Ticket, TicketHolder};
-pub use tokens::{TOKEN_PREFIX, Token};
+pub use tokens::{TOKEN_PREFIX, Token, new_secret};
 pub use users::{Identity, OWN_ISSUER, Profile};
+pub use versions::Version;
 
 const POSTGRES_CONNECTIONS: u32 = 10;
 

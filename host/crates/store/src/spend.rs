@@ -2,6 +2,7 @@
 
 use airlock_policy::AuditEntry;
 use anyhow::Result;
+use sqlx::AnyConnection;
 
 use crate::Store;
 
@@ -11,17 +12,17 @@ fn millionths(dollars: f64) -> i64 {
 
 impl Store {
     /// Sets aside `wanted` dollars, or what is left of `total`, and gives that. Agents that start at
-    /// once each see the other's claim, so together they never get more than the total.
+    /// once take turns here, so together they never get more than the total.
     pub async fn reserve_spend(&self, entry: &AuditEntry, wanted: f64, total: Option<f64>) -> Result<f64> {
-        self.settle_spend(entry, wanted).await?;
-        let Some(total) = total else { return Ok(wanted) };
+        let mut transaction = self.exclusively(&format!("spend:{}", entry.root)).await?;
+        write_spend(&mut transaction, entry, 0).await?;
         let claimed: i64 = sqlx::query_scalar("SELECT CAST(SUM(amount) AS BIGINT) FROM agent_spend WHERE root = $1")
             .bind(&entry.root)
-            .fetch_one(&self.writer)
+            .fetch_one(&mut *transaction)
             .await?;
-        let granted =
-            millionths(total).saturating_sub(claimed - millionths(wanted)).clamp(0, millionths(wanted)) as f64 / 1e6;
-        self.settle_spend(entry, granted).await.map(|()| granted)
+        let granted = total.map_or(i64::MAX, millionths).saturating_sub(claimed).min(millionths(wanted)).max(0);
+        write_spend(&mut transaction, entry, granted).await?;
+        Ok(transaction.commit().await.map(|()| granted as f64 / 1e6)?)
     }
 
     /// In dollars, by Temporal's run ID.
@@ -32,16 +33,20 @@ impl Store {
     }
 
     pub async fn settle_spend(&self, entry: &AuditEntry, dollars: f64) -> Result<()> {
-        sqlx::query(
-            "INSERT INTO agent_spend (root, run_id, call_number, amount) VALUES ($1, $2, $3, $4)
-             ON CONFLICT (root, run_id, call_number) DO UPDATE SET amount = $4",
-        )
-        .bind(&entry.root)
-        .bind(&entry.run_id)
-        .bind(i64::from(entry.call_number))
-        .bind(millionths(dollars))
-        .execute(&self.writer)
-        .await?;
-        Ok(())
+        write_spend(&mut *self.writer.acquire().await?, entry, millionths(dollars)).await
     }
+}
+
+async fn write_spend(connection: &mut AnyConnection, entry: &AuditEntry, millionths: i64) -> Result<()> {
+    sqlx::query(
+        "INSERT INTO agent_spend (root, run_id, call_number, amount) VALUES ($1, $2, $3, $4)
+         ON CONFLICT (root, run_id, call_number) DO UPDATE SET amount = $4",
+    )
+    .bind(&entry.root)
+    .bind(&entry.run_id)
+    .bind(i64::from(entry.call_number))
+    .bind(millionths)
+    .execute(connection)
+    .await?;
+    Ok(())
 }

@@ -20,7 +20,7 @@ pub struct Token {
     pub revoked_at: Option<DateTime<Utc>>,
 }
 
-pub(crate) fn new_secret() -> String {
+pub fn new_secret() -> String {
     format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple())
 }
 

@@ -68,8 +68,7 @@ impl Workflows {
         let key = key_of(item).map_err(Refusal::Invalid)?;
         let mut existing = self.store.document(&key).await?;
         // Or a version that is private in Seizu would be public here.
-        if let Some(report) =
-            existing.as_mut().filter(|found| found.state["public"] == true && !found.state["imported"].is_null())
+        if let Some(report) = existing.as_mut().filter(|found| found.is_public() && !found.state["imported"].is_null())
             && item.listed["access"]["scope"] == "private"
             && !item.dry_run
         {
@@ -153,6 +152,7 @@ impl Workflows {
         let (name, raw) = (version["name"].as_str().unwrap_or_default().to_owned(), raw_body(item.kind, version));
         check_name(&name)?;
         let body = match item.kind {
+            Kind::Report if !raw.is_object() => return Err("its `config` is not an object".into()),
             Kind::Report => raw,
             Kind::Workflow => {
                 let mut workflow: Workflow = parse_at(&raw["workflow"]).map_err(|problem| problem.message)?;

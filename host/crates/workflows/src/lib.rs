@@ -1,8 +1,10 @@
 //! Stored workflows: saving and seeding them, keeping their Temporal Schedules in step, and
 //! clearing away what their runs leave.
 
+mod checks;
 mod controls;
 mod import;
+mod problem;
 mod retention;
 mod saving;
 mod scheduler;
@@ -19,9 +21,10 @@ use airlock_store::{SchedulesPaused, ServedPlugin, Store};
 use anyhow::Result;
 use tokio::time::{Instant, sleep};
 
+pub use checks::Checks;
 pub use import::{Imported, Item};
-pub use saving::Checks;
-pub use seed::{Problem, Seeded, parse_at};
+pub use problem::{Problem, parse_at};
+pub use seed::Seeded;
 
 /// How soon a plugin that becomes ready resumes its workflows.
 const PLUGIN_CHECK: Duration = Duration::from_secs(2);

@@ -3,13 +3,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_catalog::Refusal;
-use airlock_definition::library::{CustomRole, Set, Skill, Tool, check_name};
-use airlock_definition::{GraphAccess, StoredWorkflow};
+use airlock_definition::StoredWorkflow;
 use airlock_store::{Change, Document, Kind, new_id};
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::{Problem, Workflows, parse_at};
+use crate::Workflows;
 
 /// A save waits this long for its schedule, and is then answered as `pending`.
 const SYNC_PATIENCE: Duration = Duration::from_secs(3);
@@ -31,10 +30,9 @@ impl Workflows {
         if !stored.workflow.trigger_workflows.is_empty() {
             let mut all = self.all().await?;
             // As in Seizu, an ID that names nothing is dropped. A name may be of one that is yet to be saved.
-            stored
-                .workflow
-                .trigger_workflows
-                .retain(|target| all.contains_key(target) || !target.bytes().all(|byte| byte.is_ascii_digit()));
+            let exists = |target: &String| all.iter().any(|(id, other)| [id, &other.workflow.name].contains(&target));
+            let is_id = |target: &String| target.bytes().all(|byte| byte.is_ascii_digit());
+            stored.workflow.trigger_workflows.retain(|target| exists(target) || !is_id(target));
             all.insert(id.clone(), stored.clone());
             check_triggers(&id, &all).map_err(Refusal::Invalid)?;
         }
@@ -95,10 +93,6 @@ impl Workflows {
             .map(|document| Ok((document.key.id.clone(), document.read()?)))
             .collect()
     }
-
-    pub fn checks(&self) -> Checks<'_> {
-        Checks(self.catalog.graph())
-    }
 }
 
 fn outdated() -> Refusal {
@@ -139,25 +133,4 @@ pub(crate) fn check_triggers(start: &str, all: &HashMap<String, StoredWorkflow>)
         }
     }
     Ok(())
-}
-
-/// The rules for roles, tools, skills and their sets, which the API and seeding share.
-pub struct Checks<'a>(&'a dyn GraphAccess);
-
-impl Checks<'_> {
-    /// Gives the body with its defaults filled in. A problem with a path is one of shape.
-    pub fn body(&self, kind: Kind, given: &Value) -> Result<Value, Problem> {
-        let body = match kind {
-            Kind::Role => parse_at::<CustomRole>(given).and_then(|role| Ok(role.check().map(|()| json!(role))?))?,
-            Kind::Skill => parse_at::<Skill>(given).and_then(|skill| Ok(skill.check().map(|()| json!(skill))?))?,
-            Kind::Tool => {
-                let tool: Tool = parse_at(given)?;
-                tool.check(&self.0.parameters_of(&tool.cypher).map_err(|reason| format!("`cypher`: {reason}"))?)?;
-                json!(tool)
-            }
-            Kind::Toolset | Kind::Skillset | Kind::Workflow | Kind::Report => json!(parse_at::<Set>(given)?),
-        };
-        check_name(body["name"].as_str().unwrap_or_default())?;
-        Ok(body)
-    }
 }

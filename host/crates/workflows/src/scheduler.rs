@@ -44,7 +44,9 @@ impl Workflows {
             }
         }
         for orphan in listed.keys() {
-            self.reconcile(orphan).await?;
+            self.reconcile(orphan).await.unwrap_or_else(|error| {
+                tracing::warn!(orphan, "a deleted workflow's schedule stays for now: {error:#}")
+            });
         }
         self.free_dead_slots(&documents).await?;
         metrics::gauge!("airlock_reconcile_seconds").set(began.elapsed());
@@ -52,15 +54,11 @@ impl Workflows {
         Ok(())
     }
 
-    /// A terminated run never gives up its slot, and its workflow would show as running until the next run.
+    /// Or the workflow of a terminated run would show as running until its next run.
     async fn free_dead_slots(&self, workflows: &[Document]) -> Result<()> {
         let taken = self.store.queue_lengths().await?;
         for slot in workflows.iter().map(|workflow| slot_of(&workflow.key.id)).filter(|slot| taken.contains_key(slot)) {
-            for holder in self.store.queue(&slot).await? {
-                if self.runs.temporal().has_ended(&holder.workflow_id, &holder.run_id).await? {
-                    self.store.leave_queue(&holder).await?;
-                }
-            }
+            self.runs.evict_ended(self.store.queue(&slot).await?).await?;
         }
         Ok(())
     }
@@ -78,7 +76,7 @@ impl Workflows {
         }
     }
 
-    /// A refusal by Temporal is recorded with the workflow. Only the store's faults are errors.
+    /// A refusal by Temporal is recorded with the workflow. It is an error only if that was deleted.
     pub(crate) async fn reconcile(&self, id: &str) -> Result<()> {
         let _scheduling = self.scheduling.lock().await;
         let Some(document) = self.store.document(&Kind::Workflow.key(id)).await? else {

@@ -1,7 +1,7 @@
 //! What a client needs before it signs in, and to build its forms.
 
 use airlock_catalog::ActivityType;
-use airlock_definition::{InputUse, ScheduledQuery};
+use airlock_definition::{Control, InputUse, Property, ScheduledQuery};
 use axum::Json;
 use axum::extract::State;
 use serde_json::{Map, Value, json};
@@ -38,24 +38,24 @@ async fn config(State(api): State<Api>) -> Answer {
 
 fn describe(kind: &ActivityType) -> Value {
     let parameters = &kind.parameters_schema;
-    let field = |(name, property): (&String, &Value)| {
-        let kind = match property["type"].get(0).unwrap_or(&property["type"]).as_str() {
-            _ if property["enum"].is_array() => "select",
-            Some("integer" | "number") => "number",
-            Some("boolean") => "boolean",
-            Some("array") if property["items"]["type"] == "string" => "string_list",
-            Some("string") => "string",
-            _ => "text",
+    let field = |property: Property<'_>| {
+        let (kind, options) = match &property.control {
+            Control::Choice(options) => ("select", Some(options)),
+            Control::Number => ("number", None),
+            Control::Switch => ("boolean", None),
+            Control::Lines => ("string_list", None),
+            Control::Text => ("string", None),
+            Control::Yaml => ("text", None),
         };
-        let required =
-            parameters["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name));
+        let [description, default, minimum, maximum] =
+            ["description", "default", "minimum", "maximum"].map(|name| property.keyword(name));
         json!({
-            "name": name, "label": name.replace('_', " "), "type": kind, "required": required,
-            "description": property["description"], "default": property["default"], "options": property["enum"],
-            "minimum": property["minimum"], "maximum": property["maximum"], "warning": null, "item_schemas": null,
+            "name": property.name, "label": property.name.replace('_', " "), "type": kind,
+            "required": property.is_required, "description": description, "default": default, "options": options,
+            "minimum": minimum, "maximum": maximum, "warning": null, "item_schemas": null,
         })
     };
-    let fields = Vec::from_iter(parameters["properties"].as_object().into_iter().flatten().map(field));
+    let fields = Vec::from_iter(Property::all(parameters).map(field));
     json!({
         "description": kind.description, "input_required": kind.input == InputUse::Required,
         "input_schema": kind.input_schema, "output_schema": kind.output_schema,

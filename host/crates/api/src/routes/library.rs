@@ -3,13 +3,13 @@
 use airlock_catalog::Refusal;
 use airlock_definition::library::{CustomRole, Set, Skill, Tool, check_id};
 use airlock_policy::User;
-use airlock_store::{Change, Document, Key, Kind, new_id};
+use airlock_store::{Change, Document, Key, Kind, Version, new_id};
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};
 use serde_json::{Value, json};
 
-use super::{Names, Route, history_of, merged, pick, stamp_of};
+use super::{Names, Route, history_of, merged, show_versions, stamp_of};
 use crate::body::Body;
 use crate::{Answer, Api, ApiError};
 
@@ -186,10 +186,6 @@ async fn delete(State(api): State<Api>, Path(names): Path<Names>, of: Collection
 
 async fn versions(State(api): State<Api>, Path(names): Path<Names>, of: Collection) -> Answer {
     let key = of.find(&api, &names).await?.key;
-    let all = api.store.versions(&key).await?;
-    pick(
-        all.iter().map(|version| merged([of.ids(&key), version.body.clone(), stamp_of(version)])).collect(),
-        names.version.as_deref(),
-    )
-    .map(Json)
+    let show = |version: &Version| Some(merged([of.ids(&key), version.body.clone(), stamp_of(version)]));
+    show_versions(&api, &key, names.version.as_deref(), show).await
 }

@@ -10,7 +10,8 @@ mod reports;
 pub mod runs;
 mod workflows;
 
-use airlock_store::{Document, Version};
+use airlock_store::{Document, Key, Version};
+use axum::Json;
 use axum::handler::Handler;
 use axum::http::Method;
 use axum::routing::{MethodFilter, MethodRouter, on};
@@ -19,7 +20,7 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Value, json};
 
 use crate::access::Access;
-use crate::{Api, ApiError};
+use crate::{Answer, Api, ApiError};
 
 const MAX_BODY_BYTES: usize = 4 << 20;
 /// Room for a rows file at its limit.
@@ -107,13 +108,14 @@ fn stamp_of(version: &Version) -> Value {
     json!({ "version": version.version, "created_at": version.created_at, "created_by": version.created_by, "comment": version.comment })
 }
 
-/// All of `versions`, or the one that the path names.
-fn pick(versions: Vec<Value>, number: Option<&str>) -> Result<Value, ApiError> {
-    let Some(number) = number else { return Ok(json!({ "versions": versions })) };
-    versions
-        .into_iter()
-        .find(|version| version["version"].as_i64() == number.parse().ok())
-        .ok_or_else(|| ApiError::missing("version"))
+/// All versions of a document, or the one that the path names. `show` may leave a version out.
+async fn show_versions(api: &Api, key: &Key, number: Option<&str>, show: impl Fn(&Version) -> Option<Value>) -> Answer {
+    let Some(number) = number else {
+        let all = Vec::from_iter(api.store.versions(key).await?.iter().filter_map(show));
+        return Ok(Json(json!({ "versions": all })));
+    };
+    let found = api.store.version(key, number.parse().unwrap_or(0)).await?;
+    found.as_ref().and_then(show).map(Json).ok_or_else(|| ApiError::missing("version"))
 }
 
 /// The parameters that a path may have.

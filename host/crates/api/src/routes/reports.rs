@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Names, Route, history_of, merged, pick, stamp_of};
+use super::{Names, Route, history_of, merged, show_versions, stamp_of};
 use crate::body::Body;
 use crate::{Answer, Api, ApiError};
 
@@ -81,7 +81,7 @@ async fn find(api: &Api, user: &User, id: &str) -> Result<Document, ApiError> {
 }
 
 fn about(report: &Document) -> Value {
-    let scope = if report.state["public"] == true { "public" } else { "private" };
+    let scope = if report.is_public() { "public" } else { "private" };
     json!({ "report_id": report.key.id, "name": report.name, "access": { "scope": scope }, "space_id": null, "subspace_id": null })
 }
 
@@ -89,12 +89,12 @@ fn item(report: &Document) -> Value {
     merged([about(report), history_of(report), json!({ "pinned": report.state["pinned"] == true })])
 }
 
-async fn all_versions(api: &Api, report: &Document) -> Result<Vec<Value>, ApiError> {
+async fn versions_of(api: &Api, report: &Document, number: Option<&str>) -> Answer {
     let owners = json!({ "report_created_by": report.created_by, "report_updated_by": report.updated_by });
     let shown = |version: &Version| {
-        merged([about(report), owners.clone(), stamp_of(version), json!({ "config": version.body })])
+        Some(merged([about(report), owners.clone(), stamp_of(version), json!({ "config": version.body })]))
     };
-    Ok(api.store.versions(&report.key).await?.iter().map(shown).collect())
+    show_versions(api, &report.key, number, shown).await
 }
 
 async fn list(State(api): State<Api>, Extension(user): Extension<User>, Query(asked): Query<Page>) -> Answer {
@@ -116,7 +116,7 @@ async fn create(
 
 async fn show(State(api): State<Api>, Extension(user): Extension<User>, Path(id): Path<String>) -> Answer {
     let report = find(&api, &user, &id).await?;
-    pick(all_versions(&api, &report).await?, Some(&report.version.to_string())).map(Json)
+    versions_of(&api, &report, Some(&report.version.to_string())).await
 }
 
 async fn dashboard(State(api): State<Api>, user: Extension<User>) -> Answer {
@@ -130,7 +130,7 @@ async fn delete(State(api): State<Api>, Extension(user): Extension<User>, Path(i
 }
 
 async fn versions(State(api): State<Api>, Extension(user): Extension<User>, Path(names): Path<Names>) -> Answer {
-    pick(all_versions(&api, &find(&api, &user, &names.id).await?).await?, names.version.as_deref()).map(Json)
+    versions_of(&api, &find(&api, &user, &names.id).await?, names.version.as_deref()).await
 }
 
 async fn add_version(
@@ -179,7 +179,7 @@ async fn pin(
 }
 
 async fn set_dashboard(State(api): State<Api>, Extension(user): Extension<User>, Path(id): Path<String>) -> Answer {
-    if find(&api, &user, &id).await?.state["public"] != true {
+    if !find(&api, &user, &id).await?.is_public() {
         return Err(
             Refusal::Invalid("the dashboard must be public; change the report's visibility first".into()).into()
         );

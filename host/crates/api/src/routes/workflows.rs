@@ -3,9 +3,9 @@
 use airlock_catalog::Refusal;
 use airlock_definition::{ScheduledQuery, StoredWorkflow, Workflow};
 use airlock_policy::User;
-use airlock_runs::protocol::slot_of;
+use airlock_runs::protocol::{live_status, slot_of};
 use airlock_runs::{RunDetail, is_run_of};
-use airlock_store::{Document, Kind, LastRun, ScheduleSync, WatchError};
+use airlock_store::{Document, Kind, LastRun, ScheduleSync, Version, WatchError};
 use airlock_workflows::{Seeded, parse_at};
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::runs::{Options, SEES_RESULTS};
-use super::{Names, Route, history_of, merged, pick, stamp_of};
+use super::{Names, Route, history_of, merged, show_versions, stamp_of};
 use crate::body::Body;
 use crate::{Answer, Api, ApiError};
 
@@ -139,7 +139,7 @@ async fn list(State(api): State<Api>, form: Form) -> Answer {
     let item = |document: &Document| {
         let id = &document.key.id;
         let mut last = last_runs.remove(id).unwrap_or_default();
-        let live = queues.get(&slot_of(id)).map(|length| if *length > 1 { "waiting" } else { "running" });
+        let live = live_status(queues.get(&slot_of(id)).map_or(0, |length| *length as usize));
         last.last_run_status = live.map(str::to_owned).or(last.last_run_status);
         form.item(document, last, syncs.remove(id).unwrap_or_default(), watches.remove(id).unwrap_or_default())
     };
@@ -199,11 +199,8 @@ async fn run(
 }
 
 async fn versions(State(api): State<Api>, Path(names): Path<Names>, form: Form) -> Answer {
-    let all = api.store.versions(&find(&api, &names.id, form).await?.key).await?;
-    let shown = all
-        .iter()
-        .filter_map(|version| Some(merged([form.id(&names.id), form.body(&version.body)?, stamp_of(version)])));
-    pick(shown.collect(), names.version.as_deref()).map(Json)
+    let show = |version: &Version| Some(merged([form.id(&names.id), form.body(&version.body)?, stamp_of(version)]));
+    show_versions(&api, &find(&api, &names.id, form).await?.key, names.version.as_deref(), show).await
 }
 
 async fn list_runs(State(api): State<Api>, Path(id): Path<String>, Query(options): Query<Options>) -> Answer {

@@ -1,20 +1,10 @@
 //! A form's fields, made from a JSON Schema.
 
-use airlock_definition::parse_yaml;
+use airlock_definition::{Control, Property, parse_yaml};
+use airlock_policy::json::plain;
 use serde_json::Value;
 
 use crate::parts::yaml;
-
-#[derive(Clone, PartialEq)]
-pub enum Control {
-    Text,
-    Number,
-    Choice(Vec<Value>),
-    /// A list of texts, one to a line.
-    Lines,
-    /// Anything else.
-    Yaml,
-}
 
 #[derive(Clone)]
 pub struct Field {
@@ -25,58 +15,24 @@ pub struct Field {
     pub default: String,
 }
 
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-/// Follows references, and takes the one choice beside null. The host refuses recursive schemas, so this ends.
-fn resolved<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
-    let referenced = schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
-    let choices =
-        Vec::from_iter(schema["anyOf"].as_array().into_iter().flatten().filter(|choice| choice["type"] != "null"));
-    referenced.or((choices.len() == 1).then(|| choices[0])).map_or(schema, |inner| resolved(inner, root))
-}
-
-fn control(schema: &Value, root: &Value) -> Control {
-    let constants = schema["oneOf"]
-        .as_array()
-        .and_then(|choices| choices.iter().map(|choice| choice.get("const").cloned()).collect());
-    if let Some(values) = schema["enum"].as_array().cloned().or(constants) {
-        return Control::Choice(values.into_iter().filter(|value| !value.is_null()).collect());
-    }
-    let listed = schema["type"].as_array().map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
-    match Vec::from_iter(listed.iter().filter_map(Value::as_str).filter(|kind| *kind != "null"))[..] {
-        ["string"] => Control::Text,
-        ["integer" | "number"] => Control::Number,
-        ["boolean"] => Control::Choice(vec![true.into(), false.into()]),
-        ["array"] if resolved(&schema["items"], root)["type"] == "string" => Control::Lines,
-        _ => Control::Yaml,
-    }
-}
-
 impl Field {
     pub fn all(schema: &Value) -> Vec<Self> {
-        let field = |(name, property): (&String, &Value)| {
-            let inner = resolved(property, schema);
-            Self {
-                name: name.clone(),
-                description: property["description"]
-                    .as_str()
-                    .or(inner["description"].as_str())
-                    .unwrap_or_default()
-                    .to_owned(),
-                is_required: schema["required"]
-                    .as_array()
-                    .is_some_and(|names| names.iter().any(|required| required == name)),
-                control: control(inner, schema),
-                default: property.get("default").filter(|default| !default.is_null()).map(plain).unwrap_or_default(),
-            }
+        let field = |property: Property<'_>| Self {
+            name: property.name.to_owned(),
+            description: plain(property.keyword("description")),
+            default: plain(property.keyword("default")),
+            is_required: property.is_required,
+            control: property.control,
         };
-        schema["properties"].as_object().into_iter().flatten().map(field).collect()
+        Property::all(schema).map(field).collect()
     }
 
     pub fn choices(&self) -> Vec<String> {
-        if let Control::Choice(values) = &self.control { values.iter().map(plain).collect() } else { Vec::new() }
+        match &self.control {
+            Control::Switch => vec![true.to_string(), false.to_string()],
+            Control::Choice(values) => values.iter().map(plain).collect(),
+            _ => Vec::new(),
+        }
     }
 
     pub fn format(&self) -> &'static str {
@@ -108,6 +64,7 @@ impl Field {
             Control::Number => {
                 Value::Number(text.trim().parse().map_err(|_| "This must be a number, such as 12 or 0.5.")?)
             }
+            Control::Switch => Value::Bool(text.parse().map_err(|_| "Choose one from the list.")?),
             Control::Choice(values) => {
                 values.iter().find(|value| plain(value) == text).ok_or("Choose one from the list.")?.clone()
             }

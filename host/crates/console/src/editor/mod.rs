@@ -174,7 +174,7 @@ impl<'a> Editing<'a> {
     async fn note_conflict(&mut self, base: i64) -> Result<(), Refusal> {
         let api = &self.console.api;
         let newest = api.workflows.document(self.id.as_deref().unwrap_or_default()).await?;
-        let opened = api.store.versions(&newest.key).await?.into_iter().find(|version| version.version == base);
+        let opened = api.store.version(&newest.key, base).await?;
         let diff = Diff::between(
             &opened.map(|opened| yaml(&opened.body["workflow"])).unwrap_or_default(),
             &yaml(&newest.body["workflow"]),

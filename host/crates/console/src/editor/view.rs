@@ -1,10 +1,10 @@
 //! The editor's page.
 
-use airlock_definition::{InputUse, Schedule};
+use airlock_definition::{Control, InputUse, Schedule};
 use askama::Template;
 
 use super::draft::{Draft, Texts, Types, text};
-use super::field::{Control, Field};
+use super::field::Field;
 use super::start;
 use crate::parts::Diff;
 

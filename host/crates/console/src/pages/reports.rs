@@ -66,10 +66,9 @@ pub async fn show(
     Query(asked): Query<Asked>,
 ) -> Answer {
     let report = console.api.store.report(&id, &visitor.user.id).await?.ok_or_else(|| Failure::missing("report"))?;
-    let (versions, names) = (console.api.store.versions(&report.key).await?, Names::read(&console, &visitor).await?);
-    let shown = asked.version.unwrap_or(report.version);
-    let version =
-        versions.iter().find(|version| version.version == shown).ok_or_else(|| Failure::missing("version"))?;
+    let (store, shown) = (&console.api.store, asked.version.unwrap_or(report.version));
+    let (versions, names) = (store.version_stamps(&report.key).await?, Names::read(&console, &visitor).await?);
+    let version = store.version(&report.key, shown).await?.ok_or_else(|| Failure::missing("version"))?;
     let rows = items(&version.body["rows"])
         .map(|row| (text(&row["name"]), items(&row["panels"]).map(panel).collect()))
         .collect();

@@ -1,5 +1,5 @@
 use airlock_definition::{StoredWorkflow, Workflow};
-use airlock_runs::protocol::slot_of;
+use airlock_runs::protocol::{live_status, slot_of};
 use airlock_store::{Document, Kind, LastRun, Offer, Profile, ScheduleSync, SchedulesPaused, Version, WatchError};
 use askama::Template;
 use axum::extract::{Path, Query, State};
@@ -78,9 +78,8 @@ impl Item {
     ) -> anyhow::Result<Self> {
         let (id, StoredWorkflow { workflow, .. }) = (document.key.id.clone(), document.read()?);
         let trouble = sync.paused_reason.or(sync.error);
-        let live = [None, Some("running"), Some("waiting")][queued.min(2)];
         let next_run = console.api.workflows.next_run(&id, &workflow).filter(|_| workflow.enabled && trouble.is_none());
-        let status = live.or(last.last_run_status.as_deref()).map(Badge::of);
+        let status = live_status(queued).or(last.last_run_status.as_deref()).map(Badge::of);
         Ok(Self { id, workflow, status, last_run: When::of(last.last_run_at), next_run: When::of(next_run), trouble })
     }
 

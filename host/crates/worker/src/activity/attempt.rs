@@ -5,8 +5,8 @@ use std::time::Duration;
 use airlock_catalog::Refusal;
 use airlock_engine::Reply;
 use airlock_policy::CallError;
-use airlock_runs::Temporal;
 use airlock_runs::payloads::{Packed, unpack};
+use airlock_runs::{Runs, Temporal};
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;
@@ -52,6 +52,10 @@ impl Attempt<'_> {
             }
             done => done,
         }
+    }
+
+    pub fn runs(&self) -> Runs {
+        Runs::new(self.temporal.clone(), self.services.store.clone())
     }
 
     async fn perform(&self, input: Option<&Payload>) -> Result<Done<Payload>> {

@@ -44,17 +44,11 @@ impl Attempt<'_> {
         Ok(())
     }
 
-    /// A run that was terminated never gives its permits back.
+    /// Each eviction makes another the holder of a permit, and that one may be dead too.
     async fn evict_dead_holders(&self, semaphore: &str) -> Result<()> {
         loop {
-            let mut evicted = false;
-            for (holder, _) in self.services.store.permit_holders(semaphore).await? {
-                if self.temporal.has_ended(&holder.workflow_id, &holder.run_id).await? {
-                    self.services.store.leave_queue(&holder).await?;
-                    evicted = true;
-                }
-            }
-            if !evicted {
+            let holders = self.services.store.permit_holders(semaphore).await?;
+            if !self.runs().evict_ended(holders.into_iter().map(|(holder, _)| holder).collect()).await? {
                 return Ok(());
             }
         }

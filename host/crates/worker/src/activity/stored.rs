@@ -5,7 +5,6 @@ use airlock_definition::{StoredWorkflow, Watch, Workflow};
 use airlock_engine::Reply;
 use airlock_policy::CallError;
 use airlock_policy::names::shorten;
-use airlock_runs::Runs;
 use airlock_runs::protocol::{Cause, slot_of};
 use airlock_store::{Document, HandledSyncs, Kind, LastRun, RunError, SchedulesPaused, Ticket, WatchError};
 use anyhow::Result;
@@ -22,7 +21,7 @@ const ERRORS_KEPT: usize = 5;
 impl Attempt<'_> {
     pub async fn take_slot(&self, ticket: &Ticket) -> Result<Done> {
         let store = &self.services.store;
-        self.evict_the_dead(&ticket.semaphore).await?;
+        self.free_dead_slots(&ticket.semaphore).await?;
         store.join_queue(ticket, SLOTS).await?;
         Ok(Done::with(json!(match store
             .queue(&ticket.semaphore)
@@ -37,12 +36,9 @@ impl Attempt<'_> {
     }
 
     /// A waiter that was terminated would keep the waiting place until its turn.
-    async fn evict_the_dead(&self, semaphore: &str) -> Result<()> {
-        for holder in self.services.store.queue(semaphore).await? {
-            if self.temporal.has_ended(&holder.workflow_id, &holder.run_id).await? {
-                self.services.store.leave_queue(&holder).await?;
-                self.hand_out_permits(semaphore).await?;
-            }
+    async fn free_dead_slots(&self, semaphore: &str) -> Result<()> {
+        if self.runs().evict_ended(self.services.store.queue(semaphore).await?).await? {
+            self.hand_out_permits(semaphore).await?;
         }
         Ok(())
     }
@@ -82,7 +78,7 @@ impl Attempt<'_> {
             store.set_note(id, &error).await?;
         }
         match found {
-            Ok(true) => self.evict_the_dead(&slot_of(id)).await?,
+            Ok(true) => self.free_dead_slots(&slot_of(id)).await?,
             Ok(false) => return Ok(Done::with(false)),
             Err(error) => {
                 tracing::warn!(workflow = workflow.name, "a watch can start no run: {error}");
@@ -168,7 +164,7 @@ impl Attempt<'_> {
     }
 
     async fn start_once(&self, id: &str, marker: &str, cause: Cause) -> Result<()> {
-        match Runs::new(self.temporal.clone(), self.services.store.clone()).start_stored(id, marker, cause).await {
+        match self.runs().start_stored(id, marker, cause).await {
             Ok(_) | Err(Refusal::Conflict(_)) => Ok(()),
             Err(refusal) => Err(refusal.into()),
         }

@@ -49,8 +49,7 @@ struct Runs {
     cached: Mutex<HashMap<String, Run>>,
     /// The memory of the large guests among them.
     large_guest_bytes: AtomicUsize,
-    /// None in a replay, which has no deadline and no neighbours.
-    cores: Option<Semaphore>,
+    cores: Semaphore,
 }
 
 /// Steps runs on threads of their own, so that no guest holds up polling, activities or the API.
@@ -115,8 +114,7 @@ pub async fn replay(history: History, workflow_id: &str, services: Services) -> 
 
 impl Runs {
     fn new(services: Services, temporal: Option<Temporal>) -> Self {
-        let cores =
-            temporal.is_some().then(|| Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)));
+        let cores = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
         Self { services, temporal, cached: Mutex::default(), large_guest_bytes: AtomicUsize::new(0), cores }
     }
 
@@ -136,7 +134,8 @@ impl Runs {
         }
         let step = async {
             let mut run = cached.map_or_else(|| Run::begin(&activation, self.services.clone()), Ok)?;
-            let advanced = run.advance(activation, self.cores.as_ref()).await;
+            // A replay has no deadline and no neighbours.
+            let advanced = run.advance(activation, self.temporal.is_some().then_some(&self.cores)).await;
             // It cannot replay as far as its newest step, and so cannot fail by itself.
             if let (Err(fault), Some(temporal)) = (&advanced, &self.temporal)
                 && self.services.is_lost(fault).await
