@@ -65,7 +65,7 @@ fn converse(input: Input<Parameters, Row>) -> Result<Output> {
             skill = skill.evidence(argument, evidence.take().unwrap_or(Evidence::Graph("[]".into())));
         }
         chat = chat.skill(skill);
-    } else if !skill_arguments.is_empty() || skill_evidence.is_some() {
+    } else if !skill_arguments.is_empty() || filled(skill_evidence).is_some() {
         workflow::report_problem("`skill_arguments` and `skill_evidence` were not used, as there is no `skill`");
     }
     if let Some(evidence) = evidence {
@@ -111,8 +111,10 @@ mod tests {
 
     #[test]
     fn rows_go_in_as_evidence_and_never_into_the_prompt() {
-        let (request, report) =
-            echoed(json!({ "prompt": "Review", "skill": " " }), json!([{ "details": { "user": "root" } }]));
+        let (request, report) = echoed(
+            json!({ "prompt": "Review", "skill": " ", "skill_evidence": "" }),
+            json!([{ "details": { "user": "root" } }]),
+        );
 
         assert_eq!(
             (request.title.as_str(), request.prompt.as_str(), request.timeout_seconds),

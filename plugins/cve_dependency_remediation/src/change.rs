@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use airlock_sdk::names::last_bytes;
 use airlock_sdk::sandbox::{Evidence, Patch, Revision, Sandbox};
 use airlock_sdk::{Error, Result};
 
@@ -42,13 +43,8 @@ impl Work {
             let outcome =
                 sandbox.agent(prompt, evidence, Some(self.parameters.max_spend_usd.unwrap_or(100.0))).wait()?;
             let (result, tail) = (&mut self.result, &outcome.output_tail);
-            let start = tail
-                .char_indices()
-                .rev()
-                .take(TAIL_CHARACTERS.min(self.text_bytes))
-                .last()
-                .map_or(0, |(start, _)| start);
-            result.output_tail = tail[start..].to_owned();
+            let start = tail.char_indices().nth_back(TAIL_CHARACTERS - 1).map_or(0, |(start, _)| start);
+            result.output_tail = last_bytes(&tail[start..], self.text_bytes).to_owned();
             result.spend_usd = outcome.spend_usd.map(|dollars| dollars + result.spend_usd.unwrap_or_default());
             result.blocked_hosts.retain(|host| !outcome.blocked_hosts.contains(host));
             result.blocked_hosts.extend(outcome.blocked_hosts);

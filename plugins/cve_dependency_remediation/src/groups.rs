@@ -23,7 +23,7 @@ pub struct Advisory {
 }
 
 impl Advisory {
-    /// A version that YAML took for a number counts too.
+    /// What YAML took for a number counts too.
     fn text(&self, field: &str) -> Option<String> {
         let text = match self.rest.get(field)? {
             Value::String(text) => text.trim().to_owned(),
@@ -112,6 +112,9 @@ impl Group {
         }
         check_word("package", &self.package, "@/._:+-", 214)?;
         check_word("ecosystem", &self.ecosystem.replace(' ', "-"), "._-", 32)?;
+        if self.rows.iter().any(|row| row.rest.get("patched_version").is_some_and(Value::is_f64)) {
+            return Err("`patched_version` is a decimal number, in which 1.10 is 1.1; put it in quotes".into());
+        }
         let mut versions = self.rows.iter().filter_map(|row| row.text("patched_version"));
         versions.try_for_each(|version| check_word("patched_version", &version, "._+!-", 64))?;
         self.base.iter().chain([&self.branch]).try_for_each(|name| check_branch(name))

@@ -202,3 +202,17 @@ fn a_failed_lookup_is_no_go_ahead_and_a_skip_is_no_error() {
         (Ended::Completed, "a person closed the pull request: https://git.example/7")
     );
 }
+
+#[test]
+fn a_version_that_yaml_took_for_a_decimal_is_refused_with_the_remedy() {
+    let report = harness(json!([{ "repo": "acme/shop", "package": "a", "patched_version": 1.10 }]), "success").run();
+    assert!(report.output["per_dependency"][0]["error"].as_str().unwrap().contains("put it in quotes"));
+}
+
+#[test]
+fn the_tails_of_many_groups_keep_to_their_bytes() {
+    let rows = Value::from_iter((0..100).map(|number| row(&format!("p{number}"), "1.0.0")));
+    let wide = |_: Value| Ok(Outcome { output_tail: "─".repeat(3000), spend_usd: None, ..outcome() });
+    let report = harness(rows, "success").on("sandbox.agent", wide).run();
+    assert_eq!(report.output["per_dependency"][0]["output_tail"].as_str().unwrap().len(), TEXT_BYTES / 100);
+}

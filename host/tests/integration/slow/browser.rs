@@ -50,8 +50,10 @@ fn a_remediation_shows_its_phases_patch_pull_request_and_errors() {
     let fix = json!({ "type": REMEDIATION, "input": "found", "output": "fixes" });
     scene.host.api().create(&workflow("Fix vulnerable dependencies", &[rows(found), fix]));
     let run = scene.host.json(&["run", "--workflow", "Fix vulnerable dependencies"]);
-    let failed = format!("{}:stage:2:activity:1:fixes:{REMEDIATION}:child:2", run["workflow_id"].as_str().unwrap());
+    let fixes = format!("{}:stage:2:activity:1:fixes:{REMEDIATION}", run["workflow_id"].as_str().unwrap());
     assert_eq!(run["status"], "success_with_errors");
-    assert_eq!(scene.host.wait(&failed)["status"], "completed_with_errors");
+    // Groups are sorted by repository.
+    assert_eq!(scene.host.wait(&format!("{fixes}:child:1"))["status"], "completed_with_errors");
+    assert_eq!(scene.host.wait(&format!("{fixes}:child:2"))["status"], "completed");
     visit(&scene.host, "remediation");
 }
