@@ -89,7 +89,11 @@ pub enum Command {
     #[command(subcommand)]
     Plugin(Plugin),
     /// Check the settings and each configured service
-    Doctor,
+    Doctor {
+        /// Where the policy file is, unless AIRLOCK_POLICY_FILE is set
+        #[arg(long, value_name = "DIR", default_value = DATA_FOLDER)]
+        data: PathBuf,
+    },
     /// Prove a remediation's hand-off: check out, commit, push a branch, and delete it again
     Smoke {
         /// The repository, as owner/name

@@ -10,16 +10,9 @@ use url::Url;
 use crate::environment::Environment;
 
 /// The server was not reached, or could not reach Temporal. Trying again later may work.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Unreachable(String);
-
-impl std::fmt::Display for Unreachable {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Unreachable {}
 
 /// The REST API, from the command line's side.
 pub struct Client {

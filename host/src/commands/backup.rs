@@ -39,6 +39,10 @@ pub async fn restore(
     let _lock = lock(data)?;
     ensure!(is_forced || !store.has_data().await?, "the store has data; --force replaces all of it with the backup");
     let counts = store.restore(&backup).await?;
+    // Or a bundled plugin that the operator had removed would serve again.
+    if is_new_folder {
+        std::fs::read_dir(&folder)?.try_for_each(|entry| std::fs::remove_file(entry?.path()))?;
+    }
     // A host serves only what its folder holds.
     for plugin in store.served_plugins().await? {
         let path = folder.join(Path::new(&plugin.file).file_name().unwrap_or_default());

@@ -86,7 +86,12 @@ pub async fn run(environment: &Environment, host: Result<(Parts, Settings)>, as_
     let is_up = health.is_ok();
     checks.push(Check::new("server", health).required_if(environment.text("AIRLOCK_URL").is_some()));
     if is_up {
-        checks.push(Check::new("plugins", plugins(&client.get::<Vec<Entry>>(&["plugins"], &[]).await?)));
+        checks.push(match client.get::<Vec<Entry>>(&["plugins"], &[]).await {
+            Ok(entries) => Check::new("plugins", plugins(&entries)),
+            // Beside a worker there is seldom a token.
+            Err(error) => Check::new("plugins", Err(format!("{error:#}")))
+                .required_if(environment.text("AIRLOCK_TOKEN").is_some()),
+        });
     }
 
     output::report(as_json, &checks, |checks| {

@@ -13,7 +13,7 @@ use url::Url;
 
 use crate::client::Client;
 use crate::environment::Environment;
-use crate::output::{one_line, report};
+use crate::output::{changes, report};
 
 /// Seizu's default. It takes up to 500.
 const REPORTS_PER_PAGE: &str = "100";
@@ -59,17 +59,12 @@ pub async fn run(airlock: &Client, environment: &Environment, from: &str, dry_ru
         .await
         .context("the import stopped; what it has copied stays, and running it again goes on from there")?;
     report(as_json, &import.summary, |Summary { created, updated, unchanged, left_behind, .. }| {
-        let lists = [("created", created), ("updated", updated), ("left behind", left_behind)];
-        let lines = lists
-            .into_iter()
-            .flat_map(|(word, items)| items.iter().map(move |item| format!("{word}: {}\n", one_line(item))));
         let ending = if dry_run {
             "this was a dry run, so nothing was stored"
         } else {
             "workflows are paused until `airlock workflow resume NAME`"
         };
-        String::from_iter(lines)
-            + &format!("{} created, {} updated, {} unchanged; {ending}", created.len(), updated.len(), unchanged.len())
+        changes([created, updated, unchanged], &[("left behind", left_behind)]) + "; " + ending
     })
 }
 

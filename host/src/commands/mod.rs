@@ -14,15 +14,16 @@ mod seed;
 mod smoke;
 mod workflows;
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use airlock_engine::Capability;
 use airlock_store::Store;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::CommandFactory;
 
-use crate::arguments::{Arguments, Command};
+use crate::arguments::{Arguments, Command, DATA_FOLDER};
 use crate::client::Client;
 use crate::environment::Environment;
 use crate::settings::Settings;
@@ -37,14 +38,17 @@ pub async fn run(
     let Arguments { command, json } = arguments;
     let client = || Client::new(environment);
     // For the commands that only look at the parts, and so need no database.
-    let idle_host = |environment: &Environment, more_capabilities| {
-        let settings = Settings::read(environment)?;
+    let idle_host = |environment: &Environment, data: &Path, more_capabilities| {
+        let mut settings = Settings::read(environment)?;
+        settings.policy.data = data.to_owned();
         Ok((Parts::new(&settings, &Store::unopened()?, more_capabilities)?, settings))
     };
     match command {
         Command::Run(arguments) => return run::run(&client()?, arguments, json).await,
         Command::Runs(arguments) => return runs::run(&client()?, arguments, json).await,
-        Command::Doctor => return doctor::run(environment, idle_host(environment, more_capabilities), json).await,
+        Command::Doctor { data } => {
+            return doctor::run(environment, idle_host(environment, &data, more_capabilities), json).await;
+        }
         Command::Dev(arguments) => host::run(Mode::Dev, arguments, environment, more_capabilities, json).await?,
         Command::Serve(arguments) => host::run(Mode::Serve, arguments, environment, more_capabilities, json).await?,
         Command::Worker(arguments) => host::run(Mode::Worker, arguments, environment, more_capabilities, json).await?,
@@ -56,7 +60,10 @@ pub async fn run(
                     .into_iter()
                     .chain(on_e2b.into_iter().filter(|_| proxy)),
             );
-            smoke::run(idle_host(&environment, more_capabilities)?.0, repo.as_deref(), json).await?
+            // Clap takes `SMOKE_PROXY=0` for the flag being given.
+            ensure!(repo.is_some() || proxy, "there is nothing to prove; give --repo OWNER/NAME, or --proxy");
+            smoke::run(idle_host(&environment, DATA_FOLDER.as_ref(), more_capabilities)?.0, repo.as_deref(), json)
+                .await?
         }
         Command::Seed { file, paused } => seed::run(&client()?, &file, paused, json).await?,
         Command::Import { from, dry_run } => import::run(&client()?, environment, &from, dry_run, json).await?,
@@ -70,7 +77,8 @@ pub async fn run(
             people::token(&data::open_store(environment, &data).await?, command, json).await?
         }
         Command::Plugin(command) => {
-            return plugin::run(command, environment, || Ok(idle_host(environment, more_capabilities)?.0), json).await;
+            let parts = || Ok(idle_host(environment, DATA_FOLDER.as_ref(), more_capabilities)?.0);
+            return plugin::run(command, environment, parts, json).await;
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

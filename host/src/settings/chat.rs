@@ -81,10 +81,10 @@ fn mcp_servers(
             "the name {name:?} must be 1 to {MAX_SERVER_NAME} letters, digits, dashes and single underscores"
         );
         ensure!(command.is_some() != url.is_some(), "the server {name} needs either `command` or `url`");
-        for text in command.iter_mut().chain(args).chain(url) {
-            *text = environment.expand(text, &mut Vec::new())?;
+        if let Some(path) = command {
+            *path = environment.expand(path, &mut Vec::new())?;
         }
-        for text in env.values_mut().chain(headers.values_mut()) {
+        for text in args.iter_mut().chain(url).chain(env.values_mut()).chain(headers.values_mut()) {
             *text = environment.expand(text, secrets)?;
         }
     }

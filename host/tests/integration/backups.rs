@@ -59,6 +59,9 @@ fn a_damaged_backup_a_store_with_data_and_a_newer_store_are_refused() {
         );
         assert!(!host.path("new").exists());
     }
+    host.json(&["restore", "good.gz", "--data", "new", "--force"]);
+    let files = std::fs::read_dir(host.path("new/plugins")).unwrap().map(|entry| entry.unwrap().file_name());
+    assert_eq!(Vec::from_iter(files), ["scripted.wasm"]);
     assert_mentions(host.airlock(&["restore", "log", "--data", "data"]).refusal(), &["not a backup"]);
     assert_mentions(host.airlock(&["restore", "good.gz", "--data", "data"]).refusal(), &["has data", "--force"]);
     assert_eq!(host.sql("SELECT * FROM documents").len(), 1);

@@ -116,6 +116,22 @@ fn what_cannot_be_reached_is_named_with_its_address() {
 }
 
 #[test]
+fn doctor_needs_no_token_and_reads_the_policy_of_the_folder_that_it_is_given() {
+    let mut host = Host::new().in_production("serve").started();
+    host.settings.remove("AIRLOCK_TOKEN");
+    host.write("data/policy.yaml", "secrets: [");
+    let doctor = host.airlock(&["doctor", "--data", "data", "--json"]).json();
+    let check = |name: &str| doctor.as_array().unwrap().iter().find(|check| check["name"] == name).unwrap();
+    assert_mentions(check("plugins"), &["unused", "token"]);
+    assert_mentions(check("http"), &["failed", "policy.yaml"]);
+}
+
+#[test]
+fn smoke_does_not_pass_with_nothing_to_prove() {
+    assert_mentions(Host::new().set("SMOKE_PROXY", 0).airlock(&["smoke"]).refusal(), &["--repo"]);
+}
+
+#[test]
 fn doctor_passes_when_every_service_answers() {
     let scene = Scene::upgrading();
     let doctor =
