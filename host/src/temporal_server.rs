@@ -12,7 +12,7 @@ use tokio::process::{Child, Command};
 
 use crate::environment::Environment;
 
-const UI_PORT: u16 = 8233;
+pub const UI_PORT: u16 = 8233;
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Ends the server when its standard input closes, as it does even if this process is killed.
@@ -39,9 +39,15 @@ pub fn find_program(environment: &Environment) -> Result<PathBuf> {
 }
 
 impl TemporalServer {
-    /// Starts the server on free ports, with its database in `data`, and connects to it.
-    pub async fn start(program: &Path, data: &Path, settings: TemporalSettings) -> Result<(Self, Temporal)> {
-        let (port, ui_port) = (free_port(0)?, free_port(UI_PORT).or_else(|_| free_port(0))?);
+    /// Starts the server on free ports, with its database in `data`, and connects to it. Its UI gets `ui_port` if
+    /// that is free.
+    pub async fn start(
+        program: &Path,
+        data: &Path,
+        ui_port: u16,
+        settings: TemporalSettings,
+    ) -> Result<(Self, Temporal)> {
+        let (port, ui_port) = (free_port(0)?, free_port(ui_port).or_else(|_| free_port(0))?);
         let log = data.join("temporal.log");
         let output = File::create(&log)?;
         // Groups of their own keep Ctrl-C from them, so that the worker can finish first.

@@ -67,8 +67,10 @@ pub async fn run(
         if settings.has_own_temporal || mode != Mode::Dev {
             return Ok((None, Temporal::connect(settings.temporal).await?));
         }
-        let (server, temporal) =
-            TemporalServer::start(&temporal_server::find_program(environment)?, &data, settings.temporal).await?;
+        // Hosts on any free port may start side by side, and would all find the UI's usual port free.
+        let ui_port = if port == Some(0) { 0 } else { temporal_server::UI_PORT };
+        let program = temporal_server::find_program(environment)?;
+        let (server, temporal) = TemporalServer::start(&program, &data, ui_port, settings.temporal).await?;
         anyhow::Ok((Some(server), temporal))
     };
     // A worker takes its plugins from the store.

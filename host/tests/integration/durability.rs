@@ -22,10 +22,12 @@ fn version(number: &str) -> Vec<u8> {
 fn a_run_finishes_on_its_original_code_after_a_kill_a_new_file_and_a_restart() {
     let mut host = Host::new().set("TEMPORAL_ADDRESS", "").scripted();
     let ask = json!({ "version": null });
-    let id = host.begin(
-        json!([probe("open", "once"), { "observe": null }, { "sleep": 4000 }, ask, { "child": { "steps": [ask] } }]),
-    );
-    host.await_log("SystemTime");
+    let id = host.begin(json!([
+        probe("open", "once"), { "observe": null }, { "sleep": 1 }, { "log": "going to sleep" }, { "sleep": 4000 },
+        ask, { "child": { "steps": [ask] } }
+    ]));
+    // A line is logged before its step is in the history, so only the next step's line shows that it is.
+    host.await_log("going to sleep");
     host.stop("KILL");
     host.write("data/plugins/scripted.wasm", version("2"));
     // Code from another engine, or a damaged cache, is compiled again from the store.
@@ -35,7 +37,7 @@ fn a_run_finishes_on_its_original_code_after_a_kill_a_new_file_and_a_restart() {
     host.start();
 
     let results = host.results_of(&id);
-    assert_eq!((&results[3], &results[4]), (&json!("1"), &json!(["1"])));
+    assert_eq!((&results[5], &results[6]), (&json!("1"), &json!(["1"])));
     assert_eq!(host.results(json!([ask])), json!(["2"]));
     assert_eq!(host.effects(), ["open once"]);
     let first_seen = host.log().lines().find(|line| line.contains("SystemTime")).unwrap().to_owned();
