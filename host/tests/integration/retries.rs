@@ -98,15 +98,17 @@ fn rows_that_succeeded_reach_a_later_stage_that_had_failed() {
     });
     let host = Host::new().with_model("openai", &model).bundling(&["cve_repo_report"]);
     host.install("scripted", &Scripted::named("scripted").build());
-    let stages = [
-        rows(json!([{ "repo": "acme/shop" }, { "repo": "acme/api" }])),
-        json!({ "type": "cve_repo_report", "input": "found", "output": "reports" }),
-        scripted("last", json!([{ "panic": "not today" }])),
-    ];
-    host.api().create(&workflow("reporting", &stages));
-    let first = host.json(&["run", "--workflow", "reporting"]);
-    let asked = model.asked().len();
-    let again = host.json(&["runs", "retry", first["workflow_id"].as_str().unwrap()]);
-    assert_mentions(&again["error"], &["not today"]);
-    assert_eq!(model.asked().len(), asked);
+    for failure in ["panic", "problem"] {
+        let stages = [
+            rows(json!([{ "repo": "acme/shop" }, { "repo": "acme/api" }])),
+            json!({ "type": "cve_repo_report", "input": "found", "output": "reports" }),
+            scripted("last", json!([{ failure: "not today" }])),
+        ];
+        host.api().create(&workflow(failure, &stages));
+        let first = host.json(&["run", "--workflow", failure]);
+        let asked = model.asked().len();
+        let again = host.json(&["runs", "retry", first["workflow_id"].as_str().unwrap()]);
+        assert_mentions(&again["error"], &["not today"]);
+        assert_eq!(model.asked().len(), asked);
+    }
 }

@@ -1,7 +1,10 @@
 //! Reads Temporal's histories.
 
 use airlock_catalog::Refusal;
+use airlock_store::Removed;
+use serde::de::DeserializeOwned;
 use temporalio_client::tonic::IntoRequest;
+use temporalio_common::protos::temporal::api::common::v1::Payload;
 use temporalio_common::protos::temporal::api::history::v1::HistoryEvent;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
@@ -9,7 +12,7 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
 };
 
 use crate::Runs;
-use crate::payloads::unpack;
+use crate::payloads::{first, unpack};
 use crate::protocol::{RunResult, Start};
 use crate::read::execution;
 
@@ -23,14 +26,16 @@ impl Runs {
 
     /// What a run was started with. None once retention has removed that.
     pub async fn input(&self, workflow_id: &str, run_id: &str) -> Result<Option<Start>, Refusal> {
-        let first = self.read_history(workflow_id, run_id, false).await?.into_iter().next();
+        let opening = self.read_history(workflow_id, run_id, false).await?.into_iter().next();
         let Some(Attributes::WorkflowExecutionStartedEventAttributes(started)) =
-            first.and_then(|event| event.attributes)
+            opening.and_then(|event| event.attributes)
         else {
             return Ok(None);
         };
-        let payload = started.input.and_then(|input| input.payloads.into_iter().next()).unwrap_or_default();
-        Ok(unpack(&payload, &self.store).await.ok())
+        match self.recorded(first(started.input).as_ref()).await {
+            Err(Refusal::Conflict(_)) => Ok(None),
+            input => input,
+        }
     }
 
     async fn read_history(&self, workflow_id: &str, run_id: &str, whole: bool) -> Result<Vec<HistoryEvent>, Refusal> {
@@ -59,8 +64,14 @@ impl Runs {
         else {
             return Ok(None);
         };
-        let payload = completed.result.and_then(|result| result.payloads.into_iter().next()).unwrap_or_default();
-        Ok(unpack(&payload, &self.store).await.ok())
+        self.recorded(first(completed.result).as_ref()).await
+    }
+
+    /// It is a conflict if retention has removed the value.
+    pub(crate) async fn recorded<T: DeserializeOwned>(&self, payload: Option<&Payload>) -> Result<Option<T>, Refusal> {
+        let Some(payload) = payload else { return Ok(None) };
+        let read = unpack(payload, &self.store).await.map(Some);
+        read.map_err(|fault| if fault.is::<Removed>() { Refusal::Conflict(Removed.to_string()) } else { fault.into() })
     }
 
     /// The end of a history, oldest first.

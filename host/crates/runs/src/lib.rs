@@ -3,6 +3,7 @@
 
 mod connection;
 mod detail;
+mod fold;
 mod history;
 pub mod payloads;
 pub mod protocol;

@@ -7,7 +7,7 @@ use airlock_store::{BlobReference, Store};
 use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use temporalio_common::protos::temporal::api::common::v1::Payload;
+use temporalio_common::protos::temporal::api::common::v1::{Payload, Payloads};
 
 /// The 500 calls that may be in flight then fit Temporal's 4 MB message with room to spare.
 const MAX_INLINE_BYTES: usize = 4096;
@@ -49,6 +49,10 @@ pub async fn unpack<T: DeserializeOwned>(payload: &Payload, store: &Store) -> Re
         return Ok(serde_json::from_slice(&payload.data)?);
     }
     Ok(serde_json::from_slice(&store.blob(&serde_json::from_slice(&payload.data)?).await?)?)
+}
+
+pub(crate) fn first(payloads: Option<Payloads>) -> Option<Payload> {
+    payloads?.payloads.into_iter().next()
 }
 
 pub(crate) fn reference_in(payload: &Payload) -> Option<BlobReference> {

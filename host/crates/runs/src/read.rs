@@ -12,7 +12,7 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
     DescribeWorkflowExecutionRequest, GetWorkflowExecutionHistoryRequest, ListWorkflowExecutionsRequest,
 };
 
-use crate::payloads::unpack;
+use crate::payloads::{first, unpack};
 use crate::protocol::{POLL_WORKFLOW, RunResult, root_in};
 use crate::{Run, RunStatus, RunSummary, Runs, no_such_run};
 
@@ -37,8 +37,7 @@ impl Runs {
         };
         let (output, error) = match last_event {
             Some(Attributes::WorkflowExecutionCompletedEventAttributes(completed)) => {
-                let payload =
-                    completed.result.and_then(|result| result.payloads.into_iter().next()).unwrap_or_default();
+                let payload = first(completed.result).unwrap_or_default();
                 let result = match unpack::<RunResult>(&payload, &self.store).await {
                     Err(error) if error.is::<Removed>() => {
                         RunResult { dropped: vec![Removed.to_string()], ..RunResult::default() }

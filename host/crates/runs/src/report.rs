@@ -3,7 +3,7 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus as Temporal;
+use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus as Status;
 use temporalio_common::protos::temporal::api::workflow::v1::WorkflowExecutionInfo;
 
 use crate::protocol::{DEFINITION_WORKFLOW, SKIPPED_MEMO, WITH_ERRORS_MEMO, is_marked};
@@ -64,16 +64,14 @@ impl From<&WorkflowExecutionInfo> for RunSummary {
         let kind = info.r#type.as_ref().map_or("", |kind| &kind.name);
         let is_definition = kind == DEFINITION_WORKFLOW;
         let status = match (info.status(), is_definition, is_marked(info.memo.as_ref(), WITH_ERRORS_MEMO)) {
-            (Temporal::Completed, ..) if is_marked(info.memo.as_ref(), SKIPPED_MEMO) => RunStatus::Skipped,
-            (Temporal::Completed, false, false) => RunStatus::Completed,
-            (Temporal::Completed, false, true) => RunStatus::CompletedWithErrors,
-            (Temporal::Completed, true, false) => RunStatus::Success,
-            (Temporal::Completed, true, true) => RunStatus::SuccessWithErrors,
-            (Temporal::Canceled, ..) => RunStatus::Cancelled,
-            (Temporal::Failed | Temporal::Terminated | Temporal::TimedOut, ..) => RunStatus::Failed,
-            (Temporal::Running | Temporal::Paused | Temporal::ContinuedAsNew | Temporal::Unspecified, ..) => {
-                RunStatus::Running
-            }
+            (Status::Completed, ..) if is_marked(info.memo.as_ref(), SKIPPED_MEMO) => RunStatus::Skipped,
+            (Status::Completed, false, false) => RunStatus::Completed,
+            (Status::Completed, false, true) => RunStatus::CompletedWithErrors,
+            (Status::Completed, true, false) => RunStatus::Success,
+            (Status::Completed, true, true) => RunStatus::SuccessWithErrors,
+            (Status::Canceled, ..) => RunStatus::Cancelled,
+            (Status::Failed | Status::Terminated | Status::TimedOut, ..) => RunStatus::Failed,
+            (Status::Running | Status::Paused | Status::ContinuedAsNew | Status::Unspecified, ..) => RunStatus::Running,
         };
 
         let execution = info.execution.clone().unwrap_or_default();

@@ -4,12 +4,9 @@ use airlock_catalog::{Catalog, PluginStart, Refusal};
 use airlock_definition::Definition;
 use airlock_policy::rows::Selection;
 use airlock_store::Removed;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
-use temporalio_common::protos::temporal::api::common::v1::Payload;
 
-use crate::detail::activities_in;
-use crate::payloads::unpack;
+use crate::fold::Fold;
 use crate::protocol::{Cause, DEFINITION_WORKFLOW, DefinitionStart, Resume, Retry, RunResult, Start};
 use crate::{Activity, Run, RunStatus, RunSummary, Runs, run_prefix};
 
@@ -53,9 +50,10 @@ impl Runs {
             Some(Start::Plugin(start)) => return self.retry_plugin(catalog, user, &run, *start, new_id).await,
             Some(Start::Definition(start)) => (None, Some(*start)),
             Some(Start::Stored { workflow, retry, .. }) => (Some(workflow), retry.map(|retry| retry.0)),
-            Some(Start::Poll { .. }) | None => return Err(Refusal::Conflict(Removed.to_string())),
+            Some(Start::Poll { .. }) => return Err(nothing_to_retry()),
+            None => return Err(Refusal::Conflict(Removed.to_string())),
         };
-        let activities = activities_in(workflow_id, self.history(workflow_id, &run.run_id).await?);
+        let activities = Fold::of(workflow_id, self.history(workflow_id, &run.run_id).await?).activities;
         let (definition, earlier) = match earlier {
             Some(start) => (start.definition, start.resume),
             None => (self.planned(&activities).await?, Resume::default()),
@@ -120,7 +118,8 @@ impl Runs {
             }
             stages.push(outcomes);
         }
-        let last_unfinished = stages.iter().rposition(|stage| stage.iter().any(|outcome| outcome.result.is_none()));
+        let is_done = |outcome: &Outcome| outcome.result.as_ref().is_some_and(RunResult::is_done);
+        let last_unfinished = stages.iter().rposition(|stage| !stage.iter().all(is_done));
         let mut resume = Resume::default();
         for (number, stage) in stages.into_iter().enumerate() {
             // Repeating only the failed rows would keep the others from the stage that has yet to see them.
@@ -156,12 +155,6 @@ impl Runs {
             _ => earlier.rows.remove(name),
         };
         Ok(Outcome { name: name.to_owned(), result, rows })
-    }
-
-    async fn recorded<T: DeserializeOwned>(&self, payload: Option<&Payload>) -> Result<Option<T>, Refusal> {
-        let Some(payload) = payload else { return Ok(None) };
-        let read = unpack(payload, &self.store).await.map(Some);
-        read.map_err(|fault| if fault.is::<Removed>() { Refusal::Conflict(Removed.to_string()) } else { fault.into() })
     }
 }
 

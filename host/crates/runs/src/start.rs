@@ -3,7 +3,7 @@ use airlock_definition::Definition;
 use airlock_policy::Origin;
 use serde_json::{Map, Value};
 use temporalio_client::tonic::{Code, IntoRequest};
-use temporalio_common::protos::temporal::api::common::v1::{Memo, Payloads, WorkflowExecution, WorkflowType};
+use temporalio_common::protos::temporal::api::common::v1::{Memo, Payloads, WorkflowType};
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowIdReusePolicy;
 use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
@@ -13,6 +13,7 @@ use uuid::Uuid;
 
 use crate::payloads::Packed;
 use crate::protocol::{DEFINITION_WORKFLOW, DefinitionStart, Start, WORKFLOW_TASK_TIMEOUT, proto_duration, root_memo};
+use crate::read::execution;
 use crate::{Run, RunStatus, RunSummary, Runs};
 
 impl Runs {
@@ -98,10 +99,7 @@ impl Runs {
         }
         let request = RequestCancelWorkflowExecutionRequest {
             namespace: self.temporal.namespace(),
-            workflow_execution: Some(WorkflowExecution {
-                workflow_id: workflow_id.to_owned(),
-                run_id: run_id.to_owned(),
-            }),
+            workflow_execution: execution(workflow_id, run_id),
             request_id: Uuid::new_v4().to_string(),
             ..Default::default()
         };
