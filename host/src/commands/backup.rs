@@ -3,7 +3,7 @@ use std::path::Path;
 use airlock_store::{Backup, Counts, Schema};
 use anyhow::{Context, Result, ensure};
 
-use super::data::{connect, lock, open_store};
+use super::data::{connect, lock, make_folder};
 use crate::environment::Environment;
 use crate::files;
 use crate::output::{note, report, table};
@@ -34,19 +34,17 @@ pub async fn restore(
     as_json: bool,
 ) -> Result<()> {
     let (backup, folder) = (Backup::verify(file)?, data.join("plugins"));
-    let is_new_folder = !folder.exists();
-    let store = open_store(environment, data).await?;
+    // Without the bundled plugins, or one that the operator had removed would serve again.
+    make_folder(data)?;
+    let store = connect(environment, data, Schema::Migrated).await?;
     let _lock = lock(data)?;
     ensure!(is_forced || !store.has_data().await?, "the store has data; --force replaces all of it with the backup");
     let counts = store.restore(&backup).await?;
-    // Or a bundled plugin that the operator had removed would serve again.
-    if is_new_folder {
-        std::fs::read_dir(&folder)?.try_for_each(|entry| std::fs::remove_file(entry?.path()))?;
-    }
     // A host serves only what its folder holds.
+    std::fs::create_dir_all(&folder)?;
     for plugin in store.served_plugins().await? {
         let path = folder.join(Path::new(&plugin.file).file_name().unwrap_or_default());
-        if is_forced || is_new_folder || !path.exists() {
+        if is_forced || !path.exists() {
             files::write(&path, store.component(&plugin.digest).await?)?;
         }
     }

@@ -9,11 +9,19 @@ use anyhow::{Context, Result};
 
 use crate::environment::Environment;
 
-/// Also makes the data folder, which is private since compiled code is loaded from it.
+/// It is private, since compiled code is loaded from it.
+pub fn make_folder(data: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(data).with_context(|| unwritable(data))
+}
+
+fn unwritable(data: &Path) -> String {
+    format!("cannot write to {}; choose another folder with --data", data.display())
+}
+
+/// Also makes the data folder, with the bundled plugins.
 pub async fn open_store(environment: &Environment, data: &Path) -> Result<Store> {
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(data);
-    let made = made.and_then(|()| airlock_bundled::make_folder(&data.join("plugins")));
-    made.with_context(|| format!("cannot write to {}; choose another folder with --data", data.display()))?;
+    make_folder(data)?;
+    airlock_bundled::make_folder(&data.join("plugins")).with_context(|| unwritable(data))?;
     connect(environment, data, Schema::Migrated).await
 }
 

@@ -13,7 +13,8 @@ use serde_json::{Map, Value, json};
 
 use crate::{http, unreachable};
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(120);
+/// All of them must fit in the five minutes that a sink gets.
+const LONGEST_PAUSE: Duration = Duration::from_secs(90);
 const RATE_LIMIT_RETRIES: u32 = 3;
 
 pub struct Slack {

@@ -17,6 +17,9 @@ use super::Home;
 use crate::Services;
 use crate::task::{Answer, Assignment, Task};
 
+/// After this long a local try gives way to an activity that can heartbeat and be cancelled.
+pub const LOCAL_PATIENCE: Duration = Duration::from_secs(1);
+
 pub struct Attempt<'a> {
     pub services: &'a Services,
     pub temporal: &'a Temporal,
@@ -40,6 +43,10 @@ pub enum Done<T = Answer> {
 impl Done {
     pub fn with(value: impl Into<Value>) -> Self {
         Self::Answered(Ok(Reply::from(value.into())))
+    }
+
+    pub fn too_slow() -> Self {
+        Self::TryAgain("too slow for a local try; it moves to the task queue".into())
     }
 }
 
@@ -80,11 +87,11 @@ impl Attempt<'_> {
             Task::AwaitPermit(ticket) => self.await_permit(&ticket).await?,
             Task::LeaveQueues(tickets) => self.leave_queues(&tickets).await?,
             Task::TakeSlot(ticket) => self.take_slot(&ticket).await?,
-            Task::Resolve { workflow, cause, run_id } => self.resolve(&workflow, &cause, &run_id).await?,
+            Task::Resolve { workflow, cause, run_id } => self.briefly(self.resolve(&workflow, &cause, &run_id)).await?,
             Task::Conclude { workflow, cause, ticket, conclusion } => {
                 self.conclude(&workflow, &cause, ticket, conclusion).await?
             }
-            Task::Poll { workflow, poll_id } => self.poll(&workflow, &poll_id).await?,
+            Task::Poll { workflow, poll_id } => self.briefly(self.poll(&workflow, &poll_id)).await?,
             Task::Notify { entry, recipient, notice } => self.notify(&entry, &recipient, &notice).await?,
             Task::Plan { definition, user } => answer(catalog.plan(&definition, &user).await)?,
             Task::Prepare(request) => {
@@ -101,6 +108,14 @@ impl Attempt<'_> {
             Done::TryAgain(reason) => Done::TryAgain(reason),
             Done::Stopped => Done::Stopped,
         })
+    }
+
+    /// For steps that may ask the graph, which can be slow.
+    async fn briefly(&self, step: impl Future<Output = Result<Done>>) -> Result<Done> {
+        if !self.is_local {
+            return step.await;
+        }
+        tokio::time::timeout(LOCAL_PATIENCE, step).await.unwrap_or_else(|_| Ok(Done::too_slow()))
     }
 
     /// The effect has happened and may not be repeatable, so its result waits for the store.

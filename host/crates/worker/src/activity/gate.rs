@@ -1,7 +1,6 @@
 //! The gate in the activity: check the present, write the audit record, and only then act.
 
 use std::pin::pin;
-use std::time::Duration;
 
 use airlock_catalog::Refusal;
 use airlock_definition::BuiltInCall;
@@ -12,11 +11,8 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::attempt::{Attempt, Done};
+use super::attempt::{Attempt, Done, LOCAL_PATIENCE};
 use crate::task::{Answer, BOOKKEEPING};
-
-/// After this long a local try gives way to an activity that can heartbeat and be cancelled.
-const LOCAL_PATIENCE: Duration = Duration::from_secs(1);
 
 /// What a call has to pass, besides the standing of its user and plugin.
 struct Terms<'a> {
@@ -102,9 +98,7 @@ impl Attempt<'_> {
         };
         Ok(match answer {
             Err(CallError::Cancelled) if self.cancelled.is_cancelled() => Done::Stopped,
-            Err(CallError::Cancelled) if self.is_local => {
-                Done::TryAgain("too slow for a local try; it moves to the task queue".into())
-            }
+            Err(CallError::Cancelled) if self.is_local => Done::too_slow(),
             Err(CallError::Cancelled) => Done::Answered(Err(CallError::TimedOut(format!(
                 "{} took more than {} s",
                 entry.action,

@@ -46,6 +46,7 @@ impl Attempt<'_> {
             (Admission::Attempt(1), Some(notifier)) => tokio::time::timeout(TIMEOUT, notifier.send(recipient, notice))
                 .await
                 .unwrap_or(Err(CallError::TimedOut("no answer".into()))),
+            (_, None) => Err(CallError::Failed("this worker cannot send any".into())),
             _ => Err(CallError::Failed("its worker was stopped, and it is never sent twice".into())),
         };
         if let Err(error) = sent {

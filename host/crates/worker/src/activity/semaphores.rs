@@ -1,7 +1,7 @@
 //! A waiter is an open activity that no worker holds. Whoever frees a permit completes it.
 
 use airlock_runs::payloads::Packed;
-use airlock_store::Ticket;
+use airlock_store::{Restored, Ticket};
 use anyhow::Result;
 use serde_json::Value;
 
@@ -18,6 +18,10 @@ impl Attempt<'_> {
 
     pub async fn await_permit(&self, ticket: &Ticket) -> Result<Done> {
         let store = &self.services.store;
+        // A restored store lacks the tickets that were taken after its backup.
+        if self.is_retry && store.note::<Restored>("").await?.0.is_some() {
+            store.join_queue(ticket, usize::MAX).await?;
+        }
         store.set_waiter(&ticket.holder, Some(self.task_token.to_vec())).await?;
         if self.is_retry {
             self.evict_dead_holders(&ticket.semaphore).await?;

@@ -86,7 +86,7 @@ impl Attempt<'_> {
             }
         }
         // A run reads the syncs when its turn comes, so one that waits will have these too.
-        if store.queue(&slot_of(id)).await?.len() == SLOTS {
+        if store.queue(&slot_of(id)).await?.len() >= SLOTS {
             return Ok(Done::with(false));
         }
         let time = poll_id.trim_start_matches(&format!("seizu-workflow-poll:{id}-"));

@@ -42,7 +42,7 @@ const MAX_LARGE_GUEST_BYTES: usize = 512 << 20;
 const LARGE_GUEST_BYTES: usize = 2 << 20;
 
 /// The runs in memory, by run ID. Core sends one activation of a run at a time.
-struct Runs {
+struct LiveRuns {
     services: Services,
     /// None in a replay.
     temporal: Option<Temporal>,
@@ -55,7 +55,7 @@ struct Runs {
 /// Steps runs on threads of their own, so that no guest holds up polling, activities or the API.
 pub async fn serve(core: Arc<Core>, temporal: Temporal, services: Services, cached_runs: usize) -> Result<()> {
     let pool = StepPool::new()?;
-    let runs = Arc::new(Runs::new(services, Some(temporal)));
+    let runs = Arc::new(LiveRuns::new(services, Some(temporal)));
     let steps = TaskTracker::new();
     while let Some(activation) = poll(&core).await? {
         let (core, runs) = (core.clone(), runs.clone());
@@ -90,7 +90,7 @@ pub async fn replay(history: History, workflow_id: &str, services: Services) -> 
         crate::config("replay", "replay", 1)?,
         histories,
     ))?;
-    let runs = Runs::new(services, None);
+    let runs = LiveRuns::new(services, None);
     let mut divergence = None;
     while let Some(activation) = poll(&core).await? {
         let failed = eviction(&activation).filter(|eviction| {
@@ -112,7 +112,7 @@ pub async fn replay(history: History, workflow_id: &str, services: Services) -> 
     }
 }
 
-impl Runs {
+impl LiveRuns {
     fn new(services: Services, temporal: Option<Temporal>) -> Self {
         let cores = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
         Self { services, temporal, cached: Mutex::default(), large_guest_bytes: AtomicUsize::new(0), cores }

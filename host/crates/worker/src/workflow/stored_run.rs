@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use airlock_engine::Stop;
-use airlock_policy::Execution;
+use airlock_policy::{CallError, Execution};
 use airlock_runs::protocol::{Cause, DefinitionStart, Retry, RunResult, slot_of};
 use airlock_store::{Ticket, TicketHolder};
 use serde_json::Value;
@@ -15,7 +15,7 @@ use crate::task::{Conclusion, Resolved, Slot, Task, awaiting_a_permit};
 
 const NOTIFIES: &str = "airlock-notifies";
 /// A query, which is tried again at the next poll anyway.
-pub const POLLING: Execution = Execution { quick: true, attempts: 1, timeout: Duration::from_secs(300) };
+const POLLING: Execution = Execution { quick: true, attempts: 1, timeout: Duration::from_secs(300) };
 
 pub async fn run(context: &Context, workflow: String, cause: Cause, retry: Option<Box<Retry>>) -> Result<Ending, Stop> {
     context.state().root = context.workflow_id.clone();
@@ -85,6 +85,7 @@ pub async fn poll(context: &Context, workflow: String) -> Result<Ending, Stop> {
     context.start_task(call, None, Task::Poll { workflow, poll_id: context.workflow_id.clone() }, POLLING).await?;
     match context.answer(call).await? {
         Ok(reply) => context.complete(&RunResult { output: reply.value, ..RunResult::default() }).await,
+        Err(CallError::Cancelled) => Ok(Ending::Cancelled),
         Err(error) => Ok(Ending::Failed(error.to_string())),
     }
 }
