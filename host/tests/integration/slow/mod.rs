@@ -54,9 +54,8 @@ fn waiting_for_permits_keeps_no_other_call_from_starting() {
 fn a_run_that_waits_for_a_permit_goes_on_after_a_restore_that_lacks_its_ticket() {
     let mut host = Host::new().scripted();
     host.json(&["backup", "early.gz", "--data", "data"]);
-    host.begin(json!([{ "acquire": 1 }, probe("read", "holding"), { "sleep": 3_600_000 }]));
-    host.await_effect("read holding");
-    let waiter = host.begin(json!([{ "acquire": 1 }]));
+    // The parent keeps the one permit, so the child waits until the restore has lost both tickets.
+    let waiter = host.begin(json!([{ "acquire": 1 }, { "child": { "steps": [{ "acquire": 1 }] } }]));
     let waiting = "SELECT run_id FROM semaphore_tickets WHERE task_token IS NOT NULL";
     eventually("it waits", || host.sql(waiting).pop());
     host.stop("TERM");
