@@ -25,7 +25,22 @@ PARTS: dict[str, Callable[[Rig, Figures], None]] = {
     "neighbours": scale.noisy_neighbour,
     "sleeping": scale.sleeping,
 }
+# These give one reading for a host, and it varies by more than its distance from the goal.
+REPEATS = {"latency": 5, "workflows": 3}
 RESULTS = Path("dist/bench.json")
+
+
+def measure(part: str) -> Figures:
+    pooled: Figures = defaultdict(list)
+    for _ in range(REPEATS.get(part, 1)):
+        figures: Figures = defaultdict(list)
+        # Servers of its own, so that no part pays for what another has left.
+        with Rig() as rig:
+            rig.start_servers()
+            PARTS[part](rig, figures)
+        for name, values in figures.items():
+            pooled[name] += values
+    return pooled
 
 
 def main() -> None:
@@ -34,12 +49,7 @@ def main() -> None:
     medians = json.loads(RESULTS.read_text()) if sys.argv[1:] and RESULTS.exists() else {}
     print(f"{'':36}{'median':>10}{'min':>10}{'max':>10}")
     for part in sys.argv[1:] or PARTS:
-        figures: Figures = defaultdict(list)
-        # Servers of its own, so that no part pays for what another has left.
-        with Rig() as rig:
-            rig.start_servers()
-            PARTS[part](rig, figures)
-        for name, values in figures.items():
+        for name, values in measure(part).items():
             print(f"{name:36}{median(values):10.2f}{min(values):10.2f}{max(values):10.2f}", flush=True)
             medians[name] = round(median(values), 3)
         RESULTS.write_text(json.dumps(medians, indent=2) + "\n")
