@@ -275,3 +275,8 @@ fn smoke_proves_the_hand_off_or_names_the_permission() {
     );
     scene.await_no_sandbox();
 }
+
+#[test]
+fn twelve_seconds_of_bad_gateway_cost_no_patch() {
+    Scene::upgrading().started().remediate_through_outage(std::time::Duration::from_secs(12));
+}

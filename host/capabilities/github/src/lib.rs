@@ -35,8 +35,11 @@ pub const TOKEN_SETTING: &str = "REMEDIATION_GITHUB_TOKEN";
 pub const PERMISSION: &str = "workflows:write";
 /// The kind of a handle whose key is a [`StoredPatch`].
 pub const PATCH: &str = "patch";
-/// Long enough to wait for the hourly rate limit to reset.
-pub const EXECUTION: Execution = Execution { quick: false, attempts: 3, timeout: Duration::from_secs(75 * 60) };
+/// Every call can be repeated without a duplicate, and may follow an agent's session that was paid for.
+const OUTAGE: Duration = Duration::from_secs(15 * 60);
+/// Its timeout is long enough to wait for the hourly rate limit to reset.
+pub const EXECUTION: Execution =
+    Execution { quick: false, attempts: Execution::attempts_to_outlast(OUTAGE), timeout: Duration::from_secs(75 * 60) };
 
 const NAME: &str = "github";
 const READS: &str = "the pull requests, branches and CI output of its repositories";

@@ -41,3 +41,15 @@ pub struct Execution {
     pub attempts: u32,
     pub timeout: Duration,
 }
+
+impl Execution {
+    /// The longest that Temporal pauses between two attempts. It starts at a second, and doubles that.
+    pub const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+
+    /// How many attempts it takes for the pauses between them to last as long as `outage`.
+    pub const fn attempts_to_outlast(outage: Duration) -> u32 {
+        const SHORTER_PAUSES: u32 = Execution::LONGEST_PAUSE.as_secs().ilog2() + 1;
+        let long_pauses = outage.as_secs().div_ceil(Self::LONGEST_PAUSE.as_secs());
+        1 + SHORTER_PAUSES + long_pauses as u32
+    }
+}

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 
-pub use world::{Pull, World};
+pub use world::{Outage, Pull, World};
 
 use crate::Loopback;
 

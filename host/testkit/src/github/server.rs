@@ -33,6 +33,9 @@ async fn answer(
     let (response, stalls) = {
         let (mut world, path) = (world.lock(), head.uri.path());
         let line = format!("{} {path}", head.method);
+        if world.outage.as_mut().is_some_and(|outage| outage.hits(&line)) {
+            return refusal(502, "Bad Gateway");
+        }
         let response = match path.strip_prefix("/api/v3") {
             Some(path) => rest(&mut world, &head, path, query, &body),
             None if path == "/job.log" => {

@@ -1,7 +1,7 @@
 //! What the stand-in holds. Tests set it up and look into it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -27,6 +27,8 @@ pub struct World {
     pub stall: Option<&'static str>,
     /// The same, but it is answered with 502.
     pub garble: Option<&'static str>,
+    /// Requests that meet an outage have no effect, and are answered with 502.
+    pub outage: Option<Outage>,
     /// The App's public key, in PEM.
     pub app_key: Option<String>,
     /// With the name of the repository that each is good for.
@@ -49,6 +51,23 @@ pub struct Pull {
     pub comments: Vec<String>,
 }
 
+/// An outage of the requests whose line has some text. It begins with the first of them.
+pub struct Outage {
+    request: &'static str,
+    length: Duration,
+    began: Option<Instant>,
+}
+
+impl Outage {
+    pub fn of(request: &'static str, length: Duration) -> Self {
+        Self { request, length, began: None }
+    }
+
+    pub(super) fn hits(&mut self, line: &str) -> bool {
+        line.contains(self.request) && self.began.get_or_insert_with(Instant::now).elapsed() < self.length
+    }
+}
+
 impl World {
     pub(super) fn new() -> Self {
         Self {
@@ -63,6 +82,7 @@ impl World {
             limited: BTreeSet::new(),
             stall: None,
             garble: None,
+            outage: None,
             app_key: None,
             minted: HashMap::new(),
             log: Vec::new(),

@@ -105,3 +105,9 @@ fn two_hundred_watches_that_time_out_keep_every_history_small() {
     println!("events: {parent} in the parent, {longest} in the longest child");
     assert!(parent < 3000 && longest < 1000);
 }
+
+#[test]
+#[ignore = "slow"]
+fn an_outage_of_ten_minutes_costs_no_patch() {
+    Scene::upgrading().started().remediate_through_outage(std::time::Duration::from_secs(600));
+}

@@ -1,9 +1,10 @@
 //! A host with a GitHub that has `acme/shop`, and a model that drives the real coding CLIs.
 
 use std::process::Command;
+use std::time::Duration;
 
 use airlock_testkit::e2b::{Cloud, E2B_KEY, E2bStandIn};
-use airlock_testkit::github::{GITHUB_TOKEN, GitHubStandIn, MINTED_PREFIX, Pull};
+use airlock_testkit::github::{GITHUB_TOKEN, GitHubStandIn, MINTED_PREFIX, Outage, Pull};
 use airlock_testkit::{REGISTRY_TOKEN, repository};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use prost::Message;
@@ -169,6 +170,17 @@ impl Scene {
     #[track_caller]
     pub fn remediate_router(&self) -> Value {
         self.remediate(json!([advisory("acme-router", "3.1.12")])).remove(0)
+    }
+
+    /// Remediates while GitHub refuses to open pull requests for a time, and checks that the agent ran once.
+    pub fn remediate_through_outage(&self, length: Duration) {
+        self.github.world().outage = Some(Outage::of("POST /api/v3/repos/acme/shop/pulls", length));
+        let id = self.begin(REMEDIATION, json!({}), json!([advisory("acme-router", "3.1.12")]));
+        std::thread::sleep(length);
+        let run = self.finish(&id);
+        assert_eq!(run["output"]["per_dependency"][0]["status"], "completed", "{run}");
+        assert_eq!(self.pulls().len(), 1);
+        assert_eq!(self.model.asked().len(), 2, "one session has two turns");
     }
 
     /// The result of each step of `sandboxed`.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use airlock_policy::Execution;
 use airlock_runs::protocol::{
     SKIPPED_MEMO, WITH_ERRORS_MEMO, WORKFLOW_TASK_TIMEOUT, ending_memo, proto_duration, root_memo,
 };
@@ -92,17 +93,17 @@ impl ActivityRequest {
     /// that an action allows are counted in its audit record.
     fn on_task_queue(self, seq: u32) -> Command {
         let (timeout, heartbeat, cancellation, longest_pause) = match self.completed_by_others {
-            true => (self.timeout, None, ActivityCancellationType::TryCancel, 1),
+            true => (self.timeout, None, ActivityCancellationType::TryCancel, Duration::from_secs(1)),
             false => (
                 self.timeout + TIMEOUT_MARGIN,
                 Some(if self.runs_once { COSTLY_HEARTBEAT_TIMEOUT } else { HEARTBEAT_TIMEOUT }),
                 ActivityCancellationType::WaitCancellationCompleted,
-                15,
+                Execution::LONGEST_PAUSE,
             ),
         };
         let retry_policy = RetryPolicy {
             initial_interval: proto_duration(Duration::from_secs(1)),
-            maximum_interval: proto_duration(Duration::from_secs(longest_pause)),
+            maximum_interval: proto_duration(longest_pause),
             backoff_coefficient: 2.0,
             ..Default::default()
         };
