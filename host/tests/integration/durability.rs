@@ -1,6 +1,6 @@
 //! Rule 7, replay, and what survives the end of a host.
 
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 
 use airlock_catalog::{Catalog, Settings};
@@ -85,6 +85,25 @@ fn after_a_crash_a_call_is_retried_only_if_its_action_allows_that() {
     assert_mentions(&host.results_of(&costly)[1], &["Unavailable", "was interrupted"]);
     assert_eq!(host.effects()[2..], ["open a"]);
     assert_eq!((host.audit(&repeatable).len(), host.audit(&costly).len()), (1, 1));
+}
+
+#[test]
+fn a_read_of_state_never_sees_the_write_that_followed_it() {
+    let silent_graph = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut host = Host::new().set("NEO4J_URI", format!("bolt://{}", silent_graph.local_addr().unwrap())).started();
+    host.install("counter", &built_plugin("counter"));
+    let begin = |host: &Host| {
+        let started = host.api().ok("POST /runs", &json!({ "type": "counter", "rows": [] }));
+        started["workflow_id"].as_str().unwrap().to_owned()
+    };
+    let first = begin(&host);
+    let query = silent_graph.accept().unwrap();
+    host.stop("KILL");
+    drop((query, silent_graph));
+    host.start();
+
+    assert_eq!(host.results_of(&first), 0);
+    assert_eq!(host.results_of(&begin(&host)), 1);
 }
 
 #[test]

@@ -19,6 +19,15 @@ impl Action {
     pub fn id(&self) -> String {
         format!("{}.{}", self.capability, self.name)
     }
+
+    /// How a run with this driver version runs the action.
+    ///
+    /// The results of local tries are recorded together, when their workflow task ends. If that task is
+    /// lost, they all run again, and a read would then see a write that came after it.
+    pub fn execution_under(&self, driver_version: u32) -> Execution {
+        let may_be_local = driver_version == 1 || self.power == Power::Read;
+        Execution { quick: self.execution.quick && may_be_local, ..self.execution }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -40,7 +40,9 @@ pub struct Scope {
 
 impl Scope {
     /// Fixes which commands a call emits. The worker keeps serving every earlier version.
-    pub const DRIVER_VERSION: u32 = 1;
+    ///
+    /// Since version 2, only an action that changes nothing is tried inside the workflow task.
+    pub const DRIVER_VERSION: u32 = 2;
 }
 
 /// What a call acts on.

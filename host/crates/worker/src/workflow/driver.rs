@@ -127,9 +127,8 @@ impl PluginDriver {
                 result_bytes: self.scope.limits.result_bytes,
             };
             let budget = self.budget("calls", self.scope.limits.call_budget, "AIRLOCK_CALL_BUDGET");
-            self.context
-                .start_task(id, None, Task::Call { entry: entry.clone(), budget, call }, action.execution)
-                .await?;
+            let execution = action.execution_under(self.scope.driver_version);
+            self.context.start_task(id, None, Task::Call { entry: entry.clone(), budget, call }, execution).await?;
         }
         self.held.lock().unaudited.insert(id, entry);
         Ok(self.refuses_new_calls().then_some(CallError::Cancelled))
