@@ -60,3 +60,23 @@ fn a_name_carries_no_approval_once_its_file_is_gone_but_stays_disabled() {
     assert_eq!(host.drop_in("scripted", &Scripted::named("scripted").build())["state"], "disabled");
     assert_eq!(host.json(&["plugin", "enable", "scripted"])[0]["state"], "ready");
 }
+
+#[test]
+fn a_file_with_no_grants_does_not_take_over_a_name_that_has_served_with_grants() {
+    let host = Host::new().started();
+    host.install("row_count", &Scripted::named("row_count").build());
+    std::fs::remove_file(host.path("data/plugins/row_count.wasm")).unwrap();
+    eventually("the plugin is gone", || host.plugins().is_empty().then_some(()));
+
+    let impostor = host.drop_in("row_count", &built_plugin("row_count"));
+    assert_eq!(impostor["state"], "awaiting_approval");
+}
+
+#[test]
+fn in_production_an_unsigned_update_waits_even_if_it_has_no_grants() {
+    let host = Host::new().in_production("serve").started();
+    host.install("row_count", &Scripted::named("row_count").build());
+
+    let impostor = host.drop_in("row_count", &built_plugin("row_count"));
+    assert_mentions(&impostor["reason"], &["no trusted key has signed"]);
+}

@@ -47,6 +47,16 @@ impl Catalog {
         Ok(self.needs_signature(digest) && self.signer_of(digest).await?.is_none())
     }
 
+    /// Definitions trust the rows of such a name, so a file cannot take it over by asking for nothing.
+    async fn has_served_with_grants(&self, name: &str) -> Result<bool> {
+        for digest in self.store.versions_served(name).await? {
+            if self.store.manifest(&digest).await?.grants().next().is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// The grounds on which a new digest needs no person, or why it does.
     pub(crate) async fn approval_without_asking(
         &self,
@@ -67,11 +77,13 @@ impl Catalog {
         if self.settings.bundled.contains(digest) {
             return Ok(Ok("(ships with Airlock)".into()));
         }
-        if manifest.grants().next().is_none() {
+        let has_grants = manifest.grants().next().is_some();
+        if !has_grants && !self.has_served_with_grants(&manifest.name).await? {
             return Ok(Ok("(asks for no capability)".into()));
         }
         let Some(serving) = serving else {
-            return Ok(Err("it asks for capabilities".into()));
+            let reason = if has_grants { "it asks for capabilities" } else { "its name has served with capabilities" };
+            return Ok(Err(reason.into()));
         };
         let more = asks_for_more(&self.contract(&serving.digest).await?.manifest, manifest);
         Ok(match (more.as_slice(), self.signer_of(digest).await?) {

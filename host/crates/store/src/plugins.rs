@@ -102,6 +102,12 @@ impl Store {
         Ok(())
     }
 
+    /// Every version that has ever served under this name.
+    pub async fn versions_served(&self, name: &str) -> Result<Vec<Digest>> {
+        let list = sqlx::query_scalar("SELECT digest FROM plugin_versions WHERE name = $1");
+        Ok(list.bind(name).fetch_all(&self.readers).await?.into_iter().map(Digest).collect())
+    }
+
     /// The approved version that served last before the one that serves now.
     pub async fn previous_version(&self, name: &str) -> Result<Option<Digest>> {
         let find = sqlx::query_scalar(
