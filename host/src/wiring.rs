@@ -55,10 +55,10 @@ impl Parts {
         ];
         capabilities.extend(more_capabilities);
         let mut built_ins: Vec<Arc<dyn BuiltIn>> = vec![graph.clone(), Arc::new(Rows), Arc::new(alerts)];
-        built_ins.extend(settings.sinks.iter().cloned());
+        built_ins.extend(settings.sinks.enabled.iter().cloned());
         Ok(Self {
             capabilities: Capabilities::new(capabilities),
-            built_ins: BuiltIns::new(built_ins),
+            built_ins: BuiltIns::new(built_ins).with_disabled(settings.sinks.disabled.clone()),
             graph,
             sandboxes,
         })

@@ -16,7 +16,7 @@ use std::time::Duration;
 use airlock_api::OidcSettings;
 use airlock_cartography::CartographySettings;
 use airlock_chat::ChatSettings;
-use airlock_definition::{BuiltIn, Notifier, QUERY_ROWS_SETTING};
+use airlock_definition::{Notifier, QUERY_ROWS_SETTING};
 use airlock_github::GitHubSettings;
 use airlock_policy::{Digest, EnabledWorkflows, Limits, PUBLIC_SETTINGS, Secrets};
 use airlock_query::GraphSettings;
@@ -62,7 +62,7 @@ pub struct Settings {
     pub workflows: airlock_workflows::Settings,
     pub oidc: Option<OidcSettings>,
     pub console: airlock_console::Settings,
-    pub sinks: Vec<Arc<dyn BuiltIn>>,
+    pub sinks: sinks::Sinks,
     pub notifier: Arc<dyn Notifier>,
     pub chat: ChatSettings,
     pub github: GitHubSettings,
@@ -93,7 +93,7 @@ impl Settings {
             workflows: workflows(environment, chat.tools.provided())?,
             oidc: login::oidc(environment)?,
             console: login::console(environment)?,
-            sinks: sinks::enabled(environment, graph.max_rows)?,
+            sinks: sinks::read(environment, graph.max_rows)?,
             notifier: sinks::notifier(environment, &mut secrets)?,
             graph,
             chat,

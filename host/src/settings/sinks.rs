@@ -10,22 +10,28 @@ use crate::environment::Environment;
 
 const WEBHOOK_PREFIX: &str = "AIRLOCK_WEBHOOK_";
 
-/// `log`, and those of the others that the operator has not left out.
-pub fn enabled(environment: &Environment, max_rows: usize) -> Result<Vec<Arc<dyn BuiltIn>>> {
-    let mut sinks: Vec<Arc<dyn BuiltIn>> = vec![
+pub struct Sinks {
+    /// `log`, and those of the others that the operator has not left out.
+    pub enabled: Vec<Arc<dyn BuiltIn>>,
+    pub disabled: Vec<Arc<dyn BuiltIn>>,
+}
+
+pub fn read(environment: &Environment, max_rows: usize) -> Result<Sinks> {
+    let sinks: Vec<Arc<dyn BuiltIn>> = vec![
         Arc::new(SinkActivity::new(Log, max_rows)),
         Arc::new(SinkActivity::new(slack(environment)?, max_rows)),
         Arc::new(SinkActivity::new(sqs(environment)?, max_rows)),
         Arc::new(SinkActivity::new(statsd(environment)?, max_rows)),
     ];
     let lists = ["WORKFLOW_ACTIVITY_MODULES", "SCHEDULED_QUERY_MODULES"].map(|name| environment.list(name));
-    if let Some(modules) = lists.iter().find(|modules| !modules.is_empty()) {
-        let is_listed = |name: &str| {
-            modules.iter().any(|module| module.rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case(name)))
-        };
-        sinks.retain(|sink| sink.name() == "log" || is_listed(sink.name()));
-    }
-    Ok(sinks)
+    let Some(modules) = lists.iter().find(|modules| !modules.is_empty()) else {
+        return Ok(Sinks { enabled: sinks, disabled: Vec::new() });
+    };
+    let is_listed = |name: &str| {
+        modules.iter().any(|module| module.rsplit('.').next().is_some_and(|last| last.eq_ignore_ascii_case(name)))
+    };
+    let (enabled, disabled) = sinks.into_iter().partition(|sink| sink.name() == "log" || is_listed(sink.name()));
+    Ok(Sinks { enabled, disabled })
 }
 
 /// `secrets` gains the webhooks' URLs.

@@ -126,3 +126,32 @@ fn sqs_gets_each_row_under_a_signature_that_it_checks() {
     let attributes = ["type", "source"].map(|name| &message["MessageAttributes"][name]["StringValue"]);
     assert_eq!((&message["Body"], attributes), (&json!(r#"{"n":"é"}"#), [&json!("sample"), &json!("seizu")]));
 }
+
+#[test]
+fn a_run_that_is_past_a_sink_goes_on_once_that_is_removed() {
+    let run = run_across_the_removal_of_statsd(|sink, pause| [sink, pause]);
+    assert_eq!(run["status"], "success", "{run}");
+}
+
+#[test]
+fn a_run_that_reaches_a_removed_sink_fails_by_the_name_of_the_setting() {
+    let run = run_across_the_removal_of_statsd(|sink, pause| [pause, sink]);
+    assert_mentions(&run["error"], &["statsd", "WORKFLOW_ACTIVITY_MODULES"]);
+}
+
+/// Restarts the host without `statsd` while the run is in the stage that pauses.
+fn run_across_the_removal_of_statsd(order: fn(Value, Value) -> [Value; 2]) -> Value {
+    let agent = UdpSocket::bind("127.0.0.1:0").unwrap();
+    let mut host =
+        Host::new().set("STATSD_HOST", "127.0.0.1").set("STATSD_PORT", agent.local_addr().unwrap().port()).scripted();
+    let parameters = json!({ "metric": "cves", "value_field": "n" });
+    let sink = json!({ "type": "statsd", "input": "found", "output": "sent", "parameters": parameters });
+    let [second, third] = order(sink, scripted("paused", json!([{ "log": "pausing" }, { "sleep": 3000 }])));
+    let definition = workflow("sample", &[rows(json!([{ "n": 1 }])), second, third]);
+    let started = host.api().ok("POST /runs", &json!({ "definition": definition }));
+    host.await_log("pausing");
+    host.stop("TERM");
+    host.settings.insert("WORKFLOW_ACTIVITY_MODULES".into(), "slack".into());
+    host.start();
+    host.wait(started["workflow_id"].as_str().unwrap())
+}

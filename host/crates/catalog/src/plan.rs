@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use airlock_definition::{Activity, Definition};
-use airlock_policy::{Limits, Scope};
+use airlock_policy::{Execution, Limits, Scope};
 use serde::{Deserialize, Serialize};
 
 use crate::{Catalog, Pin, Refusal};
@@ -14,6 +14,9 @@ pub const RUN_PERMISSION: &str = "workflows:write";
 pub struct Plan {
     /// The plugins among its activity types. The other types are built in.
     pub pins: BTreeMap<String, Pin>,
+    /// How each of its built-ins runs. Plans of driver version 1 have none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub built_ins: BTreeMap<String, Execution>,
     pub limits: Limits,
     pub driver_version: u32,
 }
@@ -23,8 +26,12 @@ impl Catalog {
     pub async fn plan(&self, definition: &Definition, user: &str) -> Result<Plan, Refusal> {
         definition.check_shape().map_err(Refusal::Invalid)?;
         self.check_standing(user, &[RUN_PERMISSION], None).await?;
-        let mut plan =
-            Plan { pins: BTreeMap::new(), limits: self.settings.limits, driver_version: Scope::DRIVER_VERSION };
+        let mut plan = Plan {
+            pins: BTreeMap::new(),
+            built_ins: BTreeMap::new(),
+            limits: self.settings.limits,
+            driver_version: Scope::DRIVER_VERSION,
+        };
         for place in definition.stages().flatten() {
             match self.plan_activity(place.activity, user, &mut plan).await {
                 Ok(()) => {}
@@ -38,6 +45,7 @@ impl Catalog {
     async fn plan_activity(&self, activity: &Activity, user: &str, plan: &mut Plan) -> Result<(), Refusal> {
         let Activity { kind, input, parameters, .. } = activity;
         if let Some(built_in) = self.built_ins.get(kind) {
+            plan.built_ins.insert(kind.clone(), built_in.execution());
             return built_in
                 .input()
                 .check(input.is_some())

@@ -83,18 +83,35 @@ pub struct Produced {
 }
 
 #[derive(Clone, Default)]
-pub struct BuiltIns(Vec<Arc<dyn BuiltIn>>);
+pub struct BuiltIns {
+    enabled: Vec<Arc<dyn BuiltIn>>,
+    /// Those that the operator has left out. Open runs may still refer to them.
+    disabled: Vec<Arc<dyn BuiltIn>>,
+}
 
 impl BuiltIns {
-    pub fn new(built_ins: Vec<Arc<dyn BuiltIn>>) -> Self {
-        Self(built_ins)
+    pub fn new(enabled: Vec<Arc<dyn BuiltIn>>) -> Self {
+        Self { enabled, disabled: Vec::new() }
     }
 
+    #[must_use]
+    pub fn with_disabled(self, disabled: Vec<Arc<dyn BuiltIn>>) -> Self {
+        Self { disabled, ..self }
+    }
+
+    /// Finds an enabled one.
     pub fn get(&self, name: &str) -> Option<&dyn BuiltIn> {
         self.iter().find(|built_in| built_in.name() == name)
     }
 
+    /// How the built-in of this name runs, whether or not it is enabled.
+    pub fn execution_of(&self, name: &str) -> Option<Execution> {
+        let mut all = self.enabled.iter().chain(&self.disabled);
+        all.find(|built_in| built_in.name() == name).map(|built_in| built_in.execution())
+    }
+
+    /// The enabled ones.
     pub fn iter(&self) -> impl Iterator<Item = &dyn BuiltIn> {
-        self.0.iter().map(Arc::as_ref)
+        self.enabled.iter().map(Arc::as_ref)
     }
 }

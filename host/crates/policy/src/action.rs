@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 /// One thing that a capability can do, and so one thing that a phase can be granted.
 #[derive(Debug, Clone, Copy)]
 pub struct Action {
@@ -42,7 +44,7 @@ pub enum Power {
 
 /// How the driver runs a call. `quick` decides which commands a history holds, so changing it for
 /// a released action takes a new driver version.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Execution {
     /// Usually short, and harmless to repeat: it may be tried inside the workflow task first.
     pub quick: bool,

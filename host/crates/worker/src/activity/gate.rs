@@ -42,12 +42,14 @@ impl Attempt<'_> {
     }
 
     pub async fn call_built_in(&self, entry: &AuditEntry, call: BuiltInCall) -> Result<Done> {
-        let built_in = self
-            .services
-            .catalog
-            .built_ins()
-            .get(&entry.action)
-            .with_context(|| format!("this worker has no {}", entry.action))?;
+        let built_ins = self.services.catalog.built_ins();
+        let Some(built_in) = built_ins.get(&entry.action) else {
+            // One that this worker has never heard of may be a newer worker's, so the call waits for that.
+            built_ins.execution_of(&entry.action).with_context(|| format!("this worker has no {}", entry.action))?;
+            let reason = format!("{} is no longer listed in WORKFLOW_ACTIVITY_MODULES", entry.action);
+            self.services.store.record(entry, &Verdict::Denied(reason.clone())).await?;
+            return Ok(Done::Answered(Err(CallError::Denied(reason))));
+        };
         let terms = Terms {
             permission: built_in.permission(),
             screened: Ok(()),

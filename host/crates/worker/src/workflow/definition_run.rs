@@ -170,11 +170,9 @@ impl<'a> Parent<'a> {
             };
             (Task::Prepare(request), BOOKKEEPING, Awaiting::Preparation)
         } else {
-            let built_in = context
-                .services
-                .catalog
-                .built_ins()
-                .get(kind)
+            let planned = self.plan.built_ins.get(kind).copied();
+            let execution = planned
+                .or_else(|| context.services.catalog.built_ins().execution_of(kind))
                 .with_context(|| format!("this worker has no activity {kind}"))?;
             let entry = AuditEntry {
                 run_id: context.run_id.clone(),
@@ -190,7 +188,7 @@ impl<'a> Parent<'a> {
             };
             let (input, result_bytes) = (input.map(|(value, _)| [value]), self.plan.limits.result_bytes);
             let call = BuiltInCall { workflow: self.name.to_owned(), parameters, input, result_bytes };
-            (Task::BuiltIn { entry, call }, built_in.execution(), Awaiting::BuiltIn)
+            (Task::BuiltIn { entry, call }, execution, Awaiting::BuiltIn)
         };
         context.start_task(call, Some(place.id()), task, execution).await?;
         Ok(awaiting)
