@@ -28,6 +28,14 @@ pub enum Owner {
     Host,
 }
 
+/// How far a call is on its way to Temporal.
+pub enum Sending {
+    Queued,
+    /// It is sent only if its local try fails.
+    Local,
+    Done,
+}
+
 enum Stage {
     Unsent(Request),
     /// Being tried inside the workflow task. If that fails, it goes to the task queue.
@@ -209,6 +217,14 @@ impl Calls {
 
     pub fn was_cancelled(&self, id: CallId) -> bool {
         matches!(self.ended(id), Some((_, Err(CallError::Cancelled))))
+    }
+
+    pub fn sending(&self, id: CallId) -> Sending {
+        match self.entries.get(&id).map(|entry| &entry.stage) {
+            Some(Stage::Unsent(_)) => Sending::Queued,
+            Some(Stage::Local { .. }) => Sending::Local,
+            Some(Stage::Starting { .. } | Stage::Sent { .. } | Stage::Ended { .. }) | None => Sending::Done,
+        }
     }
 
     pub fn has_local(&self) -> bool {

@@ -1,5 +1,6 @@
 //! What workflow code calls. Its futures end only when history says so, or when the store answers.
 
+use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
@@ -17,7 +18,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 
-use super::calls::Owner;
+use super::calls::{Owner, Sending};
 use super::commands::{ActivityRequest, Ending, Request};
 use super::state::State;
 use crate::Services;
@@ -37,11 +38,20 @@ pub struct Context {
     pub services: Services,
     state: Mutex<State>,
     stored_in_step: Mutex<(u64, usize)>,
+    /// The large inputs that a replay has made and not saved, by call.
+    unsaved: Mutex<BTreeMap<CallId, Packed>>,
 }
 
 impl Context {
     pub fn new(workflow_id: String, run_id: String, services: Services) -> Self {
-        Self { workflow_id, run_id, services, state: Mutex::default(), stored_in_step: Mutex::default() }
+        Self {
+            workflow_id,
+            run_id,
+            services,
+            state: Mutex::default(),
+            stored_in_step: Mutex::default(),
+            unsaved: Mutex::default(),
+        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -60,14 +70,14 @@ impl Context {
         task: Task,
         execution: Execution,
     ) -> Result<(), Stop> {
-        let request = self.activity(label.unwrap_or_else(|| id.to_string()), task, execution).await?;
+        let request = self.activity(id, label.unwrap_or_else(|| id.to_string()), task, execution).await?;
         self.state().calls.open(id, request, Owner::Run);
         Ok(())
     }
 
     pub async fn start_child(&self, id: CallId, workflow_id: String, start: PluginStart) -> Result<(), Stop> {
         let (plugin, root) = (start.scope.plugin.clone(), start.scope.root.clone());
-        let input = self.pack(&Start::Plugin(Box::new(start))).await?;
+        let input = self.pack_input(id, &Start::Plugin(Box::new(start))).await?;
         self.state().calls.open(id, Request::Child { workflow_id, plugin, root, input }, Owner::Run);
         Ok(())
     }
@@ -75,12 +85,12 @@ impl Context {
     /// Runs one of the host's own steps to its end, even in a cancelled run.
     pub async fn perform(&self, task: Task) -> Result<Answer, Stop> {
         let id = self.reserve();
-        let request = self.activity(id.to_string(), task, BOOKKEEPING).await?;
+        let request = self.activity(id, id.to_string(), task, BOOKKEEPING).await?;
         self.state().calls.open(id, request, Owner::Host);
         self.answer(id).await
     }
 
-    async fn activity(&self, id: String, task: Task, execution: Execution) -> Result<Request, Stop> {
+    async fn activity(&self, call: CallId, id: String, task: Task, execution: Execution) -> Result<Request, Stop> {
         let (name, completed_by_others) = (task.name().to_owned(), matches!(task, Task::AwaitPermit(_)));
         let home = task.homed_handle().and_then(|handle| Some((handle.home.clone()?, HOME_PATIENCE)));
         let capability = self.services.catalog.engine().capabilities().action(&name);
@@ -88,7 +98,7 @@ impl Context {
             capability.and_then(|(capability, _)| Some((capability.task_queue()?.to_owned(), QUEUE_PATIENCE)));
         let (root, elsewhere) = (self.state().root.clone(), home.or(own_queue));
         let quick = execution.quick && !matches!(task, Task::Release(_) | Task::Notify { .. }) && elsewhere.is_none();
-        let input = self.pack(&Assignment { root, task }).await?;
+        let input = self.pack_input(call, &Assignment { root, task }).await?;
         Ok(Request::Activity(ActivityRequest {
             id,
             name,
@@ -149,11 +159,46 @@ impl Context {
         Ok(())
     }
 
+    /// Makes the payload that a run ends with.
     pub async fn pack(&self, value: &(impl Serialize + Sync)) -> Result<Payload, Stop> {
-        let (root, step, replaying) = {
-            let state = self.state();
-            (state.root.clone(), state.step, state.replaying)
-        };
+        let packed = self.pack_within_limit(value)?;
+        if self.state().replaying {
+            return Ok(packed.payload);
+        }
+        Ok(packed.save(&self.services.store).await?)
+    }
+
+    async fn pack_input(&self, call: CallId, input: &(impl Serialize + Sync)) -> Result<Payload, Stop> {
+        let packed = self.pack_within_limit(input)?;
+        let payload = packed.payload.clone();
+        if !self.state().replaying {
+            packed.save(&self.services.store).await?;
+        } else if packed.stored_bytes() > 0 {
+            self.unsaved.lock().insert(call, packed);
+        }
+        Ok(payload)
+    }
+
+    /// Saves the inputs that a replay has made, unless history has their calls already.
+    ///
+    /// The first try saved an input too, but a later version of the host may spell it differently.
+    pub async fn save_unsent_inputs(&self) -> Result<()> {
+        let unsaved = std::mem::take(&mut *self.unsaved.lock());
+        for (call, packed) in unsaved {
+            let sending = self.state().calls.sending(call);
+            let is_replaying = self.state().replaying;
+            match sending {
+                Sending::Done if is_replaying => {}
+                Sending::Local if is_replaying => drop(self.unsaved.lock().insert(call, packed)),
+                _ => drop(packed.save(&self.services.store).await?),
+            }
+        }
+        Ok(())
+    }
+
+    fn pack_within_limit(&self, value: &impl Serialize) -> Result<Packed, Stop> {
+        let root = self.state().root.clone();
+        let step = self.state().step;
         let packed = Packed::new(value, &root)?;
         if self.count_stored(step, packed.stored_bytes()) > MAX_STORED_BYTES_PER_STEP {
             return Err(Stop::Breach(format!(
@@ -161,7 +206,7 @@ impl Context {
                 MAX_STORED_BYTES_PER_STEP >> 20
             )));
         }
-        Ok(if replaying { packed.payload } else { packed.save(&self.services.store).await? })
+        Ok(packed)
     }
 
     fn count_stored(&self, step: u64, bytes: usize) -> usize {

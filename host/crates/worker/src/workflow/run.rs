@@ -61,6 +61,7 @@ impl Run {
             Some(Err(Stop::Fault(fault))) => return Err(fault),
             Some(Err(stop)) => Some(Ending::Failed(stop.to_string())),
         };
+        self.context.save_unsent_inputs().await?;
         let (mut commands, events, root) = {
             let mut state = self.context.state();
             (std::mem::take(&mut state.calls.commands), std::mem::take(&mut state.events), state.root.clone())
@@ -171,3 +172,6 @@ pub fn check_driver_version(version: u32) -> Result<()> {
     ensure!(version <= Scope::DRIVER_VERSION, "the run needs driver version {version}; upgrade this worker");
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;
