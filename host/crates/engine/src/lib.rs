@@ -76,7 +76,7 @@ impl Engine {
 
     /// The plugin with this digest, if it is loaded or being loaded.
     pub async fn loaded(&self, digest: &Digest) -> Option<Result<Arc<Plugin>, Invalid>> {
-        let loading = self.loading.lock().get(digest).cloned()?;
+        let loading = self.loading.lock().get(digest).filter(|loading| !has_failed(loading)).cloned()?;
         Some(loading.await)
     }
 
@@ -85,6 +85,7 @@ impl Engine {
         let digest = digest_of(&component);
         let loading = {
             let mut all = self.loading.lock();
+            all.retain(|_, loading| !has_failed(loading));
             if all.len() > LOADED_PLUGINS_KEPT {
                 all.retain(|_, loading| is_in_use(loading));
             }
@@ -116,6 +117,24 @@ impl Engine {
     }
 }
 
+/// A failure is never served again, since its cause may have passed, as a lack of memory does.
+fn has_failed(loading: &Loading) -> bool {
+    loading.peek().is_some_and(Result::is_err)
+}
+
 fn is_in_use(loading: &Loading) -> bool {
     loading.peek().is_none_or(|result| result.as_ref().is_ok_and(|plugin| Arc::strong_count(plugin) > 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_failed_compilation_is_not_remembered() {
+        let engine = Engine::new(Capabilities::new(Vec::new()), None).unwrap();
+        let component: &[u8] = b"not WebAssembly";
+        assert!(engine.load(component.into()).await.is_err());
+        assert!(engine.loaded(&digest_of(component)).await.is_none());
+    }
 }

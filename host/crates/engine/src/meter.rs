@@ -160,9 +160,13 @@ fn thread_time() -> Duration {
     rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
-/// Gives up on `work` once it has kept a core busy for too long. A replay is let through, as it did
-/// fit at first.
+/// Gives up on `work` once it has kept a core busy for too long. Time spent on replay does not count, as
+/// that work did fit at first.
 pub(crate) async fn within_time<T>(driver: Option<&dyn Driver>, work: impl Future<Output = T>) -> Result<T, Stop> {
+    within(TIME_PER_RUN, || driver.is_some_and(Driver::is_replaying), work).await
+}
+
+async fn within<T>(limit: Duration, is_replaying: impl Fn() -> bool, work: impl Future<Output = T>) -> Result<T, Stop> {
     let (mut work, mut busy, spent) =
         (pin!(work), Duration::ZERO, metrics::counter!("airlock_guest_cpu_microseconds_total"));
     poll_fn(|context| {
@@ -173,13 +177,47 @@ pub(crate) async fn within_time<T>(driver: Option<&dyn Driver>, work: impl Futur
         if let Poll::Ready(result) = polled {
             return Poll::Ready(Ok(result));
         }
-        busy += used;
-        if busy > TIME_PER_RUN && !driver.is_some_and(Driver::is_replaying) {
-            let seconds = TIME_PER_RUN.as_secs();
+        if !is_replaying() {
+            busy += used;
+        }
+        if busy > limit {
+            let seconds = limit.as_secs();
             let cause = format!("the plugin computed for more than {seconds} s; split the work over child runs");
             return Poll::Ready(Err(Stop::Overrun(cause)));
         }
         Poll::Pending
     })
     .await
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+
+    use super::*;
+
+    const LIMIT: Duration = Duration::from_millis(20);
+
+    async fn compute_past_the_limit() {
+        let began = thread_time();
+        while thread_time() - began <= LIMIT {}
+        tokio::task::yield_now().await;
+    }
+
+    #[tokio::test]
+    async fn live_work_past_the_limit_is_an_overrun() {
+        let ended = within(LIMIT, || false, compute_past_the_limit()).await;
+        assert!(matches!(ended, Err(Stop::Overrun(_))));
+    }
+
+    #[tokio::test]
+    async fn time_spent_on_replay_does_not_count() {
+        let is_replaying = Cell::new(true);
+        let work = async {
+            compute_past_the_limit().await;
+            is_replaying.set(false);
+            tokio::task::yield_now().await;
+        };
+        assert!(within(LIMIT, || is_replaying.get(), work).await.is_ok());
+    }
 }

@@ -76,21 +76,17 @@ impl Runs {
     /// The runs below this one, with every link of a chain of continuations. Open ones first, then the newest.
     pub async fn descendants(&self, workflow_id: &str, limit: usize) -> Result<Vec<RunSummary>, Refusal> {
         let query = format!("WorkflowId STARTS_WITH {}", quoted(&format!("{workflow_id}:")));
-        Ok(self.search(query, limit, |_| true).await?.iter().map(RunSummary::from).collect())
+        Ok(self.search(query, limit).await?.iter().map(RunSummary::from).collect())
     }
 
     /// The runs that users started on this task queue: open ones first, then the newest.
     pub async fn list(&self, limit: usize) -> Result<Vec<RunSummary>, Refusal> {
         let queue = quoted(&self.temporal.settings.task_queue);
         let query = format!(
-            "TaskQueue = {queue} AND ExecutionStatus != 'ContinuedAsNew' AND WorkflowType != '{POLL_WORKFLOW}'"
+            "TaskQueue = {queue} AND ParentWorkflowId IS NULL \
+             AND ExecutionStatus != 'ContinuedAsNew' AND WorkflowType != '{POLL_WORKFLOW}'"
         );
-        Ok(self
-            .search(query, limit, |info| info.parent_execution.is_none())
-            .await?
-            .iter()
-            .map(RunSummary::from)
-            .collect())
+        Ok(self.search(query, limit).await?.iter().map(RunSummary::from).collect())
     }
 
     /// Whether `root` or any run below it is open.
@@ -101,15 +97,10 @@ impl Runs {
             _ => {}
         }
         let query = format!("WorkflowId STARTS_WITH {} AND ExecutionStatus = 'Running'", quoted(&format!("{root}:")));
-        Ok(!self.search(query, 1, |_| true).await?.is_empty())
+        Ok(!self.search(query, 1).await?.is_empty())
     }
 
-    pub(crate) async fn search(
-        &self,
-        query: String,
-        limit: usize,
-        keep: fn(&WorkflowExecutionInfo) -> bool,
-    ) -> Result<Vec<WorkflowExecutionInfo>, Refusal> {
+    pub(crate) async fn search(&self, query: String, limit: usize) -> Result<Vec<WorkflowExecutionInfo>, Refusal> {
         let page_size = limit.clamp(50, 1000) as i32;
         let mut request = ListWorkflowExecutionsRequest {
             namespace: self.temporal.namespace(),
@@ -121,8 +112,7 @@ impl Runs {
         for _ in 0..MAX_LISTED_PAGES {
             let listed = self.temporal.service().list_workflow_executions(request.clone().into_request()).await;
             let page = listed.map_err(|status| self.temporal.failure(&status))?.into_inner();
-            found
-                .extend(page.executions.into_iter().filter(|info| keep(info) && root_in(info.memo.as_ref()).is_some()));
+            found.extend(page.executions.into_iter().filter(|info| root_in(info.memo.as_ref()).is_some()));
             request.next_page_token = page.next_page_token;
             if found.len() >= limit || request.next_page_token.is_empty() {
                 break;

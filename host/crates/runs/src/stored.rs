@@ -50,7 +50,7 @@ impl Runs {
     /// Without their children.
     pub async fn summaries_of(&self, workflow: &str, limit: usize) -> Result<Vec<RunSummary>, Refusal> {
         let query = format!("{} AND WorkflowType = '{DEFINITION_WORKFLOW}'", query_for(workflow));
-        Ok(self.search(query, limit, |_| true).await?.iter().map(RunSummary::from).collect())
+        Ok(self.search(query, limit).await?.iter().map(RunSummary::from).collect())
     }
 
     pub async fn start_manually(&self, workflow: &str) -> Result<Run, Refusal> {
@@ -68,7 +68,7 @@ impl Runs {
     /// With their children, newest first.
     pub async fn runs_of(&self, workflow: &str, limit: usize) -> Result<Vec<WorkflowRun>, Refusal> {
         let query = query_for(workflow);
-        let (found, waiting) = (self.search(query, limit, |_| true).await?, waiting_run(&self.store, workflow).await?);
+        let (found, waiting) = (self.search(query, limit).await?, waiting_run(&self.store, workflow).await?);
         let mut runs: Vec<_> = found.iter().map(|info| WorkflowRun::new(info, waiting.as_deref())).collect();
         runs.sort_by_key(|run| std::cmp::Reverse(run.start_time));
         Ok(runs)

@@ -2,6 +2,7 @@
 
 mod browser;
 mod cartography;
+mod listing;
 mod proxy;
 mod remediation;
 

@@ -105,6 +105,10 @@ impl Host {
         })
     }
 
+    pub fn with_temporal<T>(&self, act: impl AsyncFnOnce(&Temporal) -> T) -> T {
+        block_on(async { act(&self.connect().await).await })
+    }
+
     async fn connect(&self) -> Temporal {
         let address = self.settings["TEMPORAL_ADDRESS"].clone();
         Temporal::connect(TemporalSettings {

@@ -200,19 +200,16 @@ impl Context {
         let root = self.state().root.clone();
         let step = self.state().step;
         let packed = Packed::new(value, &root)?;
-        if self.count_stored(step, packed.stored_bytes()) > MAX_STORED_BYTES_PER_STEP {
-            return Err(Stop::Breach(format!(
-                "the run handed on more than {} MB without waiting",
-                MAX_STORED_BYTES_PER_STEP >> 20
-            )));
-        }
+        let mut stored = self.stored_in_step.lock();
+        let earlier = if stored.0 == step { stored.1 } else { 0 };
+        check_stored(earlier + packed.stored_bytes())?;
+        *stored = (step, earlier + packed.stored_bytes());
         Ok(packed)
     }
 
-    fn count_stored(&self, step: u64, bytes: usize) -> usize {
-        let mut stored = self.stored_in_step.lock();
-        *stored = (step, bytes + if stored.0 == step { stored.1 } else { 0 });
-        stored.1
+    /// Gives the breach that ending the run with this result would be.
+    pub fn check_size(&self, result: &RunResult) -> Result<(), Stop> {
+        check_stored(airlock_policy::json::size(&result.output))
     }
 
     pub async fn complete(&self, result: &RunResult) -> Result<Ending, Stop> {
@@ -237,4 +234,12 @@ impl Context {
         let event = Event { workflow_id: self.workflow_id.clone(), number: state.event_count, at, kind };
         state.events.push(event);
     }
+}
+
+fn check_stored(bytes: usize) -> Result<(), Stop> {
+    if bytes <= MAX_STORED_BYTES_PER_STEP {
+        return Ok(());
+    }
+    let limit = MAX_STORED_BYTES_PER_STEP >> 20;
+    Err(Stop::Breach(format!("the run handed on more than {limit} MB without waiting")))
 }

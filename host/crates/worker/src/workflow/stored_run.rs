@@ -14,6 +14,7 @@ use super::definition_run::{Ended, read, run_stages};
 use crate::task::{Conclusion, Resolved, Slot, Task, awaiting_a_permit};
 
 const NOTIFIES: &str = "airlock-notifies";
+const CONCLUDES_BREACH: &str = "airlock-concludes-breach";
 /// A query, which is tried again at the next poll anyway.
 const POLLING: Execution = Execution { quick: true, attempts: 1, timeout: Duration::from_secs(300) };
 
@@ -28,7 +29,7 @@ pub async fn run(context: &Context, workflow: String, cause: Cause, retry: Optio
                 Some(retry) => retry.under(actor, &definition),
                 None => DefinitionStart { user: actor, definition: *definition, resume: Default::default() },
             };
-            (run_stages(context, &start, &workflow).await?, start.definition.trigger_workflows)
+            (run_within_limits(context, &start, &workflow).await?, start.definition.trigger_workflows)
         }
         Ok(Resolved::Skip(reason)) => (Ended::Skipped(reason), Vec::new()),
         Err(ended) => (ended, Vec::new()),
@@ -49,6 +50,23 @@ pub async fn run(context: &Context, workflow: String, cause: Cause, retry: Optio
         }
     }
     ended.into_ending(context).await
+}
+
+/// Runs the stages. A breached limit ends them as a failure, so that the run is concluded like any other.
+async fn run_within_limits(context: &Context, start: &DefinitionStart, workflow: &str) -> Result<Ended, Stop> {
+    let ended = run_stages(context, start, workflow).await.and_then(|ended| {
+        if let Ended::Completed(result) = &ended {
+            context.check_size(result)?;
+        }
+        Ok(ended)
+    });
+    match ended {
+        Err(Stop::Breach(cause)) if context.state().patched(CONCLUDES_BREACH) => {
+            context.stop_all().await?;
+            Ok(Ended::Failed(cause))
+        }
+        ended => ended,
+    }
 }
 
 /// Gives the run's end instead, if it gets no turn.
