@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use airlock_policy::raw_json::RawRows;
 use airlock_policy::rows::{Selected, Selection};
 use airlock_policy::{Digest, Handle, Limits, Origin, Repositories, Scope, json};
 use serde::{Deserialize, Serialize};
@@ -50,16 +51,27 @@ pub struct PluginStart {
     pub children: u32,
 }
 
+/// What a plugin's rows are selected from.
+enum Source {
+    /// The output of an earlier activity.
+    Output(Value, Origin),
+    /// The rows of a request.
+    Request(RawRows),
+}
+
 /// A stranger's schema can be slow, so the rows are checked off the runtime and against the clock.
-async fn select(contract: Arc<Contract>, selection: Selection, input: Value) -> Result<Selected, Refusal> {
+async fn select(contract: Arc<Contract>, selection: Selection, source: Source) -> Result<Selected, Refusal> {
     let deadline = Instant::now() + ROW_CHECK_TIME;
     let check = move |row: &Value| {
         json::check_nesting(row).map_err(|reason| format!("it {reason}"))?;
         contract.row.as_ref().filter(|_| Instant::now() < deadline).map_or(Ok(()), |schema| schema.check(row))
     };
-    let selecting = tokio::task::spawn_blocking(move || selection.apply(input, check));
+    let selecting = tokio::task::spawn_blocking(move || match source {
+        Source::Output(value, _) => Ok(selection.apply(value, check)),
+        Source::Request(rows) => selection.apply_to_text(&rows, check),
+    });
     match tokio::time::timeout(ROW_CHECK_TIME, selecting).await {
-        Ok(selected) if Instant::now() < deadline => Ok(selected.map_err(anyhow::Error::from)?),
+        Ok(selected) if Instant::now() < deadline => selected.map_err(anyhow::Error::from)?.map_err(Refusal::Invalid),
         _ => Err(Refusal::Invalid(format!(
             "checking the rows against the plugin's schema took more than {ROW_CHECK_TIME:?}"
         ))),
@@ -84,13 +96,29 @@ impl Catalog {
         Ok(Pin { plugin: served.name, digest: served.digest, settings, limits: self.settings.limits })
     }
 
-    pub async fn prepare(&self, request: PluginRequest) -> Result<PluginStart, Refusal> {
-        let PluginRequest { pin, user, workflow_id, root, mut parameters, input } = request;
+    /// Makes the start of a plugin's run in a definition.
+    pub async fn prepare(&self, mut request: PluginRequest) -> Result<PluginStart, Refusal> {
+        let source = request.input.take().map(|(value, origin)| Source::Output(value, origin));
+        self.prepare_from(request, source).await
+    }
+
+    /// Makes the start of a run that a user asks for, with `rows` in place of the request's input.
+    pub async fn prepare_with(&self, request: PluginRequest, rows: Option<RawRows>) -> Result<PluginStart, Refusal> {
+        self.prepare_from(request, rows.map(Source::Request)).await
+    }
+
+    async fn prepare_from(&self, request: PluginRequest, source: Option<Source>) -> Result<PluginStart, Refusal> {
+        let PluginRequest { pin, user, workflow_id, root, mut parameters, .. } = request;
         let contract = self.contract(&pin.digest).await?;
-        let selection = self.check_use(&contract, &mut parameters, input.is_some()).map_err(Refusal::Invalid)?;
-        let (input, origin) = input.unwrap_or((Value::Null, Origin::Operator));
-        let Selected { rows, dropped } =
-            if input.is_null() { Selected::default() } else { select(contract.clone(), selection, input).await? };
+        let selection = self.check_use(&contract, &mut parameters, source.is_some()).map_err(Refusal::Invalid)?;
+        let origin = match source {
+            Some(Source::Output(_, origin)) => origin,
+            Some(Source::Request(_)) | None => Origin::Operator,
+        };
+        let Selected { rows, dropped } = match source {
+            Some(Source::Output(Value::Null, _)) | None => Selected::default(),
+            Some(source) => select(contract.clone(), selection, source).await?,
+        };
         let scope = Scope {
             id: workflow_id,
             root,

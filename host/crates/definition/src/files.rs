@@ -1,7 +1,10 @@
 //! Reads the files that users write. The caller has already turned their bytes into text.
 
 use airlock_policy::json;
+use airlock_policy::raw_json::{RawRows, check_count, count_values};
+use airlock_policy::rows::as_rows;
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
 use crate::Definition;
@@ -23,19 +26,29 @@ impl Definition {
     }
 }
 
-/// A JSON array, or JSON Lines.
-pub fn parse_rows(text: &str) -> Result<Vec<Value>, String> {
-    let values: Result<Vec<Value>, _> = Deserializer::from_str(text).into_iter().collect();
-    let mut values = values.map_err(|error| format!("{error}; rows must be a JSON array or JSON Lines"))?;
-    let rows = match values.as_mut_slice() {
+/// Reads a JSON array, or JSON Lines. Only one row at a time is held as a tree.
+pub fn parse_rows(text: &str) -> Result<RawRows, String> {
+    let unreadable = |error| format!("{error}; rows must be a JSON array or JSON Lines");
+    let values: Result<Vec<&RawValue>, _> = Deserializer::from_str(text).into_iter().collect();
+    let rows = match values.map_err(unreadable)?.as_slice() {
         // A failed export leaves this, and a run on no rows would hide that.
         [] => return Err("it is empty; write [] for no rows".into()),
-        [Value::Array(rows)] => std::mem::take(rows),
-        [only] => airlock_policy::rows::as_rows(only.take()),
-        _ => values,
+        [only] if only.get().starts_with('[') => serde_json::from_str(only.get()),
+        [only] => RawRows::new(&as_rows(read_value(only.get()).map_err(|reason| format!("it {reason}"))?)),
+        lines => RawRows::new(lines),
     };
-    for (number, row) in (1..).zip(&rows) {
-        json::check_nesting(row).map_err(|reason| format!("row {number} {reason}"))?;
-    }
+    let rows = rows.map_err(unreadable)?;
+    let mut number = 0;
+    rows.try_for_each(|row| {
+        number += 1;
+        let checked = read_value(row).and_then(|row| json::check_nesting(&row));
+        checked.map_err(|reason| format!("row {number} {reason}"))
+    })?;
     Ok(rows)
+}
+
+fn read_value(text: &str) -> Result<Value, String> {
+    let unreadable = |error| format!("cannot be read: {error}");
+    check_count(count_values(text.as_bytes()).map_err(unreadable)?).map_err(|reason| format!("holds {reason}"))?;
+    serde_json::from_str(text).map_err(unreadable)
 }

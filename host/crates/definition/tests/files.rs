@@ -100,8 +100,9 @@ proptest! {
     fn an_array_and_json_lines_give_the_same_rows(texts in prop::collection::vec(".{0,12}", 1..5), line_end in "\r?\n{1,2}") {
         let rows: Vec<_> = texts.iter().map(|text| json!({ "text": text })).collect();
         let lines: String = rows.iter().map(|row| row.to_string() + &line_end).collect();
-        prop_assert_eq!(parse_rows(&lines), Ok(rows.clone()));
-        prop_assert_eq!(parse_rows(&format!("{:#}", json!(rows))), Ok(rows));
+        let read = |text: &str| serde_json::from_str::<Vec<Value>>(parse_rows(text).unwrap().text()).unwrap();
+        prop_assert_eq!(read(&lines), rows.clone());
+        prop_assert_eq!(read(&format!("{:#}", json!(rows))), rows);
     }
 
     #[test]

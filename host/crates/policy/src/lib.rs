@@ -11,6 +11,7 @@ mod manifest;
 pub mod names;
 pub mod patch;
 mod prices;
+pub mod raw_json;
 mod repositories;
 pub mod rows;
 mod scope;

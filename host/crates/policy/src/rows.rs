@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use crate::names::shorten;
+use crate::raw_json::{RawRows, check_count, count_values};
 
 const DEFAULT_ATTRIBUTE: &str = "details";
 const MALFORMED_ROWS_NAMED: usize = 3;
@@ -59,33 +60,39 @@ impl Selection {
 
     /// `check` says what is wrong with a row, if anything. Malformed rows do not use up the cap.
     pub fn apply(&self, input: Value, check: impl Fn(&Value) -> Result<(), String>) -> Selected {
-        let candidates = as_rows(input);
-        let total = candidates.len();
-        let mut selected = Selected::default();
-        let (mut malformed, mut examples) = (0, Vec::new());
-        for (index, candidate) in candidates.into_iter().enumerate() {
-            if selected.rows.len() == self.max_rows {
-                let Self { max_rows, limit_name, .. } = self;
-                selected
-                    .dropped
-                    .push(format!("{} of {total} rows were cut by {limit_name} ({max_rows})", total - index));
-                break;
-            }
-            match self.unwrap(candidate).and_then(|row| check(&row).map(|()| row)) {
-                Ok(row) => selected.rows.push(row),
-                Err(reason) => {
-                    malformed += 1;
-                    if examples.len() < MALFORMED_ROWS_NAMED {
-                        examples.push(format!("row {}: {}", index + 1, shorten(&reason, 200)));
-                    }
-                }
+        let mut tally = Tally::new(self);
+        for candidate in as_rows(input) {
+            if tally.is_full() {
+                tally.cut += 1;
+            } else {
+                tally.consider(candidate, &check);
             }
         }
-        if malformed > 0 {
-            let examples = examples.join("; ");
-            selected.dropped.push(format!("{malformed} of {total} rows were malformed and left out ({examples})"));
-        }
-        selected
+        tally.finish()
+    }
+
+    /// Does the same for rows that are still text, and reads none beyond the cap.
+    pub fn apply_to_text(
+        &self,
+        rows: &RawRows,
+        check: impl Fn(&Value) -> Result<(), String>,
+    ) -> Result<Selected, String> {
+        let mut tally = Tally::new(self);
+        let mut values_kept = 0;
+        rows.try_for_each(|text| {
+            if tally.is_full() {
+                tally.cut += 1;
+                return Ok(());
+            }
+            let values = count_values(text.as_bytes()).map_err(|error| error.to_string())?;
+            check_count(values_kept + values).map_err(|reason| format!("the rows hold {reason}"))?;
+            let candidate = serde_json::from_str(text).map_err(|error| error.to_string())?;
+            if tally.consider(candidate, &check) {
+                values_kept += values;
+            }
+            Ok(())
+        })?;
+        Ok(tally.finish())
     }
 
     fn unwrap(&self, row: Value) -> Result<Value, String> {
@@ -102,6 +109,63 @@ impl Selection {
             Some(_) if self.attribute.is_none() && !is_only_column => Ok(columns.into()),
             _ => Err(format!("its `{attribute}` is not an object")),
         }
+    }
+}
+
+/// What has become of the rows so far.
+struct Tally<'a> {
+    selection: &'a Selection,
+    kept: Vec<Value>,
+    malformed: usize,
+    /// What is wrong with the first few malformed rows.
+    examples: Vec<String>,
+    cut: usize,
+}
+
+impl<'a> Tally<'a> {
+    fn new(selection: &'a Selection) -> Self {
+        Self { selection, kept: Vec::new(), malformed: 0, examples: Vec::new(), cut: 0 }
+    }
+
+    fn is_full(&self) -> bool {
+        self.kept.len() == self.selection.max_rows
+    }
+
+    fn total(&self) -> usize {
+        self.kept.len() + self.malformed + self.cut
+    }
+
+    /// Keeps a row or counts it as malformed, and says whether it was kept.
+    fn consider(&mut self, candidate: Value, check: impl Fn(&Value) -> Result<(), String>) -> bool {
+        let checked = self.selection.unwrap(candidate).and_then(|row| check(&row).map(|()| row));
+        match checked {
+            Ok(row) => {
+                self.kept.push(row);
+                true
+            }
+            Err(reason) => {
+                self.malformed += 1;
+                if self.examples.len() < MALFORMED_ROWS_NAMED {
+                    self.examples.push(format!("row {}: {}", self.total(), shorten(&reason, 200)));
+                }
+                false
+            }
+        }
+    }
+
+    fn finish(self) -> Selected {
+        let total = self.total();
+        let Self { selection, kept, malformed, examples, cut } = self;
+        let mut dropped = Vec::new();
+        if cut > 0 {
+            let Selection { max_rows, limit_name, .. } = selection;
+            dropped.push(format!("{cut} of {total} rows were cut by {limit_name} ({max_rows})"));
+        }
+        if malformed > 0 {
+            let examples = examples.join("; ");
+            dropped.push(format!("{malformed} of {total} rows were malformed and left out ({examples})"));
+        }
+        Selected { rows: kept, dropped }
     }
 }
 

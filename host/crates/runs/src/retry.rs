@@ -2,6 +2,7 @@
 
 use airlock_catalog::{Catalog, PluginStart, Refusal};
 use airlock_definition::Definition;
+use airlock_policy::raw_json::RawRows;
 use airlock_policy::rows::Selection;
 use airlock_store::Removed;
 use serde_json::Value;
@@ -87,6 +88,7 @@ impl Runs {
             Some(result) => result.rows_to_repeat(rows),
             None => rows,
         };
+        let rows = RawRows::new(&rows).map_err(anyhow::Error::from)?;
         let rows = catalog.contract(&scope.digest).await?.manifest.rows.as_ref().map(|_| rows);
         let parameters = Selection::of_whole_rows(parameters.as_object().cloned().unwrap_or_default());
         self.start_plugin_as(new_id, catalog, user, &scope.plugin, parameters, rows).await

@@ -1,6 +1,6 @@
 use airlock_catalog::{Catalog, PluginRequest, Refusal};
 use airlock_definition::Definition;
-use airlock_policy::Origin;
+use airlock_policy::raw_json::RawRows;
 use serde_json::{Map, Value};
 use temporalio_client::tonic::{Code, IntoRequest};
 use temporalio_common::protos::temporal::api::common::v1::{Memo, Payloads, WorkflowType};
@@ -23,7 +23,7 @@ impl Runs {
         user: &str,
         name: &str,
         parameters: Map<String, Value>,
-        rows: Option<Vec<Value>>,
+        rows: Option<RawRows>,
     ) -> Result<Run, Refusal> {
         self.start_plugin_as(new_workflow_id(name), catalog, user, name, parameters, rows).await
     }
@@ -35,7 +35,7 @@ impl Runs {
         user: &str,
         name: &str,
         parameters: Map<String, Value>,
-        rows: Option<Vec<Value>>,
+        rows: Option<RawRows>,
     ) -> Result<Run, Refusal> {
         let pin = catalog.pin(name, user).await?;
         let request = PluginRequest {
@@ -44,9 +44,9 @@ impl Runs {
             workflow_id: workflow_id.clone(),
             root: workflow_id.clone(),
             parameters,
-            input: rows.map(|rows| (rows.into(), Origin::Operator)),
+            input: None,
         };
-        let start = Start::Plugin(Box::new(catalog.prepare(request).await?));
+        let start = Start::Plugin(Box::new(catalog.prepare_with(request, rows).await?));
         self.start(name, workflow_id, &start).await
     }
 

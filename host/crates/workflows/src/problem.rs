@@ -1,5 +1,4 @@
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde::{Deserialize, Deserializer};
 
 /// What is wrong with a value, and for a wrong shape, where in it.
 #[derive(Debug)]
@@ -14,7 +13,7 @@ impl From<String> for Problem {
     }
 }
 
-pub fn parse_at<T: DeserializeOwned>(value: &Value) -> Result<T, Problem> {
+pub fn parse_at<'de, T: Deserialize<'de>>(value: impl Deserializer<'de>) -> Result<T, Problem> {
     serde_path_to_error::deserialize(value).map_err(|error| {
         let path = error.path().iter().map(|step| step.to_string().replace(['[', ']'], "")).collect();
         Problem { path: Some(path), message: error.to_string() }

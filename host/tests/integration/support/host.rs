@@ -166,6 +166,13 @@ impl Host {
         String::from_utf8(listed.stdout).unwrap().trim().parse::<usize>().unwrap() >> 10
     }
 
+    /// The most that it has ever had resident.
+    pub fn peak_megabytes(&self) -> usize {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.as_ref().unwrap().id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with("VmHWM:")).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() >> 10
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

@@ -6,6 +6,7 @@ use airlock_catalog::Refusal;
 use airlock_definition::Definition;
 use airlock_policy::User;
 use airlock_policy::names::is_within;
+use airlock_policy::raw_json::RawRows;
 use airlock_runs::{Recording, Run, RunSummary};
 use airlock_store::{AuditRecord, Event, Kind};
 use axum::extract::{Path, Query, State};
@@ -16,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::Route;
-use crate::body::Body;
+use crate::body::BodyWithRows;
 use crate::{Answer, Api, ApiError};
 
 /// A result can hold anything from the graph, whoever started the run.
@@ -31,7 +32,8 @@ pub struct RunRequest {
     #[serde(rename = "type")]
     pub plugin: Option<String>,
     pub parameters: Map<String, Value>,
-    pub rows: Option<Vec<Value>>,
+    #[schemars(with = "Option<Vec<Value>>")]
+    pub rows: Option<RawRows>,
     pub definition: Option<Definition>,
     pub workflow: Option<String>,
 }
@@ -82,7 +84,7 @@ pub fn routes() -> Vec<Route> {
 async fn start(
     State(api): State<Api>,
     Extension(user): Extension<User>,
-    Body(request): Body<RunRequest>,
+    BodyWithRows(request): BodyWithRows<RunRequest>,
 ) -> Result<(StatusCode, Json<Run>), ApiError> {
     let RunRequest { plugin, parameters, rows, definition, workflow } = request;
     let is_bare = parameters.is_empty() && rows.is_none();
