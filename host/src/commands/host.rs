@@ -110,11 +110,7 @@ pub async fn run(
         Mode::Worker => api.health_router(),
         _ => api.clone().router(airlock_console::router(api, settings.console)),
     };
-    let serving = listener.map(|listener| {
-        tokio::spawn(
-            axum::serve(listener, router).with_graceful_shutdown(shutdown.clone().cancelled_owned()).into_future(),
-        )
-    });
+    let serving = listener.map(|listener| tokio::spawn(airlock_api::serve(listener, router, shutdown.clone())));
     output::report(as_json, &addresses, |addresses| {
         let lines = [
             ("url", "Airlock is at"),
@@ -129,7 +125,7 @@ pub async fn run(
     let work = async {
         match (worker, serving) {
             (Some(worker), _) => worker.run(shutdown.clone()).await,
-            (None, Some(serving)) => Ok(serving.await??),
+            (None, Some(serving)) => Ok(serving.await?),
             (None, None) => Ok(()),
         }
     };

@@ -7,6 +7,7 @@ mod oidc;
 mod openapi;
 mod routes;
 mod scrape;
+mod server;
 
 use std::sync::Arc;
 
@@ -27,6 +28,7 @@ pub use oidc::{Oidc, OidcSettings};
 pub use routes::chats::READS_ANY_CHAT;
 pub use routes::plugins::{Approval, PluginDetail};
 pub use routes::runs::{EventPage, RunRequest, SEES_RESULTS};
+pub use server::serve;
 
 #[derive(Clone)]
 pub struct Api {
