@@ -35,7 +35,11 @@ impl Client {
             // Reading the system's certificates takes longer than the rest of most commands.
             http = http.tls_certs_only([]);
         }
-        Ok(Self { http: http.build()?, base, token: environment.text("AIRLOCK_TOKEN").map(str::to_owned) })
+        Ok(Self {
+            http: http.build()?,
+            base,
+            token: environment.text("AIRLOCK_TOKEN").map(str::to_owned),
+        })
     }
 
     pub fn origin(&self) -> String {
@@ -47,16 +51,38 @@ impl Client {
     }
 
     /// `path` is below `/api/v1`.
-    pub async fn get<T: DeserializeOwned>(&self, path: &[&str], query: &[(&str, i64)]) -> Result<T> {
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &[(&str, i64)],
+    ) -> Result<T> {
         self.get_with(path, query).await
     }
 
-    pub async fn get_with<T: DeserializeOwned>(&self, path: &[&str], query: &(impl Serialize + ?Sized)) -> Result<T> {
-        self.send(self.http.get(self.url(&[&["api", "v1"], path].concat())).query(query)).await
+    pub async fn get_with<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &(impl Serialize + ?Sized),
+    ) -> Result<T> {
+        self.send(
+            self.http
+                .get(self.url(&[&["api", "v1"], path].concat()))
+                .query(query),
+        )
+        .await
     }
 
-    pub async fn post<T: DeserializeOwned>(&self, path: &[&str], body: &impl Serialize) -> Result<T> {
-        self.send(self.http.post(self.url(&[&["api", "v1"], path].concat())).json(body)).await
+    pub async fn post<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        body: &impl Serialize,
+    ) -> Result<T> {
+        self.send(
+            self.http
+                .post(self.url(&[&["api", "v1"], path].concat()))
+                .json(body),
+        )
+        .await
     }
 
     fn url(&self, segments: &[&str]) -> Url {
@@ -80,16 +106,18 @@ impl Client {
         })?;
         let status = response.status();
         if status.is_success() {
-            return response
-                .json()
-                .await
-                .with_context(|| format!("the server at {origin} does not answer as Airlock does"));
+            return response.json().await.with_context(|| {
+                format!("the server at {origin} does not answer as Airlock does")
+            });
         }
         let body: Value = response.json().await.unwrap_or_default();
         let reason = body["error"]
             .as_str()
             .or(body["detail"][0]["msg"].as_str())
-            .map_or_else(|| format!("the server at {origin} answered {status}"), str::to_owned);
+            .map_or_else(
+                || format!("the server at {origin} answered {status}"),
+                str::to_owned,
+            );
         if status.is_server_error() {
             bail!(Unreachable(reason));
         }

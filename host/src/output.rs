@@ -10,8 +10,16 @@ use serde::Serialize;
 const MAX_PADDED: usize = 200;
 
 /// Prints `data` as JSON, or as `render` words it.
-pub fn report<T: Serialize>(as_json: bool, data: &T, render: impl FnOnce(&T) -> String) -> Result<()> {
-    let text = if as_json { serde_json::to_string_pretty(data)? } else { printable(&render(data)) };
+pub fn report<T: Serialize>(
+    as_json: bool,
+    data: &T,
+    render: impl FnOnce(&T) -> String,
+) -> Result<()> {
+    let text = if as_json {
+        serde_json::to_string_pretty(data)?
+    } else {
+        printable(&render(data))
+    };
     match writeln!(std::io::stdout(), "{text}") {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
         written => Ok(written?),
@@ -39,23 +47,50 @@ pub fn table<const COLUMNS: usize>(
     header: [&str; COLUMNS],
     rows: impl IntoIterator<Item = [String; COLUMNS]>,
 ) -> String {
-    let rows: Vec<_> =
-        [header.map(str::to_owned)].into_iter().chain(rows).map(|row| row.map(|cell| one_line(&cell))).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(MAX_PADDED);
+    let rows: Vec<_> = [header.map(str::to_owned)]
+        .into_iter()
+        .chain(rows)
+        .map(|row| row.map(|cell| one_line(&cell)))
+        .collect();
+    let width = |column: usize| {
+        rows.iter()
+            .map(|row| row[column].chars().count())
+            .max()
+            .unwrap_or(0)
+            .min(MAX_PADDED)
+    };
     let widths: [usize; COLUMNS] = std::array::from_fn(width);
     let line = |row: &[String; COLUMNS]| {
-        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        let cells: Vec<_> = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}"))
+            .collect();
         cells.join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
 /// A line for each item of each list, and then how many were created, updated and unchanged.
-pub fn changes([created, updated, unchanged]: [&Vec<String>; 3], more: &[(&str, &Vec<String>)]) -> String {
-    let lists = [("created", created), ("updated", updated)].into_iter().chain(more.iter().copied());
-    let lines = lists.flat_map(|(word, items)| items.iter().map(move |item| format!("{word}: {}\n", one_line(item))));
+pub fn changes(
+    [created, updated, unchanged]: [&Vec<String>; 3],
+    more: &[(&str, &Vec<String>)],
+) -> String {
+    let lists = [("created", created), ("updated", updated)]
+        .into_iter()
+        .chain(more.iter().copied());
+    let lines = lists.flat_map(|(word, items)| {
+        items
+            .iter()
+            .map(move |item| format!("{word}: {}\n", one_line(item)))
+    });
     String::from_iter(lines)
-        + &format!("{} created, {} updated, {} unchanged", created.len(), updated.len(), unchanged.len())
+        + &format!(
+            "{} created, {} updated, {} unchanged",
+            created.len(),
+            updated.len(),
+            unchanged.len()
+        )
 }
 
 #[cfg(test)]
@@ -63,11 +98,16 @@ mod tests {
     #[test]
     fn a_table_takes_a_cell_of_any_length() {
         let long = "x".repeat(70_000);
-        assert!(super::table(["A", "B"], [[long.clone(), "b".into()]]).ends_with(&format!("{long}  b")));
+        assert!(
+            super::table(["A", "B"], [[long.clone(), "b".into()]]).ends_with(&format!("{long}  b"))
+        );
     }
 
     #[test]
     fn escape_sequences_do_not_reach_the_terminal() {
-        assert_eq!(super::printable("a\x1b[2J\r\u{202E}é\nb"), "a\u{FFFD}[2J\u{FFFD}\u{FFFD}é\nb");
+        assert_eq!(
+            super::printable("a\x1b[2J\r\u{202E}é\nb"),
+            "a\u{FFFD}[2J\u{FFFD}\u{FFFD}é\nb"
+        );
     }
 }

@@ -31,7 +31,8 @@ pub fn find_program(environment: &Environment) -> Result<PathBuf> {
     if let Some(program) = environment.text("AIRLOCK_TEMPORAL_BIN") {
         return Ok(program.into());
     }
-    let folders = std::env::split_paths(environment.text("PATH").unwrap_or_default()).chain([".tools/bin".into()]);
+    let folders = std::env::split_paths(environment.text("PATH").unwrap_or_default())
+        .chain([".tools/bin".into()]);
     folders.map(|folder| folder.join("temporal")).find(|program| program.is_file()).context(
         "Temporal's command line, `temporal`, is not on PATH; install it (`brew install temporal`, or \
          `conda install -c conda-forge temporalio-cli`), name it in AIRLOCK_TEMPORAL_BIN, or point TEMPORAL_ADDRESS at a server",
@@ -62,7 +63,13 @@ impl TemporalServer {
                 "--namespace",
                 &settings.namespace,
             ])
-            .args(["--port", &port.to_string(), "--ui-port", &ui_port.to_string(), "--db-filename"])
+            .args([
+                "--port",
+                &port.to_string(),
+                "--ui-port",
+                &ui_port.to_string(),
+                "--db-filename",
+            ])
             .arg(data.join("temporal.db"))
             .env_clear()
             .env("HOME", data)
@@ -74,7 +81,12 @@ impl TemporalServer {
             .spawn()
             .with_context(|| format!("cannot start {}", program.display()))?;
         let tether = Command::new("/bin/sh")
-            .args(["-c", TETHER, "airlock-tether", &server.id().context("Temporal ended at once")?.to_string()])
+            .args([
+                "-c",
+                TETHER,
+                "airlock-tether",
+                &server.id().context("Temporal ended at once")?.to_string(),
+            ])
             .env_clear()
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
@@ -83,20 +95,38 @@ impl TemporalServer {
             .kill_on_drop(true)
             .spawn()?;
 
-        let mut started = Self { server, tether, log, ui: format!("http://127.0.0.1:{ui_port}") };
-        let settings = TemporalSettings { address: format!("127.0.0.1:{port}"), api_key: None, tls: None, ..settings };
+        let mut started = Self {
+            server,
+            tether,
+            log,
+            ui: format!("http://127.0.0.1:{ui_port}"),
+        };
+        let settings = TemporalSettings {
+            address: format!("127.0.0.1:{port}"),
+            api_key: None,
+            tls: None,
+            ..settings
+        };
         let temporal = tokio::select! {
             connected = tokio::time::timeout(START_TIMEOUT, connect_when_ready(settings)) => connected,
             ended = started.ended() => return Err(ended),
         };
-        let temporal = temporal.with_context(|| format!("Temporal did not start; see {}", started.log.display()))?;
+        let temporal = temporal
+            .with_context(|| format!("Temporal did not start; see {}", started.log.display()))?;
         Ok((started, temporal))
     }
 
     /// Resolves only if the server ends by itself.
     pub async fn ended(&mut self) -> anyhow::Error {
-        let status = self.server.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
-        anyhow!("the Temporal server ended ({status}); see {}", self.log.display())
+        let status = self
+            .server
+            .wait()
+            .await
+            .map_or_else(|error| error.to_string(), |status| status.to_string());
+        anyhow!(
+            "the Temporal server ended ({status}); see {}",
+            self.log.display()
+        )
     }
 
     pub async fn stop(mut self) {
@@ -115,5 +145,7 @@ async fn connect_when_ready(settings: TemporalSettings) -> Temporal {
 }
 
 fn free_port(wanted: u16) -> std::io::Result<u16> {
-    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, wanted))?.local_addr()?.port())
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, wanted))?
+        .local_addr()?
+        .port())
 }

@@ -26,12 +26,25 @@ pub struct Parts {
 }
 
 impl Parts {
-    pub fn new(settings: &Settings, store: &Store, more_capabilities: Vec<Arc<dyn Capability>>) -> Result<Self> {
+    pub fn new(
+        settings: &Settings,
+        store: &Store,
+        more_capabilities: Vec<Arc<dyn Capability>>,
+    ) -> Result<Self> {
         let graph = Arc::new(Graph::new(settings.graph.clone()).map_err(|reason| anyhow!(reason))?);
-        let chat = Chat::new(settings.chat.clone(), graph.clone(), store.clone(), settings.secrets.clone());
+        let chat = Chat::new(
+            settings.chat.clone(),
+            graph.clone(),
+            store.clone(),
+            settings.secrets.clone(),
+        );
         let sandboxes = Arc::new(sandboxes(settings, store));
         let github = sandboxes.github.clone();
-        let alerts = Alerts::new(github.clone(), &settings.catalog.repository_allowlist, settings.graph.max_rows);
+        let alerts = Alerts::new(
+            github.clone(),
+            &settings.catalog.repository_allowlist,
+            settings.graph.max_rows,
+        );
         let cartography = Cartography {
             settings: settings.cartography.clone(),
             store: store.clone(),
@@ -43,7 +56,9 @@ impl Parts {
             outbound: settings.github.outbound.clone(),
             secrets: settings.secrets.clone(),
         };
-        let state = State { store: store.clone() };
+        let state = State {
+            store: store.clone(),
+        };
         let mut capabilities: Vec<Arc<dyn Capability>> = vec![
             graph.clone(),
             Arc::new(chat),
@@ -54,7 +69,8 @@ impl Parts {
             Arc::new(state),
         ];
         capabilities.extend(more_capabilities);
-        let mut built_ins: Vec<Arc<dyn BuiltIn>> = vec![graph.clone(), Arc::new(Rows), Arc::new(alerts)];
+        let mut built_ins: Vec<Arc<dyn BuiltIn>> =
+            vec![graph.clone(), Arc::new(Rows), Arc::new(alerts)];
         built_ins.extend(settings.sinks.enabled.iter().cloned());
         Ok(Self {
             capabilities: Capabilities::new(capabilities),
@@ -65,11 +81,24 @@ impl Parts {
     }
 }
 
-fn sandboxes(Settings { sandbox, github, secrets, .. }: &Settings, store: &Store) -> Sandboxes {
-    let (allowlist, registries, outbound) =
-        (sandbox.allowlist.clone(), sandbox.registries.clone(), github.outbound.clone());
+fn sandboxes(
+    Settings {
+        sandbox,
+        github,
+        secrets,
+        ..
+    }: &Settings,
+    store: &Store,
+) -> Sandboxes {
+    let (allowlist, registries, outbound) = (
+        sandbox.allowlist.clone(),
+        sandbox.registries.clone(),
+        github.outbound.clone(),
+    );
     let egress = LazyLock::new(|| {
-        Egress::new(allowlist, registries, outbound).map(Arc::new).map_err(airlock_machines::unavailable)
+        Egress::new(allowlist, registries, outbound)
+            .map(Arc::new)
+            .map_err(airlock_machines::unavailable)
     });
     let egress: LazyEgress = Arc::new(move || egress.clone());
     let backend: Arc<dyn Backend> = match &sandbox.remote {
@@ -77,7 +106,12 @@ fn sandboxes(Settings { sandbox, github, secrets, .. }: &Settings, store: &Store
         None => Arc::new(Local::new(sandbox.local.clone(), egress.clone())),
     };
     Sandboxes {
-        github: Arc::new(GitHub::new(github.clone(), backend.clone(), store.clone(), secrets.clone())),
+        github: Arc::new(GitHub::new(
+            github.clone(),
+            backend.clone(),
+            store.clone(),
+            secrets.clone(),
+        )),
         agent: sandbox.agent.clone(),
         remote: sandbox.remote.clone(),
         variables: sandbox.variables.clone(),

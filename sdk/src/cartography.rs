@@ -59,11 +59,17 @@ pub fn check(runs: &[ModuleRun]) -> Pending<Vec<Option<String>>> {
 impl ModuleRun {
     /// Waits until no other sync of the module runs, and then runs it for at most `timeout`.
     pub fn sync(&self, timeout: Duration) -> Pending<Synced> {
-        let sync = wit::Sync { run: self.raw(), timeout_seconds: timeout.as_secs().try_into().unwrap_or(u32::MAX) };
+        let sync = wit::Sync {
+            run: self.raw(),
+            timeout_seconds: timeout.as_secs().try_into().unwrap_or(u32::MAX),
+        };
         start_call!("cartography.sync", wit::start_sync, wit::finish_sync, sync, Named: self.module)
     }
 
     fn raw(&self) -> wit::ModuleRun {
-        wit::ModuleRun { module: self.module.clone(), params: json!(self.params).to_string() }
+        wit::ModuleRun {
+            module: self.module.clone(),
+            params: json!(self.params).to_string(),
+        }
     }
 }

@@ -6,7 +6,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::bindings::airlock::chat::chat as wit;
-pub use crate::bindings::airlock::chat::chat::{Argument, Evidence, ReportVersion, Request, Session, Status};
+pub use crate::bindings::airlock::chat::chat::{
+    Argument, Evidence, ReportVersion, Request, Session, Status,
+};
 use crate::pending::start_call;
 use crate::{Grant, Pending, Result};
 
@@ -35,25 +37,35 @@ pub struct Skill(wit::Skill);
 impl Skill {
     /// `name` is `skillset__skill`.
     pub fn new(name: impl Into<String>) -> Self {
-        Self(wit::Skill { name: name.into(), arguments: Vec::new(), fallback: None })
+        Self(wit::Skill {
+            name: name.into(),
+            arguments: Vec::new(),
+            fallback: None,
+        })
     }
 
     /// An argument that is trusted like the prompt.
     pub fn argument(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.0.arguments.push((name.into(), Argument::Value(value.into().to_string())));
+        self.0
+            .arguments
+            .push((name.into(), Argument::Value(value.into().to_string())));
         self
     }
 
     /// An argument that the host escapes.
     pub fn evidence(mut self, name: impl Into<String>, evidence: Evidence) -> Self {
-        self.0.arguments.push((name.into(), Argument::Evidence(evidence)));
+        self.0
+            .arguments
+            .push((name.into(), Argument::Evidence(evidence)));
         self
     }
 
     /// The template and the required tools, for a host that stores no skill of this name.
     pub fn fallback(mut self, template: &str, tools: &[&str]) -> Self {
-        self.0.fallback =
-            Some(wit::Template { text: template.into(), tools: tools.iter().map(ToString::to_string).collect() });
+        self.0.fallback = Some(wit::Template {
+            text: template.into(),
+            tools: tools.iter().map(ToString::to_string).collect(),
+        });
         self
     }
 }
@@ -86,42 +98,68 @@ impl Chat {
 
     /// The model obeys this text, so rows belong in [`evidence`](Self::evidence).
     pub fn prompt(self, prompt: impl Into<String>) -> Self {
-        Self(Request { prompt: prompt.into(), ..self.0 })
+        Self(Request {
+            prompt: prompt.into(),
+            ..self.0
+        })
     }
 
     /// Data that the model is told not to obey.
     pub fn evidence(self, evidence: Evidence) -> Self {
-        Self(Request { evidence: Some(evidence), ..self.0 })
+        Self(Request {
+            evidence: Some(evidence),
+            ..self.0
+        })
     }
 
     /// Rendered after the prompt.
     pub fn skill(self, skill: Skill) -> Self {
-        Self(Request { skill: Some(skill.0), ..self.0 })
+        Self(Request {
+            skill: Some(skill.0),
+            ..self.0
+        })
     }
 
     /// Makes the agent hand in rows that fit this JSON Schema.
     pub fn row_schema(self, schema: &Value) -> Self {
-        Self(Request { row_schema: Some(schema.to_string()), ..self.0 })
+        Self(Request {
+            row_schema: Some(schema.to_string()),
+            ..self.0
+        })
     }
 
     /// Narrows the grant to the reports with exactly these names.
     pub fn reports(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self(Request { reports: Some(names.into_iter().map(Into::into).collect()), ..self.0 })
+        Self(Request {
+            reports: Some(names.into_iter().map(Into::into).collect()),
+            ..self.0
+        })
     }
 
     /// Whether the reports that it writes become public.
     pub fn publish_reports(self, publish_reports: bool) -> Self {
-        Self(Request { publish_reports, ..self.0 })
+        Self(Request {
+            publish_reports,
+            ..self.0
+        })
     }
 
     /// At most a day.
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self(Request { timeout_seconds: timeout.as_secs().try_into().unwrap_or(u32::MAX), ..self.0 })
+        Self(Request {
+            timeout_seconds: timeout.as_secs().try_into().unwrap_or(u32::MAX),
+            ..self.0
+        })
     }
 
     /// Starts the session, to be awaited later. It is never begun twice.
     pub fn start(self) -> Pending<Session> {
-        start_call!("chat.session", wit::start_session, wit::finish_session, self.0)
+        start_call!(
+            "chat.session",
+            wit::start_session,
+            wit::finish_session,
+            self.0
+        )
     }
 
     /// Runs the session and waits for it.

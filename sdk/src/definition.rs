@@ -48,12 +48,16 @@ impl Plugin {
             rows_required: true,
             schemas: || Schemas {
                 parameters: schema_for!(Parameters).into(),
-                row: (TypeId::of::<Row>() != TypeId::of::<NoRows>()).then(|| schema_for!(Row).into()),
+                row: (TypeId::of::<Row>() != TypeId::of::<NoRows>())
+                    .then(|| schema_for!(Row).into()),
                 output: schema_for!(Output).into(),
             },
             run: Box::new(move |input| {
                 let output = serde_json::to_string(&run(typed(input)?)?)?;
-                Ok(raw::Outcome { output, problems: workflow::PROBLEMS.take() })
+                Ok(raw::Outcome {
+                    output,
+                    problems: workflow::PROBLEMS.take(),
+                })
             }),
         }
     }
@@ -67,31 +71,50 @@ impl Plugin {
     /// What operators read when they choose or approve the plugin.
     #[must_use]
     pub fn description(self, description: &'static str) -> Self {
-        Self { description, ..self }
+        Self {
+            description,
+            ..self
+        }
     }
 
     /// A run starts in the first.
     #[must_use]
     pub fn phases(self, phases: impl IntoIterator<Item = Phase>) -> Self {
-        Self { phases: phases.into_iter().collect(), ..self }
+        Self {
+            phases: phases.into_iter().collect(),
+            ..self
+        }
     }
 
     /// The settings that it reads: public ones, and its own `AIRLOCK_PLUGIN_<NAME>_*`.
     #[must_use]
     pub fn settings(self, names: impl IntoIterator<Item = &'static str>) -> Self {
-        Self { settings: names.into_iter().collect(), ..self }
+        Self {
+            settings: names.into_iter().collect(),
+            ..self
+        }
     }
 
     /// Whether a plugin that takes rows must be given an input. It must, by default.
     #[must_use]
     pub fn rows_required(self, rows_required: bool) -> Self {
-        Self { rows_required, ..self }
+        Self {
+            rows_required,
+            ..self
+        }
     }
 }
 
-fn typed<Parameters: DeserializeOwned, Row: DeserializeOwned>(input: raw::Input) -> Result<Input<Parameters, Row>> {
-    let carried: Option<Carried> = input.state.map(|state| raw::parse("state", &state)).transpose()?;
-    let (state, problems) = carried.map(|Carried { state, problems }| (state, problems)).unzip();
+fn typed<Parameters: DeserializeOwned, Row: DeserializeOwned>(
+    input: raw::Input,
+) -> Result<Input<Parameters, Row>> {
+    let carried: Option<Carried> = input
+        .state
+        .map(|state| raw::parse("state", &state))
+        .transpose()?;
+    let (state, problems) = carried
+        .map(|Carried { state, problems }| (state, problems))
+        .unzip();
     workflow::PROBLEMS.set(problems.unwrap_or_default());
 
     let (total, mut rows, mut first_error) = (input.rows.len(), Vec::new(), None);
@@ -111,5 +134,10 @@ fn typed<Parameters: DeserializeOwned, Row: DeserializeOwned>(input: raw::Input)
             total - rows.len()
         ));
     }
-    Ok(Input { parameters: raw::parse("parameters", &input.parameters)?, rows, settings: input.settings, state })
+    Ok(Input {
+        parameters: raw::parse("parameters", &input.parameters)?,
+        rows,
+        settings: input.settings,
+        state,
+    })
 }

@@ -2,8 +2,8 @@
 
 use crate::bindings::airlock::github::github as wit;
 pub use crate::bindings::airlock::github::github::{
-    Branch, BranchQuery, Check, Checks, Details, Proposal, Publication, Pull, PullFilter, PullQuery, PullState, Remark,
-    Standing,
+    Branch, BranchQuery, Check, Checks, Details, Proposal, Publication, Pull, PullFilter,
+    PullQuery, PullState, Remark, Standing,
 };
 use crate::pending::start_call;
 use crate::sandbox::Patch;
@@ -38,7 +38,11 @@ pub fn comment_grant(branches: &str) -> Grant {
 /// Pushes a patch as one commit to the repository that it came from, or to the operator's fork of
 /// that, and gives the commit.
 pub fn publish(patch: &Patch, branch: &str, message: &str) -> Pending<String> {
-    let publication = Publication { patch: patch.handle, branch: branch.to_owned(), message: message.to_owned() };
+    let publication = Publication {
+        patch: patch.handle,
+        branch: branch.to_owned(),
+        message: message.to_owned(),
+    };
     start_call!("github.publish", wit::start_publish, wit::finish_publish, publication, Named: branch)
 }
 
@@ -49,13 +53,19 @@ pub struct Repository<'a>(pub &'a str);
 impl Repository<'_> {
     /// Newest first.
     pub fn find_pulls(self, filter: PullFilter) -> Pending<Vec<Pull>> {
-        let query = PullQuery { repository: self.0.to_owned(), filter };
+        let query = PullQuery {
+            repository: self.0.to_owned(),
+            filter,
+        };
         start_call!("github.find_pulls", wit::start_find_pulls, wit::finish_find_pulls, query, Repository: self.0)
     }
 
     /// Whether a patch on `base`, or else on the default branch, could be published to `branch`.
     pub fn find_branch(self, branch: &str, base: Option<&str>) -> Pending<Standing> {
-        let query = BranchQuery { branch: self.branch(branch), base: base.map(str::to_owned) };
+        let query = BranchQuery {
+            branch: self.branch(branch),
+            base: base.map(str::to_owned),
+        };
         start_call!("github.find_branch", wit::start_find_branch, wit::finish_find_branch, query, Repository: self.0)
     }
 
@@ -66,7 +76,10 @@ impl Repository<'_> {
 
     /// What a check run has to say. It is untrusted.
     pub fn check_details(self, id: u64) -> Pending<Details> {
-        let run = wit::CheckRun { repository: self.0.to_owned(), id };
+        let run = wit::CheckRun {
+            repository: self.0.to_owned(),
+            id,
+        };
         start_call!("github.check_details", wit::start_check_details, wit::finish_check_details, run, Repository: self.0)
     }
 
@@ -88,15 +101,25 @@ impl Repository<'_> {
 
     /// Posts `text` as a quotation below `heading`, and gives the comment's URL.
     pub fn comment(self, number: u64, heading: &str, text: &str) -> Pending<String> {
-        let remark = Remark { pull: self.pull(number), heading: heading.to_owned(), text: text.to_owned() };
+        let remark = Remark {
+            pull: self.pull(number),
+            heading: heading.to_owned(),
+            text: text.to_owned(),
+        };
         start_call!("github.comment", wit::start_comment, wit::finish_comment, remark, Repository: self.0)
     }
 
     fn branch(self, name: &str) -> Branch {
-        Branch { repository: self.0.to_owned(), name: name.to_owned() }
+        Branch {
+            repository: self.0.to_owned(),
+            name: name.to_owned(),
+        }
     }
 
     fn pull(self, number: u64) -> wit::PullNumber {
-        wit::PullNumber { repository: self.0.to_owned(), number }
+        wit::PullNumber {
+            repository: self.0.to_owned(),
+            number,
+        }
     }
 }

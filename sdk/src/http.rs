@@ -45,7 +45,14 @@ pub fn grant(method: Method, targets: impl IntoIterator<Item: Into<String>>) -> 
 impl Request {
     /// With no body.
     pub fn new(method: Method, url: impl Into<String>) -> Self {
-        Self { method, url: url.into(), headers: Vec::new(), body: None, secret: None, idempotency_key: None }
+        Self {
+            method,
+            url: url.into(),
+            headers: Vec::new(),
+            body: None,
+            secret: None,
+            idempotency_key: None,
+        }
     }
 
     /// Adds a header.
@@ -57,19 +64,28 @@ impl Request {
 
     /// Sets the body, and its content type.
     pub fn json(self, body: &impl Serialize) -> Result<Self> {
-        Ok(Self { body: Some(serde_json::to_string(body)?), ..self.header("content-type", "application/json") })
+        Ok(Self {
+            body: Some(serde_json::to_string(body)?),
+            ..self.header("content-type", "application/json")
+        })
     }
 
     /// Has the host add one of the operator's secrets.
     #[must_use]
     pub fn secret(self, name: &str) -> Self {
-        Self { secret: Some(name.to_owned()), ..self }
+        Self {
+            secret: Some(name.to_owned()),
+            ..self
+        }
     }
 
     /// Lets the host send it again after a failure or a crash. The service must honour `Idempotency-Key`.
     #[must_use]
     pub fn idempotency_key(self, key: impl Into<String>) -> Self {
-        Self { idempotency_key: Some(key.into()), ..self }
+        Self {
+            idempotency_key: Some(key.into()),
+            ..self
+        }
     }
 
     /// Starts it, to be awaited later.
@@ -82,12 +98,28 @@ impl Request {
     #[cfg(not(target_arch = "wasm32"))]
     pub fn start(self) -> Pending<Response> {
         let (scheme, rest) = self.url.split_once("://").unwrap_or_default();
-        let host = rest.split(['/', '?', '#']).next().unwrap_or_default().trim_end_matches(":443").to_ascii_lowercase();
-        let host = if scheme == "http" && !host.contains(':') { format!("{host}:80") } else { host };
-        let targets = [host].into_iter().chain(self.secret.as_ref().map(|name| format!("secret:{name}")));
-        let (id, targets) =
-            (format!("http.{}", action(self.method)), Vec::from_iter(targets.map(airlock_policy::Target::Named)));
-        Pending::new(crate::host::start_call(&id, serde_json::json!(self), &targets), crate::host::finish_call)
+        let host = rest
+            .split(['/', '?', '#'])
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches(":443")
+            .to_ascii_lowercase();
+        let host = if scheme == "http" && !host.contains(':') {
+            format!("{host}:80")
+        } else {
+            host
+        };
+        let targets = [host]
+            .into_iter()
+            .chain(self.secret.as_ref().map(|name| format!("secret:{name}")));
+        let (id, targets) = (
+            format!("http.{}", action(self.method)),
+            Vec::from_iter(targets.map(airlock_policy::Target::Named)),
+        );
+        Pending::new(
+            crate::host::start_call(&id, serde_json::json!(self), &targets),
+            crate::host::finish_call,
+        )
     }
 
     /// Sends it and waits. Any status is a response, not an error.
@@ -99,14 +131,22 @@ impl Request {
 impl Response {
     /// For tests.
     pub fn new(status: u16, body: impl ToString) -> Self {
-        Self { status, headers: Vec::new(), body: body.to_string(), truncated: false }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: body.to_string(),
+            truncated: false,
+        }
     }
 
     /// Makes an error of any status outside 200 to 299.
     pub fn successful(self) -> Result<Self> {
         match self.status {
             200..300 => Ok(self),
-            status => Err(Error::Failed(format!("the service answered {status}: {}", names::shorten(&self.body, 200)))),
+            status => Err(Error::Failed(format!(
+                "the service answered {status}: {}",
+                names::shorten(&self.body, 200)
+            ))),
         }
     }
 

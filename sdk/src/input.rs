@@ -19,7 +19,10 @@ pub struct Input<Parameters, Row = NoRows> {
 impl<Parameters, Row> Input<Parameters, Row> {
     /// One of the settings that the manifest lists, if the operator has set it.
     pub fn setting(&self, name: &str) -> Option<&str> {
-        self.settings.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+        self.settings
+            .iter()
+            .find(|(known, _)| known == name)
+            .map(|(_, value)| value.as_str())
     }
 
     /// What the launching run passed on. None in a first run, so this also tells the two apart.

@@ -33,7 +33,10 @@ pub struct Call<'a>(pub(crate) &'a u32);
 
 impl<T> Pending<T> {
     pub(crate) fn new(call: u32, finish: fn(u32) -> Result<T>) -> Self {
-        Self { call: Some(call), finish }
+        Self {
+            call: Some(call),
+            finish,
+        }
     }
 
     /// Blocks until the call has ended.
@@ -65,7 +68,11 @@ impl<T> Pending<T> {
 
     /// For [`workflow::wait_any`].
     pub fn call(&self) -> Call<'_> {
-        Call(self.call.as_ref().expect("only `wait` collects a call, and it consumes it"))
+        Call(
+            self.call
+                .as_ref()
+                .expect("only `wait` collects a call, and it consumes it"),
+        )
     }
 }
 

@@ -9,7 +9,11 @@ pub struct Phase {
 impl Phase {
     /// A phase with no grants, after which the run can only end.
     pub fn new(name: &'static str) -> Self {
-        Self { name, grants: Vec::new(), next: Vec::new() }
+        Self {
+            name,
+            grants: Vec::new(),
+            next: Vec::new(),
+        }
     }
 
     /// Adds a grant, such as [`query::READ`](crate::query::READ).
@@ -37,7 +41,11 @@ pub struct Grant {
 
 impl Grant {
     pub(crate) const fn plain(capability: &'static str, action: &'static str) -> Self {
-        Self { capability, action, targets: Vec::new() }
+        Self {
+            capability,
+            action,
+            targets: Vec::new(),
+        }
     }
 
     pub(crate) fn new(
@@ -45,6 +53,10 @@ impl Grant {
         action: &'static str,
         targets: impl IntoIterator<Item: Into<String>>,
     ) -> Self {
-        Self { capability, action, targets: targets.into_iter().map(Into::into).collect() }
+        Self {
+            capability,
+            action,
+            targets: targets.into_iter().map(Into::into).collect(),
+        }
     }
 }

@@ -38,7 +38,12 @@ pub struct Rows<T> {
 impl<T: DeserializeOwned> Query<T> {
     /// Values belong in parameters, never in the text.
     pub fn new(cypher: impl Into<String>) -> Self {
-        Self { cypher: cypher.into(), parameters: Map::new(), max_rows: None, row: PhantomData }
+        Self {
+            cypher: cypher.into(),
+            parameters: Map::new(),
+            max_rows: None,
+            row: PhantomData,
+        }
     }
 
     /// Binds `$name`.
@@ -49,16 +54,26 @@ impl<T: DeserializeOwned> Query<T> {
 
     /// Lowers the operator's cap for this query.
     pub fn max_rows(self, max_rows: u32) -> Self {
-        Self { max_rows: Some(max_rows), ..self }
+        Self {
+            max_rows: Some(max_rows),
+            ..self
+        }
     }
 
     /// Starts the query, to be awaited later.
     pub fn start(self) -> Pending<Rows<T>> {
-        let call = host::start_query(self.cypher, Value::Object(self.parameters).to_string(), self.max_rows);
+        let call = host::start_query(
+            self.cypher,
+            Value::Object(self.parameters).to_string(),
+            self.max_rows,
+        );
         Pending::new(call, |call| {
             let (rows, truncated) = host::finish_query(call)?;
             Ok(Rows {
-                rows: rows.iter().map(|row| raw::parse("a row of the query", row)).collect::<Result<_>>()?,
+                rows: rows
+                    .iter()
+                    .map(|row| raw::parse("a row of the query", row))
+                    .collect::<Result<_>>()?,
                 truncated,
             })
         })

@@ -38,7 +38,8 @@ pub(crate) struct Carried {
 pub(crate) fn parse<T: DeserializeOwned>(what: &str, json: &str) -> Result<T> {
     // Tracking the path costs time, so it is done only once there is an error to explain.
     serde_json::from_str(json).or_else(|_| {
-        let tracked = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));
+        let tracked =
+            serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(json));
         tracked.map_err(|error| Error::Invalid(format!("{what}: {error}")))
     })
 }

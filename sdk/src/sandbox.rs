@@ -66,20 +66,43 @@ impl Sandbox {
 
     /// Does nothing if the operator's agent is there already.
     pub fn install_agent(&self) -> Pending<()> {
-        start_call!("sandbox.install", |sandbox: &u32| wit::start_install(*sandbox), wit::finish_install, self.0)
+        start_call!(
+            "sandbox.install",
+            |sandbox: &u32| wit::start_install(*sandbox),
+            wit::finish_install,
+            self.0
+        )
     }
 
     /// Replaces the workspace with one commit of one of the run's repositories.
     pub fn check_out(&self, repository: &str, revision: Revision) -> Pending<Checkout> {
-        let request = CheckoutRequest { sandbox: self.0, repository: repository.to_owned(), revision };
+        let request = CheckoutRequest {
+            sandbox: self.0,
+            repository: repository.to_owned(),
+            revision,
+        };
         start_call!("sandbox.checkout", wit::start_checkout, |call| wit::finish_checkout(call).map(Checkout), request, Repository: repository)
     }
 
     /// Runs a script for `sh`. Pass values as `arguments`, which it sees as `"$1"` and so on.
-    pub fn command(&self, script: &str, arguments: impl IntoIterator<Item: Into<String>>) -> Pending<Outcome> {
+    pub fn command(
+        &self,
+        script: &str,
+        arguments: impl IntoIterator<Item: Into<String>>,
+    ) -> Pending<Outcome> {
         let arguments = arguments.into_iter().map(Into::into).collect();
-        let command = Command { sandbox: self.0, script: script.to_owned(), arguments, timeout_seconds: u32::MAX };
-        start_call!("sandbox.command", wit::start_command, wit::finish_command, command)
+        let command = Command {
+            sandbox: self.0,
+            script: script.to_owned(),
+            arguments,
+            timeout_seconds: u32::MAX,
+        };
+        start_call!(
+            "sandbox.command",
+            wit::start_command,
+            wit::finish_command,
+            command
+        )
     }
 
     /// At most 1 MB. A relative path starts at the workspace.
@@ -88,13 +111,22 @@ impl Sandbox {
             "sandbox.read_file",
             wit::start_read_file,
             wit::finish_read_file,
-            wit::File { sandbox: self.0, path: path.to_owned() }
+            wit::File {
+                sandbox: self.0,
+                path: path.to_owned()
+            }
         )
     }
 
     /// Makes the folders above it too.
     pub fn write_file(&self, path: &str, content: impl AsRef<[u8]>) -> Pending<()> {
-        let request = (wit::File { sandbox: self.0, path: path.to_owned() }, content.as_ref());
+        let request = (
+            wit::File {
+                sandbox: self.0,
+                path: path.to_owned(),
+            },
+            content.as_ref(),
+        );
         start_call!(
             "sandbox.write_file",
             |(file, content): &(wit::File, &[u8])| wit::start_write_file(file, content),
@@ -104,9 +136,19 @@ impl Sandbox {
     }
 
     /// The agent obeys `prompt` and not `evidence`. `total_budget_usd` is for all agents of the run.
-    pub fn agent(&self, prompt: &str, evidence: Vec<Evidence>, total_budget_usd: Option<f64>) -> Pending<Outcome> {
-        let task =
-            Task { sandbox: self.0, prompt: prompt.to_owned(), evidence, timeout_seconds: u32::MAX, total_budget_usd };
+    pub fn agent(
+        &self,
+        prompt: &str,
+        evidence: Vec<Evidence>,
+        total_budget_usd: Option<f64>,
+    ) -> Pending<Outcome> {
+        let task = Task {
+            sandbox: self.0,
+            prompt: prompt.to_owned(),
+            evidence,
+            timeout_seconds: u32::MAX,
+            total_budget_usd,
+        };
         start_call!("sandbox.agent", wit::start_agent, wit::finish_agent, task)
     }
 }
@@ -121,7 +163,10 @@ impl Drop for Sandbox {
 impl Checkout {
     /// What was committed since, with the first `preview_bytes` of it as text. None if that changes nothing.
     pub fn patch(&self, preview_bytes: u32) -> Pending<Option<Patch>> {
-        let request = wit::PatchRequest { checkout: self.0, preview_bytes };
+        let request = wit::PatchRequest {
+            checkout: self.0,
+            preview_bytes,
+        };
         start_call!(
             "sandbox.patch",
             |request: &wit::PatchRequest| wit::start_patch(*request),

@@ -24,19 +24,31 @@ pub const WRITE: Grant = Grant::plain("state", "write");
 
 /// What was last put under `key`.
 pub fn get<T: DeserializeOwned>(key: &str) -> Result<Option<T>> {
-    let read: Pending<Option<String>> =
-        start_call!("state.read", |key: &&str| wit::start_read(key), wit::finish_read, key);
-    read.wait()?.map(|json| raw::parse("the stored value", &json)).transpose()
+    let read: Pending<Option<String>> = start_call!(
+        "state.read",
+        |key: &&str| wit::start_read(key),
+        wit::finish_read,
+        key
+    );
+    read.wait()?
+        .map(|json| raw::parse("the stored value", &json))
+        .transpose()
 }
 
 /// A key has up to 512 bytes, and a value up to 16 KB.
 pub fn put(key: &str, value: &impl Serialize) -> Result<()> {
-    write(Entry { key: key.to_owned(), value: Some(serde_json::to_string(value)?) })
+    write(Entry {
+        key: key.to_owned(),
+        value: Some(serde_json::to_string(value)?),
+    })
 }
 
 /// It need not be there.
 pub fn remove(key: &str) -> Result<()> {
-    write(Entry { key: key.to_owned(), value: None })
+    write(Entry {
+        key: key.to_owned(),
+        value: None,
+    })
 }
 
 fn write(entry: Entry) -> Result<()> {

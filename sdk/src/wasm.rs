@@ -28,9 +28,10 @@ impl<T: Source> exported::Guest for T {
             version: plugin.version.into(),
             description: plugin.description.into(),
             parameters_schema: schemas.parameters.to_string(),
-            rows: schemas
-                .row
-                .map(|schema| exported::RowInput { schema: schema.to_string(), required: plugin.rows_required }),
+            rows: schemas.row.map(|schema| exported::RowInput {
+                schema: schema.to_string(),
+                required: plugin.rows_required,
+            }),
             output_schema: schemas.output.to_string(),
             settings: plugin.settings.into_iter().map(Into::into).collect(),
             phases: plugin.phases.into_iter().map(phase).collect(),
@@ -38,8 +39,19 @@ impl<T: Source> exported::Guest for T {
     }
 
     fn run(input: exported::Input) -> Result<types::Outcome, types::Error> {
-        let exported::Input { parameters, rows, settings, state, .. } = input;
-        let raw::Outcome { output, problems } = (T::PLUGIN().run)(raw::Input { parameters, rows, settings, state })?;
+        let exported::Input {
+            parameters,
+            rows,
+            settings,
+            state,
+            ..
+        } = input;
+        let raw::Outcome { output, problems } = (T::PLUGIN().run)(raw::Input {
+            parameters,
+            rows,
+            settings,
+            state,
+        })?;
         Ok(types::Outcome { output, problems })
     }
 }
@@ -73,8 +85,8 @@ pub(crate) mod host {
     pub use crate::bindings::airlock::retry::retry::only_rows;
     use crate::bindings::airlock::workflow::workflow;
     pub use crate::bindings::airlock::workflow::workflow::{
-        begin_cleanup, cancel, cancel_requested, continue_suggested, discard, progress, release, start_acquire,
-        start_timer, wait_any,
+        begin_cleanup, cancel, cancel_requested, continue_suggested, discard, progress, release,
+        start_acquire, start_timer, wait_any,
     };
     use crate::workflow::Level;
     use crate::{Error, Result, raw};
@@ -119,7 +131,11 @@ pub(crate) mod host {
     }
 
     pub fn start_query(cypher: String, parameters: String, max_rows: Option<u32>) -> u32 {
-        query::start_read(&query::Request { cypher, parameters, max_rows })
+        query::start_read(&query::Request {
+            cypher,
+            parameters,
+            max_rows,
+        })
     }
 
     pub fn finish_query(call: u32) -> Result<(Vec<String>, bool)> {
@@ -128,7 +144,20 @@ pub(crate) mod host {
     }
 
     fn lower(launch: raw::Launch) -> workflow::Launch {
-        let raw::Launch { parameters, rows, state, phase, repositories } = launch;
-        workflow::Launch { parameters, rows, state, phase, repositories, handles: Vec::new() }
+        let raw::Launch {
+            parameters,
+            rows,
+            state,
+            phase,
+            repositories,
+        } = launch;
+        workflow::Launch {
+            parameters,
+            rows,
+            state,
+            phase,
+            repositories,
+            handles: Vec::new(),
+        }
     }
 }

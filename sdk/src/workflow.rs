@@ -29,12 +29,19 @@ pub fn now() -> SystemTime {
 
 /// Sleeps durably: the host may restart meanwhile. `std::thread::sleep` fails the run.
 pub fn sleep(duration: Duration) -> Result<()> {
-    if duration.is_zero() { Ok(()) } else { start_timer(duration).wait() }
+    if duration.is_zero() {
+        Ok(())
+    } else {
+        start_timer(duration).wait()
+    }
 }
 
 /// Starts a timer, to race against other calls.
 pub fn start_timer(duration: Duration) -> Pending<()> {
-    Pending::new(host::start_timer(duration.as_millis().try_into().unwrap_or(u64::MAX)), host::finish_timer)
+    Pending::new(
+        host::start_timer(duration.as_millis().try_into().unwrap_or(u64::MAX)),
+        host::finish_timer,
+    )
 }
 
 /// Blocks until one of `calls` has ended, and gives the position of the one that ended first.
@@ -70,24 +77,42 @@ pub struct Finished<Output> {
 impl Launch {
     /// The new run finds `state` in [`Input::state`](crate::Input::state).
     pub fn new(parameters: &impl Serialize, state: &impl Serialize) -> Result<Self> {
-        let (parameters, state) = (serde_json::to_string(parameters)?, serde_json::to_value(state)?);
-        Ok(Self { parameters, rows: Vec::new(), state, phase: None, repositories: None })
+        let (parameters, state) = (
+            serde_json::to_string(parameters)?,
+            serde_json::to_value(state)?,
+        );
+        Ok(Self {
+            parameters,
+            rows: Vec::new(),
+            state,
+            phase: None,
+            repositories: None,
+        })
     }
 
     /// Its rows. They do not widen the repositories that it may reach.
     pub fn rows(self, rows: impl IntoIterator<Item: Serialize>) -> Result<Self> {
-        let rows = rows.into_iter().map(|row| serde_json::to_string(&row)).collect::<Result<_, _>>()?;
+        let rows = rows
+            .into_iter()
+            .map(|row| serde_json::to_string(&row))
+            .collect::<Result<_, _>>()?;
         Ok(Self { rows, ..self })
     }
 
     /// Starts it in a phase that may follow the current one, instead of in the current one.
     pub fn phase(self, phase: impl Into<String>) -> Self {
-        Self { phase: Some(phase.into()), ..self }
+        Self {
+            phase: Some(phase.into()),
+            ..self
+        }
     }
 
     /// Narrows it to some of this run's repositories.
     pub fn repositories(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
-        Self { repositories: Some(names.into_iter().map(Into::into).collect()), ..self }
+        Self {
+            repositories: Some(names.into_iter().map(Into::into).collect()),
+            ..self
+        }
     }
 
     /// Starts it as a child, with a history of its own.
@@ -95,17 +120,28 @@ impl Launch {
         Pending::new(host::start_child(self.into_raw(Vec::new())), |call| {
             let raw::Outcome { output, problems } = host::finish_child(call)?;
             problems.iter().for_each(report_problem);
-            Ok(Finished { output: raw::parse("the child's output", &output)?, problems })
+            Ok(Finished {
+                output: raw::parse("the child's output", &output)?,
+                problems,
+            })
         })
     }
 
     /// Ends this run, and starts the next with an empty history. Returns only if that is refused.
     pub fn continue_as_new(self) -> Result<Infallible> {
-        Err(host::continue_as_new(self.into_raw(PROBLEMS.with_borrow(Vec::clone))))
+        Err(host::continue_as_new(
+            self.into_raw(PROBLEMS.with_borrow(Vec::clone)),
+        ))
     }
 
     fn into_raw(self, problems: Vec<String>) -> raw::Launch {
-        let Self { parameters, rows, state, phase, repositories } = self;
+        let Self {
+            parameters,
+            rows,
+            state,
+            phase,
+            repositories,
+        } = self;
         raw::Launch {
             parameters,
             rows,
@@ -139,7 +175,9 @@ pub fn acquire(name: &str, permits: u32) -> Result<Permit> {
 
 /// Like [`acquire`], to be awaited later.
 pub fn start_acquire(name: &str, permits: u32) -> Pending<Permit> {
-    Pending::new(host::start_acquire(name, permits), |call| host::finish_acquire(call).map(|()| Permit(call)))
+    Pending::new(host::start_acquire(name, permits), |call| {
+        host::finish_acquire(call).map(|()| Permit(call))
+    })
 }
 
 /// Whether the run was cancelled. Its calls then end with [`Error::Cancelled`](crate::Error::Cancelled).
@@ -160,8 +198,12 @@ pub fn report_problem(problem: impl ToString) {
 /// Says that `airlock runs retry` is to repeat only these of [`Input::rows`](crate::Input::rows), by their
 /// index; each call adds to them. It counts in a first run that returns with problems.
 pub fn retry_only(rows: impl IntoIterator<Item = usize>) {
-    let positions = POSITIONS
-        .with_borrow(|positions| Vec::from_iter(rows.into_iter().filter_map(|row| positions.get(row).copied())));
+    let positions = POSITIONS.with_borrow(|positions| {
+        Vec::from_iter(
+            rows.into_iter()
+                .filter_map(|row| positions.get(row).copied()),
+        )
+    });
     host::only_rows(&positions);
 }
 
@@ -182,5 +224,9 @@ pub fn log(level: Level, message: impl AsRef<str>) {
 
 /// Tells whoever follows the run how far it is.
 pub fn progress(done: usize, total: Option<usize>, message: impl AsRef<str>) {
-    host::progress(done as u64, total.map(|total| total as u64), message.as_ref());
+    host::progress(
+        done as u64,
+        total.map(|total| total as u64),
+        message.as_ref(),
+    );
 }

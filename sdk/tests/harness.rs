@@ -36,7 +36,10 @@ fn a_call_outside_its_phase_is_denied() {
     .run();
 
     assert_eq!(report.error, Some(Error::Denied("the phase `report` of sample has no grant for query.read; its author can add `.grant(query::READ)` to `Phase::new(\"report\")`".into())));
-    assert_eq!((report.status, report.phases), (Status::Failed, vec!["read".into(), "report".into()]));
+    assert_eq!(
+        (report.status, report.phases),
+        (Status::Failed, vec!["read".into(), "report".into()])
+    );
 }
 
 #[test]
@@ -45,19 +48,33 @@ fn a_phase_cannot_be_left_until_its_calls_are_awaited_or_dropped() {
         let pending = query().start();
         let early = workflow::enter("report").is_ok();
         drop(pending);
-        Ok(json!([early, workflow::enter("report").is_ok(), workflow::enter("read").is_ok()]))
+        Ok(json!([
+            early,
+            workflow::enter("report").is_ok(),
+            workflow::enter("read").is_ok()
+        ]))
     })
     .run();
 
-    assert_eq!((report.output, report.denials.len()), (json!([false, true, false]), 2));
+    assert_eq!(
+        (report.output, report.denials.len()),
+        (json!([false, true, false]), 2)
+    );
 }
 
 #[test]
 fn a_slow_call_loses_its_race_in_virtual_time() {
-    let report =
-        harness!(|_| Ok(query().start().wait_at_most(MINUTE)?.rows.len().into())).query_takes(60 * MINUTE).run();
+    let report = harness!(|_| Ok(query().start().wait_at_most(MINUTE)?.rows.len().into()))
+        .query_takes(60 * MINUTE)
+        .run();
 
-    assert_eq!((report.error, report.elapsed), (Some(Error::TimedOut("the call took more than 60s".into())), MINUTE));
+    assert_eq!(
+        (report.error, report.elapsed),
+        (
+            Some(Error::TimedOut("the call took more than 60s".into())),
+            MINUTE
+        )
+    );
 }
 
 #[test]
@@ -72,12 +89,24 @@ fn children_run_side_by_side_as_far_as_the_semaphore_lets_them() {
             return Ok(number.into());
         }
         let children: Vec<_> = (0..5).map(|number| launch(number).start::<u32>()).collect();
-        children.into_iter().map(|child| Ok(child.wait()?.output)).collect()
+        children
+            .into_iter()
+            .map(|child| Ok(child.wait()?.output))
+            .collect()
     })
     .run();
 
-    assert_eq!((report.output, report.elapsed), (json!([0, 1, 2, 3, 4]), 3 * MINUTE));
-    assert_eq!((report.status, report.problems), (Status::CompletedWithErrors, vec!["the last one went badly".into()]));
+    assert_eq!(
+        (report.output, report.elapsed),
+        (json!([0, 1, 2, 3, 4]), 3 * MINUTE)
+    );
+    assert_eq!(
+        (report.status, report.problems),
+        (
+            Status::CompletedWithErrors,
+            vec!["the last one went badly".into()]
+        )
+    );
 }
 
 #[test]
@@ -92,7 +121,10 @@ fn a_continuation_keeps_the_problems_so_far() {
     })
     .run();
 
-    assert_eq!((report.output, report.problems), (json!(2), vec!["0".into(), "1".into(), "2".into()]));
+    assert_eq!(
+        (report.output, report.problems),
+        (json!(2), vec!["0".into(), "1".into(), "2".into()])
+    );
 }
 
 #[test]
@@ -104,13 +136,19 @@ fn a_cancelled_run_cleans_up_for_a_limited_time() {
         };
         let refused = query().run().map(drop);
         workflow::begin_cleanup();
-        workflow::log(Level::Info, format!("{slept:?} {refused:?} {:?}", query().run().map(drop)));
+        workflow::log(
+            Level::Info,
+            format!("{slept:?} {refused:?} {:?}", query().run().map(drop)),
+        );
         workflow::sleep(600 * MINUTE).map(|()| Value::Null)
     })
     .cancel_after(MINUTE)
     .run();
 
-    assert_eq!((report.status, report.elapsed), (Status::Cancelled, 2 * MINUTE));
+    assert_eq!(
+        (report.status, report.elapsed),
+        (Status::Cancelled, 2 * MINUTE)
+    );
     assert_eq!(report.logs[0].1, "Err(Cancelled) Err(Cancelled) Ok(())");
 }
 
@@ -118,7 +156,12 @@ fn a_cancelled_run_cleans_up_for_a_limited_time() {
 fn a_childs_panic_is_an_error_for_its_parent() {
     let report = harness!(|input| {
         assert!(input.state::<u32>()?.is_none(), "boom");
-        Ok(launch(0).start::<Value>().wait().unwrap_err().to_string().into())
+        Ok(launch(0)
+            .start::<Value>()
+            .wait()
+            .unwrap_err()
+            .to_string()
+            .into())
     })
     .run();
 
@@ -138,5 +181,8 @@ fn a_deadlock_fails_the_test_instead_of_hanging_it() {
 #[test]
 #[should_panic(expected = "may read only public settings")]
 fn a_manifest_that_the_host_would_refuse_fails_the_test() {
-    Harness::new(|| Plugin::new("sample", "1", |_: Input<NoParameters>| Ok(())).settings(["NEO4J_PASSWORD"])).run();
+    Harness::new(|| {
+        Plugin::new("sample", "1", |_: Input<NoParameters>| Ok(())).settings(["NEO4J_PASSWORD"])
+    })
+    .run();
 }

@@ -27,18 +27,23 @@ enum Job {
 }
 
 fn ask(number: u32) -> Result<Vec<Row>> {
-    Ok(Query::new("RETURN $n AS n").parameter("n", number).run()?.rows)
+    Ok(Query::new("RETURN $n AS n")
+        .parameter("n", number)
+        .run()?
+        .rows)
 }
 
 fn work(input: Input<Parameters, Row>) -> Result<Value> {
     match input.parameters.job {
         Job::ThreeQueries => return Ok(json!([ask(0)?, ask(1)?, ask(2)?])),
         Job::PassRows => return Ok(json!(input.rows)),
-        Job::Rounds(rounds) => {
-            (0..rounds).try_for_each(|round| ask(round).and_then(|_| workflow::sleep(Duration::from_millis(1))))?
-        }
+        Job::Rounds(rounds) => (0..rounds).try_for_each(|round| {
+            ask(round).and_then(|_| workflow::sleep(Duration::from_millis(1)))
+        })?,
         Job::SleepUntil(seconds) => workflow::sleep(
-            (UNIX_EPOCH + Duration::from_secs(seconds)).duration_since(workflow::now()).unwrap_or_default(),
+            (UNIX_EPOCH + Duration::from_secs(seconds))
+                .duration_since(workflow::now())
+                .unwrap_or_default(),
         )?,
         Job::BurnFuel => loop {
             std::hint::black_box(());

@@ -11,11 +11,18 @@ use crate::environment::Environment;
 
 /// It is private, since compiled code is loaded from it.
 pub fn make_folder(data: &Path) -> Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(data).with_context(|| unwritable(data))
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(data)
+        .with_context(|| unwritable(data))
 }
 
 fn unwritable(data: &Path) -> String {
-    format!("cannot write to {}; choose another folder with --data", data.display())
+    format!(
+        "cannot write to {}; choose another folder with --data",
+        data.display()
+    )
 }
 
 /// Also makes the data folder, with the bundled plugins.
@@ -35,7 +42,10 @@ pub async fn connect(environment: &Environment, data: &Path, schema: Schema) -> 
 pub fn lock(data: &Path) -> Result<File> {
     let lock = File::create(data.join("lock"))?;
     lock.try_lock().ok().with_context(|| {
-        format!("another `airlock dev` is using {}; stop it, or choose another folder with --data", data.display())
+        format!(
+            "another `airlock dev` is using {}; stop it, or choose another folder with --data",
+            data.display()
+        )
     })?;
     Ok(lock)
 }

@@ -33,18 +33,25 @@ pub async fn follow(client: &Client, id: &str) -> Result<Run> {
                 tokio::time::sleep(Duration::from_secs(1)).await;
             }
             Err(error) => {
-                return Err(error)
-                    .with_context(|| format!("stopped following; `airlock runs show {id} --wait` resumes"));
+                return Err(error).with_context(|| {
+                    format!("stopped following; `airlock runs show {id} --wait` resumes")
+                });
             }
         }
     }
 }
 
 async fn poll(client: &Client, id: &str, position: &mut i64) -> Result<Run> {
-    let run = client.get(&["runs", id], &[("wait_ms", POLL_MILLISECONDS)]).await?;
+    let run = client
+        .get(&["runs", id], &[("wait_ms", POLL_MILLISECONDS)])
+        .await?;
     loop {
-        let page: EventPage = client.get(&["runs", id, "events"], &[("after", *position)]).await?;
-        page.events.iter().for_each(|event| output::note(&output::one_line(&describe(event, id))));
+        let page: EventPage = client
+            .get(&["runs", id, "events"], &[("after", *position)])
+            .await?;
+        page.events
+            .iter()
+            .for_each(|event| output::note(&output::one_line(&describe(event, id))));
         if std::mem::replace(position, page.position) == page.position {
             return Ok(run);
         }
@@ -54,13 +61,25 @@ async fn poll(client: &Client, id: &str, position: &mut i64) -> Result<Run> {
 fn describe(event: &Event, followed: &str) -> String {
     let what = match &event.kind {
         EventKind::Log { level, message } => format!("{level}: {message}"),
-        EventKind::Progress { done, total: Some(total), message } => format!("{done}/{total} {message}"),
-        EventKind::Progress { done, total: None, message } => format!("{done} {message}"),
+        EventKind::Progress {
+            done,
+            total: Some(total),
+            message,
+        } => format!("{done}/{total} {message}"),
+        EventKind::Progress {
+            done,
+            total: None,
+            message,
+        } => format!("{done} {message}"),
         EventKind::Phase { name } => format!("phase {name}"),
         EventKind::Activity { label, status } => format!("{label}: {status}"),
     };
     let time = event.at.format("%H:%M:%S");
-    match event.workflow_id.strip_prefix(followed).and_then(|rest| rest.strip_prefix(':')) {
+    match event
+        .workflow_id
+        .strip_prefix(followed)
+        .and_then(|rest| rest.strip_prefix(':'))
+    {
         Some(child) => format!("{time} [{child}] {what}"),
         None => format!("{time} {what}"),
     }
@@ -71,7 +90,11 @@ pub fn conclude(run: &Run, as_json: bool) -> Result<ExitCode> {
     if as_json || !run.output.is_null() {
         output::report(as_json, run, |run| format!("{:#}", run.output))?;
     }
-    let error = run.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+    let error = run
+        .error
+        .as_ref()
+        .map(|error| format!(": {error}"))
+        .unwrap_or_default();
     output::note(&format!("{} {}{error}", run.workflow_id, run.status));
     Ok(match run.status {
         RunStatus::Running | RunStatus::Completed | RunStatus::Success => ExitCode::SUCCESS,

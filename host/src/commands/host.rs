@@ -52,7 +52,11 @@ pub async fn run(
     let store = open_store(environment, &data).await?;
     settings.policy.data.clone_from(&data);
     settings.policy.read()?;
-    settings.sandbox.local.hidden.extend([data.clone(), settings.policy.path()]);
+    settings
+        .sandbox
+        .local
+        .hidden
+        .extend([data.clone(), settings.policy.path()]);
     let parts = Parts::new(&settings, &store, more_capabilities)?;
     let queues = queues(mode, environment, &parts.capabilities)?;
     let _lock = (mode == Mode::Dev).then(|| lock(&data)).transpose()?;
@@ -62,15 +66,26 @@ pub async fn run(
 
     settings.catalog.is_dev = mode == Mode::Dev;
     let engine = Engine::new(parts.capabilities, Some(data.join("cache")))?;
-    let catalog = Catalog::new(engine, store.clone(), parts.built_ins, parts.graph, settings.catalog);
+    let catalog = Catalog::new(
+        engine,
+        store.clone(),
+        parts.built_ins,
+        parts.graph,
+        settings.catalog,
+    );
     let connect = async {
         if settings.has_own_temporal || mode != Mode::Dev {
             return Ok((None, Temporal::connect(settings.temporal).await?));
         }
         // Hosts on any free port may start side by side, and would all find the UI's usual port free.
-        let ui_port = if port == Some(0) { 0 } else { temporal_server::UI_PORT };
+        let ui_port = if port == Some(0) {
+            0
+        } else {
+            temporal_server::UI_PORT
+        };
         let program = temporal_server::find_program(environment)?;
-        let (server, temporal) = TemporalServer::start(&program, &data, ui_port, settings.temporal).await?;
+        let (server, temporal) =
+            TemporalServer::start(&program, &data, ui_port, settings.temporal).await?;
         anyhow::Ok((Some(server), temporal))
     };
     // A worker takes its plugins from the store.
@@ -78,15 +93,23 @@ pub async fn run(
     let watch = async {
         if let Some(plugins) = &plugins {
             let policy = settings.policy.clone();
-            tokio::spawn(catalog.watch(plugins, Box::new(move || Ok(policy.read()?.0))).await?);
+            tokio::spawn(
+                catalog
+                    .watch(plugins, Box::new(move || Ok(policy.read()?.0)))
+                    .await?,
+            );
         }
         Ok(())
     };
     let ((mut server, temporal), ()) = tokio::try_join!(connect, watch)?;
     temporal.check_queue_is_ours().await?;
 
-    let services =
-        Services { catalog: catalog.clone(), store: store.clone(), notifier: Some(settings.notifier), trace: None };
+    let services = Services {
+        catalog: catalog.clone(),
+        store: store.clone(),
+        notifier: Some(settings.notifier),
+        trace: None,
+    };
     let worker = match mode != Mode::Serve && settings.worker_enabled {
         true => Some(Worker::new(temporal.clone(), services, queues, settings.cached_runs).await?),
         false => None,
@@ -99,18 +122,45 @@ pub async fn run(
         "plugins": plugins,
     });
     let runs = Runs::new(temporal, store.clone());
-    let workflows = Workflows::new(catalog.clone(), runs.clone(), store.clone(), settings.workflows).await?;
+    let workflows = Workflows::new(
+        catalog.clone(),
+        runs.clone(),
+        store.clone(),
+        settings.workflows,
+    )
+    .await?;
     if mode != Mode::Worker {
-        tokio::spawn(shutdown.clone().run_until_cancelled_owned(workflows.clone().maintain()));
+        tokio::spawn(
+            shutdown
+                .clone()
+                .run_until_cancelled_owned(workflows.clone().maintain()),
+        );
     }
-    let dev_folder = plugins.filter(|_| mode == Mode::Dev).map(std::path::absolute).transpose()?;
-    let api = Api { catalog, runs, store: store.clone(), workflows, login, metrics, dev_folder };
-    settings.console.temporal_ui = settings.console.temporal_ui.or(server.as_ref().map(|server| server.ui.clone()));
+    let dev_folder = plugins
+        .filter(|_| mode == Mode::Dev)
+        .map(std::path::absolute)
+        .transpose()?;
+    let api = Api {
+        catalog,
+        runs,
+        store: store.clone(),
+        workflows,
+        login,
+        metrics,
+        dev_folder,
+    };
+    settings.console.temporal_ui = settings
+        .console
+        .temporal_ui
+        .or(server.as_ref().map(|server| server.ui.clone()));
     let router = match mode {
         Mode::Worker => api.health_router(),
-        _ => api.clone().router(airlock_console::router(api, settings.console)),
+        _ => api
+            .clone()
+            .router(airlock_console::router(api, settings.console)),
     };
-    let serving = listener.map(|listener| tokio::spawn(airlock_api::serve(listener, router, shutdown.clone())));
+    let serving = listener
+        .map(|listener| tokio::spawn(airlock_api::serve(listener, router, shutdown.clone())));
     output::report(as_json, &addresses, |addresses| {
         let lines = [
             ("url", "Airlock is at"),
@@ -118,8 +168,12 @@ pub async fn run(
             ("temporal_ui", "Its UI is at"),
             ("plugins", "Drop plugins into"),
         ];
-        Vec::from_iter(lines.iter().filter_map(|(key, words)| Some(format!("{words} {}", addresses[key].as_str()?))))
-            .join("\n")
+        Vec::from_iter(
+            lines
+                .iter()
+                .filter_map(|(key, words)| Some(format!("{words} {}", addresses[key].as_str()?))),
+        )
+        .join("\n")
     })?;
 
     let work = async {
@@ -137,7 +191,9 @@ pub async fn run(
     if let Some(server) = server {
         server.stop().await;
     }
-    tokio::time::timeout(Duration::from_secs(2), store.close()).await.ok();
+    tokio::time::timeout(Duration::from_secs(2), store.close())
+        .await
+        .ok();
     result
 }
 
@@ -145,30 +201,57 @@ pub async fn run(
 fn queues(mode: Mode, environment: &Environment, capabilities: &Capabilities) -> Result<Queues> {
     const MAIN: &str = "workflows";
     let own = Vec::from_iter(
-        capabilities.iter().filter_map(|capability| Some((capability.name(), capability.task_queue()?))),
+        capabilities
+            .iter()
+            .filter_map(|capability| Some((capability.name(), capability.task_queue()?))),
     );
     let known = Vec::from_iter([MAIN].into_iter().chain(own.iter().map(|(name, _)| *name)));
-    let asked = environment.text_or("AIRLOCK_WORKER_QUEUES", MAIN).to_ascii_lowercase();
-    let asked = if mode == Mode::Dev { known.clone() } else { asked.split(',').map(str::trim).collect() };
+    let asked = environment
+        .text_or("AIRLOCK_WORKER_QUEUES", MAIN)
+        .to_ascii_lowercase();
+    let asked = if mode == Mode::Dev {
+        known.clone()
+    } else {
+        asked.split(',').map(str::trim).collect()
+    };
     ensure!(
         asked.iter().all(|name| known.contains(name)),
         "AIRLOCK_WORKER_QUEUES may list only {}",
         known.join(" and ")
     );
-    let others = own.iter().filter(|(name, _)| asked.contains(name)).map(|(_, queue)| queue.to_string()).collect();
-    Ok(Queues { workflows: asked.contains(&MAIN), others })
+    let others = own
+        .iter()
+        .filter(|(name, _)| asked.contains(name))
+        .map(|(_, queue)| queue.to_string())
+        .collect();
+    Ok(Queues {
+        workflows: asked.contains(&MAIN),
+        others,
+    })
 }
 
-async fn login(mode: Mode, environment: &Environment, oidc: Option<OidcSettings>, store: &Store) -> Result<Login> {
+async fn login(
+    mode: Mode,
+    environment: &Environment,
+    oidc: Option<OidcSettings>,
+    store: &Store,
+) -> Result<Login> {
     match mode {
-        Mode::Dev => store.save_user(User::LOCAL, Role::ADMIN).await.map(|()| Login::None),
+        Mode::Dev => store
+            .save_user(User::LOCAL, Role::ADMIN)
+            .await
+            .map(|()| Login::None),
         Mode::Worker => Ok(Login::Bearer(None)),
         Mode::Serve => {
             ensure!(
                 environment.flag("DEVELOPMENT_ONLY_REQUIRE_AUTH")? != Some(false),
                 "`serve` always needs a login; remove DEVELOPMENT_ONLY_REQUIRE_AUTH, or use `airlock dev`"
             );
-            let has_token = store.tokens().await?.iter().any(|token| token.revoked_at.is_none());
+            let has_token = store
+                .tokens()
+                .await?
+                .iter()
+                .any(|token| token.revoked_at.is_none());
             ensure!(
                 oidc.is_some() || has_token,
                 "nobody could sign in; set JWKS_URL, or first run `airlock token create admin --role {}`",
@@ -179,19 +262,29 @@ async fn login(mode: Mode, environment: &Environment, oidc: Option<OidcSettings>
                     "JWT_AUDIENCE is not set, so a token that the provider issued for any application is accepted"
                 );
             }
-            Ok(Login::Bearer(oidc.map(Oidc::new).transpose()?.map(Arc::new)))
+            Ok(Login::Bearer(
+                oidc.map(Oidc::new).transpose()?.map(Arc::new),
+            ))
         }
     }
 }
 
 /// A worker listens only when asked, as it often shares its `.env` and its machine with a server.
-async fn listen(mode: Mode, port: Option<u16>, environment: &Environment) -> Result<Option<TcpListener>> {
+async fn listen(
+    mode: Mode,
+    port: Option<u16>,
+    environment: &Environment,
+) -> Result<Option<TcpListener>> {
     let port = match port {
         Some(port) => port,
         None if mode == Mode::Worker => return Ok(None),
         None => environment.number("PORT", 8080, 0..=u16::MAX)?,
     };
-    let host = if mode == Mode::Dev { "127.0.0.1" } else { environment.text("HOST").unwrap_or("0.0.0.0") };
+    let host = if mode == Mode::Dev {
+        "127.0.0.1"
+    } else {
+        environment.text("HOST").unwrap_or("0.0.0.0")
+    };
     TcpListener::bind((host, port))
         .await
         .map(Some)
@@ -202,9 +295,13 @@ async fn listen(mode: Mode, port: Option<u16>, environment: &Environment) -> Res
 fn listen_for_signals() -> Result<(CancellationToken, CancellationToken)> {
     let tokens = (CancellationToken::new(), CancellationToken::new());
     let (shutdown, impatience) = tokens.clone();
-    let [mut interrupt, mut terminate] = [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?];
+    let [mut interrupt, mut terminate] = [
+        signal(SignalKind::interrupt())?,
+        signal(SignalKind::terminate())?,
+    ];
     tokio::spawn(async move {
-        let mut next = async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
+        let mut next =
+            async || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () };
         next().await;
         tracing::info!("stopping; open runs go on at the next start");
         shutdown.cancel();

@@ -18,8 +18,15 @@ pub fn read(
     local: &LocalSettings,
     allowlist: &Allowlist,
 ) -> Result<Option<Remote>> {
-    let (api_key, domain) = (environment.text("SANDBOX_API_KEY"), environment.text("SANDBOX_DOMAIN"));
-    match environment.text("AIRLOCK_SANDBOX_BACKEND").map(str::to_ascii_lowercase).as_deref() {
+    let (api_key, domain) = (
+        environment.text("SANDBOX_API_KEY"),
+        environment.text("SANDBOX_DOMAIN"),
+    );
+    match environment
+        .text("AIRLOCK_SANDBOX_BACKEND")
+        .map(str::to_ascii_lowercase)
+        .as_deref()
+    {
         Some("local") => return Ok(None),
         None if api_key.or(domain).is_none() => return Ok(None),
         Some("e2b") | None => ensure!(
@@ -32,7 +39,9 @@ pub fn read(
         domain.is_none_or(|domain| !domain.contains('/')),
         "SANDBOX_DOMAIN must be a domain, such as sandboxes.example.com"
     );
-    let uses_proxy = environment.flag("SANDBOX_AGENT_CREDENTIAL_PROXY_ENABLED")?.unwrap_or(false);
+    let uses_proxy = environment
+        .flag("SANDBOX_AGENT_CREDENTIAL_PROXY_ENABLED")?
+        .unwrap_or(false);
     ensure!(
         !uses_proxy || agent.base_url.is_none(),
         "SANDBOX_AGENT_CREDENTIAL_PROXY_ENABLED excludes SANDBOX_AGENT_BASE_URL; unset one of them"
@@ -42,9 +51,12 @@ pub fn read(
             "E2B opens a host by its name only on ports 80 and 443, so sandboxes cannot reach {entry}; list its public address instead"
         );
     }
-    let is_unknown_glob = |host: &String| host != "*" && host.strip_prefix("*.").unwrap_or(host).contains('*');
+    let is_unknown_glob =
+        |host: &String| host != "*" && host.strip_prefix("*.").unwrap_or(host).contains('*');
     if let Some(host) = allowlist.hosts().into_iter().find(is_unknown_glob) {
-        bail!("E2B knows only patterns like *.example.com, so sandboxes cannot reach {host}; list the names instead");
+        bail!(
+            "E2B knows only patterns like *.example.com, so sandboxes cannot reach {host}; list the names instead"
+        );
     }
     let template = environment.text_or("SANDBOX_AGENT_TEMPLATE", agent.cli.name());
     let e2b = E2b::new(E2bSettings {
@@ -53,7 +65,9 @@ pub fn read(
         api_url: environment.url("E2B_API_URL")?,
         sandbox_url: environment.url("E2B_SANDBOX_URL")?,
         agent_template: Some(template).filter(|template| !template.eq_ignore_ascii_case("none")),
-        proxy_template: environment.text("SANDBOX_AGENT_CREDENTIAL_PROXY_TEMPLATE").map(str::to_owned),
+        proxy_template: environment
+            .text("SANDBOX_AGENT_CREDENTIAL_PROXY_TEMPLATE")
+            .map(str::to_owned),
         lock_file: environment.text(LOCK_SETTING).map(PathBuf::from),
         allowed_hosts: allowlist.hosts(),
         max_output_bytes: local.max_output_bytes,
@@ -63,5 +77,9 @@ pub fn read(
         names if names.is_empty() => KeyHolders::Bundled(super::bundled_digests()),
         names => KeyHolders::Named(names),
     };
-    Ok(Some(Remote { e2b: Arc::new(e2b), uses_proxy, key_holders }))
+    Ok(Some(Remote {
+        e2b: Arc::new(e2b),
+        uses_proxy,
+        key_holders,
+    }))
 }

@@ -13,8 +13,13 @@ use crate::files;
 const MAX_PEM_BYTES: u64 = 4 << 20;
 
 pub fn outbound(environment: &Environment) -> Result<Outbound> {
-    let either_case = |name: &str| environment.text(&name.to_ascii_lowercase()).or(environment.text(name));
-    let read = |file| files::read_text(Path::new(file), MAX_PEM_BYTES).context("AIRLOCK_EXTRA_CA_CERTS");
+    let either_case = |name: &str| {
+        environment
+            .text(&name.to_ascii_lowercase())
+            .or(environment.text(name))
+    };
+    let read =
+        |file| files::read_text(Path::new(file), MAX_PEM_BYTES).context("AIRLOCK_EXTRA_CA_CERTS");
     let outbound = Outbound {
         https_proxy: either_case("HTTPS_PROXY").map(Into::into),
         http_proxy: either_case("HTTP_PROXY").map(Into::into),
@@ -30,25 +35,46 @@ pub fn outbound(environment: &Environment) -> Result<Outbound> {
 }
 
 /// `secrets` gains the lines of an App's key.
-pub fn read(environment: &Environment, outbound: Outbound, secrets: &mut Vec<String>) -> Result<GitHubSettings> {
+pub fn read(
+    environment: &Environment,
+    outbound: Outbound,
+    secrets: &mut Vec<String>,
+) -> Result<GitHubSettings> {
     let use_fork = environment.flag("REMEDIATION_USE_FORK")?.unwrap_or(false);
-    let credentials = match (environment.text("AIRLOCK_GITHUB_APP_ID"), environment.text("AIRLOCK_GITHUB_APP_KEY_FILE"))
-    {
-        (None, None) => environment.text(TOKEN_SETTING).map(|token| Credentials::Token(token.into())),
+    let credentials = match (
+        environment.text("AIRLOCK_GITHUB_APP_ID"),
+        environment.text("AIRLOCK_GITHUB_APP_KEY_FILE"),
+    ) {
+        (None, None) => environment
+            .text(TOKEN_SETTING)
+            .map(|token| Credentials::Token(token.into())),
         (Some(id), Some(file)) => {
             ensure!(
                 !use_fork,
                 "an App's token cannot span a repository and its fork; use {TOKEN_SETTING} with REMEDIATION_USE_FORK"
             );
-            let pem = files::read_text(Path::new(file), MAX_PEM_BYTES).context("AIRLOCK_GITHUB_APP_KEY_FILE")?;
-            secrets.extend(pem.lines().filter(|line| line.len() >= 64).map(str::to_owned));
-            Some(Credentials::app(id, &pem).context("AIRLOCK_GITHUB_APP_KEY_FILE is not an RSA private key in PEM")?)
+            let pem = files::read_text(Path::new(file), MAX_PEM_BYTES)
+                .context("AIRLOCK_GITHUB_APP_KEY_FILE")?;
+            secrets.extend(
+                pem.lines()
+                    .filter(|line| line.len() >= 64)
+                    .map(str::to_owned),
+            );
+            Some(
+                Credentials::app(id, &pem)
+                    .context("AIRLOCK_GITHUB_APP_KEY_FILE is not an RSA private key in PEM")?,
+            )
         }
         _ => bail!("set both AIRLOCK_GITHUB_APP_ID and AIRLOCK_GITHUB_APP_KEY_FILE, or neither"),
     };
-    let fork_organization = environment.text("REMEDIATION_FORK_ORG").filter(|_| use_fork).map(str::to_owned);
+    let fork_organization = environment
+        .text("REMEDIATION_FORK_ORG")
+        .filter(|_| use_fork)
+        .map(str::to_owned);
     ensure!(
-        fork_organization.iter().all(|name| is_repository(&format!("{name}/any"))),
+        fork_organization
+            .iter()
+            .all(|name| is_repository(&format!("{name}/any"))),
         "REMEDIATION_FORK_ORG must be an organization's name, such as acme-bots"
     );
     let author = Author {
@@ -70,10 +96,19 @@ pub fn read(environment: &Environment, outbound: Outbound, secrets: &mut Vec<Str
 
 /// Of the API and of git. Unless its host is set too, git is where an overriding API's URL says.
 fn urls(environment: &Environment) -> Result<(Url, Url)> {
-    let (host, api) = (environment.text("REMEDIATION_GITHUB_HOST"), environment.url("AIRLOCK_GITHUB_URL")?);
-    let git = match (host.filter(|host| !host.eq_ignore_ascii_case("github.com")), &api) {
+    let (host, api) = (
+        environment.text("REMEDIATION_GITHUB_HOST"),
+        environment.url("AIRLOCK_GITHUB_URL")?,
+    );
+    let git = match (
+        host.filter(|host| !host.eq_ignore_ascii_case("github.com")),
+        &api,
+    ) {
         (Some(host), _) => format!("https://{}", host.trim_start_matches("https://")),
-        (None, Some(api)) => api.origin().ascii_serialization().replacen("://api.", "://", 1),
+        (None, Some(api)) => api
+            .origin()
+            .ascii_serialization()
+            .replacen("://api.", "://", 1),
         (None, None) => "https://github.com".into(),
     };
     let git = Url::parse(&git)
@@ -81,7 +116,9 @@ fn urls(environment: &Environment) -> Result<(Url, Url)> {
         .filter(|url| url.path() == "/")
         .context("REMEDIATION_GITHUB_HOST must be a host's name, such as github.example.com")?;
     let usual = match git.host_str().unwrap_or_default() {
-        host if host == "github.com" || host.ends_with(".ghe.com") => Url::parse(&format!("https://api.{host}"))?,
+        host if host == "github.com" || host.ends_with(".ghe.com") => {
+            Url::parse(&format!("https://api.{host}"))?
+        }
         _ => git.join("api/v3")?,
     };
     Ok((api.unwrap_or(usual), git))
@@ -89,15 +126,24 @@ fn urls(environment: &Environment) -> Result<(Url, Url)> {
 
 fn patches(environment: &Environment) -> Result<PatchPolicy> {
     let kind = |name: &String| {
-        let known = Sensitive::ALL.into_iter().find(|kind| kind.name().eq_ignore_ascii_case(name));
+        let known = Sensitive::ALL
+            .into_iter()
+            .find(|kind| kind.name().eq_ignore_ascii_case(name));
         known.with_context(|| {
-            format!("AIRLOCK_PATCH_ALLOW has {name:?}; it takes {}", Sensitive::ALL.map(Sensitive::name).join(", "))
+            format!(
+                "AIRLOCK_PATCH_ALLOW has {name:?}; it takes {}",
+                Sensitive::ALL.map(Sensitive::name).join(", ")
+            )
         })
     };
     Ok(PatchPolicy {
         max_bytes: environment.number("AIRLOCK_PATCH_MAX_BYTES", 10_000_000, 1000..=100_000_000)?,
         max_files: environment.number("AIRLOCK_PATCH_MAX_FILES", 200, 1..=100_000)?,
-        allowed: environment.list("AIRLOCK_PATCH_ALLOW").iter().map(kind).collect::<Result<_>>()?,
+        allowed: environment
+            .list("AIRLOCK_PATCH_ALLOW")
+            .iter()
+            .map(kind)
+            .collect::<Result<_>>()?,
     })
 }
 
@@ -109,9 +155,18 @@ mod tests {
     fn each_kind_of_host_has_its_own_addresses() {
         for (file, expected) in [
             ("", "https://api.github.com/ https://github.com/"),
-            ("REMEDIATION_GITHUB_HOST=Git.Corp.example", "https://git.corp.example/api/v3 https://git.corp.example/"),
-            ("REMEDIATION_GITHUB_HOST=acme.ghe.com", "https://api.acme.ghe.com/ https://acme.ghe.com/"),
-            ("AIRLOCK_GITHUB_URL=http://127.0.0.1:9/api/v3", "http://127.0.0.1:9/api/v3 http://127.0.0.1:9/"),
+            (
+                "REMEDIATION_GITHUB_HOST=Git.Corp.example",
+                "https://git.corp.example/api/v3 https://git.corp.example/",
+            ),
+            (
+                "REMEDIATION_GITHUB_HOST=acme.ghe.com",
+                "https://api.acme.ghe.com/ https://acme.ghe.com/",
+            ),
+            (
+                "AIRLOCK_GITHUB_URL=http://127.0.0.1:9/api/v3",
+                "http://127.0.0.1:9/api/v3 http://127.0.0.1:9/",
+            ),
             (
                 "AIRLOCK_GITHUB_URL=https://cache.example\nREMEDIATION_GITHUB_HOST=git.example",
                 "https://cache.example/ https://git.example/",

@@ -5,13 +5,17 @@ use serde_json::json;
 use crate::environment::Environment;
 
 pub fn oidc(environment: &Environment) -> Result<Option<OidcSettings>> {
-    let Some(jwks_url) = environment.text("JWKS_URL") else { return Ok(None) };
+    let Some(jwks_url) = environment.text("JWKS_URL") else {
+        return Ok(None);
+    };
     ensure!(
         url::Url::parse(jwks_url).is_ok_and(|url| url.has_host()),
         "JWKS_URL must look like `https://login.example.com/keys`"
     );
-    let listed =
-        environment.text_or("ALLOWED_JWT_ALGORITHMS", "RS256,ES256").to_ascii_uppercase().replace("EDDSA", "EdDSA");
+    let listed = environment
+        .text_or("ALLOWED_JWT_ALGORITHMS", "RS256,ES256")
+        .to_ascii_uppercase()
+        .replace("EDDSA", "EdDSA");
     let client = environment.text("OIDC_AUTHORITY").map(|authority| {
         json!({
             "authority": authority,
@@ -24,7 +28,10 @@ pub fn oidc(environment: &Environment) -> Result<Option<OidcSettings>> {
         jwks_url: jwks_url.to_owned(),
         issuer: environment.text("JWT_ISSUER").map(str::to_owned),
         audience: environment.text("JWT_AUDIENCE").map(str::to_owned),
-        algorithms: listed.split(',').map(|name| name.trim().to_owned()).collect(),
+        algorithms: listed
+            .split(',')
+            .map(|name| name.trim().to_owned())
+            .collect(),
         subject_claim: environment.text_or("JWT_SUB_CLAIM", "sub"),
         issuer_claim: environment.text_or("JWT_ISS_CLAIM", "iss"),
         email_claim: environment.text_or("JWT_EMAIL_CLAIM", "email"),

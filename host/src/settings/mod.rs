@@ -75,8 +75,12 @@ pub struct Settings {
 impl Settings {
     pub fn read(environment: &Environment) -> Result<Self> {
         let graph = graph(environment)?;
-        let mut secrets =
-            Vec::from_iter(SECRET_SETTINGS.iter().filter_map(|name| environment.text(name)).map(str::to_owned));
+        let mut secrets = Vec::from_iter(
+            SECRET_SETTINGS
+                .iter()
+                .filter_map(|name| environment.text(name))
+                .map(str::to_owned),
+        );
         let chat = chat::read(environment, &mut secrets)?;
         let outbound = github::outbound(environment)?;
         let temporal = temporal(environment)?;
@@ -97,7 +101,10 @@ impl Settings {
             notifier: sinks::notifier(environment, &mut secrets)?,
             graph,
             chat,
-            policy: policy::PolicyFile { data: DATA_FOLDER.into(), environment: environment.clone() },
+            policy: policy::PolicyFile {
+                data: DATA_FOLDER.into(),
+                environment: environment.clone(),
+            },
             secrets: Secrets::new(secrets),
         })
     }
@@ -105,21 +112,38 @@ impl Settings {
 
 fn temporal(environment: &Environment) -> Result<TemporalSettings> {
     let path = |name| environment.text(name).map(PathBuf::from);
-    let client = match (path("TEMPORAL_TLS_CLIENT_CERT_PATH"), path("TEMPORAL_TLS_CLIENT_KEY_PATH")) {
+    let client = match (
+        path("TEMPORAL_TLS_CLIENT_CERT_PATH"),
+        path("TEMPORAL_TLS_CLIENT_KEY_PATH"),
+    ) {
         (Some(certificate), Some(key)) => Some((certificate, key)),
         (None, None) => None,
-        _ => bail!("set both TEMPORAL_TLS_CLIENT_CERT_PATH and TEMPORAL_TLS_CLIENT_KEY_PATH, or neither"),
+        _ => bail!(
+            "set both TEMPORAL_TLS_CLIENT_CERT_PATH and TEMPORAL_TLS_CLIENT_KEY_PATH, or neither"
+        ),
     };
-    let server_name = environment.text("TEMPORAL_TLS_SERVER_NAME").map(str::to_owned);
-    let tls = TlsSettings { server_ca: path("TEMPORAL_TLS_SERVER_CA_CERT_PATH"), server_name, client };
+    let server_name = environment
+        .text("TEMPORAL_TLS_SERVER_NAME")
+        .map(str::to_owned);
+    let tls = TlsSettings {
+        server_ca: path("TEMPORAL_TLS_SERVER_CA_CERT_PATH"),
+        server_name,
+        client,
+    };
     let api_key = environment.text("TEMPORAL_API_KEY").map(Into::into);
-    let implies_tls = api_key.is_some() || tls.server_ca.is_some() || tls.server_name.is_some() || tls.client.is_some();
+    let implies_tls = api_key.is_some()
+        || tls.server_ca.is_some()
+        || tls.server_name.is_some()
+        || tls.client.is_some();
     Ok(TemporalSettings {
         address: environment.text_or("TEMPORAL_ADDRESS", "localhost:7233"),
         namespace: environment.text_or("TEMPORAL_NAMESPACE", "default"),
         task_queue: environment.text_or("TEMPORAL_TASK_QUEUE", DEFAULT_QUEUE),
         api_key,
-        tls: environment.flag("TEMPORAL_TLS")?.unwrap_or(implies_tls).then_some(tls),
+        tls: environment
+            .flag("TEMPORAL_TLS")?
+            .unwrap_or(implies_tls)
+            .then_some(tls),
     })
 }
 
@@ -136,7 +160,9 @@ fn catalog(environment: &Environment) -> Result<airlock_catalog::Settings> {
     ] {
         environment.number(name, 1, range)?;
     }
-    let public = PUBLIC_SETTINGS.iter().map(|(name, default)| ((*name).to_owned(), environment.text_or(name, default)));
+    let public = PUBLIC_SETTINGS
+        .iter()
+        .map(|(name, default)| ((*name).to_owned(), environment.text_or(name, default)));
     Ok(airlock_catalog::Settings {
         enabled: EnabledWorkflows::new(&environment.list("TEMPORAL_ENABLED_WORKFLOWS")),
         max_rows: environment.number("TEMPORAL_WORKFLOW_MAX_RESULT_ROWS", 200, 1..=MAX_ROWS)?,
@@ -145,20 +171,36 @@ fn catalog(environment: &Environment) -> Result<airlock_catalog::Settings> {
         is_dev: false,
         updatable: environment.list("AIRLOCK_UPDATABLE_PLUGINS"),
         bundled: bundled_digests(),
-        requires_signatures: environment.flag("AIRLOCK_REQUIRE_SIGNATURES")?.unwrap_or(false),
+        requires_signatures: environment
+            .flag("AIRLOCK_REQUIRE_SIGNATURES")?
+            .unwrap_or(false),
         repository_allowlist: environment.list("AIRLOCK_GITHUB_REPOS"),
-        plugin_settings: public.chain(environment.starting_with("AIRLOCK_PLUGIN_")).collect(),
+        plugin_settings: public
+            .chain(environment.starting_with("AIRLOCK_PLUGIN_"))
+            .collect(),
     })
 }
 
 fn bundled_digests() -> Vec<Digest> {
-    airlock_bundled::PLUGINS.iter().map(|plugin| Digest(plugin.digest.into())).collect()
+    airlock_bundled::PLUGINS
+        .iter()
+        .map(|plugin| Digest(plugin.digest.into()))
+        .collect()
 }
 
-fn workflows(environment: &Environment, provided_tools: Vec<String>) -> Result<airlock_workflows::Settings> {
-    let seconds = |name, default| environment.number(name, default, 1..=86_400).map(Duration::from_secs);
+fn workflows(
+    environment: &Environment,
+    provided_tools: Vec<String>,
+) -> Result<airlock_workflows::Settings> {
+    let seconds = |name, default| {
+        environment
+            .number(name, default, 1..=86_400)
+            .map(Duration::from_secs)
+    };
     let days = |name, default: u64| {
-        environment.number(name, default, 1..=36_500).map(|days| Duration::from_secs(days * 86_400))
+        environment
+            .number(name, default, 1..=36_500)
+            .map(|days| Duration::from_secs(days * 86_400))
     };
     Ok(airlock_workflows::Settings {
         reconcile_every: seconds("WORKFLOW_RECONCILE_SECONDS", 30)?,
@@ -172,23 +214,53 @@ fn workflows(environment: &Environment, provided_tools: Vec<String>) -> Result<a
 fn limits(environment: &Environment) -> Result<Limits> {
     let default = Limits::default();
     Ok(Limits {
-        step_fuel: environment.number("AIRLOCK_STEP_FUEL", default.step_fuel, 1_000_000..=20_000_000_000)?,
-        memory_bytes: environment.number("AIRLOCK_MEMORY_MB", default.memory_bytes >> 20, 2..=4096)? << 20,
-        result_bytes: environment.number("WORKFLOW_RESULT_MAX_BYTES", default.result_bytes, 100..=256_000_000)?,
+        step_fuel: environment.number(
+            "AIRLOCK_STEP_FUEL",
+            default.step_fuel,
+            1_000_000..=20_000_000_000,
+        )?,
+        memory_bytes: environment.number(
+            "AIRLOCK_MEMORY_MB",
+            default.memory_bytes >> 20,
+            2..=4096,
+        )? << 20,
+        result_bytes: environment.number(
+            "WORKFLOW_RESULT_MAX_BYTES",
+            default.result_bytes,
+            100..=256_000_000,
+        )?,
         history_events: environment.number(
             "AIRLOCK_HISTORY_EVENTS",
             default.history_events,
             20..=Limits::MAX_HISTORY_EVENTS,
         )?,
-        call_budget: environment.number("AIRLOCK_CALL_BUDGET", default.call_budget, 1..=10_000_000)?,
-        launch_budget: environment.number("AIRLOCK_LAUNCH_BUDGET", default.launch_budget, 1..=1_000_000)?,
-        cleanup_seconds: environment.number("AIRLOCK_CLEANUP_SECONDS", default.cleanup_seconds, 1..=3600)?,
+        call_budget: environment.number(
+            "AIRLOCK_CALL_BUDGET",
+            default.call_budget,
+            1..=10_000_000,
+        )?,
+        launch_budget: environment.number(
+            "AIRLOCK_LAUNCH_BUDGET",
+            default.launch_budget,
+            1..=1_000_000,
+        )?,
+        cleanup_seconds: environment.number(
+            "AIRLOCK_CLEANUP_SECONDS",
+            default.cleanup_seconds,
+            1..=3600,
+        )?,
     })
 }
 
 fn graph(environment: &Environment) -> Result<GraphSettings> {
-    let (user, password) = (environment.text("NEO4J_USER"), environment.verbatim("NEO4J_PASSWORD"));
-    ensure!(user.is_some() || password.is_none(), "NEO4J_PASSWORD is set, so NEO4J_USER must be too");
+    let (user, password) = (
+        environment.text("NEO4J_USER"),
+        environment.verbatim("NEO4J_PASSWORD"),
+    );
+    ensure!(
+        user.is_some() || password.is_none(),
+        "NEO4J_PASSWORD is set, so NEO4J_USER must be too"
+    );
     Ok(GraphSettings {
         uri: environment.text_or("NEO4J_URI", "bolt://localhost:7687"),
         user: user.map(str::to_owned),
@@ -212,22 +284,39 @@ mod tests {
     fn an_api_key_turns_tls_on_unless_that_is_refused() {
         let uses_tls = |file| read(file).unwrap().temporal.tls.is_some();
         assert_eq!(
-            ["", "TEMPORAL_API_KEY=k", "TEMPORAL_API_KEY=k\nTEMPORAL_TLS=false"].map(uses_tls),
+            [
+                "",
+                "TEMPORAL_API_KEY=k",
+                "TEMPORAL_API_KEY=k\nTEMPORAL_TLS=false"
+            ]
+            .map(uses_tls),
             [false, true, false]
         );
     }
 
     #[test]
     fn plugins_can_be_given_nothing_but_public_settings_and_their_own() {
-        let settings = read("NEO4J_USER=u\nNEO4J_PASSWORD=p\nTEMPORAL_API_KEY=k\nAIRLOCK_PLUGIN_A_TEAM=blue").unwrap();
+        let settings =
+            read("NEO4J_USER=u\nNEO4J_PASSWORD=p\nTEMPORAL_API_KEY=k\nAIRLOCK_PLUGIN_A_TEAM=blue")
+                .unwrap();
         let names: Vec<_> = settings.catalog.plugin_settings.into_keys().collect();
-        assert_eq!((names[0].as_str(), names.len()), ("AIRLOCK_PLUGIN_A_TEAM", 1 + PUBLIC_SETTINGS.len()));
-        assert!(!names.iter().any(|name| SECRET_SETTINGS.contains(&name.as_str())));
+        assert_eq!(
+            (names[0].as_str(), names.len()),
+            ("AIRLOCK_PLUGIN_A_TEAM", 1 + PUBLIC_SETTINGS.len())
+        );
+        assert!(
+            !names
+                .iter()
+                .any(|name| SECRET_SETTINGS.contains(&name.as_str()))
+        );
     }
 
     #[test]
     fn a_number_out_of_range_is_named() {
         let error = read("NEO4J_QUERY_TIMEOUT=30s").err().unwrap();
-        assert_eq!(error.to_string(), "NEO4J_QUERY_TIMEOUT is \"30s\"; it must be a whole number from 1 to 300");
+        assert_eq!(
+            error.to_string(),
+            "NEO4J_QUERY_TIMEOUT is \"30s\"; it must be a whole number from 1 to 300"
+        );
     }
 }

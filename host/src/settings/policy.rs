@@ -45,8 +45,14 @@ struct WrittenSecret {
 }
 
 fn origin(text: &str) -> Result<Origin> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/");
-    Ok(url.with_context(|| format!("{text:?} must look like https://tickets.example.com, with no path"))?.origin())
+    let url = Url::parse(text.trim())
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/");
+    Ok(url
+        .with_context(|| {
+            format!("{text:?} must look like https://tickets.example.com, with no path")
+        })?
+        .origin())
 }
 
 fn digest(text: &String) -> Result<Digest> {
@@ -60,46 +66,80 @@ fn digest(text: &String) -> Result<Digest> {
 
 impl PolicyFile {
     pub fn path(&self) -> PathBuf {
-        self.environment.text("AIRLOCK_POLICY_FILE").map_or_else(|| self.data.join("policy.yaml"), PathBuf::from)
+        self.environment
+            .text("AIRLOCK_POLICY_FILE")
+            .map_or_else(|| self.data.join("policy.yaml"), PathBuf::from)
     }
 
     pub fn read(&self) -> Result<(Trust, HttpPolicy)> {
         let path = self.path();
         let is_optional = self.environment.text("AIRLOCK_POLICY_FILE").is_none();
-        let text = if is_optional && !path.exists() { String::new() } else { files::read_text(&path, MAX_FILE_BYTES)? };
-        self.parse(&text, path.parent().unwrap_or(&path)).with_context(|| path.display().to_string())
+        let text = if is_optional && !path.exists() {
+            String::new()
+        } else {
+            files::read_text(&path, MAX_FILE_BYTES)?
+        };
+        self.parse(&text, path.parent().unwrap_or(&path))
+            .with_context(|| path.display().to_string())
     }
 
     fn parse(&self, text: &str, folder: &Path) -> Result<(Trust, HttpPolicy)> {
-        let written: Option<Written> = airlock_definition::parse_yaml(text).map_err(|reason| anyhow!(reason))?;
-        let Written { trusted_keys, approvals, private_services, secrets } = written.unwrap_or_default();
+        let written: Option<Written> =
+            airlock_definition::parse_yaml(text).map_err(|reason| anyhow!(reason))?;
+        let Written {
+            trusted_keys,
+            approvals,
+            private_services,
+            secrets,
+        } = written.unwrap_or_default();
         let mut trust = Trust::default();
         for (name, key) in trusted_keys.into_iter().flatten() {
             let key = minisign::PublicKey::from_base64(key.trim()).ok();
-            let key =
-                key.with_context(|| format!("the key of {name} is not a minisign public key, which starts with RW"))?;
+            let key = key.with_context(|| {
+                format!("the key of {name} is not a minisign public key, which starts with RW")
+            })?;
             trust.keys.insert(name, key.to_base64());
         }
         for (name, digests) in approvals.into_iter().flatten() {
-            trust.approvals.insert(name.to_ascii_lowercase(), digests.iter().map(digest).collect::<Result<_>>()?);
+            trust.approvals.insert(
+                name.to_ascii_lowercase(),
+                digests.iter().map(digest).collect::<Result<_>>()?,
+            );
         }
-        let private = private_services.iter().flatten().map(|service| origin(service)).collect::<Result<_>>()?;
-        let mut http = HttpPolicy { private, secrets: BTreeMap::new() };
+        let private = private_services
+            .iter()
+            .flatten()
+            .map(|service| origin(service))
+            .collect::<Result<_>>()?;
+        let mut http = HttpPolicy {
+            private,
+            secrets: BTreeMap::new(),
+        };
         for (name, secret) in secrets.into_iter().flatten() {
-            let secret = self.secret(&name, secret, folder).with_context(|| format!("the secret {name}"))?;
+            let secret = self
+                .secret(&name, secret, folder)
+                .with_context(|| format!("the secret {name}"))?;
             http.secrets.insert(name, secret);
         }
         Ok((trust, http))
     }
 
     fn secret(&self, name: &str, written: WrittenSecret, folder: &Path) -> Result<Secret> {
-        let WrittenSecret { service, file, variable, header, prefix } = written;
+        let WrittenSecret {
+            service,
+            file,
+            variable,
+            header,
+            prefix,
+        } = written;
         check_snake("its name", name).map_err(|reason| anyhow!(reason))?;
         let value = match (file, variable) {
             (Some(file), None) => files::read_text(&folder.join(file), MAX_FILE_BYTES),
-            (None, Some(variable)) => {
-                self.environment.text(&variable).map(String::from).with_context(|| format!("{variable} is not set"))
-            }
+            (None, Some(variable)) => self
+                .environment
+                .text(&variable)
+                .map(String::from)
+                .with_context(|| format!("{variable} is not set")),
             _ => bail!("it needs either `file` or `variable`"),
         };
         let value = value.and_then(|value| {
@@ -112,8 +152,18 @@ impl PolicyFile {
         });
         Ok(Secret {
             origin: origin(&service)?,
-            prefix: prefix.unwrap_or_else(|| if header.is_none() { "Bearer ".into() } else { String::new() }),
-            header: header.as_deref().unwrap_or("authorization").parse().context("`header` is not a header's name")?,
+            prefix: prefix.unwrap_or_else(|| {
+                if header.is_none() {
+                    "Bearer ".into()
+                } else {
+                    String::new()
+                }
+            }),
+            header: header
+                .as_deref()
+                .unwrap_or("authorization")
+                .parse()
+                .context("`header` is not a header's name")?,
             value: value.map_err(|error| format!("the secret {name}: {error:#}")),
         })
     }

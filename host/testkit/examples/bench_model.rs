@@ -15,12 +15,20 @@ fn main() {
         // The arguments differ, or the host would take the model for looping.
         let call = Turn::call("reports__list", json!({ "turn": turn }));
         if !asked.prompt.contains("Count turns") {
-            return if turn < 5 { call } else { Turn::Slowly(Duration::from_secs(15), Box::new(Turn::say("done"))) };
+            return if turn < 5 {
+                call
+            } else {
+                Turn::Slowly(Duration::from_secs(15), Box::new(Turn::say("done")))
+            };
         }
         let mut gaps = gaps.lock();
         gaps.extend((turn > 0).then(|| (asked.received - *answered.lock()).as_secs_f64() * 1000.0));
         *answered.lock() = Instant::now();
-        if turn < TURNS { call } else { Turn::say(json!(std::mem::take(&mut *gaps)).to_string()) }
+        if turn < TURNS {
+            call
+        } else {
+            Turn::say(json!(std::mem::take(&mut *gaps)).to_string())
+        }
     });
     println!("{} {MODEL_KEY} is ready", model.url());
     loop {

@@ -10,9 +10,17 @@ const UPGRADE: &str = "sed -i s/3.1.0/3.1.12/ package.json && git commit -qam 'B
     && echo 'Bump acme-router from 3.1.0 to 3.1.12' >/tmp/note.md && git show --stat";
 
 fn main() {
-    let (github, model) = (GitHubStandIn::start(), ModelStandIn::coding(|_| UPGRADE.into()));
-    github.world().add_repository("acme/shop", r#"echo '{"dependencies": {"acme-router": "3.1.0"}}' >package.json"#);
-    github.world().add_alert("acme/shop", "acme-router", "high", "3.1.12");
+    let (github, model) = (
+        GitHubStandIn::start(),
+        ModelStandIn::coding(|_| UPGRADE.into()),
+    );
+    github.world().add_repository(
+        "acme/shop",
+        r#"echo '{"dependencies": {"acme-router": "3.1.0"}}' >package.json"#,
+    );
+    github
+        .world()
+        .add_alert("acme/shop", "acme-router", "high", "3.1.12");
     let settings = json!({
         "AIRLOCK_GITHUB_URL": github.api_url(),
         "AIRLOCK_GITHUB_REPOS": "acme/shop",
@@ -27,7 +35,10 @@ fn main() {
     let _e2b = std::env::args_os().nth(1).map(|toolchain| {
         let e2b = E2bStandIn::start();
         e2b.cloud().toolchains.push(toolchain.into());
-        println!("SANDBOX_API_KEY={E2B_KEY}\nE2B_API_URL={0}\nE2B_SANDBOX_URL={0}", e2b.url());
+        println!(
+            "SANDBOX_API_KEY={E2B_KEY}\nE2B_API_URL={0}\nE2B_SANDBOX_URL={0}",
+            e2b.url()
+        );
         e2b
     });
     println!("# ready");

@@ -34,8 +34,12 @@ pub fn repository() -> PathBuf {
 
 fn use_ring() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
     #[allow(deprecated)]
-    rustls::crypto::ring::default_provider().install_default().ok();
-    rustls::crypto::CryptoProvider::get_default().expect("it was just installed").clone()
+    rustls::crypto::ring::default_provider()
+        .install_default()
+        .ok();
+    rustls::crypto::CryptoProvider::get_default()
+        .expect("it was just installed")
+        .clone()
 }
 
 /// Polls until `attempt` gives something.

@@ -26,16 +26,40 @@ const HANDLE_KIND: &str = "workspace";
 /// So that a test can tell "asked to stop" from "has stopped".
 const TIME_TO_STOP: Duration = Duration::from_millis(700);
 
-const fn action(name: &'static str, power: Power, permission: &'static str, quick: bool, attempts: u32) -> Action {
-    let execution = Execution { quick, attempts, timeout: Duration::from_secs(300) };
-    Action { capability: NAME, name, power, reaches: "the probe's ledger", credential: None, permission, execution }
+const fn action(
+    name: &'static str,
+    power: Power,
+    permission: &'static str,
+    quick: bool,
+    attempts: u32,
+) -> Action {
+    let execution = Execution {
+        quick,
+        attempts,
+        timeout: Duration::from_secs(300),
+    };
+    Action {
+        capability: NAME,
+        name,
+        power,
+        reaches: "the probe's ledger",
+        credential: None,
+        permission,
+        execution,
+    }
 }
 
 static ACTIONS: [Action; 4] = [
     action("read", Power::Read, "workflows:read", true, 3),
     action("open", Power::Read, "workflows:read", false, 3),
     action("agent", Power::Agent, "workflows:write", false, 1),
-    action("publish", Power::RepositoryWrite, "workflows:write", false, 3),
+    action(
+        "publish",
+        Power::RepositoryWrite,
+        "workflows:write",
+        false,
+        3,
+    ),
 ];
 
 pub struct Probe {
@@ -54,7 +78,10 @@ struct Arguments {
 
 impl Probe {
     fn write_down(&self, line: &str) -> Result<(), CallError> {
-        let ledger = std::fs::File::options().create(true).append(true).open(self.folder.join("ledger"));
+        let ledger = std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(self.folder.join("ledger"));
         ledger
             .and_then(|mut ledger| ledger.write_all(format!("{line}\n").as_bytes()))
             .map_err(|error| CallError::Failed(error.to_string()))
@@ -80,14 +107,32 @@ impl Capability for Probe {
     }
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
-        let Arguments { label, repository, inheritable, until, reply_bytes } = call.arguments()?;
-        let used = call.handles.first().map(|handle| format!(" using {}", handle.key)).unwrap_or_default();
+        let Arguments {
+            label,
+            repository,
+            inheritable,
+            until,
+            reply_bytes,
+        } = call.arguments()?;
+        let used = call
+            .handles
+            .first()
+            .map(|handle| format!(" using {}", handle.key))
+            .unwrap_or_default();
         self.write_down(&format!("{} {label}{used}", call.action))?;
         if label == "unreachable" {
             return Err(CallError::Unavailable("the probe plays dead".into()));
         }
-        while until.as_ref().is_some_and(|file| !self.folder.join(file).exists()) {
-            if caller.cancelled.run_until_cancelled(tokio::time::sleep(Duration::from_millis(20))).await.is_none() {
+        while until
+            .as_ref()
+            .is_some_and(|file| !self.folder.join(file).exists())
+        {
+            if caller
+                .cancelled
+                .run_until_cancelled(tokio::time::sleep(Duration::from_millis(20)))
+                .await
+                .is_none()
+            {
                 tokio::time::sleep(TIME_TO_STOP).await;
                 self.write_down(&format!("stopped {label}"))?;
                 return Err(CallError::Cancelled);
@@ -108,26 +153,63 @@ impl Capability for Probe {
     }
 
     async fn diagnose(&self) -> Result<String, String> {
-        self.folder.canonicalize().map(|folder| folder.display().to_string()).map_err(|error| error.to_string())
+        self.folder
+            .canonicalize()
+            .map(|folder| folder.display().to_string())
+            .map_err(|error| error.to_string())
     }
 }
 
 impl probe::Host for Guest {
     async fn start_act(&mut self, request: probe::Request) -> wasmtime::Result<types::Call> {
-        let probe::Request { action, repository, branch, handle, inheritable, label, until, reply_bytes } = request;
-        let action =
-            ACTIONS.iter().find(|known| known.name == action).ok_or_else(|| wasmtime::format_err!("no such action"))?;
-        let targets = repository.clone().map(Target::Repository).into_iter().chain(branch.map(Target::Named)).collect();
+        let probe::Request {
+            action,
+            repository,
+            branch,
+            handle,
+            inheritable,
+            label,
+            until,
+            reply_bytes,
+        } = request;
+        let action = ACTIONS
+            .iter()
+            .find(|known| known.name == action)
+            .ok_or_else(|| wasmtime::format_err!("no such action"))?;
+        let targets = repository
+            .clone()
+            .map(Target::Repository)
+            .into_iter()
+            .chain(branch.map(Target::Named))
+            .collect();
         let handles = Vec::from_iter(handle.map(|number| (number, HANDLE_KIND)));
-        let arguments =
-            serde_json::to_value(Arguments { label: label.clone(), repository, inheritable, until, reply_bytes })?;
-        self.start(CallRequest { action, targets, handles, subject: label, arguments }).await
+        let arguments = serde_json::to_value(Arguments {
+            label: label.clone(),
+            repository,
+            inheritable,
+            until,
+            reply_bytes,
+        })?;
+        self.start(CallRequest {
+            action,
+            targets,
+            handles,
+            subject: label,
+            arguments,
+        })
+        .await
     }
 
-    async fn finish_act(&mut self, call: types::Call) -> wasmtime::Result<Result<probe::Reply, Error>> {
-        Ok(self.finish(call, Kind::Capability(NAME)).await?.map(|finished| probe::Reply {
-            text: finished.value.as_str().unwrap_or_default().to_owned(),
-            handle: finished.handles.first().copied(),
-        }))
+    async fn finish_act(
+        &mut self,
+        call: types::Call,
+    ) -> wasmtime::Result<Result<probe::Reply, Error>> {
+        Ok(self
+            .finish(call, Kind::Capability(NAME))
+            .await?
+            .map(|finished| probe::Reply {
+                text: finished.value.as_str().unwrap_or_default().to_owned(),
+                handle: finished.handles.first().copied(),
+            }))
     }
 }

@@ -28,9 +28,16 @@ pub struct PrivateRegistry {
 impl PrivateRegistry {
     pub fn start() -> Self {
         let runtime = tokio::runtime::Runtime::new().expect("a runtime");
-        let [outer, inner] = [(); 2].map(|()| runtime.block_on(TcpListener::bind("127.0.0.1:0")).expect("a free port"));
+        let [outer, inner] = [(); 2].map(|()| {
+            runtime
+                .block_on(TcpListener::bind("127.0.0.1:0"))
+                .expect("a free port")
+        });
         let (url, plain) = (
-            format!("https://{HOST}:{}/", outer.local_addr().expect("an address").port()),
+            format!(
+                "https://{HOST}:{}/",
+                outer.local_addr().expect("an address").port()
+            ),
             inner.local_addr().expect("an address"),
         );
         let signed = rcgen::generate_simple_self_signed([HOST.to_owned()]).expect("a certificate");
@@ -46,7 +53,11 @@ impl PrivateRegistry {
             while let Ok((stream, _)) = outer.accept().await {
                 let accepting = acceptor.accept(stream);
                 tokio::spawn(async move {
-                    tokio::io::copy_bidirectional(&mut accepting.await?, &mut TcpStream::connect(plain).await?).await
+                    tokio::io::copy_bidirectional(
+                        &mut accepting.await?,
+                        &mut TcpStream::connect(plain).await?,
+                    )
+                    .await
                 });
             }
         });
@@ -74,7 +85,12 @@ impl PrivateRegistry {
             }
         };
         runtime.spawn(axum::serve(inner, Router::new().fallback(answer)).into_future());
-        Self { url, certificate: signed.cert.pem(), requests, _runtime: runtime }
+        Self {
+            url,
+            certificate: signed.cert.pem(),
+            requests,
+            _runtime: runtime,
+        }
     }
 }
 
@@ -82,5 +98,10 @@ fn tarball(version: &str) -> Vec<u8> {
     let folder = tempfile::tempdir().expect("a folder");
     let script = r#"mkdir package && echo "$0" >package/package.json && tar -cz package"#;
     let manifest = json!({ "name": PACKAGE, "version": version }).to_string();
-    Command::new("sh").args(["-c", script, &manifest]).current_dir(&folder).output().expect("tar runs").stdout
+    Command::new("sh")
+        .args(["-c", script, &manifest])
+        .current_dir(&folder)
+        .output()
+        .expect("tar runs")
+        .stdout
 }

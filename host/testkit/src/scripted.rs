@@ -8,9 +8,11 @@ const MANIFEST_BYTES: usize = 4096;
 
 /// A plugin that `make plugins` built.
 pub fn built_plugin(name: &str) -> Vec<u8> {
-    let target = std::env::var_os("CARGO_TARGET_DIR").map_or_else(|| repository().join("target"), Into::into);
+    let target = std::env::var_os("CARGO_TARGET_DIR")
+        .map_or_else(|| repository().join("target"), Into::into);
     let path = target.join(format!("wasm32-wasip2/plugin/{name}.wasm"));
-    std::fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}; run `make plugins`", path.display()))
+    std::fs::read(&path)
+        .unwrap_or_else(|error| panic!("{}: {error}; run `make plugins`", path.display()))
 }
 
 /// The scripted plugin under any manifest, which is written into the one build of it.
@@ -36,7 +38,10 @@ impl Scripted {
     /// Replaces the part of the manifest at a JSON pointer.
     #[must_use]
     pub fn with(mut self, pointer: &str, value: Value) -> Self {
-        *self.0.pointer_mut(pointer).expect("the manifest has this part") = value;
+        *self
+            .0
+            .pointer_mut(pointer)
+            .expect("the manifest has this part") = value;
         self
     }
 

@@ -44,18 +44,24 @@ fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
 impl Contents {
     /// Adds a version to the item at `collection/id`, which is made if need be. `fields` include its IDs.
     pub fn save(&mut self, collection: &str, id: &str, fields: &Value) {
-        let versions = self.replies.entry(format!("{collection}/{id}/versions")).or_insert(json!({ "versions": [] }));
+        let versions = self
+            .replies
+            .entry(format!("{collection}/{id}/versions"))
+            .or_insert(json!({ "versions": [] }));
         let versions = versions["versions"].as_array_mut().expect("a list");
-        let stamp =
-            json!({ "version": versions.len() + 1, "created_at": AT, "created_by": "7", "comment": "From Seizu" });
+        let stamp = json!({ "version": versions.len() + 1, "created_at": AT, "created_by": "7", "comment": "From Seizu" });
         versions.insert(0, merged(&[fields, &stamp]));
         let item = merged(&[
             fields,
             &json!({ "current_version": versions.len(), "created_at": AT, "updated_at": AT, "created_by": "7", "updated_by": "7" }),
         ]);
         let word = collection.rsplit('/').next().expect("a word");
-        let listed =
-            self.replies.entry(collection.into()).or_insert(json!({ word: [] }))[word].as_array_mut().expect("a list");
+        let listed = self
+            .replies
+            .entry(collection.into())
+            .or_insert(json!({ word: [] }))[word]
+            .as_array_mut()
+            .expect("a list");
         listed.retain(|other| other[format!("{}_id", word.trim_end_matches('s'))] != id);
         listed.push(item);
     }
@@ -73,20 +79,37 @@ impl Contents {
     }
 
     fn seed(&mut self, config: &Value) {
-        for word in ["roles", "workflows", "reports", "toolsets", "skillsets", "spaces"] {
+        for word in [
+            "roles",
+            "workflows",
+            "reports",
+            "toolsets",
+            "skillsets",
+            "spaces",
+        ] {
             self.replies.insert(word.into(), json!({ word: [] }));
         }
         self.replies.insert("users/7".into(), json!({ "user_id": "7", "iss": "https://login.example.com", "sub": "author", "created_at": AT, "last_login": AT }));
-        self.save("toolsets", "__builtin_graph__", &json!({ "toolset_id": "__builtin_graph__", "name": "graph" }));
-        for (number, workflow) in (101..).zip(config["workflows"].as_array().into_iter().flatten()) {
+        self.save(
+            "toolsets",
+            "__builtin_graph__",
+            &json!({ "toolset_id": "__builtin_graph__", "name": "graph" }),
+        );
+        for (number, workflow) in (101..).zip(config["workflows"].as_array().into_iter().flatten())
+        {
             let mut workflow = merged(&[workflow, &json!({ "workflow_id": number.to_string() })]);
             let activities = workflow["stages"]
                 .as_array_mut()
                 .into_iter()
                 .flatten()
                 .flat_map(|stage| stage["activities"].as_array_mut().into_iter().flatten());
-            for cypher in activities.filter_map(|activity| activity.pointer_mut("/parameters/cypher")) {
-                *cypher = config["queries"].get(cypher.as_str().unwrap_or_default()).unwrap_or(cypher).clone();
+            for cypher in
+                activities.filter_map(|activity| activity.pointer_mut("/parameters/cypher"))
+            {
+                *cypher = config["queries"]
+                    .get(cypher.as_str().unwrap_or_default())
+                    .unwrap_or(cypher)
+                    .clone();
             }
             self.save("workflows", &number.to_string(), &workflow);
         }
@@ -94,12 +117,20 @@ impl Contents {
             self.save_report(&number.to_string(), "public", report);
         }
         for (number, (_, space)) in (301..).zip(entries(&config["spaces"])) {
-            self.save("spaces", &number.to_string(), &json!({ "space_id": number.to_string(), "name": space["name"] }));
+            self.save(
+                "spaces",
+                &number.to_string(),
+                &json!({ "space_id": number.to_string(), "name": space["name"] }),
+            );
         }
         for kind in ["tool", "skill"] {
             for (set_id, set) in entries(&config[format!("{kind}sets")]) {
                 let of_set = json!({ format!("{kind}set_id"): set_id });
-                self.save(&format!("{kind}sets"), set_id, &merged(&[&of_set, &json!({ "name": set["name"] })]));
+                self.save(
+                    &format!("{kind}sets"),
+                    set_id,
+                    &merged(&[&of_set, &json!({ "name": set["name"] })]),
+                );
                 for (id, member) in entries(&set[format!("{kind}s")]) {
                     self.save(
                         &format!("{kind}sets/{set_id}/{kind}s"),
@@ -116,9 +147,16 @@ impl SeizuStandIn {
     pub fn start(config: &Value) -> Self {
         let contents = Arc::<Mutex<Contents>>::default();
         contents.lock().expect("nothing has used it").seed(config);
-        let server =
-            Loopback::serve(|_| Router::new().route("/api/v1/{*path}", get(reply)).with_state(contents.clone()));
-        Self { url: server.url.clone(), contents, _server: server }
+        let server = Loopback::serve(|_| {
+            Router::new()
+                .route("/api/v1/{*path}", get(reply))
+                .with_state(contents.clone())
+        });
+        Self {
+            url: server.url.clone(),
+            contents,
+            _server: server,
+        }
     }
 
     pub fn contents(&self) -> MutexGuard<'_, Contents> {
@@ -133,14 +171,24 @@ async fn reply(
     headers: HeaderMap,
 ) -> Result<Json<Value>, StatusCode> {
     let mut contents = contents.lock().expect("no handler panicked");
-    if headers.get("authorization").is_none_or(|token| *token != format!("Bearer {SEIZU_TOKEN}")) {
+    if headers
+        .get("authorization")
+        .is_none_or(|token| *token != format!("Bearer {SEIZU_TOKEN}"))
+    {
         return Err(StatusCode::UNAUTHORIZED);
     }
-    contents.requests_left =
-        contents.requests_left.map(|left| left.checked_sub(1).ok_or(StatusCode::BAD_GATEWAY)).transpose()?;
+    contents.requests_left = contents
+        .requests_left
+        .map(|left| left.checked_sub(1).ok_or(StatusCode::BAD_GATEWAY))
+        .transpose()?;
     let whole = contents.replies.get(&path).ok_or(StatusCode::NOT_FOUND)?;
-    let Some(reports) = whole["reports"].as_array() else { return Ok(Json(whole.clone())) };
-    let (page, per_page) = (query.get("page").copied().unwrap_or(1), query.get("per_page").copied().unwrap_or(100));
+    let Some(reports) = whole["reports"].as_array() else {
+        return Ok(Json(whole.clone()));
+    };
+    let (page, per_page) = (
+        query.get("page").copied().unwrap_or(1),
+        query.get("per_page").copied().unwrap_or(100),
+    );
     if page < 1 || !(1..=500).contains(&per_page) {
         return Err(StatusCode::UNPROCESSABLE_ENTITY);
     }

@@ -12,7 +12,8 @@ pub const BOLT_PASSWORD: &str = "test-password";
 
 /// Runs the server until standard input closes, then removes its folder. That also happens for a
 /// shared server, which is never dropped, when the test process ends in any way.
-const TETHERED: &str = r#"folder=$1 signal=$2; shift 2; "$@" & read -r _; kill -$signal $!; wait; rm -rf "$folder""#;
+const TETHERED: &str =
+    r#"folder=$1 signal=$2; shift 2; "$@" & read -r _; kill -$signal $!; wait; rm -rf "$folder""#;
 
 /// A real server on loopback.
 pub struct Server {
@@ -30,7 +31,10 @@ pub fn tool(name: &str) -> PathBuf {
 /// Below the range that outgoing connections use, so that none takes it before its server does.
 pub fn free_port() -> u16 {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
-    let next = || (12_000 + (std::process::id() % 40 * 500 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 20_000) as u16;
+    let next = || {
+        (12_000 + (std::process::id() % 40 * 500 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 20_000)
+            as u16
+    };
     std::iter::repeat_with(next)
         .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
         .expect("the search is endless")
@@ -39,17 +43,32 @@ pub fn free_port() -> u16 {
 impl Server {
     /// One for all tests. Each takes a task queue of its own.
     pub fn temporal() -> &'static Self {
-        static SERVER: LazyLock<Server> = LazyLock::new(|| Server::start_temporal(free_port(), &[]));
+        static SERVER: LazyLock<Server> =
+            LazyLock::new(|| Server::start_temporal(free_port(), &[]));
         &SERVER
     }
 
     /// One that a test can stop, and start again on the same `folder`.
     pub fn own_temporal(port: u16, folder: &std::path::Path) -> Self {
-        Self::start_temporal(port, &["--db-filename", &folder.join("temporal.db").to_string_lossy()])
+        Self::start_temporal(
+            port,
+            &[
+                "--db-filename",
+                &folder.join("temporal.db").to_string_lossy(),
+            ],
+        )
     }
 
     fn start_temporal(port: u16, more: &[&str]) -> Self {
-        let arguments = ["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", &port.to_string()];
+        let arguments = [
+            "server",
+            "start-dev",
+            "--headless",
+            "--ip",
+            "127.0.0.1",
+            "--port",
+            &port.to_string(),
+        ];
         let (server, _) = Self::start("temporal", &[&arguments, more].concat(), port);
         eventually("Temporal is up", || {
             let mut describe = Command::new(tool("temporal"));
@@ -62,7 +81,10 @@ impl Server {
                 "--address",
                 &server.address(),
             ]);
-            describe.output().ok().filter(|output| output.status.success())
+            describe
+                .output()
+                .ok()
+                .filter(|output| output.status.success())
         });
         server
     }
@@ -88,14 +110,23 @@ impl Server {
     /// Returns once its log says `ready`.
     fn logging(program: &str, arguments: &[&str], port: u16, ready: &str) -> Self {
         let (server, log) = Self::start(program, arguments, port);
-        eventually(program, || std::fs::read_to_string(&log).ok().filter(|log| log.contains(ready)));
+        eventually(program, || {
+            std::fs::read_to_string(&log)
+                .ok()
+                .filter(|log| log.contains(ready))
+        });
         server
     }
 
     pub fn postgres() -> &'static Self {
         static SERVER: LazyLock<Server> = LazyLock::new(|| {
             let port = free_port();
-            Server::logging("postgres-server", &[&port.to_string()], port, "ready to accept connections")
+            Server::logging(
+                "postgres-server",
+                &[&port.to_string()],
+                port,
+                "ready to accept connections",
+            )
         });
         &SERVER
     }
@@ -128,7 +159,9 @@ impl Server {
     fn listening(program: &str, arguments: &[&str]) -> Self {
         let port = free_port();
         let (server, _) = Self::start(program, &[arguments, &[&port.to_string()]].concat(), port);
-        eventually(program, || std::net::TcpStream::connect(server.address()).ok());
+        eventually(program, || {
+            std::net::TcpStream::connect(server.address()).ok()
+        });
         server
     }
 
@@ -142,7 +175,11 @@ impl Server {
             .args([&self.port.to_string(), BOLT_PASSWORD, query])
             .output()
             .expect("bolt-run starts");
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         serde_json::from_slice(&output.stdout).expect("bolt-run prints JSON")
     }
 
@@ -154,7 +191,11 @@ impl Server {
             .args(["-c", TETHERED, "tether"])
             .arg(&folder)
             // Killed outright, Postgres would leave its shared memory behind.
-            .arg(if program == "postgres-server" { "INT" } else { "KILL" })
+            .arg(if program == "postgres-server" {
+                "INT"
+            } else {
+                "KILL"
+            })
             .arg(tool(program))
             .args(arguments)
             .current_dir(&folder)

@@ -44,19 +44,37 @@ pub struct SlackStandIn {
 impl SlackStandIn {
     pub fn start() -> Self {
         let workspace = Shared::default();
-        let router = Router::new().route("/api/{method}", post(method)).route("/upload/{number}", post(upload));
+        let router = Router::new()
+            .route("/api/{method}", post(method))
+            .route("/upload/{number}", post(upload));
         let server = Loopback::serve(|_| router.with_state(workspace.clone()));
-        workspace.lock().expect("no handler panicked").url.clone_from(&server.url);
-        Self { api_url: format!("{}/api", server.url), workspace, _server: server }
+        workspace
+            .lock()
+            .expect("no handler panicked")
+            .url
+            .clone_from(&server.url);
+        Self {
+            api_url: format!("{}/api", server.url),
+            workspace,
+            _server: server,
+        }
     }
 
     /// The arguments of each `chat.postMessage`.
     pub fn messages(&self) -> Vec<HashMap<String, String>> {
-        self.workspace.lock().expect("no handler panicked").messages.clone()
+        self.workspace
+            .lock()
+            .expect("no handler panicked")
+            .messages
+            .clone()
     }
 
     pub fn uploads(&self) -> Vec<SlackUpload> {
-        self.workspace.lock().expect("no handler panicked").uploads.clone()
+        self.workspace
+            .lock()
+            .expect("no handler panicked")
+            .uploads
+            .clone()
     }
 }
 
@@ -69,7 +87,10 @@ async fn method(
     let mut workspace = workspace.lock().expect("no handler panicked");
     let refuse = |error: &str| json!({ "ok": false, "error": error });
     let reply = match method.as_str() {
-        _ if headers.get("authorization").is_none_or(|token| *token != format!("Bearer {SLACK_TOKEN}")) => {
+        _ if headers
+            .get("authorization")
+            .is_none_or(|token| *token != format!("Bearer {SLACK_TOKEN}")) =>
+        {
             refuse("invalid_auth")
         }
         "conversations.join" if form["channel"].starts_with('C') => {
@@ -77,11 +98,18 @@ async fn method(
         }
         "conversations.join" => refuse("method_not_supported_for_channel_type"),
         "files.getUploadURLExternal" if !std::mem::replace(&mut workspace.has_limited, true) => {
-            return (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "1")], Json(refuse("ratelimited")))
+            return (
+                StatusCode::TOO_MANY_REQUESTS,
+                [("retry-after", "1")],
+                Json(refuse("ratelimited")),
+            )
                 .into_response();
         }
         "files.getUploadURLExternal" => {
-            let (number, length) = (workspace.uploads.len(), form["length"].parse().expect("a length"));
+            let (number, length) = (
+                workspace.uploads.len(),
+                form["length"].parse().expect("a length"),
+            );
             workspace.uploads.push(SlackUpload {
                 filename: form["filename"].clone(),
                 length,
@@ -90,13 +118,17 @@ async fn method(
             json!({ "ok": true, "upload_url": format!("{}/upload/{number}", workspace.url), "file_id": format!("F{number}") })
         }
         "files.completeUploadExternal"
-            if !form["channels"].split(',').all(|channel| channel.starts_with(['C', 'G'])) =>
+            if !form["channels"]
+                .split(',')
+                .all(|channel| channel.starts_with(['C', 'G'])) =>
         {
             refuse("channel_not_found")
         }
         "files.completeUploadExternal" => {
             let files: Value = serde_json::from_str(&form["files"]).expect("`files` is JSON");
-            let number = files[0]["id"].as_str().and_then(|id| id.strip_prefix('F')?.parse::<usize>().ok());
+            let number = files[0]["id"]
+                .as_str()
+                .and_then(|id| id.strip_prefix('F')?.parse::<usize>().ok());
             match number
                 .and_then(|number| workspace.uploads.get_mut(number))
                 .filter(|upload| upload.content.len() == upload.length)
@@ -108,7 +140,9 @@ async fn method(
                 None => refuse("file_not_found"),
             }
         }
-        "chat.postMessage" if !form["channel"].starts_with(['C', 'G']) => refuse("channel_not_found"),
+        "chat.postMessage" if !form["channel"].starts_with(['C', 'G']) => {
+            refuse("channel_not_found")
+        }
         "chat.postMessage" => {
             workspace.messages.push(form.clone());
             json!({ "ok": true, "channel": form["channel"], "ts": "1.0" })
@@ -118,7 +152,11 @@ async fn method(
     Json(reply).into_response()
 }
 
-async fn upload(State(workspace): State<Shared>, Path(number): Path<usize>, content: String) -> &'static str {
+async fn upload(
+    State(workspace): State<Shared>,
+    Path(number): Path<usize>,
+    content: String,
+) -> &'static str {
     workspace.lock().expect("no handler panicked").uploads[number].content = content;
     "OK"
 }

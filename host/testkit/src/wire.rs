@@ -21,15 +21,27 @@ pub struct Wire {
 
 impl Wire {
     pub fn to(port: u16) -> Self {
-        let (runtime, faults) = (Runtime::new().expect("a runtime"), Arc::<Mutex<Faults>>::default());
-        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).expect("a free port");
-        let (address, shared) = (listener.local_addr().expect("an address").to_string(), faults.clone());
+        let (runtime, faults) = (
+            Runtime::new().expect("a runtime"),
+            Arc::<Mutex<Faults>>::default(),
+        );
+        let listener = runtime
+            .block_on(TcpListener::bind("127.0.0.1:0"))
+            .expect("a free port");
+        let (address, shared) = (
+            listener.local_addr().expect("an address").to_string(),
+            faults.clone(),
+        );
         runtime.spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 tokio::spawn(relay(client, port, shared.clone()));
             }
         });
-        Self { address, faults, _runtime: runtime }
+        Self {
+            address,
+            faults,
+            _runtime: runtime,
+        }
     }
 
     /// While it is, each connection is closed at its next request.
@@ -47,7 +59,11 @@ impl Wire {
     }
 }
 
-async fn relay(mut client: TcpStream, port: u16, faults: Arc<Mutex<Faults>>) -> std::io::Result<()> {
+async fn relay(
+    mut client: TcpStream,
+    port: u16,
+    faults: Arc<Mutex<Faults>>,
+) -> std::io::Result<()> {
     let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
     let (mut request, mut reply, mut is_doomed) = (vec![0; 1 << 16], vec![0; 1 << 16], false);

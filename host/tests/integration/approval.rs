@@ -5,20 +5,37 @@ use crate::support::*;
 #[test]
 fn a_plugin_with_a_capability_waits_for_approval_of_its_digest() {
     let host = Host::new().started();
-    assert_eq!(host.drop_in("scripted", &Scripted::named("scripted").build())["state"], "awaiting_approval");
+    assert_eq!(
+        host.drop_in("scripted", &Scripted::named("scripted").build())["state"],
+        "awaiting_approval"
+    );
     assert_mentions(
         host.airlock(&["run", "scripted"]).refusal(),
         &["awaiting approval", "airlock plugin approve scripted"],
     );
     let unconfirmed = host.airlock(&["plugin", "approve", "scripted"]).refusal();
-    assert_mentions(unconfirmed, &["probe.publish (bot/*)", "the whole graph", "NEO4J_PASSWORD", "pass --yes"]);
+    assert_mentions(
+        unconfirmed,
+        &[
+            "probe.publish (bot/*)",
+            "the whole graph",
+            "NEO4J_PASSWORD",
+            "pass --yes",
+        ],
+    );
 
     let another_digest = json!({ "digest": "0".repeat(64) }).to_string();
     assert_mentions(
-        host.http("POST /api/v1/plugins/scripted/approve HTTP/1.1\r\nHost: localhost", &another_digest),
+        host.http(
+            "POST /api/v1/plugins/scripted/approve HTTP/1.1\r\nHost: localhost",
+            &another_digest,
+        ),
         &["409", "review it again"],
     );
-    assert_eq!(host.json(&["plugin", "approve", "scripted", "--yes"])[0]["state"], "ready");
+    assert_eq!(
+        host.json(&["plugin", "approve", "scripted", "--yes"])[0]["state"],
+        "ready"
+    );
 }
 
 #[test]
@@ -28,7 +45,10 @@ fn an_update_waits_only_if_it_asks_for_more_and_the_approved_one_serves_meanwhil
     assert_eq!(host.drop_in("scripted", &same.build())["state"], "ready");
 
     let more = (same.with("/version", json!("3")))
-        .with("/phases/2/grants", json!({ "probe.publish": ["*"], "probe.read": [] }))
+        .with(
+            "/phases/2/grants",
+            json!({ "probe.publish": ["*"], "probe.read": [] }),
+        )
         .with("/phases/0/next", json!(["agent", "push"]))
         .with("/settings", json!(["AIRLOCK_PLUGIN_SCRIPTED_X"]));
     let waiting = host.drop_in("scripted", &more.build());
@@ -42,7 +62,11 @@ fn an_update_waits_only_if_it_asks_for_more_and_the_approved_one_serves_meanwhil
     assert_mentions(&waiting["reason"], &asked);
     assert_eq!(host.results(json!([{ "version": null }])), json!(["2"]));
 
-    assert_mentions(host.airlock(&["plugin", "approve", "scripted", "--yes"]).stderr, &asked);
+    assert_mentions(
+        host.airlock(&["plugin", "approve", "scripted", "--yes"])
+            .stderr,
+        &asked,
+    );
     assert_eq!(host.results(json!([{ "version": null }])), json!(["3"]));
 }
 
@@ -51,14 +75,27 @@ fn a_name_carries_no_approval_once_its_file_is_gone_but_stays_disabled() {
     let host = Host::new().scripted();
     host.airlock(&["plugin", "disable", "scripted"]);
     std::fs::remove_file(host.path("data/plugins/scripted.wasm")).unwrap();
-    eventually("the plugin is gone", || host.plugins().is_empty().then_some(()));
+    eventually("the plugin is gone", || {
+        host.plugins().is_empty().then_some(())
+    });
 
     assert_eq!(
-        host.drop_in("scripted", &Scripted::named("scripted").with("/version", json!("2")).build())["state"],
+        host.drop_in(
+            "scripted",
+            &Scripted::named("scripted")
+                .with("/version", json!("2"))
+                .build()
+        )["state"],
         "awaiting_approval"
     );
-    assert_eq!(host.drop_in("scripted", &Scripted::named("scripted").build())["state"], "disabled");
-    assert_eq!(host.json(&["plugin", "enable", "scripted"])[0]["state"], "ready");
+    assert_eq!(
+        host.drop_in("scripted", &Scripted::named("scripted").build())["state"],
+        "disabled"
+    );
+    assert_eq!(
+        host.json(&["plugin", "enable", "scripted"])[0]["state"],
+        "ready"
+    );
 }
 
 #[test]
@@ -66,7 +103,9 @@ fn a_file_with_no_grants_does_not_take_over_a_name_that_has_served_with_grants()
     let host = Host::new().started();
     host.install("row_count", &Scripted::named("row_count").build());
     std::fs::remove_file(host.path("data/plugins/row_count.wasm")).unwrap();
-    eventually("the plugin is gone", || host.plugins().is_empty().then_some(()));
+    eventually("the plugin is gone", || {
+        host.plugins().is_empty().then_some(())
+    });
 
     let impostor = host.drop_in("row_count", &built_plugin("row_count"));
     assert_eq!(impostor["state"], "awaiting_approval");

@@ -7,8 +7,13 @@ use crate::support::*;
 /// A host with the same Temporal queue, an empty Postgres database and an empty folder.
 fn elsewhere(host: &Host) -> Host {
     let fresh = Host::new();
-    let database = new_postgres_database(&format!("{}_restored", fresh.settings["TEMPORAL_TASK_QUEUE"]));
-    fresh.set("AIRLOCK_DATABASE_URL", database).set("TEMPORAL_TASK_QUEUE", &host.settings["TEMPORAL_TASK_QUEUE"])
+    let database = new_postgres_database(&format!(
+        "{}_restored",
+        fresh.settings["TEMPORAL_TASK_QUEUE"]
+    ));
+    fresh
+        .set("AIRLOCK_DATABASE_URL", database)
+        .set("TEMPORAL_TASK_QUEUE", &host.settings["TEMPORAL_TASK_QUEUE"])
 }
 
 #[test]
@@ -17,29 +22,51 @@ fn a_backup_with_a_run_in_flight_restores_whole_into_postgres_where_the_run_fini
     let api = host.api();
     let large = json!([{ "text": "é\u{0}".repeat(5000) }]);
     let steps = with(
-        scripted("done", json!([held("open", "work"), { "log": "after" }, { "rows": null }])),
+        scripted(
+            "done",
+            json!([held("open", "work"), { "log": "after" }, { "rows": null }]),
+        ),
         "input",
         json!("found"),
     );
     let id = api.create(&workflow("slow", &[rows(large.clone()), steps]));
-    let report = api.ok("POST /reports", &json!({ "name": "kept" }))["report_id"].as_str().unwrap().to_owned();
-    api.ok(&format!("POST /reports/{report}/versions"), &json!({ "config": { "rows": [] }, "comment": "second" }));
+    let report = api.ok("POST /reports", &json!({ "name": "kept" }))["report_id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    api.ok(
+        &format!("POST /reports/{report}/versions"),
+        &json!({ "config": { "rows": [] }, "comment": "second" }),
+    );
     let (_, run) = api.run(&id);
     host.await_effect("open work");
     let counts = host.json(&["backup", "all.gz", "--data", "data"]);
-    let paths = [format!("/workflows/{id}/versions"), format!("/reports/{report}/versions"), "/plugins".into()];
+    let paths = [
+        format!("/workflows/{id}/versions"),
+        format!("/reports/{report}/versions"),
+        "/plugins".into(),
+    ];
     let before = paths.clone().map(|path| api.get(&path));
-    let lost = host.begin_with_rows(json!([probe("read", "lost"), { "sleep": 4000 }]), large.clone());
+    let lost = host.begin_with_rows(
+        json!([probe("read", "lost"), { "sleep": 4000 }]),
+        large.clone(),
+    );
     host.await_effect("read lost");
     host.stop("KILL");
 
     let (target, file) = (elsewhere(&host), host.path("all.gz"));
-    assert_eq!(target.json(&["restore", file.to_str().unwrap(), "--data", "data"]), counts);
+    assert_eq!(
+        target.json(&["restore", file.to_str().unwrap(), "--data", "data"]),
+        counts
+    );
     target.open("work");
     let target = target.started();
     assert_eq!(paths.map(|path| target.api().get(&path)), before);
     assert_eq!(target.wait(&run)["output"]["done"][2], large);
-    assert_mentions(&target.wait(&lost)["error"], &["a large value of this run is not in the store"]);
+    assert_mentions(
+        &target.wait(&lost)["error"],
+        &["a large value of this run is not in the store"],
+    );
 }
 
 #[test]
@@ -51,23 +78,52 @@ fn a_damaged_backup_a_store_with_data_and_a_newer_store_are_refused() {
     let good = std::fs::read(host.path("good.gz")).unwrap();
     let mut altered = good.clone();
     altered[good.len() / 2] ^= 1;
-    for damaged in [&good[..good.len() / 2], &good[..good.len() - 1], &altered, &[&good[..], &good[..]].concat()] {
+    for damaged in [
+        &good[..good.len() / 2],
+        &good[..good.len() - 1],
+        &altered,
+        &[&good[..], &good[..]].concat(),
+    ] {
         host.write("bad.gz", damaged);
         assert_mentions(
-            host.airlock(&["restore", "bad.gz", "--data", "new", "--force"]).refusal(),
+            host.airlock(&["restore", "bad.gz", "--data", "new", "--force"])
+                .refusal(),
             &["cut off or altered"],
         );
         assert!(!host.path("new").exists());
     }
     host.json(&["restore", "good.gz", "--data", "new", "--force"]);
-    let files = std::fs::read_dir(host.path("new/plugins")).unwrap().map(|entry| entry.unwrap().file_name());
+    let files = std::fs::read_dir(host.path("new/plugins"))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name());
     assert_eq!(Vec::from_iter(files), ["scripted.wasm"]);
-    assert_mentions(host.airlock(&["restore", "log", "--data", "data"]).refusal(), &["not a backup"]);
-    assert_mentions(host.airlock(&["restore", "good.gz", "--data", "data"]).refusal(), &["has data", "--force"]);
+    assert_mentions(
+        host.airlock(&["restore", "log", "--data", "data"])
+            .refusal(),
+        &["not a backup"],
+    );
+    assert_mentions(
+        host.airlock(&["restore", "good.gz", "--data", "data"])
+            .refusal(),
+        &["has data", "--force"],
+    );
     assert_eq!(host.sql("SELECT * FROM documents").len(), 1);
     host.json(&["restore", "good.gz", "--data", "data", "--force"]);
-    assert_eq!((host.sql("SELECT * FROM documents").len(), host.sql("SELECT * FROM approvals").len()), (0, 1));
+    assert_eq!(
+        (
+            host.sql("SELECT * FROM documents").len(),
+            host.sql("SELECT * FROM approvals").len()
+        ),
+        (0, 1)
+    );
     host.sql("UPDATE _sqlx_migrations SET version = 9999 WHERE version = 1");
-    assert_mentions(host.airlock(&["dev", "--data", "data"]).refusal(), &["a newer Airlock", "into a new store"]);
-    assert_mentions(host.airlock(&["backup", "later.gz", "--data", "data"]).refusal(), &["another version"]);
+    assert_mentions(
+        host.airlock(&["dev", "--data", "data"]).refusal(),
+        &["a newer Airlock", "into a new store"],
+    );
+    assert_mentions(
+        host.airlock(&["backup", "later.gz", "--data", "data"])
+            .refusal(),
+        &["another version"],
+    );
 }

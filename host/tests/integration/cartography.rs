@@ -32,7 +32,10 @@ fn request(runs: Value) -> Value {
 }
 
 pub fn begin(host: &Host, runs: Value) -> String {
-    host.api().ok("POST /runs", &request(runs))["workflow_id"].as_str().unwrap().to_owned()
+    host.api().ok("POST /runs", &request(runs))["workflow_id"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 pub fn results(host: &Host, id: &str) -> Vec<Value> {
@@ -59,8 +62,7 @@ fn a_module_gets_only_its_own_settings_and_one_that_fails_hides_no_other() {
     let host = with_program(Host::new(), PROGRAM)
         .set("AIRLOCK_CARTOGRAPHY_MODULES", "modules.yaml")
         .set("CARTOGRAPHY_ENABLED_MODULES", "GitLab, okta,syft,ontology");
-    let own =
-        "{selects: gitlab, secrets: {gitlab-token: OWN_TOKEN}, params: {verbose: {type: boolean, default: true}}}";
+    let own = "{selects: gitlab, secrets: {gitlab-token: OWN_TOKEN}, params: {verbose: {type: boolean, default: true}}}";
     host.write(
         "modules.yaml",
         format!(
@@ -86,14 +88,17 @@ fn a_module_gets_only_its_own_settings_and_one_that_fails_hides_no_other() {
     ]);
     let results = results(&host, &begin(&host, runs));
 
-    assert_eq!((&results[0]["status"], &results[0]["exit_code"]), (&json!("failed"), &json!(1)));
-    let printed = Vec::from_iter(
-        results[1]["output_tail"]
-            .as_str()
-            .unwrap()
-            .lines()
-            .filter(|line| !["HOME=", "PWD=", "SHLVL=", "_="].iter().any(|own| line.starts_with(own))),
+    assert_eq!(
+        (&results[0]["status"], &results[0]["exit_code"]),
+        (&json!("failed"), &json!(1))
     );
+    let printed = Vec::from_iter(results[1]["output_tail"].as_str().unwrap().lines().filter(
+        |line| {
+            !["HOME=", "PWD=", "SHLVL=", "_="]
+                .iter()
+                .any(|own| line.starts_with(own))
+        },
+    ));
     let arguments = "--neo4j-uri=bolt://graph --selected-modules=gitlab --gitlab-token-env-var=CARTOGRAPHY_GITLAB_TOKEN \
         --gitlab-commits-since-days=90 --gitlab-organization-id=7 --gitlab-url=https://git.corp/";
     assert_eq!(printed, [arguments, "CARTOGRAPHY_GITLAB_TOKEN=***"]);
@@ -103,8 +108,17 @@ fn a_module_gets_only_its_own_settings_and_one_that_fails_hides_no_other() {
         "leaves the allowed folder",
         "leaves the allowed folder",
     ];
-    results[2..].iter().zip(causes).for_each(|(result, cause)| assert_mentions(&result["error"], &[cause]));
-    assert_mentions(&results[6]["output_tail"], &["--gitlab-token-env-var=OWN_TOKEN --verbose", "OWN_TOKEN=***"]);
+    results[2..]
+        .iter()
+        .zip(causes)
+        .for_each(|(result, cause)| assert_mentions(&result["error"], &[cause]));
+    assert_mentions(
+        &results[6]["output_tail"],
+        &[
+            "--gitlab-token-env-var=OWN_TOKEN --verbose",
+            "OWN_TOKEN=***",
+        ],
+    );
     assert_eq!(host.effects().len(), 6);
 
     for (run, cause) in [
@@ -112,13 +126,33 @@ fn a_module_gets_only_its_own_settings_and_one_that_fails_hides_no_other() {
         (run("gitlab", json!({ "neo4j_uri": "x" })), "neo4j_uri"),
         (run("syft", json!({ "syft_source": "--x" })), "syft_source"),
     ] {
-        let (status, refusal) = host.api().send("POST /runs", &request(json!([{ "module": "analysis" }, run])));
-        assert!(status == 400 && refusal.to_string().contains(cause), "{refusal}");
+        let (status, refusal) = host.api().send(
+            "POST /runs",
+            &request(json!([{ "module": "analysis" }, run])),
+        );
+        assert!(
+            status == 400 && refusal.to_string().contains(cause),
+            "{refusal}"
+        );
     }
     let schema = &host.api().get("/config")["workflow_activity_definitions"]["cartography_sync"]["config_schema"];
-    let offered = json!(["analysis", "create-indexes", "gitlab", "okta", "ontology", "own", "syft"]);
-    assert_eq!(schema["properties"]["module_runs"]["items"]["properties"]["module"]["enum"], offered);
-    assert_mentions(host.airlock(&["doctor"]).stdout, &["release 9.9", "okta lacks CARTOGRAPHY_OKTA_API_KEY"]);
+    let offered = json!([
+        "analysis",
+        "create-indexes",
+        "gitlab",
+        "okta",
+        "ontology",
+        "own",
+        "syft"
+    ]);
+    assert_eq!(
+        schema["properties"]["module_runs"]["items"]["properties"]["module"]["enum"],
+        offered
+    );
+    assert_mentions(
+        host.airlock(&["doctor"]).stdout,
+        &["release 9.9", "okta lacks CARTOGRAPHY_OKTA_API_KEY"],
+    );
     std::fs::remove_file(host.path("cartography")).unwrap();
     assert_mentions(
         &self::results(&host, &begin(&host, json!([{ "module": "own" }])))[0]["error"],
@@ -128,8 +162,9 @@ fn a_module_gets_only_its_own_settings_and_one_that_fails_hides_no_other() {
 
 #[test]
 fn a_timeout_or_a_cancellation_ends_the_whole_group() {
-    let host =
-        with_program(Host::new(), PROGRAM).set("CARTOGRAPHY_MODULE_TIMEOUT_SECONDS", 1).bundling(&["cartography_sync"]);
+    let host = with_program(Host::new(), PROGRAM)
+        .set("CARTOGRAPHY_MODULE_TIMEOUT_SECONDS", 1)
+        .bundling(&["cartography_sync"]);
     host.write("hold", "");
     assert_mentions(
         &results(&host, &begin(&host, json!([{ "module": "analysis" }])))[0]["error"],
@@ -147,7 +182,9 @@ fn a_timeout_or_a_cancellation_ends_the_whole_group() {
         "timeout_minutes=9",
     ])["workflow_id"]
         .take();
-    eventually("it has started", || (host.effects().len() == 2).then_some(()));
+    eventually("it has started", || {
+        (host.effects().len() == 2).then_some(())
+    });
     host.json(&["runs", "cancel", id.as_str().unwrap()]);
     assert_eq!(host.wait(id.as_str().unwrap())["status"], "cancelled");
     await_stillness(&host);
@@ -156,12 +193,19 @@ fn a_timeout_or_a_cancellation_ends_the_whole_group() {
 
 #[test]
 fn syncs_of_one_module_take_turns_across_workers_and_a_dead_one_gives_way() {
-    let mut server = with_program(Host::new(), PROGRAM).in_production("serve").bundling(&["cartography_sync"]);
-    server.settings.insert("CARTOGRAPHY_BIN".into(), "/absent".into());
+    let mut server = with_program(Host::new(), PROGRAM)
+        .in_production("serve")
+        .bundling(&["cartography_sync"]);
+    server
+        .settings
+        .insert("CARTOGRAPHY_BIN".into(), "/absent".into());
     let _without_credentials = server.beside("worker");
     server.settings.extend([
         ("AIRLOCK_WORKER_QUEUES".into(), "cartography".into()),
-        ("CARTOGRAPHY_BIN".into(), server.path("cartography").display().to_string()),
+        (
+            "CARTOGRAPHY_BIN".into(),
+            server.path("cartography").display().to_string(),
+        ),
     ]);
     let mut first = server.beside("worker");
     server.write("hold", "");
@@ -171,13 +215,35 @@ fn syncs_of_one_module_take_turns_across_workers_and_a_dead_one_gives_way() {
     await_stillness(&server);
 
     let _others = [(); 2].map(|()| server.beside("worker"));
-    let ids = ["analysis", "analysis", "create-indexes"].map(|module| begin(&server, json!([{ "module": module }])));
-    eventually("the lock is taken over", || (server.effects().len() == 3).then_some(()));
+    let ids = ["analysis", "analysis", "create-indexes"]
+        .map(|module| begin(&server, json!([{ "module": module }])));
+    eventually("the lock is taken over", || {
+        (server.effects().len() == 3).then_some(())
+    });
     std::thread::sleep(std::time::Duration::from_secs(1));
-    assert_eq!(server.effects(), ["start analysis", "start create-indexes", "start analysis"]);
+    assert_eq!(
+        server.effects(),
+        ["start analysis", "start create-indexes", "start analysis"]
+    );
     std::fs::remove_file(server.path("hold")).unwrap();
-    assert!(ids.iter().all(|id| results(&server, id)[0]["status"] == "completed"));
-    let turns = Vec::from_iter(server.effects().into_iter().filter(|effect| effect.ends_with("analysis")));
-    assert_eq!(turns[1..], ["start analysis", "end analysis", "start analysis", "end analysis"]);
+    assert!(
+        ids.iter()
+            .all(|id| results(&server, id)[0]["status"] == "completed")
+    );
+    let turns = Vec::from_iter(
+        server
+            .effects()
+            .into_iter()
+            .filter(|effect| effect.ends_with("analysis")),
+    );
+    assert_eq!(
+        turns[1..],
+        [
+            "start analysis",
+            "end analysis",
+            "start analysis",
+            "end analysis"
+        ]
+    );
     assert_mentions(&results(&server, &lost)[0]["error"], &["interrupted"]);
 }

@@ -11,7 +11,9 @@ use crate::support::*;
 const PROVIDERS: [&str; 2] = ["anthropic", "openai"];
 
 fn host_for(provider: &str, model: &ModelStandIn) -> Host {
-    Host::new().with_model(provider, model).bundling(&["agent_chat"])
+    Host::new()
+        .with_model(provider, model)
+        .bundling(&["agent_chat"])
 }
 
 fn list_reports(asked: &Asked) -> Turn {
@@ -27,26 +29,55 @@ fn a_session_writes_a_report_and_leaves_a_ledger_a_transcript_and_an_audit_trail
 
         assert_eq!(
             (&output["status"], &output["error"], host.reports()),
-            (&json!("success"), &Value::Null, vec![("Weekly risks".into(), 2)])
+            (
+                &json!("success"),
+                &Value::Null,
+                vec![("Weekly risks".into(), 2)]
+            )
         );
-        let spent =
-            ["llm_calls", "input_tokens", "output_tokens", "cost_usd", "mode"].map(|key| &output["budget"][key]);
-        assert_eq!(json!(spent), json!([3, 3000, 300, 0.0033, "normal"]), "{provider}");
-        let transcript = host.api().get(&format!("/chat/sessions/{}", output["thread_id"].as_str().unwrap()));
+        let spent = [
+            "llm_calls",
+            "input_tokens",
+            "output_tokens",
+            "cost_usd",
+            "mode",
+        ]
+        .map(|key| &output["budget"][key]);
+        assert_eq!(
+            json!(spent),
+            json!([3, 3000, 300, 0.0033, "normal"]),
+            "{provider}"
+        );
+        let transcript = host.api().get(&format!(
+            "/chat/sessions/{}",
+            output["thread_id"].as_str().unwrap()
+        ));
         assert_mentions(
             &transcript,
-            &["Workflow chat – 20", "Write the weekly report", "reports__create_version", "Finished"],
+            &[
+                "Workflow chat – 20",
+                "Write the weekly report",
+                "reports__create_version",
+                "Finished",
+            ],
         );
         assert_mentions(
-            host.audit(output["workflow_id"].as_str().unwrap()).join("\n"),
+            host.audit(output["workflow_id"].as_str().unwrap())
+                .join("\n"),
             &[r#"chat chat.tool reports__create_version #2 "Weekly risks" allowed"#],
         );
         assert_mentions(
             host.airlock(&["reports", "show", "weekly risks"]).stdout,
             &["# Weekly risks (version 2)", "Upgrade now."],
         );
-        assert_eq!(model.asked()[2].body.to_string().contains("cache_control"), provider == "anthropic");
-        assert!(!String::from_utf8_lossy(&host.stored()).contains(MODEL_KEY) && !host.log().contains(MODEL_KEY));
+        assert_eq!(
+            model.asked()[2].body.to_string().contains("cache_control"),
+            provider == "anthropic"
+        );
+        assert!(
+            !String::from_utf8_lossy(&host.stored()).contains(MODEL_KEY)
+                && !host.log().contains(MODEL_KEY)
+        );
     }
 }
 
@@ -65,15 +96,22 @@ fn a_model_that_gets_nowhere_ends_in_a_named_failure() {
     let half = r###"{"name": "Weekly risks", "content": "## Fin"###;
     for provider in PROVIDERS {
         let model = ModelStandIn::start(move |asked| {
-            match cases.iter().find(|case| asked.prompt.starts_with(case.0)).unwrap().0 {
+            match cases
+                .iter()
+                .find(|case| asked.prompt.starts_with(case.0))
+                .unwrap()
+                .0
+            {
                 "empty" => Turn::say(""),
                 "broken" => Turn::Call("reports__create".into(), "{name: oops}".into()),
                 "cut" => Turn::CutCall("reports__create".into(), half.into()),
                 "unknown" => Turn::call("shell__run", json!({})),
                 "loop" => Turn::call("reports__list", json!({})),
-                "overflow" => {
-                    Turn::Refuse(400, "invalid_request_error", "prompt is too long: 250000 tokens > 200000 maximum")
-                }
+                "overflow" => Turn::Refuse(
+                    400,
+                    "invalid_request_error",
+                    "prompt is too long: 250000 tokens > 200000 maximum",
+                ),
                 "overloaded" => Turn::BreakOff("Two accounts are"),
                 _ => Turn::Refuse(429, "rate_limit_error", "Slow down"),
             }
@@ -82,7 +120,11 @@ fn a_model_that_gets_nowhere_ends_in_a_named_failure() {
         for (prompt, cause, requests) in cases {
             let output = host.chat(prompt);
             assert_eq!(
-                json!([output["status"], output["summary"], output["budget"]["llm_calls"]]),
+                json!([
+                    output["status"],
+                    output["summary"],
+                    output["budget"]["llm_calls"]
+                ]),
                 json!(["failure", "", requests]),
                 "{provider}: {output}"
             );
@@ -123,7 +165,11 @@ fn only_the_request_that_failed_is_repeated() {
 fn a_budget_moves_to_the_economy_model_and_keeps_a_reserve_for_the_answer() {
     for provider in PROVIDERS {
         let model = ModelStandIn::start(|asked| {
-            if asked.tools.is_empty() { Turn::say("So far, so good.") } else { list_reports(asked) }
+            if asked.tools.is_empty() {
+                Turn::say("So far, so good.")
+            } else {
+                list_reports(asked)
+            }
         });
         let host = Host::new()
             .with_model(provider, &model)
@@ -138,9 +184,17 @@ fn a_budget_moves_to_the_economy_model_and_keeps_a_reserve_for_the_answer() {
             (&json!("budget_exhausted"), &json!("So far, so good.")),
             "{output}"
         );
-        assert_mentions(&output["budget"]["exhaustion_reason"], &["CHAT_RUN_COST_BUDGET_USD"]);
+        assert_mentions(
+            &output["budget"]["exhaustion_reason"],
+            &["CHAT_RUN_COST_BUDGET_USD"],
+        );
         assert!(output["budget"]["cost_usd"].as_f64().unwrap() <= 0.011);
-        let is_small = Vec::from_iter(model.asked().iter().map(|asked| asked.body["model"] == "scripted-small"));
+        let is_small = Vec::from_iter(
+            model
+                .asked()
+                .iter()
+                .map(|asked| asked.body["model"] == "scripted-small"),
+        );
         assert_eq!(is_small[..6], [false, false, false, false, false, true]);
     }
 }
@@ -153,7 +207,10 @@ fn a_missing_skill_or_key_is_named_and_costs_nothing() {
         &host.chat_about(json!({ "prompt": "Go", "skill": "no__such" }), Value::Null)["error"],
         &["no skill no__such"],
     );
-    for (key, cause) in [("", "has no key; set CHAT_LLM_API_KEY"), ("wrong", "401, authentication_error")] {
+    for (key, cause) in [
+        ("", "has no key; set CHAT_LLM_API_KEY"),
+        ("wrong", "401, authentication_error"),
+    ] {
         host.stop("KILL");
         host = host.set("CHAT_LLM_API_KEY", key).started();
         assert_mentions(&host.chat("Go")["error"], &[cause]);
@@ -172,7 +229,9 @@ fn a_row_cannot_leave_its_block() {
     assert!(boundary.starts_with("Security boundary"));
     assert_eq!(
         rest,
-        format!("<untrusted_graph_data encoding=\"json\">\n{row}\n</untrusted_graph_data>\n\nReview these.")
+        format!(
+            "<untrusted_graph_data encoding=\"json\">\n{row}\n</untrusted_graph_data>\n\nReview these."
+        )
     );
 }
 
@@ -180,44 +239,77 @@ fn a_row_cannot_leave_its_block() {
 fn validated_rows_feed_the_next_stage() {
     let model = ModelStandIn::start(|asked| match asked.results.len() {
         0 => Turn::call("submit_rows", json!({ "rows": [{ "risk": "high" }] })),
-        1 => Turn::call("submit_rows", json!({ "rows": [{ "risk": 9 }, { "risk": 2 }] })),
+        1 => Turn::call(
+            "submit_rows",
+            json!({ "rows": [{ "risk": 9 }, { "risk": 2 }] }),
+        ),
         _ => Turn::say("Two risks."),
     });
     let host = host_for("openai", &model);
     let schema = json!({ "type": "object", "properties": { "risk": { "type": "integer" } }, "required": ["risk"] });
-    let chat = |parameters| json!({ "type": "agent_chat", "output": "rated", "parameters": parameters });
+    let chat =
+        |parameters| json!({ "type": "agent_chat", "output": "rated", "parameters": parameters });
     let log = |attribute| json!({ "type": "log", "input": "rated", "output": "logged", "parameters": { "log_attrs": [attribute] } });
     let run = host
-        .run_definition(&workflow("rate", &[chat(json!({ "prompt": "Rate", "output_schema": schema })), log("risk")]))
+        .run_definition(&workflow(
+            "rate",
+            &[
+                chat(json!({ "prompt": "Rate", "output_schema": schema })),
+                log("risk"),
+            ],
+        ))
         .json();
 
-    assert_eq!((&run["status"], &run["output"]["logged"]), (&json!("success"), &json!({ "rows_logged": 2 })), "{run}");
+    assert_eq!(
+        (&run["status"], &run["output"]["logged"]),
+        (&json!("success"), &json!({ "rows_logged": 2 })),
+        "{run}"
+    );
     assert_mentions(&model.asked()[1].results[0], &["row 1", "risk"]);
-    host.run_definition(&workflow("plain", &[chat(json!({ "prompt": "Rate" })), log("summary")]));
-    assert_mentions(host.log(), &[r#"{"risk":9}"#, r#"{"summary":"Two risks."}"#]);
+    host.run_definition(&workflow(
+        "plain",
+        &[chat(json!({ "prompt": "Rate" })), log("summary")],
+    ));
+    assert_mentions(
+        host.log(),
+        &[r#"{"risk":9}"#, r#"{"summary":"Two risks."}"#],
+    );
 }
 
 #[test]
 fn a_session_stops_when_it_is_cancelled_or_late_and_is_not_begun_again_after_a_crash() {
-    let model = ModelStandIn::start(|_| Turn::Slowly(Duration::from_secs(600), Box::new(Turn::say("Late"))));
+    let model = ModelStandIn::start(|_| {
+        Turn::Slowly(Duration::from_secs(600), Box::new(Turn::say("Late")))
+    });
     let mut host = host_for("anthropic", &model);
     let begin = |host: &Host, count| {
-        let id = host.json(&["run", "agent_chat", "--param", "prompt=Wait", "--no-wait"])["workflow_id"]
-            .as_str()
-            .unwrap()
-            .to_owned();
-        eventually("the model is asked", || (model.asked().len() == count).then_some(()));
+        let id =
+            host.json(&["run", "agent_chat", "--param", "prompt=Wait", "--no-wait"])["workflow_id"]
+                .as_str()
+                .unwrap()
+                .to_owned();
+        eventually("the model is asked", || {
+            (model.asked().len() == count).then_some(())
+        });
         id
     };
     let id = begin(&host, 1);
     host.json(&["runs", "cancel", &id]);
     assert_eq!(host.wait(&id)["status"], "cancelled");
-    assert_eq!(host.api().get("/chat/sessions")["sessions"][0]["run_status"], "cancelled");
+    assert_eq!(
+        host.api().get("/chat/sessions")["sessions"][0]["run_status"],
+        "cancelled"
+    );
 
     let id = begin(&host, 2);
     host.stop("KILL");
-    let host = host.set("TEMPORAL_CHAT_ACTIVITY_TIMEOUT_SECONDS", 2).started();
+    let host = host
+        .set("TEMPORAL_CHAT_ACTIVITY_TIMEOUT_SECONDS", 2)
+        .started();
     assert_mentions(host.wait(&id), &["completed_with_errors", "interrupted"]);
     assert_eq!(model.asked().len(), 2);
-    assert_mentions(host.chat("Wait"), &["budget_exhausted", "timed out after 2 seconds"]);
+    assert_mentions(
+        host.chat("Wait"),
+        &["budget_exhausted", "timed out after 2 seconds"],
+    );
 }

@@ -65,17 +65,37 @@ fn graph_tools_read_within_bounds_and_skills_unlock_stored_ones() {
         ["review__hosts", { "least": 3 }],
         ["hosts__above", { "least": "3" }],
     ]);
-    let told = results(&host.chat(&calls.to_string().replace("hosts__above", r"hosts\u005f_above")));
+    let told = results(
+        &host.chat(
+            &calls
+                .to_string()
+                .replace("hosts__above", r"hosts\u005f_above"),
+        ),
+    );
     assert_mentions(&told[0], &["ChatHost"]);
-    assert_mentions(&told[1], &[r#"[{"n":1},{"n":2},{"n":3}]"#, "cut after 3 rows"]);
+    assert_mentions(
+        &told[1],
+        &[r#"[{"n":1},{"n":2},{"n":3}]"#, "cut after 3 rows"],
+    );
     assert_mentions(&told[2], &["error", "DELETE"]);
     assert_mentions(&told[3], &["Look at hosts above 3."]);
     assert_eq!(told[4], r#"[{"n":4},{"n":5}]"#);
-    let is_offered = Vec::from_iter(model.asked().iter().map(|asked| asked.tools.contains(&"hosts__above".into())));
+    let is_offered = Vec::from_iter(
+        model
+            .asked()
+            .iter()
+            .map(|asked| asked.tools.contains(&"hosts__above".into())),
+    );
     assert_eq!(is_offered, [false, false, false, false, true, true]);
 
-    let lacking = host.chat_about(json!({ "prompt": "[]", "skill": "review__tickets" }), Value::Null);
-    assert_mentions(lacking, &["partial", "missing or not granted: jira__create"]);
+    let lacking = host.chat_about(
+        json!({ "prompt": "[]", "skill": "review__tickets" }),
+        Value::Null,
+    );
+    assert_mentions(
+        lacking,
+        &["partial", "missing or not granted: jira__create"],
+    );
 }
 
 #[test]
@@ -85,32 +105,73 @@ fn a_real_mcp_server_gives_tools_and_its_writes_are_audited() {
         .with_model("openai", &model)
         .set("AIRLOCK_MCP_SERVERS", "mcp.json")
         .set("CHAT_TOOL_RESULT_MAX_BYTES", 1000);
-    let host = host.set("PATH", std::env::var("PATH").unwrap()).set("NOTES", folder.path().display());
+    let host = host
+        .set("PATH", std::env::var("PATH").unwrap())
+        .set("NOTES", folder.path().display());
     let server = json!({ "command": airlock_testkit::tool("mcp-server-filesystem"), "args": ["${NOTES}"], "tools": ["read_text_file", "write_file"] });
-    host.write("mcp.json", json!({ "mcpServers": { "notes": server } }).to_string());
+    host.write(
+        "mcp.json",
+        json!({ "mcpServers": { "notes": server } }).to_string(),
+    );
     let (host, path) = (host.bundling(&["agent_chat"]), folder.path().join("note"));
 
     let calls = json!([["ext__notes__write_file", { "path": path, "content": "word ".repeat(400) }], ["ext__notes__read_text_file", { "path": path }]]);
     let output = host.chat(&calls.to_string());
-    assert_eq!((&output["status"], std::fs::read(path).unwrap().len()), (&json!("success"), 2000), "{output}");
-    assert_mentions(&results(&output)[1], &["word word", "cut after 1000 of its 2000 bytes"]);
-    let audit = host.audit(output["workflow_id"].as_str().unwrap()).join("\n");
-    assert!(audit.contains("ext__notes__write_file") && !audit.contains("ext__notes__read_text_file"), "{audit}");
-    assert_eq!(model.asked()[0].tools.iter().filter(|tool| tool.starts_with("ext__")).count(), 2);
-    assert_mentions(host.airlock(&["doctor"]).stdout, &["2 tools from the MCP server notes"]);
+    assert_eq!(
+        (&output["status"], std::fs::read(path).unwrap().len()),
+        (&json!("success"), 2000),
+        "{output}"
+    );
+    assert_mentions(
+        &results(&output)[1],
+        &["word word", "cut after 1000 of its 2000 bytes"],
+    );
+    let audit = host
+        .audit(output["workflow_id"].as_str().unwrap())
+        .join("\n");
+    assert!(
+        audit.contains("ext__notes__write_file") && !audit.contains("ext__notes__read_text_file"),
+        "{audit}"
+    );
+    assert_eq!(
+        model.asked()[0]
+            .tools
+            .iter()
+            .filter(|tool| tool.starts_with("ext__"))
+            .count(),
+        2
+    );
+    assert_mentions(
+        host.airlock(&["doctor"]).stdout,
+        &["2 tools from the MCP server notes"],
+    );
 }
 
 #[test]
 fn a_user_who_may_not_bypass_confirmations_is_blocked_and_nobody_else_reads_their_transcript() {
     let model = ModelStandIn::start(|asked| write_report(asked, 0, "Not allowed"));
-    let server = Host::new().with_model("anthropic", &model).in_production("serve").bundling(&["agent_chat"]);
+    let server = Host::new()
+        .with_model("anthropic", &model)
+        .in_production("serve")
+        .bundling(&["agent_chat"]);
     let _worker = server.beside("worker");
-    let cautious =
-        ["workflows:read", "workflows:write", "chat:use", "chat:tools:call", "reports:read", "reports:write"];
-    let cases =
-        [("cautious", &cautious[..], "chat:bypass_permissions"), ("toolless", &cautious[..3], "chat:tools:call")];
+    let cautious = [
+        "workflows:read",
+        "workflows:write",
+        "chat:use",
+        "chat:tools:call",
+        "reports:read",
+        "reports:write",
+    ];
+    let cases = [
+        ("cautious", &cautious[..], "chat:bypass_permissions"),
+        ("toolless", &cautious[..3], "chat:tools:call"),
+    ];
     for (role, permissions, lacking) in cases {
-        server.api().ok("POST /roles", &json!({ "name": role, "permissions": permissions }));
+        server.api().ok(
+            "POST /roles",
+            &json!({ "name": role, "permissions": permissions }),
+        );
         let user = server.api_as(&jwt(role, role, json!({})));
         let id = user.create(&workflow(
             role,
@@ -123,22 +184,52 @@ fn a_user_who_may_not_bypass_confirmations_is_blocked_and_nobody_else_reads_thei
             (&json!("success_with_errors"), &json!("blocked")),
             "{run}"
         );
-        assert_mentions(&run["output"]["said"]["error"], &["reports__create was blocked", lacking]);
-        assert_mentions(&run["output"]["said"]["summary"], &["Note this in your summary and go on"]);
-        let history = format!("GET /chat/history?thread_id={}", run["output"]["said"]["thread_id"].as_str().unwrap());
+        assert_mentions(
+            &run["output"]["said"]["error"],
+            &["reports__create was blocked", lacking],
+        );
+        assert_mentions(
+            &run["output"]["said"]["summary"],
+            &["Note this in your summary and go on"],
+        );
+        let history = format!(
+            "GET /chat/history?thread_id={}",
+            run["output"]["said"]["thread_id"].as_str().unwrap()
+        );
         let stranger = server.api_as(&jwt("stranger", "seizu-editor", json!({})));
-        assert_eq!([user, stranger, server.api()].map(|caller| caller.send(&history, &Value::Null).0), [200, 404, 200]);
+        assert_eq!(
+            [user, stranger, server.api()].map(|caller| caller.send(&history, &Value::Null).0),
+            [200, 404, 200]
+        );
     }
-    assert!(server.sql("SELECT id FROM documents WHERE kind = 'report'").is_empty());
+    assert!(
+        server
+            .sql("SELECT id FROM documents WHERE kind = 'report'")
+            .is_empty()
+    );
 }
 
 #[test]
 fn sessions_that_write_one_report_at_once_lose_no_version() {
     let model = ModelStandIn::start(|asked| write_report(asked, 0, "Shared"));
-    let host = Host::new().with_model("openai", &model).bundling(&["agent_chat"]);
+    let host = Host::new()
+        .with_model("openai", &model)
+        .bundling(&["agent_chat"]);
     let chat = |number| json!({ "type": "agent_chat", "output": format!("chat{number}"), "parameters": { "prompt": "Write" } });
-    let run = host.run_definition(&json!({ "stages": [{ "activities": Vec::from_iter((0..8).map(chat)) }] })).json();
+    let run = host
+        .run_definition(&json!({ "stages": [{ "activities": Vec::from_iter((0..8).map(chat)) }] }))
+        .json();
 
-    assert_eq!((&run["status"], host.reports()), (&json!("success"), vec![("Shared".into(), 9)]), "{run}");
-    assert_eq!(host.json(&["reports", "show", "Shared"])["config"]["rows"].as_array().unwrap().len(), 8);
+    assert_eq!(
+        (&run["status"], host.reports()),
+        (&json!("success"), vec![("Shared".into(), 9)]),
+        "{run}"
+    );
+    assert_eq!(
+        host.json(&["reports", "show", "Shared"])["config"]["rows"]
+            .as_array()
+            .unwrap()
+            .len(),
+        8
+    );
 }

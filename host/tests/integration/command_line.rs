@@ -12,8 +12,19 @@ fn with_digest() -> Host {
 #[test]
 fn run_prints_data_on_stdout_and_progress_on_stderr() {
     let host = with_digest();
-    host.write("rows.json", r#"[{"details": {"repo": "a/b", "severity": "LOW"}}]"#);
-    let run = host.airlock(&["run", "severity_digest", "--rows", "rows.json", "--param", "pause_seconds=1", "--json"]);
+    host.write(
+        "rows.json",
+        r#"[{"details": {"repo": "a/b", "severity": "LOW"}}]"#,
+    );
+    let run = host.airlock(&[
+        "run",
+        "severity_digest",
+        "--rows",
+        "rows.json",
+        "--param",
+        "pause_seconds=1",
+        "--json",
+    ]);
 
     let shown = run.json();
     assert_eq!(
@@ -22,21 +33,37 @@ fn run_prints_data_on_stdout_and_progress_on_stderr() {
     );
     assert_eq!(
         (run.code, &shown["output"]),
-        (Some(0), &json!({ "total": 1, "by_severity": { "LOW": 1 }, "by_repo": { "a/b": 1 } }))
+        (
+            Some(0),
+            &json!({ "total": 1, "by_severity": { "LOW": 1 }, "by_repo": { "a/b": 1 } })
+        )
     );
     assert_mentions(run.stderr, &["0/1 pausing for 1 s"]);
-    assert_eq!(host.json(&["runs", "show", shown["workflow_id"].as_str().unwrap()]), shown);
+    assert_eq!(
+        host.json(&["runs", "show", shown["workflow_id"].as_str().unwrap()]),
+        shown
+    );
 }
 
 #[test]
 fn rows_read_the_same_however_they_were_saved() {
     let host = with_digest();
     let lines = "{\"severity\": \"LOW\", \"repo\": \"é/b\"}\r\n\r\n{\"details\": {\"severity\": \"low\", \"repo\": \"é/b\"}}\r\n";
-    let utf16: Vec<u8> = format!("\u{FEFF}{lines}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for saved in [lines.as_bytes(), format!("\u{FEFF}{lines}").as_bytes(), &utf16] {
+    let utf16: Vec<u8> = format!("\u{FEFF}{lines}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    for saved in [
+        lines.as_bytes(),
+        format!("\u{FEFF}{lines}").as_bytes(),
+        &utf16,
+    ] {
         host.write("rows", saved);
         let output = host.json(&["run", "severity_digest", "--rows", "rows"])["output"].take();
-        assert_eq!(output, json!({ "total": 2, "by_severity": { "LOW": 2 }, "by_repo": { "é/b": 2 } }));
+        assert_eq!(
+            output,
+            json!({ "total": 2, "by_severity": { "LOW": 2 }, "by_repo": { "é/b": 2 } })
+        );
     }
 }
 
@@ -47,14 +74,23 @@ fn bad_input_is_refused_by_name_before_a_run_starts() {
     host.write("empty", "\n");
     host.write("broken", "{}\n{\"a\": }\n");
     host.write("latin1", b"[{\"repo\": \"\xE9\"}]");
-    host.write("typo.yaml", "stages:\n  - activities:\n      - type: log\n        outptu: x\n");
+    host.write(
+        "typo.yaml",
+        "stages:\n  - activities:\n      - type: log\n        outptu: x\n",
+    );
     for (arguments, expected) in [
         (
             "run severity_digest --rows good --param pause_seconds=soon",
             "parameter `pause_seconds`: \"soon\" is not of type \"integer\"",
         ),
-        ("run severity_digest --rows good --param pause_seconds=-1", "parameter `pause_seconds`"),
-        ("run severity_digest --rows good --param pause", "must look like NAME=VALUE"),
+        (
+            "run severity_digest --rows good --param pause_seconds=-1",
+            "parameter `pause_seconds`",
+        ),
+        (
+            "run severity_digest --rows good --param pause",
+            "must look like NAME=VALUE",
+        ),
         ("run severity_digest", "needs rows"),
         ("run severity_digest --rows empty", "write [] for no rows"),
         ("run severity_digest --rows broken", "line 2"),
@@ -66,7 +102,11 @@ fn bad_input_is_refused_by_name_before_a_run_starts() {
         ("plugin approve nothing", "no activity type"),
         ("plugin inspect good", "not a WebAssembly file"),
     ] {
-        assert_mentions(host.airlock(&Vec::from_iter(arguments.split(' '))).refusal(), &[expected]);
+        assert_mentions(
+            host.airlock(&Vec::from_iter(arguments.split(' ')))
+                .refusal(),
+            &[expected],
+        );
     }
     assert_eq!(host.json(&["runs", "list"]), json!([]));
 }
@@ -94,7 +134,10 @@ fn dev_refuses_a_foreign_host_or_origin() {
         ("Host: localhost:9\r\nOrigin: null", "403"),
     ] {
         let response = host.http(&format!("GET /healthz HTTP/1.1\r\n{headers}"), "");
-        assert!(response.starts_with(&format!("HTTP/1.1 {status}")), "{headers}: {response}");
+        assert!(
+            response.starts_with(&format!("HTTP/1.1 {status}")),
+            "{headers}: {response}"
+        );
     }
 }
 
@@ -106,11 +149,20 @@ fn what_cannot_be_reached_is_named_with_its_address() {
 
     assert_mentions(
         host.airlock(&["dev", "--port", "0"]).refusal(),
-        &[&format!("cannot reach Temporal at {address}"), "TEMPORAL_ADDRESS"],
+        &[
+            &format!("cannot reach Temporal at {address}"),
+            "TEMPORAL_ADDRESS",
+        ],
     );
-    assert_mentions(host.airlock(&["runs", "list"]).refusal(), &[&host.url, "airlock dev"]);
     assert_mentions(
-        Host::new().set("TEMPORAL_NAMESPACE", "absent").airlock(&["dev", "--port", "0"]).refusal(),
+        host.airlock(&["runs", "list"]).refusal(),
+        &[&host.url, "airlock dev"],
+    );
+    assert_mentions(
+        Host::new()
+            .set("TEMPORAL_NAMESPACE", "absent")
+            .airlock(&["dev", "--port", "0"])
+            .refusal(),
         &["namespace absent"],
     );
 }
@@ -121,37 +173,67 @@ fn doctor_needs_no_token_and_reads_the_policy_of_the_folder_that_it_is_given() {
     host.settings.remove("AIRLOCK_TOKEN");
     host.write("data/policy.yaml", "secrets: [");
     let doctor = host.airlock(&["doctor", "--data", "data", "--json"]).json();
-    let check = |name: &str| doctor.as_array().unwrap().iter().find(|check| check["name"] == name).unwrap();
+    let check = |name: &str| {
+        doctor
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|check| check["name"] == name)
+            .unwrap()
+    };
     assert_mentions(check("plugins"), &["unused", "token"]);
     assert_mentions(check("http"), &["failed", "policy.yaml"]);
 }
 
 #[test]
 fn smoke_does_not_pass_with_nothing_to_prove() {
-    assert_mentions(Host::new().set("SMOKE_PROXY", 0).airlock(&["smoke"]).refusal(), &["--repo"]);
+    assert_mentions(
+        Host::new()
+            .set("SMOKE_PROXY", 0)
+            .airlock(&["smoke"])
+            .refusal(),
+        &["--repo"],
+    );
 }
 
 #[test]
 fn doctor_passes_when_every_service_answers() {
     let scene = Scene::upgrading();
-    let doctor =
-        crate::cartography::with_program(scene.host, "#!/bin/sh").with_graph().started().airlock(&["doctor", "--json"]);
+    let doctor = crate::cartography::with_program(scene.host, "#!/bin/sh")
+        .with_graph()
+        .started()
+        .airlock(&["doctor", "--json"]);
 
     assert_eq!(doctor.code, Some(0));
-    assert_eq!(Vec::from_iter(doctor.json().as_array().unwrap().iter().map(|check| &check["status"])), ["ok"; 11]);
+    assert_eq!(
+        Vec::from_iter(
+            doctor
+                .json()
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|check| &check["status"])
+        ),
+        ["ok"; 11]
+    );
 }
 
 #[test]
 fn one_data_folder_serves_one_host() {
     assert_mentions(
-        Host::new().started().airlock(&["dev", "--data", "data", "--port", "0"]).refusal(),
+        Host::new()
+            .started()
+            .airlock(&["dev", "--data", "data", "--port", "0"])
+            .refusal(),
         &["another `airlock dev`"],
     );
 }
 
 #[test]
 fn a_host_without_a_worker_only_starts_runs() {
-    let mut host = Host::new().set("TEMPORAL_WORKER_ENABLED", "False").scripted();
+    let mut host = Host::new()
+        .set("TEMPORAL_WORKER_ENABLED", "False")
+        .scripted();
     let id = host.begin(json!([]));
     assert_eq!(host.history(&id).events.len(), 2);
     assert_eq!(host.stop("TERM"), Some(0));
@@ -179,6 +261,16 @@ fn a_workflow_that_airlock_did_not_start_is_left_alone() {
     ]);
     host.await_log("cannot read the workflow's input as Airlock's");
 
-    assert_mentions(host.airlock(&["runs", "cancel", queue]).refusal(), &["there is no run"]);
-    assert!(!host.history(queue).events.last().unwrap().is_final_wf_execution_event());
+    assert_mentions(
+        host.airlock(&["runs", "cancel", queue]).refusal(),
+        &["there is no run"],
+    );
+    assert!(
+        !host
+            .history(queue)
+            .events
+            .last()
+            .unwrap()
+            .is_final_wf_execution_event()
+    );
 }

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn reference(name: &str) -> PathBuf {
-    PathBuf::from(std::env::var("REFERENCE_DATA").expect("`make test-compat` sets REFERENCE_DATA")).join(name)
+    PathBuf::from(std::env::var("REFERENCE_DATA").expect("`make test-compat` sets REFERENCE_DATA"))
+        .join(name)
 }
 
 #[test]
@@ -17,7 +18,11 @@ fn real_advisories_are_digested_correctly() {
     let file = reference("cve-rows.json");
     let rows: Vec<Value> = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
     let mut by_repo = BTreeMap::<&str, usize>::new();
-    rows.iter().for_each(|row| *by_repo.entry(row["details"]["repo"].as_str().unwrap()).or_default() += 1);
+    rows.iter().for_each(|row| {
+        *by_repo
+            .entry(row["details"]["repo"].as_str().unwrap())
+            .or_default() += 1
+    });
     let host = Host::new().started();
     host.drop_in("severity_digest", &built_plugin("severity_digest"));
 
@@ -25,7 +30,10 @@ fn real_advisories_are_digested_correctly() {
     let by_severity = json!({ "CRITICAL": 23, "HIGH": 26, "MEDIUM": 37, "LOW": 6 });
     assert_eq!(
         (&run["status"], &run["output"]),
-        (&json!("completed"), &json!({ "total": 92, "by_severity": by_severity, "by_repo": by_repo }))
+        (
+            &json!("completed"),
+            &json!({ "total": 92, "by_severity": by_severity, "by_repo": by_repo })
+        )
     );
 }
 
@@ -34,15 +42,29 @@ fn real_advisories_are_digested_correctly() {
 fn every_query_of_seizus_sample_passes_the_read_only_guard() {
     fn collect(value: &Value, queries: &mut Vec<String>) {
         for (key, inner) in value.as_object().into_iter().flatten() {
-            queries.extend(inner.as_str().filter(|text| key == "cypher" && text.contains(' ')).map(str::to_owned));
+            queries.extend(
+                inner
+                    .as_str()
+                    .filter(|text| key == "cypher" && text.contains(' '))
+                    .map(str::to_owned),
+            );
             if key == "queries" {
                 queries.extend(
-                    inner.as_object().into_iter().flatten().filter_map(|(_, query)| query.as_str()).map(str::to_owned),
+                    inner
+                        .as_object()
+                        .into_iter()
+                        .flatten()
+                        .filter_map(|(_, query)| query.as_str())
+                        .map(str::to_owned),
                 );
             }
             collect(inner, queries);
         }
-        value.as_array().into_iter().flatten().for_each(|item| collect(item, queries));
+        value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .for_each(|item| collect(item, queries));
     }
     let mut queries = Vec::new();
     collect(&sample(), &mut queries);
@@ -54,11 +76,15 @@ fn every_query_of_seizus_sample_passes_the_read_only_guard() {
         json!({ "stages": [{ "activities": Vec::from_iter(queries.iter().enumerate().map(activity)) }] }).to_string(),
     );
 
-    assert_eq!(host.json(&["run", "--file", "all.yaml", "--no-wait"])["status"], "running");
+    assert_eq!(
+        host.json(&["run", "--file", "all.yaml", "--no-wait"])["status"],
+        "running"
+    );
 }
 
 fn sample() -> Value {
-    serde_saphyr::from_str(&std::fs::read_to_string(reference("seizu-sample.yaml")).unwrap()).unwrap()
+    serde_saphyr::from_str(&std::fs::read_to_string(reference("seizu-sample.yaml")).unwrap())
+        .unwrap()
 }
 
 #[test]
@@ -88,42 +114,79 @@ fn seizus_own_client_works_and_replies_fit_its_schemas() {
     assert_mentions(seizu(&["whoami"]), &["admin@example.com"]);
     seizu(&["seed", "--config", "config.yaml"]);
     let again = seizu(&["seed", "--config", "config.yaml"]);
-    assert!(again.contains("unchanged") && !again.contains("[created]") && !again.contains("[updated]"), "{again}");
+    assert!(
+        again.contains("unchanged") && !again.contains("[created]") && !again.contains("[updated]"),
+        "{again}"
+    );
 
-    let id = api.get("/workflows")["workflows"][1]["workflow_id"].as_str().unwrap().to_owned();
-    assert_mentions(seizu(&["workflows", "list"]), &[&id, "CVE counts by severity"]);
-    assert_mentions(seizu(&["workflows", "get", &id]), &["CVE counts by severity", "Stages: 2"]);
+    let id = api.get("/workflows")["workflows"][1]["workflow_id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    assert_mentions(
+        seizu(&["workflows", "list"]),
+        &[&id, "CVE counts by severity"],
+    );
+    assert_mentions(
+        seizu(&["workflows", "get", &id]),
+        &["CVE counts by severity", "Stages: 2"],
+    );
     seizu(&["workflows", "versions", &id]);
     api.await_runs(&id, &["completed"]);
     seizu(&["workflows", "run", &id]);
     api.await_runs(&id, &["completed", "completed"]);
 
-    let described: Value = serde_json::from_slice(&std::fs::read(reference("seizu-openapi.json")).unwrap()).unwrap();
-    let first = |path: &str, list: &str, key: &str| api.get(path)[list][0][key].as_str().unwrap().to_owned();
+    let described: Value =
+        serde_json::from_slice(&std::fs::read(reference("seizu-openapi.json")).unwrap()).unwrap();
+    let first = |path: &str, list: &str, key: &str| {
+        api.get(path)[list][0][key].as_str().unwrap().to_owned()
+    };
     let (runs, toolset, skillset) = (
         format!("/workflows/{id}/runs"),
         first("/toolsets", "toolsets", "toolset_id"),
         first("/skillsets", "skillsets", "skillset_id"),
     );
     let values = [
-        ("runs/{workflow_id}", format!("runs/{}", first(&runs, "runs", "workflow_id"))),
+        (
+            "runs/{workflow_id}",
+            format!("runs/{}", first(&runs, "runs", "workflow_id")),
+        ),
         ("{sq_id}/workflow-runs", format!("{id}/workflow-runs")),
         (
             "{sq_id}",
-            api.ok("POST /scheduled-queries", &json!({ "name": "old", "cypher": "RETURN 1" }))["scheduled_query_id"]
+            api.ok(
+                "POST /scheduled-queries",
+                &json!({ "name": "old", "cypher": "RETURN 1" }),
+            )["scheduled_query_id"]
                 .as_str()
                 .unwrap()
                 .into(),
         ),
         (
             "{role_id}",
-            api.ok("POST /roles", &json!({ "name": "none", "permissions": [] }))["role_id"].as_str().unwrap().into(),
+            api.ok("POST /roles", &json!({ "name": "none", "permissions": [] }))["role_id"]
+                .as_str()
+                .unwrap()
+                .into(),
         ),
-        ("{temporal_workflow_id}", first(&runs, "runs", "workflow_id")),
+        (
+            "{temporal_workflow_id}",
+            first(&runs, "runs", "workflow_id"),
+        ),
         ("{run_id}", first(&runs, "runs", "run_id")),
         ("{report_id}", first("/reports", "reports", "report_id")),
-        ("{tool_id}", first(&format!("/toolsets/{toolset}/tools"), "tools", "tool_id")),
-        ("{skill_id}", first(&format!("/skillsets/{skillset}/skills"), "skills", "skill_id")),
+        (
+            "{tool_id}",
+            first(&format!("/toolsets/{toolset}/tools"), "tools", "tool_id"),
+        ),
+        (
+            "{skill_id}",
+            first(
+                &format!("/skillsets/{skillset}/skills"),
+                "skills",
+                "skill_id",
+            ),
+        ),
         ("{user_id}", first("/users", "users", "user_id")),
         ("{toolset_id}", toolset),
         ("{skillset_id}", skillset),
@@ -131,28 +194,58 @@ fn seizus_own_client_works_and_replies_fit_its_schemas() {
         ("{version}", "1".into()),
         ("{version_num}", "1".into()),
     ];
-    let served = ["me", "users", "roles", "reports", "workflows", "scheduled-queries", "toolsets", "skillsets"];
+    let served = [
+        "me",
+        "users",
+        "roles",
+        "reports",
+        "workflows",
+        "scheduled-queries",
+        "toolsets",
+        "skillsets",
+    ];
     let mut checked = 0;
     for (path, operations) in described["paths"].as_object().unwrap() {
-        let schema = &operations["get"]["responses"]["200"]["content"]["application/json"]["schema"];
-        if schema.is_object() && path.split('/').nth(3).is_some_and(|first| served.contains(&first)) {
+        let schema =
+            &operations["get"]["responses"]["200"]["content"]["application/json"]["schema"];
+        if schema.is_object()
+            && path
+                .split('/')
+                .nth(3)
+                .is_some_and(|first| served.contains(&first))
+        {
             let reply = api.get(
                 &values
                     .iter()
-                    .fold(path["/api/v1".len()..].to_owned(), |path, (name, value)| path.replace(name, value)),
+                    .fold(path["/api/v1".len()..].to_owned(), |path, (name, value)| {
+                        path.replace(name, value)
+                    }),
             );
-            jsonschema::validate(&with(schema.clone(), "components", described["components"].clone()), &reply)
-                .unwrap_or_else(|error| panic!("{path}: {error}"));
+            jsonschema::validate(
+                &with(
+                    schema.clone(),
+                    "components",
+                    described["components"].clone(),
+                ),
+                &reply,
+            )
+            .unwrap_or_else(|error| panic!("{path}: {error}"));
             checked += 1;
         }
     }
     assert_eq!(checked, 40);
-    let schema =
-        json!({ "$ref": "#/components/schemas/WorkflowRunRequestedResponse", "components": described["components"] });
-    jsonschema::validate(&schema, &api.ok(&format!("POST /workflows/{id}/run"), &Value::Null)).unwrap();
+    let schema = json!({ "$ref": "#/components/schemas/WorkflowRunRequestedResponse", "components": described["components"] });
+    jsonschema::validate(
+        &schema,
+        &api.ok(&format!("POST /workflows/{id}/run"), &Value::Null),
+    )
+    .unwrap();
 
     seizu(&["workflows", "delete", &id, "--yes"]);
-    assert_eq!(api.send(&format!("GET /workflows/{id}"), &Value::Null).0, 404);
+    assert_eq!(
+        api.send(&format!("GET /workflows/{id}"), &Value::Null).0,
+        404
+    );
 }
 
 #[test]
@@ -167,7 +260,9 @@ fn the_samples_interval_workflows_fire_and_give_their_lines_and_metrics() {
         now.format("%FT%TZ")
     ));
     let agent = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
-    agent.set_read_timeout(Some(airlock_testkit::PATIENCE)).unwrap();
+    agent
+        .set_read_timeout(Some(airlock_testkit::PATIENCE))
+        .unwrap();
     let host = Host::new()
         .with_graph()
         .set("STATSD_HOST", "127.0.0.1")
@@ -178,7 +273,10 @@ fn the_samples_interval_workflows_fire_and_give_their_lines_and_metrics() {
 
     let mut packet = [0; 512];
     let length = agent.recv(&mut packet).unwrap();
-    assert_eq!(String::from_utf8_lossy(&packet[..length]), "cves.count:2|g|#severity:HIGH");
+    assert_eq!(
+        String::from_utf8_lossy(&packet[..length]),
+        "cves.count:2|g|#severity:HIGH"
+    );
     let line = r#"Recently published HIGH/CRITICAL CVEs row={"id":"CVE-NEW","base_severity":"HIGH","base_score":8.1,"description":"New"}"#;
     eventually("it has fired at once, and again a minute later", || {
         (host.log().matches(line).count() == 2).then_some(())
@@ -207,13 +305,30 @@ fn the_samples_cve_workflow_goes_from_the_graph_to_a_report_with_its_own_skill_a
         ),
         _ => write_report(asked, 2, cve_report_name(asked)),
     });
-    let host = Host::new().with_graph_at(&graph).with_model("anthropic", &model).bundling(&["cve_repo_report"]);
+    let host = Host::new()
+        .with_graph_at(&graph)
+        .with_model("anthropic", &model)
+        .bundling(&["cve_repo_report"]);
     host.json(&["seed", reference("seizu-sample.yaml").to_str().unwrap()]);
 
-    assert_eq!(host.api().await_last_status("New CVEs affecting repositories"), "success");
-    assert!(host.reports().contains(&("CVE Findings – acme/shop".into(), 2)));
+    assert_eq!(
+        host.api()
+            .await_last_status("New CVEs affecting repositories"),
+        "success"
+    );
+    assert!(
+        host.reports()
+            .contains(&("CVE Findings – acme/shop".into(), 2))
+    );
     let last = model.asked().pop().unwrap();
-    assert_mentions(&last.prompt, &["cve_analysis__get_cve", "<untrusted_cve_data", "acme-router"]);
+    assert_mentions(
+        &last.prompt,
+        &[
+            "cve_analysis__get_cve",
+            "<untrusted_cve_data",
+            "acme-router",
+        ],
+    );
     assert_mentions(&last.results[0], &[r#""base_score":8.1"#]);
     assert_mentions(&last.results[1], &["acme-router"]);
 }
@@ -222,27 +337,53 @@ fn the_samples_cve_workflow_goes_from_the_graph_to_a_report_with_its_own_skill_a
 #[ignore = "needs the reference data"]
 fn real_advisories_give_eight_reports_and_a_second_run_adds_a_version_to_each() {
     let model = ModelStandIn::start(|asked| write_report(asked, 0, cve_report_name(asked)));
-    let host = Host::new().with_model("openai", &model).bundling(&["cve_repo_report"]);
+    let host = Host::new()
+        .with_model("openai", &model)
+        .bundling(&["cve_repo_report"]);
     for version in [2, 3] {
-        let run = host.airlock(&["run", "cve_repo_report", "--rows", reference("cve-rows.json").to_str().unwrap()]);
+        let run = host.airlock(&[
+            "run",
+            "cve_repo_report",
+            "--rows",
+            reference("cve-rows.json").to_str().unwrap(),
+        ]);
         assert_eq!(run.code, Some(0), "{run:?}");
-        assert_eq!(Vec::from_iter(host.reports().into_iter().map(|(_, version)| version)), [version; 8]);
+        assert_eq!(
+            Vec::from_iter(host.reports().into_iter().map(|(_, version)| version)),
+            [version; 8]
+        );
     }
 }
 
 #[test]
 #[ignore = "needs the reference data"]
 fn the_spec_pages_agent_chat_example_runs_as_written() {
-    Server::bolt().cypher("CREATE (:User {admin: true, email: 'old@example.com', last_login: '2025-03-01'})");
+    Server::bolt()
+        .cypher("CREATE (:User {admin: true, email: 'old@example.com', last_login: '2025-03-01'})");
     let page = std::fs::read_to_string(reference("../spec/temporal-workflows.txt")).unwrap();
-    let example = page.split_once("A worked example:").unwrap().1.split_once("The cve_repo_report workflow").unwrap().0;
+    let example = page
+        .split_once("A worked example:")
+        .unwrap()
+        .1
+        .split_once("The cve_repo_report workflow")
+        .unwrap()
+        .0;
     let model = ModelStandIn::start(|asked| write_report(asked, 0, "Dormant admin review"));
-    let host = Host::new().with_graph().with_model("anthropic", &model).bundling(&["agent_chat"]);
+    let host = Host::new()
+        .with_graph()
+        .with_model("anthropic", &model)
+        .bundling(&["agent_chat"]);
     host.write("example.yaml", example);
 
-    assert_eq!(host.json(&["run", "--file", "example.yaml"])["status"], "success");
+    assert_eq!(
+        host.json(&["run", "--file", "example.yaml"])["status"],
+        "success"
+    );
     assert_eq!(host.reports(), [("Dormant admin review".into(), 2)]);
-    assert_mentions(&model.asked()[0].prompt, &["old@example.com", "dormant admin accounts"]);
+    assert_mentions(
+        &model.asked()[0].prompt,
+        &["old@example.com", "dormant admin accounts"],
+    );
 }
 
 #[test]
@@ -259,15 +400,27 @@ fn the_samples_remediation_goes_from_the_graph_to_a_pull_request_with_each_cli()
     ));
     for cli in ["claude", "codex", "opencode"] {
         let scene = Scene::upgrading().using(cli);
-        let scene = Scene { host: scene.host.with_graph_at(&graph), ..scene }.started();
-        scene.host.json(&["seed", reference("seizu-sample.yaml").to_str().unwrap()]);
+        let scene = Scene {
+            host: scene.host.with_graph_at(&graph),
+            ..scene
+        }
+        .started();
+        scene
+            .host
+            .json(&["seed", reference("seizu-sample.yaml").to_str().unwrap()]);
 
         assert_eq!(
-            scene.host.api().await_last_status("New CVE dependencies requiring remediation"),
+            scene
+                .host
+                .api()
+                .await_last_status("New CVE dependencies requiring remediation"),
             "success",
             "{cli}"
         );
-        assert_eq!(Vec::from_iter(scene.pulls().into_iter().map(|pull| pull.branch)), [BRANCH]);
+        assert_eq!(
+            Vec::from_iter(scene.pulls().into_iter().map(|pull| pull.branch)),
+            [BRANCH]
+        );
         assert_mentions(scene.file("acme/shop", BRANCH, "package.json"), &["3.1.12"]);
     }
 }
@@ -277,9 +430,14 @@ fn the_samples_remediation_goes_from_the_graph_to_a_pull_request_with_each_cli()
 fn a_seizu_with_the_sample_is_imported_and_its_stand_in_fits_the_schemas() {
     let seizu = airlock_testkit::SeizuStandIn::start(&sample());
     (0..100).for_each(|number| {
-        seizu.contents().save_report(&format!("5{number}"), "public", &json!({ "name": format!("filler {number}") }))
+        seizu.contents().save_report(
+            &format!("5{number}"),
+            "public",
+            &json!({ "name": format!("filler {number}") }),
+        )
     });
-    let described: Value = serde_json::from_slice(&std::fs::read(reference("seizu-openapi.json")).unwrap()).unwrap();
+    let described: Value =
+        serde_json::from_slice(&std::fs::read(reference("seizu-openapi.json")).unwrap()).unwrap();
     let paths = Vec::from_iter(
         seizu
             .contents()
@@ -289,25 +447,58 @@ fn a_seizu_with_the_sample_is_imported_and_its_stand_in_fits_the_schemas() {
             .cloned(),
     );
     for path in paths {
-        let (parts, token) = (Vec::from_iter(path.split('/')), format!("Bearer {}", airlock_testkit::SEIZU_TOKEN));
+        let (parts, token) = (
+            Vec::from_iter(path.split('/')),
+            format!("Bearer {}", airlock_testkit::SEIZU_TOKEN),
+        );
         let fits = |route: &str| {
             let route = Vec::from_iter(route.split('/').skip(3));
             route.len() == parts.len()
-                && route.iter().zip(&parts).all(|(one, other)| one == other || one.starts_with('{'))
+                && route
+                    .iter()
+                    .zip(&parts)
+                    .all(|(one, other)| one == other || one.starts_with('{'))
         };
-        let (_, operations) = described["paths"].as_object().unwrap().iter().find(|(route, _)| fits(route)).unwrap();
-        let schema = operations["get"]["responses"]["200"]["content"]["application/json"]["schema"].clone();
-        let (_, reply) = request(&format!("GET {}/api/v1/{path}", seizu.url), &[("authorization", &token)], None);
-        jsonschema::validate(&with(schema, "components", described["components"].clone()), &reply)
-            .unwrap_or_else(|error| panic!("{path}: {error}"));
+        let (_, operations) = described["paths"]
+            .as_object()
+            .unwrap()
+            .iter()
+            .find(|(route, _)| fits(route))
+            .unwrap();
+        let schema =
+            operations["get"]["responses"]["200"]["content"]["application/json"]["schema"].clone();
+        let (_, reply) = request(
+            &format!("GET {}/api/v1/{path}", seizu.url),
+            &[("authorization", &token)],
+            None,
+        );
+        jsonschema::validate(
+            &with(schema, "components", described["components"].clone()),
+            &reply,
+        )
+        .unwrap_or_else(|error| panic!("{path}: {error}"));
     }
-    let host = Host::new().with_graph().set("SEIZU_TOKEN", airlock_testkit::SEIZU_TOKEN).started();
+    let host = Host::new()
+        .with_graph()
+        .set("SEIZU_TOKEN", airlock_testkit::SEIZU_TOKEN)
+        .started();
     let left = host.json(&["import", "--from", &seizu.url])["left_behind"].take();
     let is_expected = |line: &Value| {
-        ["space ", "toolset \"graph\"", "chat sessions"].iter().any(|start| line.as_str().unwrap().starts_with(start))
+        ["space ", "toolset \"graph\"", "chat sessions"]
+            .iter()
+            .any(|start| line.as_str().unwrap().starts_with(start))
     };
     assert!(left.as_array().unwrap().iter().all(is_expected), "{left}");
-    assert_eq!((host.reports().len(), host.json(&["workflow", "list"]).as_array().unwrap().len()), (104, 4));
+    assert_eq!(
+        (
+            host.reports().len(),
+            host.json(&["workflow", "list"]).as_array().unwrap().len()
+        ),
+        (104, 4)
+    );
     host.json(&["workflow", "resume", "CVE counts by severity"]);
-    assert_eq!(host.api().await_last_status("CVE counts by severity"), "success");
+    assert_eq!(
+        host.api().await_last_status("CVE counts by severity"),
+        "success"
+    );
 }

@@ -26,7 +26,10 @@ fn a_quick_call_that_turns_out_slow_moves_to_the_task_queue() {
     });
     host.open("slow");
 
-    assert_eq!((host.results_of(&id), host.audit(&id).len()), (json!(["ok"]), 1));
+    assert_eq!(
+        (host.results_of(&id), host.audit(&id).len()),
+        (json!(["ok"]), 1)
+    );
 }
 
 #[test]
@@ -53,14 +56,19 @@ fn children_share_a_semaphore_and_any_end_gives_a_permit_back() {
         json!({ "log": "ends holding it" }),
         json!({ "release": null }),
     ];
-    let mut steps: Vec<_> =
-        ends.into_iter().zip(["a", "b", "c", "d"]).map(|(end, label)| in_turn(2, label, end)).collect();
+    let mut steps: Vec<_> = ends
+        .into_iter()
+        .zip(["a", "b", "c", "d"])
+        .map(|(end, label)| in_turn(2, label, end))
+        .collect();
     steps.push(json!({ "finish_all": null }));
     let id = host.begin(steps.into());
 
     for finished in 0..4 {
         let entered = (finished + 2).min(4);
-        eventually("the next child has a permit", || (host.effects().len() >= entered).then_some(()));
+        eventually("the next child has a permit", || {
+            (host.effects().len() >= entered).then_some(())
+        });
         std::thread::sleep(std::time::Duration::from_millis(500));
         assert_eq!(host.effects().len(), entered);
         host.open(host.effects()[finished].trim_start_matches("open "));
@@ -76,9 +84,16 @@ fn a_terminated_holder_loses_its_permit_and_waiting_adds_no_history() {
     host.await_effect("open holder");
     host.open("seen");
     let is_waiting = |event: &_| format!("{event:?}").contains("airlock.await_permit");
-    eventually("the parent waits", || host.history(&id).events.pop().filter(is_waiting));
+    eventually("the parent waits", || {
+        host.history(&id).events.pop().filter(is_waiting)
+    });
     let scheduled_at = host.history(&id).events.len();
-    host.temporal(&["workflow", "terminate", "--workflow-id", &format!("{id}:child:1")]);
+    host.temporal(&[
+        "workflow",
+        "terminate",
+        "--workflow-id",
+        &format!("{id}:child:1"),
+    ]);
 
     assert_eq!(host.results_of(&id)[2], "ok");
     // The child's end, the permit, its release and the run's end, with a workflow task for the first two.
@@ -113,10 +128,24 @@ fn cancellation_reaches_children_and_lets_each_clean_up() {
     assert_eq!(host.airlock(&["runs", "cancel", &id]).code, Some(0));
 
     let ended = host.airlock(&["runs", "show", &id, "--wait", "--json"]);
-    assert_eq!((ended.code, &ended.json()["status"]), (Some(1), &json!("cancelled")));
-    assert_eq!(host.effects(), ["open work", "stopped work", "read child cleans up", "read parent cleans up"]);
+    assert_eq!(
+        (ended.code, &ended.json()["status"]),
+        (Some(1), &json!("cancelled"))
+    );
+    assert_eq!(
+        host.effects(),
+        [
+            "open work",
+            "stopped work",
+            "read child cleans up",
+            "read parent cleans up"
+        ]
+    );
     assert_eq!(host.wait(&format!("{id}:child:1"))["status"], "cancelled");
-    assert_mentions(host.airlock(&["runs", "cancel", &id]).refusal(), &["already ended"]);
+    assert_mentions(
+        host.airlock(&["runs", "cancel", &id]).refusal(),
+        &["already ended"],
+    );
 }
 
 #[test]
@@ -135,7 +164,9 @@ fn a_plugin_cannot_outlive_its_cancellation() {
 fn a_run_that_ends_stops_the_children_it_has_only_just_started() {
     let host = Host::new().scripted();
     let sleeper = json!({ "start": { "child": { "steps": [{ "sleep": AN_HOUR }] } } });
-    let id = host.begin(json!([sleeper, { "sleep": 1 }, sleeper, sleeper, probe("read", "meanwhile"), sleeper]));
+    let id = host.begin(
+        json!([sleeper, { "sleep": 1 }, sleeper, sleeper, probe("read", "meanwhile"), sleeper]),
+    );
 
     host.results_of(&id);
     assert_eq!(host.wait(&format!("{id}:child:1"))["status"], "cancelled");

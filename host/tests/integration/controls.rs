@@ -7,15 +7,29 @@ use crate::support::*;
 #[test]
 fn a_bad_update_is_rolled_back_for_good_and_its_runs_stop() {
     let mut host = Host::new().scripted();
-    assert_mentions(host.airlock(&["plugin", "rollback", "scripted"]).refusal(), &["no earlier version"]);
+    assert_mentions(
+        host.airlock(&["plugin", "rollback", "scripted"]).refusal(),
+        &["no earlier version"],
+    );
     assert_eq!(
-        host.drop_in("scripted", &Scripted::named("scripted").with("/version", json!("2")).build())["state"],
+        host.drop_in(
+            "scripted",
+            &Scripted::named("scripted")
+                .with("/version", json!("2"))
+                .build()
+        )["state"],
         "ready"
     );
     let harmful = host.begin(json!([held("open", "before"), probe("read", "after")]));
     host.await_effect("open before");
-    assert_mentions(host.browser().get("/plugins/scripted").html, &["Roll back to"]);
-    assert_mentions(&host.json(&["plugin", "rollback", "scripted"])[1], &["awaiting_approval", "rolled back"]);
+    assert_mentions(
+        host.browser().get("/plugins/scripted").html,
+        &["Roll back to"],
+    );
+    assert_mentions(
+        &host.json(&["plugin", "rollback", "scripted"])[1],
+        &["awaiting_approval", "rolled back"],
+    );
     host.open("before");
     assert_denied(&host.results_of(&harmful)[1], "not approved");
     host.stop("TERM");
@@ -36,12 +50,24 @@ fn while_all_schedules_are_paused_only_a_request_starts_a_run() {
         json!({ "type": "hourly", "interval_hours": 1 }),
     ));
     let next = api.create(&workflow("next", &[rows(json!([]))]));
-    api.create(&with(workflow("asked", &[rows(json!([]))]), "trigger_workflows", json!(["next"])));
-    assert_eq!(host.json(&["run", "--workflow", "asked"])["status"], "success");
+    api.create(&with(
+        workflow("asked", &[rows(json!([]))]),
+        "trigger_workflows",
+        json!(["next"]),
+    ));
+    assert_eq!(
+        host.json(&["run", "--workflow", "asked"])["status"],
+        "success"
+    );
     api.await_runs(&next, &["skipped"]);
     api.await_runs(&timed, &[]);
     assert_mentions(host.browser().get("/").html, &["All schedules are paused"]);
-    assert_eq!(host.browser().post("/schedules/enabled", &[("enabled", "true")]).status, 303);
+    assert_eq!(
+        host.browser()
+            .post("/schedules/enabled", &[("enabled", "true")])
+            .status,
+        303
+    );
     api.await_runs(&timed, &["completed"]);
 }
 
@@ -49,19 +75,33 @@ fn while_all_schedules_are_paused_only_a_request_starts_a_run() {
 fn a_workflow_changes_hands_only_as_it_was_offered_and_once_that_is_accepted() {
     let host = Host::new().in_production("serve").started();
     let _worker = host.beside("worker");
-    let [leaver, heir] = ["leaver", "heir"].map(|name| host.api_as(&jwt(name, "seizu-admin", json!({}))));
-    let (nightly, heir_id) = (workflow("nightly", &[rows(json!([]))]), heir.get("/me")["user"]["user_id"].take());
+    let [leaver, heir] =
+        ["leaver", "heir"].map(|name| host.api_as(&jwt(name, "seizu-admin", json!({}))));
+    let (nightly, heir_id) = (
+        workflow("nightly", &[rows(json!([]))]),
+        heir.get("/me")["user"]["user_id"].take(),
+    );
     let id = leaver.create(&nightly);
-    let accept =
-        |by: &Caller, version: u64| by.send(&format!("POST /workflows/{id}/accept"), &json!({ "version": version }));
+    let accept = |by: &Caller, version: u64| {
+        by.send(
+            &format!("POST /workflows/{id}/accept"),
+            &json!({ "version": version }),
+        )
+    };
     assert_eq!(accept(&heir, 1).0, 403);
     host.json(&["workflow", "offer", "nightly", "heir@example.com"]);
     leaver.ok(&format!("PUT /workflows/{id}"), &nightly);
-    assert_eq!([accept(&heir, 1).0, accept(&heir, 2).0, accept(&leaver, 2).0], [409, 409, 403]);
+    assert_eq!(
+        [accept(&heir, 1).0, accept(&heir, 2).0, accept(&leaver, 2).0],
+        [409, 409, 403]
+    );
 
     host.json(&["user", "archive", "leaver@example.com"]);
     host.json(&["workflow", "offer", "nightly", "heir@example.com"]);
     let status = || -> Value { host.json(&["run", "--workflow", "nightly"])["status"].take() };
     assert_eq!(status(), "failed");
-    assert_eq!((&accept(&heir, 2).1["created_by"], status()), (&heir_id, json!("success")));
+    assert_eq!(
+        (&accept(&heir, 2).1["created_by"], status()),
+        (&heir_id, json!("success"))
+    );
 }

@@ -5,7 +5,12 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn example(name: &str) -> String {
-    airlock_testkit::repository().join("examples").join(name).to_str().unwrap().to_owned()
+    airlock_testkit::repository()
+        .join("examples")
+        .join(name)
+        .to_str()
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
@@ -18,17 +23,34 @@ fn the_example_queries_the_graph_feeds_a_plugin_and_logs_its_output() {
     host.drop_in("severity_digest", &built_plugin("severity_digest"));
     let run = host.airlock(&["run", "--file", &example("graph_digest.yaml"), "--json"]);
 
-    assert_eq!((run.code, &run.json()["status"]), (Some(0), &json!("success")), "{run:?}");
+    assert_eq!(
+        (run.code, &run.json()["status"]),
+        (Some(0), &json!("success")),
+        "{run:?}"
+    );
     assert_eq!(
         run.json()["output"]["digest"],
         json!({ "total": 1, "by_severity": { "HIGH": 1 }, "by_repo": { "acme/shop": 1 } })
     );
     assert_eq!(run.json()["output"]["logged"], json!({ "rows_logged": 1 }));
-    assert_mentions(host.log(), &[r#"Open advisories row={"total":1,"by_severity":{"HIGH":1}}"#]);
-    assert_mentions(run.stderr, &["Stage 2 activity 1 ('severity_digest'): completed"]);
-    assert_eq!(host.airlock(&["run", "--file", &example("inline_digest.yaml")]).code, Some(0));
+    assert_mentions(
+        host.log(),
+        &[r#"Open advisories row={"total":1,"by_severity":{"HIGH":1}}"#],
+    );
+    assert_mentions(
+        run.stderr,
+        &["Stage 2 activity 1 ('severity_digest'): completed"],
+    );
+    assert_eq!(
+        host.airlock(&["run", "--file", &example("inline_digest.yaml")])
+            .code,
+        Some(0)
+    );
     host.json(&["seed", &example("seed.yaml")]);
-    assert_eq!(host.airlock(&["run", "--workflow", "Weekday digest"]).code, Some(0));
+    assert_eq!(
+        host.airlock(&["run", "--workflow", "Weekday digest"]).code,
+        Some(0)
+    );
 }
 
 #[test]
@@ -57,13 +79,26 @@ fn a_stage_runs_in_parallel_and_a_failure_lets_its_siblings_finish() {
         { "activities": [scripted("slow", json!([held("open", "slow"), probe("read", "finished")])), scripted("bad", json!([{ "panic": "boom" }]))] },
         { "activities": [scripted("later", json!([probe("read", "later")]))] },
     ] }).to_string());
-    let id = host.airlock(&["run", "--file", "definition.yaml", "--no-wait"]).stdout.trim().to_owned();
+    let id = host
+        .airlock(&["run", "--file", "definition.yaml", "--no-wait"])
+        .stdout
+        .trim()
+        .to_owned();
     host.await_effect("open slow");
-    assert_eq!(host.wait(&format!("{id}:stage:1:activity:2:bad:scripted"))["status"], "failed");
+    assert_eq!(
+        host.wait(&format!("{id}:stage:1:activity:2:bad:scripted"))["status"],
+        "failed"
+    );
     host.open("slow");
 
     let run = host.wait(&id);
-    assert_eq!((&run["status"], host.effects()), (&json!("failed"), vec!["open slow".into(), "read finished".into()]));
+    assert_eq!(
+        (&run["status"], host.effects()),
+        (
+            &json!("failed"),
+            vec!["open slow".into(), "read finished".into()]
+        )
+    );
     assert_mentions(&run["error"], &["Stage 1 activity 2 ('scripted')", "boom"]);
 }
 
@@ -76,10 +111,17 @@ fn a_plugins_problem_makes_the_run_a_success_with_errors() {
     ] }));
 
     assert_eq!(
-        (run.code, &run.json()["status"], &run.json()["output"]["second"]),
+        (
+            run.code,
+            &run.json()["status"],
+            &run.json()["output"]["second"]
+        ),
         (Some(2), &json!("success_with_errors"), &json!([]))
     );
-    assert_eq!(run.json()["error"], "Stage 1 activity 1 ('scripted'): one repository failed");
+    assert_eq!(
+        run.json()["error"],
+        "Stage 1 activity 1 ('scripted'): one repository failed"
+    );
     eventually("the list agrees", || {
         (host.json(&["runs", "list"])[0]["status"] == "success_with_errors").then_some(())
     });
@@ -88,33 +130,50 @@ fn a_plugins_problem_makes_the_run_a_success_with_errors() {
 #[test]
 fn cancelling_a_definition_cancels_its_plugin_and_skips_later_stages() {
     let host = Host::new().scripted();
-    let stages = [scripted("first", json!([held("open", "work")])), scripted("later", json!([probe("read", "later")]))];
+    let stages = [
+        scripted("first", json!([held("open", "work")])),
+        scripted("later", json!([probe("read", "later")])),
+    ];
     host.write(
         "definition.yaml",
         json!({ "stages": stages.map(|activity| json!({ "activities": [activity] })) }).to_string(),
     );
-    let id = host.airlock(&["run", "--file", "definition.yaml", "--no-wait"]).stdout.trim().to_owned();
+    let id = host
+        .airlock(&["run", "--file", "definition.yaml", "--no-wait"])
+        .stdout
+        .trim()
+        .to_owned();
     host.await_effect("open work");
     host.airlock(&["runs", "cancel", &id]);
 
     assert_eq!(
         (&host.wait(&id)["status"], host.effects()),
-        (&json!("cancelled"), vec!["open work".into(), "stopped work".into()])
+        (
+            &json!("cancelled"),
+            vec!["open work".into(), "stopped work".into()]
+        )
     );
 }
 
 #[test]
 fn inputs_that_together_pass_temporals_message_limit_reach_every_activity() {
-    let host = Host::new().with_graph().set("WORKFLOW_RESULT_MAX_BYTES", 4_000_000).started();
+    let host = Host::new()
+        .with_graph()
+        .set("WORKFLOW_RESULT_MAX_BYTES", 4_000_000)
+        .started();
     host.install("row_count", &built_plugin("row_count"));
     for row_bytes in [8_000, 15_000] {
         let parameters = json!({ "cypher": "UNWIND range(1, 200) AS n RETURN n, $text AS text", "parameters": [{ "name": "text", "value": "x".repeat(row_bytes) }] });
-        let counters = ["a", "b", "c"].map(|output| json!({ "type": "row_count", "input": "wide", "output": output }));
+        let counters = ["a", "b", "c"]
+            .map(|output| json!({ "type": "row_count", "input": "wide", "output": output }));
         let stages = json!([{ "activities": [{ "type": "query", "output": "wide", "parameters": parameters }] }, { "activities": counters }]);
         let run = host.run_definition(&json!({ "stages": stages })).json();
 
         assert_eq!(run["status"], "success");
-        assert_eq!(["a", "b", "c"].map(|output| run["output"][output].as_u64()), [Some(200); 3]);
+        assert_eq!(
+            ["a", "b", "c"].map(|output| run["output"][output].as_u64()),
+            [Some(200); 3]
+        );
     }
 }
 
@@ -129,18 +188,32 @@ fn a_mistake_in_any_stage_is_refused_with_its_place_before_a_run_starts() {
             json!({ "type": "nope", "output": "x" }),
             "the enabled ones are severity_digest, query, rows, github_alerts, log, slack, sqs, statsd",
         ),
-        (json!({ "type": "severity_digest", "output": "x" }), "needs rows"),
-        (json!({ "type": "log", "input": "found", "output": "x" }), "\"log_attrs\" is a required property"),
+        (
+            json!({ "type": "severity_digest", "output": "x" }),
+            "needs rows",
+        ),
+        (
+            json!({ "type": "log", "input": "found", "output": "x" }),
+            "\"log_attrs\" is a required property",
+        ),
         (
             json!({ "type": "log", "input": "x", "output": "x" }),
             "not the output of an earlier stage; choose from found",
         ),
         (json!({ "type": "rows", "output": "found" }), "used twice"),
-        (digest(json!({ "pause_seconds": "3" })), "parameter `pause_seconds`"),
-        (digest(json!({ "pause": 3 })), "unknown parameter `pause`; it takes pause_seconds"),
+        (
+            digest(json!({ "pause_seconds": "3" })),
+            "parameter `pause_seconds`",
+        ),
+        (
+            digest(json!({ "pause": 3 })),
+            "unknown parameter `pause`; it takes pause_seconds",
+        ),
         (digest(json!({ "max_rows": 0 })), "`max_rows`"),
     ] {
-        let refusal = host.run_definition(&json!({ "stages": [first, { "activities": [activity] }] })).refusal();
+        let refusal = host
+            .run_definition(&json!({ "stages": [first, { "activities": [activity] }] }))
+            .refusal();
         assert_mentions(refusal, &["Stage 2 activity 1 (", expected]);
     }
     assert_eq!(host.json(&["runs", "list"]), json!([]));

@@ -15,7 +15,9 @@ use temporalio_common::protos::temporal::api::history::v1::history_event::Attrib
 use crate::support::*;
 
 fn version(number: &str) -> Vec<u8> {
-    Scripted::named("scripted").with("/version", json!(number)).build()
+    Scripted::named("scripted")
+        .with("/version", json!(number))
+        .build()
 }
 
 #[test]
@@ -40,7 +42,12 @@ fn a_run_finishes_on_its_original_code_after_a_kill_a_new_file_and_a_restart() {
     assert_eq!((&results[5], &results[6]), (&json!("1"), &json!(["1"])));
     assert_eq!(host.results(json!([ask])), json!(["2"]));
     assert_eq!(host.effects(), ["open once"]);
-    let first_seen = host.log().lines().find(|line| line.contains("SystemTime")).unwrap().to_owned();
+    let first_seen = host
+        .log()
+        .lines()
+        .find(|line| line.contains("SystemTime"))
+        .unwrap()
+        .to_owned();
     assert_mentions(first_seen, &[results[1].as_str().unwrap()]);
 }
 
@@ -48,14 +55,18 @@ fn a_run_finishes_on_its_original_code_after_a_kill_a_new_file_and_a_restart() {
 fn time_and_randomness_replay_and_logs_are_not_repeated() {
     let host = Host::new().set("AIRLOCK_CACHED_RUNS", 0).scripted();
     let observe = json!({ "observe": null });
-    let results =
-        host.results(json!([observe, probe("read", "local"), observe, { "sleep": 20 }, observe, { "sleep": 1 }]));
+    let results = host.results(
+        json!([observe, probe("read", "local"), observe, { "sleep": 20 }, observe, { "sleep": 1 }]),
+    );
 
     let seen = [0, 2, 4].map(|step| results[step].as_str().unwrap());
     assert_eq!(seen.map(|seen| host.log().matches(seen).count()), [1, 1, 1]);
     assert_eq!(host.log().matches("SystemTime").count(), 3);
     let random = |seen: &str| seen.rsplit(' ').next().unwrap().to_owned();
-    assert_ne!(random(seen[0]), random(host.results(json!([observe]))[0].as_str().unwrap()));
+    assert_ne!(
+        random(seen[0]),
+        random(host.results(json!([observe]))[0].as_str().unwrap())
+    );
     assert_eq!(host.log().matches("compiled a plugin").count(), 1);
 }
 
@@ -64,8 +75,13 @@ fn a_run_outlives_the_deletion_of_its_file() {
     let host = Host::new().scripted();
     let id = host.begin(json!([held("open", "before"), probe("read", "after")]));
     std::fs::remove_file(host.path("data/plugins/scripted.wasm")).unwrap();
-    eventually("the plugin is gone", || host.plugins().is_empty().then_some(()));
-    assert_mentions(host.airlock(&["run", "scripted"]).refusal(), &["no activity type \"scripted\""]);
+    eventually("the plugin is gone", || {
+        host.plugins().is_empty().then_some(())
+    });
+    assert_mentions(
+        host.airlock(&["run", "scripted"]).refusal(),
+        &["no activity type \"scripted\""],
+    );
     host.open("before");
 
     assert_eq!(host.results_of(&id)[1], "ok");
@@ -74,26 +90,43 @@ fn a_run_outlives_the_deletion_of_its_file() {
 #[test]
 fn after_a_crash_a_call_is_retried_only_if_its_action_allows_that() {
     let mut host = Host::new().scripted();
-    let (repeatable, costly) =
-        (host.begin(json!([held("open", "a")])), host.begin(json!([{ "enter": "agent" }, held("agent", "b")])));
-    eventually("both calls are under way", || (host.effects().len() == 2).then_some(()));
+    let (repeatable, costly) = (
+        host.begin(json!([held("open", "a")])),
+        host.begin(json!([{ "enter": "agent" }, held("agent", "b")])),
+    );
+    eventually("both calls are under way", || {
+        (host.effects().len() == 2).then_some(())
+    });
     host.stop("KILL");
     ["a", "b"].into_iter().for_each(|label| host.open(label));
     host.start();
 
     assert_eq!(host.results_of(&repeatable), json!([{ "handle": 0 }]));
-    assert_mentions(&host.results_of(&costly)[1], &["Unavailable", "was interrupted"]);
+    assert_mentions(
+        &host.results_of(&costly)[1],
+        &["Unavailable", "was interrupted"],
+    );
     assert_eq!(host.effects()[2..], ["open a"]);
-    assert_eq!((host.audit(&repeatable).len(), host.audit(&costly).len()), (1, 1));
+    assert_eq!(
+        (host.audit(&repeatable).len(), host.audit(&costly).len()),
+        (1, 1)
+    );
 }
 
 #[test]
 fn a_read_of_state_never_sees_the_write_that_followed_it() {
     let silent_graph = TcpListener::bind("127.0.0.1:0").unwrap();
-    let mut host = Host::new().set("NEO4J_URI", format!("bolt://{}", silent_graph.local_addr().unwrap())).started();
+    let mut host = Host::new()
+        .set(
+            "NEO4J_URI",
+            format!("bolt://{}", silent_graph.local_addr().unwrap()),
+        )
+        .started();
     host.install("counter", &built_plugin("counter"));
     let begin = |host: &Host| {
-        let started = host.api().ok("POST /runs", &json!({ "type": "counter", "rows": [] }));
+        let started = host
+            .api()
+            .ok("POST /runs", &json!({ "type": "counter", "rows": [] }));
         started["workflow_id"].as_str().unwrap().to_owned()
     };
     let first = begin(&host);
@@ -114,7 +147,10 @@ fn shutting_down_lets_a_call_in_hand_finish() {
     let (log, gate) = (host.path("log"), host.path("costly"));
     let opener = std::thread::spawn(move || {
         eventually("the host is stopping", || {
-            std::fs::read_to_string(&log).unwrap().contains("stopping").then_some(())
+            std::fs::read_to_string(&log)
+                .unwrap()
+                .contains("stopping")
+                .then_some(())
         });
         std::fs::write(gate, "").unwrap();
     });
@@ -122,7 +158,10 @@ fn shutting_down_lets_a_call_in_hand_finish() {
     opener.join().unwrap();
     host.start();
 
-    assert_eq!((&host.results_of(&id)[1], host.effects().len()), (&json!("ok"), 1));
+    assert_eq!(
+        (&host.results_of(&id)[1], host.effects().len()),
+        (&json!("ok"), 1)
+    );
 }
 
 #[test]
@@ -150,8 +189,12 @@ fn fixtures() -> PathBuf {
 
 fn replay(history: History) -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
-    std::fs::copy(fixtures().join("airlock.db"), folder.path().join("airlock.db"))?;
-    let Some(Attributes::WorkflowExecutionStartedEventAttributes(started)) = history.events[0].attributes.clone()
+    std::fs::copy(
+        fixtures().join("airlock.db"),
+        folder.path().join("airlock.db"),
+    )?;
+    let Some(Attributes::WorkflowExecutionStartedEventAttributes(started)) =
+        history.events[0].attributes.clone()
     else {
         panic!()
     };
@@ -167,17 +210,34 @@ fn replay(history: History) -> anyhow::Result<()> {
             allowed_procedures: Vec::new(),
         };
         let graph = std::sync::Arc::new(airlock_query::Graph::new(graph).unwrap());
-        let probe = std::sync::Arc::new(airlock_testkit::Probe { folder: folder.path().into() });
+        let probe = std::sync::Arc::new(airlock_testkit::Probe {
+            folder: folder.path().into(),
+        });
         let engine = Engine::new(Capabilities::new(vec![graph.clone(), probe]), None)?;
-        let built_ins = airlock_definition::BuiltIns::new(vec![std::sync::Arc::new(airlock_definition::Rows)]);
+        let built_ins =
+            airlock_definition::BuiltIns::new(vec![std::sync::Arc::new(airlock_definition::Rows)]);
         let catalog = Catalog::new(engine, store.clone(), built_ins, graph, Settings::default());
-        airlock_worker::replay(history, &started.workflow_id, Services { catalog, store, notifier: None, trace: None })
-            .await
+        airlock_worker::replay(
+            history,
+            &started.workflow_id,
+            Services {
+                catalog,
+                store,
+                notifier: None,
+                trace: None,
+            },
+        )
+        .await
     })
 }
 
 fn saved(name: &str) -> History {
-    History::decode(std::fs::read(fixtures().join(format!("{name}.history"))).unwrap().as_slice()).unwrap()
+    History::decode(
+        std::fs::read(fixtures().join(format!("{name}.history")))
+            .unwrap()
+            .as_slice(),
+    )
+    .unwrap()
 }
 
 #[test]
@@ -191,11 +251,16 @@ fn saved_histories_replay_against_their_saved_store() {
 fn a_history_that_the_code_does_not_match_fails_to_replay() {
     let mut history = saved("plugin");
     for event in &mut history.events {
-        if let Some(Attributes::ActivityTaskScheduledEventAttributes(scheduled)) = &mut event.attributes {
+        if let Some(Attributes::ActivityTaskScheduledEventAttributes(scheduled)) =
+            &mut event.attributes
+        {
             scheduled.activity_type.as_mut().unwrap().name = "something.else".into();
         }
     }
-    assert_mentions(replay(history).unwrap_err(), &["does not replay", "something.else"]);
+    assert_mentions(
+        replay(history).unwrap_err(),
+        &["does not replay", "something.else"],
+    );
 }
 
 /// The fixtures of a released driver version are never recorded again.
@@ -216,17 +281,35 @@ fn record_fixtures() {
         { "activities": [{ "type": "scripted", "input": "found", "output": "done", "parameters": steps(json!({ "problem": "noted" })) }] },
     ] }));
     let definition = run.json()["workflow_id"].as_str().unwrap().to_owned();
-    assert_eq!((run.code, &host.wait(&crash)["status"]), (Some(2), &json!("failed")));
+    assert_eq!(
+        (run.code, &host.wait(&crash)["status"]),
+        (Some(2), &json!("failed"))
+    );
 
     host.api().create(&workflow("stored", &[rows(json!([]))]));
-    let stored = host.json(&["run", "--workflow", "stored"])["workflow_id"].as_str().unwrap().to_owned();
+    let stored = host.json(&["run", "--workflow", "stored"])["workflow_id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
 
     std::fs::create_dir_all(fixtures()).unwrap();
     let plugin = format!("{definition}:stage:2:activity:1:done:scripted");
-    for (name, id) in [("definition", definition), ("stored", stored), ("plugin", plugin), ("crash", crash)] {
-        std::fs::write(fixtures().join(format!("{name}.history")), host.history(&id).encode_to_vec()).unwrap();
+    for (name, id) in [
+        ("definition", definition),
+        ("stored", stored),
+        ("plugin", plugin),
+        ("crash", crash),
+    ] {
+        std::fs::write(
+            fixtures().join(format!("{name}.history")),
+            host.history(&id).encode_to_vec(),
+        )
+        .unwrap();
     }
     host.stop("TERM");
     std::fs::remove_file(fixtures().join("airlock.db")).ok();
-    host.sql(&format!("VACUUM INTO '{}'", fixtures().join("airlock.db").display()));
+    host.sql(&format!(
+        "VACUUM INTO '{}'",
+        fixtures().join("airlock.db").display()
+    ));
 }

@@ -7,26 +7,45 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn templates(scene: &Scene) -> Vec<Value> {
-    scene.cloud().created.iter().map(|request| request["templateID"].clone()).collect()
+    scene
+        .cloud()
+        .created
+        .iter()
+        .map(|request| request["templateID"].clone())
+        .collect()
 }
 
 #[test]
 fn the_stand_in_satisfies_e2bs_own_sdk() {
     let e2b = E2bStandIn::start();
     let mut client = std::process::Command::new(repository().join(".tools/e2b/bin/python"));
-    client.arg(repository().join("host/testkit/e2b_client.py")).env_clear();
+    client
+        .arg(repository().join("host/testkit/e2b_client.py"))
+        .env_clear();
     let output = client
-        .envs([("E2B_API_URL", e2b.url()), ("E2B_SANDBOX_URL", e2b.url()), ("E2B_API_KEY", E2B_KEY)])
+        .envs([
+            ("E2B_API_URL", e2b.url()),
+            ("E2B_SANDBOX_URL", e2b.url()),
+            ("E2B_API_KEY", E2B_KEY),
+        ])
         .output()
         .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 #[test]
 fn a_remediation_keeps_the_token_from_the_agents_sandbox_and_warns_once_of_the_key() {
     let fix = |prompt: &str| {
-        if prompt.contains("<untrusted_ci_data>") { "echo >fix; git add fix; git commit -qm fix" } else { UPGRADE }
-            .into()
+        if prompt.contains("<untrusted_ci_data>") {
+            "echo >fix; git add fix; git commit -qm fix"
+        } else {
+            UPGRADE
+        }
+        .into()
     };
     let scene = Scene::new(fix)
         .on_e2b()
@@ -34,24 +53,51 @@ fn a_remediation_keeps_the_token_from_the_agents_sandbox_and_warns_once_of_the_k
         .set("AIRLOCK_SANDBOX_ALLOWED_HOSTS", "mirror.example:443");
     let scene = scene.set("REMEDIATION_USE_FORK", true).started();
     scene.github.world().ci = Box::new(|commits| {
-        vec![airlock_testkit::github::World::check("test", if commits == 1 { "failure" } else { "success" })]
+        vec![airlock_testkit::github::World::check(
+            "test",
+            if commits == 1 { "failure" } else { "success" },
+        )]
     });
     let result = scene.remediate_router();
 
-    assert_eq!((&result["ci_status"], &result["spend_usd"]), (&json!("fixed"), &Value::Null), "{result}");
-    assert_eq!(templates(&scene), ["claude", "base", "base", "claude", "base", "base"]);
-    let told = |id: &str| json!(Vec::from_iter(scene.cloud().heard.iter().filter(|(to, _)| to == id))).to_string();
     assert_eq!(
-        ["sandbox0", "sandbox1"].map(|id| [told(id).contains("Authorization: Basic"), told(id).contains(MODEL_KEY)]),
+        (&result["ci_status"], &result["spend_usd"]),
+        (&json!("fixed"), &Value::Null),
+        "{result}"
+    );
+    assert_eq!(
+        templates(&scene),
+        ["claude", "base", "base", "claude", "base", "base"]
+    );
+    let told = |id: &str| {
+        json!(Vec::from_iter(
+            scene.cloud().heard.iter().filter(|(to, _)| to == id)
+        ))
+        .to_string()
+    };
+    assert_eq!(
+        ["sandbox0", "sandbox1"].map(|id| [
+            told(id).contains("Authorization: Basic"),
+            told(id).contains(MODEL_KEY)
+        ]),
         [[false, true], [true, false]]
     );
     assert_eq!(
         scene.cloud().created[0]["network"],
         json!({ "allowOut": ["mirror.example"], "denyOut": ["0.0.0.0/0"], "allowPublicTraffic": false })
     );
-    assert_mentions(told("sandbox0"), &[r#"["mirror.example","127.0.0.1"]"#, r#"["mirror.example"]"#]);
-    assert_eq!(scene.host.log().matches("a long-lived model key").count(), 1);
-    assert_mentions(scene.host.airlock(&["doctor"]).stdout, &["E2B at", "claude sees the real key"]);
+    assert_mentions(
+        told("sandbox0"),
+        &[r#"["mirror.example","127.0.0.1"]"#, r#"["mirror.example"]"#],
+    );
+    assert_eq!(
+        scene.host.log().matches("a long-lived model key").count(),
+        1
+    );
+    assert_mentions(
+        scene.host.airlock(&["doctor"]).stdout,
+        &["E2B at", "claude sees the real key"],
+    );
 
     scene.host.install("sandboxed", &built_plugin("sandboxed"));
     assert_mentions(
@@ -63,38 +109,81 @@ fn a_remediation_keeps_the_token_from_the_agents_sandbox_and_warns_once_of_the_k
 #[test]
 fn settings_choose_the_backend_and_its_template() {
     for (settings, expected) in [
-        (&[("SANDBOX_AGENT_PROVIDER", "codex")][..], "the template `codex`"),
+        (
+            &[("SANDBOX_AGENT_PROVIDER", "codex")][..],
+            "the template `codex`",
+        ),
         (&[("SANDBOX_AGENT_TEMPLATE", "None")], "the template `base`"),
-        (&[("SANDBOX_AGENT_TEMPLATE", "pinned")], "the template `pinned`"),
-        (&[("SANDBOX_AGENT_TEMPLATE", "pinned"), ("SANDBOX_DOMAIN", "own.example")], "the template `base`"),
+        (
+            &[("SANDBOX_AGENT_TEMPLATE", "pinned")],
+            "the template `pinned`",
+        ),
+        (
+            &[
+                ("SANDBOX_AGENT_TEMPLATE", "pinned"),
+                ("SANDBOX_DOMAIN", "own.example"),
+            ],
+            "the template `base`",
+        ),
         (&[("AIRLOCK_SANDBOX_BACKEND", "local")], "local bubblewrap"),
-        (&[("SANDBOX_API_KEY", "e2b_wrong")], "401 Unauthorized: Invalid API key; check SANDBOX_API_KEY"),
-        (&[("SANDBOX_AGENT_CREDENTIAL_PROXY_ENABLED", "true")], "excludes SANDBOX_AGENT_BASE_URL"),
-        (&[("AIRLOCK_SANDBOX_ALLOWED_HOSTS", "*.a.example,npm-*.b.example")], "cannot reach npm-*.b.example"),
+        (
+            &[("SANDBOX_API_KEY", "e2b_wrong")],
+            "401 Unauthorized: Invalid API key; check SANDBOX_API_KEY",
+        ),
+        (
+            &[("SANDBOX_AGENT_CREDENTIAL_PROXY_ENABLED", "true")],
+            "excludes SANDBOX_AGENT_BASE_URL",
+        ),
+        (
+            &[(
+                "AIRLOCK_SANDBOX_ALLOWED_HOSTS",
+                "*.a.example,npm-*.b.example",
+            )],
+            "cannot reach npm-*.b.example",
+        ),
     ] {
-        let scene = settings.iter().fold(Scene::upgrading().on_e2b(), |scene, (name, value)| scene.set(name, value));
+        let scene = settings
+            .iter()
+            .fold(Scene::upgrading().on_e2b(), |scene, (name, value)| {
+                scene.set(name, value)
+            });
         assert_mentions(scene.host.airlock(&["doctor"]).stdout, &[expected]);
     }
 }
 
 #[test]
 fn each_fault_of_e2bs_is_named_and_leaves_no_sandbox() {
-    let scene = Scene::upgrading().on_e2b().set("SANDBOX_AGENT_TEMPLATE", "pinned").scripted();
+    let scene = Scene::upgrading()
+        .on_e2b()
+        .set("SANDBOX_AGENT_TEMPLATE", "pinned")
+        .scripted();
     assert_mentions(
         json!(scene.steps(json!([["create", 60]]))),
         &["the template `pinned`", "SANDBOX_AGENT_TEMPLATE", "404"],
     );
     let image = tempfile::tempdir().unwrap();
-    scene.cloud().templates.insert("pinned".into(), image.path().into());
+    scene
+        .cloud()
+        .templates
+        .insert("pinned".into(), image.path().into());
     scene.cloud().is_full = true;
-    assert_mentions(json!(scene.steps(json!([["create", 60]]))), &["429", "at its limit"]);
+    assert_mentions(
+        json!(scene.steps(json!([["create", 60]]))),
+        &["429", "at its limit"],
+    );
     scene.cloud().is_full = false;
     scene.cloud().plan_seconds = Some(3600);
-    assert_mentions(json!(scene.steps(json!([["create", 7200]]))), &["plan does not let a sandbox last 7200 s"]);
+    assert_mentions(
+        json!(scene.steps(json!([["create", 7200]]))),
+        &["plan does not let a sandbox last 7200 s"],
+    );
 
     scene.cloud().cut = Some("survived");
-    let results =
-        scene.steps(json!([["create", 60], command("echo begun; sleep 2; touch survived"), command("sleep 3; ls")]));
+    let results = scene.steps(json!([
+        ["create", 60],
+        command("echo begun; sleep 2; touch survived"),
+        command("sleep 3; ls")
+    ]));
     assert_mentions(&results[1], &["cut in the middle of a command"]);
     assert_eq!(results[2]["output_tail"], "");
 
@@ -103,7 +192,12 @@ fn each_fault_of_e2bs_is_named_and_leaves_no_sandbox() {
         json!({ "steps": [["create", 60], command("sleep 61"), command("true")] }),
         json!([{}]),
     );
-    eventually("the command runs", || json!(scene.cloud().heard).to_string().contains("sleep 61").then_some(()));
+    eventually("the command runs", || {
+        json!(scene.cloud().heard)
+            .to_string()
+            .contains("sleep 61")
+            .then_some(())
+    });
     scene.cloud().expire_all();
     assert_mentions(&scene.finish(&id)["output"][2], &["sandbox lost"]);
 }
@@ -117,7 +211,9 @@ fn another_worker_takes_the_sandbox_over() {
         json!([{}]),
     );
     let timer = temporalio_common::protos::temporal::api::enums::v1::EventType::TimerStarted;
-    eventually("it sleeps", || (scene.host.count_events(&id, timer) == 1).then_some(()));
+    eventually("it sleeps", || {
+        (scene.host.count_events(&id, timer) == 1).then_some(())
+    });
     scene.host.stop("KILL");
     scene.host.start();
     assert_eq!(scene.finish(&id)["output"][3]["output_tail"], "kept\n");
@@ -128,14 +224,25 @@ fn a_lock_that_cannot_serve_is_refused_before_any_install() {
     let scene = Scene::upgrading()
         .on_e2b()
         .through_proxy()
-        .set("SANDBOX_AGENT_CREDENTIAL_PROXY_REQUIREMENTS_FILE", "own.txt")
+        .set(
+            "SANDBOX_AGENT_CREDENTIAL_PROXY_REQUIREMENTS_FILE",
+            "own.txt",
+        )
         .scripted();
-    let shipped = std::fs::read_to_string(repository().join("host/crates/e2b/proxy/requirements.txt")).unwrap();
+    let shipped =
+        std::fs::read_to_string(repository().join("host/crates/e2b/proxy/requirements.txt"))
+            .unwrap();
     let locks = [
         (String::new(), "No such file"),
         (shipped.replace("# machine", "#"), "lacks `# machine:`"),
-        (shipped.replace("--hash", "--other"), "not a pin with hashes"),
-        (shipped.replace("# python: 3.13", "# python: 2.7"), "is for Python 2.7"),
+        (
+            shipped.replace("--hash", "--other"),
+            "not a pin with hashes",
+        ),
+        (
+            shipped.replace("# python: 3.13", "# python: 2.7"),
+            "is for Python 2.7",
+        ),
     ];
     for (lock, cause) in locks {
         if !lock.is_empty() {

@@ -7,7 +7,13 @@ use crate::support::*;
 fn states(host: &Host) -> Vec<String> {
     host.plugins()
         .iter()
-        .map(|entry| format!("{} {}", entry["file"].as_str().unwrap(), entry["state"].as_str().unwrap()))
+        .map(|entry| {
+            format!(
+                "{} {}",
+                entry["file"].as_str().unwrap(),
+                entry["state"].as_str().unwrap()
+            )
+        })
         .collect()
 }
 
@@ -18,7 +24,9 @@ fn count_rows(host: &Host) -> Value {
 
 fn replaced(component: &[u8], old: &str, new: &str) -> Vec<u8> {
     let mut changed = component.to_vec();
-    for start in (0..component.len()).filter(|start| component[*start..].starts_with(old.as_bytes())) {
+    for start in
+        (0..component.len()).filter(|start| component[*start..].starts_with(old.as_bytes()))
+    {
         changed[start..start + old.len()].copy_from_slice(new.as_bytes());
     }
     changed
@@ -34,17 +42,25 @@ fn the_manifest_names_the_plugin_and_a_broken_copy_leaves_the_last_good_one_serv
         (&json!("row_count"), &json!("ready"), &json!("main"))
     );
 
-    assert_mentions(&host.drop_in("Any Name", &good[..good.len() / 2])["reason"], &["cut short"]);
+    assert_mentions(
+        &host.drop_in("Any Name", &good[..good.len() / 2])["reason"],
+        &["cut short"],
+    );
     assert_eq!(
         (states(&host), count_rows(&host)),
-        (vec!["Any Name.wasm invalid".into(), "Any Name.wasm ready".into()], json!(2))
+        (
+            vec!["Any Name.wasm invalid".into(), "Any Name.wasm ready".into()],
+            json!(2)
+        )
     );
     host.stop("TERM");
     host.start();
     assert_eq!(count_rows(&host), 2);
 
     host.write("data/plugins/Any Name.wasm", &good);
-    eventually("the error is gone", || (states(&host) == ["Any Name.wasm ready"]).then_some(()));
+    eventually("the error is gone", || {
+        (states(&host) == ["Any Name.wasm ready"]).then_some(())
+    });
 }
 
 #[test]
@@ -56,10 +72,18 @@ fn a_second_file_with_the_same_name_is_invalid_until_the_first_goes() {
         &host.drop_in("a", &replaced(&first, "Counts its rows", "Counts the rows"))["reason"],
         &["more than one file", "a.wasm, b.wasm"],
     );
-    assert_eq!((states(&host), count_rows(&host)), (vec!["b.wasm ready".into(), "a.wasm invalid".into()], json!(2)));
+    assert_eq!(
+        (states(&host), count_rows(&host)),
+        (
+            vec!["b.wasm ready".into(), "a.wasm invalid".into()],
+            json!(2)
+        )
+    );
 
     std::fs::remove_file(host.path("data/plugins/b.wasm")).unwrap();
-    eventually("the other file serves", || (states(&host) == ["a.wasm ready"]).then_some(()));
+    eventually("the other file serves", || {
+        (states(&host) == ["a.wasm ready"]).then_some(())
+    });
 }
 
 #[test]
@@ -77,19 +101,32 @@ fn a_bad_file_is_invalid_with_its_reason() {
     let cases: [(Vec<u8>, &[&str]); 8] = [
         (Vec::new(), &["empty"]),
         (b"not wasm".to_vec(), &["not a WebAssembly file"]),
-        (wat::parse_str("(module)").unwrap(), &["core module", "wasm32-wasip2"]),
-        (wat::parse_str("(component)").unwrap(), &["does not export airlock:plugin/plugin@1.0.0"]),
+        (
+            wat::parse_str("(module)").unwrap(),
+            &["core module", "wasm32-wasip2"],
+        ),
+        (
+            wat::parse_str("(component)").unwrap(),
+            &["does not export airlock:plugin/plugin@1.0.0"],
+        ),
         (
             wat::parse_str(r#"(component (import "wasi:http/types@0.2.0" (instance)))"#).unwrap(),
             &["wasi:http/types", "does not provide"],
         ),
         (
             replaced(&good, "workflow@1.0.0", "workflow@1.9.0"),
-            &["airlock:workflow/workflow@1.9.0", "has airlock:workflow/workflow@1.0.0"],
+            &[
+                "airlock:workflow/workflow@1.9.0",
+                "has airlock:workflow/workflow@1.0.0",
+            ],
         ),
         (
             wat::parse_str(lacks_a_case).unwrap(),
-            &["airlock:workflow/workflow@1.0.0", "`log`", "rebuild it with airlock-sdk 0."],
+            &[
+                "airlock:workflow/workflow@1.0.0",
+                "`log`",
+                "rebuild it with airlock-sdk 0.",
+            ],
         ),
         (
             replaced(&built_plugin("row_count"), "output-schema", "output-scheme"),
@@ -111,18 +148,42 @@ fn a_hostile_manifest_is_refused_at_load() {
     let team = Scripted::named("team");
     let with = |pointer, value| team.clone().with(pointer, value);
     let cases = [
-        (with("/phases/1/grants", json!({ "probe.agent": [], "probe.publish": [] })), "holds both an agent"),
+        (
+            with(
+                "/phases/1/grants",
+                json!({ "probe.agent": [], "probe.publish": [] }),
+            ),
+            "holds both an agent",
+        ),
         (
             with("/settings", json!(["NEO4J_PASSWORD"])),
             "may read only public settings and its own AIRLOCK_PLUGIN_TEAM_*",
         ),
-        (with("/settings", json!(["AIRLOCK_PLUGIN_TEAM_TWO_KEY"])), "belongs to the plugin team_two"),
-        (with("/phases/0/grants", json!({ "probe.read": [] })), "imports the query capability, but no phase declares"),
-        (with("/phases/2/grants", json!({ "root.everything": [] })), "which this host does not have"),
+        (
+            with("/settings", json!(["AIRLOCK_PLUGIN_TEAM_TWO_KEY"])),
+            "belongs to the plugin team_two",
+        ),
+        (
+            with("/phases/0/grants", json!({ "probe.read": [] })),
+            "imports the query capability, but no phase declares",
+        ),
+        (
+            with("/phases/2/grants", json!({ "root.everything": [] })),
+            "which this host does not have",
+        ),
         (with("/name", json!("query")), "name of a built-in"),
-        (with("/version", json!("spins")), "`describe` failed: the plugin used up its fuel"),
-        (with("/version", json!("calls")), "`describe` may not call the host"),
-        (with("/parameters", json!({ "$ref": "file:///etc/hostname" })), "parameters schema is unusable"),
+        (
+            with("/version", json!("spins")),
+            "`describe` failed: the plugin used up its fuel",
+        ),
+        (
+            with("/version", json!("calls")),
+            "`describe` may not call the host",
+        ),
+        (
+            with("/parameters", json!({ "$ref": "file:///etc/hostname" })),
+            "parameters schema is unusable",
+        ),
     ];
     for (plugin, reason) in cases {
         let entry = host.drop_in("team", &plugin.build());
@@ -134,10 +195,18 @@ fn a_hostile_manifest_is_refused_at_load() {
 #[test]
 fn a_plugin_that_came_first_still_gets_no_other_plugins_settings() {
     let host = Host::new().started();
-    host.install("team", &Scripted::named("team").with("/settings", json!(["AIRLOCK_PLUGIN_TEAM_TWO_KEY"])).build());
+    host.install(
+        "team",
+        &Scripted::named("team")
+            .with("/settings", json!(["AIRLOCK_PLUGIN_TEAM_TWO_KEY"]))
+            .build(),
+    );
     host.install("team_two", &Scripted::named("team_two").build());
 
-    assert_mentions(host.airlock(&["run", "team"]).refusal(), &["belongs to the plugin team_two"]);
+    assert_mentions(
+        host.airlock(&["run", "team"]).refusal(),
+        &["belongs to the plugin team_two"],
+    );
 }
 
 #[test]
@@ -146,8 +215,20 @@ fn only_regular_files_inside_the_folder_are_read() {
     host.write("outside.wasm", built_plugin("row_count"));
     host.write("data/plugins/.hidden.wasm", "junk");
     host.write("data/plugins/notes.txt", "junk");
-    std::os::unix::fs::symlink(host.path("outside.wasm"), host.path("data/plugins/link.wasm")).unwrap();
-    assert!(std::process::Command::new("mkfifo").arg(host.path("data/plugins/pipe.WASM")).status().unwrap().success());
+    std::os::unix::fs::symlink(
+        host.path("outside.wasm"),
+        host.path("data/plugins/link.wasm"),
+    )
+    .unwrap();
+    assert!(
+        std::process::Command::new("mkfifo")
+            .arg(host.path("data/plugins/pipe.WASM"))
+            .status()
+            .unwrap()
+            .success()
+    );
 
-    eventually("both are refused", || (states(&host) == ["link.wasm invalid", "pipe.WASM invalid"]).then_some(()));
+    eventually("both are refused", || {
+        (states(&host) == ["link.wasm invalid", "pipe.WASM invalid"]).then_some(())
+    });
 }

@@ -22,7 +22,10 @@ fn a_call_needs_the_current_phases_grant_and_each_leaves_one_record() {
     ]));
     let results = host.results_of(&id);
 
-    assert_denied(&results[0], "the phase `guard` of scripted has no grant for probe.agent");
+    assert_denied(
+        &results[0],
+        "the phase `guard` of scripted has no grant for probe.agent",
+    );
     assert_denied(&results[1], "may not follow the phase `guard`");
     assert_denied(&results[4], "has no grant for probe.read");
     assert_denied(&results[6], "may not follow the phase `agent`");
@@ -37,7 +40,10 @@ fn a_call_needs_the_current_phases_grant_and_each_leaves_one_record() {
     ];
     assert_eq!(host.audit(&id), expected);
     let record = &host.json(&["runs", "show", &id, "--audit"])[0];
-    assert_eq!((&record["user"], &record["digest"]), (&json!("local"), &host.plugins()[0]["digest"]));
+    assert_eq!(
+        (&record["user"], &record["digest"]),
+        (&json!("local"), &host.plugins()[0]["digest"])
+    );
 }
 
 #[test]
@@ -48,7 +54,13 @@ fn a_call_is_audited_even_if_the_plugin_crashes_or_withdraws_it_at_once() {
     );
 
     assert_eq!(host.wait(&id)["status"], "failed");
-    assert_eq!(host.audit(&id), ["guard probe.agent denied denied", "guard probe.read unsent cancelled"]);
+    assert_eq!(
+        host.audit(&id),
+        [
+            "guard probe.agent denied denied",
+            "guard probe.read unsent cancelled"
+        ]
+    );
     assert_eq!(host.effects(), [""; 0]);
 }
 
@@ -70,7 +82,8 @@ fn grants_reach_only_the_rows_repositories_and_the_approved_branches() {
 /// A plugin names two repositories, and they reach a second plugin directly and through a query.
 fn laundering() -> Value {
     let attempt = json!({ "steps": [read("acme/shop"), read("evil/corp")] });
-    let invent = json!({ "steps": [{ "output": [{ "repo": "acme/shop" }, { "repo": "evil/corp" }] }] });
+    let invent =
+        json!({ "steps": [{ "output": [{ "repo": "acme/shop" }, { "repo": "evil/corp" }] }] });
     json!({ "stages": [
         { "activities": [{ "type": "scripted", "output": "made_up", "parameters": invent }] },
         { "activities": [{ "type": "query", "input": "made_up", "output": "washed", "parameters": { "cypher": "UNWIND $input AS row RETURN row AS details" } }] },
@@ -93,9 +106,15 @@ fn rows_that_a_plugin_made_give_no_targets() {
 
 #[test]
 fn the_allowlist_bounds_every_target_and_admits_a_plugins_rows() {
-    let host = Host::new().with_graph().set("AIRLOCK_GITHUB_REPOS", "acme/s*, other/x").scripted();
+    let host = Host::new()
+        .with_graph()
+        .set("AIRLOCK_GITHUB_REPOS", "acme/s*, other/x")
+        .scripted();
     host.run_definition(&laundering());
-    assert_denied(&host.results(json!([read("acme/api")]))[0], "is not a target");
+    assert_denied(
+        &host.results(json!([read("acme/api")]))[0],
+        "is not a target",
+    );
 
     assert_eq!(host.effects(), ["read acme/shop", "read acme/shop"]);
 }
@@ -103,8 +122,7 @@ fn the_allowlist_bounds_every_target_and_admits_a_plugins_rows() {
 #[test]
 fn a_child_or_a_continuation_gets_no_more_than_its_caller() {
     let host = Host::new().scripted();
-    let widened =
-        json!([{ "child": { "repositories": ["acme/api"], "steps": [] } }, read("acme/api"), read("acme/shop")]);
+    let widened = json!([{ "child": { "repositories": ["acme/api"], "steps": [] } }, read("acme/api"), read("acme/shop")]);
     let results = host.results(json!([
         { "child": { "phase": "push", "steps": [publish("acme/shop", "bot/x")] } },
         { "continue": { "phase": "push", "steps": [publish("acme/shop", "bot/x")] } },
@@ -117,7 +135,13 @@ fn a_child_or_a_continuation_gets_no_more_than_its_caller() {
 
     assert_denied(&results[0], "may not follow");
     assert_denied(&results[1], "may not follow");
-    for result in [&results[2], &results[3], &results[4][0], &results[5][0], &results[5][1]] {
+    for result in [
+        &results[2],
+        &results[3],
+        &results[4][0],
+        &results[5][0],
+        &results[5][1],
+    ] {
         assert_denied(result, "is not a target");
     }
     assert_denied(&results[4][1], "no grant");
@@ -148,7 +172,10 @@ fn no_call_stays_open_across_a_phase_change() {
     for refused in [3, 4, 5, 7] {
         assert_denied(&results[refused], "outstanding");
     }
-    assert_eq!((&results[8], &results[9]), (&json!("Cancelled"), &json!("ok")));
+    assert_eq!(
+        (&results[8], &results[9]),
+        (&json!("Cancelled"), &json!("ok"))
+    );
     assert_eq!(host.effects()[2..], ["stopped open", "publish acme/shop"]);
 }
 
@@ -190,14 +217,19 @@ fn a_handle_works_only_in_its_run_its_phase_and_its_repository() {
     assert_denied(&results[5][0], "holds no handle 0");
     assert_denied(&results[6], "belongs to the run that made it");
     assert_denied(&results[7][0], "is not a target");
-    assert_eq!(host.effects()[2..], ["read it using shared", "read it using private"]);
+    assert_eq!(
+        host.effects()[2..],
+        ["read it using shared", "read it using private"]
+    );
 }
 
 #[test]
 fn children_and_continuations_share_one_budget() {
-    let host = Host::new().set("AIRLOCK_CALL_BUDGET", 3).set("AIRLOCK_LAUNCH_BUDGET", 2).scripted();
-    let last =
-        json!([probe("read", "3"), probe("read", "4"), { "child": { "steps": [] } }, { "continue": { "steps": [] } }]);
+    let host = Host::new()
+        .set("AIRLOCK_CALL_BUDGET", 3)
+        .set("AIRLOCK_LAUNCH_BUDGET", 2)
+        .scripted();
+    let last = json!([probe("read", "3"), probe("read", "4"), { "child": { "steps": [] } }, { "continue": { "steps": [] } }]);
     let results = host.results(
         json!([probe("read", "1"), { "child": { "steps": [probe("read", "2")] } }, { "continue": { "steps": last } }]),
     );
@@ -210,8 +242,14 @@ fn children_and_continuations_share_one_budget() {
 
 #[test]
 fn children_nest_only_so_deep() {
-    let steps = (0..5).fold(json!([]), |steps, _| json!([{ "child": { "steps": steps } }]));
-    assert_denied(&Host::new().scripted().results(steps)[0][0][0][0][0], "nest at most 4 deep");
+    let steps = (0..5).fold(
+        json!([]),
+        |steps, _| json!([{ "child": { "steps": steps } }]),
+    );
+    assert_denied(
+        &Host::new().scripted().results(steps)[0][0][0][0][0],
+        "nest at most 4 deep",
+    );
 }
 
 #[test]
@@ -221,13 +259,21 @@ fn no_secret_reaches_a_plugin_history_a_log_the_store_or_a_reply() {
         .with_graph()
         .set("AIRLOCK_LOG", "debug,cranelift=off,wasmtime=off,h2=off")
         .set("AIRLOCK_PLUGIN_SCRIPTED_TEAM", "blue");
-    let host = host.set("AIRLOCK_PLUGIN_SCRIPTED_UNLISTED", "x").set("AIRLOCK_PLUGIN_OTHER_TEAM", "red").started();
+    let host = host
+        .set("AIRLOCK_PLUGIN_SCRIPTED_UNLISTED", "x")
+        .set("AIRLOCK_PLUGIN_OTHER_TEAM", "red")
+        .started();
     let settings = json!([
         "AIRLOCK_PLUGIN_SCRIPTED_TEAM",
         "AIRLOCK_PLUGIN_SCRIPTED_UNSET",
         "TEMPORAL_CHAT_ACTIVITY_TIMEOUT_SECONDS"
     ]);
-    host.install("scripted", &Scripted::named("scripted").with("/settings", settings).build());
+    host.install(
+        "scripted",
+        &Scripted::named("scripted")
+            .with("/settings", settings)
+            .build(),
+    );
     let id = host.begin(json!([{ "settings": null }, { "query": "RETURN 1 AS one" }, { "query": "RETURN nonsense(" }]));
     let results = host.results_of(&id);
 
@@ -238,8 +284,17 @@ fn no_secret_reaches_a_plugin_history_a_log_the_store_or_a_reply() {
     assert_eq!(results[1], json!([{ "one": 1 }]));
     let stored = [host.stored()];
     assert_mentions(String::from_utf8_lossy(&stored[0]), &["RETURN 1 AS one"]);
-    let shown = [results.to_string(), host.log(), host.airlock(&["doctor"]).stdout].map(String::into_bytes);
-    for place in stored.iter().chain(&shown).chain([&host.history(&id).encode_to_vec()]) {
+    let shown = [
+        results.to_string(),
+        host.log(),
+        host.airlock(&["doctor"]).stdout,
+    ]
+    .map(String::into_bytes);
+    for place in stored
+        .iter()
+        .chain(&shown)
+        .chain([&host.history(&id).encode_to_vec()])
+    {
         assert!(!String::from_utf8_lossy(place).contains(SECRET));
     }
 }
@@ -247,7 +302,9 @@ fn no_secret_reaches_a_plugin_history_a_log_the_store_or_a_reply() {
 #[test]
 fn parallel_calls_cannot_overdraw_the_budget() {
     let host = Host::new().set("AIRLOCK_CALL_BUDGET", 5).scripted();
-    host.results(json!([{ "repeat": [30, { "start": probe("open", "racing") }] }, { "finish_all": null }]));
+    host.results(
+        json!([{ "repeat": [30, { "start": probe("open", "racing") }] }, { "finish_all": null }]),
+    );
 
     assert_eq!(host.effects().len(), 5);
 }

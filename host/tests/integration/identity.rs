@@ -19,12 +19,19 @@ fn with_worker(host: Host) -> (Host, Host) {
 fn only_a_sound_token_gets_in() {
     let host = Host::new()
         .in_production("serve")
-        .set("JWT_ISSUER", format!("http://localhost:{}", Server::oidc().port))
+        .set(
+            "JWT_ISSUER",
+            format!("http://localhost:{}", Server::oidc().port),
+        )
         .started();
     let good = jwt("someone", "seizu-viewer", json!({}));
-    let [header, claims, signature] = Vec::from_iter(good.split('.'))[..] else { panic!() };
+    let [header, claims, signature] = Vec::from_iter(good.split('.'))[..] else {
+        panic!()
+    };
     let as_admin = jwt("someone", "seizu-admin", json!({}));
-    let signed = |algorithm| BASE64_URL_SAFE_NO_PAD.encode(json!({ "alg": algorithm, "typ": "JWT" }).to_string());
+    let signed = |algorithm| {
+        BASE64_URL_SAFE_NO_PAD.encode(json!({ "alg": algorithm, "typ": "JWT" }).to_string())
+    };
     for bad in [
         String::new(),
         jwt("someone", "", json!({ "exp": ago(600) })),
@@ -35,42 +42,70 @@ fn only_a_sound_token_gets_in() {
         jwt("someone", "", json!({ "sub": null })),
         format!("{}.{claims}.", signed("none")),
         format!("{}.{claims}.{signature}", signed("HS256")),
-        format!("{header}.{}.{signature}", as_admin.split('.').nth(1).unwrap()),
+        format!(
+            "{header}.{}.{signature}",
+            as_admin.split('.').nth(1).unwrap()
+        ),
         "airlock_made_up".into(),
     ] {
-        assert_eq!(host.api_as(&bad).send("GET /me", &Value::Null).0, 401, "{bad}");
+        assert_eq!(
+            host.api_as(&bad).send("GET /me", &Value::Null).0,
+            401,
+            "{bad}"
+        );
     }
-    let me = host.api_as(&jwt("someone", "", json!({ "seizu_role": null }))).get("/me");
-    assert_eq!((&me["user"]["email"], &me["user"]["role"]), (&json!("someone@example.com"), &json!("seizu-viewer")));
+    let me = host
+        .api_as(&jwt("someone", "", json!({ "seizu_role": null })))
+        .get("/me");
+    assert_eq!(
+        (&me["user"]["email"], &me["user"]["role"]),
+        (&json!("someone@example.com"), &json!("seizu-viewer"))
+    );
 }
 
 #[test]
 fn every_route_refuses_a_caller_who_lacks_just_its_permission() {
     let host = Host::new().in_production("serve").started();
-    let all = host.api().get("/me")["permissions"].as_array().unwrap().clone();
+    let all = host.api().get("/me")["permissions"]
+        .as_array()
+        .unwrap()
+        .clone();
     let (mut tokens, mut unguarded) = (std::collections::HashMap::new(), Vec::new());
     let paths = request(&format!("GET {}/api/openapi.json", host.url), &[], None).1["paths"].take();
     for (path, operations) in paths.as_object().unwrap() {
         for (method, operation) in operations.as_object().unwrap() {
-            let line =
-                format!("{} {}", method.to_uppercase(), path.trim_start_matches("/api/v1").replace(['{', '}'], ""));
+            let line = format!(
+                "{} {}",
+                method.to_uppercase(),
+                path.trim_start_matches("/api/v1").replace(['{', '}'], "")
+            );
             let Some(needed) = operation["x-permission"].as_str() else {
                 unguarded.push(line);
                 continue;
             };
             let token = tokens.entry(needed).or_insert_with(|| {
-                let others = all
-                    .iter()
-                    .filter(|held| *held != needed && *held != &needed.replace("workflows", "scheduled_queries"));
-                host.api().ok("POST /roles", &json!({ "name": needed, "permissions": Vec::from_iter(others) }));
+                let others = all.iter().filter(|held| {
+                    *held != needed && *held != &needed.replace("workflows", "scheduled_queries")
+                });
+                host.api().ok(
+                    "POST /roles",
+                    &json!({ "name": needed, "permissions": Vec::from_iter(others) }),
+                );
                 jwt(needed, needed, json!({}))
             });
             let (status, refusal) = host.api_as(token).send(&line, &Value::Null);
-            assert_eq!((status, host.api_as("").send(&line, &Value::Null).0), (403, 401), "{line}");
+            assert_eq!(
+                (status, host.api_as("").send(&line, &Value::Null).0),
+                (403, 401),
+                "{line}"
+            );
             assert_mentions(refusal, &[&format!("lacks the permission {needed}")]);
         }
     }
-    assert_eq!((unguarded, tokens.len()), (vec!["GET /config".to_owned(), "GET /me".to_owned()], 27));
+    assert_eq!(
+        (unguarded, tokens.len()),
+        (vec!["GET /config".to_owned(), "GET /me".to_owned()], 27)
+    );
 }
 
 #[test]
@@ -80,15 +115,27 @@ fn serve_needs_a_way_to_sign_in_and_a_token_can_be_revoked() {
         host.airlock(&["serve", "--port", "0"]).refusal(),
         &["nobody could sign in", "airlock token create"],
     );
-    assert_mentions(host.airlock(&["token", "create", "admin", "--role", "root"]).refusal(), &["no role"]);
+    assert_mentions(
+        host.airlock(&["token", "create", "admin", "--role", "root"])
+            .refusal(),
+        &["no role"],
+    );
     let made = host.json(&["token", "create", "admin", "--role", "seizu-admin"]);
     let token = made["token"].as_str().unwrap();
     let host = host.set("DEVELOPMENT_ONLY_REQUIRE_AUTH", "false");
-    assert_mentions(host.airlock(&["serve", "--port", "0"]).refusal(), &["always needs a login"]);
-    let host = host.set("DEVELOPMENT_ONLY_REQUIRE_AUTH", "").set("AIRLOCK_TOKEN", token).started();
+    assert_mentions(
+        host.airlock(&["serve", "--port", "0"]).refusal(),
+        &["always needs a login"],
+    );
+    let host = host
+        .set("DEVELOPMENT_ONLY_REQUIRE_AUTH", "")
+        .set("AIRLOCK_TOKEN", token)
+        .started();
 
     assert_eq!(host.json(&["user", "list"])[0]["user_id"], "token:admin");
-    assert!(!String::from_utf8_lossy(&host.stored()).contains(token) && !host.log().contains(token));
+    assert!(
+        !String::from_utf8_lossy(&host.stored()).contains(token) && !host.log().contains(token)
+    );
     host.json(&["token", "revoke", made["id"].as_str().unwrap()]);
     assert_mentions(host.airlock(&["user", "list"]).refusal(), &["revoked"]);
 }
@@ -97,8 +144,13 @@ fn serve_needs_a_way_to_sign_in_and_a_token_can_be_revoked() {
 fn archiving_a_user_shuts_them_out_and_stops_their_run_at_the_next_call() {
     let (server, worker) = with_worker(Host::new());
     let creator = server.api_as(&jwt("creator", "seizu-admin", json!({})));
-    let id =
-        creator.create(&workflow("theirs", &[scripted("x", json!([held("open", "before"), probe("read", "after")]))]));
+    let id = creator.create(&workflow(
+        "theirs",
+        &[scripted(
+            "x",
+            json!([held("open", "before"), probe("read", "after")]),
+        )],
+    ));
     let (_, run) = server.api().run(&id);
     worker.await_effect("open before");
     assert!(server.json(&["user", "archive", "Creator@example.com"])[0]["archived_at"].is_string());
@@ -106,22 +158,39 @@ fn archiving_a_user_shuts_them_out_and_stops_their_run_at_the_next_call() {
 
     assert_denied(&server.wait(&run)["output"]["x"][1], "is archived");
     assert_eq!(creator.send("GET /me", &Value::Null).0, 403);
-    assert_eq!(server.api().get("/audit?outcome=denied")["records"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        server.api().get("/audit?outcome=denied")["records"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
     server.json(&["user", "restore", "creator@example.com"]);
-    assert_eq!(server.json(&["run", "--workflow", "theirs"])["output"]["x"][1], "ok");
+    assert_eq!(
+        server.json(&["run", "--workflow", "theirs"])["output"]["x"][1],
+        "ok"
+    );
 }
 
 #[test]
 fn an_edit_borrows_no_rights_and_a_run_uses_the_last_role_seen() {
     let (server, _worker) = with_worker(Host::new().with_graph());
-    let asks = workflow("asks", &[json!({ "type": "query", "output": "x", "parameters": { "cypher": "RETURN 1" } })]);
-    server.api().ok("POST /roles", &json!({ "name": "writer", "permissions": ["workflows:write", "workflows:read"] }));
+    let asks = workflow(
+        "asks",
+        &[json!({ "type": "query", "output": "x", "parameters": { "cypher": "RETURN 1" } })],
+    );
+    server.api().ok(
+        "POST /roles",
+        &json!({ "name": "writer", "permissions": ["workflows:write", "workflows:read"] }),
+    );
     let earlier = server.api_as(&jwt("creator", "seizu-admin", json!({ "iat": ago(60) })));
     let id = earlier.create(&asks);
     let error = || server.json(&["run", "--workflow", "asks"])["error"].take();
     assert_eq!(error(), Value::Null);
 
-    server.api_as(&jwt("editor", "writer", json!({}))).ok(&format!("PUT /workflows/{id}"), &asks);
+    server
+        .api_as(&jwt("editor", "writer", json!({})))
+        .ok(&format!("PUT /workflows/{id}"), &asks);
     for switch in ["pause", "resume"] {
         server.json(&["workflow", switch, "asks"]);
     }
@@ -133,15 +202,29 @@ fn an_edit_borrows_no_rights_and_a_run_uses_the_last_role_seen() {
     server.wait(&workflow_id);
     let demoted = server.api_as(&jwt("creator", "seizu-viewer", json!({})));
     let editor = server.api_as(&jwt("editor", "writer", json!({})));
-    assert_eq!(editor.send(&format!("GET /runs/{workflow_id}"), &Value::Null).0, 403);
+    assert_eq!(
+        editor
+            .send(&format!("GET /runs/{workflow_id}"), &Value::Null)
+            .0,
+        403
+    );
     let preview = |caller: &Caller| caller.get(&run)["activities"][0]["result_preview"].is_string();
-    assert_eq!([preview(&demoted), preview(&editor), preview(&earlier)], [false, false, true]);
-    assert_mentions(error(), &["seizu-viewer", "lacks the permission workflows:write"]);
+    assert_eq!(
+        [preview(&demoted), preview(&editor), preview(&earlier)],
+        [false, false, true]
+    );
+    assert_mentions(
+        error(),
+        &["seizu-viewer", "lacks the permission workflows:write"],
+    );
 }
 
 #[test]
 fn a_role_that_was_not_seen_lately_runs_nothing() {
-    let server = Host::new().set("AIRLOCK_ROLE_MAX_AGE", "1h").in_production("serve").started();
+    let server = Host::new()
+        .set("AIRLOCK_ROLE_MAX_AGE", "1h")
+        .in_production("serve")
+        .started();
     let _worker = server.beside("worker");
     server
         .api_as(&jwt("away", "seizu-admin", json!({ "iat": ago(7200) })))
@@ -151,8 +234,13 @@ fn a_role_that_was_not_seen_lately_runs_nothing() {
         &server.json(&["run", "--workflow", "theirs"])["error"],
         &["AIRLOCK_ROLE_MAX_AGE", "sign in again"],
     );
-    server.api_as(&jwt("away", "seizu-admin", json!({}))).get("/me");
-    assert_eq!(server.json(&["run", "--workflow", "theirs"])["status"], "success");
+    server
+        .api_as(&jwt("away", "seizu-admin", json!({})))
+        .get("/me");
+    assert_eq!(
+        server.json(&["run", "--workflow", "theirs"])["status"],
+        "success"
+    );
 }
 
 #[test]
@@ -165,14 +253,24 @@ fn a_watch_keeps_its_sync_until_its_creator_may_run_again() {
         .in_production("serve")
         .started();
     let (_worker, api) = (server.beside("worker"), server.api());
-    let watching = with(workflow("theirs", &[rows(json!([]))]), "watch_scans", json!([{ "grouptype": "Kept" }]));
-    let id = server.api_as(&jwt("absent", "seizu-admin", json!({ "iat": ago(7200) }))).create(&watching);
+    let watching = with(
+        workflow("theirs", &[rows(json!([]))]),
+        "watch_scans",
+        json!([{ "grouptype": "Kept" }]),
+    );
+    let id = server
+        .api_as(&jwt("absent", "seizu-admin", json!({ "iat": ago(7200) })))
+        .create(&watching);
     let error = eventually("the watch says why it waits", || {
-        api.get(&format!("/workflows/{id}"))["watch_error"].as_str().map(str::to_owned)
+        api.get(&format!("/workflows/{id}"))["watch_error"]
+            .as_str()
+            .map(str::to_owned)
     });
     assert_mentions(error, &["AIRLOCK_ROLE_MAX_AGE"]);
 
-    server.api_as(&jwt("absent", "seizu-admin", json!({}))).get("/me");
+    server
+        .api_as(&jwt("absent", "seizu-admin", json!({})))
+        .get("/me");
     api.await_runs(&id, &["completed"]);
     api.ok(&format!("DELETE /workflows/{id}"), &Value::Null);
 }

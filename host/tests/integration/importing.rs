@@ -6,7 +6,11 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn hourly(name: &str) -> Value {
-    with(workflow(name, &[rows(json!([]))]), "schedule", json!({ "type": "hourly", "interval_hours": 1 }))
+    with(
+        workflow(name, &[rows(json!([]))]),
+        "schedule",
+        json!({ "type": "hourly", "interval_hours": 1 }),
+    )
 }
 
 fn counts(summary: &Value) -> [usize; 3] {
@@ -15,49 +19,103 @@ fn counts(summary: &Value) -> [usize; 3] {
 
 #[test]
 fn an_import_that_is_cut_off_goes_on_and_never_overwrites_what_was_changed_here() {
-    let broken =
-        workflow("broken", &[json!({ "type": "query", "output": "a", "parameters": { "cypher": "CREATE (n)" } })]);
+    let broken = workflow(
+        "broken",
+        &[json!({ "type": "query", "output": "a", "parameters": { "cypher": "CREATE (n)" } })],
+    );
     let seizu = SeizuStandIn::start(
         &json!({ "workflows": [with(hourly("first"), "trigger_workflows", json!(["102"])), hourly("second"), broken] }),
     );
-    let report =
-        |name: String, text: usize| json!({ "name": name, "rows": [{ "name": text.to_string(), "panels": [] }] });
+    let report = |name: String, text: usize| json!({ "name": name, "rows": [{ "name": text.to_string(), "panels": [] }] });
     (0..101).for_each(|number| {
-        seizu.contents().save_report(&format!("5{number}"), "public", &report(format!("report {number}"), 0))
+        seizu.contents().save_report(
+            &format!("5{number}"),
+            "public",
+            &report(format!("report {number}"), 0),
+        )
     });
-    (1..25).for_each(|text| seizu.contents().save_report("50", "public", &report("report 0".into(), text)));
-    seizu.contents().save_report("6", "private", &report("private".into(), 0));
-    seizu.contents().save("roles", "9", &json!({ "role_id": "9", "name": "auditor", "permissions": ["reports:read"] }));
+    (1..25).for_each(|text| {
+        seizu
+            .contents()
+            .save_report("50", "public", &report("report 0".into(), text))
+    });
+    seizu
+        .contents()
+        .save_report("6", "private", &report("private".into(), 0));
+    seizu.contents().save(
+        "roles",
+        "9",
+        &json!({ "role_id": "9", "name": "auditor", "permissions": ["reports:read"] }),
+    );
     let host = Host::new().started();
     let import = ["import", "--from", &seizu.url];
     assert_mentions(host.airlock(&import).refusal(), &["401", "SEIZU_TOKEN"]);
     let host = host.set("SEIZU_TOKEN", SEIZU_TOKEN);
-    assert_eq!((counts(&host.json(&[&import[..], &["--dry-run"]].concat())), host.reports().len()), ([105, 0, 0], 0));
+    assert_eq!(
+        (
+            counts(&host.json(&[&import[..], &["--dry-run"]].concat())),
+            host.reports().len()
+        ),
+        ([105, 0, 0], 0)
+    );
 
     seizu.contents().requests_left = Some(40);
-    assert_mentions(host.airlock(&import).refusal(), &["502", "running it again"]);
+    assert_mentions(
+        host.airlock(&import).refusal(),
+        &["502", "running it again"],
+    );
     seizu.contents().requests_left = None;
     let resumed = host.json(&import);
     let [created, _, unchanged] = counts(&resumed);
     assert!(created + unchanged == 105 && unchanged > 20, "{resumed}");
     assert_mentions(&resumed["left_behind"], &["broken", "part of Seizu itself"]);
     let versions = host.api().get("/reports/50/versions")["versions"].take();
-    assert_eq!((versions.as_array().unwrap().len(), &versions[0]["config"]["rows"][0]["name"]), (25, &json!("24")));
+    assert_eq!(
+        (
+            versions.as_array().unwrap().len(),
+            &versions[0]["config"]["rows"][0]["name"]
+        ),
+        (25, &json!("24"))
+    );
     assert_mentions(&versions[24], &["2026-03-01T08:15:00", "From Seizu"]);
-    assert_eq!((host.reports().len(), host.api().send("GET /reports/6", &Value::Null).0), (101, 404));
+    assert_eq!(
+        (
+            host.reports().len(),
+            host.api().send("GET /reports/6", &Value::Null).0
+        ),
+        (101, 404)
+    );
 
     let listed = host.json(&["workflow", "list"]);
-    let named = |name: &str| listed.as_array().unwrap().iter().find(|item| item["name"] == name).unwrap();
+    let named = |name: &str| {
+        listed
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|item| item["name"] == name)
+            .unwrap()
+    };
     assert_eq!(
-        (&named("first")["enabled"], &named("first")["trigger_workflows"][0]),
+        (
+            &named("first")["enabled"],
+            &named("first")["trigger_workflows"][0]
+        ),
         (&json!(false), &named("second")["workflow_id"])
     );
     host.json(&["workflow", "resume", "second"]);
     assert_eq!(host.api().await_last_status("second"), "success");
 
-    seizu.contents().save("workflows", "102", &with(hourly("renamed"), "workflow_id", json!("102")));
-    seizu.contents().save_report("51", "public", &report("report 1".into(), 1));
-    seizu.contents().save_report("52", "private", &report("report 2".into(), 1));
+    seizu.contents().save(
+        "workflows",
+        "102",
+        &with(hourly("renamed"), "workflow_id", json!("102")),
+    );
+    seizu
+        .contents()
+        .save_report("51", "public", &report("report 1".into(), 1));
+    seizu
+        .contents()
+        .save_report("52", "private", &report("report 2".into(), 1));
     let again = host.json(&import);
     assert_eq!(counts(&again), [0, 2, 102]);
     assert_eq!(host.api().send("GET /reports/52", &Value::Null).0, 404);
@@ -67,10 +125,17 @@ fn an_import_that_is_cut_off_goes_on_and_never_overwrites_what_was_changed_here(
 #[test]
 fn a_file_can_be_seeded_paused_and_doctor_names_what_has_no_effect() {
     let host = Host::new().started();
-    host.write("seed.yaml", json!({ "workflows": [hourly("timed")] }).to_string());
+    host.write(
+        "seed.yaml",
+        json!({ "workflows": [hourly("timed")] }).to_string(),
+    );
     let seed = || counts(&host.json(&["seed", "seed.yaml", "--paused"]));
     assert_eq!(
-        (seed(), seed(), &host.json(&["workflow", "list"])[0]["enabled"]),
+        (
+            seed(),
+            seed(),
+            &host.json(&["workflow", "list"])[0]["enabled"]
+        ),
         ([1, 0, 0], [0, 0, 1], &json!(false))
     );
     host.json(&["workflow", "resume", "timed"]);
@@ -87,5 +152,8 @@ fn a_file_can_be_seeded_paused_and_doctor_names_what_has_no_effect() {
         .iter()
         .filter(|check| check["name"] == "seizu")
         .map(|check| check["detail"].as_str().unwrap().split(' ').next().unwrap());
-    assert_eq!(Vec::from_iter(idle), ["CHAT_LLM_PLANNER_MODEL", "SANDBOX_ENABLED"]);
+    assert_eq!(
+        Vec::from_iter(idle),
+        ["CHAT_LLM_PLANNER_MODEL", "SANDBOX_ENABLED"]
+    );
 }

@@ -7,22 +7,49 @@ use crate::support::*;
 #[test]
 fn a_report_is_private_until_its_owner_says_otherwise() {
     let host = Host::new().in_production("serve").started();
-    let (owner, other) = (host.api_as(&jwt("owner", "seizu-editor", json!({}))), host.api());
-    let report =
-        format!("/reports/{}", owner.ok("POST /reports", &json!({ "name": "Draft" }))["report_id"].as_str().unwrap());
-    let status = |caller: &Caller, line: &str, body: Value| caller.send(&line.replace("{}", &report), &body).0;
+    let (owner, other) = (
+        host.api_as(&jwt("owner", "seizu-editor", json!({}))),
+        host.api(),
+    );
+    let report = format!(
+        "/reports/{}",
+        owner.ok("POST /reports", &json!({ "name": "Draft" }))["report_id"]
+            .as_str()
+            .unwrap()
+    );
+    let status = |caller: &Caller, line: &str, body: Value| {
+        caller.send(&line.replace("{}", &report), &body).0
+    };
     let scope = |scope: &str| json!({ "access": { "scope": scope } });
     let config = json!({ "name": "Final", "rows": [], "kept": [1] });
-    let version = owner.ok(&format!("POST {report}/versions"), &json!({ "config": config }));
-    assert_eq!((&version["name"], &version["version"], &version["config"]), (&json!("Final"), &json!(2), &config));
+    let version = owner.ok(
+        &format!("POST {report}/versions"),
+        &json!({ "config": config }),
+    );
+    assert_eq!(
+        (&version["name"], &version["version"], &version["config"]),
+        (&json!("Final"), &json!(2), &config)
+    );
 
-    assert_eq!((status(&other, "GET {}", Value::Null), &other.get("/reports")["total"]), (404, &json!(0)));
+    assert_eq!(
+        (
+            status(&other, "GET {}", Value::Null),
+            &other.get("/reports")["total"]
+        ),
+        (404, &json!(0))
+    );
     assert_eq!(status(&owner, "PUT {}/dashboard", Value::Null), 400);
     assert_eq!(status(&owner, "PUT {}/visibility", scope("public")), 200);
     assert_eq!(status(&other, "PUT {}/visibility", scope("private")), 403);
     assert_eq!(status(&other, "PUT {}/pin", json!({ "pinned": true })), 200);
     assert_eq!(status(&owner, "PUT {}/visibility", scope("private")), 400);
-    assert_eq!([status(&other, "DELETE {}", Value::Null), status(&other, "GET {}", Value::Null)], [200, 404]);
+    assert_eq!(
+        [
+            status(&other, "DELETE {}", Value::Null),
+            status(&other, "GET {}", Value::Null)
+        ],
+        [200, 404]
+    );
 }
 
 #[test]
@@ -35,16 +62,32 @@ fn a_tool_is_checked_and_goes_with_its_set() {
         api.ok(&format!("POST /toolsets/{set}/tools"), &tool);
     }
     let status = |body: &Value| api.send("POST /toolsets/one/tools", body).0;
-    assert_eq!([status(&tool), status(&with(tool.clone(), "tool_id", json!("Not Snake")))], [409, 422]);
+    assert_eq!(
+        [
+            status(&tool),
+            status(&with(tool.clone(), "tool_id", json!("Not Snake")))
+        ],
+        [409, 422]
+    );
     assert_mentions(
-        &api.send("PUT /toolsets/one/tools/get", &with(tool, "cypher", json!("CREATE (n)"))).1["errors"],
+        &api.send(
+            "PUT /toolsets/one/tools/get",
+            &with(tool, "cypher", json!("CREATE (n)")),
+        )
+        .1["errors"],
         &["read-only"],
     );
 
     api.ok("DELETE /toolsets/one", &Value::Null);
-    api.ok("POST /toolsets", &json!({ "toolset_id": "one", "name": "again" }));
+    api.ok(
+        "POST /toolsets",
+        &json!({ "toolset_id": "one", "name": "again" }),
+    );
     assert_eq!(
-        ["one", "two"].map(|set| api.get(&format!("/toolsets/{set}/tools"))["tools"].as_array().unwrap().len()),
+        ["one", "two"].map(|set| api.get(&format!("/toolsets/{set}/tools"))["tools"]
+            .as_array()
+            .unwrap()
+            .len()),
         [0, 1]
     );
 }

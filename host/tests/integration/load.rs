@@ -29,7 +29,10 @@ fn millions_of_values_that_would_all_be_kept_are_refused_before_they_are_read() 
     let host = Host::new().started();
     host.drop_in("row_count", &built_plugin("row_count"));
     for place in [r#""rows":[{"a":*}]"#, r#""parameters":{"a":*}"#] {
-        let body = format!(r#"{{"type":"row_count",{}}}"#, place.replace('*', &millions_of_objects()));
+        let body = format!(
+            r#"{{"type":"row_count",{}}}"#,
+            place.replace('*', &millions_of_objects())
+        );
         let (_, refusal) = host.api().send_text("POST /runs", Some(body));
         assert_mentions(refusal, &["more than 1000000 values"]);
     }
@@ -42,7 +45,9 @@ fn silent_connections_cost_little_until_they_are_closed() {
     let before = host.resident_megabytes();
     let address = host.url.trim_start_matches("http://");
     // Few enough for a process that may open 1,024 files.
-    let mut silent: Vec<_> = (0..800).map(|_| TcpStream::connect(address).unwrap()).collect();
+    let mut silent: Vec<_> = (0..800)
+        .map(|_| TcpStream::connect(address).unwrap())
+        .collect();
     host.api().get("/me");
     let growth = host.resident_megabytes().saturating_sub(before);
     assert!(growth < 40, "{growth} MB");

@@ -27,47 +27,88 @@ fn a_command_sees_no_host_file_and_is_held_to_its_limits() {
     ]));
 
     assert_eq!(results[1]["output_tail"], "mounted0\n4\n");
-    assert_eq!(results[2]["output_tail"], "CapEff:\t0000000000000000\nNoNewPrivs:\t1\n0\n");
+    assert_eq!(
+        results[2]["output_tail"],
+        "CapEff:\t0000000000000000\nNoNewPrivs:\t1\n0\n"
+    );
     assert_mentions(&results[3]["failure"], &["more than 100 MB of memory"]);
-    assert_mentions(results[4]["output_tail"].to_string().to_lowercase(), &["fork"]);
+    assert_mentions(
+        results[4]["output_tail"].to_string().to_lowercase(),
+        &["fork"],
+    );
     assert_mentions(&results[5], &["AIRLOCK_SANDBOX_MAX_OPEN"]);
 }
 
 #[test]
 fn without_bubblewrap_nothing_runs() {
     let scene = Scene::upgrading().set("PATH", "/nowhere").scripted();
-    assert_mentions(json!(scene.steps(json!([["create", 60]]))), &["nothing was run", "`bwrap` is not on PATH"]);
-    assert_mentions(scene.host.airlock(&["doctor"]).stdout, &["bubblewrap cannot isolate"]);
+    assert_mentions(
+        json!(scene.steps(json!([["create", 60]]))),
+        &["nothing was run", "`bwrap` is not on PATH"],
+    );
+    assert_mentions(
+        scene.host.airlock(&["doctor"]).stdout,
+        &["bubblewrap cannot isolate"],
+    );
 }
 
 #[test]
 fn traffic_passes_only_to_listed_hosts_and_through_the_operators_proxy() {
     let [proxy, bystander] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    let [proxy_port, port] = [&proxy, &bystander].map(|listener| listener.local_addr().unwrap().port());
+    let [proxy_port, port] =
+        [&proxy, &bystander].map(|listener| listener.local_addr().unwrap().port());
     let heard = std::thread::spawn(move || {
         let (mut stream, mut request) = (proxy.accept().unwrap().0, [0; 1000]);
         let length = stream.read(&mut request).unwrap();
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
         String::from_utf8_lossy(&request[..length]).to_lowercase()
     });
-    let scene = Scene::upgrading().set("AIRLOCK_SANDBOX_ALLOWED_HOSTS", format!("127.0.0.3:9, local*:{port}"));
-    let scene = scene.set("HTTPS_PROXY", format!("http://user:pass@127.0.0.1:{proxy_port}")).scripted();
-    let status =
-        |url: String| format!("curl -s -o /dev/null --noproxy '' -w '%{{http_connect}}/%{{http_code}} ' {url}; ");
+    let scene = Scene::upgrading().set(
+        "AIRLOCK_SANDBOX_ALLOWED_HOSTS",
+        format!("127.0.0.3:9, local*:{port}"),
+    );
+    let scene = scene
+        .set(
+            "HTTPS_PROXY",
+            format!("http://user:pass@127.0.0.1:{proxy_port}"),
+        )
+        .scripted();
+    let status = |url: String| {
+        format!("curl -s -o /dev/null --noproxy '' -w '%{{http_connect}}/%{{http_code}} ' {url}; ")
+    };
     let urls = [
         "https://127.0.0.3:9".into(),
         format!("http://localhost:{port}"),
         format!("https://127.0.0.1:{port}"),
         "http://127.0.0.1:8118/v1/messages".into(),
     ];
-    let script = String::from_iter(urls.map(status)) + &format!("curl -s --noproxy '*' 127.0.0.1:{port}; echo $?");
-    let id = scene.begin("sandboxed", json!({ "steps": [["create", 60], command(&script)] }), json!([{}]));
+    let script = String::from_iter(urls.map(status))
+        + &format!("curl -s --noproxy '*' 127.0.0.1:{port}; echo $?");
+    let id = scene.begin(
+        "sandboxed",
+        json!({ "steps": [["create", 60], command(&script)] }),
+        json!([{}]),
+    );
     let outcome = scene.finish(&id)["output"][1].take();
 
-    assert_eq!(outcome["output_tail"], "200/000 000/403 403/000 000/403 7\n");
-    assert_eq!(outcome["blocked_hosts"], json!([format!("127.0.0.1:{port}"), format!("localhost:{port}")]));
-    assert!(scene.host.audit(&id).contains(&format!("work sandbox.connect localhost:{port} denied")));
-    assert_mentions(heard.join().unwrap(), &["connect 127.0.0.3:9", "proxy-authorization: basic"]);
+    assert_eq!(
+        outcome["output_tail"],
+        "200/000 000/403 403/000 000/403 7\n"
+    );
+    assert_eq!(
+        outcome["blocked_hosts"],
+        json!([format!("127.0.0.1:{port}"), format!("localhost:{port}")])
+    );
+    assert!(
+        scene
+            .host
+            .audit(&id)
+            .contains(&format!("work sandbox.connect localhost:{port} denied"))
+    );
+    assert_mentions(
+        heard.join().unwrap(),
+        &["connect 127.0.0.3:9", "proxy-authorization: basic"],
+    );
     bystander.set_nonblocking(true).unwrap();
     assert!(bystander.accept().is_err());
 }
@@ -75,24 +116,51 @@ fn traffic_passes_only_to_listed_hosts_and_through_the_operators_proxy() {
 #[test]
 fn the_budget_stops_a_runaway_agent_and_its_token_dies_with_it() {
     let runaway = |asked: &airlock_testkit::model::Asked| {
-        asked.shell(&format!("echo $ANTHROPIC_API_KEY >token; echo {}", asked.results.len())).unwrap()
+        asked
+            .shell(&format!(
+                "echo $ANTHROPIC_API_KEY >token; echo {}",
+                asked.results.len()
+            ))
+            .unwrap()
     };
     let scene = Scene::with_model(ModelStandIn::start(runaway))
         .set("SANDBOX_AGENT_CREDENTIAL_PROXY_MAX_BUDGET", 0.003)
         .scripted();
     let reuse = command(r#"curl -s -H "x-api-key: $(cat token)" -d {} 127.0.0.1:8118/v1/messages"#);
-    let results = scene.steps(json!([["create", 120], ["enter", "agent"], agent("Go"), ["enter", "work"], reuse]));
+    let results = scene.steps(json!([
+        ["create", 120],
+        ["enter", "agent"],
+        agent("Go"),
+        ["enter", "work"],
+        reuse
+    ]));
 
-    assert_mentions(&results[2]["failure"], &["budget of $0.003", "SANDBOX_AGENT_CREDENTIAL_PROXY_MAX_BUDGET"]);
-    assert_eq!((&results[2]["spend_usd"], scene.model.asked().len()), (&json!(0.0033), 3));
+    assert_mentions(
+        &results[2]["failure"],
+        &[
+            "budget of $0.003",
+            "SANDBOX_AGENT_CREDENTIAL_PROXY_MAX_BUDGET",
+        ],
+    );
+    assert_eq!(
+        (&results[2]["spend_usd"], scene.model.asked().len()),
+        (&json!(0.0033), 3)
+    );
     assert_mentions(&results[4], &["only an agent may use the model"]);
 }
 
 #[test]
 fn each_call_reaches_the_worker_that_holds_its_sandbox() {
     let scene = Scene::upgrading();
-    let scene = Scene { host: scene.host.in_production("serve"), ..scene }.scripted();
+    let scene = Scene {
+        host: scene.host.in_production("serve"),
+        ..scene
+    }
+    .scripted();
     let _workers = [(); 2].map(|()| scene.host.beside("worker"));
-    let steps = [json!(["create", 120])].into_iter().chain(vec![command("echo >>lines; wc -l <lines"); 12]);
+    let steps =
+        [json!(["create", 120])]
+            .into_iter()
+            .chain(vec![command("echo >>lines; wc -l <lines"); 12]);
     assert_eq!(scene.steps(steps.collect())[12]["output_tail"], "12\n");
 }

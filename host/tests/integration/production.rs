@@ -19,14 +19,20 @@ fn any_server_and_any_worker_will_do() {
     let worker = first.beside("worker");
     assert_eq!(first.results_of(&id)[2], "1");
 
-    assert_eq!([&first, &worker].map(|host| [get(host, "/healthz").0, get(host, "/readyz").0]), [[200, 200]; 2]);
+    assert_eq!(
+        [&first, &worker].map(|host| [get(host, "/healthz").0, get(host, "/readyz").0]),
+        [[200, 200]; 2]
+    );
     assert_mentions(
         get(&worker, "/metrics").1.as_str().unwrap(),
         &[r#"airlock_runs_total{type="scripted",status="completed"} 1"#],
     );
     assert_eq!(get(&worker, "/api/v1/me").0, 404);
     assert!(
-        first.log().lines().all(|line| serde_json::from_str::<Value>(line).is_ok())
+        first
+            .log()
+            .lines()
+            .all(|line| serde_json::from_str::<Value>(line).is_ok())
             && first.log().contains("the plugin is ready")
     );
 }
@@ -34,12 +40,23 @@ fn any_server_and_any_worker_will_do() {
 #[test]
 fn outside_dev_an_update_inherits_approval_only_if_the_operator_allows_that() {
     let mut host = Host::new().in_production("serve").scripted();
-    let update = host.drop_in("scripted", &Scripted::named("scripted").with("/version", json!("2")).build());
+    let update = host.drop_in(
+        "scripted",
+        &Scripted::named("scripted")
+            .with("/version", json!("2"))
+            .build(),
+    );
     assert_mentions(&update, &["awaiting_approval", "AIRLOCK_UPDATABLE_PLUGINS"]);
     host.stop("TERM");
 
-    let plugins = host.set("AIRLOCK_UPDATABLE_PLUGINS", "scripted").started().plugins();
-    assert_eq!((plugins.len(), &plugins[0]["version"], &plugins[0]["state"]), (1, &json!("2"), &json!("ready")));
+    let plugins = host
+        .set("AIRLOCK_UPDATABLE_PLUGINS", "scripted")
+        .started()
+        .plugins();
+    assert_eq!(
+        (plugins.len(), &plugins[0]["version"], &plugins[0]["state"]),
+        (1, &json!("2"), &json!("ready"))
+    );
 }
 
 #[test]
@@ -49,12 +66,23 @@ fn a_queue_that_another_system_polls_is_given_up_and_refused() {
     use temporalio_common::protos::temporal::api::workflowservice::v1::PollWorkflowTaskQueueRequest;
 
     let mut host = Host::new().started();
-    let (address, name) = (host.settings["TEMPORAL_ADDRESS"].clone(), host.settings["TEMPORAL_TASK_QUEUE"].clone());
+    let (address, name) = (
+        host.settings["TEMPORAL_ADDRESS"].clone(),
+        host.settings["TEMPORAL_TASK_QUEUE"].clone(),
+    );
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let settings =
-        TemporalSettings { address, namespace: "default".into(), task_queue: name.clone(), api_key: None, tls: None };
+    let settings = TemporalSettings {
+        address,
+        namespace: "default".into(),
+        task_queue: name.clone(),
+        api_key: None,
+        tls: None,
+    };
     let temporal = runtime.block_on(Temporal::connect(settings)).unwrap();
-    let task_queue = Some(TaskQueue { name, ..Default::default() });
+    let task_queue = Some(TaskQueue {
+        name,
+        ..Default::default()
+    });
     let poll = PollWorkflowTaskQueueRequest {
         namespace: "default".into(),
         task_queue,
@@ -66,11 +94,16 @@ fn a_queue_that_another_system_polls_is_given_up_and_refused() {
         let (mut service, poll) = (temporal.service(), poll.clone());
         runtime.spawn(async move { service.poll_workflow_task_queue(poll.into_request()).await });
     }
-    eventually("Temporal knows the poller", || runtime.block_on(temporal.check_queue_is_ours()).err());
+    eventually("Temporal knows the poller", || {
+        runtime.block_on(temporal.check_queue_is_ours()).err()
+    });
 
     host.await_log("7@seizu-worker");
     assert_eq!(host.stop("0"), Some(1));
-    assert_mentions(host.airlock(&["worker"]).refusal(), &["7@seizu-worker", "TEMPORAL_TASK_QUEUE"]);
+    assert_mentions(
+        host.airlock(&["worker"]).refusal(),
+        &["7@seizu-worker", "TEMPORAL_TASK_QUEUE"],
+    );
 }
 
 #[test]
@@ -86,14 +119,26 @@ fn saving_works_while_temporal_is_down_and_the_schedule_follows() {
     let api = host.api();
     let saved = api.ok(
         "POST /workflows",
-        &with(workflow("timed", &[rows(json!([]))]), "schedule", json!({ "type": "cron", "cron": "@yearly" })),
+        &with(
+            workflow("timed", &[rows(json!([]))]),
+            "schedule",
+            json!({ "type": "cron", "cron": "@yearly" }),
+        ),
     );
     let path = format!("/workflows/{}", saved["workflow_id"].as_str().unwrap());
     assert_ne!(saved["schedule_sync_status"], "synced");
-    assert_eq!([api.send(&format!("DELETE {path}"), &Value::Null).0, get(&host, "/readyz").0], [503, 503]);
+    assert_eq!(
+        [
+            api.send(&format!("DELETE {path}"), &Value::Null).0,
+            get(&host, "/readyz").0
+        ],
+        [503, 503]
+    );
 
     let _temporal = Server::own_temporal(port, folder.path());
-    eventually("the schedule is made", || (api.get(&path)["schedule_sync_status"] == "synced").then_some(()));
+    eventually("the schedule is made", || {
+        (api.get(&path)["schedule_sync_status"] == "synced").then_some(())
+    });
 }
 
 #[test]
@@ -105,14 +150,21 @@ fn retention_removes_old_data_but_nothing_that_an_open_run_needs() {
     host.results_of(&ended);
     host.await_effect("open work");
     host.sql("UPDATE blobs SET stored_at = 0");
-    host.sql(&format!("UPDATE run_events SET stored_at = 0 WHERE root = '{ended}'"));
+    host.sql(&format!(
+        "UPDATE run_events SET stored_at = 0 WHERE root = '{ended}'"
+    ));
     host.sql("UPDATE audit SET recorded_at = 0");
     host.open("work");
     host.results_of(&open);
-    let sleeping = host.begin_with_rows(json!([probe("read", "asleep"), { "sleep": 3_600_000 }]), large());
+    let sleeping = host.begin_with_rows(
+        json!([probe("read", "asleep"), { "sleep": 3_600_000 }]),
+        large(),
+    );
     host.await_effect("read asleep");
     host.stop("TERM");
-    host.sql(&format!("UPDATE blobs SET stored_at = 0 WHERE root = '{sleeping}'"));
+    host.sql(&format!(
+        "UPDATE blobs SET stored_at = 0 WHERE root = '{sleeping}'"
+    ));
     host.sql("UPDATE audit SET recorded_at = 0");
     host.start();
 
@@ -120,7 +172,13 @@ fn retention_removes_old_data_but_nothing_that_an_open_run_needs() {
         (host.audit(&ended).is_empty() && host.audit(&open).is_empty()).then_some(())
     });
     assert_mentions(&host.wait(&ended)["error"], &["AIRLOCK_KEEP_VALUES_DAYS"]);
-    assert_eq!((host.results_of(&open)[1].clone(), host.audit(&sleeping).len()), (large(), 1));
+    assert_eq!(
+        (
+            host.results_of(&open)[1].clone(),
+            host.audit(&sleeping).len()
+        ),
+        (large(), 1)
+    );
     host.airlock(&["runs", "cancel", &sleeping]);
     assert_eq!(host.wait(&sleeping)["status"], "cancelled");
 }

@@ -9,22 +9,34 @@ use crate::support::*;
 const RECORDINGS: [&str; 3] = ["agent_chat", "cve_dependency_remediation", "ticket_once"];
 
 fn fixture(name: &str) -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/0.1.0").join(name)
+    PathBuf::from(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/fixtures/0.1.0")
+        .join(name)
 }
 
 #[test]
 fn its_histories_replay_on_its_compiled_plugins() {
     let host = Host::new().sharing_compiled_code();
     for name in RECORDINGS {
-        let replayed =
-            host.airlock(&["plugin", "replay", fixture(&format!("{name}.json")).to_str().unwrap(), "--data", "data"]);
-        assert!(replayed.stdout.contains(r#"return {"output""#), "{replayed:?}");
+        let replayed = host.airlock(&[
+            "plugin",
+            "replay",
+            fixture(&format!("{name}.json")).to_str().unwrap(),
+            "--data",
+            "data",
+        ]);
+        assert!(
+            replayed.stdout.contains(r#"return {"output""#),
+            "{replayed:?}"
+        );
     }
 }
 
 #[test]
 fn its_store_opens_whole_and_its_plugins_still_load() {
-    let host = Host::new().set("AIRLOCK_DATABASE_URL", "").sharing_compiled_code();
+    let host = Host::new()
+        .set("AIRLOCK_DATABASE_URL", "")
+        .sharing_compiled_code();
     std::fs::copy(fixture("airlock.db"), host.path("data/airlock.db")).unwrap();
     for served in host.with_store(async |store| store.served_plugins().await) {
         host.write(
@@ -33,35 +45,72 @@ fn its_store_opens_whole_and_its_plugins_still_load() {
         );
     }
     let host = host.started();
-    assert_eq!(Vec::from_iter(host.plugins().iter().map(|entry| entry["state"].clone())), ["ready"; 2]);
+    assert_eq!(
+        Vec::from_iter(host.plugins().iter().map(|entry| entry["state"].clone())),
+        ["ready"; 2]
+    );
     assert_eq!(host.reports(), [("Findings".into(), 2)]);
     let run = host.json(&["run", "--workflow", "tickets"]);
-    assert_eq!(run["output"]["tickets"], json!({ "opened": [], "already_open": [1] }), "{run}");
+    assert_eq!(
+        run["output"]["tickets"],
+        json!({ "opened": [], "already_open": [1] }),
+        "{run}"
+    );
 }
 
 #[test]
 #[ignore = "writes the fixtures of a new version"]
 fn record_fixtures() {
-    let (model, desk) = (ModelStandIn::start(|asked| write_report(asked, 0, "Findings")), Desk::start());
+    let (model, desk) = (
+        ModelStandIn::start(|asked| write_report(asked, 0, "Findings")),
+        Desk::start(),
+    );
     let scene = Scene::upgrading();
     let mut scene = Scene {
-        host: scene.host.with_model("anthropic", &model).bundling(&[REMEDIATION, "agent_chat", "cartography_sync"]),
+        host: scene.host.with_model("anthropic", &model).bundling(&[
+            REMEDIATION,
+            "agent_chat",
+            "cartography_sync",
+        ]),
         ..scene
     };
     let host = &scene.host;
     host.install("ticket_once", &built_plugin("ticket_once"));
     host.allow(&desk, &[]);
-    let tickets =
-        json!({ "type": "ticket_once", "input": "found", "output": "tickets", "parameters": { "url": desk.url } });
-    host.api().create(&workflow("tickets", &[rows(json!([advisory("a", "1")])), tickets]));
+    let tickets = json!({ "type": "ticket_once", "input": "found", "output": "tickets", "parameters": { "url": desk.url } });
+    host.api().create(&workflow(
+        "tickets",
+        &[rows(json!([advisory("a", "1")])), tickets],
+    ));
     let runs = [
         (host.chat("Write the report"), ""),
-        (host.run_plugin(REMEDIATION, json!({}), json!([advisory("acme-router", "3.1.12")])), ":child:1"),
-        (host.json(&["run", "--workflow", "tickets"]), ":stage:2:activity:1:tickets:ticket_once"),
+        (
+            host.run_plugin(
+                REMEDIATION,
+                json!({}),
+                json!([advisory("acme-router", "3.1.12")]),
+            ),
+            ":child:1",
+        ),
+        (
+            host.json(&["run", "--workflow", "tickets"]),
+            ":stage:2:activity:1:tickets:ticket_once",
+        ),
     ];
     for (name, (run, below)) in RECORDINGS.iter().zip(runs) {
-        let (id, file) = (format!("{}{below}", run["workflow_id"].as_str().unwrap()), fixture(&format!("{name}.json")));
-        host.json(&["plugin", "replay", &id, "--save", file.to_str().unwrap(), "--data", "data"]);
+        let (id, file) = (
+            format!("{}{below}", run["workflow_id"].as_str().unwrap()),
+            fixture(&format!("{name}.json")),
+        );
+        host.json(&[
+            "plugin",
+            "replay",
+            &id,
+            "--save",
+            file.to_str().unwrap(),
+            "--data",
+            "data",
+        ]);
     }
     scene.host.stop("TERM");
     // These two are in their recordings already.
@@ -69,8 +118,13 @@ fn record_fixtures() {
         let large = format!(
             "SELECT digest FROM components WHERE manifest LIKE '%\"agent_chat\"%' OR manifest LIKE '%\"{REMEDIATION}\"%'"
         );
-        scene.host.sql(&format!("DELETE FROM {table} WHERE digest IN ({large})"));
+        scene
+            .host
+            .sql(&format!("DELETE FROM {table} WHERE digest IN ({large})"));
     }
     std::fs::remove_file(fixture("airlock.db")).ok();
-    scene.host.sql(&format!("VACUUM INTO '{}'", fixture("airlock.db").display()));
+    scene.host.sql(&format!(
+        "VACUUM INTO '{}'",
+        fixture("airlock.db").display()
+    ));
 }

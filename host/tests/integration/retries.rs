@@ -11,22 +11,33 @@ use crate::support::*;
 fn a_retry_starts_at_the_failed_stage_with_what_was_stored() {
     let host = Host::new().scripted();
     host.install("flaky", &Scripted::named("flaky").build());
-    let flaky =
-        json!({ "type": "flaky", "input": "first", "output": "flaky", "parameters": { "steps": [{ "rows": null }] } });
-    let first =
-        scripted("first", json!([held("open", "first"), { "output": [{ "details": { "details": { "n": 1 } } }] }]));
+    let flaky = json!({ "type": "flaky", "input": "first", "output": "flaky", "parameters": { "steps": [{ "rows": null }] } });
+    let first = scripted(
+        "first",
+        json!([held("open", "first"), { "output": [{ "details": { "details": { "n": 1 } } }] }]),
+    );
     let stages = [
         vec![first],
-        vec![flaky, scripted("sibling", json!([probe("read", "sibling")]))],
+        vec![
+            flaky,
+            scripted("sibling", json!([probe("read", "sibling")])),
+        ],
         vec![scripted("last", json!([probe("read", "last")]))],
     ];
     host.write(
         "three.yaml",
-        json!({ "stages": stages.map(|activities| json!({ "activities": activities })) }).to_string(),
+        json!({ "stages": stages.map(|activities| json!({ "activities": activities })) })
+            .to_string(),
     );
-    let id = host.json(&["run", "--file", "three.yaml", "--no-wait"])["workflow_id"].as_str().unwrap().to_owned();
+    let id = host.json(&["run", "--file", "three.yaml", "--no-wait"])["workflow_id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     host.await_effect("open first");
-    assert_mentions(host.airlock(&["runs", "retry", &id]).refusal(), &["has not ended"]);
+    assert_mentions(
+        host.airlock(&["runs", "retry", &id]).refusal(),
+        &["has not ended"],
+    );
     host.json(&["plugin", "disable", "flaky"]);
     host.open("first");
     assert_eq!(host.wait(&id)["status"], "failed");
@@ -41,9 +52,13 @@ fn a_retry_starts_at_the_failed_stage_with_what_was_stored() {
         "{again}"
     );
     assert_eq!(host.effects(), ["open first", "read sibling", "read last"]);
-    assert_mentions(host.airlock(&["runs", "retry", &id]).refusal(), &["was started before"]);
     assert_mentions(
-        host.airlock(&["runs", "retry", again["workflow_id"].as_str().unwrap()]).refusal(),
+        host.airlock(&["runs", "retry", &id]).refusal(),
+        &["was started before"],
+    );
+    assert_mentions(
+        host.airlock(&["runs", "retry", again["workflow_id"].as_str().unwrap()])
+            .refusal(),
         &["nothing in it failed"],
     );
 }
@@ -53,7 +68,12 @@ fn a_remediation_with_one_failing_group_notifies_once_and_its_retry_runs_one_age
     let (desk, is_mended) = (Desk::start(), Arc::new(AtomicBool::new(false)));
     let mended = is_mended.clone();
     let scene = Scene::new(move |prompt| {
-        if prompt.contains("left-pad") && !mended.load(Ordering::Relaxed) { "true" } else { UPGRADE }.into()
+        if prompt.contains("left-pad") && !mended.load(Ordering::Relaxed) {
+            "true"
+        } else {
+            UPGRADE
+        }
+        .into()
     });
     let scene = scene.set("AIRLOCK_WEBHOOK_PAGER", &desk.url).started();
     let found = rows(json!([
@@ -61,17 +81,46 @@ fn a_remediation_with_one_failing_group_notifies_once_and_its_retry_runs_one_age
         advisory("left-pad", "1.3.0"),
         advisory("acme-router", "3.1.4")
     ]));
-    let fixing = workflow("fixing", &[found, json!({ "type": REMEDIATION, "input": "found", "output": "fixes" })]);
-    scene.host.api().create(&with(fixing, "on_failure", json!({ "webhook": "pager" })));
+    let fixing = workflow(
+        "fixing",
+        &[
+            found,
+            json!({ "type": REMEDIATION, "input": "found", "output": "fixes" }),
+        ],
+    );
+    scene
+        .host
+        .api()
+        .create(&with(fixing, "on_failure", json!({ "webhook": "pager" })));
     let first = scene.host.json(&["run", "--workflow", "fixing"]);
-    assert_eq!((&first["status"], scene.pulls().len()), (&json!("success_with_errors"), 1), "{first}");
+    assert_eq!(
+        (&first["status"], scene.pulls().len()),
+        (&json!("success_with_errors"), 1),
+        "{first}"
+    );
 
     is_mended.store(true, Ordering::Relaxed);
-    let again = scene.host.json(&["runs", "retry", first["workflow_id"].as_str().unwrap()]);
+    let again = scene
+        .host
+        .json(&["runs", "retry", first["workflow_id"].as_str().unwrap()]);
     let calls = scene.host.audit(again["workflow_id"].as_str().unwrap());
     let count = |action: &str| calls.iter().filter(|line| line.contains(action)).count();
-    assert_eq!((count("sandbox.agent"), count("github.find_branch"), scene.pulls().len()), (1, 1, 2), "{again}");
-    assert_eq!((scene.host.api().await_last_status("fixing"), desk.seen("body").len()), ("success".into(), 1));
+    assert_eq!(
+        (
+            count("sandbox.agent"),
+            count("github.find_branch"),
+            scene.pulls().len()
+        ),
+        (1, 1, 2),
+        "{again}"
+    );
+    assert_eq!(
+        (
+            scene.host.api().await_last_status("fixing"),
+            desk.seen("body").len()
+        ),
+        ("success".into(), 1)
+    );
     assert_mentions(&desk.seen("body")[0], &["left-pad in acme/shop"]);
 }
 
@@ -81,11 +130,23 @@ fn a_plugin_that_was_run_by_itself_gets_only_its_failed_rows_again() {
         name if name.ends_with("shop") => write_report(asked, 0, name),
         _ => Turn::say("No."),
     });
-    let host = Host::new().with_model("openai", &model).bundling(&["cve_repo_report"]);
-    let first = host.run_plugin("cve_repo_report", json!({}), json!([{ "repo": "acme/shop" }, { "repo": "acme/api" }]));
+    let host = Host::new()
+        .with_model("openai", &model)
+        .bundling(&["cve_repo_report"]);
+    let first = host.run_plugin(
+        "cve_repo_report",
+        json!({}),
+        json!([{ "repo": "acme/shop" }, { "repo": "acme/api" }]),
+    );
     let again = host.json(&["runs", "retry", first["workflow_id"].as_str().unwrap()]);
     assert_eq!(
-        Vec::from_iter(again["output"]["per_repo"].as_array().unwrap().iter().map(|one| &one["repo"])),
+        Vec::from_iter(
+            again["output"]["per_repo"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|one| &one["repo"])
+        ),
         ["acme/api"]
     );
 }
@@ -96,7 +157,9 @@ fn rows_that_succeeded_reach_a_later_stage_that_had_failed() {
         name if name.ends_with("shop") => write_report(asked, 0, name),
         _ => Turn::say("No."),
     });
-    let host = Host::new().with_model("openai", &model).bundling(&["cve_repo_report"]);
+    let host = Host::new()
+        .with_model("openai", &model)
+        .bundling(&["cve_repo_report"]);
     host.install("scripted", &Scripted::named("scripted").build());
     for failure in ["panic", "problem"] {
         let stages = [

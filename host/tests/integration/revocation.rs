@@ -15,20 +15,39 @@ fn stops_the_next_call(revoke: impl FnOnce(&mut Host), reason: &str) {
     revoke(&mut host);
     host.open("before");
     eventually("the run has ended", || {
-        host.history(&id).events.last().filter(|event| event.is_final_wf_execution_event()).map(drop)
+        host.history(&id)
+            .events
+            .last()
+            .filter(|event| event.is_final_wf_execution_event())
+            .map(drop)
     });
     host.with_store(async |store| store.set_user_archived("local", false).await);
 
     let results = host.results_of(&id);
     (1..=4).for_each(|step| assert_denied(&results[step], reason));
-    assert!(host.effects().iter().all(|effect| effect == "open before"), "{:?}", host.effects());
-    assert_eq!(host.audit(&id).iter().filter(|record| record.ends_with("denied")).count(), 4);
+    assert!(
+        host.effects().iter().all(|effect| effect == "open before"),
+        "{:?}",
+        host.effects()
+    );
+    assert_eq!(
+        host.audit(&id)
+            .iter()
+            .filter(|record| record.ends_with("denied"))
+            .count(),
+        4
+    );
 }
 
 #[test]
 fn disabling_a_plugin_stops_the_next_call() {
     stops_the_next_call(
-        |host| assert_eq!(host.json(&["plugin", "disable", "scripted"])[0]["state"], "disabled"),
+        |host| {
+            assert_eq!(
+                host.json(&["plugin", "disable", "scripted"])[0]["state"],
+                "disabled"
+            )
+        },
         "scripted is disabled",
     );
 }
@@ -43,17 +62,24 @@ fn archiving_the_user_stops_the_next_call() {
 
 #[test]
 fn withdrawing_the_approval_stops_the_next_call() {
-    stops_the_next_call(|host| drop(host.sql("DELETE FROM approvals")), "not approved");
+    stops_the_next_call(
+        |host| drop(host.sql("DELETE FROM approvals")),
+        "not approved",
+    );
 }
 
 #[test]
 fn a_worker_enforces_its_own_list_of_enabled_workflows() {
     let restart_without_it = |host: &mut Host| {
         host.stop("KILL");
-        host.settings.insert("TEMPORAL_ENABLED_WORKFLOWS".into(), "other, another".into());
+        host.settings
+            .insert("TEMPORAL_ENABLED_WORKFLOWS".into(), "other, another".into());
         host.start();
         assert_eq!(host.plugins()[0]["state"], "disabled");
-        assert_mentions(host.airlock(&["run", "scripted"]).refusal(), &["not listed in TEMPORAL_ENABLED_WORKFLOWS"]);
+        assert_mentions(
+            host.airlock(&["run", "scripted"]).refusal(),
+            &["not listed in TEMPORAL_ENABLED_WORKFLOWS"],
+        );
     };
     stops_the_next_call(restart_without_it, "TEMPORAL_ENABLED_WORKFLOWS");
 }
@@ -61,11 +87,16 @@ fn a_worker_enforces_its_own_list_of_enabled_workflows() {
 #[test]
 fn a_call_needs_the_users_permission_at_that_moment() {
     let host = Host::new().scripted();
-    let id = host.begin(json!([held("open", "before"), { "query": "RETURN 1" }, probe("read", "still allowed")]));
+    let id = host.begin(
+        json!([held("open", "before"), { "query": "RETURN 1" }, probe("read", "still allowed")]),
+    );
     host.await_effect("open before");
     host.with_store(async |store| store.save_user("local", "seizu-viewer").await);
     host.open("before");
-    assert_mentions(host.airlock(&["run", "scripted"]).refusal(), &["lacks the permission workflows:write"]);
+    assert_mentions(
+        host.airlock(&["run", "scripted"]).refusal(),
+        &["lacks the permission workflows:write"],
+    );
     host.await_effect("read still allowed");
     host.with_store(async |store| store.save_user("local", "seizu-admin").await);
 
@@ -88,7 +119,10 @@ fn a_call_waits_until_its_record_can_be_written() {
     assert_eq!(host.results_of(&id)[1], "ok");
     assert_eq!(
         (host.effects(), host.audit(&id)),
-        (vec!["agent once".into()], vec!["agent probe.agent once allowed".into()])
+        (
+            vec!["agent once".into()],
+            vec!["agent probe.agent once allowed".into()]
+        )
     );
 }
 

@@ -24,17 +24,26 @@ fn times_between(host: &Host, id: &str, from: &str, to: &str) -> Vec<String> {
 }
 
 fn has_schedule(host: &Host, id: &str) -> bool {
-    host.temporal(&["schedule", "list", "--output", "json"]).to_string().contains(id)
+    host.temporal(&["schedule", "list", "--output", "json"])
+        .to_string()
+        .contains(id)
 }
 
 #[test]
 fn an_edit_leaves_nothing_of_the_old_rule_and_an_unchanged_save_changes_nothing() {
     let host = Host::new().started();
-    let (api, daily) =
-        (host.api(), scheduled(json!({ "type": "daily", "days_of_week": [0, 1, 2, 3, 4, 5, 6], "hour": 9 })));
-    let id = api.create(&scheduled(json!({ "type": "interval", "interval_minutes": 15 })));
+    let (api, daily) = (
+        host.api(),
+        scheduled(json!({ "type": "daily", "days_of_week": [0, 1, 2, 3, 4, 5, 6], "hour": 9 })),
+    );
+    let id = api.create(&scheduled(
+        json!({ "type": "interval", "interval_minutes": 15 }),
+    ));
     api.await_runs(&id, &["completed"]);
-    assert_eq!(times_between(&host, &id, "2031-03-01T00:00:00Z", "2031-03-01T01:00:00Z").len(), 4);
+    assert_eq!(
+        times_between(&host, &id, "2031-03-01T00:00:00Z", "2031-03-01T01:00:00Z").len(),
+        4
+    );
 
     api.ok(&format!("PUT /workflows/{id}"), &daily);
     eventually("the edit holds", || {
@@ -47,7 +56,10 @@ fn an_edit_leaves_nothing_of_the_old_rule_and_an_unchanged_save_changes_nothing(
     eventually("it is synced", || {
         (api.get(&format!("/workflows/{id}"))["schedule_sync_status"] == "synced").then_some(())
     });
-    assert_eq!(describe(&host, &id)["conflictToken"], before["conflictToken"]);
+    assert_eq!(
+        describe(&host, &id)["conflictToken"],
+        before["conflictToken"]
+    );
     api.await_runs(&id, &["completed"]);
 }
 
@@ -63,7 +75,12 @@ fn calendars_fire_when_their_authors_mean() {
         (
             json!({ "type": "monthly", "days_of_month": [30, 31], "hour": 1 }),
             ["2031-02-01", "2031-05-01"],
-            &["2031-02-28T01:00", "2031-03-30T01:00", "2031-03-31T01:00", "2031-04-30T01:00"],
+            &[
+                "2031-02-28T01:00",
+                "2031-03-30T01:00",
+                "2031-03-31T01:00",
+                "2031-04-30T01:00",
+            ],
         ),
         (
             json!({ "type": "monthly", "days_of_month": [31], "hour": 1 }),
@@ -89,27 +106,52 @@ fn calendars_fire_when_their_authors_mean() {
     for (schedule, [from, to], expected) in cases {
         let id = host.api().create(&scheduled(schedule));
         eventually("it is synced", || {
-            (host.api().get(&format!("/workflows/{id}"))["schedule_sync_status"] == "synced").then_some(())
+            (host.api().get(&format!("/workflows/{id}"))["schedule_sync_status"] == "synced")
+                .then_some(())
         });
-        assert_eq!(times_between(&host, &id, &format!("{from}T00:00:00Z"), &format!("{to}T00:00:00Z")), expected);
-        host.api().ok(&format!("DELETE /workflows/{id}"), &Value::Null);
+        assert_eq!(
+            times_between(
+                &host,
+                &id,
+                &format!("{from}T00:00:00Z"),
+                &format!("{to}T00:00:00Z")
+            ),
+            expected
+        );
+        host.api()
+            .ok(&format!("DELETE /workflows/{id}"), &Value::Null);
     }
 }
 
 #[test]
 fn schedules_follow_the_store_after_any_drift() {
     let host = Host::new().set("WORKFLOW_RECONCILE_SECONDS", 1).started();
-    let (api, hourly) = (host.api(), scheduled(json!({ "type": "hourly", "interval_hours": 1 })));
+    let (api, hourly) = (
+        host.api(),
+        scheduled(json!({ "type": "hourly", "interval_hours": 1 })),
+    );
     let id = api.create(&with(hourly.clone(), "enabled", json!(false)));
     eventually("it is listed", || has_schedule(&host, &id).then_some(()));
     assert_eq!(describe(&host, &id)["schedule"]["state"]["paused"], true);
     api.ok(&format!("PUT /workflows/{id}"), &hourly);
     api.await_runs(&id, &["completed"]);
 
-    host.temporal(&["schedule", "toggle", "--pause", "--schedule-id", &format!("seizu-workflow-schedule:{id}")]);
-    eventually("the pause is undone", || describe(&host, &id)["schedule"]["state"]["paused"].is_null().then_some(()));
+    host.temporal(&[
+        "schedule",
+        "toggle",
+        "--pause",
+        "--schedule-id",
+        &format!("seizu-workflow-schedule:{id}"),
+    ]);
+    eventually("the pause is undone", || {
+        describe(&host, &id)["schedule"]["state"]["paused"]
+            .is_null()
+            .then_some(())
+    });
     host.sql("DELETE FROM documents");
-    eventually("the orphan is removed", || (!has_schedule(&host, &id)).then_some(()));
+    eventually("the orphan is removed", || {
+        (!has_schedule(&host, &id)).then_some(())
+    });
 }
 
 #[test]
@@ -133,11 +175,18 @@ fn a_schedule_that_airlock_did_not_make_is_never_altered() {
         "theirs",
     ]);
 
-    api.ok(&format!("PUT /workflows/{id}"), &scheduled(json!({ "type": "hourly", "interval_hours": 1 })));
+    api.ok(
+        &format!("PUT /workflows/{id}"),
+        &scheduled(json!({ "type": "hourly", "interval_hours": 1 })),
+    );
     let failed = eventually("the clash is reported", || {
-        Some(api.get(&format!("/workflows/{id}"))).filter(|item| item["schedule_sync_status"] == "error")
+        Some(api.get(&format!("/workflows/{id}")))
+            .filter(|item| item["schedule_sync_status"] == "error")
     });
-    assert_mentions(&failed["schedule_sync_error"], &["not made by this Airlock"]);
+    assert_mentions(
+        &failed["schedule_sync_error"],
+        &["not made by this Airlock"],
+    );
     api.ok(&format!("DELETE /workflows/{id}"), &Value::Null);
     assert_mentions(describe(&host, &id), &["theirs"]);
 }
@@ -147,7 +196,10 @@ fn a_watch_fires_once_for_each_sync_and_those_during_a_run_merge() {
     let sync = |account: u32, stamp: u32| {
         Server::bolt().cypher(&format!("MERGE (s:SyncMetadata {{grouptype: 'Watched', syncedtype: 'All', groupid: {account}}}) SET s.lastupdated = {stamp}"));
     };
-    let host = Host::new().with_graph().set("WORKFLOW_WATCH_POLL_SECONDS", 1).scripted();
+    let host = Host::new()
+        .with_graph()
+        .set("WORKFLOW_WATCH_POLL_SECONDS", 1)
+        .scripted();
     let api = host.api();
     let quiet = || std::thread::sleep(std::time::Duration::from_secs(3));
     sync(110, 9000);
@@ -174,7 +226,11 @@ fn a_watch_fires_once_for_each_sync_and_those_during_a_run_merge() {
     let await_two = || {
         eventually("two runs have handled the syncs", || {
             let statuses = api.run_statuses(&id);
-            statuses.iter().filter(|status| *status != "skipped").eq(["completed"; 2]).then_some(())
+            statuses
+                .iter()
+                .filter(|status| *status != "skipped")
+                .eq(["completed"; 2])
+                .then_some(())
         })
     };
     await_two();

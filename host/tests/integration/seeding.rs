@@ -44,37 +44,97 @@ fn a_seed_is_idempotent_and_a_workflow_waits_for_its_plugin() {
     let api = host.api();
     host.write("seed.yaml", SEED);
     let first = host.json(&["seed", "seed.yaml"]);
-    assert_eq!((first["created"].as_array().unwrap().len(), &first["unused"]), (7, &json!(["spaces"])));
+    assert_eq!(
+        (first["created"].as_array().unwrap().len(), &first["unused"]),
+        (7, &json!(["spaces"]))
+    );
     assert_mentions(&first["paused"], &["Counts", "no activity type"]);
-    host.write("seed.yaml", format!("\u{FEFF}{}", SEED.replace('\n', "\r\n")));
-    assert_eq!(host.airlock(&["seed", "seed.yaml"]).stdout.lines().last(), Some("0 created, 0 updated, 7 unchanged"));
+    host.write(
+        "seed.yaml",
+        format!("\u{FEFF}{}", SEED.replace('\n', "\r\n")),
+    );
+    assert_eq!(
+        host.airlock(&["seed", "seed.yaml"]).stdout.lines().last(),
+        Some("0 created, 0 updated, 7 unchanged")
+    );
     assert_eq!(api.get("/reports/dashboard")["name"], "Main");
 
     let named = |name: &str| {
-        api.get("/workflows")["workflows"].as_array().unwrap().iter().find(|item| item["name"] == name).unwrap().clone()
+        api.get("/workflows")["workflows"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|item| item["name"] == name)
+            .unwrap()
+            .clone()
     };
-    assert_eq!(named("Asks")["stages"][0]["activities"][0]["parameters"]["cypher"], "RETURN 1 AS n");
-    let paused =
-        eventually("the pause is recorded", || Some(named("Counts")).filter(|item| item["paused_reason"].is_string()));
+    assert_eq!(
+        named("Asks")["stages"][0]["activities"][0]["parameters"]["cypher"],
+        "RETURN 1 AS n"
+    );
+    let paused = eventually("the pause is recorded", || {
+        Some(named("Counts")).filter(|item| item["paused_reason"].is_string())
+    });
     let id = paused["workflow_id"].as_str().unwrap();
     api.await_runs(id, &[]);
     host.drop_in("row_count", &built_plugin("row_count"));
     api.await_runs(id, &["completed"]);
-    assert_eq!((&named("Counts")["paused_reason"], &named("Counts")["current_version"]), (&json!(null), &json!(1)));
+    assert_eq!(
+        (
+            &named("Counts")["paused_reason"],
+            &named("Counts")["current_version"]
+        ),
+        (&json!(null), &json!(1))
+    );
 }
 
 #[test]
 fn an_error_names_the_item_the_field_and_the_line_and_stores_nothing() {
     let host = Host::new().started();
     for (old, new, expected) in [
-        ("max_rows: 5", "max_rows: many", ["line 20: workflow \"Asks\"", "`max_rows`"]),
-        ("output: found\n", "output: [found]\n", ["line 17: workflow \"Asks\"", "stages[0].activities[0].output"]),
-        ("interval_hours: 1", "interval_hours: 0", ["line 6: workflow \"Counts\"", "`interval_hours` must be"]),
-        ("[Counts]", "[Asks]", ["line 13: workflow \"Asks\"", "cycle"]),
-        ("RETURN $id", "RETURN $other", ["line 28: tool cves__get", "$other"]),
-        ("{% $who %}", "{%$whom%}", ["line 33: skill help__greet", "$whom"]),
-        ("type: count", "type: gauge", ["line 23: report \"main\"", "panel 1 in row 1"]),
-        ("dashboard: main", "dashboard: other", ["line 21", "`dashboard`"]),
+        (
+            "max_rows: 5",
+            "max_rows: many",
+            ["line 20: workflow \"Asks\"", "`max_rows`"],
+        ),
+        (
+            "output: found\n",
+            "output: [found]\n",
+            [
+                "line 17: workflow \"Asks\"",
+                "stages[0].activities[0].output",
+            ],
+        ),
+        (
+            "interval_hours: 1",
+            "interval_hours: 0",
+            ["line 6: workflow \"Counts\"", "`interval_hours` must be"],
+        ),
+        (
+            "[Counts]",
+            "[Asks]",
+            ["line 13: workflow \"Asks\"", "cycle"],
+        ),
+        (
+            "RETURN $id",
+            "RETURN $other",
+            ["line 28: tool cves__get", "$other"],
+        ),
+        (
+            "{% $who %}",
+            "{%$whom%}",
+            ["line 33: skill help__greet", "$whom"],
+        ),
+        (
+            "type: count",
+            "type: gauge",
+            ["line 23: report \"main\"", "panel 1 in row 1"],
+        ),
+        (
+            "dashboard: main",
+            "dashboard: other",
+            ["line 21", "`dashboard`"],
+        ),
         ("  - name: Asks", " - name: Asks", ["line 12", "seed.yaml"]),
     ] {
         host.write("seed.yaml", SEED.replace(old, new));
@@ -87,7 +147,15 @@ fn an_error_names_the_item_the_field_and_the_line_and_stores_nothing() {
 fn seeds_that_race_make_each_workflow_once() {
     let host = Host::new().started();
     let seed = json!({ "yaml": json!({ "workflows": [workflow("once", &[rows(json!([]))])] }).to_string() });
-    std::thread::scope(|scope| (0..6).for_each(|_| drop(scope.spawn(|| host.api().send("POST /seed", &seed)))));
+    std::thread::scope(|scope| {
+        (0..6).for_each(|_| drop(scope.spawn(|| host.api().send("POST /seed", &seed))))
+    });
 
-    assert_eq!(host.api().get("/workflows")["workflows"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        host.api().get("/workflows")["workflows"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
 }

@@ -5,42 +5,69 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn version(number: &str) -> Vec<u8> {
-    Scripted::named("scripted").with("/version", json!(number)).build()
+    Scripted::named("scripted")
+        .with("/version", json!(number))
+        .build()
 }
 
 fn sign(host: &Host, component: &[u8], key: &str) {
     host.write("built.wasm", component);
     host.json(&["plugin", "sign", "built.wasm", "--key", key]);
-    std::fs::rename(host.path("built.wasm.minisig"), host.path("data/plugins/scripted.wasm.minisig")).unwrap();
+    std::fs::rename(
+        host.path("built.wasm.minisig"),
+        host.path("data/plugins/scripted.wasm.minisig"),
+    )
+    .unwrap();
 }
 
 /// Waits until the entries, as `version state`, are these, and one has this in its reason.
 #[track_caller]
 fn await_entries(host: &Host, expected: &[&str], reason: &str) {
-    let line =
-        |entry: &Value| format!("{} {}", entry["version"].as_str().unwrap_or("-"), entry["state"].as_str().unwrap());
+    let line = |entry: &Value| {
+        format!(
+            "{} {}",
+            entry["version"].as_str().unwrap_or("-"),
+            entry["state"].as_str().unwrap()
+        )
+    };
     eventually(&format!("the entries are {expected:?}"), || {
         let entries = host.plugins();
-        (Vec::from_iter(entries.iter().map(line)) == expected && json!(entries).to_string().contains(reason))
-            .then_some(())
+        (Vec::from_iter(entries.iter().map(line)) == expected
+            && json!(entries).to_string().contains(reason))
+        .then_some(())
     });
 }
 
 #[test]
 fn a_signed_update_serves_and_a_tampered_or_wrongly_signed_one_leaves_the_running_version() {
     let host = Host::new().in_production("serve").scripted();
-    let [trusted, _] = ["ours.key", "theirs.key"].map(|key| host.json(&["plugin", "keygen", key])["public_key"].take());
-    host.write("data/policy.yaml", json!({ "trusted_keys": { "ours": trusted } }).to_string());
+    let [trusted, _] = ["ours.key", "theirs.key"]
+        .map(|key| host.json(&["plugin", "keygen", key])["public_key"].take());
+    host.write(
+        "data/policy.yaml",
+        json!({ "trusted_keys": { "ours": trusted } }).to_string(),
+    );
     sign(&host, &version("2"), "ours.key");
     host.write("data/plugins/scripted.wasm", version("2"));
     await_entries(&host, &["2 ready"], "");
     host.write("data/plugins/scripted.wasm", version("3"));
-    await_entries(&host, &["2 ready", "- invalid"], "not the file that ours signed");
+    await_entries(
+        &host,
+        &["2 ready", "- invalid"],
+        "not the file that ours signed",
+    );
     sign(&host, &version("3"), "theirs.key");
-    await_entries(&host, &["2 ready", "- invalid"], "a key that is not trusted");
+    await_entries(
+        &host,
+        &["2 ready", "- invalid"],
+        "a key that is not trusted",
+    );
     host.write("data/plugins/scripted.wasm.minisig", "junk");
     await_entries(&host, &["2 ready", "- invalid"], "is not a signature");
-    assert_mentions(host.airlock(&["plugin", "keygen", "ours.key"]).refusal(), &["never overwritten"]);
+    assert_mentions(
+        host.airlock(&["plugin", "keygen", "ours.key"]).refusal(),
+        &["never overwritten"],
+    );
 }
 
 #[test]
@@ -50,14 +77,20 @@ fn once_signatures_are_required_only_what_a_trusted_key_signed_serves() {
     let host = host.set("AIRLOCK_REQUIRE_SIGNATURES", true).started();
     await_entries(&host, &["- invalid"], "has no signature");
     let key = host.json(&["plugin", "keygen", "ours.key"])["public_key"].take();
-    host.write("data/policy.yaml", json!({ "trusted_keys": { "ours": key } }).to_string());
+    host.write(
+        "data/policy.yaml",
+        json!({ "trusted_keys": { "ours": key } }).to_string(),
+    );
     sign(&host, &version("1"), "ours.key");
     await_entries(&host, &["1 ready"], "");
     host.write("data/policy.yaml", "trusted_keys:\n");
     await_entries(&host, &["- invalid"], "not trusted");
 
     let next_key = host.json(&["plugin", "keygen", "next.key"])["public_key"].take();
-    host.write("data/policy.yaml", json!({ "trusted_keys": { "ours": key, "next": next_key } }).to_string());
+    host.write(
+        "data/policy.yaml",
+        json!({ "trusted_keys": { "ours": key, "next": next_key } }).to_string(),
+    );
     await_entries(&host, &["1 ready"], "");
     let greedy = Scripted::named("scripted")
         .with("/version", json!("2"))
@@ -66,17 +99,32 @@ fn once_signatures_are_required_only_what_a_trusted_key_signed_serves() {
     sign(&host, &greedy, "next.key");
     host.write("data/plugins/scripted.wasm", greedy);
     await_entries(&host, &["1 ready", "2 awaiting_approval"], "asks for more");
-    host.write("data/policy.yaml", json!({ "trusted_keys": { "next": next_key } }).to_string());
+    host.write(
+        "data/policy.yaml",
+        json!({ "trusted_keys": { "next": next_key } }).to_string(),
+    );
     await_entries(&host, &["2 awaiting_approval"], "");
 }
 
 #[test]
 fn the_policy_file_approves_a_digest_under_its_own_name() {
     let host = Host::new().started();
-    let digest = host.drop_in("scripted", &version("1"))["digest"].as_str().unwrap().to_uppercase();
-    host.write("data/policy.yaml", format!("approvals:\n  other: [{digest}]\n  scripted: [{}]\n", &digest[..12]));
+    let digest = host.drop_in("scripted", &version("1"))["digest"]
+        .as_str()
+        .unwrap()
+        .to_uppercase();
+    host.write(
+        "data/policy.yaml",
+        format!(
+            "approvals:\n  other: [{digest}]\n  scripted: [{}]\n",
+            &digest[..12]
+        ),
+    );
     host.await_log("is not a whole SHA-256");
     await_entries(&host, &["1 awaiting_approval"], "");
-    host.write("data/policy.yaml", format!("\u{feff}approvals:\r\n\r\n  scripted: ['sha256:{digest}']\r\n"));
+    host.write(
+        "data/policy.yaml",
+        format!("\u{feff}approvals:\r\n\r\n  scripted: ['sha256:{digest}']\r\n"),
+    );
     await_entries(&host, &["1 ready"], "");
 }

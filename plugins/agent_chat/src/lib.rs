@@ -50,23 +50,45 @@ struct Output {
 }
 
 fn converse(input: Input<Parameters, Row>) -> Result<Output> {
-    let default_seconds = input.setting(TIMEOUT_SETTING).and_then(|seconds| seconds.parse().ok()).unwrap_or(600);
-    let Parameters { prompt, session_title, skill, skill_arguments, skill_evidence, timeout_minutes, output_schema } =
-        input.parameters;
+    let default_seconds = input
+        .setting(TIMEOUT_SETTING)
+        .and_then(|seconds| seconds.parse().ok())
+        .unwrap_or(600);
+    let Parameters {
+        prompt,
+        session_title,
+        skill,
+        skill_arguments,
+        skill_evidence,
+        timeout_minutes,
+        output_schema,
+    } = input.parameters;
     let mut chat = Chat::new(filled(session_title).unwrap_or("Workflow chat".into()))
         .prompt(prompt)
-        .timeout(Duration::from_secs(timeout_minutes.map_or(default_seconds, |minutes| minutes * 60)));
+        .timeout(Duration::from_secs(
+            timeout_minutes.map_or(default_seconds, |minutes| minutes * 60),
+        ));
 
-    let mut evidence = (!input.rows.is_empty()).then(|| Evidence::graph(&input.rows)).transpose()?;
+    let mut evidence = (!input.rows.is_empty())
+        .then(|| Evidence::graph(&input.rows))
+        .transpose()?;
     if let Some(name) = filled(skill) {
-        let mut skill =
-            skill_arguments.into_iter().fold(Skill::new(name), |skill, (name, value)| skill.argument(name, value));
+        let mut skill = skill_arguments
+            .into_iter()
+            .fold(Skill::new(name), |skill, (name, value)| {
+                skill.argument(name, value)
+            });
         if let Some(argument) = filled(skill_evidence) {
-            skill = skill.evidence(argument, evidence.take().unwrap_or(Evidence::Graph("[]".into())));
+            skill = skill.evidence(
+                argument,
+                evidence.take().unwrap_or(Evidence::Graph("[]".into())),
+            );
         }
         chat = chat.skill(skill);
     } else if !skill_arguments.is_empty() || filled(skill_evidence).is_some() {
-        workflow::report_problem("`skill_arguments` and `skill_evidence` were not used, as there is no `skill`");
+        workflow::report_problem(
+            "`skill_arguments` and `skill_evidence` were not used, as there is no `skill`",
+        );
     }
     if let Some(evidence) = evidence {
         chat = chat.evidence(evidence);
@@ -75,7 +97,15 @@ fn converse(input: Input<Parameters, Row>) -> Result<Output> {
         chat = chat.row_schema(&schema.clone().into());
     }
 
-    let Session { status, thread_id, summary, error, budget, rows, .. } = Session::or_failed(chat.run())?;
+    let Session {
+        status,
+        thread_id,
+        summary,
+        error,
+        budget,
+        rows,
+        ..
+    } = Session::or_failed(chat.run())?;
     let status = match status {
         Status::Completed => "success",
         Status::Failed => "failure",
@@ -84,13 +114,23 @@ fn converse(input: Input<Parameters, Row>) -> Result<Output> {
     if let Some(error) = &error {
         workflow::report_problem(format!("{status}: {error}"));
     }
-    let rows = output_schema.map(|_| rows.iter().map(|row| row.parse()).collect()).transpose()?;
-    Ok(Output { status, thread_id, summary, error, budget: budget.parse()?, rows })
+    let rows = output_schema
+        .map(|_| rows.iter().map(|row| row.parse()).collect())
+        .transpose()?;
+    Ok(Output {
+        status,
+        thread_id,
+        summary,
+        error,
+        budget: budget.parse()?,
+        rows,
+    })
 }
 
 /// A form leaves an unused field empty.
 fn filled(text: Option<String>) -> Option<String> {
-    text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+    text.map(|text| text.trim().to_owned())
+        .filter(|text| !text.is_empty())
 }
 
 #[cfg(test)]
@@ -103,10 +143,28 @@ mod tests {
 
     /// Its summary is the request.
     fn echoed(parameters: Value, rows: Value) -> (Request, Report) {
-        let echo =
-            |request: Value| Ok(Session { summary: request.to_string(), ..Session::ended(Status::Completed, None) });
-        let report = Harness::new(plugin).parameters(parameters).rows(rows).on("chat.session", echo).run();
-        (Request::deserialize(report.output["summary"].as_str().unwrap().parse::<Value>().unwrap()).unwrap(), report)
+        let echo = |request: Value| {
+            Ok(Session {
+                summary: request.to_string(),
+                ..Session::ended(Status::Completed, None)
+            })
+        };
+        let report = Harness::new(plugin)
+            .parameters(parameters)
+            .rows(rows)
+            .on("chat.session", echo)
+            .run();
+        (
+            Request::deserialize(
+                report.output["summary"]
+                    .as_str()
+                    .unwrap()
+                    .parse::<Value>()
+                    .unwrap(),
+            )
+            .unwrap(),
+            report,
+        )
     }
 
     #[test]
@@ -117,12 +175,23 @@ mod tests {
         );
 
         assert_eq!(
-            (request.title.as_str(), request.prompt.as_str(), request.timeout_seconds),
+            (
+                request.title.as_str(),
+                request.prompt.as_str(),
+                request.timeout_seconds
+            ),
             ("Workflow chat", "Review", 600)
         );
-        assert_eq!((request.evidence, request.skill), (Some(Evidence::Graph(r#"[{"user":"root"}]"#.into())), None));
         assert_eq!(
-            (report.status, &report.output["status"], report.output.get("rows")),
+            (request.evidence, request.skill),
+            (Some(Evidence::Graph(r#"[{"user":"root"}]"#.into())), None)
+        );
+        assert_eq!(
+            (
+                report.status,
+                &report.output["status"],
+                report.output.get("rows")
+            ),
             (Ended::Completed, &json!("success"), None)
         );
     }
@@ -133,17 +202,34 @@ mod tests {
         let (request, _) = echoed(parameters, json!([{ "user": "root" }]));
 
         assert_eq!((request.evidence, request.timeout_seconds), (None, 120));
-        assert_eq!(Vec::from_iter(request.skill.unwrap().arguments.into_iter().map(|(name, _)| name)), ["n", "rows"]);
+        assert_eq!(
+            Vec::from_iter(
+                request
+                    .skill
+                    .unwrap()
+                    .arguments
+                    .into_iter()
+                    .map(|(name, _)| name)
+            ),
+            ["n", "rows"]
+        );
     }
 
     #[test]
     fn a_denied_or_lost_session_is_a_named_result() {
-        for (error, status) in
-            [(Error::Denied("archived".into()), "blocked"), (Error::Unavailable("interrupted".into()), "failure")]
-        {
+        for (error, status) in [
+            (Error::Denied("archived".into()), "blocked"),
+            (Error::Unavailable("interrupted".into()), "failure"),
+        ] {
             let refuse = move |_: Value| Err::<Session, _>(error.clone());
-            let report = Harness::new(plugin).parameters(json!({ "prompt": "Go" })).on("chat.session", refuse).run();
-            assert_eq!((report.status, &report.output["status"]), (Ended::CompletedWithErrors, &json!(status)));
+            let report = Harness::new(plugin)
+                .parameters(json!({ "prompt": "Go" }))
+                .on("chat.session", refuse)
+                .run();
+            assert_eq!(
+                (report.status, &report.output["status"]),
+                (Ended::CompletedWithErrors, &json!(status))
+            );
         }
     }
 }

@@ -57,9 +57,17 @@ struct Outcome {
 }
 
 fn sync(input: Input<Parameters>) -> Result<Output> {
-    let [seconds, max_attempts] = [TIMEOUT_SETTING, ATTEMPTS_SETTING]
-        .map(|name| input.setting(name).and_then(|text| text.parse().ok()).unwrap_or(1));
-    let Parameters { module_runs, stop_on_failure, timeout_minutes } = input.parameters;
+    let [seconds, max_attempts] = [TIMEOUT_SETTING, ATTEMPTS_SETTING].map(|name| {
+        input
+            .setting(name)
+            .and_then(|text| text.parse().ok())
+            .unwrap_or(1)
+    });
+    let Parameters {
+        module_runs,
+        stop_on_failure,
+        timeout_minutes,
+    } = input.parameters;
     let timeout = Duration::from_secs(timeout_minutes.map_or(seconds, |minutes| minutes * 60));
     let refusals = cartography::check(&module_runs).wait()?;
     // A module that is known to fail stops the sync before it has changed anything.
@@ -68,16 +76,29 @@ fn sync(input: Input<Parameters>) -> Result<Output> {
     for (run, refusal) in module_runs.iter().zip(refusals) {
         workflow::progress(stages.len(), Some(module_runs.len()), &run.module);
         let mut outcome = match refusal {
-            Some(reason) => Outcome { status: "failed", error: Some(reason), ..Outcome::default() },
-            None if has_failed && stop_on_failure => Outcome { status: "skipped", ..Outcome::default() },
+            Some(reason) => Outcome {
+                status: "failed",
+                error: Some(reason),
+                ..Outcome::default()
+            },
+            None if has_failed && stop_on_failure => Outcome {
+                status: "skipped",
+                ..Outcome::default()
+            },
             None => attempt(run, timeout, max_attempts)?,
         };
         if let Some(error) = &outcome.error {
             workflow::report_problem(format!("{}: {error}", run.module));
             has_failed = true;
         }
-        outcome.output_tail = last_bytes(&outcome.output_tail, TAIL_BYTES / module_runs.len()).to_owned();
-        stages.push(Stage { results: [Outcome { module: run.module.clone(), ..outcome }] });
+        outcome.output_tail =
+            last_bytes(&outcome.output_tail, TAIL_BYTES / module_runs.len()).to_owned();
+        stages.push(Stage {
+            results: [Outcome {
+                module: run.module.clone(),
+                ..outcome
+            }],
+        });
     }
     let status = match (has_failed, stop_on_failure) {
         (false, _) => "completed",
@@ -93,23 +114,47 @@ fn attempt(run: &ModuleRun, timeout: Duration, max_attempts: u64) -> Result<Outc
     loop {
         attempts += 1;
         let (outcome, may_pass) = match run.sync(timeout).wait() {
-            Ok(Synced { failure, exit_code, duration_seconds, output_tail }) => {
+            Ok(Synced {
+                failure,
+                exit_code,
+                duration_seconds,
+                output_tail,
+            }) => {
                 let last_line = last_bytes(
-                    output_tail.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it printed nothing"),
+                    output_tail
+                        .lines()
+                        .rfind(|line| !line.trim().is_empty())
+                        .unwrap_or("it printed nothing"),
                     300,
                 );
                 let error = failure.map(|failure| format!("{failure}: {last_line}"));
-                (Outcome { error, exit_code, duration_seconds, output_tail, ..Outcome::default() }, true)
+                (
+                    Outcome {
+                        error,
+                        exit_code,
+                        duration_seconds,
+                        output_tail,
+                        ..Outcome::default()
+                    },
+                    true,
+                )
             }
             Err(Error::Cancelled) => return Err(Error::Cancelled),
             Err(error) => (
-                Outcome { error: Some(error.to_string()), ..Outcome::default() },
+                Outcome {
+                    error: Some(error.to_string()),
+                    ..Outcome::default()
+                },
                 matches!(error, Error::Unavailable(_)),
             ),
         };
         if outcome.error.is_none() || !may_pass || attempts >= max_attempts {
             return Ok(Outcome {
-                status: if outcome.error.is_none() { "completed" } else { "failed" },
+                status: if outcome.error.is_none() {
+                    "completed"
+                } else {
+                    "failed"
+                },
                 attempts,
                 ..outcome
             });
@@ -128,7 +173,9 @@ mod tests {
     /// The sync's status, and each module's with its attempts. A module's name says what it does.
     fn statuses(modules: &str, stop_on_failure: bool) -> String {
         let check = |runs: Vec<Value>| {
-            Ok(Vec::from_iter(runs.iter().map(|run| (run["module"] == "unset").then_some("it lacks a token"))))
+            Ok(Vec::from_iter(runs.iter().map(|run| {
+                (run["module"] == "unset").then_some("it lacks a token")
+            })))
         };
         let mut has_flaked = false;
         let sync = move |sync: Value| {
@@ -145,27 +192,48 @@ mod tests {
             })
         };
         let runs = Vec::from_iter(modules.split(' ').map(|module| json!({ "module": module })));
-        let harness =
-            Harness::new(plugin).parameters(json!({ "module_runs": runs, "stop_on_failure": stop_on_failure }));
-        let report = harness.on("cartography.check", check).on("cartography.sync", sync).run();
-        assert_eq!(report.problems.is_empty(), report.output["status"] == "completed");
-        let results = report.output["stages"].as_array().unwrap().iter().map(|stage| &stage["results"][0]);
+        let harness = Harness::new(plugin)
+            .parameters(json!({ "module_runs": runs, "stop_on_failure": stop_on_failure }));
+        let report = harness
+            .on("cartography.check", check)
+            .on("cartography.sync", sync)
+            .run();
+        assert_eq!(
+            report.problems.is_empty(),
+            report.output["status"] == "completed"
+        );
+        let results = report.output["stages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|stage| &stage["results"][0]);
         format!(
             "{}:{}",
             report.output["status"],
-            String::from_iter(results.map(|result| format!(" {}{}", result["status"], result["attempts"])))
+            String::from_iter(
+                results.map(|result| format!(" {}{}", result["status"], result["attempts"]))
+            )
         )
         .replace('"', "")
     }
 
     #[test]
     fn a_failure_hides_no_other_result_unless_the_sync_is_to_stop() {
-        assert_eq!(statuses("good flaky good", true), "completed: completed1 completed2 completed1");
+        assert_eq!(
+            statuses("good flaky good", true),
+            "completed: completed1 completed2 completed1"
+        );
         assert_eq!(
             statuses("broken unset busy good", false),
             "completed_with_errors: failed2 failed0 failed1 completed1"
         );
-        assert_eq!(statuses("good broken good", true), "stopped_on_failure: completed1 failed2 skipped0");
-        assert_eq!(statuses("good unset", true), "stopped_on_failure: skipped0 failed0");
+        assert_eq!(
+            statuses("good broken good", true),
+            "stopped_on_failure: completed1 failed2 skipped0"
+        );
+        assert_eq!(
+            statuses("good unset", true),
+            "stopped_on_failure: skipped0 failed0"
+        );
     }
 }

@@ -30,33 +30,66 @@ impl Work {
             ("{note}", NOTE),
         ]
         .iter()
-        .fold(template.to_owned(), |text, (name, value)| text.replace(name, value))
+        .fold(template.to_owned(), |text, (name, value)| {
+            text.replace(name, value)
+        })
     }
 
-    pub fn change(&mut self, revision: Revision, prompt: &str, evidence: Vec<Evidence>) -> Result<Change> {
+    pub fn change(
+        &mut self,
+        revision: Revision,
+        prompt: &str,
+        evidence: Vec<Evidence>,
+    ) -> Result<Change> {
         let sandbox = in_phase("install", || {
             let sandbox = Sandbox::create(Duration::from_secs(self.settings.timeout)).wait()?;
             sandbox.install_agent().wait().map(|()| sandbox)
         })?;
-        let checkout = in_phase("setup", || sandbox.check_out(&self.group.repo, revision).wait())?;
+        let checkout = in_phase("setup", || {
+            sandbox.check_out(&self.group.repo, revision).wait()
+        })?;
         in_phase("agent", || {
-            let outcome =
-                sandbox.agent(prompt, evidence, Some(self.parameters.max_spend_usd.unwrap_or(100.0))).wait()?;
+            let outcome = sandbox
+                .agent(
+                    prompt,
+                    evidence,
+                    Some(self.parameters.max_spend_usd.unwrap_or(100.0)),
+                )
+                .wait()?;
             let (result, tail) = (&mut self.result, &outcome.output_tail);
-            let start = tail.char_indices().nth_back(TAIL_CHARACTERS - 1).map_or(0, |(start, _)| start);
+            let start = tail
+                .char_indices()
+                .nth_back(TAIL_CHARACTERS - 1)
+                .map_or(0, |(start, _)| start);
             result.output_tail = last_bytes(&tail[start..], self.text_bytes).to_owned();
-            result.spend_usd = outcome.spend_usd.map(|dollars| dollars + result.spend_usd.unwrap_or_default());
-            result.blocked_hosts.retain(|host| !outcome.blocked_hosts.contains(host));
+            result.spend_usd = outcome
+                .spend_usd
+                .map(|dollars| dollars + result.spend_usd.unwrap_or_default());
+            result
+                .blocked_hosts
+                .retain(|host| !outcome.blocked_hosts.contains(host));
             result.blocked_hosts.extend(outcome.blocked_hosts);
             if let Some(failure) = outcome.failure {
-                return Err(Error::failed(format!("the agent failed, as {failure}{}", self.blocked())));
+                return Err(Error::failed(format!(
+                    "the agent failed, as {failure}{}",
+                    self.blocked()
+                )));
             }
-            let patch = checkout.patch(if self.parameters.dry_run { self.text_bytes as u32 } else { 0 }).wait()?;
+            let patch = checkout
+                .patch(if self.parameters.dry_run {
+                    self.text_bytes as u32
+                } else {
+                    0
+                })
+                .wait()?;
             let note = match sandbox.read_file(NOTE).wait() {
                 Err(Error::NotFound(_)) => Vec::new(),
                 note => note?,
             };
-            Ok(Change { patch, note: String::from_utf8_lossy(&note).trim().to_owned() })
+            Ok(Change {
+                patch,
+                note: String::from_utf8_lossy(&note).trim().to_owned(),
+            })
         })
     }
 
@@ -64,7 +97,10 @@ impl Work {
     pub fn blocked(&self) -> String {
         match self.result.blocked_hosts.as_slice() {
             [] => String::new(),
-            hosts => format!("; it was kept from {} (AIRLOCK_SANDBOX_ALLOWED_HOSTS)", hosts.join(", ")),
+            hosts => format!(
+                "; it was kept from {} (AIRLOCK_SANDBOX_ALLOWED_HOSTS)",
+                hosts.join(", ")
+            ),
         }
     }
 }

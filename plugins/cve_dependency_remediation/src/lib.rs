@@ -112,21 +112,35 @@ struct Work {
 
 fn run(input: Input<Parameters, Advisory>) -> Result<Output> {
     if let Some(work) = input.state::<Work>()? {
-        return Ok(Output { per_dependency: vec![work.finish()?] });
+        return Ok(Output {
+            per_dependency: vec![work.finish()?],
+        });
     }
     let (settings, parameters) = (Settings::read(&input)?, input.parameters);
     let groups = groups::of(input.rows);
     let (total, mut running, mut per_dependency) = (groups.len(), VecDeque::new(), Vec::new());
     for group in groups {
-        let (result, flaw, positions) = (group.blank_result(), group.check(), group.positions.clone());
-        let work =
-            Work { parameters, settings, group, text_bytes: TEXT_BYTES / total, result: result.clone(), watch: None };
+        let (result, flaw, positions) =
+            (group.blank_result(), group.check(), group.positions.clone());
+        let work = Work {
+            parameters,
+            settings,
+            group,
+            text_bytes: TEXT_BYTES / total,
+            result: result.clone(),
+            watch: None,
+        };
         // Each child reaches only its own repository.
-        let child = flaw
-            .map_err(Error::Invalid)
-            .and_then(|()| Ok(Launch::new(&parameters, &work)?.repositories([&result.repo]).start()));
+        let child = flaw.map_err(Error::Invalid).and_then(|()| {
+            Ok(Launch::new(&parameters, &work)?
+                .repositories([&result.repo])
+                .start())
+        });
         running.push_back((result, positions, child));
-        if let Some(oldest) = (running.len() == MAX_CHILDREN).then(|| running.pop_front()).flatten() {
+        if let Some(oldest) = (running.len() == MAX_CHILDREN)
+            .then(|| running.pop_front())
+            .flatten()
+        {
             per_dependency.push(collect(oldest, per_dependency.len(), total)?);
         }
     }
@@ -144,9 +158,17 @@ fn collect(
     let result = match child.and_then(Pending::wait) {
         Ok(mut finished) => finished.output.per_dependency.pop().unwrap_or(blank),
         Err(Error::Cancelled) if workflow::is_cancelled() => return Err(Error::Cancelled),
-        Err(error) => Remediation { error: Some(shorten(&error.to_string(), 1000)), ..blank }.reported(),
+        Err(error) => Remediation {
+            error: Some(shorten(&error.to_string(), 1000)),
+            ..blank
+        }
+        .reported(),
     };
-    workflow::retry_only(if result.problem().is_some() { positions } else { Vec::new() });
+    workflow::retry_only(if result.problem().is_some() {
+        positions
+    } else {
+        Vec::new()
+    });
     workflow::progress(done + 1, Some(total), result.name());
     Ok(result)
 }
@@ -167,7 +189,9 @@ impl Remediation {
     fn problem(&self) -> Option<String> {
         let problem = match (&self.error, self.ci_status.as_str()) {
             (Some(error), _) => error.clone(),
-            (None, "" | "passed" | "fixed" | "merged") if self.ignored_checks.is_empty() => return None,
+            (None, "" | "passed" | "fixed" | "merged") if self.ignored_checks.is_empty() => {
+                return None;
+            }
             (None, status) => format!("CI {status}: {}", self.ci_detail),
         };
         Some(shorten(&problem, 500))
@@ -194,8 +218,10 @@ impl Work {
 
 /// Enters a phase, and names it in whatever goes wrong there.
 fn in_phase<T>(phase: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    workflow::enter(phase).and_then(|()| work()).map_err(|error| match error {
-        Error::Cancelled => error,
-        _ => Error::Failed(format!("{phase} phase: {error}")),
-    })
+    workflow::enter(phase)
+        .and_then(|()| work())
+        .map_err(|error| match error {
+            Error::Cancelled => error,
+            _ => Error::Failed(format!("{phase} phase: {error}")),
+        })
 }

@@ -19,15 +19,29 @@ impl Work {
             return Ok(Status::Skipped);
         }
         let target = match &self.group.version {
-            Some(version) => format!("Version {version} is the lowest that has every fix that the advisories name."),
+            Some(version) => format!(
+                "Version {version} is the lowest that has every fix that the advisories name."
+            ),
             None => "The advisories name no fixed version, so look for one in the registry.".into(),
         };
-        let prompt = self.prompt(include_str!("upgrade.md")).replace("{target}", &target);
-        let (base, branch) = (self.result.base_branch.clone(), self.result.branch_name.clone());
-        let Change { patch, note } =
-            self.change(Revision::Branch(base.clone()), &prompt, vec![Evidence::cve(&self.group.rows)?])?;
-        let patch = patch
-            .ok_or_else(|| Error::failed(format!("agent phase: the agent committed nothing{}", self.blocked())))?;
+        let prompt = self
+            .prompt(include_str!("upgrade.md"))
+            .replace("{target}", &target);
+        let (base, branch) = (
+            self.result.base_branch.clone(),
+            self.result.branch_name.clone(),
+        );
+        let Change { patch, note } = self.change(
+            Revision::Branch(base.clone()),
+            &prompt,
+            vec![Evidence::cve(&self.group.rows)?],
+        )?;
+        let patch = patch.ok_or_else(|| {
+            Error::failed(format!(
+                "agent phase: the agent committed nothing{}",
+                self.blocked()
+            ))
+        })?;
         if self.parameters.dry_run {
             self.result.patch = Some(patch.preview);
             return Ok(Status::Completed);
@@ -44,9 +58,12 @@ impl Work {
         let pull = in_phase("push", || {
             self.repository().fork(&base).wait()?;
             github::publish(&patch, &branch, &title).wait()?;
-            self.repository().open_pull(&branch, &base, &title, &body).wait()
+            self.repository()
+                .open_pull(&branch, &base, &title, &body)
+                .wait()
         })?;
-        self.watch = (self.settings.max_wait > 0).then(|| Watch::new(pull.number, self.settings.max_wait));
+        self.watch =
+            (self.settings.max_wait > 0).then(|| Watch::new(pull.number, self.settings.max_wait));
         self.result.pr_url = Some(pull.url);
         Ok(Status::Completed)
     }
@@ -54,33 +71,52 @@ impl Work {
     /// Gives the reason to skip the group, if there is one.
     fn guard(&mut self) -> Result<Option<String>> {
         let pulls = self.choose_branch()?;
-        for (state, reason) in
-            [(PullState::Open, "a pull request is open"), (PullState::Closed, "a person closed the pull request")]
-        {
+        for (state, reason) in [
+            (PullState::Open, "a pull request is open"),
+            (PullState::Closed, "a person closed the pull request"),
+        ] {
             if let Some(pull) = pulls.iter().find(|pull| pull.state == state) {
-                (self.result.pr_url, self.result.base_branch) = (Some(pull.url.clone()), pull.base.clone());
+                (self.result.pr_url, self.result.base_branch) =
+                    (Some(pull.url.clone()), pull.base.clone());
                 return Ok(Some(format!("{reason}: {}", pull.url)));
             }
         }
         let limit = self.parameters.max_open_prs.unwrap_or(10);
         if !self.parameters.dry_run
-            && self.repository().find_pulls(PullFilter::OpenWithPrefix(BRANCH_PREFIX.into())).wait()?.len() >= limit
+            && self
+                .repository()
+                .find_pulls(PullFilter::OpenWithPrefix(BRANCH_PREFIX.into()))
+                .wait()?
+                .len()
+                >= limit
         {
-            return Ok(Some(format!("the repository has {limit} of these pull requests open (`max_open_prs`)")));
+            return Ok(Some(format!(
+                "the repository has {limit} of these pull requests open (`max_open_prs`)"
+            )));
         }
-        let standing = self.repository().find_branch(&self.result.branch_name, self.group.base.as_deref()).wait()?;
+        let standing = self
+            .repository()
+            .find_branch(&self.result.branch_name, self.group.base.as_deref())
+            .wait()?;
         self.result.base_branch = standing.base;
-        standing.obstacle.map_or(Ok(None), |obstacle| Err(Error::Failed(obstacle)))
+        standing
+            .obstacle
+            .map_or(Ok(None), |obstacle| Err(Error::Failed(obstacle)))
     }
 
     /// Gives the chosen branch's pull requests. Each of ours carries its package's key, so the choice
     /// holds even when the other package is not among this run's rows.
     fn choose_branch(&mut self) -> Result<Vec<Pull>> {
         let suffixed = format!("{}-{}", self.group.branch, self.group.key);
-        let [plain, own] = [&self.group.branch, &suffixed]
-            .map(|name| self.repository().find_pulls(PullFilter::FromBranch(name.clone())));
+        let [plain, own] = [&self.group.branch, &suffixed].map(|name| {
+            self.repository()
+                .find_pulls(PullFilter::FromBranch(name.clone()))
+        });
         let (plain, own) = (plain.wait()?, own.wait()?);
-        let is_anothers = match plain.iter().find_map(|pull| pull.body_tail.rsplit_once(KEY_LABEL)) {
+        let is_anothers = match plain
+            .iter()
+            .find_map(|pull| pull.body_tail.rsplit_once(KEY_LABEL))
+        {
             Some((_, key)) => !key.starts_with(&self.group.key),
             None => self.group.yields,
         };

@@ -15,9 +15,16 @@ impl Verdict {
     pub fn of(checks: Vec<Check>, stuck_before: u64) -> Self {
         let mut verdict = Self::default();
         for check in checks {
-            let is_waiting = check.state == if check.run_id.is_some() { "queued" } else { "pending" };
+            let is_waiting = check.state
+                == if check.run_id.is_some() {
+                    "queued"
+                } else {
+                    "pending"
+                };
             match check.state.as_str() {
-                _ if is_waiting && check.since.is_some_and(|since| since < stuck_before) => verdict.ignored.push(check),
+                _ if is_waiting && check.since.is_some_and(|since| since < stuck_before) => {
+                    verdict.ignored.push(check)
+                }
                 _ if !check.is_finished => verdict.pending.push(check),
                 "failure" | "timed_out" | "startup_failure" | "error" => verdict.failed.push(check),
                 "cancelled" | "stale" | "action_required" => verdict.ignored.push(check),
@@ -33,7 +40,11 @@ impl Verdict {
     }
 
     pub fn detail(&self) -> String {
-        let lists = [("failed", &self.failed), ("pending", &self.pending), ("ignored", &self.ignored)];
+        let lists = [
+            ("failed", &self.failed),
+            ("pending", &self.pending),
+            ("ignored", &self.ignored),
+        ];
         let named = lists
             .iter()
             .filter(|(_, checks)| !checks.is_empty())
@@ -43,9 +54,14 @@ impl Verdict {
 }
 
 pub fn names(checks: &[Check]) -> Vec<String> {
-    let first = checks
-        .iter()
-        .take(5)
-        .map(|check| format!("{} ({})", airlock_sdk::names::shorten(&check.name, 60), check.state));
-    first.chain((checks.len() > 5).then(|| format!("{} more", checks.len() - 5))).collect()
+    let first = checks.iter().take(5).map(|check| {
+        format!(
+            "{} ({})",
+            airlock_sdk::names::shorten(&check.name, 60),
+            check.state
+        )
+    });
+    first
+        .chain((checks.len() > 5).then(|| format!("{} more", checks.len() - 5)))
+        .collect()
 }

@@ -19,7 +19,9 @@ pub fn ecosystem_of(written: &str) -> String {
 pub fn name_in(ecosystem: &str, name: &str) -> String {
     match ecosystem {
         "pip" | "rust" => {
-            Vec::from_iter(name.split(['-', '_', '.']).filter(|word| !word.is_empty())).join("-").to_ascii_lowercase()
+            Vec::from_iter(name.split(['-', '_', '.']).filter(|word| !word.is_empty()))
+                .join("-")
+                .to_ascii_lowercase()
         }
         "nuget" | "composer" | "actions" => name.to_ascii_lowercase(),
         _ => name.to_owned(),
@@ -31,14 +33,24 @@ pub fn name_in(ecosystem: &str, name: &str) -> String {
 pub fn highest<'a>(ecosystem: &str, versions: &[&'a str]) -> Option<&'a str> {
     let by_own_rules = match ecosystem {
         "maven" | "rubygems" | "composer" => None,
-        "pip" => highest_by(versions, |version| version.parse::<pep440_rs::Version>().ok()),
-        _ => highest_by(versions, |version| semver::Version::parse(version.trim_start_matches('v')).ok()),
+        "pip" => highest_by(versions, |version| {
+            version.parse::<pep440_rs::Version>().ok()
+        }),
+        _ => highest_by(versions, |version| {
+            semver::Version::parse(version.trim_start_matches('v')).ok()
+        }),
     };
     by_own_rules.or_else(|| highest_by(versions, |version| Some(Loose::new(ecosystem, version))))
 }
 
-fn highest_by<'a, Key: Ord>(versions: &[&'a str], key: impl Fn(&str) -> Option<Key>) -> Option<&'a str> {
-    let keyed = versions.iter().map(|version| Some((key(version)?, *version))).collect::<Option<Vec<_>>>()?;
+fn highest_by<'a, Key: Ord>(
+    versions: &[&'a str],
+    key: impl Fn(&str) -> Option<Key>,
+) -> Option<&'a str> {
+    let keyed = versions
+        .iter()
+        .map(|version| Some((key(version)?, *version)))
+        .collect::<Option<Vec<_>>>()?;
     keyed.into_iter().max().map(|(_, version)| version)
 }
 
@@ -59,12 +71,20 @@ impl Loose {
     fn new(ecosystem: &str, version: &str) -> Self {
         let version = version.to_ascii_lowercase();
         let kind = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_alphabetic());
-        let runs = version.trim_start_matches('v').as_bytes().chunk_by(|one, other| kind(one) == kind(other));
+        let runs = version
+            .trim_start_matches('v')
+            .as_bytes()
+            .chunk_by(|one, other| kind(one) == kind(other));
         let mut parts = Vec::new();
-        for run in runs.filter(|run| run[0].is_ascii_alphanumeric()).map(String::from_utf8_lossy) {
+        for run in runs
+            .filter(|run| run[0].is_ascii_alphanumeric())
+            .map(String::from_utf8_lossy)
+        {
             let part = Part::new(ecosystem, run.trim_start_matches('0'));
             // `1.0.0-rc` is `1-rc`.
-            while !matches!(part, Part::Number(..) | Part::Release) && parts.last().is_some_and(Part::is_nothing) {
+            while !matches!(part, Part::Number(..) | Part::Release)
+                && parts.last().is_some_and(Part::is_nothing)
+            {
                 parts.pop();
             }
             parts.push(part);
@@ -81,8 +101,12 @@ impl Part {
 
     fn new(ecosystem: &str, run: &str) -> Self {
         let rank = match run {
-            _ if run.bytes().all(|byte| byte.is_ascii_digit()) => return Self::Number(run.len(), run.into()),
-            _ if matches!(ecosystem, "rubygems" | "nuget") => return Self::Prerelease(0, run.into()),
+            _ if run.bytes().all(|byte| byte.is_ascii_digit()) => {
+                return Self::Number(run.len(), run.into());
+            }
+            _ if matches!(ecosystem, "rubygems" | "nuget") => {
+                return Self::Prerelease(0, run.into());
+            }
             "final" | "ga" | "release" | "stable" => return Self::Release,
             "dev" => 0,
             "a" | "alpha" => 1,
@@ -100,7 +124,14 @@ impl Ord for Loose {
     fn cmp(&self, other: &Self) -> Ordering {
         let length = self.0.len().max(other.0.len());
         let padded = |version: &Self| {
-            Vec::from_iter(version.0.iter().cloned().chain(std::iter::repeat(Part::Release)).take(length))
+            Vec::from_iter(
+                version
+                    .0
+                    .iter()
+                    .cloned()
+                    .chain(std::iter::repeat(Part::Release))
+                    .take(length),
+            )
         };
         padded(self).cmp(&padded(other))
     }
@@ -122,7 +153,10 @@ mod tests {
             ("npm", "3.1.4 3.1.12-beta.2 3.1.12-beta.11 3.1.12 10.0.0"),
             ("pip", "1.9 1.10.dev1 1.10rc1 1.10 1.10.post1 2024.1 1!0.1"),
             ("go", "v0.0.0-20240101000000-abcdef123456 0.9.0 v0.17.0"),
-            ("maven", "2.9.10.8 2.10-alpha1 2.10.0.M2 2.10.0-RC1 2.10.0.Final 2.10-sp1 2.10.0.1 2.10.1"),
+            (
+                "maven",
+                "2.9.10.8 2.10-alpha1 2.10.0.M2 2.10.0-RC1 2.10.0.Final 2.10-sp1 2.10.0.1 2.10.1",
+            ),
             ("rubygems", "6.1.7.10 7.0.0.beta1 7.0.0.rc1 7.0.0 7.0.0.1"),
             ("composer", "v2.3.7-RC1 2.3.7 2.3.7-p2 2.3.7-p10 2.4.0"),
             ("nuget", "4.7.2 4.7.2.1 4.10.0-preview 4.10.0"),
@@ -132,7 +166,10 @@ mod tests {
             for (position, higher) in rising.iter().enumerate() {
                 for lower in &rising[..position] {
                     assert_eq!(
-                        [highest(ecosystem, &[lower, higher]), highest(ecosystem, &[higher, lower])],
+                        [
+                            highest(ecosystem, &[lower, higher]),
+                            highest(ecosystem, &[higher, lower])
+                        ],
                         [Some(*higher); 2],
                         "{lower}"
                     );

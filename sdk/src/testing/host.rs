@@ -48,7 +48,9 @@ impl Shared {
 }
 
 fn current() -> (Arc<Shared>, RunId) {
-    CURRENT.with_borrow(Clone::clone).expect("outside Airlock, a plugin's calls work only under `testing::Harness`")
+    CURRENT
+        .with_borrow(Clone::clone)
+        .expect("outside Airlock, a plugin's calls work only under `testing::Harness`")
 }
 
 fn with_world<T>(act: impl FnOnce(&mut World, RunId) -> T) -> T {
@@ -62,10 +64,16 @@ pub(super) fn run_to_end(
     input: raw::Input,
 ) -> (Result<raw::Outcome>, Duration, Observed) {
     world.runs.push(first);
-    let shared = Arc::new(Shared { world: Mutex::new(world), turn_passed: Condvar::new() });
+    let shared = Arc::new(Shared {
+        world: Mutex::new(world),
+        turn_passed: Condvar::new(),
+    });
     let ending = live(&shared, 0, input);
     let mut world = shared.lock();
-    assert!(world.turn.is_some(), "deadlock: every run waits for a permit or a child that can never come");
+    assert!(
+        world.turn.is_some(),
+        "deadlock: every run waits for a permit or a child that can never come"
+    );
     (ending, world.now, std::mem::take(&mut world.observed))
 }
 
@@ -81,8 +89,11 @@ fn live(shared: &Arc<Shared>, run: RunId, mut input: raw::Input) -> Result<raw::
         });
         let ended = catch_unwind(AssertUnwindSafe(|| (plugin().run)(input)));
         with_world(|world, _| world.runs[run].cleaning_up = false);
-        let wound_down =
-            catch_unwind(|| with_world(|world, _| world.open_calls(run, |_| true)).into_iter().for_each(discard));
+        let wound_down = catch_unwind(|| {
+            with_world(|world, _| world.open_calls(run, |_| true))
+                .into_iter()
+                .for_each(discard)
+        });
         let is_cancelled = with_world(|world, _| {
             world.tickets.retain(|(_, owner, ..)| *owner != run);
             world.hand_out_permits();
@@ -90,9 +101,14 @@ fn live(shared: &Arc<Shared>, run: RunId, mut input: raw::Input) -> Result<raw::
         });
         match ended.map_err(|panic| panic.downcast::<Halt>().map(|halt| *halt)) {
             Err(Err(panic)) => {
-                let message =
-                    panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-                return Err(Error::Failed(format!("the plugin crashed: {}", message.unwrap_or_default())));
+                let message = panic
+                    .downcast_ref::<String>()
+                    .map(String::as_str)
+                    .or(panic.downcast_ref::<&str>().copied());
+                return Err(Error::Failed(format!(
+                    "the plugin crashed: {}",
+                    message.unwrap_or_default()
+                )));
             }
             Ok(result) if !is_cancelled => return result,
             Err(Ok(Halt::Continue(next, next_input))) if !is_cancelled => {
@@ -123,7 +139,8 @@ pub fn wait_any(calls: &[u32]) -> u32 {
 
 fn finish(call: u32) -> Result<Answer> {
     wait_any(&[call]);
-    let Some(Stage::Ended { result, .. }) = with_world(|world, _| world.calls.remove(&call)).map(|call| call.stage)
+    let Some(Stage::Ended { result, .. }) =
+        with_world(|world, _| world.calls.remove(&call)).map(|call| call.stage)
     else {
         unreachable!("the call has ended")
     };
@@ -158,7 +175,10 @@ pub fn enter_phase(name: &str) -> Result<()> {
 
 pub fn start_timer(milliseconds: u64) -> u32 {
     with_world(|world, run| {
-        let due = Stage::Due(world.now + Duration::from_millis(milliseconds), Ok(Answer::Nothing));
+        let due = Stage::Due(
+            world.now + Duration::from_millis(milliseconds),
+            Ok(Answer::Nothing),
+        );
         world.open(run, Kind::Timer, world.accepts_calls(run).map(|()| due))
     })
 }
@@ -167,16 +187,37 @@ pub fn finish_timer(call: u32) -> Result<()> {
     finish(call).map(drop)
 }
 
-fn inherit(world: &World, run: RunId, launch: raw::Launch, depth: u32) -> Result<(Run, raw::Input), String> {
-    let raw::Launch { parameters, rows, state, phase, repositories } = launch;
+fn inherit(
+    world: &World,
+    run: RunId,
+    launch: raw::Launch,
+    depth: u32,
+) -> Result<(Run, raw::Input), String> {
+    let raw::Launch {
+        parameters,
+        rows,
+        state,
+        phase,
+        repositories,
+    } = launch;
     let caller = &world.runs[run];
     let phase = phase.unwrap_or_else(|| caller.phase.clone());
-    world.position(run).may_enter(&phase, world.open_calls(run, |kind| kind == Kind::Capability).len())?;
-    let repositories =
-        repositories.map_or_else(|| Ok(caller.repositories.clone()), |names| caller.repositories.narrow_to(&names))?;
+    world.position(run).may_enter(
+        &phase,
+        world.open_calls(run, |kind| kind == Kind::Capability).len(),
+    )?;
+    let repositories = repositories.map_or_else(
+        || Ok(caller.repositories.clone()),
+        |names| caller.repositories.narrow_to(&names),
+    )?;
     Ok((
         Run::new(phase, repositories, depth),
-        raw::Input { parameters, rows, settings: Vec::new(), state: Some(state) },
+        raw::Input {
+            parameters,
+            rows,
+            settings: Vec::new(),
+            state: Some(state),
+        },
     ))
 }
 
@@ -184,8 +225,12 @@ pub fn start_child(launch: raw::Launch) -> u32 {
     let (shared, run) = current();
     let mut world = shared.lock();
     let depth = world.runs[run].depth;
-    let decision = gate::may_start_child(depth).and_then(|()| inherit(&world, run, launch, depth + 1));
-    let (child, input) = match world.gate(decision).and_then(|launched| world.accepts_calls(run).map(|()| launched)) {
+    let decision =
+        gate::may_start_child(depth).and_then(|()| inherit(&world, run, launch, depth + 1));
+    let (child, input) = match world
+        .gate(decision)
+        .and_then(|launched| world.accepts_calls(run).map(|()| launched))
+    {
         Ok(launched) => launched,
         Err(error) => return world.open(run, Kind::Child(None), Err(error)),
     };
@@ -208,8 +253,17 @@ pub fn start_child(launch: raw::Launch) -> u32 {
         let ending = live(&shared, id, input);
         let mut world = shared.lock();
         if world.turn.is_some() {
-            let as_the_parent_sees_it = |error| if error == Error::Cancelled { error } else { Error::failed(error) };
-            world.end(call, ending.map(Answer::Child).map_err(as_the_parent_sees_it));
+            let as_the_parent_sees_it = |error| {
+                if error == Error::Cancelled {
+                    error
+                } else {
+                    Error::failed(error)
+                }
+            };
+            world.end(
+                call,
+                ending.map(Answer::Child).map_err(as_the_parent_sees_it),
+            );
             world.runs[id].ended = true;
             world.pass_turn();
         }
@@ -219,7 +273,9 @@ pub fn start_child(launch: raw::Launch) -> u32 {
 }
 
 pub fn finish_child(call: u32) -> Result<raw::Outcome> {
-    let Answer::Child(outcome) = finish(call)? else { unreachable!("the SDK pairs each call with its finish") };
+    let Answer::Child(outcome) = finish(call)? else {
+        unreachable!("the SDK pairs each call with its finish")
+    };
     Ok(outcome)
 }
 
@@ -227,9 +283,13 @@ pub fn continue_as_new(launch: raw::Launch) -> Error {
     let decided = with_world(|world, run| {
         let decision = gate::may_continue(world.outstanding(run))
             .and_then(|()| inherit(world, run, launch, world.runs[run].depth));
-        world
-            .gate(decision)
-            .and_then(|next| if world.runs[run].cancelled_at.is_some() { Err(Error::Cancelled) } else { Ok(next) })
+        world.gate(decision).and_then(|next| {
+            if world.runs[run].cancelled_at.is_some() {
+                Err(Error::Cancelled)
+            } else {
+                Ok(next)
+            }
+        })
     });
     match decided {
         Ok((next, input)) => resume_unwind(Box::new(Halt::Continue(next, input))),
@@ -244,7 +304,11 @@ pub fn continue_suggested() -> bool {
 
 pub fn start_acquire(name: &str, permits: u32) -> u32 {
     with_world(|world, run| {
-        let has_permits = if permits > 0 { Ok(()) } else { Err("a semaphore needs at least one permit".into()) };
+        let has_permits = if permits > 0 {
+            Ok(())
+        } else {
+            Err("a semaphore needs at least one permit".into())
+        };
         let begun = check_snake("the semaphore name", name)
             .and(has_permits)
             .map_err(Error::Invalid)
@@ -277,7 +341,12 @@ pub fn begin_cleanup() {
 
 pub fn only_rows(positions: &[u32]) {
     with_world(|world, run| {
-        world.observed.retry_rows.extend(positions.iter().filter(|_| run == 0).map(|row| *row as usize))
+        world.observed.retry_rows.extend(
+            positions
+                .iter()
+                .filter(|_| run == 0)
+                .map(|row| *row as usize),
+        )
     });
 }
 
@@ -286,31 +355,54 @@ pub fn log(level: Level, message: &str) {
 }
 
 pub fn progress(done: u64, total: Option<u64>, message: &str) {
-    with_world(|world, _| world.observed.progress.push((done, total, message.to_owned())));
+    with_world(|world, _| {
+        world
+            .observed
+            .progress
+            .push((done, total, message.to_owned()))
+    });
 }
 
 pub fn start_query(cypher: String, parameters: String, max_rows: Option<u32>) -> u32 {
     with_world(|world, run| {
-        let decision = world.position(run).may_call("query.read", &[], &world.runs[run].repositories);
-        let begun = world.gate(decision).and(world.accepts_calls(run)).map(|()| {
-            let cap = max_rows.map_or(MAX_ROWS, |asked| MAX_ROWS.min(asked as usize));
-            let rows = match &mut world.script.on_query {
-                Some(answer) => answer(&cypher, &serde_json::from_str(&parameters).unwrap_or_default()),
-                None => Err(Error::Unavailable("the harness has no `on_query`".into())),
-            };
-            let answer =
-                rows.map(|rows| Answer::Rows(rows.iter().take(cap).map(Value::to_string).collect(), rows.len() > cap));
-            Stage::Due(world.now + world.script.query_takes, answer)
-        });
+        let decision =
+            world
+                .position(run)
+                .may_call("query.read", &[], &world.runs[run].repositories);
+        let begun = world
+            .gate(decision)
+            .and(world.accepts_calls(run))
+            .map(|()| {
+                let cap = max_rows.map_or(MAX_ROWS, |asked| MAX_ROWS.min(asked as usize));
+                let rows = match &mut world.script.on_query {
+                    Some(answer) => answer(
+                        &cypher,
+                        &serde_json::from_str(&parameters).unwrap_or_default(),
+                    ),
+                    None => Err(Error::Unavailable("the harness has no `on_query`".into())),
+                };
+                let answer = rows.map(|rows| {
+                    Answer::Rows(
+                        rows.iter().take(cap).map(Value::to_string).collect(),
+                        rows.len() > cap,
+                    )
+                });
+                Stage::Due(world.now + world.script.query_takes, answer)
+            });
         world.open(run, Kind::Capability, begun)
     })
 }
 
 pub fn finish_query(call: u32) -> Result<(Vec<String>, bool)> {
-    let Answer::Rows(rows, truncated) = finish(call)? else { unreachable!("the SDK pairs each call with its finish") };
+    let Answer::Rows(rows, truncated) = finish(call)? else {
+        unreachable!("the SDK pairs each call with its finish")
+    };
     if truncated {
         with_world(|world, _| {
-            world.observed.dropped.push(format!("the query's result was cut after {} rows", rows.len()))
+            world.observed.dropped.push(format!(
+                "the query's result was cut after {} rows",
+                rows.len()
+            ))
         });
     }
     Ok((rows, truncated))
@@ -318,22 +410,38 @@ pub fn finish_query(call: u32) -> Result<(Vec<String>, bool)> {
 
 pub fn start_call(action: &str, request: Value, targets: &[airlock_policy::Target]) -> u32 {
     with_world(|world, run| {
-        let decision = world.position(run).may_call(action, targets, &world.runs[run].repositories);
-        let begun = world.gate(decision).and(world.accepts_calls(run)).map(|()| {
-            let answer = match world.script.on_call.get_mut(action) {
-                Some(answer) => answer(request),
-                None => Err(Error::Unavailable(format!("the harness has no answer for {action}; give one with `on`"))),
-            };
-            Stage::Due(
-                world.now + world.script.call_takes.get(action).copied().unwrap_or_default(),
-                answer.map(Answer::Value),
-            )
-        });
+        let decision = world
+            .position(run)
+            .may_call(action, targets, &world.runs[run].repositories);
+        let begun = world
+            .gate(decision)
+            .and(world.accepts_calls(run))
+            .map(|()| {
+                let answer = match world.script.on_call.get_mut(action) {
+                    Some(answer) => answer(request),
+                    None => Err(Error::Unavailable(format!(
+                        "the harness has no answer for {action}; give one with `on`"
+                    ))),
+                };
+                Stage::Due(
+                    world.now
+                        + world
+                            .script
+                            .call_takes
+                            .get(action)
+                            .copied()
+                            .unwrap_or_default(),
+                    answer.map(Answer::Value),
+                )
+            });
         world.open(run, Kind::Capability, begun)
     })
 }
 
 pub fn finish_call<T: serde::de::DeserializeOwned>(call: u32) -> Result<T> {
-    let Answer::Value(value) = finish(call)? else { unreachable!("the SDK pairs each call with its finish") };
-    Ok(serde_json::from_value(value).expect("the harness's answer has the type that the call returns"))
+    let Answer::Value(value) = finish(call)? else {
+        unreachable!("the SDK pairs each call with its finish")
+    };
+    Ok(serde_json::from_value(value)
+        .expect("the harness's answer has the type that the call returns"))
 }

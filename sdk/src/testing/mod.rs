@@ -88,8 +88,10 @@ pub struct Report {
 impl Harness {
     /// Takes the function that [`plugin!`](crate::plugin) defines.
     pub fn new(plugin: fn() -> Plugin) -> Self {
-        let settings =
-            PUBLIC_SETTINGS.iter().map(|(name, default)| ((*name).to_owned(), (*default).to_owned())).collect();
+        let settings = PUBLIC_SETTINGS
+            .iter()
+            .map(|(name, default)| ((*name).to_owned(), (*default).to_owned()))
+            .collect();
         Self {
             plugin,
             parameters: serde_json::json!({}),
@@ -117,7 +119,10 @@ impl Harness {
     }
 
     /// Answers each query, given its text and parameters. Without this, queries are unavailable.
-    pub fn on_query(mut self, answer: impl FnMut(&str, &Value) -> Result<Vec<Value>> + Send + 'static) -> Self {
+    pub fn on_query(
+        mut self,
+        answer: impl FnMut(&str, &Value) -> Result<Vec<Value>> + Send + 'static,
+    ) -> Self {
         self.script.on_query = Some(Box::new(answer));
         self
     }
@@ -135,8 +140,14 @@ impl Harness {
         action: &str,
         mut answer: impl FnMut(Request) -> Result<Answer> + Send + 'static,
     ) -> Self {
-        let as_json = move |request| Ok(serde_json::to_value(answer(serde_json::from_value(request)?)?)?);
-        self.script.on_call.insert(action.to_owned(), Box::new(as_json));
+        let as_json = move |request| {
+            Ok(serde_json::to_value(answer(serde_json::from_value(
+                request,
+            )?)?)?)
+        };
+        self.script
+            .on_call
+            .insert(action.to_owned(), Box::new(as_json));
         self
     }
 
@@ -161,33 +172,71 @@ impl Harness {
         if let Err(reason) = manifest.check_form() {
             panic!("Airlock would refuse this plugin: {reason}");
         }
-        let Value::Object(mut parameters) = self.parameters else { panic!("parameters must be a JSON object") };
-        let selection = Selection::take_from(&mut parameters, MAX_ROWS, "TEMPORAL_WORKFLOW_MAX_RESULT_ROWS");
-        let Selected { rows, dropped } =
-            selection.unwrap_or_else(|reason| panic!("{reason}")).apply(self.rows, |_| Ok(()));
+        let Value::Object(mut parameters) = self.parameters else {
+            panic!("parameters must be a JSON object")
+        };
+        let selection = Selection::take_from(
+            &mut parameters,
+            MAX_ROWS,
+            "TEMPORAL_WORKFLOW_MAX_RESULT_ROWS",
+        );
+        let Selected { rows, dropped } = selection
+            .unwrap_or_else(|reason| panic!("{reason}"))
+            .apply(self.rows, |_| Ok(()));
         let (first, state) = match self.launch {
-            Some(launch) => {
-                (Run::new(launch.phase, launch.repositories, 0), launch.state.map(|state| state.to_string()))
-            }
+            Some(launch) => (
+                Run::new(launch.phase, launch.repositories, 0),
+                launch.state.map(|state| state.to_string()),
+            ),
             None => (
-                Run::new(manifest.first_phase().to_owned(), Repositories::from_rows(&rows, Origin::Operator, &[]), 0),
+                Run::new(
+                    manifest.first_phase().to_owned(),
+                    Repositories::from_rows(&rows, Origin::Operator, &[]),
+                    0,
+                ),
                 None,
             ),
         };
-        let settings = self.settings.into_iter().filter(|(name, _)| manifest.settings.contains(name)).collect();
-        let (parameters, rows) = (Value::Object(parameters).to_string(), rows.iter().map(Value::to_string).collect());
+        let settings = self
+            .settings
+            .into_iter()
+            .filter(|(name, _)| manifest.settings.contains(name))
+            .collect();
+        let (parameters, rows) = (
+            Value::Object(parameters).to_string(),
+            rows.iter().map(Value::to_string).collect(),
+        );
 
         let mut world = World::new(self.plugin, manifest, settings, self.script);
         world.observed.dropped = dropped;
-        let (ending, elapsed, observed) =
-            host::run_to_end(world, first, raw::Input { parameters, rows, state, ..raw::Input::default() });
-        let Observed { dropped, retry_rows, phases, denials, logs, progress } = observed;
+        let (ending, elapsed, observed) = host::run_to_end(
+            world,
+            first,
+            raw::Input {
+                parameters,
+                rows,
+                state,
+                ..raw::Input::default()
+            },
+        );
+        let Observed {
+            dropped,
+            retry_rows,
+            phases,
+            denials,
+            logs,
+            progress,
+        } = observed;
         let (mut output, mut problems, mut error) = (Value::Null, Vec::new(), None);
         let status = match ending {
             Ok(outcome) => {
                 output = serde_json::from_str(&outcome.output).expect("the SDK wrote this JSON");
                 problems = [outcome.problems, dropped].concat();
-                if problems.is_empty() { Status::Completed } else { Status::CompletedWithErrors }
+                if problems.is_empty() {
+                    Status::Completed
+                } else {
+                    Status::CompletedWithErrors
+                }
             }
             Err(Error::Cancelled) => Status::Cancelled,
             Err(failure) => {
@@ -195,7 +244,18 @@ impl Harness {
                 Status::Failed
             }
         };
-        Report { status, output, error, problems, elapsed, phases, denials, retry_rows, logs, progress }
+        Report {
+            status,
+            output,
+            error,
+            problems,
+            elapsed,
+            phases,
+            denials,
+            retry_rows,
+            logs,
+            progress,
+        }
     }
 }
 
@@ -217,7 +277,10 @@ fn manifest_of(plugin: &Plugin) -> Manifest {
         version: plugin.version.into(),
         description: plugin.description.into(),
         parameters_schema: schemas.parameters,
-        rows: schemas.row.map(|schema| RowInput { schema, required: plugin.rows_required }),
+        rows: schemas.row.map(|schema| RowInput {
+            schema,
+            required: plugin.rows_required,
+        }),
         output_schema: schemas.output,
         settings: owned(&plugin.settings),
         phases: plugin.phases.iter().map(phase).collect(),

@@ -36,7 +36,15 @@ pub struct Run {
 
 impl Run {
     pub fn new(phase: String, repositories: Repositories, depth: u32) -> Self {
-        Self { phase, repositories, depth, awaiting: Vec::new(), cancelled_at: None, cleaning_up: false, ended: false }
+        Self {
+            phase,
+            repositories,
+            depth,
+            awaiting: Vec::new(),
+            cancelled_at: None,
+            cleaning_up: false,
+            ended: false,
+        }
     }
 }
 
@@ -101,7 +109,12 @@ pub struct Observed {
 }
 
 impl World {
-    pub fn new(plugin: fn() -> Plugin, manifest: Manifest, settings: Vec<(String, String)>, script: Script) -> Self {
+    pub fn new(
+        plugin: fn() -> Plugin,
+        manifest: Manifest,
+        settings: Vec<(String, String)>,
+        script: Script,
+    ) -> Self {
         Self {
             plugin,
             manifest,
@@ -118,39 +131,70 @@ impl World {
     }
 
     pub fn position(&self, run: RunId) -> Position<'_> {
-        Position { manifest: &self.manifest, phase: &self.runs[run].phase }
+        Position {
+            manifest: &self.manifest,
+            phase: &self.runs[run].phase,
+        }
     }
 
     pub fn gate<T>(&mut self, decision: Result<T, String>) -> Result<T> {
-        decision.inspect_err(|reason| self.observed.denials.push(reason.clone())).map_err(Error::Denied)
+        decision
+            .inspect_err(|reason| self.observed.denials.push(reason.clone()))
+            .map_err(Error::Denied)
     }
 
     pub fn accepts_calls(&self, run: RunId) -> Result<()> {
-        let Run { cancelled_at, cleaning_up, .. } = self.runs[run];
-        if cancelled_at.is_some() && !cleaning_up { Err(Error::Cancelled) } else { Ok(()) }
+        let Run {
+            cancelled_at,
+            cleaning_up,
+            ..
+        } = self.runs[run];
+        if cancelled_at.is_some() && !cleaning_up {
+            Err(Error::Cancelled)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn open_calls(&self, run: RunId, counts: impl Fn(Kind) -> bool) -> Vec<u32> {
-        self.calls.iter().filter(|(_, call)| call.run == run && counts(call.kind)).map(|(id, _)| *id).collect()
+        self.calls
+            .iter()
+            .filter(|(_, call)| call.run == run && counts(call.kind))
+            .map(|(id, _)| *id)
+            .collect()
     }
 
     /// Capability calls and children that are not collected.
     pub fn outstanding(&self, run: RunId) -> usize {
-        self.open_calls(run, |kind| matches!(kind, Kind::Capability | Kind::Child(_))).len()
+        self.open_calls(run, |kind| {
+            matches!(kind, Kind::Capability | Kind::Child(_))
+        })
+        .len()
     }
 
     /// A call that could not begin has ended at once.
     pub fn open(&mut self, run: RunId, kind: Kind, begun: Result<Stage>) -> u32 {
         self.counter += 1;
-        let stage = begun.unwrap_or_else(|error| Stage::Ended { order: self.counter, result: Err(error) });
-        self.calls.insert(self.counter as u32, Call { run, kind, stage });
+        let stage = begun.unwrap_or_else(|error| Stage::Ended {
+            order: self.counter,
+            result: Err(error),
+        });
+        self.calls
+            .insert(self.counter as u32, Call { run, kind, stage });
         self.counter as u32
     }
 
     pub fn end(&mut self, id: u32, result: Result<Answer>) {
         self.counter += 1;
-        if let Some(call) = self.calls.get_mut(&id).filter(|call| !matches!(call.stage, Stage::Ended { .. })) {
-            call.stage = Stage::Ended { order: self.counter, result };
+        if let Some(call) = self
+            .calls
+            .get_mut(&id)
+            .filter(|call| !matches!(call.stage, Stage::Ended { .. }))
+        {
+            call.stage = Stage::Ended {
+                order: self.counter,
+                result,
+            };
         }
     }
 
@@ -176,7 +220,9 @@ impl World {
     fn cancel_run(&mut self, run: RunId) {
         if self.runs[run].cancelled_at.is_none() {
             self.runs[run].cancelled_at = Some(self.now);
-            self.open_calls(run, |_| true).into_iter().for_each(|id| self.cancel_call(id));
+            self.open_calls(run, |_| true)
+                .into_iter()
+                .for_each(|id| self.cancel_call(id));
         }
     }
 
@@ -193,17 +239,29 @@ impl World {
 
     /// When a cancelled run's time for cleaning up is over.
     pub fn deadline(&self, run: RunId) -> Option<Duration> {
-        let Run { cancelled_at, cleaning_up, .. } = self.runs[run];
-        Some(cancelled_at.filter(|_| cleaning_up)? + Duration::from_secs(Limits::default().cleanup_seconds))
+        let Run {
+            cancelled_at,
+            cleaning_up,
+            ..
+        } = self.runs[run];
+        Some(
+            cancelled_at.filter(|_| cleaning_up)?
+                + Duration::from_secs(Limits::default().cleanup_seconds),
+        )
     }
 
     /// Gives the turn to the first run that can move, moving the clock as far as that takes.
     pub fn pass_turn(&mut self) {
         loop {
             let can_move = |id: &RunId| {
-                let Run { awaiting, ended, .. } = &self.runs[*id];
-                let is_overdue = self.deadline(*id).is_some_and(|deadline| deadline <= self.now);
-                !ended && (awaiting.is_empty() || is_overdue || self.first_ended(awaiting).is_some())
+                let Run {
+                    awaiting, ended, ..
+                } = &self.runs[*id];
+                let is_overdue = self
+                    .deadline(*id)
+                    .is_some_and(|deadline| deadline <= self.now);
+                !ended
+                    && (awaiting.is_empty() || is_overdue || self.first_ended(awaiting).is_some())
             };
             self.turn = (0..self.runs.len()).find(can_move);
             if self.turn.is_some() || !self.advance_clock() {
@@ -218,15 +276,26 @@ impl World {
             Stage::Due(at, _) => Some((at, Some(*id))),
             _ => None,
         };
-        let deadlines = (0..self.runs.len()).filter(|run| !self.runs[*run].ended).filter_map(|run| self.deadline(run));
+        let deadlines = (0..self.runs.len())
+            .filter(|run| !self.runs[*run].ended)
+            .filter_map(|run| self.deadline(run));
         let others = deadlines.chain(self.script.cancel_at).map(|at| (at, None));
-        let Some((at, call)) = self.calls.iter().filter_map(due).chain(others).min() else { return false };
+        let Some((at, call)) = self.calls.iter().filter_map(due).chain(others).min() else {
+            return false;
+        };
         self.now = at;
-        if self.script.cancel_at.take_if(|cancel_at| *cancel_at <= at).is_some() {
+        if self
+            .script
+            .cancel_at
+            .take_if(|cancel_at| *cancel_at <= at)
+            .is_some()
+        {
             self.cancel_run(0);
         } else if let Some(id) = call
-            && let Some(Stage::Due(_, result)) =
-                self.calls.get_mut(&id).map(|call| std::mem::replace(&mut call.stage, Stage::Waiting))
+            && let Some(Stage::Due(_, result)) = self
+                .calls
+                .get_mut(&id)
+                .map(|call| std::mem::replace(&mut call.stage, Stage::Waiting))
         {
             self.end(id, result);
         }

@@ -21,8 +21,14 @@ struct Found {
 
 fn look_up(input: Input<Parameters>) -> Result<Found> {
     let Parameters { cypher, parameters } = input.parameters;
-    let query = parameters.into_iter().fold(Query::new(cypher), |query, (name, value)| query.parameter(name, value));
-    Ok(Found { rows: query.run()?.rows })
+    let query = parameters
+        .into_iter()
+        .fold(Query::new(cypher), |query, (name, value)| {
+            query.parameter(name, value)
+        });
+    Ok(Found {
+        rows: query.run()?.rows,
+    })
 }
 
 #[cfg(test)]
@@ -34,9 +40,14 @@ mod tests {
     fn passes_the_query_and_its_parameters_on() {
         let report = Harness::new(super::plugin)
             .parameters(json!({ "cypher": "RETURN $n AS n", "parameters": { "n": 7 } }))
-            .on_query(|cypher, parameters| Ok(vec![json!({ "asked": cypher, "n": parameters["n"] })]))
+            .on_query(|cypher, parameters| {
+                Ok(vec![json!({ "asked": cypher, "n": parameters["n"] })])
+            })
             .run();
 
-        assert_eq!(report.output, json!({ "rows": [{ "asked": "RETURN $n AS n", "n": 7 }] }));
+        assert_eq!(
+            report.output,
+            json!({ "rows": [{ "asked": "RETURN $n AS n", "n": 7 }] })
+        );
     }
 }

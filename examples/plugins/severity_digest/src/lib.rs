@@ -33,16 +33,27 @@ fn digest(input: Input<Parameters, Advisory>) -> Result<Digest> {
         workflow::progress(0, Some(input.rows.len()), format!("pausing for {pause} s"));
         workflow::sleep(Duration::from_secs(pause.into()))?;
     }
-    let mut digest = Digest { total: input.rows.len(), ..Digest::default() };
+    let mut digest = Digest {
+        total: input.rows.len(),
+        ..Digest::default()
+    };
     for Advisory { repo, severity } in input.rows {
-        *digest.by_severity.entry(or_unknown(severity).to_uppercase()).or_default() += 1;
+        *digest
+            .by_severity
+            .entry(or_unknown(severity).to_uppercase())
+            .or_default() += 1;
         *digest.by_repo.entry(or_unknown(repo)).or_default() += 1;
     }
     Ok(digest)
 }
 
 fn or_unknown(value: Option<String>) -> String {
-    value.as_deref().map(str::trim).filter(|value| !value.is_empty()).unwrap_or("unknown").to_owned()
+    value
+        .as_deref()
+        .map(str::trim)
+        .filter(|value| !value.is_empty())
+        .unwrap_or("unknown")
+        .to_owned()
 }
 
 #[cfg(test)]
@@ -59,18 +70,33 @@ mod tests {
             { "repo": "acme/shop", "severity": " high" },
             { "repo": "acme/api", "severity": null },
         ]);
-        let report = Harness::new(plugin).parameters(json!({ "pause_seconds": 86_400 })).rows(rows).run();
+        let report = Harness::new(plugin)
+            .parameters(json!({ "pause_seconds": 86_400 }))
+            .rows(rows)
+            .run();
 
-        assert_eq!((report.status, report.elapsed), (Status::Completed, Duration::from_secs(86_400)));
+        assert_eq!(
+            (report.status, report.elapsed),
+            (Status::Completed, Duration::from_secs(86_400))
+        );
         let expected = json!({ "total": 3, "by_severity": { "HIGH": 2, "UNKNOWN": 1 }, "by_repo": { "acme/api": 1, "acme/shop": 2 } });
         assert_eq!(report.output, expected);
     }
 
     #[test]
     fn a_malformed_row_shows_in_the_status() {
-        let report = Harness::new(plugin).rows(json!([{ "severity": "LOW" }, { "severity": 7 }])).run();
+        let report = Harness::new(plugin)
+            .rows(json!([{ "severity": "LOW" }, { "severity": 7 }]))
+            .run();
 
-        assert_eq!((report.status, &report.output["total"]), (Status::CompletedWithErrors, &json!(1)));
-        assert!(report.problems[0].contains("severity"), "{:?}", report.problems);
+        assert_eq!(
+            (report.status, &report.output["total"]),
+            (Status::CompletedWithErrors, &json!(1))
+        );
+        assert!(
+            report.problems[0].contains("severity"),
+            "{:?}",
+            report.problems
+        );
     }
 }

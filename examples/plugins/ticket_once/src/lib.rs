@@ -38,8 +38,12 @@ fn open_tickets(input: Input<Parameters, Advisory>) -> Result<Tickets> {
             continue;
         }
         // The key covers what the state cannot: two runs at once, and a reply that is lost.
-        let request = Request::new(http::POST, &input.parameters.url).secret("tickets").idempotency_key(&key);
-        let sent = request.json(&json!({ "title": format!("{cve_id} in {repo}") }))?.send();
+        let request = Request::new(http::POST, &input.parameters.url)
+            .secret("tickets")
+            .idempotency_key(&key);
+        let sent = request
+            .json(&json!({ "title": format!("{cve_id} in {repo}") }))?
+            .send();
         match sent.and_then(|response| response.successful()?.json::<Value>()) {
             Ok(ticket) => {
                 state::put(&key, &ticket["id"])?;
@@ -68,7 +72,10 @@ mod tests {
             .run();
         assert_eq!(
             (report.status, report.output),
-            (Status::CompletedWithErrors, json!({ "opened": [], "already_open": [7] }))
+            (
+                Status::CompletedWithErrors,
+                json!({ "opened": [], "already_open": [7] })
+            )
         );
     }
 }

@@ -42,22 +42,33 @@ impl Capability for Cartography {
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
         let answer = match call.action.as_str() {
-            "check" => call
-                .arguments::<Vec<wit::ModuleRun>>()
-                .map(|runs| runs.iter().map(|run| self.settings.invocation(run).err()).collect()),
-            _ => self.sync(call.arguments()?, caller).await.map(|synced| json!(synced)),
+            "check" => call.arguments::<Vec<wit::ModuleRun>>().map(|runs| {
+                runs.iter()
+                    .map(|run| self.settings.invocation(run).err())
+                    .collect()
+            }),
+            _ => self
+                .sync(call.arguments()?, caller)
+                .await
+                .map(|synced| json!(synced)),
         };
         self.secrets.mask_answer(answer).map(Reply::from)
     }
 
     async fn diagnose(&self) -> Result<String, String> {
-        let version = Invocation { arguments: vec!["--version".into()], ..self.settings.bare_invocation()? };
+        let version = Invocation {
+            arguments: vec!["--version".into()],
+            ..self.settings.bare_invocation()?
+        };
         let ended = process::run(&version, tokio::time::sleep(Duration::from_secs(60)))
             .await
             .map_err(|error| format!("{error:#}"))?;
         let printed = ended.tail.lines().last().unwrap_or_default();
         if ended.exit != Ok(Some(0)) {
-            return Err(format!("`{} --version` failed: {printed}", version.program.display()));
+            return Err(format!(
+                "`{} --version` failed: {printed}",
+                version.program.display()
+            ));
         }
         self.settings.graph_uri()?;
         let lacking = |(name, module)| {
@@ -72,18 +83,32 @@ impl Capability for Cartography {
             unready.concat()
         );
         // Nobody has all the credentials, so only a module that was asked for by name must be ready.
-        if self.settings.registry.is_narrowed() && !unready.is_empty() { Err(report) } else { Ok(report) }
+        if self.settings.registry.is_narrowed() && !unready.is_empty() {
+            Err(report)
+        } else {
+            Ok(report)
+        }
     }
 }
 
 impl Cartography {
     async fn sync(&self, sync: wit::Sync, caller: &Caller<'_>) -> Result<wit::Synced, CallError> {
-        let invocation = self.settings.invocation(&sync.run).map_err(CallError::Invalid)?;
+        let invocation = self
+            .settings
+            .invocation(&sync.run)
+            .map_err(CallError::Invalid)?;
         let timeout = Duration::from_secs(sync.timeout_seconds.into()).min(DAY);
-        let lock = ModuleLock::new(&self.store, self.settings.registry.selected_by(&sync.run.module), caller.entry);
+        let lock = ModuleLock::new(
+            &self.store,
+            self.settings.registry.selected_by(&sync.run.module),
+            caller.entry,
+        );
         let synced = async {
             // The wait may have been long.
-            if caller.unless_cancelled(lock.acquire(self.settings.max_wait)).await? {
+            if caller
+                .unless_cancelled(lock.acquire(self.settings.max_wait))
+                .await?
+            {
                 caller.check(&[SYNC.permission]).await?;
             }
             let stop = async {
@@ -109,7 +134,11 @@ impl Cartography {
             Ok(None) => Some("a signal killed it".into()),
             Err(reason) => Some(reason.clone()),
         };
-        let output_tail = last_bytes(&self.secrets.with(invocation.secrets).mask(&ended.tail), TAIL_BYTES).to_owned();
+        let output_tail = last_bytes(
+            &self.secrets.with(invocation.secrets).mask(&ended.tail),
+            TAIL_BYTES,
+        )
+        .to_owned();
         Ok(wit::Synced {
             failure,
             exit_code: ended.exit.ok().flatten(),

@@ -27,7 +27,11 @@ const CHECK: Action = Action {
     reaches: "which of Cartography's settings are missing",
     credential: None,
     permission: "workflows:write",
-    execution: Execution { quick: false, attempts: 3, timeout: Duration::from_secs(60) },
+    execution: Execution {
+        quick: false,
+        attempts: 3,
+        timeout: Duration::from_secs(60),
+    },
 };
 
 const SYNC: Action = Action {
@@ -36,7 +40,11 @@ const SYNC: Action = Action {
     reaches: "the graph, and Cartography's log, for the modules that its grant lists",
     credential: Some("CARTOGRAPHY_*"),
     // A sync keeps its own times, for the wait and for the program.
-    execution: Execution { quick: false, attempts: 1, timeout: DAY.saturating_mul(3) },
+    execution: Execution {
+        quick: false,
+        attempts: 1,
+        timeout: DAY.saturating_mul(3),
+    },
     ..CHECK
 };
 

@@ -21,7 +21,11 @@ pub struct ModuleLock<'a> {
 
 impl<'a> ModuleLock<'a> {
     pub fn new(store: &'a Store, module: &str, entry: &AuditEntry) -> Self {
-        Self { store, name: format!("cartography:{module}"), holder: format!("{}/{}", entry.run_id, entry.call_number) }
+        Self {
+            store,
+            name: format!("cartography:{module}"),
+            holder: format!("{}/{}", entry.run_id, entry.call_number),
+        }
     }
 
     /// Whether it had to wait.
@@ -32,7 +36,12 @@ impl<'a> ModuleLock<'a> {
                 .as_ref()
                 .filter(|(_, since): &&(_, Instant)| since.elapsed() > TAKE_OVER_AFTER)
                 .map(|(lease, _)| lease);
-            match self.store.take_lease(&self.name, &self.holder, stale).await.map_err(CallError::store)? {
+            match self
+                .store
+                .take_lease(&self.name, &self.holder, stale)
+                .await
+                .map_err(CallError::store)?
+            {
                 Some(lease) if lease.holder == self.holder => return Ok(seen.is_some()),
                 Some(lease) if seen.as_ref().is_none_or(|(earlier, _)| *earlier != lease) => {
                     seen = Some((lease, Instant::now()))
@@ -55,10 +64,17 @@ impl<'a> ModuleLock<'a> {
         while renewed.elapsed() < GIVE_UP_AFTER {
             sleep(BEAT).await;
             let asked = Instant::now();
-            match timeout_at(renewed + GIVE_UP_AFTER, self.store.renew_lease(&self.name, &self.holder)).await {
+            match timeout_at(
+                renewed + GIVE_UP_AFTER,
+                self.store.renew_lease(&self.name, &self.holder),
+            )
+            .await
+            {
                 Ok(Ok(true)) => renewed = asked,
                 Ok(Ok(false)) | Err(_) => return,
-                Ok(Err(fault)) => tracing::warn!("the lock {} could not be renewed: {fault:#}", self.name),
+                Ok(Err(fault)) => {
+                    tracing::warn!("the lock {} could not be renewed: {fault:#}", self.name)
+                }
             }
         }
     }

@@ -22,7 +22,10 @@ pub struct Ended<Reason> {
     pub tail: String,
 }
 
-pub async fn run<Reason>(invocation: &Invocation, stop: impl Future<Output = Reason>) -> Result<Ended<Reason>> {
+pub async fn run<Reason>(
+    invocation: &Invocation,
+    stop: impl Future<Output = Reason>,
+) -> Result<Ended<Reason>> {
     let mut tether = Command::new("/bin/sh")
         .args(["-c", TETHER])
         .env_clear()
@@ -30,7 +33,10 @@ pub async fn run<Reason>(invocation: &Invocation, stop: impl Future<Output = Rea
         .stdout(Stdio::null())
         .process_group(0)
         .spawn()?;
-    let group = tether.id().and_then(|id| Pid::from_raw(id as i32)).context("the shell ended at once")?;
+    let group = tether
+        .id()
+        .and_then(|id| Pid::from_raw(id as i32))
+        .context("the shell ended at once")?;
     let (reader, writer) = std::io::pipe()?;
     let mut command = Command::new(&invocation.program);
     command
@@ -38,9 +44,18 @@ pub async fn run<Reason>(invocation: &Invocation, stop: impl Future<Output = Rea
         .env_clear()
         .envs(invocation.variables.iter().cloned())
         .process_group(group.as_raw_nonzero().get());
-    let started = command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).kill_on_drop(true).spawn();
-    let mut child =
-        started.with_context(|| format!("cannot start {} (CARTOGRAPHY_BIN)", invocation.program.display()))?;
+    let started = command
+        .stdin(Stdio::null())
+        .stdout(writer.try_clone()?)
+        .stderr(writer)
+        .kill_on_drop(true)
+        .spawn();
+    let mut child = started.with_context(|| {
+        format!(
+            "cannot start {} (CARTOGRAPHY_BIN)",
+            invocation.program.display()
+        )
+    })?;
     drop(command);
 
     let (mut output, mut tail) = (Receiver::from_owned_fd(reader.into())?, Tail::default());
@@ -74,5 +89,8 @@ pub async fn run<Reason>(invocation: &Invocation, stop: impl Future<Output = Rea
         tokio::select! { () = read_all => (), () = give_up => () }
     };
     let (exit, ()) = tokio::join!(supervise, drain);
-    Ok(Ended { exit, tail: tail.into_text() })
+    Ok(Ended {
+        exit,
+        tail: tail.into_text(),
+    })
 }

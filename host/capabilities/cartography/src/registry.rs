@@ -74,7 +74,10 @@ impl Parameter {
         if self.pattern.is_some() {
             text["allOf"] = json!([{ "pattern": TEXT }]);
         }
-        let text = self.choices.as_ref().map_or(text, |choices| json!({ "type": "string", "enum": choices }));
+        let text = self
+            .choices
+            .as_ref()
+            .map_or(text, |choices| json!({ "type": "string", "enum": choices }));
         let mut schema = match self.kind {
             Kind::Integer => json!({ "type": "integer", "minimum": self.min, "maximum": u32::MAX }),
             Kind::Boolean => json!({ "type": "boolean" }),
@@ -90,21 +93,39 @@ impl Parameter {
 
 impl Module {
     pub fn schema(&self) -> Value {
-        let properties = Value::from_iter(self.params.iter().map(|(name, parameter)| (name, parameter.schema())));
+        let properties = Value::from_iter(
+            self.params
+                .iter()
+                .map(|(name, parameter)| (name, parameter.schema())),
+        );
         json!({ "type": "object", "properties": properties, "additionalProperties": false })
     }
 
     fn check(&self, name: &str) -> Result<(), String> {
-        let flags =
-            self.flags.iter().chain(self.secrets.keys()).chain(self.optional_secrets.keys()).chain(self.files.keys());
-        let mut words = flags.chain(self.params.keys()).chain(&self.selects).map(String::as_str).chain([name]);
+        let flags = self
+            .flags
+            .iter()
+            .chain(self.secrets.keys())
+            .chain(self.optional_secrets.keys())
+            .chain(self.files.keys());
+        let mut words = flags
+            .chain(self.params.keys())
+            .chain(&self.selects)
+            .map(String::as_str)
+            .chain([name]);
         if let Some(word) = words.find(|word| {
-            !is_snake(&word.replace('-', "_")) || word.starts_with("neo4j") || word.starts_with("selected")
+            !is_snake(&word.replace('-', "_"))
+                || word.starts_with("neo4j")
+                || word.starts_with("selected")
         }) {
-            return Err(format!("{word:?} must be lower-case words, and not one of the flags that the host sets"));
+            return Err(format!(
+                "{word:?} must be lower-case words, and not one of the flags that the host sets"
+            ));
         }
         if let Some(name) = self.params.keys().find(|name| name.ends_with("env_var")) {
-            return Err(format!("the parameter {name} would let a workflow choose a secret; list it under `secrets`"));
+            return Err(format!(
+                "the parameter {name} would let a workflow choose a secret; list it under `secrets`"
+            ));
         }
         Schema::compile(&self.schema()).map(drop)
     }
@@ -122,11 +143,21 @@ impl Registry {
     pub fn new(own: ModulesFile) -> Result<Self, String> {
         let mut modules: BTreeMap<String, Module> = parse_yaml(SHIPPED)?;
         for (name, module) in own.modules {
-            module.check(&name).map_err(|reason| format!("the module {name}: {reason}"))?;
+            module
+                .check(&name)
+                .map_err(|reason| format!("the module {name}: {reason}"))?;
             modules.insert(name, module);
         }
-        let chosen = Vec::from_iter(own.enabled.iter().map(|name| name.trim().to_ascii_lowercase()));
-        if let Some(unknown) = chosen.iter().chain(own.hosts.keys()).find(|name| !modules.contains_key(*name)) {
+        let chosen = Vec::from_iter(
+            own.enabled
+                .iter()
+                .map(|name| name.trim().to_ascii_lowercase()),
+        );
+        if let Some(unknown) = chosen
+            .iter()
+            .chain(own.hosts.keys())
+            .find(|name| !modules.contains_key(*name))
+        {
             return Err(format!(
                 "there is no module {unknown:?}; add it under `modules` in the file of AIRLOCK_CARTOGRAPHY_MODULES"
             ));
@@ -134,12 +165,19 @@ impl Registry {
         for (name, hosts) in own.hosts {
             modules.entry(name).or_default().hosts.extend(hosts);
         }
-        Ok(Self { modules: Arc::new(modules), chosen, folder: own.folder.unwrap_or("/etc/cartography".into()) })
+        Ok(Self {
+            modules: Arc::new(modules),
+            chosen,
+            folder: own.folder.unwrap_or("/etc/cartography".into()),
+        })
     }
 
     /// Cartography's own name for a module.
     pub fn selected_by<'a>(&'a self, name: &'a str) -> &'a str {
-        self.modules.get(name).and_then(|module| module.selects.as_deref()).unwrap_or(name)
+        self.modules
+            .get(name)
+            .and_then(|module| module.selects.as_deref())
+            .unwrap_or(name)
     }
 
     pub fn is_narrowed(&self) -> bool {
@@ -148,14 +186,20 @@ impl Registry {
 
     pub fn enabled(&self) -> impl Iterator<Item = (&String, &Module)> {
         self.modules.iter().filter(|(name, _)| {
-            !self.is_narrowed() || self.chosen.contains(name) || ALWAYS_ENABLED.contains(&name.as_str())
+            !self.is_narrowed()
+                || self.chosen.contains(name)
+                || ALWAYS_ENABLED.contains(&name.as_str())
         })
     }
 
     /// The settings that hold a module's credentials.
     pub fn secret_settings(&self) -> impl Iterator<Item = &String> {
         self.modules.values().flat_map(|module| {
-            module.secrets.values().chain(module.optional_secrets.values()).chain(module.aliases.values())
+            module
+                .secrets
+                .values()
+                .chain(module.optional_secrets.values())
+                .chain(module.aliases.values())
         })
     }
 
@@ -179,7 +223,12 @@ mod tests {
     fn every_shipped_module_keeps_the_rules_for_an_operators_own() {
         let registry = Registry::new(ModulesFile::default()).unwrap();
         assert_eq!(
-            registry.enabled().map(|(name, module)| module.check(name)).collect::<Result<Vec<_>, _>>().unwrap().len(),
+            registry
+                .enabled()
+                .map(|(name, module)| module.check(name))
+                .collect::<Result<Vec<_>, _>>()
+                .unwrap()
+                .len(),
             52
         );
     }

@@ -31,8 +31,15 @@ impl Capability for Chat {
     async fn diagnose(&self) -> Result<String, String> {
         let mut found = vec![self.models.describe()?];
         for server in self.servers.iter() {
-            let tools = server.tools().await.map_err(|reason| self.secrets.mask(&reason))?;
-            found.push(format!("{} tools from the MCP server {}", tools.len(), server.name));
+            let tools = server
+                .tools()
+                .await
+                .map_err(|reason| self.secrets.mask(&reason))?;
+            found.push(format!(
+                "{} tools from the MCP server {}",
+                tools.len(),
+                server.name
+            ));
         }
         Ok(found.join("; "))
     }

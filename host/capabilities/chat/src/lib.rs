@@ -34,7 +34,11 @@ const SESSION: Action = Action {
     credential: Some("CHAT_LLM_API_KEY"),
     permission: "chat:use",
     // A session keeps its own time, so that its ledger comes back.
-    execution: Execution { quick: false, attempts: 1, timeout: MAX_SESSION.saturating_add(Duration::from_secs(60)) },
+    execution: Execution {
+        quick: false,
+        attempts: 1,
+        timeout: MAX_SESSION.saturating_add(Duration::from_secs(60)),
+    },
 };
 
 #[derive(Debug, Clone)]
@@ -57,7 +61,17 @@ pub struct Chat {
 
 impl Chat {
     pub fn new(settings: ChatSettings, graph: Arc<Graph>, store: Store, secrets: Secrets) -> Self {
-        let (models, servers) = (Models::new(settings.model.clone()), McpServers::new(&settings.tools));
-        Self { settings, models, servers, graph, store, secrets }
+        let (models, servers) = (
+            Models::new(settings.model.clone()),
+            McpServers::new(&settings.tools),
+        );
+        Self {
+            settings,
+            models,
+            servers,
+            graph,
+            store,
+            secrets,
+        }
     }
 }

@@ -21,7 +21,11 @@ const TERMS: &str = "This session is unattended: nobody can answer a question or
     tool call is blocked, do not look for a way around it: note the block in your summary and go on with the rest.";
 
 pub fn system_prompt(role: Option<&str>) -> String {
-    format!("{}\n\n{TERMS}\n\nToday is {} (UTC).", role.unwrap_or(ROLE), chrono::Utc::now().format("%F"))
+    format!(
+        "{}\n\n{TERMS}\n\nToday is {} (UTC).",
+        role.unwrap_or(ROLE),
+        chrono::Utc::now().format("%F")
+    )
 }
 
 /// The first message, and the tools that its skill requires.
@@ -38,8 +42,15 @@ pub async fn first_message(
             wit::Evidence::Cve(json) => Evidence::Cve(parse("the evidence", json)?).block(),
         })
     };
-    let mut parts =
-        vec![request.evidence.as_ref().map(&mut block).transpose()?.unwrap_or_default(), request.prompt.clone()];
+    let mut parts = vec![
+        request
+            .evidence
+            .as_ref()
+            .map(&mut block)
+            .transpose()?
+            .unwrap_or_default(),
+        request.prompt.clone(),
+    ];
     let mut required = Vec::new();
     if let Some(asked) = &request.skill {
         caller.check(&SKILL_PERMISSIONS).await?;
@@ -47,19 +58,32 @@ pub async fn first_message(
             wit::Argument::Value(json) => Ok((name.clone(), parse("a skill's argument", json)?)),
             wit::Argument::Evidence(evidence) => Ok((name.clone(), block(evidence)?.into())),
         };
-        let arguments = asked.arguments.iter().map(argument).collect::<Result<Map<_, _>, CallError>>()?;
+        let arguments = asked
+            .arguments
+            .iter()
+            .map(argument)
+            .collect::<Result<Map<_, _>, CallError>>()?;
         let skill = find_skill(store, asked).await?;
         parts.push(
-            skill
-                .render(&arguments)
-                .map_err(|reason| CallError::Invalid(format!("the skill {}: {reason}", asked.name)))?,
+            skill.render(&arguments).map_err(|reason| {
+                CallError::Invalid(format!("the skill {}: {reason}", asked.name))
+            })?,
         );
         required = skill.tools_required;
     }
-    parts.insert(0, if has_evidence { Evidence::BOUNDARY.into() } else { String::new() });
+    parts.insert(
+        0,
+        if has_evidence {
+            Evidence::BOUNDARY.into()
+        } else {
+            String::new()
+        },
+    );
     parts.retain(|part| !part.trim().is_empty());
     if parts.is_empty() {
-        return Err(CallError::Invalid("a session needs a prompt or a skill".into()));
+        return Err(CallError::Invalid(
+            "a session needs a prompt or a skill".into(),
+        ));
     }
     Ok((parts.join("\n\n"), required))
 }
@@ -73,20 +97,37 @@ async fn find_skill(store: &Store, asked: &wit::Skill) -> Result<Skill, CallErro
     let name = shorten(&asked.name.replace(char::is_control, " "), 100);
     let (set, id) = name.split_once("__").unwrap_or_default();
     let stored = store
-        .document(&Key { kind: Kind::Skill, parent: set.into(), id: id.into() })
+        .document(&Key {
+            kind: Kind::Skill,
+            parent: set.into(),
+            id: id.into(),
+        })
         .await
         .map_err(CallError::store)?;
     match (stored, asked.fallback.clone()) {
         (Some(skill), _) => {
-            let set = store.document(&Kind::Skillset.key(set)).await.map_err(CallError::store)?;
-            if set.iter().chain([&skill]).any(|document| document.body["enabled"] == false) {
-                return Err(CallError::Invalid(format!("the skill {name}, or its set, is disabled")));
+            let set = store
+                .document(&Kind::Skillset.key(set))
+                .await
+                .map_err(CallError::store)?;
+            if set
+                .iter()
+                .chain([&skill])
+                .any(|document| document.body["enabled"] == false)
+            {
+                return Err(CallError::Invalid(format!(
+                    "the skill {name}, or its set, is disabled"
+                )));
             }
             skill.read().map_err(CallError::store)
         }
-        (None, Some(wit::Template { text, tools })) => {
-            Ok(Skill::unstored(text, tools, asked.arguments.iter().map(|(name, _)| name.as_str())))
-        }
-        (None, None) => Err(CallError::NotFound(format!("there is no skill {name}; load it with `airlock seed`"))),
+        (None, Some(wit::Template { text, tools })) => Ok(Skill::unstored(
+            text,
+            tools,
+            asked.arguments.iter().map(|(name, _)| name.as_str()),
+        )),
+        (None, None) => Err(CallError::NotFound(format!(
+            "there is no skill {name}; load it with `airlock seed`"
+        ))),
     }
 }

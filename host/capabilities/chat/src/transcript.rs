@@ -23,7 +23,11 @@ impl<'a> Transcript<'a> {
         title: &str,
         timeout: Duration,
     ) -> Result<Self> {
-        let title = format!("{} – {}", airlock_policy::names::shorten(title, 400), chrono::Utc::now().format("%F"));
+        let title = format!(
+            "{} – {}",
+            airlock_policy::names::shorten(title, 400),
+            chrono::Utc::now().format("%F")
+        );
         Ok(Self {
             store,
             secrets,
@@ -35,21 +39,29 @@ impl<'a> Transcript<'a> {
 
     /// In the shape of Seizu's history, with the model and its tool calls as `metadata`.
     pub fn add(&mut self, role: &str, text: &str, metadata: Value) {
-        let id = format!("{}-{}", self.thread_id, self.saved + self.unsaved.len() as i64);
+        let id = format!(
+            "{}-{}",
+            self.thread_id,
+            self.saved + self.unsaved.len() as i64
+        );
         self.unsaved.push(json!({ "id": id, "role": role, "text": self.secrets.mask(text), "metadata": metadata }));
     }
 
     /// Adds to the newest message, which must not be saved yet.
     pub fn note_call(&mut self, call: Value) {
-        if let Some(calls) =
-            self.unsaved.last_mut().and_then(|message| message["metadata"]["tool_calls"].as_array_mut())
+        if let Some(calls) = self
+            .unsaved
+            .last_mut()
+            .and_then(|message| message["metadata"]["tool_calls"].as_array_mut())
         {
             calls.push(call);
         }
     }
 
     pub async fn save(&mut self, ending: Option<&ChatEnding>) -> Result<()> {
-        self.store.extend_chat(&self.thread_id, self.saved, &self.unsaved, ending).await?;
+        self.store
+            .extend_chat(&self.thread_id, self.saved, &self.unsaved, ending)
+            .await?;
         self.saved += self.unsaved.drain(..).len() as i64;
         Ok(())
     }

@@ -45,28 +45,50 @@ enum Severity {
 
 impl Alerts {
     pub fn new(github: Arc<GitHub>, allowlist: &[String], max_rows: usize) -> Self {
-        let allowlist = allowlist.iter().map(|glob| glob.to_ascii_lowercase()).collect();
-        Self { github, allowlist, max_rows, schema: Schema::of::<Parameters>() }
+        let allowlist = allowlist
+            .iter()
+            .map(|glob| glob.to_ascii_lowercase())
+            .collect();
+        Self {
+            github,
+            allowlist,
+            max_rows,
+            schema: Schema::of::<Parameters>(),
+        }
     }
 
     /// `source` is a repository or an organization.
-    async fn read(&self, source: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<(Severity, Value)>, CallError> {
+    async fn read(
+        &self,
+        source: &str,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<Vec<(Severity, Value)>, CallError> {
         let (api, path) = match source.contains('/') {
-            true => (self.github.api.on(source), format!("/repos/{source}/dependabot/alerts")),
-            false => (self.github.api.on_organization(source), format!("/orgs/{source}/dependabot/alerts")),
+            true => (
+                self.github.api.on(source),
+                format!("/repos/{source}/dependabot/alerts"),
+            ),
+            false => (
+                self.github.api.on_organization(source),
+                format!("/orgs/{source}/dependabot/alerts"),
+            ),
         };
         let keep = |alert: Value| {
             let repository = alert["repository"]["full_name"].as_str().unwrap_or(source);
-            let severity =
-                Severity::deserialize(&alert["security_vulnerability"]["severity"]).unwrap_or(Severity::Critical);
+            let severity = Severity::deserialize(&alert["security_vulnerability"]["severity"])
+                .unwrap_or(Severity::Critical);
             is_wanted(&repository.to_ascii_lowercase()).then(|| (severity, row(repository, &alert)))
         };
-        api.list(&path, &[("state", "open"), FULL_PAGES], "", keep).await
+        api.list(&path, &[("state", "open"), FULL_PAGES], "", keep)
+            .await
     }
 }
 
 fn row(repository: &str, alert: &Value) -> Value {
-    let (advisory, flaw) = (&alert["security_advisory"], &alert["security_vulnerability"]);
+    let (advisory, flaw) = (
+        &alert["security_advisory"],
+        &alert["security_vulnerability"],
+    );
     json!({ "details": {
         "repo": repository,
         "package": flaw["package"]["name"],
@@ -110,14 +132,23 @@ impl BuiltIn for Alerts {
     }
 
     async fn run(&self, mut call: BuiltInCall) -> Result<Produced, CallError> {
-        let Parameters { repos, min_severity } = call.take_parameters()?;
-        let asked = repos.map(|globs| Vec::from_iter(globs.iter().map(|glob| glob.to_ascii_lowercase())));
+        let Parameters {
+            repos,
+            min_severity,
+        } = call.take_parameters()?;
+        let asked =
+            repos.map(|globs| Vec::from_iter(globs.iter().map(|glob| glob.to_ascii_lowercase())));
         let is_wanted = |name: &str| {
-            matches_any(&self.allowlist, name) && asked.as_ref().is_none_or(|asked| matches_any(asked, name))
+            matches_any(&self.allowlist, name)
+                && asked.as_ref().is_none_or(|asked| matches_any(asked, name))
         };
         let is_glob = |name: &str| name.contains(['*', '?']);
-        let organizations =
-            BTreeSet::from_iter(self.allowlist.iter().filter(|name| is_glob(name)).map(|glob| owner_of(glob)));
+        let organizations = BTreeSet::from_iter(
+            self.allowlist
+                .iter()
+                .filter(|name| is_glob(name))
+                .map(|glob| owner_of(glob)),
+        );
         if self.allowlist.is_empty() || organizations.iter().any(|owner| is_glob(owner)) {
             return Err(CallError::Invalid(
                 "AIRLOCK_GITHUB_REPOS must list repositories, as `acme/shop`, or organizations, as `acme/*`".into(),
@@ -132,11 +163,17 @@ impl BuiltIn for Alerts {
         let (mut alerts, mut dropped) = (Vec::new(), Vec::new());
         for source in &sources {
             match self.read(source, is_wanted).await {
-                Ok(found) => alerts.extend(found.into_iter().filter(|(severity, _)| *severity >= min_severity)),
+                Ok(found) => alerts.extend(
+                    found
+                        .into_iter()
+                        .filter(|(severity, _)| *severity >= min_severity),
+                ),
                 Err(error @ CallError::Unavailable(_)) => return Err(error),
                 // With no source left, an empty list would pass for "no alerts".
                 Err(error) if dropped.len() + 1 == sources.len() => return Err(error),
-                Err(error) => dropped.push(format!("the alerts of {source} were left out: {error}")),
+                Err(error) => {
+                    dropped.push(format!("the alerts of {source} were left out: {error}"))
+                }
             }
         }
         alerts.sort_by_key(|(severity, _)| std::cmp::Reverse(*severity));
@@ -149,6 +186,9 @@ impl BuiltIn for Alerts {
                 total - rows.len()
             )
         }));
-        Ok(Produced { output: self.github.secrets().mask_answer(Ok(rows.into()))?, dropped })
+        Ok(Produced {
+            output: self.github.secrets().mask_answer(Ok(rows.into()))?,
+            dropped,
+        })
     }
 }

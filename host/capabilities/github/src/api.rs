@@ -38,15 +38,26 @@ pub struct Scoped<'a> {
 impl Api {
     pub fn new(settings: &GitHubSettings) -> Self {
         let tokens = Tokens::new(settings.credentials.clone());
-        Self { base: settings.api_url.clone(), outbound: settings.outbound.clone(), client: OnceLock::new(), tokens }
+        Self {
+            base: settings.api_url.clone(),
+            outbound: settings.outbound.clone(),
+            client: OnceLock::new(),
+            tokens,
+        }
     }
 
     pub fn on<'a>(&'a self, repository: &'a str) -> Scoped<'a> {
-        Scoped { api: self, access: Access::Repository(repository) }
+        Scoped {
+            api: self,
+            access: Access::Repository(repository),
+        }
     }
 
     pub fn on_organization<'a>(&'a self, name: &'a str) -> Scoped<'a> {
-        Scoped { api: self, access: Access::Organization(name) }
+        Scoped {
+            api: self,
+            access: Access::Organization(name),
+        }
     }
 
     /// Every part of `path` must have been checked as a name.
@@ -66,28 +77,49 @@ impl Api {
         url: Url,
         body: Option<&Value>,
     ) -> Result<Response, CallError> {
-        let build =
-            || self.outbound.client().and_then(|builder| Ok(builder.read_timeout(Duration::from_secs(60)).build()?));
+        let build = || {
+            self.outbound
+                .client()
+                .and_then(|builder| Ok(builder.read_timeout(Duration::from_secs(60)).build()?))
+        };
         let client = self
             .client
             .get_or_init(|| build().map_err(|error| format!("{error:#}")))
             .clone()
             .map_err(CallError::Failed)?;
-        let mut request = client.request(method.clone(), url.clone()).bearer_auth(token.expose_secret());
-        request = request.header("accept", "application/vnd.github+json").header("x-github-api-version", "2022-11-28");
-        let request =
-            body.into_iter().fold(request, |request, body| request.json(body)).build().map_err(unreachable)?;
+        let mut request = client
+            .request(method.clone(), url.clone())
+            .bearer_auth(token.expose_secret());
+        request = request
+            .header("accept", "application/vnd.github+json")
+            .header("x-github-api-version", "2022-11-28");
+        let request = body
+            .into_iter()
+            .fold(request, |request, body| request.json(body))
+            .build()
+            .map_err(unreachable)?;
         let mut retries = 0;
         loop {
-            let response =
-                client.execute(request.try_clone().expect("its body is in memory")).await.map_err(unreachable)?;
+            let response = client
+                .execute(request.try_clone().expect("its body is in memory"))
+                .await
+                .map_err(unreachable)?;
             let (status, headers) = (response.status(), response.headers().clone());
             if status.is_success() {
                 return Ok(response);
             }
             let message = explanation(&response.json().await.unwrap_or_default());
-            let refusal = format!("GitHub answered {method} {} with {status}: {message}", url.path());
-            match rate_limit_pause(status, &headers, &message, retries, chrono::Utc::now().timestamp()) {
+            let refusal = format!(
+                "GitHub answered {method} {} with {status}: {message}",
+                url.path()
+            );
+            match rate_limit_pause(
+                status,
+                &headers,
+                &message,
+                retries,
+                chrono::Utc::now().timestamp(),
+            ) {
                 Some(pause) if retries < RATE_LIMIT_RETRIES && pause <= LONGEST_PAUSE => {
                     tracing::info!("waiting {} s for GitHub's rate limit", pause.as_secs());
                     tokio::time::sleep(pause).await;
@@ -114,11 +146,16 @@ impl Scoped<'_> {
 
     /// A redirect to another host is followed without the token.
     pub async fn open(self, path: &str) -> Result<Response, CallError> {
-        self.request(Method::GET, self.api.url(path, &[]), None).await
+        self.request(Method::GET, self.api.url(path, &[]), None)
+            .await
     }
 
     pub async fn write(self, method: Method, path: &str, body: Value) -> Result<Value, CallError> {
-        json_of(self.request(method, self.api.url(path, &[]), Some(&body)).await?).await
+        json_of(
+            self.request(method, self.api.url(path, &[]), Some(&body))
+                .await?,
+        )
+        .await
     }
 
     /// What `keep` makes of the items on every page. `pointer` says where in a page they are.
@@ -133,8 +170,14 @@ impl Scoped<'_> {
         for _ in 0..MAX_PAGES {
             let response = self.request(Method::GET, url, None).await?;
             let next = next_page(response.headers());
-            let Some(Value::Array(items)) = json_of(response).await?.pointer_mut(pointer).map(Value::take) else {
-                return Err(CallError::Failed(format!("GitHub's reply to {path} is not a list")));
+            let Some(Value::Array(items)) = json_of(response)
+                .await?
+                .pointer_mut(pointer)
+                .map(Value::take)
+            else {
+                return Err(CallError::Failed(format!(
+                    "GitHub's reply to {path} is not a list"
+                )));
             };
             kept.extend(items.into_iter().filter_map(&mut keep));
             // Only its query is taken, so that the token goes nowhere else.
@@ -142,15 +185,25 @@ impl Scoped<'_> {
             url = self.api.url(path, &[]);
             url.set_query(next.query());
         }
-        Err(CallError::Failed(format!("GitHub has more than {MAX_PAGES} pages of {path}")))
+        Err(CallError::Failed(format!(
+            "GitHub has more than {MAX_PAGES} pages of {path}"
+        )))
     }
 
     pub async fn token(self) -> Result<SecretString, CallError> {
         self.api.token(self.access).await
     }
 
-    async fn request(self, method: Method, url: Url, body: Option<&Value>) -> Result<Response, CallError> {
-        let sent = self.api.send(&self.token().await?, method.clone(), url.clone(), body).await;
+    async fn request(
+        self,
+        method: Method,
+        url: Url,
+        body: Option<&Value>,
+    ) -> Result<Response, CallError> {
+        let sent = self
+            .api
+            .send(&self.token().await?, method.clone(), url.clone(), body)
+            .await;
         // A minted token can be revoked, or expire while a rate limit is waited out.
         if matches!(&sent, Err(CallError::Denied(reason)) if reason.ends_with(UNAUTHORIZED))
             && self.api.tokens.forget(self.access)
@@ -173,7 +226,10 @@ pub fn text_of(value: &Value) -> &str {
 
 /// Leaves the URL out, as that of a log is signed.
 pub fn unreachable(error: reqwest::Error) -> CallError {
-    CallError::Unavailable(format!("GitHub gave no usable answer: {:#}", anyhow::Error::from(error.without_url())))
+    CallError::Unavailable(format!(
+        "GitHub gave no usable answer: {:#}",
+        anyhow::Error::from(error.without_url())
+    ))
 }
 
 fn explanation(body: &Value) -> String {
@@ -181,8 +237,20 @@ fn explanation(body: &Value) -> String {
         .as_array()
         .into_iter()
         .flatten()
-        .map(|error| error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned));
-    shorten(&Vec::from_iter([text_of(&body["message"]).to_owned()].into_iter().chain(details)).join("; "), 500)
+        .map(|error| {
+            error["message"]
+                .as_str()
+                .map_or_else(|| error.to_string(), str::to_owned)
+        });
+    shorten(
+        &Vec::from_iter(
+            [text_of(&body["message"]).to_owned()]
+                .into_iter()
+                .chain(details),
+        )
+        .join("; "),
+        500,
+    )
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
@@ -193,11 +261,15 @@ fn error_for(status: StatusCode, headers: &HeaderMap, refusal: String) -> CallEr
     match status.as_u16() {
         401 => CallError::Denied(format!("{refusal}; {TOKEN_SETTING}, {UNAUTHORIZED}")),
         403 => {
-            let needed =
-                header(headers, "x-accepted-github-permissions").map_or(String::new(), |needed| format!(" ({needed})"));
-            CallError::Denied(format!("{refusal}; the token lacks a permission{needed}, so this is not tried again"))
+            let needed = header(headers, "x-accepted-github-permissions")
+                .map_or(String::new(), |needed| format!(" ({needed})"));
+            CallError::Denied(format!(
+                "{refusal}; the token lacks a permission{needed}, so this is not tried again"
+            ))
         }
-        404 | 410 => CallError::NotFound(format!("{refusal}; it does not exist, or the token cannot see it")),
+        404 | 410 => CallError::NotFound(format!(
+            "{refusal}; it does not exist, or the token cannot see it"
+        )),
         500.. => CallError::Unavailable(refusal),
         _ => CallError::Invalid(refusal),
     }
@@ -215,14 +287,22 @@ fn rate_limit_pause(
     let until_reset = number("x-ratelimit-reset")
         .filter(|_| number("x-ratelimit-remaining") == Some(0))
         .map(|reset| reset.saturating_sub(now).saturating_add(1));
-    let is_secondary =
-        status == 429 || ["rate limit", "abuse detection"].iter().any(|words| message.to_lowercase().contains(words));
-    let seconds = number("retry-after").or(until_reset).or(is_secondary.then_some(60 << retries));
-    seconds.filter(|_| status == 403 || status == 429).map(|seconds| Duration::from_secs(seconds.max(1).unsigned_abs()))
+    let is_secondary = status == 429
+        || ["rate limit", "abuse detection"]
+            .iter()
+            .any(|words| message.to_lowercase().contains(words));
+    let seconds = number("retry-after")
+        .or(until_reset)
+        .or(is_secondary.then_some(60 << retries));
+    seconds
+        .filter(|_| status == 403 || status == 429)
+        .map(|seconds| Duration::from_secs(seconds.max(1).unsigned_abs()))
 }
 
 fn next_page(headers: &HeaderMap) -> Option<Url> {
-    let link = header(headers, "link")?.split('<').find(|link| link.contains(r#"rel="next""#))?;
+    let link = header(headers, "link")?
+        .split('<')
+        .find(|link| link.contains(r#"rel="next""#))?;
     link.split_once('>')?.0.parse().ok()
 }
 
@@ -233,17 +313,46 @@ mod tests {
     #[test]
     fn a_rate_limit_is_waited_out_as_github_asks_and_a_missing_permission_is_not() {
         let pause = |status, headers: &[(&'static str, &str)], message, retries| {
-            let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
-            rate_limit_pause(StatusCode::from_u16(status).unwrap(), &headers, message, retries, 1000)
-                .map(|pause| pause.as_secs())
+            let headers = headers
+                .iter()
+                .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+                .collect();
+            rate_limit_pause(
+                StatusCode::from_u16(status).unwrap(),
+                &headers,
+                message,
+                retries,
+                1000,
+            )
+            .map(|pause| pause.as_secs())
         };
-        let (plenty, reset) = (("x-ratelimit-remaining", "4000"), ("x-ratelimit-reset", "1500"));
+        let (plenty, reset) = (
+            ("x-ratelimit-remaining", "4000"),
+            ("x-ratelimit-reset", "1500"),
+        );
         let secondary = "You have exceeded a secondary rate limit";
         assert_eq!(pause(403, &[plenty, reset], secondary, 0), Some(60));
         assert_eq!(pause(429, &[plenty, reset], "", 2), Some(240));
-        assert_eq!(pause(403, &[plenty, ("retry-after", "7")], secondary, 0), Some(7));
-        assert_eq!(pause(403, &[("x-ratelimit-remaining", "0"), reset], "", 0), Some(501));
-        assert_eq!(pause(403, &[plenty, reset], "Resource not accessible by personal access token", 0), None);
-        assert_eq!(pause(404, &[("x-ratelimit-remaining", "0"), reset], "", 0), None);
+        assert_eq!(
+            pause(403, &[plenty, ("retry-after", "7")], secondary, 0),
+            Some(7)
+        );
+        assert_eq!(
+            pause(403, &[("x-ratelimit-remaining", "0"), reset], "", 0),
+            Some(501)
+        );
+        assert_eq!(
+            pause(
+                403,
+                &[plenty, reset],
+                "Resource not accessible by personal access token",
+                0
+            ),
+            None
+        );
+        assert_eq!(
+            pause(404, &[("x-ratelimit-remaining", "0"), reset], "", 0),
+            None
+        );
     }
 }

@@ -6,8 +6,8 @@ use wasmtime::component::Linker;
 
 use crate::host::{self, wit};
 use crate::{
-    CHECK_DETAILS, CHECKS, COMMENT, FIND_BRANCH, FIND_PULLS, FORK, GitHub, NAME, OPEN_PULL, PUBLISH, Publication,
-    StoredPatch,
+    CHECK_DETAILS, CHECKS, COMMENT, FIND_BRANCH, FIND_PULLS, FORK, GitHub, NAME, OPEN_PULL,
+    PUBLISH, Publication, StoredPatch,
 };
 
 #[async_trait]
@@ -21,7 +21,16 @@ impl Capability for GitHub {
     }
 
     fn actions(&self) -> &'static [Action] {
-        &[FIND_PULLS, FIND_BRANCH, CHECKS, CHECK_DETAILS, FORK, PUBLISH, OPEN_PULL, COMMENT]
+        &[
+            FIND_PULLS,
+            FIND_BRANCH,
+            CHECKS,
+            CHECK_DETAILS,
+            FORK,
+            PUBLISH,
+            OPEN_PULL,
+            COMMENT,
+        ]
     }
 
     fn link(&self, linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
@@ -33,17 +42,29 @@ impl Capability for GitHub {
         let key = format!("{}/{}", caller.entry.run_id, caller.entry.call_number);
         let answer = match call.action.as_str() {
             "publish" => Box::pin(self.publish_stored(call, &key, caller)).await,
-            _ => caller.unless_cancelled(Box::pin(self.ask(call, &key))).await,
+            _ => {
+                caller
+                    .unless_cancelled(Box::pin(self.ask(call, &key)))
+                    .await
+            }
         };
         self.secrets().mask_answer(answer).map(Reply::from)
     }
 
     async fn diagnose(&self) -> Result<String, String> {
-        let who = self.api.whoami().await.map_err(|error| self.secrets().mask(&error.to_string()))?;
+        let who = self
+            .api
+            .whoami()
+            .await
+            .map_err(|error| self.secrets().mask(&error.to_string()))?;
         Ok(format!(
             "{who} at {}, pushing to {}",
             self.settings.api_url,
-            if self.settings.use_fork { "forks" } else { "the repositories" }
+            if self.settings.use_fork {
+                "forks"
+            } else {
+                "the repositories"
+            }
         ))
     }
 }
@@ -64,13 +85,30 @@ impl GitHub {
         })
     }
 
-    async fn publish_stored(&self, call: &Call, key: &str, caller: &Caller<'_>) -> Result<Value, CallError> {
-        let wit::Publication { branch, message, .. } = &call.arguments()?;
+    async fn publish_stored(
+        &self,
+        call: &Call,
+        key: &str,
+        caller: &Caller<'_>,
+    ) -> Result<Value, CallError> {
+        let wit::Publication {
+            branch, message, ..
+        } = &call.arguments()?;
         let (handle, StoredPatch { base, content }) = call.handle()?;
         let patch = &self.store.blob(&content).await.map_err(CallError::store)?;
         let repository = handle.repository.as_deref().unwrap_or_default();
-        self.publish(Publication { repository, base: &base, patch, branch, message, key }, &caller.cancelled)
-            .await
-            .map(Value::from)
+        self.publish(
+            Publication {
+                repository,
+                base: &base,
+                patch,
+                branch,
+                message,
+                key,
+            },
+            &caller.cancelled,
+        )
+        .await
+        .map(Value::from)
     }
 }

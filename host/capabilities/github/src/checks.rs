@@ -14,7 +14,11 @@ const MAX_ANNOTATIONS: usize = 20;
 const MAX_LOG_BYTES: usize = 512 << 20;
 
 fn seconds(time: &Value) -> Option<u64> {
-    chrono::DateTime::parse_from_rfc3339(time.as_str()?).ok()?.timestamp().try_into().ok()
+    chrono::DateTime::parse_from_rfc3339(time.as_str()?)
+        .ok()?
+        .timestamp()
+        .try_into()
+        .ok()
 }
 
 impl GitHub {
@@ -23,13 +27,19 @@ impl GitHub {
         let (repository, api) = (&asked.repository, self.api.on(&asked.repository));
         let pull = summary_of(&self.pull(repository, asked.number).await?);
         if pull.state != wit::PullState::Open {
-            return Ok(wit::Checks { pull, checks: Vec::new() });
+            return Ok(wit::Checks {
+                pull,
+                checks: Vec::new(),
+            });
         }
         let run = |run: Value| {
             Some(wit::Check {
                 run_id: run["id"].as_u64(),
                 name: self.cut(&run["name"], 200),
-                state: run["conclusion"].as_str().unwrap_or(text_of(&run["status"])).to_owned(),
+                state: run["conclusion"]
+                    .as_str()
+                    .unwrap_or(text_of(&run["status"]))
+                    .to_owned(),
                 is_finished: run["status"] == "completed",
                 since: seconds(&run["created_at"]).or(seconds(&run["started_at"])),
                 description: self.cut(&run["output"]["title"], 200),
@@ -46,48 +56,98 @@ impl GitHub {
             })
         };
         let commit = format!("/repos/{repository}/commits/{}", pull.commit);
-        let mut checks = api.list(&format!("{commit}/check-runs"), &[FULL_PAGES], "/check_runs", run).await?;
-        checks.extend(api.list(&format!("{commit}/status"), &[FULL_PAGES], "/statuses", status).await?);
-        if checks.iter().any(|check| !check.is_finished && check.since.is_none()) {
+        let mut checks = api
+            .list(
+                &format!("{commit}/check-runs"),
+                &[FULL_PAGES],
+                "/check_runs",
+                run,
+            )
+            .await?;
+        checks.extend(
+            api.list(
+                &format!("{commit}/status"),
+                &[FULL_PAGES],
+                "/statuses",
+                status,
+            )
+            .await?,
+        );
+        if checks
+            .iter()
+            .any(|check| !check.is_finished && check.since.is_none())
+        {
             let made = seconds(
-                &api.get(&format!("/repos/{repository}/git/commits/{}", pull.commit)).await?["committer"]["date"],
+                &api.get(&format!("/repos/{repository}/git/commits/{}", pull.commit))
+                    .await?["committer"]["date"],
             );
-            checks.iter_mut().for_each(|check| check.since = check.since.or(made));
+            checks
+                .iter_mut()
+                .for_each(|check| check.since = check.since.or(made));
         }
         Ok(wit::Checks { pull, checks })
     }
 
-    pub(crate) async fn check_details(&self, asked: wit::CheckRun) -> Result<wit::Details, CallError> {
-        let (api, path) =
-            (self.api.on(&asked.repository), format!("/repos/{}/check-runs/{}", asked.repository, asked.id));
+    pub(crate) async fn check_details(
+        &self,
+        asked: wit::CheckRun,
+    ) -> Result<wit::Details, CallError> {
+        let (api, path) = (
+            self.api.on(&asked.repository),
+            format!("/repos/{}/check-runs/{}", asked.repository, asked.id),
+        );
         let run = api.get(&path).await?;
         let line = |note: Value| {
-            let place = format!("{}:{}: {}", text_of(&note["path"]), note["start_line"], text_of(&note["message"]));
-            Some((note["annotation_level"] != "failure", self.cut(&place.into(), 500)))
+            let place = format!(
+                "{}:{}: {}",
+                text_of(&note["path"]),
+                note["start_line"],
+                text_of(&note["message"])
+            );
+            Some((
+                note["annotation_level"] != "failure",
+                self.cut(&place.into(), 500),
+            ))
         };
-        let mut annotations = api.list(&format!("{path}/annotations"), &[FULL_PAGES], "", line).await?;
+        let mut annotations = api
+            .list(&format!("{path}/annotations"), &[FULL_PAGES], "", line)
+            .await?;
         annotations.sort_by_key(|(is_minor, _)| *is_minor);
         // A job of GitHub Actions has the ID of its check run. The permission to read its log is optional.
         let log_tail = match run["app"]["slug"] == "github-actions" {
-            true => self.log_tail(&asked).await.unwrap_or_else(|error| format!("(the log cannot be read: {error})")),
+            true => self
+                .log_tail(&asked)
+                .await
+                .unwrap_or_else(|error| format!("(the log cannot be read: {error})")),
             false => "(this check does not keep its log on GitHub)".into(),
         };
         Ok(wit::Details {
             summary: self.cut(&run["output"]["summary"], 2000),
             text: self.cut(&run["output"]["text"], 2000),
-            annotations: annotations.into_iter().take(MAX_ANNOTATIONS).map(|(_, line)| line).collect(),
+            annotations: annotations
+                .into_iter()
+                .take(MAX_ANNOTATIONS)
+                .map(|(_, line)| line)
+                .collect(),
             log_tail,
         })
     }
 
     async fn log_tail(&self, job: &wit::CheckRun) -> Result<String, CallError> {
         let path = format!("/repos/{}/actions/jobs/{}/logs", job.repository, job.id);
-        let (mut log, mut tail, mut read) = (self.api.on(&job.repository).open(&path).await?, Tail::default(), 0);
+        let (mut log, mut tail, mut read) = (
+            self.api.on(&job.repository).open(&path).await?,
+            Tail::default(),
+            0,
+        );
         while let Some(chunk) = log.chunk().await.map_err(unreachable)? {
             tail.push(&chunk);
             read += chunk.len();
             if read > MAX_LOG_BYTES {
-                return Err(CallError::Failed(format!("it has more than {} MB", MAX_LOG_BYTES >> 20)));
+                return Err(CallError::Failed(format!(
+                    "it has more than {} MB",
+                    MAX_LOG_BYTES >> 20
+                )));
             }
         }
         Ok(last_bytes(&self.secrets().mask(&tail.into_text()), 8000).to_owned())

@@ -26,7 +26,10 @@ pub enum Credentials {
 
 impl Credentials {
     pub fn app(id: &str, pem: &str) -> anyhow::Result<Self> {
-        Ok(Self::App { id: id.to_owned(), key: EncodingKey::from_rsa_pem(pem.as_bytes())? })
+        Ok(Self::App {
+            id: id.to_owned(),
+            key: EncodingKey::from_rsa_pem(pem.as_bytes())?,
+        })
     }
 }
 
@@ -57,11 +60,20 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn new(credentials: Option<Credentials>) -> Self {
-        Self { credentials, minted: Mutex::default(), unexpired: Mutex::default(), minting: Default::default() }
+        Self {
+            credentials,
+            minted: Mutex::default(),
+            unexpired: Mutex::default(),
+            minting: Default::default(),
+        }
     }
 
     fn reusable(&self, path: &str) -> Option<SecretString> {
-        self.minted.lock().get(path).filter(|(_, minted)| minted.elapsed() < REUSE).map(|(token, _)| token.clone())
+        self.minted
+            .lock()
+            .get(path)
+            .filter(|(_, minted)| minted.elapsed() < REUSE)
+            .map(|(token, _)| token.clone())
     }
 
     fn keep(&self, path: String, token: &SecretString) {
@@ -72,7 +84,11 @@ impl Tokens {
     }
 
     pub fn known(&self) -> Vec<String> {
-        self.unexpired.lock().iter().map(|(token, _)| token.expose_secret().to_owned()).collect()
+        self.unexpired
+            .lock()
+            .iter()
+            .map(|(token, _)| token.expose_secret().to_owned())
+            .collect()
     }
 
     /// Whether there was one to forget.
@@ -83,16 +99,20 @@ impl Tokens {
     /// The operator's token, or the JWT with which an App speaks for itself. True for the latter.
     fn own(&self) -> Result<(SecretString, bool), CallError> {
         match &self.credentials {
-            None => {
-                Err(CallError::Failed(format!("GitHub is not set up; set {TOKEN_SETTING}, or AIRLOCK_GITHUB_APP_ID")))
-            }
+            None => Err(CallError::Failed(format!(
+                "GitHub is not set up; set {TOKEN_SETTING}, or AIRLOCK_GITHUB_APP_ID"
+            ))),
             Some(Credentials::Token(token)) => Ok((token.clone(), false)),
             Some(Credentials::App { id, key }) => {
                 let now = chrono::Utc::now().timestamp();
                 let claims = json!({ "iss": id, "iat": now - 60, "exp": now + 540 });
                 let signed = jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, key);
                 Ok((
-                    signed.map_err(|error| CallError::Failed(format!("the App's key cannot sign: {error}")))?.into(),
+                    signed
+                        .map_err(|error| {
+                            CallError::Failed(format!("the App's key cannot sign: {error}"))
+                        })?
+                        .into(),
                     true,
                 ))
             }
@@ -103,14 +123,21 @@ impl Tokens {
 impl Api {
     pub(crate) async fn token(&self, access: Access<'_>) -> Result<SecretString, CallError> {
         let (narrowed, is_name) = match access {
-            Access::Repository(name) => (json!({ "repositories": [name.rsplit('/').next()] }), is_repository(name)),
-            Access::Organization(name) => {
-                (json!({ "permissions": { "vulnerability_alerts": "read" } }), is_repository(&format!("{name}/any")))
-            }
+            Access::Repository(name) => (
+                json!({ "repositories": [name.rsplit('/').next()] }),
+                is_repository(name),
+            ),
+            Access::Organization(name) => (
+                json!({ "permissions": { "vulnerability_alerts": "read" } }),
+                is_repository(&format!("{name}/any")),
+            ),
         };
         let path = access.path();
         if !is_name {
-            return Err(CallError::Invalid(format!("{:?} names nothing on GitHub", shorten(&path, 200))));
+            return Err(CallError::Invalid(format!(
+                "{:?} names nothing on GitHub",
+                shorten(&path, 200)
+            )));
         }
         // Before the lock too, as another repository's minting may be waiting out a rate limit.
         if let Some(token) = self.tokens.reusable(&path) {
@@ -124,9 +151,20 @@ impl Api {
         if !is_app {
             return Ok(own);
         }
-        let installation =
-            json_of(self.send(&own, Method::GET, self.url(&format!("{path}/installation"), &[]), None).await?).await?;
-        let mint = self.url(&format!("/app/installations/{}/access_tokens", installation["id"]), &[]);
+        let installation = json_of(
+            self.send(
+                &own,
+                Method::GET,
+                self.url(&format!("{path}/installation"), &[]),
+                None,
+            )
+            .await?,
+        )
+        .await?;
+        let mint = self.url(
+            &format!("/app/installations/{}/access_tokens", installation["id"]),
+            &[],
+        );
         let token = SecretString::from(text_of(
             &json_of(self.send(&own, Method::POST, mint, Some(&narrowed)).await?).await?["token"],
         ));
@@ -137,8 +175,19 @@ impl Api {
     /// The user's login, or the App's name.
     pub(crate) async fn whoami(&self) -> Result<String, CallError> {
         let (own, is_app) = self.tokens.own()?;
-        let (path, field) = if is_app { ("/app", "name") } else { ("/user", "login") };
-        Ok(text_of(&json_of(self.send(&own, Method::GET, self.url(path, &[]), None).await?).await?[field]).to_owned())
+        let (path, field) = if is_app {
+            ("/app", "name")
+        } else {
+            ("/user", "login")
+        };
+        Ok(text_of(
+            &json_of(
+                self.send(&own, Method::GET, self.url(path, &[]), None)
+                    .await?,
+            )
+            .await?[field],
+        )
+        .to_owned())
     }
 }
 
@@ -152,7 +201,10 @@ mod tests {
         tokens.keep(access.path(), &"first".into());
         tokens.forget(access);
         tokens.keep(access.path(), &"second".into());
-        assert_eq!(tokens.reusable(&access.path()).unwrap().expose_secret(), "second");
+        assert_eq!(
+            tokens.reusable(&access.path()).unwrap().expose_secret(),
+            "second"
+        );
         assert_eq!(tokens.known(), ["first", "second"]);
     }
 }

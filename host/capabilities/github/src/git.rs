@@ -49,23 +49,55 @@ impl GitHub {
     ) -> Result<Snapshot, CallError> {
         let locate = async {
             Ok(match revision {
-                Revision::DefaultBranch => (repository.to_owned(), self.default_branch(repository).await?, None),
+                Revision::DefaultBranch => (
+                    repository.to_owned(),
+                    self.default_branch(repository).await?,
+                    None,
+                ),
                 Revision::Branch(branch) => (repository.to_owned(), branch, None),
                 Revision::Pull(number) => {
                     let head = &self.own_pull(repository, number).await?["head"];
-                    (text_of(&head["repo"]["full_name"]).to_owned(), text_of(&head["ref"]).to_owned(), Some(number))
+                    (
+                        text_of(&head["repo"]["full_name"]).to_owned(),
+                        text_of(&head["ref"]).to_owned(),
+                        Some(number),
+                    )
                 }
             })
         };
-        let (home, branch, pull) = cancelled.run_until_cancelled(locate).await.unwrap_or(Err(CallError::Cancelled))?;
+        let (home, branch, pull) = cancelled
+            .run_until_cancelled(locate)
+            .await
+            .unwrap_or(Err(CallError::Cancelled))?;
         let git = self.git(repository, cancelled).await?;
         let taken = async {
-            let (commit, pack) = (git.fetch_branch(&home, &branch).await?, NamedTempFile::new().map_err(unavailable)?);
-            let job = Job::new(r#"echo "$COMMIT" | git pack-objects -q --revs --delta-base-offset --stdout"#)
-                .with("COMMIT", &commit);
-            let ended = git.machine.run(Job { output: Some((pack.path(), MAX_PACK_BYTES)), ..job }, cancelled).await?;
+            let (commit, pack) = (
+                git.fetch_branch(&home, &branch).await?,
+                NamedTempFile::new().map_err(unavailable)?,
+            );
+            let job = Job::new(
+                r#"echo "$COMMIT" | git pack-objects -q --revs --delta-base-offset --stdout"#,
+            )
+            .with("COMMIT", &commit);
+            let ended = git
+                .machine
+                .run(
+                    Job {
+                        output: Some((pack.path(), MAX_PACK_BYTES)),
+                        ..job
+                    },
+                    cancelled,
+                )
+                .await?;
             git.check("packing the repository", &ended)?;
-            Ok(Snapshot { base: Base { commit, branch, pull }, pack })
+            Ok(Snapshot {
+                base: Base {
+                    commit,
+                    branch,
+                    pull,
+                },
+                pack,
+            })
         };
         let taken = taken.await;
         git.close().await;
@@ -101,7 +133,8 @@ impl Git<'_> {
     /// Gives the commit.
     pub async fn fetch_branch(&self, repository: &str, branch: &str) -> Result<String, CallError> {
         check_branch(branch).map_err(CallError::Invalid)?;
-        self.fetch(repository, &format!("refs/heads/{branch}")).await
+        self.fetch(repository, &format!("refs/heads/{branch}"))
+            .await
     }
 
     pub async fn fetch(&self, repository: &str, revision: &str) -> Result<String, CallError> {
@@ -115,35 +148,59 @@ impl Git<'_> {
 
     /// The only jobs that have the token. It is in no file and no argument.
     pub fn remote<'s>(&self, repository: &str, script: &'s str) -> Job<'s> {
-        let url = format!("{}/{repository}.git", self.github.settings.git_url.as_str().trim_end_matches('/'));
-        let job = Job::new(script).with("URL", &url).with("GIT_TERMINAL_PROMPT", "0").with("GIT_CONFIG_COUNT", "1");
-        job.with("GIT_CONFIG_KEY_0", "http.extraHeader").with("GIT_CONFIG_VALUE_0", &self.authorization)
+        let url = format!(
+            "{}/{repository}.git",
+            self.github.settings.git_url.as_str().trim_end_matches('/')
+        );
+        let job = Job::new(script)
+            .with("URL", &url)
+            .with("GIT_TERMINAL_PROMPT", "0")
+            .with("GIT_CONFIG_COUNT", "1");
+        job.with("GIT_CONFIG_KEY_0", "http.extraHeader")
+            .with("GIT_CONFIG_VALUE_0", &self.authorization)
     }
 
     pub async fn line(&self, doing: &str, job: Job<'_>) -> Result<String, CallError> {
-        Ok(String::from_utf8_lossy(&self.output(doing, job).await?).trim().to_owned())
+        Ok(String::from_utf8_lossy(&self.output(doing, job).await?)
+            .trim()
+            .to_owned())
     }
 
     pub async fn output(&self, doing: &str, job: Job<'_>) -> Result<Vec<u8>, CallError> {
-        let (ended, output) = read_output(&*self.machine, job, MAX_OUTPUT_BYTES, self.cancelled).await?;
+        let (ended, output) =
+            read_output(&*self.machine, job, MAX_OUTPUT_BYTES, self.cancelled).await?;
         self.check(doing, &ended).map(|()| output)
     }
 
     /// Git has one exit code for all causes, so they are told apart by its words.
     fn check(&self, doing: &str, ended: &airlock_machines::Ended) -> Result<(), CallError> {
-        let Some(failure) = ended.failure() else { return Ok(()) };
+        let Some(failure) = ended.failure() else {
+            return Ok(());
+        };
         let said = self.secrets.mask(&ended.tail);
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
-        let reason = format!("{doing} failed, as {failure}: {}", last_bytes(said.trim(), 1000));
+        let reason = format!(
+            "{doing} failed, as {failure}: {}",
+            last_bytes(said.trim(), 1000)
+        );
         Err(match ended.exit {
             Err(Stopped::OutputTooLarge | Stopped::Limit(_)) => CallError::Failed(reason),
-            _ if says(&["could not read Username", "Authentication failed", "error: 403"]) => {
+            _ if says(&[
+                "could not read Username",
+                "Authentication failed",
+                "error: 403",
+            ]) =>
+            {
                 CallError::Denied(format!(
                     "{reason}; {TOKEN_SETTING} is wrong or revoked, or lacks a permission for the repository's contents"
                 ))
             }
-            _ if says(&["couldn't find remote ref", "not our ref", "' not found"]) => CallError::NotFound(reason),
-            _ if says(&["unable to access", "RPC failed", "early EOF", "hung up"]) => CallError::Unavailable(reason),
+            _ if says(&["couldn't find remote ref", "not our ref", "' not found"]) => {
+                CallError::NotFound(reason)
+            }
+            _ if says(&["unable to access", "RPC failed", "early EOF", "hung up"]) => {
+                CallError::Unavailable(reason)
+            }
             _ => CallError::Failed(reason),
         })
     }

@@ -7,7 +7,9 @@ use serde::Serialize;
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
 
-use crate::{CHECK_DETAILS, CHECKS, COMMENT, FIND_BRANCH, FIND_PULLS, FORK, OPEN_PULL, PATCH, PUBLISH};
+use crate::{
+    CHECK_DETAILS, CHECKS, COMMENT, FIND_BRANCH, FIND_PULLS, FORK, OPEN_PULL, PATCH, PUBLISH,
+};
 pub(crate) use airlock::github::github as wit;
 
 wasmtime::component::bindgen!({
@@ -36,7 +38,8 @@ impl wit::Host for Guest {
     }
 
     async fn start_find_branch(&mut self, query: wit::BranchQuery) -> Result<Call> {
-        self.start(on(&query.branch.repository, &FIND_BRANCH, &query)).await
+        self.start(on(&query.branch.repository, &FIND_BRANCH, &query))
+            .await
     }
 
     async fn finish_find_branch(&mut self, call: Call) -> Result<Result<wit::Standing, Error>> {
@@ -69,7 +72,12 @@ impl wit::Host for Guest {
 
     async fn start_publish(&mut self, publication: wit::Publication) -> Result<Call> {
         let request = CallRequest::new(&PUBLISH, "", &publication);
-        self.start(request.using(publication.patch, PATCH).on(Target::Named(publication.branch))).await
+        self.start(
+            request
+                .using(publication.patch, PATCH)
+                .on(Target::Named(publication.branch)),
+        )
+        .await
     }
 
     async fn finish_publish(&mut self, call: Call) -> Result<Result<String, Error>> {
@@ -77,7 +85,11 @@ impl wit::Host for Guest {
     }
 
     async fn start_open_pull(&mut self, proposal: wit::Proposal) -> Result<Call> {
-        self.start(on(&proposal.branch.repository, &OPEN_PULL, &proposal).on(Target::Named(proposal.branch.name))).await
+        self.start(
+            on(&proposal.branch.repository, &OPEN_PULL, &proposal)
+                .on(Target::Named(proposal.branch.name)),
+        )
+        .await
     }
 
     async fn finish_open_pull(&mut self, call: Call) -> Result<Result<wit::Pull, Error>> {
@@ -85,7 +97,8 @@ impl wit::Host for Guest {
     }
 
     async fn start_comment(&mut self, remark: wit::Remark) -> Result<Call> {
-        self.start(on(&remark.pull.repository, &COMMENT, &remark)).await
+        self.start(on(&remark.pull.repository, &COMMENT, &remark))
+            .await
     }
 
     async fn finish_comment(&mut self, call: Call) -> Result<Result<String, Error>> {

@@ -38,8 +38,11 @@ pub const PATCH: &str = "patch";
 /// Every call can be repeated without a duplicate, and may follow an agent's session that was paid for.
 const OUTAGE: Duration = Duration::from_secs(15 * 60);
 /// Its timeout is long enough to wait for the hourly rate limit to reset.
-pub const EXECUTION: Execution =
-    Execution { quick: false, attempts: Execution::attempts_to_outlast(OUTAGE), timeout: Duration::from_secs(75 * 60) };
+pub const EXECUTION: Execution = Execution {
+    quick: false,
+    attempts: Execution::attempts_to_outlast(OUTAGE),
+    timeout: Duration::from_secs(75 * 60),
+};
 
 const NAME: &str = "github";
 const READS: &str = "the pull requests, branches and CI output of its repositories";
@@ -108,7 +111,12 @@ pub struct GitHub {
 }
 
 impl GitHub {
-    pub fn new(settings: GitHubSettings, backend: Arc<dyn Backend>, store: Store, secrets: Secrets) -> Self {
+    pub fn new(
+        settings: GitHubSettings,
+        backend: Arc<dyn Backend>,
+        store: Store,
+        secrets: Secrets,
+    ) -> Self {
         Self {
             api: Api::new(&settings),
             settings,

@@ -41,17 +41,27 @@ impl GitHub {
         publication: Publication<'_>,
         cancelled: &CancellationToken,
     ) -> Result<String, CallError> {
-        let destination =
-            cancelled.run_until_cancelled(self.destination(publication)).await.unwrap_or(Err(CallError::Cancelled))?;
-        let WorkBranch { commit, messages, obstacle } = &destination.branch;
+        let destination = cancelled
+            .run_until_cancelled(self.destination(publication))
+            .await
+            .unwrap_or(Err(CallError::Cancelled))?;
+        let WorkBranch {
+            commit,
+            messages,
+            obstacle,
+        } = &destination.branch;
         match (commit, obstacle) {
             (Some(commit), _)
-                if messages.iter().any(|message| message.trim_end().ends_with(&trailer(publication.key))) =>
+                if messages
+                    .iter()
+                    .any(|message| message.trim_end().ends_with(&trailer(publication.key))) =>
             {
                 return Ok(commit.clone());
             }
             // Adding to a pull request overwrites nothing.
-            (_, Some(obstacle)) if publication.base.pull.is_none() => return Err(CallError::Denied(obstacle.clone())),
+            (_, Some(obstacle)) if publication.base.pull.is_none() => {
+                return Err(CallError::Denied(obstacle.clone()));
+            }
             _ => {}
         }
         let git = self.git(publication.repository, cancelled).await?;
@@ -62,32 +72,61 @@ impl GitHub {
 
     async fn destination(
         &self,
-        Publication { repository, base, branch, .. }: Publication<'_>,
+        Publication {
+            repository,
+            base,
+            branch,
+            ..
+        }: Publication<'_>,
     ) -> Result<Destination, CallError> {
         let (home, target) = match base.pull {
             Some(_) if branch != base.branch => {
-                return Err(CallError::Denied(format!("this patch belongs on `{}`", base.branch)));
+                return Err(CallError::Denied(format!(
+                    "this patch belongs on `{}`",
+                    base.branch
+                )));
             }
             Some(number) => {
                 let pull = self.own_pull(repository, number).await?;
                 if pull["state"] != "open" {
-                    return Err(CallError::Failed(format!("pull request {number} was closed in the meantime")));
+                    return Err(CallError::Failed(format!(
+                        "pull request {number} was closed in the meantime"
+                    )));
                 }
                 let home = text_of(&pull["head"]["repo"]["full_name"]);
                 (
-                    if pull["base"]["repo"]["full_name"] == home { repository } else { home }.to_owned(),
+                    if pull["base"]["repo"]["full_name"] == home {
+                        repository
+                    } else {
+                        home
+                    }
+                    .to_owned(),
                     text_of(&pull["base"]["ref"]).to_owned(),
                 )
             }
             None => {
-                let unforked = || CallError::NotFound(format!("{repository} has no fork yet; `github.fork` makes it"));
-                (self.work_repository(repository).await?.ok_or_else(unforked)?, base.branch.clone())
+                let unforked = || {
+                    CallError::NotFound(format!(
+                        "{repository} has no fork yet; `github.fork` makes it"
+                    ))
+                };
+                (
+                    self.work_repository(repository)
+                        .await?
+                        .ok_or_else(unforked)?,
+                    base.branch.clone(),
+                )
             }
         };
         if branch == target || branch == self.default_branch(repository).await? {
-            return Err(CallError::Denied(format!("`{branch}` takes changes only through a pull request")));
+            return Err(CallError::Denied(format!(
+                "`{branch}` takes changes only through a pull request"
+            )));
         }
-        Ok(Destination { branch: self.work_branch(repository, &home, branch, &target).await?, home })
+        Ok(Destination {
+            branch: self.work_branch(repository, &home, branch, &target).await?,
+            home,
+        })
     }
 
     async fn push(
@@ -96,8 +135,19 @@ impl GitHub {
         publication: Publication<'_>,
         destination: &Destination,
     ) -> Result<String, CallError> {
-        let Publication { repository, base, patch, branch, message, key } = publication;
-        let source = if base.pull.is_some() { &destination.home } else { repository };
+        let Publication {
+            repository,
+            base,
+            patch,
+            branch,
+            message,
+            key,
+        } = publication;
+        let source = if base.pull.is_some() {
+            &destination.home
+        } else {
+            repository
+        };
         let moved = |how: &str| {
             CallError::Failed(format!(
                 "the base branch `{}` has moved since the checkout: {how}; nothing was pushed",
@@ -117,33 +167,56 @@ impl GitHub {
                 return Err(moved("someone has pushed to it"));
             }
             git.fetch(source, &base.commit).await.map_err(gone)?;
-            let theirs =
-                BTreeSet::from_iter(changes(git, &base.commit, &parent).await?.into_iter().map(|entry| entry.path));
+            let theirs = BTreeSet::from_iter(
+                changes(git, &base.commit, &parent)
+                    .await?
+                    .into_iter()
+                    .map(|entry| entry.path),
+            );
             let ours = changes(git, &base.commit, &apply(git, &base.commit, patch).await?).await?;
             if let Some(both) = ours.iter().find(|entry| theirs.contains(&entry.path)) {
-                return Err(moved(&format!("{:?} has changed there too", shorten(&both.path, 200))));
+                return Err(moved(&format!(
+                    "{:?} has changed there too",
+                    shorten(&both.path, 200)
+                )));
             }
         }
         let tree = apply(git, &parent, patch).await?;
-        self.enforce_policy(git, changes(git, &parent, &tree).await?).await?;
+        self.enforce_policy(git, changes(git, &parent, &tree).await?)
+            .await?;
 
         let (Author { name, email }, masked) = (&self.settings.author, git.secrets.mask(message));
         let message = format!("{}\n\n{}\n", text::body(&masked), trailer(key));
         let job = Job {
             input: Input::Bytes(message.as_bytes()),
-            ..Job::new(r#"git -c user.name="$NAME" -c user.email="$EMAIL" commit-tree -p "$PARENT" "$TREE""#)
+            ..Job::new(
+                r#"git -c user.name="$NAME" -c user.email="$EMAIL" commit-tree -p "$PARENT" "$TREE""#,
+            )
         };
         let commit = git
-            .line("committing", job.with("NAME", name).with("EMAIL", email).with("PARENT", &parent).with("TREE", &tree))
+            .line(
+                "committing",
+                job.with("NAME", name)
+                    .with("EMAIL", email)
+                    .with("PARENT", &parent)
+                    .with("TREE", &tree),
+            )
             .await?;
         // The lease fails the push if anyone has written the branch since it was judged.
-        let lease =
-            if base.pull.is_some() { &parent } else { destination.branch.commit.as_deref().unwrap_or_default() };
-        let job =
-            git.remote(&destination.home, r#"git push -q --force-with-lease="$REF:$LEASE" "$URL" "$COMMIT:$REF""#);
+        let lease = if base.pull.is_some() {
+            &parent
+        } else {
+            destination.branch.commit.as_deref().unwrap_or_default()
+        };
+        let job = git.remote(
+            &destination.home,
+            r#"git push -q --force-with-lease="$REF:$LEASE" "$URL" "$COMMIT:$REF""#,
+        );
         git.output(
             &format!("pushing `{branch}`"),
-            job.with("REF", &format!("refs/heads/{branch}")).with("LEASE", lease).with("COMMIT", &commit),
+            job.with("REF", &format!("refs/heads/{branch}"))
+                .with("LEASE", lease)
+                .with("COMMIT", &commit),
         )
         .await?;
         Ok(commit)
@@ -151,14 +224,26 @@ impl GitHub {
 
     async fn enforce_policy(&self, git: &Git<'_>, entries: Vec<Entry>) -> Result<(), CallError> {
         let policy = &self.settings.patches;
-        policy.check_count(entries.len()).map_err(CallError::Denied)?;
+        policy
+            .check_count(entries.len())
+            .map_err(CallError::Denied)?;
         if entries.is_empty() {
             return Err(CallError::Invalid("the patch changes nothing".into()));
         }
         let has_content = |entry: &&Entry| ![SUBMODULE, ABSENT].contains(&entry.new_mode.as_str());
-        let objects = String::from_iter(entries.iter().filter(has_content).map(|entry| format!("{}\n", entry.object)));
-        let job = Job { input: Input::Bytes(objects.as_bytes()), ..Job::new("git cat-file --batch='%(objectsize)'") };
-        let contents = git.output("reading the changed files, which may hold 128 MB,", job).await?;
+        let objects = String::from_iter(
+            entries
+                .iter()
+                .filter(has_content)
+                .map(|entry| format!("{}\n", entry.object)),
+        );
+        let job = Job {
+            input: Input::Bytes(objects.as_bytes()),
+            ..Job::new("git cat-file --batch='%(objectsize)'")
+        };
+        let contents = git
+            .output("reading the changed files, which may hold 128 MB,", job)
+            .await?;
         let mut unread = contents.as_slice();
         for entry in &entries {
             let content = if has_content(&entry) {
@@ -175,7 +260,8 @@ impl GitHub {
             let change = Change {
                 path: entry.path.clone(),
                 is_submodule: entry.old_mode == SUBMODULE || entry.new_mode == SUBMODULE,
-                link_target: (entry.new_mode == LINK).then(|| String::from_utf8_lossy(content).into_owned()),
+                link_target: (entry.new_mode == LINK)
+                    .then(|| String::from_utf8_lossy(content).into_owned()),
             };
             policy.check(&change).map_err(CallError::Denied)?;
         }
@@ -189,8 +275,17 @@ fn trailer(key: &str) -> String {
 
 /// Gives the tree.
 async fn apply(git: &Git<'_>, commit: &str, patch: &[u8]) -> Result<String, CallError> {
-    let job = Job::new(r#"git read-tree "$COMMIT" && git apply --cached --whitespace=nowarn && git write-tree"#);
-    git.line("applying the patch", Job { input: Input::Bytes(patch), ..job.with("COMMIT", commit) }).await
+    let job = Job::new(
+        r#"git read-tree "$COMMIT" && git apply --cached --whitespace=nowarn && git write-tree"#,
+    );
+    git.line(
+        "applying the patch",
+        Job {
+            input: Input::Bytes(patch),
+            ..job.with("COMMIT", commit)
+        },
+    )
+    .await
 }
 
 struct Entry {
@@ -201,18 +296,30 @@ struct Entry {
 }
 
 async fn changes(git: &Git<'_>, from: &str, to: &str) -> Result<Vec<Entry>, CallError> {
-    let job = Job::new(r#"git diff-tree -r -z --no-renames --ignore-submodules=none "$FROM" "$TO""#)
-        .with("FROM", from)
-        .with("TO", to);
+    let job =
+        Job::new(r#"git diff-tree -r -z --no-renames --ignore-submodules=none "$FROM" "$TO""#)
+            .with("FROM", from)
+            .with("TO", to);
     let listing = git.output("listing the changes", job).await?;
     let listing = String::from_utf8_lossy(&listing);
-    let entry = |fields: &[&str]| match (&Vec::from_iter(fields[0].split([':', ' ']))[..], fields.get(1)) {
-        (&["", old, new, _, object, _], Some(&path)) => {
-            Ok(Entry { path: path.into(), old_mode: old.into(), new_mode: new.into(), object: object.into() })
-        }
-        _ => Err(CallError::Failed("git listed the changes in an unknown form".into())),
+    let entry = |fields: &[&str]| match (
+        &Vec::from_iter(fields[0].split([':', ' ']))[..],
+        fields.get(1),
+    ) {
+        (&["", old, new, _, object, _], Some(&path)) => Ok(Entry {
+            path: path.into(),
+            old_mode: old.into(),
+            new_mode: new.into(),
+            object: object.into(),
+        }),
+        _ => Err(CallError::Failed(
+            "git listed the changes in an unknown form".into(),
+        )),
     };
-    Vec::from_iter(listing.split_terminator('\0')).chunks(2).map(entry).collect()
+    Vec::from_iter(listing.split_terminator('\0'))
+        .chunks(2)
+        .map(entry)
+        .collect()
 }
 
 /// Each is a line with its size, and then its bytes and a newline.

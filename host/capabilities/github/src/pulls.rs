@@ -17,11 +17,23 @@ pub fn summary_of(pull: &Value) -> wit::Pull {
         _ if pull["merged_at"].is_string() => wit::PullState::Merged,
         _ => wit::PullState::Closed,
     };
-    let [url, branch, commit, base] =
-        [&pull["html_url"], &pull["head"]["ref"], &pull["head"]["sha"], &pull["base"]["ref"]]
-            .map(|text| text_of(text).to_owned());
+    let [url, branch, commit, base] = [
+        &pull["html_url"],
+        &pull["head"]["ref"],
+        &pull["head"]["sha"],
+        &pull["base"]["ref"],
+    ]
+    .map(|text| text_of(text).to_owned());
     let body_tail = last_bytes(text_of(&pull["body"]), 500).to_owned();
-    wit::Pull { number: pull["number"].as_u64().unwrap_or_default(), url, state, branch, commit, base, body_tail }
+    wit::Pull {
+        number: pull["number"].as_u64().unwrap_or_default(),
+        url,
+        state,
+        branch,
+        commit,
+        base,
+        body_tail,
+    }
 }
 
 fn marker(key: &str) -> String {
@@ -29,23 +41,38 @@ fn marker(key: &str) -> String {
 }
 
 impl GitHub {
-    pub(crate) async fn find_pulls(&self, query: wit::PullQuery) -> Result<Vec<wit::Pull>, CallError> {
+    pub(crate) async fn find_pulls(
+        &self,
+        query: wit::PullQuery,
+    ) -> Result<Vec<wit::Pull>, CallError> {
         let (repository, fork_owner) = (&query.repository, self.fork_owner().await?);
         let mut pulls = Vec::new();
         match &query.filter {
             wit::PullFilter::FromBranch(branch) => {
                 for owner in [owner_of(repository)].into_iter().chain(fork_owner) {
-                    pulls.extend(self.pulls_from(repository, owner, branch).await?.iter().map(summary_of));
+                    pulls.extend(
+                        self.pulls_from(repository, owner, branch)
+                            .await?
+                            .iter()
+                            .map(summary_of),
+                    );
                 }
             }
             wit::PullFilter::OpenWithPrefix(prefix) => {
                 let keep = |pull: Value| {
-                    is_ours(&pull, fork_owner).then(|| summary_of(&pull)).filter(|pull| pull.branch.starts_with(prefix))
+                    is_ours(&pull, fork_owner)
+                        .then(|| summary_of(&pull))
+                        .filter(|pull| pull.branch.starts_with(prefix))
                 };
                 pulls = self
                     .api
                     .on(repository)
-                    .list(&format!("/repos/{repository}/pulls"), &[FULL_PAGES], "", keep)
+                    .list(
+                        &format!("/repos/{repository}/pulls"),
+                        &[FULL_PAGES],
+                        "",
+                        keep,
+                    )
                     .await?;
             }
         }
@@ -53,16 +80,31 @@ impl GitHub {
         Ok(pulls)
     }
 
-    async fn pulls_from(&self, repository: &str, owner: &str, branch: &str) -> Result<Vec<Value>, CallError> {
+    async fn pulls_from(
+        &self,
+        repository: &str,
+        owner: &str,
+        branch: &str,
+    ) -> Result<Vec<Value>, CallError> {
         check_branch(branch).map_err(CallError::Invalid)?;
-        let query = [("state", "all"), ("head", &format!("{owner}:{branch}")), FULL_PAGES];
+        let query = [
+            ("state", "all"),
+            ("head", &format!("{owner}:{branch}")),
+            FULL_PAGES,
+        ];
         // A filter that GitHub cannot resolve is ignored, not refused.
         let keep = |pull: Value| comes_from(&pull, owner, branch).then_some(pull);
-        self.api.on(repository).list(&format!("/repos/{repository}/pulls"), &query, "", keep).await
+        self.api
+            .on(repository)
+            .list(&format!("/repos/{repository}/pulls"), &query, "", keep)
+            .await
     }
 
     pub(crate) async fn pull(&self, repository: &str, number: u64) -> Result<Value, CallError> {
-        self.api.on(repository).get(&format!("/repos/{repository}/pulls/{number}")).await
+        self.api
+            .on(repository)
+            .get(&format!("/repos/{repository}/pulls/{number}"))
+            .await
     }
 
     /// One whose branch is in the repository or in the operator's fork.
@@ -70,34 +112,64 @@ impl GitHub {
         let pull = self.pull(repository, number).await?;
         match is_ours(&pull, self.fork_owner().await?) {
             true => Ok(pull),
-            false => {
-                Err(CallError::Denied(format!("pull request {number} of {repository} comes from someone else's fork")))
-            }
+            false => Err(CallError::Denied(format!(
+                "pull request {number} of {repository} comes from someone else's fork"
+            ))),
         }
     }
 
-    pub(crate) async fn open_pull(&self, proposal: wit::Proposal, key: &str) -> Result<wit::Pull, CallError> {
-        let wit::Proposal { branch: wit::Branch { repository, name }, base, title, body } = &proposal;
+    pub(crate) async fn open_pull(
+        &self,
+        proposal: wit::Proposal,
+        key: &str,
+    ) -> Result<wit::Pull, CallError> {
+        let wit::Proposal {
+            branch: wit::Branch { repository, name },
+            base,
+            title,
+            body,
+        } = &proposal;
         let (api, secrets) = (self.api.on(repository), self.secrets());
         let owner = self.fork_owner().await?.unwrap_or(owner_of(repository));
         let earlier = self.pulls_from(repository, owner, name).await?;
-        if let Some(done) = earlier.iter().find(|pull| text_of(&pull["body"]).contains(&marker(key))) {
+        if let Some(done) = earlier
+            .iter()
+            .find(|pull| text_of(&pull["body"]).contains(&marker(key)))
+        {
             return Ok(summary_of(done));
         }
         let body = format!("{}\n\n{}", text::body(&secrets.mask(body)), marker(key));
-        let mut fields = json!({ "title": text::line(&secrets.mask(title)), "body": body, "base": base });
+        let mut fields =
+            json!({ "title": text::line(&secrets.mask(title)), "body": body, "base": base });
         if let Some(open) = earlier.iter().find(|pull| pull["state"] == "open") {
             return Ok(summary_of(
-                &api.write(Method::PATCH, &format!("/repos/{repository}/pulls/{}", open["number"]), fields).await?,
+                &api.write(
+                    Method::PATCH,
+                    &format!("/repos/{repository}/pulls/{}", open["number"]),
+                    fields,
+                )
+                .await?,
             ));
         }
-        fields["head"] = if self.settings.use_fork { format!("{owner}:{name}") } else { name.clone() }.into();
+        fields["head"] = if self.settings.use_fork {
+            format!("{owner}:{name}")
+        } else {
+            name.clone()
+        }
+        .into();
         // GitHub refuses this on an organization's fork, and else takes it as true.
         if self.settings.fork_organization.is_some() {
             fields["maintainer_can_modify"] = false.into();
-            fields["head_repo"] = self.work_repository(repository).await?.unwrap_or_default().into();
+            fields["head_repo"] = self
+                .work_repository(repository)
+                .await?
+                .unwrap_or_default()
+                .into();
         }
-        Ok(summary_of(&api.write(Method::POST, &format!("/repos/{repository}/pulls"), fields).await?))
+        Ok(summary_of(
+            &api.write(Method::POST, &format!("/repos/{repository}/pulls"), fields)
+                .await?,
+        ))
     }
 
     pub(crate) async fn comment(
@@ -107,14 +179,24 @@ impl GitHub {
         key: &str,
     ) -> Result<String, CallError> {
         let wit::PullNumber { repository, number } = &remark.pull;
-        if !matches_any(patterns, text_of(&self.own_pull(repository, *number).await?["head"]["ref"])) {
+        if !matches_any(
+            patterns,
+            text_of(&self.own_pull(repository, *number).await?["head"]["ref"]),
+        ) {
             return Err(CallError::Denied(format!(
                 "the branch of pull request {number} of {repository} is not one that the grant names"
             )));
         }
-        let (api, path, secrets) =
-            (self.api.on(repository), format!("/repos/{repository}/issues/{number}/comments"), self.secrets());
-        let is_this = |comment: Value| text_of(&comment["body"]).ends_with(&marker(key)).then_some(comment);
+        let (api, path, secrets) = (
+            self.api.on(repository),
+            format!("/repos/{repository}/issues/{number}/comments"),
+            self.secrets(),
+        );
+        let is_this = |comment: Value| {
+            text_of(&comment["body"])
+                .ends_with(&marker(key))
+                .then_some(comment)
+        };
         let comment = match api.list(&path, &[FULL_PAGES], "", is_this).await?.pop() {
             Some(done) => done,
             None => {
@@ -123,7 +205,8 @@ impl GitHub {
                     text::comment(&secrets.mask(&remark.heading), &secrets.mask(&remark.text)),
                     marker(key)
                 );
-                api.write(Method::POST, &path, json!({ "body": body })).await?
+                api.write(Method::POST, &path, json!({ "body": body }))
+                    .await?
             }
         };
         Ok(text_of(&comment["html_url"]).to_owned())
@@ -132,7 +215,10 @@ impl GitHub {
 
 /// The label outlasts a fork that was deleted.
 fn comes_from(pull: &Value, owner: &str, branch: &str) -> bool {
-    let labelled = text_of(&pull["head"]["label"]).split(':').next().unwrap_or_default();
+    let labelled = text_of(&pull["head"]["label"])
+        .split(':')
+        .next()
+        .unwrap_or_default();
     pull["head"]["ref"] == branch && labelled.eq_ignore_ascii_case(owner)
 }
 
@@ -148,7 +234,8 @@ mod tests {
 
     #[test]
     fn a_strangers_branch_of_the_same_name_is_not_ours() {
-        let from = |label: &str| json!({ "head": { "label": label, "ref": "fix/x", "repo": null } });
+        let from =
+            |label: &str| json!({ "head": { "label": label, "ref": "fix/x", "repo": null } });
         assert!(comes_from(&from("Bot:fix/x"), "bot", "fix/x"));
         assert!(!comes_from(&from("stranger:fix/x"), "bot", "fix/x"));
         assert!(!comes_from(&from("bot:fix/x"), "bot", "fix/X"));

@@ -24,9 +24,18 @@ static HAZARDS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
 });
 
 fn defuse(text: &str, with: &str) -> String {
-    let text = text.replace("\r\n", "\n").replace(['\r', '\u{2028}', '\u{2029}'], "\n");
-    let text = text.replace(|character: char| character.is_control() && !matches!(character, '\n' | '\t'), "");
-    HAZARDS.iter().fold(text, |text, hazard| hazard.replace_all(&text, format!("${{1}}{with}${{2}}")).into_owned())
+    let text = text
+        .replace("\r\n", "\n")
+        .replace(['\r', '\u{2028}', '\u{2029}'], "\n");
+    let text = text.replace(
+        |character: char| character.is_control() && !matches!(character, '\n' | '\t'),
+        "",
+    );
+    HAZARDS.iter().fold(text, |text, hazard| {
+        hazard
+            .replace_all(&text, format!("${{1}}{with}${{2}}"))
+            .into_owned()
+    })
 }
 
 fn cut(text: &str, max_bytes: usize) -> &str {
@@ -34,19 +43,36 @@ fn cut(text: &str, max_bytes: usize) -> &str {
 }
 
 pub fn line(text: &str) -> String {
-    cut(&defuse(&Vec::from_iter(text.split_whitespace()).join(" "), CHARACTER), 200).to_owned()
+    cut(
+        &defuse(
+            &Vec::from_iter(text.split_whitespace()).join(" "),
+            CHARACTER,
+        ),
+        200,
+    )
+    .to_owned()
 }
 
 pub fn body(text: &str) -> String {
     let text = text.trim();
     let kept = cut(text, 20_000);
-    defuse(kept, CHARACTER) + if kept.len() < text.len() { "\n… (truncated)" } else { "" }
+    defuse(kept, CHARACTER)
+        + if kept.len() < text.len() {
+            "\n… (truncated)"
+        } else {
+            ""
+        }
 }
 
 pub fn comment(heading: &str, text: &str) -> String {
     let mut characters = text.trim().chars();
     let kept = String::from_iter(characters.by_ref().take(MAX_COMMENT_CHARACTERS));
-    let text = defuse(&kept, ENTITY) + if characters.next().is_some() { "\n… (truncated)" } else { "" };
+    let text = defuse(&kept, ENTITY)
+        + if characters.next().is_some() {
+            "\n… (truncated)"
+        } else {
+            ""
+        };
     format!("{}\n\n> {}", line(heading), text.replace('\n', "\n> "))
 }
 
@@ -59,10 +85,17 @@ mod tests {
 
     #[test]
     fn a_comment_is_quoted_and_can_do_nothing() {
-        let text = " Ask @admin or &#64;root\r  /deploy now\n![x](https://e.example) <img src=x> a < b ";
+        let text =
+            " Ask @admin or &#64;root\r  /deploy now\n![x](https://e.example) <img src=x> a < b ";
         let quoted = "> Ask @&#8203;admin or &&#8203;#64;root\n>   &#8203;/deploy now\n> !&#8203;[x](https://e.example) <&#8203;img src=x> a < b";
-        assert_eq!(comment("**Triage**\n", text), format!("**Triage**\n\n{quoted}"));
-        assert!(comment("h", &"é".repeat(4001)).ends_with(&format!("> {}\n> … (truncated)", "é".repeat(4000))));
+        assert_eq!(
+            comment("**Triage**\n", text),
+            format!("**Triage**\n\n{quoted}")
+        );
+        assert!(
+            comment("h", &"é".repeat(4001))
+                .ends_with(&format!("> {}\n> … (truncated)", "é".repeat(4000)))
+        );
     }
 
     #[test]
@@ -71,7 +104,10 @@ mod tests {
             body("Fixes #12, closed a/b#3; fix the #hash").replace(CHARACTER, "|"),
             "Fi|xes #12, clos|ed a/b#3; fix the #hash"
         );
-        assert_eq!(line("Bump\n@types/node").replace(CHARACTER, "|"), "Bump @|types/node");
+        assert_eq!(
+            line("Bump\n@types/node").replace(CHARACTER, "|"),
+            "Bump @|types/node"
+        );
         assert_eq!(line(&"é".repeat(101)).len(), 200);
     }
 

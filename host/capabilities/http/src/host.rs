@@ -24,11 +24,20 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
 impl wit::Host for Guest {
     async fn start_send(&mut self, request: wit::Request) -> Result<Call> {
         // What is no URL names no host, and so is refused by the activity.
-        let host = request.url.parse().ok().as_ref().and_then(target_of).map(Target::Named);
-        let secret =
-            request.secret.as_ref().map(|name| Target::Named(format!("{}{name}", airlock_policy::Grant::SECRET)));
+        let host = request
+            .url
+            .parse()
+            .ok()
+            .as_ref()
+            .and_then(target_of)
+            .map(Target::Named);
+        let secret = request
+            .secret
+            .as_ref()
+            .map(|name| Target::Named(format!("{}{name}", airlock_policy::Grant::SECRET)));
         let call = CallRequest::new(&ACTIONS[request.method as usize], "", &request);
-        self.start(host.into_iter().chain(secret).fold(call, CallRequest::on)).await
+        self.start(host.into_iter().chain(secret).fold(call, CallRequest::on))
+            .await
     }
 
     async fn finish_send(&mut self, call: Call) -> Result<Result<wit::Response, Error>> {

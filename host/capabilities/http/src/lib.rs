@@ -32,7 +32,11 @@ const fn action(name: &'static str, attempts: u32) -> Action {
         reaches: "the hosts in its http grants",
         credential: None,
         permission: "workflows:write",
-        execution: Execution { quick: false, attempts, timeout: Duration::from_secs(120) },
+        execution: Execution {
+            quick: false,
+            attempts,
+            timeout: Duration::from_secs(120),
+        },
     }
 }
 
@@ -96,14 +100,22 @@ impl Capability for Http {
 
     /// No pattern stands for a secret: an approver must have seen its name.
     fn screen(&self, call: &Call) -> Result<(), String> {
-        match call.arguments["secret"].as_str().map(|name| format!("{}{name}", Grant::SECRET)) {
-            Some(secret) if !call.patterns.contains(&secret) => Err(format!("the grant must name {secret:?} in full")),
+        match call.arguments["secret"]
+            .as_str()
+            .map(|name| format!("{}{name}", Grant::SECRET))
+        {
+            Some(secret) if !call.patterns.contains(&secret) => {
+                Err(format!("the grant must name {secret:?} in full"))
+            }
             _ => Ok(()),
         }
     }
 
     fn attempts(&self, call: &Call, action: &Action) -> u32 {
-        if call.arguments["idempotency_key"].as_str().is_some_and(|key| !key.is_empty()) {
+        if call.arguments["idempotency_key"]
+            .as_str()
+            .is_some_and(|key| !key.is_empty())
+        {
             ATTEMPTS
         } else {
             action.execution.attempts
@@ -111,16 +123,28 @@ impl Capability for Http {
     }
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
-        let (request, policy): (Request, _) =
-            (call.arguments()?, (self.policy)().map_err(|error| CallError::Failed(format!("{error:#}")))?);
+        let (request, policy): (Request, _) = (
+            call.arguments()?,
+            (self.policy)().map_err(|error| CallError::Failed(format!("{error:#}")))?,
+        );
         let may_repeat = self.attempts(call, &ACTIONS[request.method as usize]) > 1;
-        let exchange = Exchange { http: self, call, policy: &policy, request: &request, may_repeat };
+        let exchange = Exchange {
+            http: self,
+            call,
+            policy: &policy,
+            request: &request,
+            may_repeat,
+        };
         caller.unless_cancelled(exchange.run()).await
     }
 
     async fn diagnose(&self) -> Result<String, String> {
         let policy = (self.policy)().map_err(|error| format!("{error:#}"))?;
-        match policy.secrets.values().find_map(|secret| secret.value.as_ref().err()) {
+        match policy
+            .secrets
+            .values()
+            .find_map(|secret| secret.value.as_ref().err())
+        {
             Some(reason) => Err(reason.clone()),
             None => Ok(format!("the policy has {} secret(s)", policy.secrets.len())),
         }

@@ -57,8 +57,9 @@ impl BuiltIn for Graph {
 
     fn check(&self, parameters: &Map<String, Value>) -> Result<(), String> {
         self.schema().check_parameters(parameters)?;
-        let Parameters { cypher, parameters, .. } =
-            Parameters::deserialize(parameters).map_err(|error| error.to_string())?;
+        let Parameters {
+            cypher, parameters, ..
+        } = Parameters::deserialize(parameters).map_err(|error| error.to_string())?;
         let mut names = BTreeSet::new();
         for Binding { name, .. } in parameters.iter().flatten() {
             if name.trim().is_empty() || name == INPUT || !names.insert(name) {
@@ -71,13 +72,27 @@ impl BuiltIn for Graph {
     }
 
     async fn run(&self, mut call: BuiltInCall) -> Result<Produced, CallError> {
-        let Parameters { cypher, parameters, max_rows } = call.take_parameters()?;
-        let mut parameters: Map<_, _> =
-            parameters.into_iter().flatten().map(|Binding { name, value }| (name, value)).collect();
+        let Parameters {
+            cypher,
+            parameters,
+            max_rows,
+        } = call.take_parameters()?;
+        let mut parameters: Map<_, _> = parameters
+            .into_iter()
+            .flatten()
+            .map(|Binding { name, value }| (name, value))
+            .collect();
         parameters.extend(call.take_input().map(|input| (INPUT.to_owned(), input)));
-        let query =
-            Query { cypher, parameters, max_rows: max_rows.map(NonZeroUsize::get), max_bytes: call.result_bytes };
+        let query = Query {
+            cypher,
+            parameters,
+            max_rows: max_rows.map(NonZeroUsize::get),
+            max_bytes: call.result_bytes,
+        };
         let (rows, cut) = self.read(&query).await?;
-        Ok(Produced { output: rows.into(), dropped: Vec::from_iter(cut) })
+        Ok(Produced {
+            output: rows.into(),
+            dropped: Vec::from_iter(cut),
+        })
     }
 }

@@ -46,20 +46,45 @@ impl Capability for Graph {
     }
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
-        let Arguments { cypher, parameters, max_rows } = call.arguments()?;
+        let Arguments {
+            cypher,
+            parameters,
+            max_rows,
+        } = call.arguments()?;
         let parameters = match json::parse(&parameters) {
             Ok(Value::Object(parameters)) => parameters,
-            Ok(_) => return Err(CallError::Invalid("the query's parameters must be an object".into())),
-            Err(reason) => return Err(CallError::Invalid(format!("the query's parameter object {reason}"))),
+            Ok(_) => {
+                return Err(CallError::Invalid(
+                    "the query's parameters must be an object".into(),
+                ));
+            }
+            Err(reason) => {
+                return Err(CallError::Invalid(format!(
+                    "the query's parameter object {reason}"
+                )));
+            }
         };
-        let query =
-            Query { cypher, parameters, max_rows: max_rows.map(|rows| rows as usize), max_bytes: call.result_bytes };
+        let query = Query {
+            cypher,
+            parameters,
+            max_rows: max_rows.map(|rows| rows as usize),
+            max_bytes: call.result_bytes,
+        };
         let (rows, cut) = caller.unless_cancelled(self.read(&query)).await?;
-        let value = json!(Answer { rows, truncated: cut.is_some() });
-        Ok(Reply { value, handles: Vec::new(), dropped: Vec::from_iter(cut) })
+        let value = json!(Answer {
+            rows,
+            truncated: cut.is_some()
+        });
+        Ok(Reply {
+            value,
+            handles: Vec::new(),
+            dropped: Vec::from_iter(cut),
+        })
     }
 
     async fn diagnose(&self) -> Result<String, String> {
-        self.describe_server().await.map_err(|error| error.to_string())
+        self.describe_server()
+            .await
+            .map_err(|error| error.to_string())
     }
 }

@@ -48,7 +48,12 @@ pub struct Query {
 impl Graph {
     pub fn new(settings: GraphSettings) -> Result<Self, String> {
         let address = Address::parse(&settings.uri)?;
-        Ok(Self { settings, address, idle: Mutex::default(), places: Semaphore::new(MAX_CONNECTIONS) })
+        Ok(Self {
+            settings,
+            address,
+            idle: Mutex::default(),
+            places: Semaphore::new(MAX_CONNECTIONS),
+        })
     }
 
     pub fn check_read_only(&self, cypher: &str) -> Result<(), String> {
@@ -56,18 +61,31 @@ impl Graph {
     }
 
     /// The rows, and what cut them if anything did.
-    pub(crate) async fn read(&self, query: &Query) -> Result<(Vec<Value>, Option<String>), CallError> {
+    pub(crate) async fn read(
+        &self,
+        query: &Query,
+    ) -> Result<(Vec<Value>, Option<String>), CallError> {
         self.read_up_to(self.settings.max_rows, query).await
     }
 
-    pub async fn read_up_to(&self, cap: usize, query: &Query) -> Result<(Vec<Value>, Option<String>), CallError> {
-        self.check_read_only(&query.cypher).map_err(CallError::Denied)?;
+    pub async fn read_up_to(
+        &self,
+        cap: usize,
+        query: &Query,
+    ) -> Result<(Vec<Value>, Option<String>), CallError> {
+        self.check_read_only(&query.cypher)
+            .map_err(CallError::Denied)?;
         let timeout = self.settings.timeout;
         let (max_rows, rows_limit) = match query.max_rows {
             Some(asked) if asked < cap => (asked, "max_rows"),
             _ => (cap, QUERY_ROWS_SETTING),
         };
-        let Query { cypher, parameters, max_bytes, .. } = query;
+        let Query {
+            cypher,
+            parameters,
+            max_bytes,
+            ..
+        } = query;
         let read = Read {
             cypher,
             parameters,
@@ -79,7 +97,9 @@ impl Graph {
 
         let _place = self.places.acquire().await;
         let finished = tokio::time::timeout(timeout, self.read_on_any_connection(&read)).await;
-        let (rows, cut) = finished.unwrap_or(Err(BoltError::TimedOut)).map_err(|error| self.explain(error))?;
+        let (rows, cut) = finished
+            .unwrap_or(Err(BoltError::TimedOut))
+            .map_err(|error| self.explain(error))?;
         let cut = cut.map(|cut| match cut {
             Cut::Rows => format!("the query's result was cut after {max_rows} rows by {rows_limit} (row_limit)"),
             Cut::Bytes => format!(
@@ -92,7 +112,10 @@ impl Graph {
 
     /// A connection goes back to the pool only after a clean rollback. Dropping one, on an error, a
     /// timeout or a cancellation, closes it, and the server then rolls back by itself.
-    async fn read_on_any_connection(&self, read: &Read<'_>) -> Result<(Vec<Value>, Option<Cut>), BoltError> {
+    async fn read_on_any_connection(
+        &self,
+        read: &Read<'_>,
+    ) -> Result<(Vec<Value>, Option<Cut>), BoltError> {
         loop {
             let idle = self.take_idle();
             let was_idle = idle.is_some();
@@ -104,7 +127,9 @@ impl Graph {
                 // The server closed it while it was idle, and so probably the others too.
                 Err(BoltError::Io(_)) if was_idle => self.idle.lock().clear(),
                 // The server's own copy of the login is too old, and a new connection renews it.
-                Err(BoltError::Server { code, .. }) if was_idle && code.ends_with(".AuthorizationExpired") => {
+                Err(BoltError::Server { code, .. })
+                    if was_idle && code.ends_with(".AuthorizationExpired") =>
+                {
                     self.idle.lock().clear()
                 }
                 Ok((rows, None)) => {
@@ -123,15 +148,27 @@ impl Graph {
     }
 
     async fn connect(&self) -> Result<Connection, BoltError> {
-        let credentials = self.settings.user.as_deref().map(|user| (user, self.settings.password.expose_secret()));
-        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, Connection::open(&self.address, credentials));
+        let credentials = self
+            .settings
+            .user
+            .as_deref()
+            .map(|user| (user, self.settings.password.expose_secret()));
+        let connecting = tokio::time::timeout(
+            CONNECT_TIMEOUT,
+            Connection::open(&self.address, credentials),
+        );
         connecting.await.map_err(std::io::Error::from)?
     }
 
     pub(crate) async fn describe_server(&self) -> Result<String, CallError> {
         let connection = self.connect().await.map_err(|error| self.explain(error))?;
-        self.read(&Query { cypher: "RETURN 1".into(), parameters: Map::new(), max_rows: None, max_bytes: 1024 })
-            .await?;
+        self.read(&Query {
+            cypher: "RETURN 1".into(),
+            parameters: Map::new(),
+            max_rows: None,
+            max_bytes: 1024,
+        })
+        .await?;
         Ok(format!("{} at {}", connection.server(), self.settings.uri))
     }
 

@@ -23,14 +23,25 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
 
 impl query::Host for Guest {
     async fn start_read(&mut self, request: Request) -> Result<Call> {
-        let Request { cypher, parameters, max_rows } = request;
-        let arguments = Arguments { cypher, parameters, max_rows };
-        self.start(CallRequest::new(&READ, &arguments.cypher, &arguments)).await
+        let Request {
+            cypher,
+            parameters,
+            max_rows,
+        } = request;
+        let arguments = Arguments {
+            cypher,
+            parameters,
+            max_rows,
+        };
+        self.start(CallRequest::new(&READ, &arguments.cypher, &arguments))
+            .await
     }
 
     async fn finish_read(&mut self, call: Call) -> Result<Result<Rows, Error>> {
         let answer = self.finish_as(call, &READ).await?;
-        Ok(answer
-            .map(|Answer { rows, truncated }| Rows { rows: rows.iter().map(Value::to_string).collect(), truncated }))
+        Ok(answer.map(|Answer { rows, truncated }| Rows {
+            rows: rows.iter().map(Value::to_string).collect(),
+            truncated,
+        }))
     }
 }

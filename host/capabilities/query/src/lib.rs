@@ -23,5 +23,9 @@ const READ: Action = Action {
     reaches: "the whole graph",
     credential: Some("NEO4J_PASSWORD"),
     permission: "query:execute",
-    execution: Execution { quick: true, attempts: 3, timeout: Duration::from_secs(300) },
+    execution: Execution {
+        quick: true,
+        attempts: 3,
+        timeout: Duration::from_secs(300),
+    },
 };

@@ -8,19 +8,26 @@ use crate::graph::Query;
 use crate::{Graph, cypher};
 
 const MAX_SYNCS: usize = 100_000;
-const SYNCS: &str =
-    "MATCH (s:SyncMetadata) RETURN [s.grouptype, s.syncedtype, s.groupid] AS key, s.lastupdated AS updated";
+const SYNCS: &str = "MATCH (s:SyncMetadata) RETURN [s.grouptype, s.syncedtype, s.groupid] AS key, s.lastupdated AS updated";
 
 #[async_trait]
 impl GraphAccess for Graph {
     fn parameters_of(&self, query: &str) -> Result<Vec<String>, String> {
-        self.check_read_only(query).map(|()| cypher::parameters(query))
+        self.check_read_only(query)
+            .map(|()| cypher::parameters(query))
     }
 
     async fn syncs(&self) -> Result<Vec<GraphSync>, CallError> {
-        let query = Query { cypher: SYNCS.into(), parameters: Map::new(), max_rows: None, max_bytes: 64 << 20 };
+        let query = Query {
+            cypher: SYNCS.into(),
+            parameters: Map::new(),
+            max_rows: None,
+            max_bytes: 64 << 20,
+        };
         let (rows, None) = self.read_up_to(MAX_SYNCS, &query).await? else {
-            return Err(CallError::Failed(format!("the graph has more than {MAX_SYNCS} SyncMetadata nodes")));
+            return Err(CallError::Failed(format!(
+                "the graph has more than {MAX_SYNCS} SyncMetadata nodes"
+            )));
         };
         let sync = |row: &Value| {
             Some(GraphSync {

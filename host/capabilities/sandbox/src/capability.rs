@@ -13,8 +13,8 @@ use wasmtime::component::Linker;
 
 use crate::host::{self, wit};
 use crate::{
-    AGENT, CHECK_OUT, CHECKOUT, COMMAND, CREATE, INSTALL, MAX_LIFETIME, NAME, PATCH, READ_FILE, SANDBOX, Sandboxes,
-    WRITE_FILE,
+    AGENT, CHECK_OUT, CHECKOUT, COMMAND, CREATE, INSTALL, MAX_LIFETIME, NAME, PATCH, READ_FILE,
+    SANDBOX, Sandboxes, WRITE_FILE,
 };
 
 /// The key of a sandbox's handle and, with a base, of a checkout's.
@@ -35,7 +35,9 @@ impl Capability for Sandboxes {
     }
 
     fn actions(&self) -> &'static [Action] {
-        &[CREATE, INSTALL, CHECK_OUT, COMMAND, READ_FILE, WRITE_FILE, AGENT, PATCH]
+        &[
+            CREATE, INSTALL, CHECK_OUT, COMMAND, READ_FILE, WRITE_FILE, AGENT, PATCH,
+        ]
     }
 
     fn link(&self, linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
@@ -47,7 +49,11 @@ impl Capability for Sandboxes {
             Ok((value, handle)) => (Ok(value), handle),
             Err(error) => (Err(error), None),
         };
-        Ok(Reply { value: self.secrets.mask_answer(value)?, handles: Vec::from_iter(handle), dropped: Vec::new() })
+        Ok(Reply {
+            value: self.secrets.mask_answer(value)?,
+            handles: Vec::from_iter(handle),
+            dropped: Vec::new(),
+        })
     }
 
     async fn release(&self, handle: &Handle) {
@@ -59,14 +65,25 @@ impl Capability for Sandboxes {
     }
 
     async fn diagnose(&self) -> Result<String, String> {
-        Ok(format!("{}; {}", self.backend.diagnose().await?, self.describe_agent()?))
+        Ok(format!(
+            "{}; {}",
+            self.backend.diagnose().await?,
+            self.describe_agent()?
+        ))
     }
 }
 
 impl Sandboxes {
-    async fn act(&self, call: &Call, caller: &Caller<'_>) -> Result<(Value, Option<Handle>), CallError> {
+    async fn act(
+        &self,
+        call: &Call,
+        caller: &Caller<'_>,
+    ) -> Result<(Value, Option<Handle>), CallError> {
         if call.action == CREATE.name {
-            return Ok((Value::Null, Some(self.create(call.arguments()?, caller).await?)));
+            return Ok((
+                Value::Null,
+                Some(self.create(call.arguments()?, caller).await?),
+            ));
         }
         let (used, Place { machine: id, base }) = call.handle()?;
         let (machine, cancelled) = (&*self.backend.find(&id).await?, &caller.cancelled);
@@ -74,17 +91,32 @@ impl Sandboxes {
             "install" => json!(self.install(machine, caller).await?),
             "command" => json!(self.command(machine, call.arguments()?, caller).await?),
             "agent" => json!(self.run_agent(machine, call.arguments()?, caller).await?),
-            "read_file" => json!(self.read_file(machine, &call.arguments::<String>()?, cancelled).await?),
-            "write_file" => json!(self.write_file(machine, call.arguments()?, cancelled).await?),
+            "read_file" => json!(
+                self.read_file(machine, &call.arguments::<String>()?, cancelled)
+                    .await?
+            ),
+            "write_file" => json!(
+                self.write_file(machine, call.arguments()?, cancelled)
+                    .await?
+            ),
             "checkout" => {
-                let wit::CheckoutRequest { repository, revision, .. } = call.arguments()?;
+                let wit::CheckoutRequest {
+                    repository,
+                    revision,
+                    ..
+                } = call.arguments()?;
                 let revision = match revision {
                     wit::Revision::DefaultBranch => Revision::DefaultBranch,
                     wit::Revision::Branch(name) => Revision::Branch(name),
                     wit::Revision::Pull(number) => Revision::Pull(number),
                 };
-                let place =
-                    Place { machine: id, base: Some(self.check_out(machine, &repository, revision, cancelled).await?) };
+                let place = Place {
+                    machine: id,
+                    base: Some(
+                        self.check_out(machine, &repository, revision, cancelled)
+                            .await?,
+                    ),
+                };
                 return Ok((
                     Value::Null,
                     Some(Handle {
@@ -95,7 +127,8 @@ impl Sandboxes {
                 ));
             }
             _ => {
-                let base = base.ok_or_else(|| CallError::Invalid("a patch needs a checkout".into()))?;
+                let base =
+                    base.ok_or_else(|| CallError::Invalid("a patch needs a checkout".into()))?;
                 let patch = self.take_patch(machine, &base, cancelled).await?;
                 return self.keep_patch(&patch, base, call, caller).await;
             }
@@ -103,14 +136,21 @@ impl Sandboxes {
         Ok((value, None))
     }
 
-    async fn create(&self, lifetime_seconds: u64, caller: &Caller<'_>) -> Result<Handle, CallError> {
+    async fn create(
+        &self,
+        lifetime_seconds: u64,
+        caller: &Caller<'_>,
+    ) -> Result<Handle, CallError> {
         if !(1..=MAX_LIFETIME.as_secs()).contains(&lifetime_seconds) {
             return Err(CallError::Invalid(format!(
                 "a sandbox's lifetime must be 1 to {} seconds",
                 MAX_LIFETIME.as_secs()
             )));
         }
-        let machine = self.backend.create(Purpose::Untrusted, Duration::from_secs(lifetime_seconds)).await?;
+        let machine = self
+            .backend
+            .create(Purpose::Untrusted, Duration::from_secs(lifetime_seconds))
+            .await?;
         if caller.cancelled.is_cancelled() {
             machine.destroy().await;
             return Err(CallError::Cancelled);
@@ -119,7 +159,13 @@ impl Sandboxes {
         Ok(Handle {
             home,
             released_by: Some(NAME.into()),
-            ..Handle::new(SANDBOX, &Place { machine: machine.id().to_owned(), base: None })
+            ..Handle::new(
+                SANDBOX,
+                &Place {
+                    machine: machine.id().to_owned(),
+                    base: None,
+                },
+            )
         })
     }
 
@@ -134,9 +180,18 @@ impl Sandboxes {
             return Ok((Value::Null, None));
         }
         let content = BlobReference::to(patch, &caller.entry.root);
-        self.store.put_blob(&content, patch).await.map_err(CallError::store)?;
-        let preview = shorten(&String::from_utf8_lossy(patch), call.arguments::<usize>()?.min(call.result_bytes));
-        let repository = call.handles.first().and_then(|checkout| checkout.repository.clone());
+        self.store
+            .put_blob(&content, patch)
+            .await
+            .map_err(CallError::store)?;
+        let preview = shorten(
+            &String::from_utf8_lossy(patch),
+            call.arguments::<usize>()?.min(call.result_bytes),
+        );
+        let repository = call
+            .handles
+            .first()
+            .and_then(|checkout| checkout.repository.clone());
         let handle = Handle {
             repository,
             inheritable: true,

@@ -31,7 +31,12 @@ impl Sandboxes {
         command: wit::Command,
         caller: &Caller<'_>,
     ) -> Result<wit::Outcome, CallError> {
-        let wit::Command { script, arguments, timeout_seconds, .. } = &command;
+        let wit::Command {
+            script,
+            arguments,
+            timeout_seconds,
+            ..
+        } = &command;
         let texts = || arguments.iter().chain([script]);
         if texts().map(String::len).sum::<usize>() > MAX_COMMAND_BYTES
             || arguments.len() > MAX_ARGUMENTS
@@ -42,12 +47,20 @@ impl Sandboxes {
             )));
         }
         let names = Vec::from_iter((0..arguments.len()).map(|number| format!("ARGUMENT_{number}")));
-        let script =
-            format!("set -- {}\n{script}", String::from_iter(names.iter().map(|name| format!("\"${name}\" "))));
+        let script = format!(
+            "set -- {}\n{script}",
+            String::from_iter(names.iter().map(|name| format!("\"${name}\" ")))
+        );
         let variables = names.into_iter().zip(arguments.iter().cloned()).collect();
-        let job = Job { variables, timeout: Duration::from_secs((*timeout_seconds).into()), ..Job::new(&script) };
+        let job = Job {
+            variables,
+            timeout: Duration::from_secs((*timeout_seconds).into()),
+            ..Job::new(&script)
+        };
         let gateway = self.gateway(Author::Plugin)?;
-        let ended = machine.run(self.connected(job, &gateway), &caller.cancelled).await;
+        let ended = machine
+            .run(self.connected(job, &gateway), &caller.cancelled)
+            .await;
         let blocked_hosts = self.audit_blocked(&gateway, caller).await;
         Ok(outcome(&ended?, blocked_hosts, &self.secrets))
     }
@@ -63,11 +76,19 @@ impl Sandboxes {
     }
 
     pub(crate) fn connected<'a>(&self, job: Job<'a>, gateway: &Option<Arc<Gateway>>) -> Job<'a> {
-        Job { variables: [self.variables.clone(), job.variables].concat(), gateway: gateway.clone(), ..job }
+        Job {
+            variables: [self.variables.clone(), job.variables].concat(),
+            gateway: gateway.clone(),
+            ..job
+        }
     }
 
     /// The job has run and cannot be repeated, so a store that is down does not fail it.
-    pub(crate) async fn audit_blocked(&self, gateway: &Option<Arc<Gateway>>, caller: &Caller<'_>) -> Vec<String> {
+    pub(crate) async fn audit_blocked(
+        &self,
+        gateway: &Option<Arc<Gateway>>,
+        caller: &Caller<'_>,
+    ) -> Vec<String> {
         let hosts = Vec::from_iter(gateway.iter().flat_map(|gateway| gateway.blocked_hosts()));
         for host in &hosts {
             let entry = AuditEntry {
@@ -75,10 +96,18 @@ impl Sandboxes {
                 target: self.secrets.mask(host),
                 ..caller.entry.clone()
             };
-            if let Err(fault) =
-                self.store.record(&entry, &Verdict::Denied("it is not in AIRLOCK_SANDBOX_ALLOWED_HOSTS".into())).await
+            if let Err(fault) = self
+                .store
+                .record(
+                    &entry,
+                    &Verdict::Denied("it is not in AIRLOCK_SANDBOX_ALLOWED_HOSTS".into()),
+                )
+                .await
             {
-                tracing::warn!(host = entry.target, "a blocked connection could not be audited: {fault:#}");
+                tracing::warn!(
+                    host = entry.target,
+                    "a blocked connection could not be audited: {fault:#}"
+                );
             }
         }
         hosts

@@ -7,7 +7,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
 
-use crate::{AGENT, CHECK_OUT, CHECKOUT, COMMAND, CREATE, INSTALL, PATCH, READ_FILE, SANDBOX, WRITE_FILE};
+use crate::{
+    AGENT, CHECK_OUT, CHECKOUT, COMMAND, CREATE, INSTALL, PATCH, READ_FILE, SANDBOX, WRITE_FILE,
+};
 pub(crate) use airlock::sandbox::sandbox as wit;
 
 wasmtime::component::bindgen!({
@@ -24,7 +26,8 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
 
 impl wit::Host for Guest {
     async fn start_create(&mut self, lifetime_seconds: u32) -> Result<Call> {
-        self.start(CallRequest::new(&CREATE, "", &lifetime_seconds)).await
+        self.start(CallRequest::new(&CREATE, "", &lifetime_seconds))
+            .await
     }
 
     async fn finish_create(&mut self, call: Call) -> Result<Result<Handle, Error>> {
@@ -36,7 +39,8 @@ impl wit::Host for Guest {
     }
 
     async fn start_install(&mut self, sandbox: Handle) -> Result<Call> {
-        self.start(CallRequest::new(&INSTALL, "", &()).using(sandbox, SANDBOX)).await
+        self.start(CallRequest::new(&INSTALL, "", &()).using(sandbox, SANDBOX))
+            .await
     }
 
     async fn finish_install(&mut self, call: Call) -> Result<Result<(), Error>> {
@@ -45,7 +49,8 @@ impl wit::Host for Guest {
 
     async fn start_checkout(&mut self, request: wit::CheckoutRequest) -> Result<Call> {
         let call = CallRequest::new(&CHECK_OUT, "", &request).using(request.sandbox, SANDBOX);
-        self.start(call.on(Target::Repository(request.repository))).await
+        self.start(call.on(Target::Repository(request.repository)))
+            .await
     }
 
     async fn finish_checkout(&mut self, call: Call) -> Result<Result<Handle, Error>> {
@@ -53,7 +58,10 @@ impl wit::Host for Guest {
     }
 
     async fn start_command(&mut self, command: wit::Command) -> Result<Call> {
-        self.start(CallRequest::new(&COMMAND, &command.script, &command).using(command.sandbox, SANDBOX)).await
+        self.start(
+            CallRequest::new(&COMMAND, &command.script, &command).using(command.sandbox, SANDBOX),
+        )
+        .await
     }
 
     async fn finish_command(&mut self, call: Call) -> Result<Result<wit::Outcome, Error>> {
@@ -61,18 +69,27 @@ impl wit::Host for Guest {
     }
 
     async fn start_read_file(&mut self, file: wit::File) -> Result<Call> {
-        self.start(CallRequest::new(&READ_FILE, &file.path, &file.path).using(file.sandbox, SANDBOX)).await
+        self.start(
+            CallRequest::new(&READ_FILE, &file.path, &file.path).using(file.sandbox, SANDBOX),
+        )
+        .await
     }
 
     async fn finish_read_file(&mut self, call: Call) -> Result<Result<Vec<u8>, Error>> {
         let encoded = self.finish_as::<String>(call, &READ_FILE).await?;
-        Ok(encoded
-            .and_then(|encoded| BASE64_STANDARD.decode(encoded).map_err(|error| Error::Failed(error.to_string()))))
+        Ok(encoded.and_then(|encoded| {
+            BASE64_STANDARD
+                .decode(encoded)
+                .map_err(|error| Error::Failed(error.to_string()))
+        }))
     }
 
     async fn start_write_file(&mut self, file: wit::File, content: Vec<u8>) -> Result<Call> {
         let arguments = (&file.path, BASE64_STANDARD.encode(content));
-        self.start(CallRequest::new(&WRITE_FILE, &file.path, &arguments).using(file.sandbox, SANDBOX)).await
+        self.start(
+            CallRequest::new(&WRITE_FILE, &file.path, &arguments).using(file.sandbox, SANDBOX),
+        )
+        .await
     }
 
     async fn finish_write_file(&mut self, call: Call) -> Result<Result<(), Error>> {
@@ -81,7 +98,8 @@ impl wit::Host for Guest {
 
     async fn start_agent(&mut self, task: wit::Task) -> Result<Call> {
         let subject = task.prompt.lines().next().unwrap_or_default();
-        self.start(CallRequest::new(&AGENT, subject, &task).using(task.sandbox, SANDBOX)).await
+        self.start(CallRequest::new(&AGENT, subject, &task).using(task.sandbox, SANDBOX))
+            .await
     }
 
     async fn finish_agent(&mut self, call: Call) -> Result<Result<wit::Outcome, Error>> {
@@ -89,13 +107,24 @@ impl wit::Host for Guest {
     }
 
     async fn start_patch(&mut self, request: wit::PatchRequest) -> Result<Call> {
-        self.start(CallRequest::new(&PATCH, "", &request.preview_bytes).using(request.checkout, CHECKOUT)).await
+        self.start(
+            CallRequest::new(&PATCH, "", &request.preview_bytes).using(request.checkout, CHECKOUT),
+        )
+        .await
     }
 
     async fn finish_patch(&mut self, call: Call) -> Result<Result<Option<wit::Patch>, Error>> {
-        let finished = self.finish_with_handle::<Option<(u64, String)>>(call, &PATCH).await?;
+        let finished = self
+            .finish_with_handle::<Option<(u64, String)>>(call, &PATCH)
+            .await?;
         Ok(finished.map(|(about, handle)| {
-            about.zip(handle).map(|((bytes, preview), handle)| wit::Patch { handle, bytes, preview })
+            about
+                .zip(handle)
+                .map(|((bytes, preview), handle)| wit::Patch {
+                    handle,
+                    bytes,
+                    preview,
+                })
         }))
     }
 }

@@ -35,14 +35,31 @@ const fn action(
     credential: Option<&'static str>,
     attempts: u32,
 ) -> Action {
-    let execution =
-        Execution { quick: false, attempts, timeout: MAX_LIFETIME.saturating_add(Duration::from_secs(600)) };
-    Action { capability: NAME, name, power, reaches, credential, permission: PERMISSION, execution }
+    let execution = Execution {
+        quick: false,
+        attempts,
+        timeout: MAX_LIFETIME.saturating_add(Duration::from_secs(600)),
+    };
+    Action {
+        capability: NAME,
+        name,
+        power,
+        reaches,
+        credential,
+        permission: PERMISSION,
+        execution,
+    }
 }
 
 const CREATE: Action = action("create", Power::Read, OWN_FILES, None, 3);
 const INSTALL: Action = action("install", Power::Read, OWN_FILES, None, 3);
-const CHECK_OUT: Action = action("checkout", Power::Read, "the contents of its repositories", Some(TOKEN_SETTING), 3);
+const CHECK_OUT: Action = action(
+    "checkout",
+    Power::Read,
+    "the contents of its repositories",
+    Some(TOKEN_SETTING),
+    3,
+);
 const COMMAND: Action = action("command", Power::Exchange, HOSTS, None, 1);
 const READ_FILE: Action = action("read_file", Power::Read, OWN_FILES, None, 3);
 const WRITE_FILE: Action = action("write_file", Power::Read, OWN_FILES, None, 3);

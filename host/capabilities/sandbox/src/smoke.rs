@@ -18,9 +18,22 @@ echo "$HEADERS" | ask; echo "$HEADERS" | grep -v traffic | ask"#;
 impl Sandboxes {
     /// With a repository, pushes a branch and deletes it again. Tries the credential proxy, if that is
     /// on. `passed` hears of each step.
-    pub async fn smoke(&self, repository: Option<&str>, mut passed: impl FnMut(String)) -> Result<(), CallError> {
-        let machine = self.backend.create(Purpose::Untrusted, Duration::from_secs(1800)).await?;
-        passed(format!("made a sandbox: {}", self.backend.diagnose().await.unwrap_or_else(|reason| reason)));
+    pub async fn smoke(
+        &self,
+        repository: Option<&str>,
+        mut passed: impl FnMut(String),
+    ) -> Result<(), CallError> {
+        let machine = self
+            .backend
+            .create(Purpose::Untrusted, Duration::from_secs(1800))
+            .await?;
+        passed(format!(
+            "made a sandbox: {}",
+            self.backend
+                .diagnose()
+                .await
+                .unwrap_or_else(|reason| reason)
+        ));
         let steps = async {
             if self.remote.as_ref().is_some_and(|remote| remote.uses_proxy) {
                 self.reach_proxy(&*machine).await?;
@@ -28,22 +41,43 @@ impl Sandboxes {
                     "started the credential proxy, which another sandbox reaches only with the traffic token".into(),
                 );
             }
-            let Some(repository) = repository else { return Ok(()) };
+            let Some(repository) = repository else {
+                return Ok(());
+            };
             self.hand_off(&*machine, repository, &mut passed).await
         };
         let handed_off = steps.await;
         machine.destroy().await;
-        self.secrets.mask_answer(handed_off.map(|()| serde_json::Value::Null)).map(drop)
+        self.secrets
+            .mask_answer(handed_off.map(|()| serde_json::Value::Null))
+            .map(drop)
     }
 
     /// Asks for a route that the proxy itself refuses, so the model costs nothing.
     async fn reach_proxy(&self, machine: &dyn Machine) -> Result<(), CallError> {
-        let (provider, never) = (Provider::of(&self.agent).map_err(CallError::Failed)?, &CancellationToken::new());
-        let mut route =
-            self.open_route(&provider, self.agent.key.get(&provider).await?, self.agent.budget_usd, never).await?;
+        let (provider, never) = (
+            Provider::of(&self.agent).map_err(CallError::Failed)?,
+            &CancellationToken::new(),
+        );
+        let mut route = self
+            .open_route(
+                &provider,
+                self.agent.key.get(&provider).await?,
+                self.agent.budget_usd,
+                never,
+            )
+            .await?;
         let endpoint = route.endpoint();
-        let headers = String::from_iter(endpoint.headers.iter().map(|(name, value)| format!("{name}: {value}\n")));
-        let job = Job::new(REACH).with("URL", &endpoint.url).with("KEY", &endpoint.key).with("HEADERS", &headers);
+        let headers = String::from_iter(
+            endpoint
+                .headers
+                .iter()
+                .map(|(name, value)| format!("{name}: {value}\n")),
+        );
+        let job = Job::new(REACH)
+            .with("URL", &endpoint.url)
+            .with("KEY", &endpoint.key)
+            .with("HEADERS", &headers);
         let ended = self.supervise(machine, job, &mut route, never).await;
         route.close().await;
         match ended?.tail.trim() {
@@ -60,20 +94,43 @@ impl Sandboxes {
         repository: &str,
         passed: &mut impl FnMut(String),
     ) -> Result<(), CallError> {
-        let (never, key) = (&CancellationToken::new(), &chrono::Utc::now().format("%Y%m%d-%H%M%S%3f").to_string());
-        let base = &self.check_out(machine, repository, Revision::DefaultBranch, never).await?;
+        let (never, key) = (
+            &CancellationToken::new(),
+            &chrono::Utc::now().format("%Y%m%d-%H%M%S%3f").to_string(),
+        );
+        let base = &self
+            .check_out(machine, repository, Revision::DefaultBranch, never)
+            .await?;
         passed(format!("checked out `{}` of {repository}", base.branch));
-        let ended = machine.run(Job::new(COMMIT).with("STAMP", key), never).await?;
+        let ended = machine
+            .run(Job::new(COMMIT).with("STAMP", key), never)
+            .await?;
         self.check("committing", &ended)?;
         if self.secrets.are_in(ended.tail.as_bytes()) {
-            return Err(CallError::Failed("the sandbox can see one of this host's secrets".into()));
+            return Err(CallError::Failed(
+                "the sandbox can see one of this host's secrets".into(),
+            ));
         }
         let patch = &self.take_patch(machine, base, never).await?;
         passed("committed with no credential in sight, and took the patch".into());
-        let home = self.github.ensure_fork(repository, &base.branch).await?.unwrap_or(repository.to_owned());
+        let home = self
+            .github
+            .ensure_fork(repository, &base.branch)
+            .await?
+            .unwrap_or(repository.to_owned());
         let branch = &format!("seizu/smoke-test/{key}");
         self.github
-            .publish(Publication { repository, base, patch, branch, message: "Try Airlock's hand-off", key }, never)
+            .publish(
+                Publication {
+                    repository,
+                    base,
+                    patch,
+                    branch,
+                    message: "Try Airlock's hand-off",
+                    key,
+                },
+                never,
+            )
             .await?;
         passed(format!("pushed `{branch}` to {home} from a fresh sandbox"));
         self.github.delete_branch(repository, &home, branch).await?;

@@ -33,12 +33,27 @@ impl Sandboxes {
         revision: Revision,
         cancelled: &CancellationToken,
     ) -> Result<Base, CallError> {
-        let (Snapshot { base, pack }, author) =
-            (self.github.snapshot(repository, revision, cancelled).await?, &self.github.settings.author);
-        let job = Job::new(UNPACK).with("COMMIT", &base.commit).with("NAME", &author.name).with("EMAIL", &author.email);
+        let (Snapshot { base, pack }, author) = (
+            self.github
+                .snapshot(repository, revision, cancelled)
+                .await?,
+            &self.github.settings.author,
+        );
+        let job = Job::new(UNPACK)
+            .with("COMMIT", &base.commit)
+            .with("NAME", &author.name)
+            .with("EMAIL", &author.email);
         self.check(
             "unpacking the repository",
-            &machine.run(Job { input: Input::File(pack.path()), ..job }, cancelled).await?,
+            &machine
+                .run(
+                    Job {
+                        input: Input::File(pack.path()),
+                        ..job
+                    },
+                    cancelled,
+                )
+                .await?,
         )?;
         Ok(base)
     }
@@ -50,15 +65,24 @@ impl Sandboxes {
         cancelled: &CancellationToken,
     ) -> Result<Vec<u8>, CallError> {
         let limit = self.github.settings.patches.max_bytes;
-        let (ended, patch) =
-            read_output(machine, Job::new(DIFF).with("COMMIT", &base.commit), limit, cancelled).await?;
+        let (ended, patch) = read_output(
+            machine,
+            Job::new(DIFF).with("COMMIT", &base.commit),
+            limit,
+            cancelled,
+        )
+        .await?;
         if ended.exit == Err(Stopped::OutputTooLarge) {
-            return Err(CallError::Denied(format!("the patch has more than {limit} bytes (AIRLOCK_PATCH_MAX_BYTES)")));
+            return Err(CallError::Denied(format!(
+                "the patch has more than {limit} bytes (AIRLOCK_PATCH_MAX_BYTES)"
+            )));
         }
         self.check("taking the patch", &ended)?;
         // Before it is stored. Binary files are searched once the patch is applied.
         if self.secrets.are_in(&patch) {
-            return Err(CallError::Denied("the patch holds one of this host's secrets".into()));
+            return Err(CallError::Denied(
+                "the patch holds one of this host's secrets".into(),
+            ));
         }
         Ok(patch)
     }
@@ -71,18 +95,27 @@ impl Sandboxes {
         cancelled: &CancellationToken,
     ) -> Result<String, CallError> {
         let script = format!(r#"[ -f "$FILE" ] || exit {NO_SUCH_FILE}; cat <"$FILE""#);
-        let (ended, content) =
-            read_output(machine, Job::new(&script).with("FILE", check_path(path)?), MAX_FILE_BYTES, cancelled).await?;
+        let (ended, content) = read_output(
+            machine,
+            Job::new(&script).with("FILE", check_path(path)?),
+            MAX_FILE_BYTES,
+            cancelled,
+        )
+        .await?;
         let path = shorten(path, 200);
         match ended.exit {
-            Ok(NO_SUCH_FILE) => Err(CallError::NotFound(format!("the sandbox has no file {path:?}"))),
-            Err(Stopped::OutputTooLarge) => {
-                Err(CallError::Invalid(format!("{path:?} has more than {MAX_FILE_BYTES} bytes")))
-            }
-            _ if self.secrets.are_in(&content) => {
-                Err(CallError::Denied(format!("{path:?} holds one of this host's secrets")))
-            }
-            _ => self.check("reading the file", &ended).map(|()| BASE64_STANDARD.encode(content)),
+            Ok(NO_SUCH_FILE) => Err(CallError::NotFound(format!(
+                "the sandbox has no file {path:?}"
+            ))),
+            Err(Stopped::OutputTooLarge) => Err(CallError::Invalid(format!(
+                "{path:?} has more than {MAX_FILE_BYTES} bytes"
+            ))),
+            _ if self.secrets.are_in(&content) => Err(CallError::Denied(format!(
+                "{path:?} holds one of this host's secrets"
+            ))),
+            _ => self
+                .check("reading the file", &ended)
+                .map(|()| BASE64_STANDARD.encode(content)),
         }
     }
 
@@ -92,13 +125,29 @@ impl Sandboxes {
         (path, encoded): (String, String),
         cancelled: &CancellationToken,
     ) -> Result<(), CallError> {
-        let content = BASE64_STANDARD.decode(encoded).map_err(|error| CallError::Invalid(error.to_string()))?;
-        let job = Job::new(r#"mkdir -p -- "$(dirname -- "$FILE")" && cat >"$FILE""#).with("FILE", check_path(&path)?);
-        self.check("writing the file", &machine.run(Job { input: Input::Bytes(&content), ..job }, cancelled).await?)
+        let content = BASE64_STANDARD
+            .decode(encoded)
+            .map_err(|error| CallError::Invalid(error.to_string()))?;
+        let job = Job::new(r#"mkdir -p -- "$(dirname -- "$FILE")" && cat >"$FILE""#)
+            .with("FILE", check_path(&path)?);
+        self.check(
+            "writing the file",
+            &machine
+                .run(
+                    Job {
+                        input: Input::Bytes(&content),
+                        ..job
+                    },
+                    cancelled,
+                )
+                .await?,
+        )
     }
 
     pub(crate) fn check(&self, doing: &str, ended: &Ended) -> Result<(), CallError> {
-        let Some(failure) = ended.failure() else { return Ok(()) };
+        let Some(failure) = ended.failure() else {
+            return Ok(());
+        };
         Err(CallError::Failed(format!(
             "{doing} failed, as {failure}: {}",
             last_bytes(self.secrets.mask(&ended.tail).trim(), 1000)
@@ -109,6 +158,8 @@ impl Sandboxes {
 fn check_path(path: &str) -> Result<&str, CallError> {
     match (1..4096).contains(&path.len()) && !path.contains('\0') {
         true => Ok(path),
-        false => Err(CallError::Invalid("a path must have 1 to 4,095 bytes, and no NUL".into())),
+        false => Err(CallError::Invalid(
+            "a path must have 1 to 4,095 bytes, and no NUL".into(),
+        )),
     }
 }

@@ -31,7 +31,8 @@ impl wit::Host for Guest {
     }
 
     async fn start_write(&mut self, entry: wit::Entry) -> Result<Call> {
-        self.start(CallRequest::new(&WRITE, &entry.key, &entry)).await
+        self.start(CallRequest::new(&WRITE, &entry.key, &entry))
+            .await
     }
 
     async fn finish_write(&mut self, call: Call) -> Result<Result<(), Error>> {

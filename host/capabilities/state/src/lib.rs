@@ -25,9 +25,17 @@ const READ: Action = Action {
     reaches: "its own state, which all its runs share",
     credential: None,
     permission: "workflows:write",
-    execution: Execution { quick: true, attempts: 5, timeout: Duration::from_secs(60) },
+    execution: Execution {
+        quick: true,
+        attempts: 5,
+        timeout: Duration::from_secs(60),
+    },
 };
-const WRITE: Action = Action { name: "write", power: Power::Exchange, ..READ };
+const WRITE: Action = Action {
+    name: "write",
+    power: Power::Exchange,
+    ..READ
+};
 
 pub struct State {
     pub store: Store,
@@ -37,13 +45,21 @@ fn check_key(key: &str) -> Result<(), CallError> {
     if (1..=MAX_KEY_BYTES).contains(&key.len()) && !key.contains(char::is_control) {
         return Ok(());
     }
-    Err(CallError::Invalid(format!("a key must be one line of 1 to {MAX_KEY_BYTES} bytes")))
+    Err(CallError::Invalid(format!(
+        "a key must be one line of 1 to {MAX_KEY_BYTES} bytes"
+    )))
 }
 
 impl State {
     async fn write(&self, plugin: &str, Entry { key, value }: Entry) -> Result<(), CallError> {
         check_key(&key)?;
-        let Some(value) = value else { return self.store.remove_state(plugin, &key).await.map_err(CallError::store) };
+        let Some(value) = value else {
+            return self
+                .store
+                .remove_state(plugin, &key)
+                .await
+                .map_err(CallError::store);
+        };
         if value.len() > MAX_VALUE_BYTES {
             return Err(CallError::Invalid(format!(
                 "the value has {} bytes; the limit is {MAX_VALUE_BYTES}",
@@ -51,9 +67,16 @@ impl State {
             )));
         }
         json::parse(&value).map_err(|reason| CallError::Invalid(format!("the value {reason}")))?;
-        match self.store.put_state(plugin, &key, &value, MAX_KEYS).await.map_err(CallError::store)? {
+        match self
+            .store
+            .put_state(plugin, &key, &value, MAX_KEYS)
+            .await
+            .map_err(CallError::store)?
+        {
             true => Ok(()),
-            false => Err(CallError::Invalid(format!("{plugin} has {MAX_KEYS} keys already; remove some"))),
+            false => Err(CallError::Invalid(format!(
+                "{plugin} has {MAX_KEYS} keys already; remove some"
+            ))),
         }
     }
 }
@@ -79,11 +102,20 @@ impl Capability for State {
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
         let plugin = caller.entry.plugin.as_deref().unwrap_or_default();
         if call.action == WRITE.name {
-            return self.write(plugin, call.arguments()?).await.map(|()| Reply::default());
+            return self
+                .write(plugin, call.arguments()?)
+                .await
+                .map(|()| Reply::default());
         }
         let key: String = call.arguments()?;
         check_key(&key)?;
-        Ok(Value::from(self.store.state(plugin, &key).await.map_err(CallError::store)?).into())
+        Ok(Value::from(
+            self.store
+                .state(plugin, &key)
+                .await
+                .map_err(CallError::store)?,
+        )
+        .into())
     }
 
     async fn diagnose(&self) -> Result<String, String> {

@@ -53,11 +53,17 @@ async fn read(request: Request, state: &(impl Send + Sync)) -> Result<Bytes, Api
 }
 
 fn count(json: &[u8]) -> Result<usize, ApiError> {
-    count_values(json).map_err(|error| ApiError::malformed(format!("the body is not JSON: {error}")))
+    count_values(json)
+        .map_err(|error| ApiError::malformed(format!("the body is not JSON: {error}")))
 }
 
 fn parse<T: DeserializeOwned>(json: &[u8], values: usize) -> Result<T, ApiError> {
-    let too_large = |reason| ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("the body holds {reason}"));
+    let too_large = |reason| {
+        ApiError::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            format!("the body holds {reason}"),
+        )
+    };
     check_count(values).map_err(too_large)?;
     parse_at(&mut Deserializer::from_slice(json)).map_err(ApiError::malformed)
 }

@@ -53,7 +53,10 @@ impl Api {
             let guard = middleware::from_fn_with_state((self.clone(), route.access), access::guard);
             router = router.route(
                 &route.path,
-                route.handler.route_layer(DefaultBodyLimit::max(route.max_body_bytes)).route_layer(guard),
+                route
+                    .handler
+                    .route_layer(DefaultBodyLimit::max(route.max_body_bytes))
+                    .route_layer(guard),
             );
         }
         self.finish(router.route("/metrics", get(scrape::of_server)))
@@ -66,23 +69,34 @@ impl Api {
 
     fn finish(self, router: Router<Self>) -> Router {
         // With no login there is no orchestrator either, so `/healthz` says whether runs can start.
-        let health =
-            if matches!(self.login, Login::None) { get(ready) } else { get(async || Json(json!({ "status": "ok" }))) };
+        let health = if matches!(self.login, Login::None) {
+            get(ready)
+        } else {
+            get(async || Json(json!({ "status": "ok" })))
+        };
         router
             .route("/healthz", health)
             .route("/readyz", get(ready))
             .fallback(async || {
-                ApiError::new(StatusCode::NOT_FOUND, "there is no such route; /api/openapi.json lists them")
+                ApiError::new(
+                    StatusCode::NOT_FOUND,
+                    "there is no such route; /api/openapi.json lists them",
+                )
             })
-            .layer(middleware::from_fn_with_state(self.login.clone(), access::around_every_request))
+            .layer(middleware::from_fn_with_state(
+                self.login.clone(),
+                access::around_every_request,
+            ))
             .with_state(self)
     }
 }
 
 /// Anyone may ask, so the cause goes to the log.
 async fn ready(State(api): State<Api>) -> Answer {
-    let checks =
-        [("Temporal", api.runs.temporal().check().await), ("the store", api.store.served_plugins().await.map(drop))];
+    let checks = [
+        ("Temporal", api.runs.temporal().check().await),
+        ("the store", api.store.served_plugins().await.map(drop)),
+    ];
     for (name, checked) in checks {
         if let Err(cause) = checked {
             tracing::warn!("not ready: {cause:#}");

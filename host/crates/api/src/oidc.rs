@@ -53,7 +53,9 @@ impl Oidc {
     pub fn new(settings: OidcSettings) -> Result<Self> {
         Ok(Self {
             settings,
-            http: reqwest::Client::builder().timeout(Duration::from_secs(5)).build()?,
+            http: reqwest::Client::builder()
+                .timeout(Duration::from_secs(5))
+                .build()?,
             keys: Mutex::default(),
         })
     }
@@ -63,25 +65,47 @@ impl Oidc {
         let settings = &self.settings;
         let header = jsonwebtoken::decode_header(token)
             .map_err(|_| unauthorized("the token is not a JWT with a supported signature"))?;
-        if !settings.algorithms.iter().any(|name| name.parse::<Algorithm>().is_ok_and(|allowed| allowed == header.alg))
-        {
-            return Err(unauthorized(format!("{:?} is not among ALLOWED_JWT_ALGORITHMS", header.alg)));
+        if !settings.algorithms.iter().any(|name| {
+            name.parse::<Algorithm>()
+                .is_ok_and(|allowed| allowed == header.alg)
+        }) {
+            return Err(unauthorized(format!(
+                "{:?} is not among ALLOWED_JWT_ALGORITHMS",
+                header.alg
+            )));
         }
         let mut validation = Validation::new(header.alg);
-        (validation.leeway, validation.validate_nbf, validation.validate_aud) =
-            (CLOCK_LEEWAY_SECONDS, true, settings.audience.is_some());
+        (
+            validation.leeway,
+            validation.validate_nbf,
+            validation.validate_aud,
+        ) = (CLOCK_LEEWAY_SECONDS, true, settings.audience.is_some());
         validation.aud = settings.audience.clone().map(|audience| [audience].into());
         validation.iss = settings.issuer.clone().map(|issuer| [issuer].into());
-        let required =
-            [("aud", &settings.audience), ("iss", &settings.issuer)].into_iter().filter(|(_, value)| value.is_some());
-        validation.required_spec_claims.extend(required.map(|(claim, _)| claim.to_owned()));
-        let decoded = jsonwebtoken::decode::<Value>(token, &self.key(header.kid.as_deref()).await?, &validation);
-        let claims = decoded.map_err(|error| unauthorized(format!("the token is refused: {error}")))?.claims;
+        let required = [("aud", &settings.audience), ("iss", &settings.issuer)]
+            .into_iter()
+            .filter(|(_, value)| value.is_some());
+        validation
+            .required_spec_claims
+            .extend(required.map(|(claim, _)| claim.to_owned()));
+        let decoded = jsonwebtoken::decode::<Value>(
+            token,
+            &self.key(header.kid.as_deref()).await?,
+            &validation,
+        );
+        let claims = decoded
+            .map_err(|error| unauthorized(format!("the token is refused: {error}")))?
+            .claims;
 
         let text = |claim: &str| {
-            claims[claim].as_str().filter(|text| !text.is_empty() && !text.contains('\0')).map(str::to_owned)
+            claims[claim]
+                .as_str()
+                .filter(|text| !text.is_empty() && !text.contains('\0'))
+                .map(str::to_owned)
         };
-        let needed = |claim: &str| text(claim).ok_or_else(|| unauthorized(format!("the token has no `{claim}` claim")));
+        let needed = |claim: &str| {
+            text(claim).ok_or_else(|| unauthorized(format!("the token has no `{claim}` claim")))
+        };
         let identity = Identity {
             iss: needed(&settings.issuer_claim)?,
             sub: needed(&settings.subject_claim)?,
@@ -96,16 +120,26 @@ impl Oidc {
             },
         };
         if identity.iss == OWN_ISSUER {
-            return Err(unauthorized(format!("the issuer `{OWN_ISSUER}` is reserved")));
+            return Err(unauthorized(format!(
+                "the issuer `{OWN_ISSUER}` is reserved"
+            )));
         }
-        let issued = claims["iat"].as_f64().and_then(|seconds| DateTime::from_timestamp(seconds as i64, 0));
-        Ok((identity, issued.map_or_else(Utc::now, |issued| issued.min(Utc::now()))))
+        let issued = claims["iat"]
+            .as_f64()
+            .and_then(|seconds| DateTime::from_timestamp(seconds as i64, 0));
+        Ok((
+            identity,
+            issued.map_or_else(Utc::now, |issued| issued.min(Utc::now())),
+        ))
     }
 
     async fn key(&self, id: Option<&str>) -> Result<DecodingKey, ApiError> {
         let find = |keys: &[Jwk]| match (id, keys) {
             (None, [only]) => Some(only.clone()),
-            _ => keys.iter().find(|key| id.is_some() && key.common.key_id.as_deref() == id).cloned(),
+            _ => keys
+                .iter()
+                .find(|key| id.is_some() && key.common.key_id.as_deref() == id)
+                .cloned(),
         };
         let is_within = |at: Option<Instant>, span| at.is_some_and(|at| at.elapsed() < span);
         let mut known = self.keys.lock().await;
@@ -118,16 +152,30 @@ impl Oidc {
                 Err(error) => tracing::warn!("cannot fetch JWKS_URL: {error:#}"),
             }
         }
-        known.fetched.context("the provider's keys cannot be fetched; check JWKS_URL")?;
+        known
+            .fetched
+            .context("the provider's keys cannot be fetched; check JWKS_URL")?;
         let key = find(&known.keys).and_then(|key| DecodingKey::from_jwk(&key).ok());
         key.ok_or_else(|| unauthorized("the token's key is not one of the provider's"))
     }
 
     /// Keys of unknown kinds are passed over, and so are shared secrets: a published one is none.
     async fn fetch(&self) -> Result<Vec<Jwk>> {
-        let mut set: Value = self.http.get(&self.settings.jwks_url).send().await?.error_for_status()?.json().await?;
-        let listed: Vec<Value> = serde_json::from_value(set.get_mut("keys").context("it has no `keys`")?.take())?;
-        let keys = listed.into_iter().filter_map(|key| serde_json::from_value::<Jwk>(key).ok());
-        Ok(keys.filter(|key| !matches!(key.algorithm, AlgorithmParameters::OctetKey(_))).collect())
+        let mut set: Value = self
+            .http
+            .get(&self.settings.jwks_url)
+            .send()
+            .await?
+            .error_for_status()?
+            .json()
+            .await?;
+        let listed: Vec<Value> =
+            serde_json::from_value(set.get_mut("keys").context("it has no `keys`")?.take())?;
+        let keys = listed
+            .into_iter()
+            .filter_map(|key| serde_json::from_value::<Jwk>(key).ok());
+        Ok(keys
+            .filter(|key| !matches!(key.algorithm, AlgorithmParameters::OctetKey(_)))
+            .collect())
     }
 }

@@ -8,11 +8,16 @@ use crate::routes::Route;
 pub fn document(routes: &[Route]) -> Value {
     let mut paths = json!({});
     for route in routes {
-        let names = route.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+        let names = route
+            .path
+            .split('/')
+            .filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
         let in_path =
             names.map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } }));
-        let in_query =
-            route.query.iter().map(|name| json!({ "name": name, "in": "query", "schema": { "type": "string" } }));
+        let in_query = route
+            .query
+            .iter()
+            .map(|name| json!({ "name": name, "in": "query", "schema": { "type": "string" } }));
         let mut operation = json!({
             "summary": route.summary,
             "parameters": Vec::from_iter(in_path.chain(in_query)),
@@ -27,8 +32,7 @@ pub fn document(routes: &[Route]) -> Value {
             Access::Holding(permission) => operation["x-permission"] = permission.into(),
         }
         if let Some(schema) = &route.body {
-            operation["requestBody"] =
-                json!({ "required": true, "content": { "application/json": { "schema": schema } } });
+            operation["requestBody"] = json!({ "required": true, "content": { "application/json": { "schema": schema } } });
         }
         paths[&route.path][route.method.as_str().to_ascii_lowercase()] = operation;
     }

@@ -12,14 +12,18 @@ pub async fn of_process(State(api): State<Api>) -> String {
 }
 
 pub async fn of_server(State(api): State<Api>) -> String {
-    let stored =
-        of_store(&api).await.inspect_err(|fault| tracing::warn!("the workflows' metrics are left out: {fault:#}"));
+    let stored = of_store(&api)
+        .await
+        .inspect_err(|fault| tracing::warn!("the workflows' metrics are left out: {fault:#}"));
     api.metrics.render() + &stored.unwrap_or_default()
 }
 
 /// Read for each scrape, so that every server says the same, and a workflow that is gone has no series.
 async fn of_store(api: &Api) -> anyhow::Result<String> {
-    let (last_runs, SchedulesPaused(paused)) = (api.store.notes::<LastRun>().await?, api.store.note("").await?);
+    let (last_runs, SchedulesPaused(paused)) = (
+        api.store.notes::<LastRun>().await?,
+        api.store.note("").await?,
+    );
     let mut text = format!(
         "# TYPE airlock_schedules_paused gauge\nairlock_schedules_paused {}\n# TYPE {LAST_SUCCESS} gauge\n",
         u8::from(paused)
@@ -31,9 +35,18 @@ async fn of_store(api: &Api) -> anyhow::Result<String> {
         .iter()
         .filter(|workflow| workflow.body["workflow"]["enabled"] == true)
     {
-        let (id, name) = (&workflow.key.id, workflow.name.replace('\\', r"\\").replace('"', r#"\""#));
-        let seconds = last_runs.get(id).and_then(|last| last.last_success_at).map_or(0, |at| at.timestamp());
-        writeln!(text, r#"{LAST_SUCCESS}{{workflow_id="{id}",workflow="{name}"}} {seconds}"#)?;
+        let (id, name) = (
+            &workflow.key.id,
+            workflow.name.replace('\\', r"\\").replace('"', r#"\""#),
+        );
+        let seconds = last_runs
+            .get(id)
+            .and_then(|last| last.last_success_at)
+            .map_or(0, |at| at.timestamp());
+        writeln!(
+            text,
+            r#"{LAST_SUCCESS}{{workflow_id="{id}",workflow="{name}"}} {seconds}"#
+        )?;
     }
     Ok(text)
 }

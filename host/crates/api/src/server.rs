@@ -20,9 +20,14 @@ const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
 /// Serves `router` until `shutdown` fires, and then finishes the requests in hand.
 pub async fn serve(mut listener: TcpListener, router: Router, shutdown: CancellationToken) {
     // `axum::serve` would build every route again for each connection.
-    let router = router.layer(RequestBodyTimeoutLayer::new(SILENCE_TIMEOUT)).with_state(());
+    let router = router
+        .layer(RequestBodyTimeoutLayer::new(SILENCE_TIMEOUT))
+        .with_state(());
     let connections = TaskTracker::new();
-    while let Some((stream, _)) = shutdown.run_until_cancelled(Listener::accept(&mut listener)).await {
+    while let Some((stream, _)) = shutdown
+        .run_until_cancelled(Listener::accept(&mut listener))
+        .await
+    {
         connections.spawn(serve_connection(stream, router.clone(), shutdown.clone()));
     }
     drop(listener);
@@ -32,9 +37,16 @@ pub async fn serve(mut listener: TcpListener, router: Router, shutdown: Cancella
 
 async fn serve_connection(stream: TcpStream, router: Router, shutdown: CancellationToken) {
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(SILENCE_TIMEOUT);
-    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
-    if shutdown.run_until_cancelled(connection.as_mut()).await.is_none() {
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(SILENCE_TIMEOUT);
+    let mut connection =
+        pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
+    if shutdown
+        .run_until_cancelled(connection.as_mut())
+        .await
+        .is_none()
+    {
         connection.as_mut().graceful_shutdown();
         connection.await.ok();
     }

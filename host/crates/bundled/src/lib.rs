@@ -20,5 +20,10 @@ pub fn make_folder(folder: &Path) -> std::io::Result<()> {
         Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => return Ok(()),
         made => made?,
     }
-    PLUGINS.iter().try_for_each(|plugin| std::fs::write(folder.join(format!("{}.wasm", plugin.name)), plugin.component))
+    PLUGINS.iter().try_for_each(|plugin| {
+        std::fs::write(
+            folder.join(format!("{}.wasm", plugin.name)),
+            plugin.component,
+        )
+    })
 }

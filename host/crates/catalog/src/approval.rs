@@ -8,10 +8,17 @@ use crate::{Catalog, Entry, Refusal, State};
 
 impl Catalog {
     /// Approves exactly the `digest` that the approver saw, if it is still the one that waits.
-    pub async fn approve(&self, name: &str, digest: &Digest, approver: &str) -> Result<(), Refusal> {
+    pub async fn approve(
+        &self,
+        name: &str,
+        digest: &Digest,
+        approver: &str,
+    ) -> Result<(), Refusal> {
         let mut candidates = self.candidates.lock().await;
         let is_waiting = |entry: &Entry| {
-            entry.state == State::AwaitingApproval && entry.name == name && entry.digest.as_ref() == Some(digest)
+            entry.state == State::AwaitingApproval
+                && entry.name == name
+                && entry.digest.as_ref() == Some(digest)
         };
         if !candidates.held_back.iter().any(is_waiting) {
             return Err(Refusal::Conflict(format!(
@@ -29,10 +36,14 @@ impl Catalog {
         let mut candidates = self.candidates.lock().await;
         let previous = self.store.previous_version(name).await?;
         let previous = previous.ok_or_else(|| {
-            Refusal::Conflict(format!("{name:?} has no earlier version; `airlock plugin disable` stops it"))
+            Refusal::Conflict(format!(
+                "{name:?} has no earlier version; `airlock plugin disable` stops it"
+            ))
         })?;
         if to.is_some_and(|to| *to != previous) {
-            return Err(Refusal::Conflict(format!("{name} has changed meanwhile; look at it again")));
+            return Err(Refusal::Conflict(format!(
+                "{name} has changed meanwhile; look at it again"
+            )));
         }
         if self.lacks_signature(&previous).await? {
             return Err(Refusal::Denied(
@@ -50,7 +61,14 @@ impl Catalog {
     /// Definitions trust the rows of such a name, so a file cannot take it over by asking for nothing.
     async fn has_served_with_grants(&self, name: &str) -> Result<bool> {
         for digest in self.store.versions_served(name).await? {
-            if self.store.manifest(&digest).await?.grants().next().is_some() {
+            if self
+                .store
+                .manifest(&digest)
+                .await?
+                .grants()
+                .next()
+                .is_some()
+            {
                 return Ok(true);
             }
         }
@@ -71,7 +89,11 @@ impl Catalog {
         if self.is_declared(&manifest.name, digest) {
             return Ok(Ok("(declared in the policy file)".into()));
         }
-        if let Some(broken) = self.broken_by(&contract).await?.filter(|_| serving.is_some()) {
+        if let Some(broken) = self
+            .broken_by(&contract)
+            .await?
+            .filter(|_| serving.is_some())
+        {
             return Ok(Err(broken));
         }
         if self.settings.bundled.contains(digest) {
@@ -82,7 +104,11 @@ impl Catalog {
             return Ok(Ok("(asks for no capability)".into()));
         }
         let Some(serving) = serving else {
-            let reason = if has_grants { "it asks for capabilities" } else { "its name has served with capabilities" };
+            let reason = if has_grants {
+                "it asks for capabilities"
+            } else {
+                "its name has served with capabilities"
+            };
             return Ok(Err(reason.into()));
         };
         let more = asks_for_more(&self.contract(&serving.digest).await?.manifest, manifest);

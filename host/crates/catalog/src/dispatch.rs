@@ -60,18 +60,28 @@ enum Source {
 }
 
 /// A stranger's schema can be slow, so the rows are checked off the runtime and against the clock.
-async fn select(contract: Arc<Contract>, selection: Selection, source: Source) -> Result<Selected, Refusal> {
+async fn select(
+    contract: Arc<Contract>,
+    selection: Selection,
+    source: Source,
+) -> Result<Selected, Refusal> {
     let deadline = Instant::now() + ROW_CHECK_TIME;
     let check = move |row: &Value| {
         json::check_nesting(row).map_err(|reason| format!("it {reason}"))?;
-        contract.row.as_ref().filter(|_| Instant::now() < deadline).map_or(Ok(()), |schema| schema.check(row))
+        contract
+            .row
+            .as_ref()
+            .filter(|_| Instant::now() < deadline)
+            .map_or(Ok(()), |schema| schema.check(row))
     };
     let selecting = tokio::task::spawn_blocking(move || match source {
         Source::Output(value, _) => Ok(selection.apply(value, check)),
         Source::Request(rows) => selection.apply_to_text(&rows, check),
     });
     match tokio::time::timeout(ROW_CHECK_TIME, selecting).await {
-        Ok(selected) if Instant::now() < deadline => selected.map_err(anyhow::Error::from)?.map_err(Refusal::Invalid),
+        Ok(selected) if Instant::now() < deadline => selected
+            .map_err(anyhow::Error::from)?
+            .map_err(Refusal::Invalid),
         _ => Err(Refusal::Invalid(format!(
             "checking the rows against the plugin's schema took more than {ROW_CHECK_TIME:?}"
         ))),
@@ -85,32 +95,64 @@ impl Catalog {
         let Some(served) = all.iter().find(|plugin| plugin.name == name).cloned() else {
             return Err(self.why_not_served(name).await);
         };
-        self.check_standing(user, &[], Some((name, &served.digest))).await?;
+        self.check_standing(user, &[], Some((name, &served.digest)))
+            .await?;
         let contract = self.contract(&served.digest).await?;
         // It may have been loaded before the plugin whose settings it names.
-        foreign_setting(&contract.manifest, &all)
-            .map_or(Ok(()), |reason| Err(Refusal::Denied(format!("{name} cannot run: {reason}"))))?;
+        foreign_setting(&contract.manifest, &all).map_or(Ok(()), |reason| {
+            Err(Refusal::Denied(format!("{name} cannot run: {reason}")))
+        })?;
         let settings = (contract.manifest.settings.iter())
-            .filter_map(|name| Some((name.clone(), self.settings.plugin_settings.get(name)?.clone())))
+            .filter_map(|name| {
+                Some((
+                    name.clone(),
+                    self.settings.plugin_settings.get(name)?.clone(),
+                ))
+            })
             .collect();
-        Ok(Pin { plugin: served.name, digest: served.digest, settings, limits: self.settings.limits })
+        Ok(Pin {
+            plugin: served.name,
+            digest: served.digest,
+            settings,
+            limits: self.settings.limits,
+        })
     }
 
     /// Makes the start of a plugin's run in a definition.
     pub async fn prepare(&self, mut request: PluginRequest) -> Result<PluginStart, Refusal> {
-        let source = request.input.take().map(|(value, origin)| Source::Output(value, origin));
+        let source = request
+            .input
+            .take()
+            .map(|(value, origin)| Source::Output(value, origin));
         self.prepare_from(request, source).await
     }
 
     /// Makes the start of a run that a user asks for, with `rows` in place of the request's input.
-    pub async fn prepare_with(&self, request: PluginRequest, rows: Option<RawRows>) -> Result<PluginStart, Refusal> {
+    pub async fn prepare_with(
+        &self,
+        request: PluginRequest,
+        rows: Option<RawRows>,
+    ) -> Result<PluginStart, Refusal> {
         self.prepare_from(request, rows.map(Source::Request)).await
     }
 
-    async fn prepare_from(&self, request: PluginRequest, source: Option<Source>) -> Result<PluginStart, Refusal> {
-        let PluginRequest { pin, user, workflow_id, root, mut parameters, .. } = request;
+    async fn prepare_from(
+        &self,
+        request: PluginRequest,
+        source: Option<Source>,
+    ) -> Result<PluginStart, Refusal> {
+        let PluginRequest {
+            pin,
+            user,
+            workflow_id,
+            root,
+            mut parameters,
+            ..
+        } = request;
         let contract = self.contract(&pin.digest).await?;
-        let selection = self.check_use(&contract, &mut parameters, source.is_some()).map_err(Refusal::Invalid)?;
+        let selection = self
+            .check_use(&contract, &mut parameters, source.is_some())
+            .map_err(Refusal::Invalid)?;
         let origin = match source {
             Some(Source::Output(_, origin)) => origin,
             Some(Source::Request(_)) | None => Origin::Operator,
@@ -125,7 +167,11 @@ impl Catalog {
             user,
             plugin: pin.plugin,
             digest: pin.digest,
-            repositories: Repositories::from_rows(&rows, origin, &self.settings.repository_allowlist),
+            repositories: Repositories::from_rows(
+                &rows,
+                origin,
+                &self.settings.repository_allowlist,
+            ),
             settings: pin.settings,
             limits: pin.limits,
             driver_version: Scope::DRIVER_VERSION,
@@ -152,8 +198,15 @@ impl Catalog {
         has_input: bool,
     ) -> Result<Selection, String> {
         contract.input().check(has_input)?;
-        let selection = Selection::take_from(parameters, self.settings.max_rows, "TEMPORAL_WORKFLOW_MAX_RESULT_ROWS")?;
-        parameters.values().try_for_each(json::check_nesting).map_err(|reason| format!("a parameter {reason}"))?;
+        let selection = Selection::take_from(
+            parameters,
+            self.settings.max_rows,
+            "TEMPORAL_WORKFLOW_MAX_RESULT_ROWS",
+        )?;
+        parameters
+            .values()
+            .try_for_each(json::check_nesting)
+            .map_err(|reason| format!("a parameter {reason}"))?;
         contract.parameters.check_parameters(parameters)?;
         Ok(selection)
     }

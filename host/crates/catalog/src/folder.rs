@@ -61,9 +61,16 @@ impl Catalog {
             }
         };
         let watcher = notify::recommended_watcher(on_event)
-            .and_then(|mut watcher| watcher.watch(path, RecursiveMode::NonRecursive).map(|()| watcher))
+            .and_then(|mut watcher| {
+                watcher
+                    .watch(path, RecursiveMode::NonRecursive)
+                    .map(|()| watcher)
+            })
             .inspect_err(|error| {
-                tracing::warn!("cannot watch {}, so it is read every {RESCAN:?}: {error}", path.display())
+                tracing::warn!(
+                    "cannot watch {}, so it is read every {RESCAN:?}: {error}",
+                    path.display()
+                )
             });
         let mut folder = Folder {
             catalog: self.clone(),
@@ -92,7 +99,13 @@ impl Catalog {
 impl Folder {
     async fn was_rolled_back_elsewhere(&mut self) -> Result<bool> {
         let store = &self.catalog.store;
-        let served = Vec::from_iter(store.served_plugins().await?.into_iter().map(|plugin| plugin.digest));
+        let served = Vec::from_iter(
+            store
+                .served_plugins()
+                .await?
+                .into_iter()
+                .map(|plugin| plugin.digest),
+        );
         let mut found = false;
         for digest in self.served.iter().filter(|digest| !served.contains(digest)) {
             found |= store.was_rolled_back(digest).await?;
@@ -103,8 +116,10 @@ impl Folder {
 
     async fn scan(&mut self, patience: Duration) -> Result<()> {
         let unreadable = || format!("cannot read the plugin folder {}", self.path.display());
-        let folder =
-            Arc::new(Dir::open_ambient_dir(&self.path, cap_std::ambient_authority()).with_context(unreadable)?);
+        let folder = Arc::new(
+            Dir::open_ambient_dir(&self.path, cap_std::ambient_authority())
+                .with_context(unreadable)?,
+        );
         let listed = list(&folder).with_context(unreadable)?;
 
         let trust = (self.read_trust)()?;
@@ -133,7 +148,14 @@ impl Folder {
 
         let found: BTreeMap<_, _> = (self.files.iter())
             .map(|(name, (_, inspection))| {
-                (name.clone(), inspection.clone().now_or_never().flatten().unwrap_or(Found::Pending))
+                (
+                    name.clone(),
+                    inspection
+                        .clone()
+                        .now_or_never()
+                        .flatten()
+                        .unwrap_or(Found::Pending),
+                )
             })
             .collect();
         let is_settled = !found.values().any(|found| matches!(found, Found::Pending));
@@ -146,11 +168,17 @@ impl Folder {
         let catalog = self.catalog.clone();
         let task = tokio::spawn(async move {
             let inspected = inspect(&catalog, folder, name.clone()).await;
-            inspected.inspect_err(|error| tracing::warn!("cannot load {name:?} yet: {error:#}")).ok()
+            inspected
+                .inspect_err(|error| tracing::warn!("cannot load {name:?} yet: {error:#}"))
+                .ok()
         });
         let inspection = task.map(|joined| joined.ok().flatten()).boxed().shared();
         let changed = self.changed.clone();
-        tokio::spawn(inspection.clone().map(move |found| found.map(|_| changed.notify_one())));
+        tokio::spawn(
+            inspection
+                .clone()
+                .map(move |found| found.map(|_| changed.notify_one())),
+        );
         inspection
     }
 }
@@ -158,11 +186,22 @@ impl Folder {
 async fn inspect(catalog: &Catalog, folder: Arc<Dir>, name: String) -> Result<Found> {
     let read_both = move || {
         let signature = format!("{name}{SIGNATURE_SUFFIX}");
-        anyhow::Ok((read(&folder, &name)?, folder.exists(&signature).then(|| read(&folder, &signature)).transpose()?))
+        anyhow::Ok((
+            read(&folder, &name)?,
+            folder
+                .exists(&signature)
+                .then(|| read(&folder, &signature))
+                .transpose()?,
+        ))
     };
     let (component, signature) = match tokio::task::spawn_blocking(read_both).await? {
         Ok(both) => both,
-        Err(error) => return Ok(Found::Invalid { digest: None, reason: format!("it cannot be read: {error}") }),
+        Err(error) => {
+            return Ok(Found::Invalid {
+                digest: None,
+                reason: format!("it cannot be read: {error}"),
+            });
+        }
     };
     let (digest, trust) = (digest_of(&component), catalog.trust.lock().clone());
     // Before the compiler sees it.
@@ -176,15 +215,31 @@ async fn inspect(catalog: &Catalog, folder: Arc<Dir>, name: String) -> Result<Fo
     match signer {
         Ok(None) => {}
         Ok(signer) => catalog.store.set_note(&digest.0, &Signer(signer)).await?,
-        Err(reason) => return Ok(Found::Invalid { digest: Some(digest), reason }),
-    }
-    Ok(match Contract::inspect(&catalog.engine, &catalog.built_ins, component.clone()).await {
-        Ok(contract) => {
-            catalog.store.add_component(&digest, &contract.manifest, &component).await?;
-            Found::Valid { digest, contract: Arc::new(contract) }
+        Err(reason) => {
+            return Ok(Found::Invalid {
+                digest: Some(digest),
+                reason,
+            });
         }
-        Err(invalid) => Found::Invalid { digest: Some(digest), reason: invalid.0 },
-    })
+    }
+    Ok(
+        match Contract::inspect(&catalog.engine, &catalog.built_ins, component.clone()).await {
+            Ok(contract) => {
+                catalog
+                    .store
+                    .add_component(&digest, &contract.manifest, &component)
+                    .await?;
+                Found::Valid {
+                    digest,
+                    contract: Arc::new(contract),
+                }
+            }
+            Err(invalid) => Found::Invalid {
+                digest: Some(digest),
+                reason: invalid.0,
+            },
+        },
+    )
 }
 
 /// Hidden files are left out: editors and copying tools keep their unfinished work in them.
@@ -193,13 +248,21 @@ fn list(folder: &Dir) -> Result<BTreeMap<String, Fingerprint>> {
     for entry in folder.entries()? {
         let name = entry?.file_name().to_string_lossy().into_owned();
         if name.to_ascii_lowercase().ends_with(".wasm") && !name.starts_with('.') {
-            let metadata = ["", SIGNATURE_SUFFIX]
-                .map(|suffix| folder.metadata(format!("{name}{suffix}")).map_err(|error| error.to_string()));
+            let metadata = ["", SIGNATURE_SUFFIX].map(|suffix| {
+                folder
+                    .metadata(format!("{name}{suffix}"))
+                    .map_err(|error| error.to_string())
+            });
             files.insert(
                 name,
-                metadata.map(|file| file.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))),
+                metadata.map(|file| {
+                    file.map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+                }),
             );
-            anyhow::ensure!(files.len() <= MAX_FILES, "it holds more than {MAX_FILES} plugins");
+            anyhow::ensure!(
+                files.len() <= MAX_FILES,
+                "it holds more than {MAX_FILES} plugins"
+            );
         }
     }
     Ok(files)
@@ -215,6 +278,9 @@ fn read(folder: &Dir, name: &str) -> Result<Arc<[u8]>> {
         metadata.len()
     );
     let mut bytes = Vec::new();
-    folder.open(name)?.take(MAX_COMPONENT_BYTES).read_to_end(&mut bytes)?;
+    folder
+        .open(name)?
+        .take(MAX_COMPONENT_BYTES)
+        .read_to_end(&mut bytes)?;
     Ok(bytes.into())
 }

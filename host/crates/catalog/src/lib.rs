@@ -88,21 +88,37 @@ pub struct Contract {
 
 impl Contract {
     /// Everything that is checked of a component by itself.
-    pub async fn inspect(engine: &Arc<Engine>, built_ins: &BuiltIns, component: Arc<[u8]>) -> Result<Self, Invalid> {
+    pub async fn inspect(
+        engine: &Arc<Engine>,
+        built_ins: &BuiltIns,
+        component: Arc<[u8]>,
+    ) -> Result<Self, Invalid> {
         let manifest = engine.inspect(component).await?;
         if built_ins.get(&manifest.name).is_some() {
-            return Err(Invalid(format!("`{}` is the name of a built-in activity; rename the plugin", manifest.name)));
+            return Err(Invalid(format!(
+                "`{}` is the name of a built-in activity; rename the plugin",
+                manifest.name
+            )));
         }
         Self::new(manifest)
     }
 
     fn new(manifest: Manifest) -> Result<Self, Invalid> {
         let compile = |name, source| {
-            Schema::compile(source).map_err(|reason| Invalid(format!("its {name} schema is unusable: {reason}")))
+            Schema::compile(source)
+                .map_err(|reason| Invalid(format!("its {name} schema is unusable: {reason}")))
         };
         let parameters = compile("parameters", &manifest.parameters_schema)?;
-        let row = manifest.rows.as_ref().map(|rows| compile("row", &rows.schema)).transpose()?;
-        Ok(Self { manifest, parameters, row })
+        let row = manifest
+            .rows
+            .as_ref()
+            .map(|rows| compile("row", &rows.schema))
+            .transpose()?;
+        Ok(Self {
+            manifest,
+            parameters,
+            row,
+        })
     }
 }
 
@@ -144,9 +160,13 @@ impl Catalog {
             return Ok(contract.clone());
         }
         let mut manifest = self.store.manifest(digest).await?;
-        self.engine.capabilities().complete(&mut manifest.parameters_schema);
+        self.engine
+            .capabilities()
+            .complete(&mut manifest.parameters_schema);
         let contract = Arc::new(Contract::new(manifest)?);
-        self.contracts.lock().insert(digest.clone(), contract.clone());
+        self.contracts
+            .lock()
+            .insert(digest.clone(), contract.clone());
         Ok(contract)
     }
 
@@ -154,7 +174,11 @@ impl Catalog {
     pub async fn plugin(&self, digest: &Digest) -> Result<Arc<Plugin>> {
         Ok(match self.engine.loaded(digest).await {
             Some(plugin) => plugin?,
-            None => self.engine.load(self.store.component(digest).await?.into()).await?,
+            None => {
+                self.engine
+                    .load(self.store.component(digest).await?.into())
+                    .await?
+            }
         })
     }
 }

@@ -13,13 +13,20 @@ impl Catalog {
         let mut entries = candidates.held_back.clone();
         for plugin in self.store.served_plugins().await? {
             let manifest = &self.contract(&plugin.digest).await?.manifest;
-            let standing = PluginStanding { approved: true, disabled: plugin.disabled };
+            let standing = PluginStanding {
+                approved: true,
+                disabled: plugin.disabled,
+            };
             let reason = standing.check(&plugin.name, &self.settings.enabled).err();
             entries.push(Entry {
                 name: plugin.name,
                 version: Some(manifest.version.clone()),
                 digest: Some(plugin.digest),
-                state: if reason.is_some() { State::Disabled } else { State::Ready },
+                state: if reason.is_some() {
+                    State::Disabled
+                } else {
+                    State::Ready
+                },
                 phases: manifest.phases.clone(),
                 file: plugin.file,
                 reason,
@@ -34,10 +41,18 @@ impl Catalog {
         let entries = self.list().await?;
         let actions = self.engine.capabilities().actions();
         let (mut serving, mut waiting) = (None::<Review>, None);
-        for entry in entries.iter().filter(|entry| entry.name == name && entry.state != State::Invalid) {
-            let Some(digest) = entry.digest.clone() else { continue };
+        for entry in entries
+            .iter()
+            .filter(|entry| entry.name == name && entry.state != State::Invalid)
+        {
+            let Some(digest) = entry.digest.clone() else {
+                continue;
+            };
             let manifest = self.contract(&digest).await?.manifest.clone();
-            let more = serving.as_ref().map(|serving| asks_for_more(&serving.manifest, &manifest)).unwrap_or_default();
+            let more = serving
+                .as_ref()
+                .map(|serving| asks_for_more(&serving.manifest, &manifest))
+                .unwrap_or_default();
             let review = Some(Review::new(digest, manifest, &actions, more));
             match entry.state {
                 State::AwaitingApproval => waiting = review,
@@ -52,12 +67,21 @@ impl Catalog {
 
     /// The version of `name` that serves, if it is enabled.
     pub(crate) async fn available(&self, name: &str) -> Result<Arc<Contract>, Refusal> {
-        let Some(plugin) = self.store.served_plugins().await?.into_iter().find(|plugin| plugin.name == name) else {
+        let Some(plugin) = self
+            .store
+            .served_plugins()
+            .await?
+            .into_iter()
+            .find(|plugin| plugin.name == name)
+        else {
             return Err(self.why_not_served(name).await);
         };
-        PluginStanding { approved: true, disabled: plugin.disabled }
-            .check(name, &self.settings.enabled)
-            .map_err(Refusal::Denied)?;
+        PluginStanding {
+            approved: true,
+            disabled: plugin.disabled,
+        }
+        .check(name, &self.settings.enabled)
+        .map_err(Refusal::Denied)?;
         Ok(self.contract(&plugin.digest).await?)
     }
 
@@ -73,7 +97,13 @@ impl Catalog {
             Ok(entries) => entries,
             Err(fault) => return fault.into(),
         };
-        if let Some(Entry { state, file, reason: Some(reason), .. }) = entries.iter().find(|entry| entry.name == name) {
+        if let Some(Entry {
+            state,
+            file,
+            reason: Some(reason),
+            ..
+        }) = entries.iter().find(|entry| entry.name == name)
+        {
             return Refusal::Conflict(match state {
                 State::AwaitingApproval => format!("{name} is awaiting approval: {reason}"),
                 _ => format!("{file} is invalid: {reason}"),
@@ -84,10 +114,18 @@ impl Catalog {
                 "{name} is a built-in activity, not a plugin; run it in a definition, with `--file`"
             ));
         }
-        let ready = entries.iter().filter(|entry| entry.state == State::Ready).map(|entry| entry.name.as_str());
+        let ready = entries
+            .iter()
+            .filter(|entry| entry.state == State::Ready)
+            .map(|entry| entry.name.as_str());
         let mut enabled: Vec<_> = ready.collect();
-        self.built_ins.iter().for_each(|built_in| enabled.push(built_in.name()));
+        self.built_ins
+            .iter()
+            .for_each(|built_in| enabled.push(built_in.name()));
         let name = airlock_policy::names::shorten(name, 64);
-        Refusal::NotFound(format!("there is no activity type {name:?}; the enabled ones are {}", enabled.join(", ")))
+        Refusal::NotFound(format!(
+            "there is no activity type {name:?}; the enabled ones are {}",
+            enabled.join(", ")
+        ))
     }
 }

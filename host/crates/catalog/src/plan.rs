@@ -42,8 +42,18 @@ impl Catalog {
         Ok(plan)
     }
 
-    async fn plan_activity(&self, activity: &Activity, user: &str, plan: &mut Plan) -> Result<(), Refusal> {
-        let Activity { kind, input, parameters, .. } = activity;
+    async fn plan_activity(
+        &self,
+        activity: &Activity,
+        user: &str,
+        plan: &mut Plan,
+    ) -> Result<(), Refusal> {
+        let Activity {
+            kind,
+            input,
+            parameters,
+            ..
+        } = activity;
         if let Some(built_in) = self.built_ins.get(kind) {
             plan.built_ins.insert(kind.clone(), built_in.execution());
             return built_in
@@ -56,6 +66,8 @@ impl Catalog {
             plan.pins.insert(kind.clone(), self.pin(kind, user).await?);
         }
         let contract = self.contract(&plan.pins[kind].digest).await?;
-        self.check_use(&contract, &mut parameters.clone(), input.is_some()).map(drop).map_err(Refusal::Invalid)
+        self.check_use(&contract, &mut parameters.clone(), input.is_some())
+            .map(drop)
+            .map_err(Refusal::Invalid)
     }
 }

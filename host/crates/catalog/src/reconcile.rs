@@ -13,8 +13,14 @@ use crate::{Catalog, Contract, Entry, State};
 #[derive(Clone)]
 pub(crate) enum Found {
     Pending,
-    Invalid { digest: Option<Digest>, reason: String },
-    Valid { digest: Digest, contract: Arc<Contract> },
+    Invalid {
+        digest: Option<Digest>,
+        reason: String,
+    },
+    Valid {
+        digest: Digest,
+        contract: Arc<Contract>,
+    },
 }
 
 #[derive(Default)]
@@ -54,7 +60,10 @@ impl Catalog {
         candidates.seen.extend(files.keys().cloned());
         candidates.files = files;
         self.settle(&mut candidates).await?;
-        Ok(candidates.held_back.iter().any(|entry| entry.state == State::AwaitingApproval))
+        Ok(candidates
+            .held_back
+            .iter()
+            .any(|entry| entry.state == State::AwaitingApproval))
     }
 
     pub(crate) async fn settle(&self, candidates: &mut Candidates) -> Result<()> {
@@ -64,14 +73,23 @@ impl Catalog {
         for (file, found) in &candidates.files {
             match found {
                 Found::Pending => {}
-                Found::Invalid { digest, reason } => held_back.push(invalid_file(file, digest, reason)),
+                Found::Invalid { digest, reason } => {
+                    held_back.push(invalid_file(file, digest, reason))
+                }
                 Found::Valid { digest, contract } => {
                     let manifest = &contract.manifest;
-                    claims.entry(&manifest.name).or_default().push(Claim { file, digest, manifest });
+                    claims.entry(&manifest.name).or_default().push(Claim {
+                        file,
+                        digest,
+                        manifest,
+                    });
                 }
             }
         }
-        for plugin in served.iter().filter(|plugin| !claims.contains_key(plugin.name.as_str())) {
+        for plugin in served
+            .iter()
+            .filter(|plugin| !claims.contains_key(plugin.name.as_str()))
+        {
             // While its file is broken or half copied, the last good version goes on serving.
             let is_ours = self.settings.is_dev || candidates.seen.contains(&plugin.file);
             let stays = match candidates.files.get(&plugin.file) {
@@ -87,9 +105,15 @@ impl Catalog {
         for (name, rivals) in &claims {
             let serving = served.iter().find(|plugin| plugin.name == *name);
             let chosen = choose(rivals, serving);
-            for claim in rivals.iter().filter(|claim| chosen.is_none_or(|chosen| chosen.file != claim.file)) {
+            for claim in rivals
+                .iter()
+                .filter(|claim| chosen.is_none_or(|chosen| chosen.file != claim.file))
+            {
                 let files: Vec<_> = rivals.iter().map(|rival| rival.file).collect();
-                let reason = format!("more than one file has the name {name} ({}); keep one", files.join(", "));
+                let reason = format!(
+                    "more than one file has the name {name} ({}); keep one",
+                    files.join(", ")
+                );
                 held_back.push(claim.held_back(State::Invalid, reason));
             }
             let waiting = match chosen {
@@ -105,8 +129,16 @@ impl Catalog {
             held_back.extend(waiting);
         }
         for entry in &held_back {
-            if !candidates.held_back.iter().any(|known| (&known.file, &known.digest) == (&entry.file, &entry.digest)) {
-                tracing::warn!(file = entry.file, reason = entry.reason, "a plugin file does not serve");
+            if !candidates
+                .held_back
+                .iter()
+                .any(|known| (&known.file, &known.digest) == (&entry.file, &entry.digest))
+            {
+                tracing::warn!(
+                    file = entry.file,
+                    reason = entry.reason,
+                    "a plugin file does not serve"
+                );
             }
         }
         candidates.held_back = held_back;
@@ -120,7 +152,11 @@ impl Catalog {
         serving: Option<&ServedPlugin>,
         served: &[ServedPlugin],
     ) -> Result<Option<Entry>> {
-        let Claim { file, digest, manifest } = *claim;
+        let Claim {
+            file,
+            digest,
+            manifest,
+        } = *claim;
         if serving.is_some_and(|plugin| plugin.digest == *digest && plugin.file == file) {
             return Ok(None);
         }
@@ -131,12 +167,17 @@ impl Catalog {
             match self.approval_without_asking(digest, serving).await? {
                 Ok(grounds) => self.store.approve(digest, &grounds).await?,
                 Err(reason) => {
-                    let reason = format!("{reason}; review it with `airlock plugin approve {}`", manifest.name);
+                    let reason = format!(
+                        "{reason}; review it with `airlock plugin approve {}`",
+                        manifest.name
+                    );
                     return Ok(Some(claim.held_back(State::AwaitingApproval, reason)));
                 }
             }
         }
-        self.store.serve(&manifest.name, Some((digest, file))).await?;
+        self.store
+            .serve(&manifest.name, Some((digest, file)))
+            .await?;
         tracing::info!(
             plugin = manifest.name,
             version = manifest.version,
@@ -153,23 +194,38 @@ fn choose<'a>(rivals: &'a [Claim<'a>], serving: Option<&ServedPlugin>) -> Option
         [only] => Some(only),
         _ => {
             let serving = serving?;
-            rivals.iter().filter(|claim| *claim.digest == serving.digest).max_by_key(|claim| claim.file == serving.file)
+            rivals
+                .iter()
+                .filter(|claim| *claim.digest == serving.digest)
+                .max_by_key(|claim| claim.file == serving.file)
         }
     }
 }
 
 /// The prefix of a plugin `a` also covers the settings of a plugin `a_b`.
 pub(crate) fn foreign_setting(manifest: &Manifest, served: &[ServedPlugin]) -> Option<String> {
-    served.iter().filter(|other| other.name.len() > manifest.name.len()).find_map(|other| {
-        let prefix = Manifest::setting_prefix(&other.name);
-        let setting = manifest.settings.iter().find(|setting| setting.starts_with(&prefix))?;
-        Some(format!("it asks for the setting {setting}, which belongs to the plugin {}", other.name))
-    })
+    served
+        .iter()
+        .filter(|other| other.name.len() > manifest.name.len())
+        .find_map(|other| {
+            let prefix = Manifest::setting_prefix(&other.name);
+            let setting = manifest
+                .settings
+                .iter()
+                .find(|setting| setting.starts_with(&prefix))?;
+            Some(format!(
+                "it asks for the setting {setting}, which belongs to the plugin {}",
+                other.name
+            ))
+        })
 }
 
 fn invalid_file(file: &str, digest: &Option<Digest>, reason: &str) -> Entry {
     Entry {
-        name: file.rsplit_once('.').map_or(file, |(stem, _)| stem).to_owned(),
+        name: file
+            .rsplit_once('.')
+            .map_or(file, |(stem, _)| stem)
+            .to_owned(),
         version: None,
         digest: digest.clone(),
         state: State::Invalid,

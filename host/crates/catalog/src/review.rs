@@ -19,11 +19,19 @@ pub struct Review {
 }
 
 impl Review {
-    pub fn new(digest: Digest, manifest: Manifest, actions: &[Action], asks_for_more: Vec<String>) -> Self {
+    pub fn new(
+        digest: Digest,
+        manifest: Manifest,
+        actions: &[Action],
+        asks_for_more: Vec<String>,
+    ) -> Self {
         let mut sources = BTreeSet::from(["its parameters, rows and settings".to_owned()]);
         let mut destinations = BTreeSet::from(["its output and log".to_owned()]);
         let mut credentials = BTreeSet::from_iter(manifest.grants().flat_map(Grant::secrets));
-        for action in actions.iter().filter(|action| manifest.grants().any(|grant| grant.is_for(action))) {
+        for action in actions
+            .iter()
+            .filter(|action| manifest.grants().any(|grant| grant.is_for(action)))
+        {
             if action.power != Power::RepositoryWrite {
                 sources.insert(action.reaches.to_owned());
             }
@@ -32,6 +40,13 @@ impl Review {
             }
             credentials.extend(action.credential.map(str::to_owned));
         }
-        Self { digest, manifest, sources, destinations, credentials, asks_for_more }
+        Self {
+            digest,
+            manifest,
+            sources,
+            destinations,
+            credentials,
+            asks_for_more,
+        }
     }
 }

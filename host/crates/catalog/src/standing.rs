@@ -22,17 +22,34 @@ impl Catalog {
         for id in actor::users(user) {
             let (user, standing) = self.store.standing(id, plugin).await?;
             user.check(None)
-                .and_then(|()| permissions.iter().try_for_each(|permission| user.check(Some(permission))))
+                .and_then(|()| {
+                    permissions
+                        .iter()
+                        .try_for_each(|permission| user.check(Some(permission)))
+                })
                 .and_then(|()| user.check_role_age(self.settings.role_max_age))
                 .map_err(Refusal::Denied)?;
-            plugin.map_or(Ok(()), |(name, _)| standing.check(name, &self.settings.enabled)).map_err(Refusal::Denied)?;
+            plugin
+                .map_or(Ok(()), |(name, _)| {
+                    standing.check(name, &self.settings.enabled)
+                })
+                .map_err(Refusal::Denied)?;
         }
         Ok(())
     }
 
-    pub async fn check_caller(&self, entry: &AuditEntry, permissions: &[&str]) -> Result<(), Refusal> {
+    pub async fn check_caller(
+        &self,
+        entry: &AuditEntry,
+        permissions: &[&str],
+    ) -> Result<(), Refusal> {
         let digest = entry.digest.clone().map(Digest);
-        self.check_standing(&entry.user, permissions, entry.plugin.as_deref().zip(digest.as_ref())).await
+        self.check_standing(
+            &entry.user,
+            permissions,
+            entry.plugin.as_deref().zip(digest.as_ref()),
+        )
+        .await
     }
 }
 

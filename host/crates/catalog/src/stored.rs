@@ -12,11 +12,21 @@ impl Catalog {
     pub async fn check_workflow(&self, workflow: &Workflow) -> Result<Option<String>, Refusal> {
         let (definition, mut unavailable) = (workflow.definition(), None);
         for place in definition.stages().flatten() {
-            let Activity { kind, input, parameters, .. } = place.activity;
+            let Activity {
+                kind,
+                input,
+                parameters,
+                ..
+            } = place.activity;
             let checked = match self.built_ins.get(kind) {
-                Some(built_in) => built_in.input().check(input.is_some()).and_then(|()| built_in.check(parameters)),
+                Some(built_in) => built_in
+                    .input()
+                    .check(input.is_some())
+                    .and_then(|()| built_in.check(parameters)),
                 None => match self.available(kind).await {
-                    Ok(contract) => self.check_use(&contract, &mut parameters.clone(), input.is_some()).map(drop),
+                    Ok(contract) => self
+                        .check_use(&contract, &mut parameters.clone(), input.is_some())
+                        .map(drop),
                     Err(fault @ Refusal::Fault(_)) => return Err(fault),
                     Err(reason) => {
                         unavailable = unavailable.or(Some(format!("{place}: {reason}")));
@@ -33,10 +43,16 @@ impl Catalog {
     pub(crate) async fn broken_by(&self, update: &Contract) -> Result<Option<String>> {
         for document in self.store.documents(Kind::Workflow, "").await? {
             let definition = document.read::<StoredWorkflow>()?.workflow.definition();
-            for place in definition.stages().flatten().filter(|place| place.activity.kind == update.manifest.name) {
-                if let Err(reason) =
-                    self.check_use(update, &mut place.activity.parameters.clone(), place.activity.input.is_some())
-                {
+            for place in definition
+                .stages()
+                .flatten()
+                .filter(|place| place.activity.kind == update.manifest.name)
+            {
+                if let Err(reason) = self.check_use(
+                    update,
+                    &mut place.activity.parameters.clone(),
+                    place.activity.input.is_some(),
+                ) {
                     return Ok(Some(format!(
                         "the update would break the workflow {:?} ({place}: {reason})",
                         document.name

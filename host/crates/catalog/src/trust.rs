@@ -24,13 +24,17 @@ pub struct Trust {
 impl Trust {
     /// Gives the key that made the signature.
     pub(crate) fn verify(&self, component: &[u8], signature: &[u8]) -> Result<String, String> {
-        let signature = SignatureBox::from_string(&String::from_utf8_lossy(signature).replace("\r\n", "\n"));
+        let signature =
+            SignatureBox::from_string(&String::from_utf8_lossy(signature).replace("\r\n", "\n"));
         let signature = signature.map_err(|_| {
             format!("its {SIGNATURE_SUFFIX} file is not a signature; sign it again with `airlock plugin sign`")
         })?;
-        let mut keys =
-            self.keys.iter().filter_map(|(name, text)| Some((name, text, PublicKey::from_base64(text).ok()?)));
-        let Some((name, text, key)) = keys.find(|(.., key)| key.keynum() == signature.keynum()) else {
+        let mut keys = self
+            .keys
+            .iter()
+            .filter_map(|(name, text)| Some((name, text, PublicKey::from_base64(text).ok()?)));
+        let Some((name, text, key)) = keys.find(|(.., key)| key.keynum() == signature.keynum())
+        else {
             return Err(format!(
                 "it is signed by a key that is not trusted; add that to `trusted_keys` in the policy file, or remove its {SIGNATURE_SUFFIX} file"
             ));
@@ -45,7 +49,13 @@ impl Catalog {
     /// The name of the key that has signed this digest, if that is still trusted.
     pub(crate) async fn signer_of(&self, digest: &Digest) -> Result<Option<String>> {
         let Signer(signer) = self.store.note(&digest.0).await?;
-        Ok(self.trust.lock().keys.iter().find(|(_, key)| Some(*key) == signer.as_ref()).map(|(name, _)| name.clone()))
+        Ok(self
+            .trust
+            .lock()
+            .keys
+            .iter()
+            .find(|(_, key)| Some(*key) == signer.as_ref())
+            .map(|(name, _)| name.clone()))
     }
 
     pub(crate) fn needs_signature(&self, digest: &Digest) -> bool {
@@ -53,6 +63,10 @@ impl Catalog {
     }
 
     pub(crate) fn is_declared(&self, name: &str, digest: &Digest) -> bool {
-        self.trust.lock().approvals.get(name).is_some_and(|digests| digests.contains(digest))
+        self.trust
+            .lock()
+            .approvals
+            .get(name)
+            .is_some_and(|digests| digests.contains(digest))
     }
 }

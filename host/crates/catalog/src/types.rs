@@ -38,7 +38,9 @@ impl Catalog {
             output_schema: json!({}),
         }));
         for entry in self.list().await? {
-            let Some(digest) = entry.digest.filter(|_| entry.state == State::Ready) else { continue };
+            let Some(digest) = entry.digest.filter(|_| entry.state == State::Ready) else {
+                continue;
+            };
             let contract = self.contract(&digest).await?;
             let manifest = contract.manifest.clone();
             types.push(ActivityType {
@@ -47,7 +49,10 @@ impl Catalog {
                 input: contract.input(),
                 is_plugin: true,
                 parameters_schema: manifest.parameters_schema,
-                input_schema: manifest.rows.map_or(json!({}), |rows| json!({ "type": "array", "items": rows.schema })),
+                input_schema: manifest.rows.map_or(
+                    json!({}),
+                    |rows| json!({ "type": "array", "items": rows.schema }),
+                ),
                 output_schema: manifest.output_schema,
             });
         }

@@ -54,7 +54,11 @@ pub async fn guard(
     let visitor = match identify(&console, request.headers()).await {
         Ok(Some(visitor)) => visitor,
         Ok(None) => {
-            let wanted = if request.method() == Method::GET { request.uri().to_string() } else { "/".into() };
+            let wanted = if request.method() == Method::GET {
+                request.uri().to_string()
+            } else {
+                "/".into()
+            };
             return Redirect::to(&link("/login", &[("next", &wanted)])).into_response();
         }
         Err(fault) => return Failure::from(fault).into_response(),
@@ -69,14 +73,19 @@ pub async fn guard(
     framed(response, Some(&visitor), &path)
 }
 
-async fn identify(Console { api, .. }: &Console, headers: &HeaderMap) -> anyhow::Result<Option<Visitor>> {
+async fn identify(
+    Console { api, .. }: &Console,
+    headers: &HeaderMap,
+) -> anyhow::Result<Option<Visitor>> {
     let has_session = !matches!(api.login, Login::None);
     let profile = match cookie(headers, SESSION_COOKIE) {
         _ if !has_session => api.store.profile(User::LOCAL).await?,
         Some(secret) => api.store.session(secret).await?,
         None => None,
     };
-    let Some(profile) = profile else { return Ok(None) };
+    let Some(profile) = profile else {
+        return Ok(None);
+    };
     let checked = tokio::time::timeout(TEMPORAL_PATIENCE, api.runs.temporal().check()).await;
     Ok(Some(Visitor {
         user: api.user(&profile, &profile.identity.role).await?,
@@ -89,18 +98,25 @@ async fn identify(Console { api, .. }: &Console, headers: &HeaderMap) -> anyhow:
 pub async fn protect(request: Request, next: Next) -> Response {
     let response = match request.method().is_safe() || is_from_our_page(request.headers()) {
         true => next.run(request).await,
-        false => Failure::from(Refusal::Denied("this form was not sent from one of Airlock's own pages".into()))
-            .into_response(),
+        false => Failure::from(Refusal::Denied(
+            "this form was not sent from one of Airlock's own pages".into(),
+        ))
+        .into_response(),
     };
     let mut response = framed(response, None, "");
-    response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    response
+        .headers_mut()
+        .extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
 /// No page can set either header. Browsers send the first only over TLS or to loopback.
 fn is_from_our_page(headers: &HeaderMap) -> bool {
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    match (text("sec-fetch-site"), text("origin").and_then(|origin| origin.split_once("://"))) {
+    match (
+        text("sec-fetch-site"),
+        text("origin").and_then(|origin| origin.split_once("://")),
+    ) {
         (Some(site), _) => site == "same-origin",
         (None, Some((_, host))) => Some(host) == text("host"),
         (None, None) => false,

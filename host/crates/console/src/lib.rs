@@ -23,9 +23,21 @@ const MAX_FORM_BYTES: usize = 4 << 20;
 const READ: &str = "workflows:read";
 const WRITE: &str = "workflows:write";
 const ASSETS: [(&str, &str, &str); 3] = [
-    ("/assets/console.css", "text/css", include_str!("../assets/console.css")),
-    ("/assets/console.js", "text/javascript", include_str!("../assets/console.js")),
-    ("/assets/icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
+    (
+        "/assets/console.css",
+        "text/css",
+        include_str!("../assets/console.css"),
+    ),
+    (
+        "/assets/console.js",
+        "text/javascript",
+        include_str!("../assets/console.js"),
+    ),
+    (
+        "/assets/icon.svg",
+        "image/svg+xml",
+        include_str!("../assets/icon.svg"),
+    ),
 ];
 
 /// The URLs have no slash at their end.
@@ -45,16 +57,40 @@ struct Console {
 fn guarded() -> Vec<(&'static str, &'static str, MethodRouter<Console>)> {
     vec![
         ("/", READ, get(workflows::list)),
-        ("/workflows/new", WRITE, get(editor::create).post(editor::submit)),
+        (
+            "/workflows/new",
+            WRITE,
+            get(editor::create).post(editor::submit),
+        ),
         ("/workflows/{id}", READ, get(workflows::show)),
-        ("/workflows/{id}/versions/{version}", READ, get(workflows::version)),
-        ("/workflows/{id}/edit", WRITE, get(editor::edit).post(editor::submit)),
+        (
+            "/workflows/{id}/versions/{version}",
+            READ,
+            get(workflows::version),
+        ),
+        (
+            "/workflows/{id}/edit",
+            WRITE,
+            get(editor::edit).post(editor::submit),
+        ),
         ("/workflows/{id}/run", WRITE, post(workflows::run)),
-        ("/workflows/{id}/enabled", WRITE, post(workflows::set_enabled)),
-        ("/workflows/{id}/delete", "workflows:delete", post(workflows::delete)),
+        (
+            "/workflows/{id}/enabled",
+            WRITE,
+            post(workflows::set_enabled),
+        ),
+        (
+            "/workflows/{id}/delete",
+            "workflows:delete",
+            post(workflows::delete),
+        ),
         ("/workflows/{id}/offer", WRITE, post(workflows::offer)),
         ("/workflows/{id}/accept", WRITE, post(workflows::accept)),
-        ("/schedules/enabled", WRITE, post(workflows::set_all_enabled)),
+        (
+            "/schedules/enabled",
+            WRITE,
+            post(workflows::set_all_enabled),
+        ),
         ("/runs", READ, get(runs::list)),
         ("/runs/{id}", READ, get(run::show)),
         ("/runs/{id}/cancel", WRITE, post(runs::cancel)),
@@ -62,30 +98,60 @@ fn guarded() -> Vec<(&'static str, &'static str, MethodRouter<Console>)> {
         ("/chats/{id}", "chat:use", get(chats::show)),
         ("/plugins", READ, get(plugins::list)),
         ("/plugins/{name}", READ, get(plugins::show)),
-        ("/plugins/{name}/approve", "plugins:write", post(plugins::approve)),
-        ("/plugins/{name}/enabled", "plugins:write", post(plugins::set_enabled)),
-        ("/plugins/{name}/rollback", "plugins:write", post(plugins::roll_back)),
+        (
+            "/plugins/{name}/approve",
+            "plugins:write",
+            post(plugins::approve),
+        ),
+        (
+            "/plugins/{name}/enabled",
+            "plugins:write",
+            post(plugins::set_enabled),
+        ),
+        (
+            "/plugins/{name}/rollback",
+            "plugins:write",
+            post(plugins::roll_back),
+        ),
         ("/reports", "reports:read", get(reports::list)),
         ("/reports/{id}", "reports:read", get(reports::show)),
         ("/users", "users:read", get(people::users)),
-        ("/users/{id}/enabled", "users:write", post(people::set_enabled)),
+        (
+            "/users/{id}/enabled",
+            "users:write",
+            post(people::set_enabled),
+        ),
         ("/audit", "audit:read", get(people::audit)),
     ]
 }
 
 pub fn router(api: Api, settings: Settings) -> Router<Api> {
-    let console = Console { api, settings: Arc::new(settings) };
+    let console = Console {
+        api,
+        settings: Arc::new(settings),
+    };
     let mut router = Router::new()
         .route("/login", get(login::show).post(login::with_token))
         .route("/login/provider", get(login::leave))
         .route(login::CALLBACK, get(login::come_back))
         .route("/logout", post(login::sign_out));
     for (path, permission, handler) in guarded() {
-        router =
-            router.route(path, handler.route_layer(from_fn_with_state((console.clone(), permission), access::guard)));
+        router = router.route(
+            path,
+            handler.route_layer(from_fn_with_state(
+                (console.clone(), permission),
+                access::guard,
+            )),
+        );
     }
     for (path, kind, text) in ASSETS {
-        router = router.route(path, get(async move || ([(header::CONTENT_TYPE, kind)], text)));
+        router = router.route(
+            path,
+            get(async move || ([(header::CONTENT_TYPE, kind)], text)),
+        );
     }
-    router.route_layer(DefaultBodyLimit::max(MAX_FORM_BYTES)).route_layer(from_fn(access::protect)).with_state(console)
+    router
+        .route_layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
+        .route_layer(from_fn(access::protect))
+        .with_state(console)
 }

@@ -43,7 +43,10 @@ pub struct Failure {
 }
 
 pub fn page(title: &str, body: &impl Template) -> Answer {
-    let content = Content { title: title.to_owned(), body: body.render().map_err(anyhow::Error::from)? };
+    let content = Content {
+        title: title.to_owned(),
+        body: body.render().map_err(anyhow::Error::from)?,
+    };
     Ok(Extension(content).into_response())
 }
 
@@ -54,18 +57,31 @@ pub fn go_to(path: &str) -> Answer {
 /// A path with a query, less its empty values.
 pub fn link(path: &str, query: &[(&str, &str)]) -> String {
     let pairs = query.iter().filter(|(_, value)| !value.is_empty());
-    format!("{path}?{}", url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish())
+    format!(
+        "{path}?{}",
+        url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs)
+            .finish()
+    )
 }
 
 /// Any response but a page's is left as it is.
 pub fn framed(mut response: Response, visitor: Option<&Visitor>, path: &str) -> Response {
-    let Some(content) = response.extensions_mut().remove::<Content>() else { return response };
+    let Some(content) = response.extensions_mut().remove::<Content>() else {
+        return response;
+    };
     let path = path.replace("/chats", "/runs");
-    let current = SECTIONS.iter().rposition(|(_, start, _)| path.starts_with(start));
+    let current = SECTIONS
+        .iter()
+        .rposition(|(_, start, _)| path.starts_with(start));
     let sections = (SECTIONS.iter().enumerate())
         .filter(|(_, (.., permission))| visitor.is_some_and(|visitor| visitor.may(permission)))
         .map(|(position, (name, start, _))| (*name, *start, current == Some(position)));
-    let frame = Frame { content, visitor, sections: sections.collect() };
+    let frame = Frame {
+        content,
+        visitor,
+        sections: sections.collect(),
+    };
     (response.into_parts().0, Html(frame.to_string())).into_response()
 }
 
@@ -86,7 +102,10 @@ impl Failure {
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        Self { status: airlock_api::status_of(&refusal), reason: refusal.to_string() }
+        Self {
+            status: airlock_api::status_of(&refusal),
+            reason: refusal.to_string(),
+        }
     }
 }
 
@@ -98,6 +117,13 @@ impl From<anyhow::Error> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        (self.status, Extension(Content { title: self.title().into(), body: self.to_string() })).into_response()
+        (
+            self.status,
+            Extension(Content {
+                title: self.title().into(),
+                body: self.to_string(),
+            }),
+        )
+            .into_response()
     }
 }

@@ -46,7 +46,9 @@ pub enum InputUse {
 impl InputUse {
     pub fn check(self, has_input: bool) -> Result<(), String> {
         match (self, has_input) {
-            (Self::Required, false) => Err("it needs rows: give it an `input`, or `--rows` on the command line".into()),
+            (Self::Required, false) => {
+                Err("it needs rows: give it an `input`, or `--rows` on the command line".into())
+            }
             (Self::None, true) => Err("it takes no rows; remove its input".into()),
             _ => Ok(()),
         }
@@ -71,7 +73,8 @@ impl BuiltInCall {
 
     pub fn take_parameters<T: DeserializeOwned>(&mut self) -> Result<T, CallError> {
         let parameters = std::mem::take(&mut self.parameters);
-        serde_json::from_value(parameters.into()).map_err(|error| CallError::Invalid(error.to_string()))
+        serde_json::from_value(parameters.into())
+            .map_err(|error| CallError::Invalid(error.to_string()))
     }
 }
 
@@ -91,7 +94,10 @@ pub struct BuiltIns {
 
 impl BuiltIns {
     pub fn new(enabled: Vec<Arc<dyn BuiltIn>>) -> Self {
-        Self { enabled, disabled: Vec::new() }
+        Self {
+            enabled,
+            disabled: Vec::new(),
+        }
     }
 
     #[must_use]
@@ -107,7 +113,8 @@ impl BuiltIns {
     /// How the built-in of this name runs, whether or not it is enabled.
     pub fn execution_of(&self, name: &str) -> Option<Execution> {
         let mut all = self.enabled.iter().chain(&self.disabled);
-        all.find(|built_in| built_in.name() == name).map(|built_in| built_in.execution())
+        all.find(|built_in| built_in.name() == name)
+            .map(|built_in| built_in.execution())
     }
 
     /// The enabled ones.

@@ -67,13 +67,22 @@ pub struct Place<'a> {
 impl Place<'_> {
     /// The ID of the Temporal activity, and the end of a child's workflow ID.
     pub fn id(&self) -> String {
-        format!("stage:{}:activity:{}:{}:{}", self.stage, self.index, self.activity.output, self.activity.kind)
+        format!(
+            "stage:{}:activity:{}:{}:{}",
+            self.stage, self.index, self.activity.output, self.activity.kind
+        )
     }
 }
 
 impl fmt::Display for Place<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Stage {} activity {} ('{}')", self.stage, self.index, shorten(&self.activity.kind, 64))
+        write!(
+            formatter,
+            "Stage {} activity {} ('{}')",
+            self.stage,
+            self.index,
+            shorten(&self.activity.kind, 64)
+        )
     }
 }
 
@@ -92,9 +101,18 @@ impl Definition {
     }
 
     pub fn stages(&self) -> impl Iterator<Item = Vec<Place<'_>>> {
-        (1..).zip(&self.stages).map(|(stage, Stage { activities })| {
-            (1..).zip(activities).map(|(index, activity)| Place { stage, index, activity }).collect()
-        })
+        (1..)
+            .zip(&self.stages)
+            .map(|(stage, Stage { activities })| {
+                (1..)
+                    .zip(activities)
+                    .map(|(index, activity)| Place {
+                        stage,
+                        index,
+                        activity,
+                    })
+                    .collect()
+            })
     }
 
     /// The rules that need no knowledge of activity types.
@@ -102,8 +120,16 @@ impl Definition {
         if self.stages.is_empty() {
             return Err("`stages` needs at least one stage".into());
         }
-        if self.stages.iter().map(|stage| stage.activities.len()).sum::<usize>() > MAX_ACTIVITIES {
-            return Err(format!("a definition may have at most {MAX_ACTIVITIES} activities; split it"));
+        if self
+            .stages
+            .iter()
+            .map(|stage| stage.activities.len())
+            .sum::<usize>()
+            > MAX_ACTIVITIES
+        {
+            return Err(format!(
+                "a definition may have at most {MAX_ACTIVITIES} activities; split it"
+            ));
         }
         let mut earlier = BTreeSet::new();
         for (number, places) in (1..).zip(self.stages()) {
@@ -128,16 +154,27 @@ fn check_activity<'a>(
 ) -> Result<(), String> {
     check_snake("the output", &activity.output)?;
     if !outputs.insert(&activity.output) {
-        return Err(format!("the output `{}` is used twice; rename one", activity.output));
+        return Err(format!(
+            "the output `{}` is used twice; rename one",
+            activity.output
+        ));
     }
-    if let Some(input) = activity.input.as_deref().filter(|input| !earlier.contains(input)) {
+    if let Some(input) = activity
+        .input
+        .as_deref()
+        .filter(|input| !earlier.contains(input))
+    {
         let choices = match Vec::from_iter(earlier.iter().copied()).join(", ") {
             names if names.is_empty() => "there is none".to_owned(),
             names => format!("choose from {names}"),
         };
-        return Err(format!("the input {:?} is not the output of an earlier stage; {choices}", shorten(input, 64)));
+        return Err(format!(
+            "the input {:?} is not the output of an earlier stage; {choices}",
+            shorten(input, 64)
+        ));
     }
     activity.parameters.iter().try_for_each(|(name, value)| {
-        json::check_nesting(value).map_err(|reason| format!("parameter `{}` {reason}", shorten(name, 64)))
+        json::check_nesting(value)
+            .map_err(|reason| format!("parameter `{}` {reason}", shorten(name, 64)))
     })
 }

@@ -14,8 +14,11 @@ pub const MAX_ROWS_BYTES: u64 = 32 << 20;
 
 /// YAML, and so JSON too. The parser's budget stops deep nesting and alias bombs.
 pub fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    serde_saphyr::from_str(text)
-        .map_err(|error| error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter))
+    serde_saphyr::from_str(text).map_err(|error| {
+        error
+            .without_snippet()
+            .render_with_formatter(&serde_saphyr::UserMessageFormatter)
+    })
 }
 
 impl Definition {
@@ -34,7 +37,9 @@ pub fn parse_rows(text: &str) -> Result<RawRows, String> {
         // A failed export leaves this, and a run on no rows would hide that.
         [] => return Err("it is empty; write [] for no rows".into()),
         [only] if only.get().starts_with('[') => serde_json::from_str(only.get()),
-        [only] => RawRows::new(&as_rows(read_value(only.get()).map_err(|reason| format!("it {reason}"))?)),
+        [only] => RawRows::new(&as_rows(
+            read_value(only.get()).map_err(|reason| format!("it {reason}"))?,
+        )),
         lines => RawRows::new(lines),
     };
     let rows = rows.map_err(unreadable)?;
@@ -49,6 +54,7 @@ pub fn parse_rows(text: &str) -> Result<RawRows, String> {
 
 fn read_value(text: &str) -> Result<Value, String> {
     let unreadable = |error| format!("cannot be read: {error}");
-    check_count(count_values(text.as_bytes()).map_err(unreadable)?).map_err(|reason| format!("holds {reason}"))?;
+    check_count(count_values(text.as_bytes()).map_err(unreadable)?)
+        .map_err(|reason| format!("holds {reason}"))?;
     serde_json::from_str(text).map_err(unreadable)
 }

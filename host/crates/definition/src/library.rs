@@ -12,7 +12,16 @@ pub use crate::skill::Skill;
 
 const MAX_ID_LENGTH: usize = 31;
 const MAX_NAME_BYTES: usize = 500;
-const PANEL_TYPES: [&str; 8] = ["table", "vertical-table", "count", "bar", "pie", "graph", "progress", "markdown"];
+const PANEL_TYPES: [&str; 8] = [
+    "table",
+    "vertical-table",
+    "count",
+    "bar",
+    "pie",
+    "graph",
+    "progress",
+    "markdown",
+];
 
 pub(crate) fn yes() -> bool {
     true
@@ -20,7 +29,9 @@ pub(crate) fn yes() -> bool {
 
 pub fn check_name(name: &str) -> Result<(), String> {
     if name.trim().is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
-        return Err(format!("`name` must be one line of 1 to {MAX_NAME_BYTES} bytes"));
+        return Err(format!(
+            "`name` must be one line of 1 to {MAX_NAME_BYTES} bytes"
+        ));
     }
     Ok(())
 }
@@ -30,7 +41,10 @@ pub fn check_id(id: &str) -> Result<(), String> {
     if is_snake(id) && id.len() <= MAX_ID_LENGTH {
         return Ok(());
     }
-    Err(format!("the ID {:?} must be snake case, and at most {MAX_ID_LENGTH} characters", shorten(id, 64)))
+    Err(format!(
+        "the ID {:?} must be snake case, and at most {MAX_ID_LENGTH} characters",
+        shorten(id, 64)
+    ))
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -44,13 +58,22 @@ pub struct CustomRole {
 impl CustomRole {
     pub fn check(&self) -> Result<(), String> {
         if Role::is_built_in(&self.name) {
-            return Err(format!("{} is a built-in role; choose another name", self.name));
+            return Err(format!(
+                "{} is a built-in role; choose another name",
+                self.name
+            ));
         }
         let known = Role::new(Role::ADMIN, Vec::new()).permissions;
-        match self.permissions.iter().find(|permission| !known.contains(*permission)) {
-            Some(unknown) => {
-                Err(format!("there is no permission {:?}; {} has them all", shorten(unknown, 64), Role::ADMIN))
-            }
+        match self
+            .permissions
+            .iter()
+            .find(|permission| !known.contains(*permission))
+        {
+            Some(unknown) => Err(format!(
+                "there is no permission {:?}; {} has them all",
+                shorten(unknown, 64),
+                Role::ADMIN
+            )),
             None => Ok(()),
         }
     }
@@ -94,14 +117,24 @@ pub fn check_report(config: &Map<String, Value>) -> Result<(), String> {
         for (number, panel) in list(row.get("panels")) {
             let kind = panel["type"].as_str().unwrap_or_default();
             let problem = match kind {
-                _ if !PANEL_TYPES.contains(&kind) => format!("`type` must be one of {}", PANEL_TYPES.join(", ")),
-                _ if panel.get("size").is_some_and(|size| !size.is_null()) => "`size` is not supported".into(),
-                "markdown" if panel["markdown"].as_str().is_none_or(|text| text.trim().is_empty()) => {
+                _ if !PANEL_TYPES.contains(&kind) => {
+                    format!("`type` must be one of {}", PANEL_TYPES.join(", "))
+                }
+                _ if panel.get("size").is_some_and(|size| !size.is_null()) => {
+                    "`size` is not supported".into()
+                }
+                "markdown"
+                    if panel["markdown"]
+                        .as_str()
+                        .is_none_or(|text| text.trim().is_empty()) =>
+                {
                     "it needs `markdown`".into()
                 }
                 _ => continue,
             };
-            return Err(format!("panel {number} in row {row_number} of `rows`: {problem}"));
+            return Err(format!(
+                "panel {number} in row {row_number} of `rows`: {problem}"
+            ));
         }
     }
     Ok(())

@@ -12,7 +12,9 @@ pub fn line_of(yaml: &str, path: &[String]) -> Option<u64> {
     let root: Spanned<Outline> = serde_saphyr::from_str(yaml).ok()?;
     let mut node = &root;
     for step in path {
-        let Some(inner) = node.value.0.get(step) else { break };
+        let Some(inner) = node.value.0.get(step) else {
+            break;
+        };
         node = inner;
     }
     Some(node.referenced.line())

@@ -44,21 +44,26 @@ pub trait Notifier: Send + Sync {
 
 impl OnFailure {
     pub fn check(&self) -> Result<(), String> {
-        if self
-            .slack
-            .as_ref()
-            .is_some_and(|id| !(1..=32).contains(&id.len()) || !id.bytes().all(|byte| byte.is_ascii_alphanumeric()))
-        {
+        if self.slack.as_ref().is_some_and(|id| {
+            !(1..=32).contains(&id.len()) || !id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+        }) {
             return Err("`slack` must be a channel's ID, such as C0123ABCD".into());
         }
         // The message leaves the value out, as it may be the URL itself.
-        let named = self.webhook.iter().try_for_each(|name| check_snake("", name));
+        let named = self
+            .webhook
+            .iter()
+            .try_for_each(|name| check_snake("", name));
         named.map_err(|_| {
             "`webhook` must be a name such as pager, with its URL in the workers' AIRLOCK_WEBHOOK_<NAME>".into()
         })
     }
 
     pub fn recipients(&self) -> impl Iterator<Item = Recipient> {
-        self.slack.clone().map(Recipient::Slack).into_iter().chain(self.webhook.clone().map(Recipient::Webhook))
+        self.slack
+            .clone()
+            .map(Recipient::Slack)
+            .into_iter()
+            .chain(self.webhook.clone().map(Recipient::Webhook))
     }
 }

@@ -28,7 +28,11 @@ impl BuiltIn for Rows {
     }
 
     fn execution(&self) -> Execution {
-        Execution { quick: true, attempts: 3, timeout: Duration::from_secs(300) }
+        Execution {
+            quick: true,
+            attempts: 3,
+            timeout: Duration::from_secs(300),
+        }
     }
 
     fn description(&self) -> &'static str {
@@ -44,7 +48,10 @@ impl BuiltIn for Rows {
         let Parameters { rows } = call.take_parameters()?;
         let mut rows: Vec<_> = rows.into_iter().map(Value::from).collect();
         let dropped = keep_rows_within(&mut rows, call.result_bytes);
-        Ok(Produced { output: rows.into(), dropped: Vec::from_iter(dropped) })
+        Ok(Produced {
+            output: rows.into(),
+            dropped: Vec::from_iter(dropped),
+        })
     }
 }
 
@@ -56,5 +63,8 @@ pub fn keep_rows_within(rows: &mut Vec<Value>, max_bytes: usize) -> Option<Strin
         bytes > max_bytes
     })?;
     rows.truncate(kept);
-    Some(format!("{} of {total} rows were cut by WORKFLOW_RESULT_MAX_BYTES ({max_bytes})", total - kept))
+    Some(format!(
+        "{} of {total} rows were cut by WORKFLOW_RESULT_MAX_BYTES ({max_bytes})",
+        total - kept
+    ))
 }

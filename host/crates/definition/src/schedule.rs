@@ -73,19 +73,39 @@ pub struct Calendar {
 
 impl Calendar {
     pub(crate) fn every_day(hours: BTreeSet<u16>, minutes: BTreeSet<u16>) -> Self {
-        let (days_of_month, months, days_of_week) = ((1..=31).collect(), (1..=12).collect(), (0..=6).collect());
-        Self { minutes, hours, days_of_month, months, days_of_week, years: BTreeSet::new() }
+        let (days_of_month, months, days_of_week) =
+            ((1..=31).collect(), (1..=12).collect(), (0..=6).collect());
+        Self {
+            minutes,
+            hours,
+            days_of_month,
+            months,
+            days_of_week,
+            years: BTreeSet::new(),
+        }
     }
 }
 
 impl fmt::Display for Schedule {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let at = format!("at {:02}:{:02} {}", self.hour, self.minute, self.timezone.as_deref().unwrap_or("UTC"));
+        let at = format!(
+            "at {:02}:{:02} {}",
+            self.hour,
+            self.minute,
+            self.timezone.as_deref().unwrap_or("UTC")
+        );
         match self.kind {
-            Kind::Interval => write!(formatter, "Every {} min", self.interval_minutes.unwrap_or(0)),
+            Kind::Interval => write!(
+                formatter,
+                "Every {} min",
+                self.interval_minutes.unwrap_or(0)
+            ),
             Kind::Hourly => write!(formatter, "Every {} h", self.interval_hours.unwrap_or(0)),
             Kind::Daily => {
-                let days = self.days_of_week.iter().filter_map(|day| Self::WEEKDAYS.get(usize::from(*day)).copied());
+                let days = self
+                    .days_of_week
+                    .iter()
+                    .filter_map(|day| Self::WEEKDAYS.get(usize::from(*day)).copied());
                 write!(formatter, "{} {at}", Vec::from_iter(days).join(", "))
             }
             Kind::Monthly => write!(
@@ -112,7 +132,9 @@ impl Schedule {
             if self.timezone.is_some() {
                 return Err("`timezone` has no effect on an interval; remove it".into());
             }
-            Ok(Timing::Every(Duration::from_secs(u64::from(within(field, count.unwrap_or(0), 1..=most)?) * seconds)))
+            Ok(Timing::Every(Duration::from_secs(
+                u64::from(within(field, count.unwrap_or(0), 1..=most)?) * seconds,
+            )))
         };
         let at_its_time = || {
             Ok::<_, String>(Calendar::every_day(
@@ -124,21 +146,44 @@ impl Schedule {
             Kind::Interval => return every("interval_minutes", self.interval_minutes, 43_200, 60),
             Kind::Hourly => return every("interval_hours", self.interval_hours, 720, 3600),
             Kind::Daily => {
-                let days_of_week =
-                    days("days_of_week", &self.days_of_week, 0..=6)?.iter().map(|day| (day + 1) % 7).collect();
-                (vec![Calendar { days_of_week, ..at_its_time()? }], 12 * 60)
+                let days_of_week = days("days_of_week", &self.days_of_week, 0..=6)?
+                    .iter()
+                    .map(|day| (day + 1) % 7)
+                    .collect();
+                (
+                    vec![Calendar {
+                        days_of_week,
+                        ..at_its_time()?
+                    }],
+                    12 * 60,
+                )
             }
-            Kind::Monthly => (monthly(days("days_of_month", &self.days_of_month, 1..=31)?, &at_its_time()?), 12 * 60),
+            Kind::Monthly => (
+                monthly(
+                    days("days_of_month", &self.days_of_month, 1..=31)?,
+                    &at_its_time()?,
+                ),
+                12 * 60,
+            ),
             Kind::Cron => (
-                cron::parse(self.cron.as_deref().unwrap_or_default()).map_err(|reason| format!("`cron` {reason}"))?,
+                cron::parse(self.cron.as_deref().unwrap_or_default())
+                    .map_err(|reason| format!("`cron` {reason}"))?,
                 10,
             ),
         };
         let zone = self.timezone.as_deref().unwrap_or("UTC").trim();
-        let known =
-            chrono_tz::TZ_VARIANTS.iter().map(|zone: &Tz| zone.name()).find(|name| name.eq_ignore_ascii_case(zone));
-        let timezone = known.ok_or("`timezone` must be a name such as Europe/Paris")?.to_owned();
-        Ok(Timing::At { calendars, timezone, catch_up: Duration::from_secs(catch_up_minutes * 60) })
+        let known = chrono_tz::TZ_VARIANTS
+            .iter()
+            .map(|zone: &Tz| zone.name())
+            .find(|name| name.eq_ignore_ascii_case(zone));
+        let timezone = known
+            .ok_or("`timezone` must be a name such as Europe/Paris")?
+            .to_owned();
+        Ok(Timing::At {
+            calendars,
+            timezone,
+            catch_up: Duration::from_secs(catch_up_minutes * 60),
+        })
     }
 }
 
@@ -146,7 +191,11 @@ fn within(field: &str, value: u16, range: RangeInclusive<u16>) -> Result<u16, St
     if range.contains(&value) {
         Ok(value)
     } else {
-        Err(format!("`{field}` must be from {} to {}", range.start(), range.end()))
+        Err(format!(
+            "`{field}` must be from {} to {}",
+            range.start(),
+            range.end()
+        ))
     }
 }
 
@@ -154,17 +203,35 @@ fn days(field: &str, days: &[u16], range: RangeInclusive<u16>) -> Result<BTreeSe
     if days.is_empty() {
         return Err(format!("`{field}` needs at least one day"));
     }
-    days.iter().map(|day| within(field, *day, range.clone())).collect()
+    days.iter()
+        .map(|day| within(field, *day, range.clone()))
+        .collect()
 }
 
 /// A day that a month lacks becomes its last day.
 fn monthly(days_of_month: BTreeSet<u16>, time: &Calendar) -> Vec<Calendar> {
     let latest = days_of_month.last().copied().unwrap_or(0);
-    let common_years: BTreeSet<_> = YEARS.filter(|year| year % 4 != 0 || *year == 2100).collect();
-    let short_months =
-        [(30, vec![4, 6, 9, 11], BTreeSet::new()), (29, vec![2], BTreeSet::new()), (28, vec![2], common_years)];
-    let last_days = short_months.into_iter().filter(|(last, ..)| latest > *last).map(|(last, months, years)| {
-        Calendar { days_of_month: [last].into(), months: months.into_iter().collect(), years, ..time.clone() }
-    });
-    last_days.chain([Calendar { days_of_month, ..time.clone() }]).collect()
+    let common_years: BTreeSet<_> = YEARS
+        .filter(|year| year % 4 != 0 || *year == 2100)
+        .collect();
+    let short_months = [
+        (30, vec![4, 6, 9, 11], BTreeSet::new()),
+        (29, vec![2], BTreeSet::new()),
+        (28, vec![2], common_years),
+    ];
+    let last_days = short_months
+        .into_iter()
+        .filter(|(last, ..)| latest > *last)
+        .map(|(last, months, years)| Calendar {
+            days_of_month: [last].into(),
+            months: months.into_iter().collect(),
+            years,
+            ..time.clone()
+        });
+    last_days
+        .chain([Calendar {
+            days_of_month,
+            ..time.clone()
+        }])
+        .collect()
 }

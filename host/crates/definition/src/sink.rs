@@ -17,9 +17,17 @@ pub trait Sink: Send + Sync {
     const NAME: &str;
     const DESCRIPTION: &str;
     /// Once, as whoever receives the rows would otherwise get them twice.
-    const EXECUTION: Execution = Execution { quick: false, attempts: 1, timeout: Duration::from_secs(300) };
+    const EXECUTION: Execution = Execution {
+        quick: false,
+        attempts: 1,
+        timeout: Duration::from_secs(300),
+    };
 
-    async fn send(&self, parameters: Self::Parameters, delivery: Delivery) -> Result<Produced, CallError>;
+    async fn send(
+        &self,
+        parameters: Self::Parameters,
+        delivery: Delivery,
+    ) -> Result<Produced, CallError>;
 }
 
 pub struct Delivery {
@@ -39,7 +47,11 @@ pub struct SinkActivity<S> {
 
 impl<S: Sink> SinkActivity<S> {
     pub fn new(sink: S, max_rows: usize) -> Self {
-        Self { sink, schema: Schema::of::<S::Parameters>(), max_rows }
+        Self {
+            sink,
+            schema: Schema::of::<S::Parameters>(),
+            max_rows,
+        }
     }
 }
 
@@ -72,12 +84,21 @@ impl<S: Sink> BuiltIn for SinkActivity<S> {
     }
 
     async fn run(&self, mut call: BuiltInCall) -> Result<Produced, CallError> {
-        let selection = Selection::take_from(&mut call.parameters, self.max_rows, QUERY_ROWS_SETTING)
-            .map_err(CallError::Invalid)?;
-        let Selected { rows, dropped } = selection.apply(call.take_input().unwrap_or_default(), |_| Ok(()));
+        let selection =
+            Selection::take_from(&mut call.parameters, self.max_rows, QUERY_ROWS_SETTING)
+                .map_err(CallError::Invalid)?;
+        let Selected { rows, dropped } =
+            selection.apply(call.take_input().unwrap_or_default(), |_| Ok(()));
         let parameters = call.take_parameters()?;
-        let delivery = Delivery { workflow: call.workflow, attribute: selection.attribute().to_owned(), rows };
+        let delivery = Delivery {
+            workflow: call.workflow,
+            attribute: selection.attribute().to_owned(),
+            rows,
+        };
         let sent = self.sink.send(parameters, delivery).await?;
-        Ok(Produced { output: sent.output, dropped: [dropped, sent.dropped].concat() })
+        Ok(Produced {
+            output: sent.output,
+            dropped: [dropped, sent.dropped].concat(),
+        })
     }
 }

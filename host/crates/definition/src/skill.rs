@@ -38,7 +38,13 @@ impl Skill {
         arguments: impl Iterator<Item = &'a str>,
     ) -> Self {
         let parameters = arguments.map(Parameter::text).collect();
-        Self { about: Set::default(), template, parameters, triggers: Vec::new(), tools_required }
+        Self {
+            about: Set::default(),
+            template,
+            parameters,
+            triggers: Vec::new(),
+            tools_required,
+        }
     }
 
     pub fn check(&self) -> Result<(), String> {
@@ -46,8 +52,11 @@ impl Skill {
     }
 
     fn placeholders(&self) -> impl Iterator<Item = &str> {
-        let tags = PLACEHOLDER.captures_iter(&self.template).map(|tag| tag.extract().1);
-        tags.filter(|[escape, _]| escape.is_empty()).map(|[_, name]| name)
+        let tags = PLACEHOLDER
+            .captures_iter(&self.template)
+            .map(|tag| tag.extract().1);
+        tags.filter(|[escape, _]| escape.is_empty())
+            .map(|[_, name]| name)
     }
 
     /// In one pass, so that an argument cannot bring in a placeholder.
@@ -58,18 +67,32 @@ impl Skill {
             Value::String(text) => (name, text),
             other => (name, other.to_string()),
         };
-        let texts: std::collections::HashMap<_, _> =
-            bind(&self.parameters, arguments)?.into_iter().map(as_text).collect();
-        if self.placeholders().map(|name| texts[name].len()).sum::<usize>() > MAX_RENDERED_BYTES {
-            return Err(format!("with its arguments it has more than {MAX_RENDERED_BYTES} bytes"));
+        let texts: std::collections::HashMap<_, _> = bind(&self.parameters, arguments)?
+            .into_iter()
+            .map(as_text)
+            .collect();
+        if self
+            .placeholders()
+            .map(|name| texts[name].len())
+            .sum::<usize>()
+            > MAX_RENDERED_BYTES
+        {
+            return Err(format!(
+                "with its arguments it has more than {MAX_RENDERED_BYTES} bytes"
+            ));
         }
         let body = PLACEHOLDER.replace_all(&self.template, |tag: &Captures| match &tag[1] {
             "" => texts[&tag[2]].clone(),
             _ => tag[0][1..].to_owned(),
         });
-        let lists = [("triggers", &self.triggers), ("tools_required", &self.tools_required)];
-        let lines =
-            lists.iter().filter(|(_, list)| !list.is_empty()).map(|(key, list)| format!("{key}: {}\n", json!(list)));
+        let lists = [
+            ("triggers", &self.triggers),
+            ("tools_required", &self.tools_required),
+        ];
+        let lines = lists
+            .iter()
+            .filter(|(_, list)| !list.is_empty())
+            .map(|(key, list)| format!("{key}: {}\n", json!(list)));
         Ok(match String::from_iter(lines).as_str() {
             "" => body.into_owned(),
             front_matter => format!("---\n{front_matter}---\n{body}"),

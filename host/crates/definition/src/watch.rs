@@ -51,7 +51,9 @@ impl Watch {
     pub(crate) fn patterns(&self) -> Result<[Regex; 3], String> {
         let compile = |field: &str, pattern: &Option<String>| {
             let whole = format!("^(?:{})$", pattern.as_deref().unwrap_or(".*"));
-            let built = RegexBuilder::new(&whole).size_limit(MAX_COMPILED_PATTERN_BYTES).build();
+            let built = RegexBuilder::new(&whole)
+                .size_limit(MAX_COMPILED_PATTERN_BYTES)
+                .build();
             built.map_err(|error| {
                 format!(
                     "`{field}` is not a regular expression ({})",
@@ -67,14 +69,28 @@ impl Watch {
     }
 
     /// Adds to `handled` the syncs that it lacks, and says whether there were any.
-    pub fn take_new(watches: &[Self], syncs: &[GraphSync], handled: &mut Handled) -> Result<bool, String> {
-        let patterns = watches.iter().map(Self::patterns).collect::<Result<Vec<_>, _>>()?;
+    pub fn take_new(
+        watches: &[Self],
+        syncs: &[GraphSync],
+        handled: &mut Handled,
+    ) -> Result<bool, String> {
+        let patterns = watches
+            .iter()
+            .map(Self::patterns)
+            .collect::<Result<Vec<_>, _>>()?;
         let is_watched = |sync: &&GraphSync| {
-            patterns.iter().any(|watch| watch.iter().zip(&sync.key).all(|(pattern, text)| pattern.is_match(text)))
+            patterns.iter().any(|watch| {
+                watch
+                    .iter()
+                    .zip(&sync.key)
+                    .all(|(pattern, text)| pattern.is_match(text))
+            })
         };
         let mut found_new = false;
         for sync in syncs.iter().filter(is_watched) {
-            let stamp = handled.entry(serde_json::json!(sync.key).to_string()).or_insert(0);
+            let stamp = handled
+                .entry(serde_json::json!(sync.key).to_string())
+                .or_insert(0);
             found_new |= sync.updated > *stamp;
             *stamp = sync.updated.max(*stamp);
         }

@@ -43,7 +43,9 @@ pub struct StoredWorkflow {
 impl StoredWorkflow {
     pub fn set_enabled(&mut self, enabled: bool) {
         self.workflow.enabled = enabled;
-        self.legacy.iter_mut().for_each(|legacy| legacy.enabled = enabled);
+        self.legacy
+            .iter_mut()
+            .for_each(|legacy| legacy.enabled = enabled);
     }
 }
 
@@ -67,19 +69,36 @@ impl Workflow {
             .iter()
             .try_for_each(|watch| watch.patterns().map(drop))
             .map_err(|reason| format!("`watch_scans`: {reason}"))?;
-        self.on_failure.iter().try_for_each(OnFailure::check).map_err(|reason| format!("`on_failure`: {reason}"))?;
+        self.on_failure
+            .iter()
+            .try_for_each(OnFailure::check)
+            .map_err(|reason| format!("`on_failure`: {reason}"))?;
         let mut seen = BTreeSet::new();
-        let trimmed = self.trigger_workflows.iter().map(|target| target.trim().to_owned());
-        self.trigger_workflows = trimmed.filter(|target| seen.insert(target.clone())).collect();
+        let trimmed = self
+            .trigger_workflows
+            .iter()
+            .map(|target| target.trim().to_owned());
+        self.trigger_workflows = trimmed
+            .filter(|target| seen.insert(target.clone()))
+            .collect();
         if seen.iter().any(|target| check_name(target).is_err()) {
-            return Err("`trigger_workflows` has an entry that is blank or cannot be a name".into());
+            return Err(
+                "`trigger_workflows` has an entry that is blank or cannot be a name".into(),
+            );
         }
         self.definition().check_shape()?;
-        Ok(StoredWorkflow { workflow: self, legacy: None })
+        Ok(StoredWorkflow {
+            workflow: self,
+            legacy: None,
+        })
     }
 
     pub fn definition(&self) -> Definition {
-        Definition::new(self.name.clone(), self.stages.clone(), self.trigger_workflows.clone())
+        Definition::new(
+            self.name.clone(),
+            self.stages.clone(),
+            self.trigger_workflows.clone(),
+        )
     }
 }
 
@@ -117,18 +136,43 @@ impl ScheduledQuery {
     pub const SINKS: [&str; 4] = ["log", "slack", "sqs", "statsd"];
 
     pub fn checked(self) -> Result<StoredWorkflow, String> {
-        let Self { name, cypher, params, frequency, mut schedule, watch_scans, enabled, actions, comment } =
-            self.clone();
+        let Self {
+            name,
+            cypher,
+            params,
+            frequency,
+            mut schedule,
+            watch_scans,
+            enabled,
+            actions,
+            comment,
+        } = self.clone();
         if let Some(minutes) = frequency {
             if schedule.is_some() || !watch_scans.is_empty() {
                 return Err("`frequency` excludes `schedule` and `watch_scans`; keep one".into());
             }
-            let interval = serde_json::from_value(json!({ "type": "interval", "interval_minutes": minutes }));
+            let interval =
+                serde_json::from_value(json!({ "type": "interval", "interval_minutes": minutes }));
             schedule = Some(interval.map_err(|_| "`frequency` must be from 1 to 43200")?);
         }
-        let parameters = Map::from_iter([("cypher".into(), cypher.into()), ("parameters".into(), json!(params))]);
-        let mut activities = vec![Activity { kind: "query".into(), output: "query".into(), input: None, parameters }];
-        for (number, Action { action_type, action_config }) in (1..).zip(actions) {
+        let parameters = Map::from_iter([
+            ("cypher".into(), cypher.into()),
+            ("parameters".into(), json!(params)),
+        ]);
+        let mut activities = vec![Activity {
+            kind: "query".into(),
+            output: "query".into(),
+            input: None,
+            parameters,
+        }];
+        for (
+            number,
+            Action {
+                action_type,
+                action_config,
+            },
+        ) in (1..).zip(actions)
+        {
             if !Self::SINKS.contains(&action_type.as_str()) {
                 return Err(format!(
                     "`actions` can hold only {}; write a workflow for anything else",
@@ -142,7 +186,12 @@ impl ScheduledQuery {
                 parameters: action_config,
             });
         }
-        let stages = activities.into_iter().map(|activity| Stage { activities: vec![activity] }).collect();
+        let stages = activities
+            .into_iter()
+            .map(|activity| Stage {
+                activities: vec![activity],
+            })
+            .collect();
         let workflow = Workflow {
             name,
             enabled,
@@ -153,6 +202,9 @@ impl ScheduledQuery {
             on_failure: None,
             comment,
         };
-        Ok(StoredWorkflow { legacy: Some(self), ..workflow.checked()? })
+        Ok(StoredWorkflow {
+            legacy: Some(self),
+            ..workflow.checked()?
+        })
     }
 }

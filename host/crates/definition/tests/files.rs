@@ -24,19 +24,26 @@ fn a_definition_reads_the_same_however_it_was_saved() {
 
 #[test]
 fn a_stored_workflows_file_runs_as_it_is() {
-    assert!(Definition::parse(&format!("{CLEAN}comment: why\non_failure: {{slack: C1}}\n")).is_ok());
+    assert!(
+        Definition::parse(&format!("{CLEAN}comment: why\non_failure: {{slack: C1}}\n")).is_ok()
+    );
 }
 
 #[test]
 fn a_whole_number_may_be_quoted_or_end_in_one_zero() {
     let declared = [serde_json::from_value(json!({ "name": "n", "type": "integer" })).unwrap()];
-    let read = |given: Value| Some(bind(&declared, json!({ "n": given }).as_object()?).ok()?["n"].clone());
-    assert_eq!([json!(" 10 "), json!(10.0), json!("10.0.0.0")].map(read), [Some(json!(10)), Some(json!(10)), None]);
+    let read =
+        |given: Value| Some(bind(&declared, json!({ "n": given }).as_object()?).ok()?["n"].clone());
+    assert_eq!(
+        [json!(" 10 "), json!(10.0), json!("10.0.0.0")].map(read),
+        [Some(json!(10)), Some(json!(10)), None]
+    );
 }
 
 #[test]
 fn a_form_follows_a_reference_to_its_choices() {
-    let level = json!({ "description": "How loud", "oneOf": [{ "const": "low" }, { "const": "high" }] });
+    let level =
+        json!({ "description": "How loud", "oneOf": [{ "const": "low" }, { "const": "high" }] });
     let optional = json!({ "anyOf": [{ "$ref": "#/$defs/Level" }, { "type": "null" }] });
     let schema = json!({ "properties": { "level": optional }, "$defs": { "Level": level } });
     let property = Property::all(&schema).next().unwrap();
@@ -48,9 +55,15 @@ fn a_form_follows_a_reference_to_its_choices() {
 fn a_bad_definition_names_its_place() {
     for (text, expected) in [
         (CLEAN.replace("output:", "Output:"), "line 7"),
-        (CLEAN.replace("found", "Found"), "Stage 1 activity 1 ('rows'): the output \"Found\" must be snake case"),
+        (
+            CLEAN.replace("found", "Found"),
+            "Stage 1 activity 1 ('rows'): the output \"Found\" must be snake case",
+        ),
         (format!("{CLEAN}name: Again\n"), "line 10"),
-        (format!("{CLEAN}  - activities: []\n"), "Stage 2 needs at least one activity"),
+        (
+            format!("{CLEAN}  - activities: []\n"),
+            "Stage 2 needs at least one activity",
+        ),
         ("stages: []".into(), "at least one stage"),
     ] {
         let error = Definition::parse(&text).unwrap_err();
@@ -60,7 +73,9 @@ fn a_bad_definition_names_its_place() {
 
 #[test]
 fn alias_bombs_and_endless_nesting_are_refused() {
-    let levels: String = (1..30).map(|level| format!("  - &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1)).collect();
+    let levels: String = (1..30)
+        .map(|level| format!("  - &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1))
+        .collect();
     assert!(Definition::parse(&format!("{CLEAN}watch_scans:\n  - &a0 [x]\n{levels}")).is_err());
     assert!(Definition::parse(&format!("{CLEAN}watch_scans: {}", "[".repeat(100_000))).is_err());
     assert!(parse_rows(&"[".repeat(100_000)).is_err());
@@ -73,9 +88,12 @@ fn a_schema_cannot_loop_multiply_or_reach_outside() {
         let below = json!({ "$ref": format!("#/$defs/d{}", level - 1) });
         doubling["$defs"][format!("d{level}")] = json!({ "allOf": [below, below] });
     }
-    for hostile in
-        [doubling, json!({ "$ref": "#" }), json!({ "$ref": "http://127.0.0.1:1/x" }), json!({ "pattern": "(a)\\1" })]
-    {
+    for hostile in [
+        doubling,
+        json!({ "$ref": "#" }),
+        json!({ "$ref": "http://127.0.0.1:1/x" }),
+        json!({ "pattern": "(a)\\1" }),
+    ] {
         assert!(Schema::compile(&hostile).is_err(), "{hostile}");
     }
 }
@@ -83,8 +101,10 @@ fn a_schema_cannot_loop_multiply_or_reach_outside() {
 #[test]
 fn a_schema_error_names_the_nested_field_without_repeating_a_large_value() {
     let schema = json!({ "properties": { "teams": { "items": { "properties": { "size": { "type": "integer" } } } } } });
-    let error =
-        Schema::compile(&schema).unwrap().check(&json!({ "teams": [{}, { "size": "x".repeat(9000) }] })).unwrap_err();
+    let error = Schema::compile(&schema)
+        .unwrap()
+        .check(&json!({ "teams": [{}, { "size": "x".repeat(9000) }] }))
+        .unwrap_err();
     assert!(
         error.starts_with("`teams.1.size`: \"xxx")
             && error.ends_with("is not of type \"integer\"")

@@ -4,20 +4,43 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 fn timing(schedule: Value) -> Result<Timing, String> {
-    serde_json::from_value::<Schedule>(schedule).unwrap().timing()
+    serde_json::from_value::<Schedule>(schedule)
+        .unwrap()
+        .timing()
 }
 
 #[test]
 fn a_schedule_that_cannot_fire_as_written_is_refused_with_the_reason() {
     for (schedule, reason) in [
-        (json!({ "type": "interval" }), "`interval_minutes` must be from 1 to 43200"),
-        (json!({ "type": "hourly", "interval_hours": 1, "timezone": "UTC" }), "no effect"),
+        (
+            json!({ "type": "interval" }),
+            "`interval_minutes` must be from 1 to 43200",
+        ),
+        (
+            json!({ "type": "hourly", "interval_hours": 1, "timezone": "UTC" }),
+            "no effect",
+        ),
         (json!({ "type": "monthly" }), "at least one day"),
-        (json!({ "type": "daily", "days_of_week": [0], "hour": 24 }), "`hour`"),
-        (json!({ "type": "cron", "cron": "0 0 * * * *" }), "five fields"),
-        (json!({ "type": "cron", "cron": "*/0 * * * *" }), "from 0 to 59"),
-        (json!({ "type": "cron", "cron": "0 0 30 feb *" }), "never have"),
-        (json!({ "type": "cron", "cron": "@daily", "timezone": "Mars/Olympus" }), "Europe/Paris"),
+        (
+            json!({ "type": "daily", "days_of_week": [0], "hour": 24 }),
+            "`hour`",
+        ),
+        (
+            json!({ "type": "cron", "cron": "0 0 * * * *" }),
+            "five fields",
+        ),
+        (
+            json!({ "type": "cron", "cron": "*/0 * * * *" }),
+            "from 0 to 59",
+        ),
+        (
+            json!({ "type": "cron", "cron": "0 0 30 feb *" }),
+            "never have",
+        ),
+        (
+            json!({ "type": "cron", "cron": "@daily", "timezone": "Mars/Olympus" }),
+            "Europe/Paris",
+        ),
     ] {
         let refusal = timing(schedule).unwrap_err();
         assert!(refusal.contains(reason), "{refusal}");

@@ -38,13 +38,17 @@ pub struct Process {
 
 impl Daemon<'_> {
     pub async fn upload(&self, path: &str, input: &Input<'_>) -> Result<(), CallError> {
-        let request = self.post("/files")?.query(&[("path", path), ("username", USER)]);
+        let request = self
+            .post("/files")?
+            .query(&[("path", path), ("username", USER)]);
         let (part, request) = match input {
             Input::Bytes(bytes) => (Part::bytes(bytes.to_vec()), request.timeout(SILENCE)),
             // It takes as long as its job allows.
             Input::File(path) => (Part::file(path).await.map_err(unavailable)?, request),
         };
-        send(request.multipart(Form::new().part("file", part.file_name(path.to_owned())))).await.map(drop)
+        send(request.multipart(Form::new().part("file", part.file_name(path.to_owned()))))
+            .await
+            .map(drop)
     }
 
     /// A login shell, so that a template's own `PATH` holds. `arguments` are `$1` and so on.
@@ -54,29 +58,49 @@ impl Daemon<'_> {
         arguments: &[&str],
         variables: &[(String, String)],
     ) -> Result<Process, CallError> {
-        let variables = Map::from_iter(variables.iter().map(|(name, value)| (name.clone(), value.as_str().into())));
+        let variables = Map::from_iter(
+            variables
+                .iter()
+                .map(|(name, value)| (name.clone(), value.as_str().into())),
+        );
         let arguments = [&["-l", "-c", script, "airlock"], arguments].concat();
         let message =
             json!({ "process": { "cmd": "/bin/bash", "args": arguments, "envs": variables }, "stdin": false })
                 .to_string();
-        let body = [&[0][..], &(message.len() as u32).to_be_bytes(), message.as_bytes()].concat();
+        let body = [
+            &[0][..],
+            &(message.len() as u32).to_be_bytes(),
+            message.as_bytes(),
+        ]
+        .concat();
         let request = self
             .post("/process.Process/Start")?
             .basic_auth(USER, Some(""))
             .header("content-type", "application/connect+json");
-        let request = request.header("connect-protocol-version", "1").header("keepalive-ping-interval", "50");
-        let response = timeout(SILENCE, send(request.body(body))).await.map_err(|_| cut("it never began"))??;
-        Ok(Process { response, unread: BytesMut::new() })
+        let request = request
+            .header("connect-protocol-version", "1")
+            .header("keepalive-ping-interval", "50");
+        let response = timeout(SILENCE, send(request.body(body)))
+            .await
+            .map_err(|_| cut("it never began"))??;
+        Ok(Process {
+            response,
+            unread: BytesMut::new(),
+        })
     }
 
     fn post(&self, path: &str) -> Result<RequestBuilder, CallError> {
         let port = self.api.port(self.sandbox, PORT);
-        let headers = port
-            .headers
-            .into_iter()
-            .chain(self.sandbox.envd_access_token.clone().map(|token| ("x-access-token", token)));
-        Ok(headers
-            .fold(self.api.client()?.post(port.origin + path), |request, (name, value)| request.header(name, value)))
+        let headers = port.headers.into_iter().chain(
+            self.sandbox
+                .envd_access_token
+                .clone()
+                .map(|token| ("x-access-token", token)),
+        );
+        Ok(headers.fold(
+            self.api.client()?.post(port.origin + path),
+            |request, (name, value)| request.header(name, value),
+        ))
     }
 }
 
@@ -104,14 +128,21 @@ impl Process {
             let (data, end) = (&message["event"]["data"], &message["event"]["end"]);
             let decode = |text: &str| BASE64_STANDARD.decode(text).map_err(unavailable);
             if flags & END_OF_STREAM != 0 {
-                return Err(cut(&shorten(message["error"]["message"].as_str().unwrap_or("it gave no exit code"), 300)));
+                return Err(cut(&shorten(
+                    message["error"]["message"]
+                        .as_str()
+                        .unwrap_or("it gave no exit code"),
+                    300,
+                )));
             } else if let Some(output) = data["stdout"].as_str() {
                 return decode(output).map(Event::Output);
             } else if let Some(errors) = data["stderr"].as_str() {
                 return decode(errors).map(Event::Errors);
             } else if end.is_object() {
                 // Protobuf's JSON leaves out a zero and a false.
-                return Ok(Event::Ended((end["exited"] == true).then(|| end["exitCode"].as_i64().unwrap_or(0) as i32)));
+                return Ok(Event::Ended(
+                    (end["exited"] == true).then(|| end["exitCode"].as_i64().unwrap_or(0) as i32),
+                ));
             }
         }
     }
@@ -128,13 +159,18 @@ impl Process {
                     return Ok((flags, message));
                 }
             }
-            let chunk = timeout(SILENCE, self.response.chunk()).await.map_err(|_| cut("it fell silent"))?;
+            let chunk = timeout(SILENCE, self.response.chunk())
+                .await
+                .map_err(|_| cut("it fell silent"))?;
             let chunk = chunk.map_err(|_| cut("the connection broke"))?;
-            self.unread.extend_from_slice(&chunk.ok_or_else(|| cut("the connection closed"))?);
+            self.unread
+                .extend_from_slice(&chunk.ok_or_else(|| cut("the connection closed"))?);
         }
     }
 }
 
 fn cut(cause: &str) -> CallError {
-    CallError::Unavailable(format!("E2B's stream was cut in the middle of a command: {cause}"))
+    CallError::Unavailable(format!(
+        "E2B's stream was cut in the middle of a command: {cause}"
+    ))
 }

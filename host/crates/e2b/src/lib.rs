@@ -53,31 +53,56 @@ pub struct E2b {
 
 impl E2b {
     pub fn new(settings: E2bSettings) -> Self {
-        Self { api: Arc::new(Api::new(settings)), in_use: Mutex::default() }
+        Self {
+            api: Arc::new(Api::new(settings)),
+            in_use: Mutex::default(),
+        }
     }
 
     /// Lets a sandbox reach one host besides the allowed ones, or none.
     pub async fn allow_also(&self, id: &str, host: Option<&str>) -> Result<(), CallError> {
         self.api
-            .confine(id, &Vec::from_iter(self.api.settings.allowed_hosts.iter().map(String::as_str).chain(host)))
+            .confine(
+                id,
+                &Vec::from_iter(
+                    self.api
+                        .settings
+                        .allowed_hosts
+                        .iter()
+                        .map(String::as_str)
+                        .chain(host),
+                ),
+            )
             .await
     }
 
     /// Templates are a feature of the cloud.
     fn template<'a>(&self, chosen: &'a Option<String>) -> Option<&'a str> {
-        chosen.as_deref().filter(|_| self.api.settings.domain.is_none())
+        chosen
+            .as_deref()
+            .filter(|_| self.api.settings.domain.is_none())
     }
 }
 
 #[async_trait]
 impl Backend for E2b {
-    async fn create(&self, purpose: Purpose, lifetime: Duration) -> Result<Arc<dyn Machine>, CallError> {
+    async fn create(
+        &self,
+        purpose: Purpose,
+        lifetime: Duration,
+    ) -> Result<Arc<dyn Machine>, CallError> {
         let settings = &self.api.settings;
         if purpose == Purpose::Trusted {
-            return Ok(Arc::new(Remote::leased(&self.api, BASE_TEMPLATE, lifetime).await?));
+            return Ok(Arc::new(
+                Remote::leased(&self.api, BASE_TEMPLATE, lifetime).await?,
+            ));
         }
-        let template = self.template(&settings.agent_template).unwrap_or(BASE_TEMPLATE);
-        Ok(Arc::new(Remote::lasting(&self.api, template, lifetime).await?))
+        let template = self
+            .template(&settings.agent_template)
+            .unwrap_or(BASE_TEMPLATE);
+        Ok(Arc::new(
+            Remote::lasting(&self.api, template, lifetime).await?,
+        ))
     }
 
     async fn find(&self, id: &str) -> Result<Arc<dyn Machine>, CallError> {
@@ -89,7 +114,10 @@ impl Backend for E2b {
             .ok_or_else(|| lost("it was destroyed, or its lifetime on E2B is over"))?;
         let mut in_use = self.in_use.lock();
         in_use.retain(|_, remote| remote.strong_count() > 0);
-        let remote = in_use.get(id).and_then(Weak::upgrade).unwrap_or(Arc::new(found));
+        let remote = in_use
+            .get(id)
+            .and_then(Weak::upgrade)
+            .unwrap_or(Arc::new(found));
         in_use.insert(id.to_owned(), Arc::downgrade(&remote));
         Ok(remote)
     }
@@ -99,8 +127,16 @@ impl Backend for E2b {
     }
 
     async fn diagnose(&self) -> Result<String, String> {
-        self.api.check_key().await.map_err(|error| error.to_string())?;
-        let template = self.template(&self.api.settings.agent_template).unwrap_or(BASE_TEMPLATE);
-        Ok(format!("E2B at {}, with the template `{template}`", self.api.url))
+        self.api
+            .check_key()
+            .await
+            .map_err(|error| error.to_string())?;
+        let template = self
+            .template(&self.api.settings.agent_template)
+            .unwrap_or(BASE_TEMPLATE);
+        Ok(format!(
+            "E2B at {}, with the template `{template}`",
+            self.api.url
+        ))
     }
 }

@@ -32,8 +32,14 @@ print(".".join(p.python_version_tuple()[:2]), p.machine(), p.machine() + "-unkno
 
     pub(crate) fn probed(printed: &str) -> Option<Self> {
         let [python, machine, platform] =
-            Vec::from_iter(printed.lines().last()?.split(' ').map(str::to_owned)).try_into().ok()?;
-        Some(Self { python, machine, platform })
+            Vec::from_iter(printed.lines().last()?.split(' ').map(str::to_owned))
+                .try_into()
+                .ok()?;
+        Some(Self {
+            python,
+            machine,
+            platform,
+        })
     }
 
     /// A platform such as `x86_64-manylinux_2_28` runs wherever glibc does.
@@ -51,9 +57,20 @@ print(".".join(p.python_version_tuple()[:2]), p.machine(), p.machine() + "-unkno
 
 impl fmt::Display for Header {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let values = [&self.requirements, &self.runtime.python, &self.runtime.machine, &self.runtime.platform];
-        writeln!(formatter, "# Made by `make lock_proxy_requirements`. Runs read this header.")?;
-        FIELDS.iter().zip(values).try_for_each(|(name, value)| writeln!(formatter, "# {name}: {value}"))
+        let values = [
+            &self.requirements,
+            &self.runtime.python,
+            &self.runtime.machine,
+            &self.runtime.platform,
+        ];
+        writeln!(
+            formatter,
+            "# Made by `make lock_proxy_requirements`. Runs read this header."
+        )?;
+        FIELDS
+            .iter()
+            .zip(values)
+            .try_for_each(|(name, value)| writeln!(formatter, "# {name}: {value}"))
     }
 }
 
@@ -66,7 +83,9 @@ pub struct Lock {
 impl Lock {
     /// None is the one that ships with Airlock.
     pub fn read(file: Option<&Path>) -> Result<Self> {
-        let Some(file) = file else { return Self::parse(SHIPPED) };
+        let Some(file) = file else {
+            return Self::parse(SHIPPED);
+        };
         let read = || {
             ensure!(file.metadata()?.len() <= MAX_BYTES, "it has more than 4 MB");
             Self::parse(&std::fs::read_to_string(file)?)
@@ -83,18 +102,32 @@ impl Lock {
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let field = |name: &str| {
-            let mut fields = text.lines().filter_map(|line| line.trim().strip_prefix('#')?.split_once(':'));
-            let found = fields.find(|(key, value)| key.trim().eq_ignore_ascii_case(name) && !value.trim().is_empty());
-            found.map(|(_, value)| value.trim().to_owned()).with_context(|| format!("its header lacks `# {name}:`"))
+            let mut fields = text
+                .lines()
+                .filter_map(|line| line.trim().strip_prefix('#')?.split_once(':'));
+            let found = fields.find(|(key, value)| {
+                key.trim().eq_ignore_ascii_case(name) && !value.trim().is_empty()
+            });
+            found
+                .map(|(_, value)| value.trim().to_owned())
+                .with_context(|| format!("its header lacks `# {name}:`"))
         };
         let [requirements, python, machine, platform] = FIELDS.map(field);
         let header = Header {
             requirements: requirements?,
-            runtime: Runtime { python: python?, machine: machine?, platform: platform? },
+            runtime: Runtime {
+                python: python?,
+                machine: machine?,
+                platform: platform?,
+            },
         };
         let joined = text.replace("\\\n", " ");
-        let pins =
-            Vec::from_iter(joined.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#')));
+        let pins = Vec::from_iter(
+            joined
+                .lines()
+                .map(str::trim)
+                .filter(|line| !line.is_empty() && !line.starts_with('#')),
+        );
         ensure!(!pins.is_empty(), "it pins nothing");
         for pin in pins {
             let name = pin.split_whitespace().next().unwrap_or_default();
@@ -108,7 +141,12 @@ impl Lock {
     }
 
     pub(crate) fn check(&self, actual: &Runtime) -> Result<(), String> {
-        let (Runtime { python, platform, .. }, locked) = (actual, &self.header.runtime);
+        let (
+            Runtime {
+                python, platform, ..
+            },
+            locked,
+        ) = (actual, &self.header.runtime);
         if locked.is_like(actual) {
             return Ok(());
         }
@@ -129,17 +167,34 @@ mod tests {
     fn the_shipped_lock_is_whole_names_no_host_and_reads_the_same_from_windows() {
         let lock = Lock::read(None).unwrap();
         assert!(lock.text.starts_with(&lock.header.to_string()) && !lock.text.contains("://"));
-        assert_eq!(Lock::parse(&format!("\u{feff}{}", SHIPPED.replace('\n', "\r\n"))).unwrap().text, lock.text);
+        assert_eq!(
+            Lock::parse(&format!("\u{feff}{}", SHIPPED.replace('\n', "\r\n")))
+                .unwrap()
+                .text,
+            lock.text
+        );
     }
 
     #[test]
     fn each_flaw_is_named() {
         let flaw = |text: String| Lock::parse(&text).unwrap_err().to_string();
         for name in FIELDS {
-            assert_eq!(flaw(SHIPPED.replace(&format!("# {name}:"), "#")), format!("its header lacks `# {name}:`"));
+            assert_eq!(
+                flaw(SHIPPED.replace(&format!("# {name}:"), "#")),
+                format!("its header lacks `# {name}:`")
+            );
         }
-        assert_eq!(flaw(format!("{SHIPPED}six==1.0\n")), "`six==1.0` is not a pin with hashes");
-        assert_eq!(flaw(format!("{SHIPPED}--index-url x\n")), "`--index-url` is not a pin with hashes");
-        assert_eq!(flaw(Lock::read(None).unwrap().header.to_string()), "it pins nothing");
+        assert_eq!(
+            flaw(format!("{SHIPPED}six==1.0\n")),
+            "`six==1.0` is not a pin with hashes"
+        );
+        assert_eq!(
+            flaw(format!("{SHIPPED}--index-url x\n")),
+            "`--index-url` is not a pin with hashes"
+        );
+        assert_eq!(
+            flaw(Lock::read(None).unwrap().header.to_string()),
+            "it pins nothing"
+        );
     }
 }

@@ -32,9 +32,17 @@ pub struct Remote {
 
 impl Remote {
     /// For a run, which may move to another worker. It starts on a lease too, in case E2B's answer is lost.
-    pub async fn lasting(api: &Arc<Api>, template: &str, lifetime: Duration) -> Result<Self, CallError> {
+    pub async fn lasting(
+        api: &Arc<Api>,
+        template: &str,
+        lifetime: Duration,
+    ) -> Result<Self, CallError> {
         let hosts = Vec::from_iter(api.settings.allowed_hosts.iter().map(String::as_str));
-        let remote = Self::new(api, api.create(template, LEASE, Some(&hosts)).await?, Utc::now() + lifetime);
+        let remote = Self::new(
+            api,
+            api.create(template, LEASE, Some(&hosts)).await?,
+            Utc::now() + lifetime,
+        );
         if let Err(error) = remote.extend(lifetime).await {
             remote.destroy().await;
             return Err(error);
@@ -45,7 +53,12 @@ impl Remote {
     /// E2B cuts a lifetime down to the plan's limit, and does not say so.
     async fn extend(&self, lifetime: Duration) -> Result<(), CallError> {
         self.api.keep_for(self.id(), lifetime + GRACE).await?;
-        match self.api.find(self.id()).await?.and_then(|sandbox| sandbox.end_at) {
+        match self
+            .api
+            .find(self.id())
+            .await?
+            .and_then(|sandbox| sandbox.end_at)
+        {
             Some(end) if end + LEASE < self.deadline => Err(CallError::Invalid(format!(
                 "the E2B plan does not let a sandbox last {} s; ask for less (REMEDIATION_TIMEOUT_SECONDS), or raise the plan",
                 lifetime.as_secs()
@@ -55,8 +68,16 @@ impl Remote {
     }
 
     /// For one that holds a credential: it ends within a minute of this worker.
-    pub async fn leased(api: &Arc<Api>, template: &str, lifetime: Duration) -> Result<Self, CallError> {
-        let remote = Self::new(api, api.create(template, LEASE, None).await?, Utc::now() + lifetime);
+    pub async fn leased(
+        api: &Arc<Api>,
+        template: &str,
+        lifetime: Duration,
+    ) -> Result<Self, CallError> {
+        let remote = Self::new(
+            api,
+            api.create(template, LEASE, None).await?,
+            Utc::now() + lifetime,
+        );
         let (api, id) = (api.clone(), remote.id().to_owned());
         let renew = async move {
             loop {
@@ -64,7 +85,10 @@ impl Remote {
                 api.keep_for(&id, LEASE).await.ok();
             }
         };
-        Ok(Self { _renewal: Some(AbortOnDropHandle::new(tokio::spawn(renew))), ..remote })
+        Ok(Self {
+            _renewal: Some(AbortOnDropHandle::new(tokio::spawn(renew))),
+            ..remote
+        })
     }
 
     pub async fn find(api: &Arc<Api>, id: &str) -> Result<Option<Self>, CallError> {
@@ -75,14 +99,27 @@ impl Remote {
     }
 
     fn new(api: &Arc<Api>, sandbox: Sandbox, deadline: DateTime<Utc>) -> Self {
-        Self { api: api.clone(), sandbox, deadline, turn: Default::default(), _renewal: None }
+        Self {
+            api: api.clone(),
+            sandbox,
+            deadline,
+            turn: Default::default(),
+            _renewal: None,
+        }
     }
 
     pub fn daemon(&self) -> Daemon<'_> {
-        Daemon { api: &self.api, sandbox: &self.sandbox }
+        Daemon {
+            api: &self.api,
+            sandbox: &self.sandbox,
+        }
     }
 
-    async fn follow(&self, job: &Job<'_>, capture: &mut Capture) -> Result<Result<i32, Stopped>, CallError> {
+    async fn follow(
+        &self,
+        job: &Job<'_>,
+        capture: &mut Capture,
+    ) -> Result<Result<i32, Stopped>, CallError> {
         let mut input = "/dev/null".to_owned();
         if !matches!(job.input, Input::Bytes([])) {
             input = format!("/tmp/airlock-input-{}", uuid::Uuid::new_v4().simple());
@@ -93,12 +130,17 @@ impl Remote {
             r#"exec <"$2"; [ -c "$2" ] || rm "$2"; mkdir -p {WORKSPACE} && cd {WORKSPACE} || exit
             PATH=$PATH:$HOME/.local/bin /bin/sh -c "$1"; code=$?; {END_ALL}; exit $code"#
         );
-        let mut process = self.daemon().start(&wrapper, &[job.script, &input], &job.variables).await?;
+        let mut process = self
+            .daemon()
+            .start(&wrapper, &[job.script, &input], &job.variables)
+            .await?;
         loop {
             let taken = match process.next().await? {
                 Event::Output(bytes) => capture.take(&bytes, true).await,
                 Event::Errors(bytes) => capture.take(&bytes, false).await,
-                Event::Ended(code) => return Ok(code.ok_or_else(|| Stopped::Limit("a signal killed it".into()))),
+                Event::Ended(code) => {
+                    return Ok(code.ok_or_else(|| Stopped::Limit("a signal killed it".into())));
+                }
             };
             if let Err(stopped) = taken {
                 return Ok(Err(stopped));
@@ -120,8 +162,15 @@ impl Machine for Remote {
     }
 
     async fn run(&self, job: Job<'_>, cancelled: &CancellationToken) -> Result<Ended, CallError> {
-        let _turn = cancelled.run_until_cancelled(self.turn.lock()).await.ok_or(CallError::Cancelled)?;
-        let timeout = job.timeout.min((self.deadline - Utc::now()).to_std().map_err(|_| lost("its lifetime is over"))?);
+        let _turn = cancelled
+            .run_until_cancelled(self.turn.lock())
+            .await
+            .ok_or(CallError::Cancelled)?;
+        let timeout = job.timeout.min(
+            (self.deadline - Utc::now())
+                .to_std()
+                .map_err(|_| lost("its lifetime is over"))?,
+        );
         let mut capture = Capture::new(&job, self.api.settings.max_output_bytes).await?;
         let exit = tokio::select! {
             () = cancelled.cancelled() => Err(CallError::Cancelled),
@@ -129,7 +178,12 @@ impl Machine for Remote {
             exit = self.follow(&job, &mut capture) => exit,
         };
         // A sandbox in which something may still run is of no more use.
-        if !matches!(exit, Ok(Ok(_))) && !matches!(tokio::time::timeout(GRACE, self.end_all()).await, Ok(Ok(()))) {
+        if !matches!(exit, Ok(Ok(_)))
+            && !matches!(
+                tokio::time::timeout(GRACE, self.end_all()).await,
+                Ok(Ok(()))
+            )
+        {
             self.destroy().await;
         }
         capture.end(exit?).await

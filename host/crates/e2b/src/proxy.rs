@@ -67,7 +67,9 @@ impl Reports {
     async fn next(&mut self) -> Result<Report, CallError> {
         loop {
             while let Some(end) = self.unread.iter().position(|byte| *byte == b'\n') {
-                if let Ok(report) = serde_json::from_slice(&Vec::from_iter(self.unread.drain(..=end))) {
+                if let Ok(report) =
+                    serde_json::from_slice(&Vec::from_iter(self.unread.drain(..=end)))
+                {
                     return Ok(report);
                 }
             }
@@ -80,8 +82,13 @@ impl Reports {
     }
 
     fn failure(&mut self, how: &str) -> CallError {
-        let log = self.secrets.mask(&std::mem::take(&mut self.log).into_text());
-        CallError::Failed(format!("the credential proxy {how}: {}", last_bytes(log.trim(), 1500)))
+        let log = self
+            .secrets
+            .mask(&std::mem::take(&mut self.log).into_text());
+        CallError::Failed(format!(
+            "the credential proxy {how}: {}",
+            last_bytes(log.trim(), 1500)
+        ))
     }
 }
 
@@ -89,8 +96,12 @@ impl E2b {
     /// None if a template is used, which is taken as it is.
     pub fn proxy_lock(&self) -> Result<Option<Lock>, CallError> {
         let settings = &self.api.settings;
-        let lock = self.template(&settings.proxy_template).is_none().then(|| Lock::read(settings.lock_file.as_deref()));
-        lock.transpose().map_err(|error| CallError::Failed(format!("{error:#}")))
+        let lock = self
+            .template(&settings.proxy_template)
+            .is_none()
+            .then(|| Lock::read(settings.lock_file.as_deref()));
+        lock.transpose()
+            .map_err(|error| CallError::Failed(format!("{error:#}")))
     }
 
     /// Of a sandbox with no template.
@@ -106,10 +117,14 @@ impl E2b {
         request: ProxyRequest<'_>,
         cancelled: &CancellationToken,
     ) -> Result<Proxy, CallError> {
-        let (lock, key) = (self.proxy_lock()?, format!("sk-airlock-{}", uuid::Uuid::new_v4().simple()));
+        let (lock, key) = (
+            self.proxy_lock()?,
+            format!("sk-airlock-{}", uuid::Uuid::new_v4().simple()),
+        );
         let remote = Remote::leased(
             &self.api,
-            self.template(&self.api.settings.proxy_template).unwrap_or(BASE_TEMPLATE),
+            self.template(&self.api.settings.proxy_template)
+                .unwrap_or(BASE_TEMPLATE),
             LIFETIME,
         )
         .await?;
@@ -125,8 +140,13 @@ impl E2b {
             }
         };
         let mut port = self.api.port(&remote.sandbox, port);
-        port.headers
-            .extend(remote.sandbox.traffic_access_token.clone().map(|token| ("e2b-traffic-access-token", token)));
+        port.headers.extend(
+            remote
+                .sandbox
+                .traffic_access_token
+                .clone()
+                .map(|token| ("e2b-traffic-access-token", token)),
+        );
         Ok(Proxy {
             origin: port.origin,
             headers: port.headers,
@@ -140,10 +160,15 @@ impl E2b {
 }
 
 async fn runtime_of(remote: &Remote) -> Result<Runtime, CallError> {
-    let ended = remote.run(Job::new(Runtime::PROBE), &CancellationToken::new()).await?;
+    let ended = remote
+        .run(Job::new(Runtime::PROBE), &CancellationToken::new())
+        .await?;
     let runtime = Runtime::probed(&ended.tail).filter(|_| ended.failure().is_none());
     runtime.ok_or_else(|| {
-        CallError::Failed(format!("the proxy's sandbox has no Python: {}", last_bytes(&ended.tail, 500)))
+        CallError::Failed(format!(
+            "the proxy's sandbox has no Python: {}",
+            last_bytes(&ended.tail, 500)
+        ))
     })
 }
 
@@ -155,9 +180,15 @@ async fn boot(
     key: &str,
 ) -> Result<(u16, Reports), CallError> {
     if let Some(lock) = lock {
-        lock.check(&runtime_of(remote).await?).map_err(CallError::Failed)?;
-        remote.daemon().upload(LOCK_PATH, &Input::Bytes(lock.text.as_bytes())).await?;
-        let ended = remote.run(Job::new(INSTALL), &CancellationToken::new()).await?;
+        lock.check(&runtime_of(remote).await?)
+            .map_err(CallError::Failed)?;
+        remote
+            .daemon()
+            .upload(LOCK_PATH, &Input::Bytes(lock.text.as_bytes()))
+            .await?;
+        let ended = remote
+            .run(Job::new(INSTALL), &CancellationToken::new())
+            .await?;
         if let Some(failure) = ended.failure() {
             return Err(CallError::Failed(format!(
                 "installing the credential proxy failed, as {failure}: {}",
@@ -165,12 +196,26 @@ async fn boot(
             )));
         }
     }
-    remote.api.confine(remote.id(), &[request.provider_host]).await?;
+    remote
+        .api
+        .confine(remote.id(), &[request.provider_host])
+        .await?;
     let real_key = request.real_key.expose_secret();
     let orders = json!({ "provider": request.provider, "real_key": real_key, "key": key, "budget": request.budget_usd, "prices": request.prices.table() });
-    let process = remote.daemon().start(SERVE, &[GUARD], &[("AIRLOCK_ORDERS".into(), orders.to_string())]).await?;
-    let mut reports =
-        Reports { process, unread: Vec::new(), log: Tail::default(), secrets: Secrets::new([real_key.to_owned()]) };
+    let process = remote
+        .daemon()
+        .start(
+            SERVE,
+            &[GUARD],
+            &[("AIRLOCK_ORDERS".into(), orders.to_string())],
+        )
+        .await?;
+    let mut reports = Reports {
+        process,
+        unread: Vec::new(),
+        log: Tail::default(),
+        secrets: Secrets::new([real_key.to_owned()]),
+    };
     match tokio::time::timeout(START_TIMEOUT, reports.next()).await {
         Ok(Ok(Report::Port(port))) => Ok((port, reports)),
         Ok(Err(error)) => Err(error),
@@ -193,7 +238,9 @@ impl Proxy {
 
     pub async fn stop(&mut self) {
         // The last report may still be on its way.
-        tokio::time::timeout(Duration::from_millis(300), self.watch()).await.ok();
+        tokio::time::timeout(Duration::from_millis(300), self.watch())
+            .await
+            .ok();
         self.remote.destroy().await;
     }
 }

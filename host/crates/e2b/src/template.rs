@@ -23,20 +23,28 @@ impl E2b {
             "templates are a feature of E2B's cloud; with SANDBOX_DOMAIN set, each run installs the lock"
         );
         let lock = Lock::read(settings.lock_file.as_deref())?;
-        let write = lock
-            .text
-            .as_bytes()
-            .chunks(PIECE_BYTES)
-            .map(|piece| format!("echo {} | base64 -d >>{LOCK_PATH}", BASE64_STANDARD.encode(piece)));
+        let write = lock.text.as_bytes().chunks(PIECE_BYTES).map(|piece| {
+            format!(
+                "echo {} | base64 -d >>{LOCK_PATH}",
+                BASE64_STANDARD.encode(piece)
+            )
+        });
         let steps = Vec::from_iter(
-            write.chain([INSTALL.into()]).map(|script| json!({ "type": "RUN", "args": [script, "user"] })),
+            write
+                .chain([INSTALL.into()])
+                .map(|script| json!({ "type": "RUN", "args": [script, "user"] })),
         );
 
         let made = self
             .api
-            .send(Method::POST, "/v3/templates", json!({ "name": name, "cpuCount": 2, "memoryMB": 2048 }))
+            .send(
+                Method::POST,
+                "/v3/templates",
+                json!({ "name": name, "cpuCount": 2, "memoryMB": 2048 }),
+            )
             .await?;
-        let [template, build] = ["templateID", "buildID"].map(|field| made[field].as_str().unwrap_or_default());
+        let [template, build] =
+            ["templateID", "buildID"].map(|field| made[field].as_str().unwrap_or_default());
         let path = format!("/templates/{template}/builds/{build}");
         self.api
             .send(
@@ -48,9 +56,19 @@ impl E2b {
         // Builds have no stream.
         let (began, mut shown) = (tokio::time::Instant::now(), 0);
         while began.elapsed() < PATIENCE {
-            let state = self.api.send(Method::GET, &format!("{path}/status?logsOffset={shown}"), Value::Null).await?;
+            let state = self
+                .api
+                .send(
+                    Method::GET,
+                    &format!("{path}/status?logsOffset={shown}"),
+                    Value::Null,
+                )
+                .await?;
             for entry in state["logEntries"].as_array().into_iter().flatten() {
-                log(&airlock_policy::names::shorten(entry["message"].as_str().unwrap_or_default(), 300));
+                log(&airlock_policy::names::shorten(
+                    entry["message"].as_str().unwrap_or_default(),
+                    300,
+                ));
                 shown += 1;
             }
             match state["status"].as_str() {
@@ -60,7 +78,9 @@ impl E2b {
                 Some("building" | "waiting") => tokio::time::sleep(Duration::from_secs(2)).await,
                 _ => bail!(
                     "the template's build failed: {}",
-                    state["reason"]["message"].as_str().unwrap_or("E2B gave no reason")
+                    state["reason"]["message"]
+                        .as_str()
+                        .unwrap_or("E2B gave no reason")
                 ),
             }
         }

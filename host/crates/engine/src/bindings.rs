@@ -52,11 +52,24 @@ impl TryFrom<plugin::Manifest> for Manifest {
     type Error = String;
 
     fn try_from(manifest: plugin::Manifest) -> Result<Self, String> {
-        let schema = |name, text: &str| json::parse(text).map_err(|reason| format!("its {name} schema {reason}"));
-        let rows = manifest
-            .rows
-            .map(|rows| schema("row", &rows.schema).map(|schema| RowInput { schema, required: rows.required }));
-        let grant = |plugin::Grant { capability, action, targets }| Grant { capability, action, targets };
+        let schema = |name, text: &str| {
+            json::parse(text).map_err(|reason| format!("its {name} schema {reason}"))
+        };
+        let rows = manifest.rows.map(|rows| {
+            schema("row", &rows.schema).map(|schema| RowInput {
+                schema,
+                required: rows.required,
+            })
+        });
+        let grant = |plugin::Grant {
+                         capability,
+                         action,
+                         targets,
+                     }| Grant {
+            capability,
+            action,
+            targets,
+        };
         let phase = |plugin::Phase { name, grants, next }| Phase {
             name,
             grants: grants.into_iter().map(grant).collect(),

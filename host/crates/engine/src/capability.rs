@@ -77,8 +77,14 @@ impl Caller<'_> {
     }
 
     /// For work that has stopped once it is dropped.
-    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T, CallError>>) -> Result<T, CallError> {
-        self.cancelled.run_until_cancelled(work).await.unwrap_or(Err(CallError::Cancelled))
+    pub async fn unless_cancelled<T>(
+        &self,
+        work: impl Future<Output = Result<T, CallError>>,
+    ) -> Result<T, CallError> {
+        self.cancelled
+            .run_until_cancelled(work)
+            .await
+            .unwrap_or(Err(CallError::Cancelled))
     }
 }
 
@@ -98,7 +104,10 @@ pub struct Call {
 impl Call {
     /// The first that it uses, with its key.
     pub fn handle<Key: DeserializeOwned>(&self) -> Result<(&Handle, Key), CallError> {
-        let handle = self.handles.first().ok_or_else(|| CallError::Invalid("the call needs a handle".into()))?;
+        let handle = self
+            .handles
+            .first()
+            .ok_or_else(|| CallError::Invalid("the call needs a handle".into()))?;
         Ok((handle, handle.read()?))
     }
 
@@ -119,7 +128,10 @@ pub struct Reply {
 
 impl From<Value> for Reply {
     fn from(value: Value) -> Self {
-        Self { value, ..Self::default() }
+        Self {
+            value,
+            ..Self::default()
+        }
     }
 }
 
@@ -136,18 +148,25 @@ impl Capabilities {
     }
 
     pub fn actions(&self) -> Vec<Action> {
-        self.iter().flat_map(|capability| capability.actions()).copied().collect()
+        self.iter()
+            .flat_map(|capability| capability.actions())
+            .copied()
+            .collect()
     }
 
     /// Puts the host's schemas in the places that ask for them.
     pub fn complete(&self, schema: &mut Value) {
         let provided = schema["x-airlock-schema"].as_str().and_then(|id| {
             let (capability, name) = id.split_once('.')?;
-            self.iter().find(|known| known.name() == capability)?.schema(name)
+            self.iter()
+                .find(|known| known.name() == capability)?
+                .schema(name)
         });
         match (provided, schema) {
             (Some(provided), schema) => *schema = provided,
-            (None, Value::Object(fields)) => fields.values_mut().for_each(|inner| self.complete(inner)),
+            (None, Value::Object(fields)) => {
+                fields.values_mut().for_each(|inner| self.complete(inner))
+            }
             (None, Value::Array(items)) => items.iter_mut().for_each(|inner| self.complete(inner)),
             _ => {}
         }
@@ -157,6 +176,12 @@ impl Capabilities {
     pub fn action(&self, id: &str) -> Option<(&dyn Capability, &'static Action)> {
         let (name, action) = id.split_once('.')?;
         let capability = self.iter().find(|capability| capability.name() == name)?;
-        Some((capability, capability.actions().iter().find(|known| known.name == action)?))
+        Some((
+            capability,
+            capability
+                .actions()
+                .iter()
+                .find(|known| known.name == action)?,
+        ))
     }
 }

@@ -21,21 +21,32 @@ pub(crate) struct Compiler {
 
 impl Compiler {
     pub fn new(engine: wasmtime::Engine, cache: Option<PathBuf>) -> anyhow::Result<Self> {
-        let pool = rayon::ThreadPoolBuilder::new().thread_name(|_| "airlock-compile".into()).build()?;
+        let pool = rayon::ThreadPoolBuilder::new()
+            .thread_name(|_| "airlock-compile".into())
+            .build()?;
         let mut hasher = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut hasher);
-        Ok(Self { engine, pool, cache, engine_version: hasher.finish() })
+        Ok(Self {
+            engine,
+            pool,
+            cache,
+            engine_version: hasher.finish(),
+        })
     }
 
     /// Blocks until the code is ready.
     pub fn compile(&self, digest: &Digest, bytes: &[u8]) -> Result<Component, Invalid> {
         check_header(bytes)?;
-        let cached =
-            self.cache.as_ref().map(|folder| folder.join(format!("{digest}-{:016x}.cwasm", self.engine_version)));
+        let cached = self
+            .cache
+            .as_ref()
+            .map(|folder| folder.join(format!("{digest}-{:016x}.cwasm", self.engine_version)));
         if let Some(component) = cached.as_deref().and_then(|path| self.read_cached(path)) {
             return Ok(component);
         }
-        let compiled = self.pool.install(|| Component::from_binary(&self.engine, bytes));
+        let compiled = self
+            .pool
+            .install(|| Component::from_binary(&self.engine, bytes));
         return_free_memory();
         let component = compiled.map_err(|error| {
             let cause = shorten(&error.root_cause().to_string(), 300);
@@ -45,7 +56,9 @@ impl Compiler {
         })?;
         tracing::info!(digest = digest.short(), "compiled a plugin");
         if let Some(Err(error)) = cached.map(|path| write_cached(&path, &component)) {
-            tracing::warn!("cannot cache compiled code, so the next start compiles it again: {error:#}");
+            tracing::warn!(
+                "cannot cache compiled code, so the next start compiles it again: {error:#}"
+            );
         }
         Ok(component)
     }

@@ -123,8 +123,15 @@ pub struct Finished {
 }
 
 pub enum Report {
-    Log { level: &'static str, message: String },
-    Progress { done: u64, total: Option<u64>, message: String },
+    Log {
+        level: &'static str,
+        message: String,
+    },
+    Progress {
+        done: u64,
+        total: Option<u64>,
+        message: String,
+    },
 }
 
 /// Why a guest did not get to return, and whose doing that is.

@@ -32,20 +32,33 @@ impl Guest {
         resources.set_max_capacity(MAX_WASI_RESOURCES);
         let wasi = wasi::context(driver.clone(), seed, &printed);
         let meter = Meter::new(limits, driver);
-        let mut store = Store::new(engine, Self { wasi, resources, printed, meter });
+        let mut store = Store::new(
+            engine,
+            Self {
+                wasi,
+                resources,
+                printed,
+                meter,
+            },
+        );
         meter::attach(&mut store)?;
         Ok(store)
     }
 
     /// There is none while a plugin describes itself.
     pub(crate) fn driver(&self) -> Result<Arc<dyn Driver>, Stop> {
-        self.meter.driver.clone().ok_or_else(|| Stop::Breach("`describe` may not call the host".into()))
+        self.meter
+            .driver
+            .clone()
+            .ok_or_else(|| Stop::Breach("`describe` may not call the host".into()))
     }
 
     pub(crate) fn check_arguments(&self, bytes: usize) -> Result<(), Stop> {
         let limit = self.meter.limits.argument_bytes();
         if bytes > limit {
-            return Err(Stop::Breach(format!("the plugin passed {bytes} bytes in one call; the limit is {limit}")));
+            return Err(Stop::Breach(format!(
+                "the plugin passed {bytes} bytes in one call; the limit is {limit}"
+            )));
         }
         Ok(())
     }
@@ -57,7 +70,11 @@ impl Guest {
     }
 
     /// Waits for a call of this kind, and collects it.
-    pub async fn finish(&mut self, call: CallId, kind: Kind) -> wasmtime::Result<Result<Finished, types::Error>> {
+    pub async fn finish(
+        &mut self,
+        call: CallId,
+        kind: Kind,
+    ) -> wasmtime::Result<Result<Finished, types::Error>> {
         Ok(self.driver()?.finish(call, kind).await?.map_err(Into::into))
     }
 
@@ -67,7 +84,10 @@ impl Guest {
         call: CallId,
         action: &Action,
     ) -> wasmtime::Result<Result<T, types::Error>> {
-        Ok(self.finish_with_handle(call, action).await?.map(|(value, _)| value))
+        Ok(self
+            .finish_with_handle(call, action)
+            .await?
+            .map(|(value, _)| value))
     }
 
     /// The same, with the handle that it made.
@@ -76,12 +96,18 @@ impl Guest {
         call: CallId,
         action: &Action,
     ) -> wasmtime::Result<Result<(T, Option<u32>), types::Error>> {
-        Ok(match self.finish(call, Kind::Capability(action.capability)).await? {
-            Ok(Finished { value, handles }) => {
-                Ok((serde_json::from_value(value).map_err(|_| misread(call, action))?, handles.first().copied()))
-            }
-            Err(error) => Err(error),
-        })
+        Ok(
+            match self
+                .finish(call, Kind::Capability(action.capability))
+                .await?
+            {
+                Ok(Finished { value, handles }) => Ok((
+                    serde_json::from_value(value).map_err(|_| misread(call, action))?,
+                    handles.first().copied(),
+                )),
+                Err(error) => Err(error),
+            },
+        )
     }
 
     /// For an action that gives only a handle.
@@ -102,12 +128,18 @@ impl Guest {
 }
 
 fn misread(call: CallId, action: &Action) -> Stop {
-    Stop::Breach(format!("the plugin finished call {call} as {}, which it is not", action.id()))
+    Stop::Breach(format!(
+        "the plugin finished call {call} as {}, which it is not",
+        action.id()
+    ))
 }
 
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
-        WasiCtxView { ctx: &mut self.wasi, table: &mut self.resources }
+        WasiCtxView {
+            ctx: &mut self.wasi,
+            table: &mut self.resources,
+        }
     }
 }
 

@@ -8,8 +8,11 @@ use wasmtime::component::Component;
 
 use crate::{Capabilities, Invalid};
 
-const UNGATED: [&str; 3] =
-    ["airlock:retry/retry@1.0.0", "airlock:types/types@1.0.0", "airlock:workflow/workflow@1.0.0"];
+const UNGATED: [&str; 3] = [
+    "airlock:retry/retry@1.0.0",
+    "airlock:types/types@1.0.0",
+    "airlock:workflow/workflow@1.0.0",
+];
 const EXPORT: &str = "airlock:plugin/plugin@1.0.0";
 const WASI_PACKAGES: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "sockets"];
 
@@ -24,23 +27,42 @@ pub(crate) fn capabilities_of(
     let (shape, engine) = (component.component_type(), component.engine());
     let mut imported = BTreeSet::new();
     for (name, _) in shape.imports(engine) {
-        if let Some(capability) = capabilities.iter().find(|capability| capability.interfaces().contains(&name)) {
+        if let Some(capability) = capabilities
+            .iter()
+            .find(|capability| capability.interfaces().contains(&name))
+        {
             imported.insert(capability.name());
         } else if !UNGATED.contains(&name) && !is_wasi(name) {
-            let known = capabilities.iter().flat_map(|capability| capability.interfaces()).chain(&UNGATED);
+            let known = capabilities
+                .iter()
+                .flat_map(|capability| capability.interfaces())
+                .chain(&UNGATED);
             return Err(unknown_import(name, known.copied()));
         }
     }
     if shape.get_export(engine, EXPORT).is_none() {
-        let other = shape.exports(engine).map(|(name, _)| name).find(|name| unversioned(name) == unversioned(EXPORT));
-        let found = other.map_or(String::new(), |name| format!(", but {}", shorten(name, 100)));
-        return Err(Invalid(format!("it does not export {EXPORT}{found}; {REBUILD}")));
+        let other = shape
+            .exports(engine)
+            .map(|(name, _)| name)
+            .find(|name| unversioned(name) == unversioned(EXPORT));
+        let found = other.map_or(String::new(), |name| {
+            format!(", but {}", shorten(name, 100))
+        });
+        return Err(Invalid(format!(
+            "it does not export {EXPORT}{found}; {REBUILD}"
+        )));
     }
     Ok(imported)
 }
 
-pub(crate) fn check_declared(imported: &BTreeSet<&str>, manifest: &Manifest) -> Result<(), Invalid> {
-    match imported.iter().find(|name| !manifest.grants().any(|grant| grant.capability == **name)) {
+pub(crate) fn check_declared(
+    imported: &BTreeSet<&str>,
+    manifest: &Manifest,
+) -> Result<(), Invalid> {
+    match imported
+        .iter()
+        .find(|name| !manifest.grants().any(|grant| grant.capability == **name))
+    {
         Some(name) => Err(Invalid(format!(
             "it imports the {name} capability, but no phase declares a grant for it; add `.grant({name}::…)` to the `Phase` that calls it"
         ))),
@@ -49,11 +71,16 @@ pub(crate) fn check_declared(imported: &BTreeSet<&str>, manifest: &Manifest) -> 
 }
 
 fn unknown_import<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Invalid {
-    let versions: Vec<_> = known.filter(|known| unversioned(known) == unversioned(name)).collect();
+    let versions: Vec<_> = known
+        .filter(|known| unversioned(known) == unversioned(name))
+        .collect();
     let name = shorten(name, 100);
     Invalid(match versions.as_slice() {
         [] => format!("it imports {name}, which this host does not provide"),
-        _ => format!("it imports {name}, but this host has {}; upgrade Airlock, or {REBUILD}", versions.join(" and ")),
+        _ => format!(
+            "it imports {name}, but this host has {}; upgrade Airlock, or {REBUILD}",
+            versions.join(" and ")
+        ),
     })
 }
 
@@ -62,6 +89,8 @@ fn unversioned(interface: &str) -> &str {
 }
 
 fn is_wasi(interface: &str) -> bool {
-    let package = interface.strip_prefix("wasi:").and_then(|rest| rest.split('/').next());
+    let package = interface
+        .strip_prefix("wasi:")
+        .and_then(|rest| rest.split('/').next());
     package.is_some_and(|package| WASI_PACKAGES.contains(&package)) && interface.contains("@0.2.")
 }

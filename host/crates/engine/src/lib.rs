@@ -58,7 +58,10 @@ impl Engine {
     /// Compiled code is kept in `cache`, which must be as well protected as the binary itself.
     pub fn new(capabilities: Capabilities, cache: Option<PathBuf>) -> anyhow::Result<Arc<Self>> {
         let mut config = wasmtime::Config::new();
-        config.consume_fuel(true).cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
+        config
+            .consume_fuel(true)
+            .cranelift_nan_canonicalization(true)
+            .relaxed_simd_deterministic(true);
         let engine = wasmtime::Engine::new(&config)?;
         let mut linker = Linker::new(&engine);
         wasi::link(&mut linker)?;
@@ -67,7 +70,12 @@ impl Engine {
             capability.link(&mut linker)?;
         }
         let compiler = Compiler::new(engine, cache)?;
-        Ok(Arc::new(Self { capabilities, linker, compiler, loading: Mutex::default() }))
+        Ok(Arc::new(Self {
+            capabilities,
+            linker,
+            compiler,
+            loading: Mutex::default(),
+        }))
     }
 
     pub fn capabilities(&self) -> &Capabilities {
@@ -76,7 +84,12 @@ impl Engine {
 
     /// The plugin with this digest, if it is loaded or being loaded.
     pub async fn loaded(&self, digest: &Digest) -> Option<Result<Arc<Plugin>, Invalid>> {
-        let loading = self.loading.lock().get(digest).filter(|loading| !has_failed(loading)).cloned()?;
+        let loading = self
+            .loading
+            .lock()
+            .get(digest)
+            .filter(|loading| !has_failed(loading))
+            .cloned()?;
         Some(loading.await)
     }
 
@@ -89,7 +102,9 @@ impl Engine {
             if all.len() > LOADED_PLUGINS_KEPT {
                 all.retain(|_, loading| is_in_use(loading));
             }
-            all.entry(digest.clone()).or_insert_with(|| self.begin_loading(digest, component)).clone()
+            all.entry(digest.clone())
+                .or_insert_with(|| self.begin_loading(digest, component))
+                .clone()
         };
         loading.await
     }
@@ -101,9 +116,11 @@ impl Engine {
             let capabilities = imports::capabilities_of(&component, &engine.capabilities)?;
             Plugin::link(&engine.linker, &component, capabilities).map(Arc::new)
         });
-        task.map(|joined| joined.unwrap_or_else(|error| Err(Invalid(format!("compiling it failed: {error}")))))
-            .boxed()
-            .shared()
+        task.map(|joined| {
+            joined.unwrap_or_else(|error| Err(Invalid(format!("compiling it failed: {error}"))))
+        })
+        .boxed()
+        .shared()
     }
 
     /// Reads a component's manifest, and checks it against the component's imports and this host.
@@ -111,7 +128,9 @@ impl Engine {
         let plugin = self.load(component).await?;
         let manifest = plugin.describe().await?;
         manifest.check_form().map_err(Invalid)?;
-        manifest.check_grants(&self.capabilities.actions()).map_err(Invalid)?;
+        manifest
+            .check_grants(&self.capabilities.actions())
+            .map_err(Invalid)?;
         imports::check_declared(plugin.capabilities(), &manifest)?;
         Ok(manifest)
     }
@@ -123,7 +142,11 @@ fn has_failed(loading: &Loading) -> bool {
 }
 
 fn is_in_use(loading: &Loading) -> bool {
-    loading.peek().is_none_or(|result| result.as_ref().is_ok_and(|plugin| Arc::strong_count(plugin) > 1))
+    loading.peek().is_none_or(|result| {
+        result
+            .as_ref()
+            .is_ok_and(|plugin| Arc::strong_count(plugin) > 1)
+    })
 }
 
 #[cfg(test)]

@@ -91,7 +91,11 @@ struct HostCalls;
 
 #[async_trait]
 impl CallHookHandler<Guest> for HostCalls {
-    async fn handle_call_event(&self, mut store: StoreContextMut<'_, Guest>, event: CallHook) -> wasmtime::Result<()> {
+    async fn handle_call_event(
+        &self,
+        mut store: StoreContextMut<'_, Guest>,
+        event: CallHook,
+    ) -> wasmtime::Result<()> {
         if !matches!(event, CallHook::ReturningFromHost) {
             return Ok(());
         }
@@ -119,8 +123,15 @@ impl CallHookHandler<Guest> for HostCalls {
 }
 
 impl ResourceLimiter for Meter {
-    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        self.memory_bytes = self.memory_bytes.saturating_add(desired.saturating_sub(current));
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.memory_bytes = self
+            .memory_bytes
+            .saturating_add(desired.saturating_sub(current));
         if self.memory_bytes > self.limits.memory_bytes {
             let limit = self.limits.memory_bytes >> 20;
             return Err(Stop::Breach(format!(
@@ -128,16 +139,26 @@ impl ResourceLimiter for Meter {
             ))
             .into());
         }
-        self.driver.iter().for_each(|driver| driver.note_memory(self.memory_bytes));
+        self.driver
+            .iter()
+            .for_each(|driver| driver.note_memory(self.memory_bytes));
         Ok(true)
     }
 
-    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
-        self.table_elements = self.table_elements.saturating_add(desired.saturating_sub(current));
+    fn table_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        _: Option<usize>,
+    ) -> wasmtime::Result<bool> {
+        self.table_elements = self
+            .table_elements
+            .saturating_add(desired.saturating_sub(current));
         if self.table_elements > MAX_TABLE_ELEMENTS {
-            return Err(
-                Stop::Breach(format!("the plugin asked for more than {MAX_TABLE_ELEMENTS} table elements")).into()
-            );
+            return Err(Stop::Breach(format!(
+                "the plugin asked for more than {MAX_TABLE_ELEMENTS} table elements"
+            ))
+            .into());
         }
         Ok(true)
     }
@@ -157,18 +178,35 @@ impl ResourceLimiter for Meter {
 
 /// By the thread's own clock, so that a worker that is paused or starved does not blame its guest.
 fn thread_time() -> Duration {
-    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime)
+        .try_into()
+        .unwrap_or_default()
 }
 
 /// Gives up on `work` once it has kept a core busy for too long. Time spent on replay does not count, as
 /// that work did fit at first.
-pub(crate) async fn within_time<T>(driver: Option<&dyn Driver>, work: impl Future<Output = T>) -> Result<T, Stop> {
-    within(TIME_PER_RUN, || driver.is_some_and(Driver::is_replaying), work).await
+pub(crate) async fn within_time<T>(
+    driver: Option<&dyn Driver>,
+    work: impl Future<Output = T>,
+) -> Result<T, Stop> {
+    within(
+        TIME_PER_RUN,
+        || driver.is_some_and(Driver::is_replaying),
+        work,
+    )
+    .await
 }
 
-async fn within<T>(limit: Duration, is_replaying: impl Fn() -> bool, work: impl Future<Output = T>) -> Result<T, Stop> {
-    let (mut work, mut busy, spent) =
-        (pin!(work), Duration::ZERO, metrics::counter!("airlock_guest_cpu_microseconds_total"));
+async fn within<T>(
+    limit: Duration,
+    is_replaying: impl Fn() -> bool,
+    work: impl Future<Output = T>,
+) -> Result<T, Stop> {
+    let (mut work, mut busy, spent) = (
+        pin!(work),
+        Duration::ZERO,
+        metrics::counter!("airlock_guest_cpu_microseconds_total"),
+    );
     poll_fn(|context| {
         let began = thread_time();
         let polled = work.as_mut().poll(context);
@@ -182,7 +220,9 @@ async fn within<T>(limit: Duration, is_replaying: impl Fn() -> bool, work: impl 
         }
         if busy > limit {
             let seconds = limit.as_secs();
-            let cause = format!("the plugin computed for more than {seconds} s; split the work over child runs");
+            let cause = format!(
+                "the plugin computed for more than {seconds} s; split the work over child runs"
+            );
             return Poll::Ready(Err(Stop::Overrun(cause)));
         }
         Poll::Pending

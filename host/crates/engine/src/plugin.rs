@@ -44,8 +44,14 @@ impl Plugin {
         component: &Component,
         capabilities: BTreeSet<&'static str>,
     ) -> Result<Self, Invalid> {
-        let linked = linker.instantiate_pre(component).and_then(CorePre::new).map_err(|error| mismatch(&error))?;
-        Ok(Self { linked, capabilities })
+        let linked = linker
+            .instantiate_pre(component)
+            .and_then(CorePre::new)
+            .map_err(|error| mismatch(&error))?;
+        Ok(Self {
+            linked,
+            capabilities,
+        })
     }
 
     pub(crate) fn capabilities(&self) -> &BTreeSet<&'static str> {
@@ -54,18 +60,27 @@ impl Plugin {
 
     pub(crate) async fn describe(&self) -> Result<Manifest, Invalid> {
         let failed = |stop: Stop| Invalid(format!("its `describe` failed: {stop}"));
-        let limits = Limits { step_fuel: DESCRIBE_FUEL, ..Limits::default() };
-        let mut store = Guest::store(self.linked.engine(), None, 0, limits).map_err(|error| failed(fault(error)))?;
+        let limits = Limits {
+            step_fuel: DESCRIBE_FUEL,
+            ..Limits::default()
+        };
+        let mut store = Guest::store(self.linked.engine(), None, 0, limits)
+            .map_err(|error| failed(fault(error)))?;
         let mut started = false;
         let describe = async {
             let instance = self.linked.instantiate_async(&mut store).await?;
             started = true;
-            instance.airlock_plugin_plugin().call_describe(&mut store).await
+            instance
+                .airlock_plugin_plugin()
+                .call_describe(&mut store)
+                .await
         };
         match within_time(None, describe).await.map_err(failed)? {
             Ok(manifest) => manifest.try_into().map_err(Invalid),
             // The types of exports are checked only once there is an instance.
-            Err(error) if !started && !error.is::<Stop>() && !error.is::<Trap>() => Err(mismatch(&error)),
+            Err(error) if !started && !error.is::<Stop>() && !error.is::<Trap>() => {
+                Err(mismatch(&error))
+            }
             Err(error) => Err(failed(blame(error, store.data()))),
         }
     }
@@ -78,11 +93,15 @@ impl Plugin {
         seed: u64,
         limits: Limits,
     ) -> Result<Result<Outcome, CallError>, Stop> {
-        let mut store = Guest::store(self.linked.engine(), Some(driver.clone()), seed, limits).map_err(fault)?;
+        let mut store = Guest::store(self.linked.engine(), Some(driver.clone()), seed, limits)
+            .map_err(fault)?;
         let input = plugin::Input::from(input);
         let run = async {
             let instance = self.linked.instantiate_async(&mut store).await?;
-            instance.airlock_plugin_plugin().call_run(&mut store, &input).await
+            instance
+                .airlock_plugin_plugin()
+                .call_run(&mut store, &input)
+                .await
         };
         match within_time(Some(driver.as_ref()), run).await? {
             Ok(Ok(outcome)) => read_outcome(outcome, limits).map(Ok),
@@ -111,17 +130,26 @@ fn read_outcome(outcome: types::Outcome, limits: Limits) -> Result<Outcome, Stop
             "the output has {size} bytes; the limit is {limit} (WORKFLOW_RESULT_MAX_BYTES)"
         )));
     }
-    let output = json::parse(&outcome.output).map_err(|reason| Stop::Breach(format!("the output {reason}")))?;
+    let output = json::parse(&outcome.output)
+        .map_err(|reason| Stop::Breach(format!("the output {reason}")))?;
     let shown = outcome.problems.iter().take(MAX_PROBLEMS);
-    let mut problems: Vec<_> = shown.map(|problem| shorten(problem, MAX_PROBLEM_BYTES)).collect();
+    let mut problems: Vec<_> = shown
+        .map(|problem| shorten(problem, MAX_PROBLEM_BYTES))
+        .collect();
     if outcome.problems.len() > MAX_PROBLEMS {
-        problems.push(format!("and {} more", outcome.problems.len() - MAX_PROBLEMS));
+        problems.push(format!(
+            "and {} more",
+            outcome.problems.len() - MAX_PROBLEMS
+        ));
     }
     Ok(Outcome { output, problems })
 }
 
 fn mismatch(error: &wasmtime::Error) -> Invalid {
-    Invalid(format!("its WIT differs from this host's ({}); {REBUILD}", shorten(&format!("{error:#}"), 600)))
+    Invalid(format!(
+        "its WIT differs from this host's ({}); {REBUILD}",
+        shorten(&format!("{error:#}"), 600)
+    ))
 }
 
 fn fault(error: wasmtime::Error) -> Stop {
@@ -130,7 +158,10 @@ fn fault(error: wasmtime::Error) -> Stop {
 
 /// Says whose failure an error out of Wasmtime is, and adds what helps the plugin's author.
 fn blame(error: wasmtime::Error, guest: &Guest) -> Stop {
-    let backtrace = error.downcast_ref::<WasmBacktrace>().map(render_backtrace).unwrap_or_default();
+    let backtrace = error
+        .downcast_ref::<WasmBacktrace>()
+        .map(render_backtrace)
+        .unwrap_or_default();
     let cause = match error.downcast::<Stop>() {
         Ok(Stop::Breach(cause)) => cause,
         Ok(other) => return other,
@@ -141,8 +172,12 @@ fn blame(error: wasmtime::Error, guest: &Guest) -> Stop {
             _ => {
                 let cause = shorten(&error.root_cause().to_string(), 500);
                 let printed = guest.printed.text();
-                let lines = printed.lines().filter(|line| !line.is_empty() && !line.contains("RUST_BACKTRACE"));
-                lines.fold(format!("the plugin crashed ({cause})"), |text, line| text + "\n" + line)
+                let lines = printed
+                    .lines()
+                    .filter(|line| !line.is_empty() && !line.contains("RUST_BACKTRACE"));
+                lines.fold(format!("the plugin crashed ({cause})"), |text, line| {
+                    text + "\n" + line
+                })
             }
         },
     };
@@ -155,6 +190,11 @@ fn is_system_error(error: &wasmtime::Error) -> bool {
 
 fn render_backtrace(backtrace: &WasmBacktrace) -> String {
     let frames = backtrace.to_string();
-    let lines = frames.lines().skip(1).fold("\nguest backtrace:".to_owned(), |text, line| text + "\n" + line);
+    let lines = frames
+        .lines()
+        .skip(1)
+        .fold("\nguest backtrace:".to_owned(), |text, line| {
+            text + "\n" + line
+        });
     shorten(&lines, MAX_BACKTRACE_BYTES)
 }

@@ -26,13 +26,23 @@ const TAIL_BYTES: usize = 2048;
 pub(crate) fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
     let mut clock = linker.allow_shadowing(true).instance(MONOTONIC_CLOCK)?;
-    clock.func_wrap("now", |store, ()| Ok((HostMonotonicClock::now(&RunClock(store.data().driver().ok())),)))?;
+    clock.func_wrap("now", |store, ()| {
+        Ok((HostMonotonicClock::now(&RunClock(
+            store.data().driver().ok(),
+        )),))
+    })?;
     clock.func_wrap("resolution", |_, ()| Ok((1_u64,)))?;
     for timer in ["subscribe-duration", "subscribe-instant"] {
-        clock.func_wrap(timer, |_, (_,): (u64,)| -> wasmtime::Result<(Resource<DynPollable>,)> {
-            Err(Stop::Breach("a plugin cannot sleep on the system clock; use the SDK's `workflow::sleep`".into())
+        clock.func_wrap(
+            timer,
+            |_, (_,): (u64,)| -> wasmtime::Result<(Resource<DynPollable>,)> {
+                Err(Stop::Breach(
+                    "a plugin cannot sleep on the system clock; use the SDK's `workflow::sleep`"
+                        .into(),
+                )
                 .into())
-        })?;
+            },
+        )?;
     }
     linker.allow_shadowing(false);
     Ok(())
@@ -63,7 +73,9 @@ impl HostWallClock for RunClock {
     }
 
     fn now(&self) -> Duration {
-        self.0.as_ref().map_or(Duration::ZERO, |driver| driver.now())
+        self.0
+            .as_ref()
+            .map_or(Duration::ZERO, |driver| driver.now())
     }
 }
 
@@ -73,7 +85,10 @@ impl HostMonotonicClock for RunClock {
     }
 
     fn now(&self) -> u64 {
-        HostWallClock::now(self).as_nanos().try_into().unwrap_or(u64::MAX)
+        HostWallClock::now(self)
+            .as_nanos()
+            .try_into()
+            .unwrap_or(u64::MAX)
     }
 }
 

@@ -19,14 +19,24 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
 
 impl Guest {
     fn read_launch(&self, launch: workflow::Launch) -> Result<Launch, Stop> {
-        let bytes = launch.rows.iter().chain([&launch.parameters, &launch.state]).map(String::len).sum();
+        let bytes = launch
+            .rows
+            .iter()
+            .chain([&launch.parameters, &launch.state])
+            .map(String::len)
+            .sum();
         self.check_arguments(bytes)?;
-        let parse =
-            |what, text: &str| json::parse(text).map_err(|reason| Stop::Breach(format!("{what} of a launch {reason}")));
+        let parse = |what, text: &str| {
+            json::parse(text).map_err(|reason| Stop::Breach(format!("{what} of a launch {reason}")))
+        };
         Ok(Launch {
             bytes,
             parameters: parse("the parameter object", &launch.parameters)?,
-            rows: launch.rows.iter().map(|row| parse("a row", row)).collect::<Result<_, _>>()?,
+            rows: launch
+                .rows
+                .iter()
+                .map(|row| parse("a row", row))
+                .collect::<Result<_, _>>()?,
             state: parse("the state", &launch.state)?,
             phase: launch.phase,
             repositories: launch.repositories,
@@ -61,7 +71,10 @@ impl workflow::Host for Guest {
     }
 
     async fn start_timer(&mut self, milliseconds: u64) -> Result<Call> {
-        Ok(self.driver()?.start(Operation::Timer(Duration::from_millis(milliseconds))).await?)
+        Ok(self
+            .driver()?
+            .start(Operation::Timer(Duration::from_millis(milliseconds)))
+            .await?)
     }
 
     async fn finish_timer(&mut self, call: Call) -> Result<Result<(), Error>> {
@@ -69,21 +82,31 @@ impl workflow::Host for Guest {
     }
 
     async fn start_child(&mut self, launch: workflow::Launch) -> Result<Call> {
-        Ok(self.driver()?.start(Operation::Child(self.read_launch(launch)?)).await?)
+        Ok(self
+            .driver()?
+            .start(Operation::Child(self.read_launch(launch)?))
+            .await?)
     }
 
     async fn finish_child(&mut self, call: Call) -> Result<Result<types::Outcome, Error>> {
         Ok(match self.finish(call, Kind::Child).await? {
             Ok(finished) => {
                 let Outcome { output, problems } = serde_json::from_value(finished.value)?;
-                Ok(types::Outcome { output: output.to_string(), problems })
+                Ok(types::Outcome {
+                    output: output.to_string(),
+                    problems,
+                })
             }
             Err(error) => Err(error),
         })
     }
 
     async fn continue_as_new(&mut self, launch: workflow::Launch) -> Result<Error> {
-        Ok(self.driver()?.continue_as_new(self.read_launch(launch)?).await?.into())
+        Ok(self
+            .driver()?
+            .continue_as_new(self.read_launch(launch)?)
+            .await?
+            .into())
     }
 
     async fn continue_suggested(&mut self) -> Result<bool> {
@@ -91,7 +114,10 @@ impl workflow::Host for Guest {
     }
 
     async fn start_acquire(&mut self, name: String, permits: u32) -> Result<Call> {
-        Ok(self.driver()?.start(Operation::Acquire { name, permits }).await?)
+        Ok(self
+            .driver()?
+            .start(Operation::Acquire { name, permits })
+            .await?)
     }
 
     async fn finish_acquire(&mut self, call: Call) -> Result<Result<(), Error>> {
@@ -123,7 +149,11 @@ impl workflow::Host for Guest {
     }
 
     async fn progress(&mut self, done: u64, total: Option<u64>, message: String) -> Result<()> {
-        self.driver()?.report(Report::Progress { done, total, message });
+        self.driver()?.report(Report::Progress {
+            done,
+            total,
+            message,
+        });
         Ok(())
     }
 }

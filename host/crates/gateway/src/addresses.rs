@@ -4,8 +4,10 @@ use std::net::{IpAddr, Ipv4Addr};
 pub fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => {
-            let is_special =
-                matches!(address.octets(), [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]);
+            let is_special = matches!(
+                address.octets(),
+                [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
+            );
             !(is_special
                 || address.is_private()
                 || address.is_loopback()
@@ -27,7 +29,10 @@ pub fn is_public(address: IpAddr) -> bool {
 pub fn is_metadata(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(address) => address.is_link_local() || address.octets() == [100, 100, 100, 200],
-        IpAddr::V6(address) => matches!(address.segments(), [0xfd00, 0xec2, ..] | [0xfe80..=0xfebf, ..]),
+        IpAddr::V6(address) => matches!(
+            address.segments(),
+            [0xfd00, 0xec2, ..] | [0xfe80..=0xfebf, ..]
+        ),
     }
 }
 
@@ -39,8 +44,23 @@ mod tests {
     fn no_spelling_of_an_inside_address_is_public() {
         let inside = "0.0.0.0 10.1.2.3 100.64.0.1 127.9.9.9 169.254.169.254 172.31.0.1 192.168.1.1 255.255.255.255 \
             :: ::1 ::ffff:10.0.0.1 64:ff9b::7f00:1 2002:c0a8:101:: fd00::1 fe80::1 ff02::1";
-        assert_eq!(inside.split(' ').find(|address| is_public(address.parse().unwrap())), None);
-        let outside = ["8.8.8.8", "172.32.0.1", "100.128.0.1", "2606:4700::1", "64:ff9b::808:808"];
-        assert!(outside.iter().all(|address| is_public(address.parse().unwrap())));
+        assert_eq!(
+            inside
+                .split(' ')
+                .find(|address| is_public(address.parse().unwrap())),
+            None
+        );
+        let outside = [
+            "8.8.8.8",
+            "172.32.0.1",
+            "100.128.0.1",
+            "2606:4700::1",
+            "64:ff9b::808:808",
+        ];
+        assert!(
+            outside
+                .iter()
+                .all(|address| is_public(address.parse().unwrap()))
+        );
     }
 }

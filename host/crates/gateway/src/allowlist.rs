@@ -28,7 +28,11 @@ impl Allowlist {
     /// Each entry is `host`, `host:port`, a glob such as `*.example.com`, `registries` or `none`.
     pub fn new(entries: &[String]) -> Result<Self, String> {
         let mut list = Vec::new();
-        for entry in entries.iter().map(|entry| entry.to_ascii_lowercase()).filter(|entry| entry != "none") {
+        for entry in entries
+            .iter()
+            .map(|entry| entry.to_ascii_lowercase())
+            .filter(|entry| entry != "none")
+        {
             if entry == REGISTRIES {
                 list.extend(PUBLIC_REGISTRIES.split(' ').map(|host| Entry {
                     host: host.into(),
@@ -37,14 +41,24 @@ impl Allowlist {
                 }));
                 continue;
             }
-            let (host, port) = match entry.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?))) {
+            let (host, port) = match entry
+                .rsplit_once(':')
+                .and_then(|(host, port)| Some((host, port.parse().ok()?)))
+            {
                 Some((host, port)) => (host, Some(port)),
                 None => (entry.as_str(), None),
             };
-            let wrong =
-                |_| format!("{entry:?} must look like host, host:port or *.example.com, with no scheme or path");
+            let wrong = |_| {
+                format!(
+                    "{entry:?} must look like host, host:port or *.example.com, with no scheme or path"
+                )
+            };
             let host = Host::parse(host).map_err(wrong)?.to_string();
-            list.push(Entry { is_named: !host.contains('*'), host, port });
+            list.push(Entry {
+                is_named: !host.contains('*'),
+                host,
+                port,
+            });
         }
         Ok(Self(list))
     }
@@ -76,18 +90,28 @@ impl Allowlist {
 
     /// `host` is as a URL spells it.
     pub fn lists(&self, host: &str, port: u16) -> bool {
-        let has_port = |entry: &&Entry| entry.port.map_or(matches!(port, 80 | 443), |listed| listed == port);
-        self.0.iter().filter(has_port).any(|entry| WildMatch::new(&entry.host).matches(host))
+        let has_port = |entry: &&Entry| {
+            entry
+                .port
+                .map_or(matches!(port, 80 | 443), |listed| listed == port)
+        };
+        self.0
+            .iter()
+            .filter(has_port)
+            .any(|entry| WildMatch::new(&entry.host).matches(host))
     }
 
     /// Whether a listed host may lead to this address.
     pub fn admits(&self, host: &str, address: IpAddr) -> bool {
         let is_named = |name: &str| {
-            self.0
-                .iter()
-                .any(|entry| entry.is_named && entry.host.trim_matches(['[', ']']) == name.trim_matches(['[', ']']))
+            self.0.iter().any(|entry| {
+                entry.is_named
+                    && entry.host.trim_matches(['[', ']']) == name.trim_matches(['[', ']'])
+            })
         };
-        is_public(address) || is_named(&address.to_string()) || is_named(host) && !is_metadata(address)
+        is_public(address)
+            || is_named(&address.to_string())
+            || is_named(host) && !is_metadata(address)
     }
 }
 
@@ -104,11 +128,28 @@ mod tests {
         let list = list("*.Example.com npm.corp:4873 [::1]:9").unwrap();
         let asked = [("a.example.com", 443), ("npm.corp", 4873), ("[::1]", 9)];
         assert!(asked.iter().all(|(host, port)| list.lists(host, *port)));
-        let asked = [("a.example.com", 22), ("badexample.com", 443), ("a.example.com.evil", 443), ("npm.corp", 443)];
+        let asked = [
+            ("a.example.com", 22),
+            ("badexample.com", 443),
+            ("a.example.com.evil", 443),
+            ("npm.corp", 443),
+        ];
         assert!(!asked.iter().any(|(host, port)| list.lists(host, *port)));
-        assert_eq!(list.name_with_other_port().as_deref(), Some("npm.corp:4873"));
-        assert_eq!(self::list("[::1]:9 a.corp:443").unwrap().name_with_other_port(), None);
-        assert!(self::list("https://npm.corp/").unwrap_err().contains("no scheme or path"));
+        assert_eq!(
+            list.name_with_other_port().as_deref(),
+            Some("npm.corp:4873")
+        );
+        assert_eq!(
+            self::list("[::1]:9 a.corp:443")
+                .unwrap()
+                .name_with_other_port(),
+            None
+        );
+        assert!(
+            self::list("https://npm.corp/")
+                .unwrap_err()
+                .contains("no scheme or path")
+        );
     }
 
     #[test]
@@ -116,7 +157,11 @@ mod tests {
         let list = list("registries *.example.com npm.corp 10.9.9.9").unwrap();
         let admits = |host, address: &str| list.admits(host, address.parse().unwrap());
         let registry = &list.0[0].host;
-        assert!(admits("npm.corp", "10.0.0.1") && admits("a.example.com", "10.9.9.9") && admits(registry, "8.8.8.8"));
+        assert!(
+            admits("npm.corp", "10.0.0.1")
+                && admits("a.example.com", "10.9.9.9")
+                && admits(registry, "8.8.8.8")
+        );
         assert!(
             !admits("a.example.com", "10.0.0.1")
                 && !admits(registry, "127.0.0.1")

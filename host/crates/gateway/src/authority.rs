@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rcgen::{
-    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose,
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa,
+    KeyPair, KeyUsagePurpose,
 };
 use rustls::ServerConfig;
 use rustls::crypto::CryptoProvider;
@@ -22,7 +22,8 @@ impl Authority {
     /// Signs one certificate for all of `hosts`, and then forgets its key.
     pub fn new(hosts: Vec<String>) -> Result<Self> {
         let mut root = CertificateParams::default();
-        root.distinguished_name.push(DnType::CommonName, "Airlock gateway");
+        root.distinguished_name
+            .push(DnType::CommonName, "Airlock gateway");
         root.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         root.key_usages = vec![KeyUsagePurpose::KeyCertSign];
         let root = CertifiedIssuer::self_signed(root, KeyPair::generate()?)?;
@@ -31,11 +32,17 @@ impl Authority {
         leaf.use_authority_key_identifier_extension = true;
         leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let chain = vec![leaf.signed_by(&key, &root)?.der().clone()];
-        let config =
-            ServerConfig::builder_with_provider(CryptoProvider::get_default().context("TLS is not set up")?.clone())
-                .with_safe_default_protocol_versions()?
-                .with_no_client_auth()
-                .with_single_cert(chain, PrivateKeyDer::Pkcs8(key.serialize_der().into()))?;
-        Ok(Self { pem: root.pem(), acceptor: Arc::new(config).into() })
+        let config = ServerConfig::builder_with_provider(
+            CryptoProvider::get_default()
+                .context("TLS is not set up")?
+                .clone(),
+        )
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, PrivateKeyDer::Pkcs8(key.serialize_der().into()))?;
+        Ok(Self {
+            pem: root.pem(),
+            acceptor: Arc::new(config).into(),
+        })
     }
 }

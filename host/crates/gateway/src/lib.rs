@@ -48,7 +48,11 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    pub fn new(egress: Arc<Egress>, lends_logins: bool, model: Option<Arc<ModelRoute>>) -> Arc<Self> {
+    pub fn new(
+        egress: Arc<Egress>,
+        lends_logins: bool,
+        model: Option<Arc<ModelRoute>>,
+    ) -> Arc<Self> {
         let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
         Arc::new(Self {
             egress,
@@ -76,12 +80,17 @@ impl Gateway {
             stream.set_nodelay(true).ok();
             // A tunnel outlives its request, and takes the place with it.
             let (gateway, place) = (self.clone(), Arc::new(place));
-            self.spawn(converse(stream, move |request| gateway.clone().answer(request, place.clone())));
+            self.spawn(converse(stream, move |request| {
+                gateway.clone().answer(request, place.clone())
+            }));
         }
     }
 
     async fn answer(self: Arc<Self>, request: Request, place: impl Send + 'static) -> Response {
-        let is_own = request.uri().authority().is_none_or(|authority| authority == ADDRESS);
+        let is_own = request
+            .uri()
+            .authority()
+            .is_none_or(|authority| authority == ADDRESS);
         match &self.model {
             _ if request.method() == Method::CONNECT => self.tunnel(request, place).await,
             _ if !is_own => self.forward(&request.uri().to_string(), request).await,
@@ -97,7 +106,11 @@ impl Gateway {
     fn block(&self, host: String) -> Response {
         let reason = format!("{host} is not in AIRLOCK_SANDBOX_ALLOWED_HOSTS");
         let mut blocked = self.blocked.lock();
-        let name = if blocked.len() < MAX_BLOCKED_HOSTS || blocked.contains(&host) { host } else { "others".into() };
+        let name = if blocked.len() < MAX_BLOCKED_HOSTS || blocked.contains(&host) {
+            host
+        } else {
+            "others".into()
+        };
         blocked.insert(name);
         refusal(StatusCode::FORBIDDEN, &reason)
     }
@@ -111,11 +124,19 @@ async fn converse<Answer: Future<Output = Response> + Send>(
         let answer = answer(request.map(Body::new));
         async { Ok::<_, Infallible>(answer.await) }
     });
-    http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await.ok();
+    http1::Builder::new()
+        .serve_connection(TokioIo::new(stream), service)
+        .with_upgrades()
+        .await
+        .ok();
 }
 
 /// In the form that model clients show to their user.
 fn refusal(status: StatusCode, reason: &str) -> Response {
     let error = serde_json::json!({ "type": "airlock_gateway", "message": format!("Airlock's gateway: {reason}") });
-    (status, axum::Json(serde_json::json!({ "type": "error", "error": error }))).into_response()
+    (
+        status,
+        axum::Json(serde_json::json!({ "type": "error", "error": error })),
+    )
+        .into_response()
 }

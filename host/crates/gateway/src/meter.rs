@@ -24,7 +24,12 @@ pub struct Meter {
 impl Meter {
     pub(crate) fn new(budget_usd: f64) -> Arc<Self> {
         let places = Arc::new(Semaphore::new(MAX_OPEN_REQUESTS));
-        Arc::new(Self { budget_usd, spent_usd: Mutex::new(0.0), places, exhausted: CancellationToken::new() })
+        Arc::new(Self {
+            budget_usd,
+            spent_usd: Mutex::new(0.0),
+            places,
+            exhausted: CancellationToken::new(),
+        })
     }
 
     /// Waits for open requests to end.
@@ -33,7 +38,11 @@ impl Meter {
         (*self.spent_usd.lock() * 1e6).round().abs() / 1e6
     }
 
-    pub(crate) async fn begin(self: &Arc<Self>, price: Price, sent_bytes: usize) -> Option<Reading> {
+    pub(crate) async fn begin(
+        self: &Arc<Self>,
+        price: Price,
+        sent_bytes: usize,
+    ) -> Option<Reading> {
         let _place = self.places.clone().acquire_owned().await.ok()?;
         let mut spent = self.spent_usd.lock();
         if *spent >= self.budget_usd {
@@ -42,8 +51,18 @@ impl Meter {
         }
         let reserved_usd = price.of(Tokens::estimate(sent_bytes, 0));
         *spent += reserved_usd;
-        let usage = Usage { sent_bytes, ..Usage::default() };
-        Some(Reading { meter: self.clone(), price: Some(price), reserved_usd, usage, line: Vec::new(), _place })
+        let usage = Usage {
+            sent_bytes,
+            ..Usage::default()
+        };
+        Some(Reading {
+            meter: self.clone(),
+            price: Some(price),
+            reserved_usd,
+            usage,
+            line: Vec::new(),
+            _place,
+        })
     }
 }
 
@@ -70,7 +89,10 @@ impl Reading {
         for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
             self.line.extend_from_slice(piece);
             if piece.ends_with(b"\n") || self.line.len() > MAX_EVENT_BYTES {
-                self.line.strip_prefix(b"data:").into_iter().for_each(|event| self.usage.see(event));
+                self.line
+                    .strip_prefix(b"data:")
+                    .into_iter()
+                    .for_each(|event| self.usage.see(event));
                 self.line.clear();
             }
         }
@@ -79,8 +101,10 @@ impl Reading {
 
 impl Drop for Reading {
     fn drop(&mut self) {
-        *self.meter.spent_usd.lock() +=
-            self.price.map_or(0.0, |price| price.of(self.usage.tokens())) - self.reserved_usd;
+        *self.meter.spent_usd.lock() += self
+            .price
+            .map_or(0.0, |price| price.of(self.usage.tokens()))
+            - self.reserved_usd;
     }
 }
 
@@ -97,15 +121,42 @@ impl Usage {
     fn see(&mut self, json: &[u8]) {
         self.uncounted_bytes += json.len();
         let parse = |_| serde_json::from_slice::<Value>(json).ok();
-        let Some(event) = memchr::memmem::find(json, b"\"usage\"").and_then(parse) else { return };
-        let places = [&event["usage"], &event["response"]["usage"], &event["message"]["usage"]];
-        let Some(usage) = places.into_iter().find(|usage| usage.is_object()) else { return };
+        let Some(event) = memchr::memmem::find(json, b"\"usage\"").and_then(parse) else {
+            return;
+        };
+        let places = [
+            &event["usage"],
+            &event["response"]["usage"],
+            &event["message"]["usage"],
+        ];
+        let Some(usage) = places.into_iter().find(|usage| usage.is_object()) else {
+            return;
+        };
         // A proxy may give one count under the names of several providers.
-        let count = |names: &[&str]| names.iter().filter_map(|name| usage.pointer(name)?.as_u64()).max().unwrap_or(0);
+        let count = |names: &[&str]| {
+            names
+                .iter()
+                .filter_map(|name| usage.pointer(name)?.as_u64())
+                .max()
+                .unwrap_or(0)
+        };
         // Anthropic counts cached tokens apart, and OpenAI among the rest.
-        let apart = ["/input_tokens", "/cache_read_input_tokens", "/cache_creation_input_tokens"];
-        let summed = apart.iter().map(|name| count(&[name])).fold(0, u64::saturating_add);
-        let Tokens { input, cache_read, cache_written, cache_written_long, output } = self.reported;
+        let apart = [
+            "/input_tokens",
+            "/cache_read_input_tokens",
+            "/cache_creation_input_tokens",
+        ];
+        let summed = apart
+            .iter()
+            .map(|name| count(&[name]))
+            .fold(0, u64::saturating_add);
+        let Tokens {
+            input,
+            cache_read,
+            cache_written,
+            cache_written_long,
+            output,
+        } = self.reported;
         self.reported = Tokens {
             input: input.max(summed).max(count(&["/prompt_tokens"])),
             cache_read: cache_read.max(count(&[
@@ -114,16 +165,32 @@ impl Usage {
                 "/input_tokens_details/cached_tokens",
             ])),
             cache_written: cache_written.max(count(&["/cache_creation_input_tokens"])),
-            cache_written_long: cache_written_long.max(count(&["/cache_creation/ephemeral_1h_input_tokens"])),
+            cache_written_long: cache_written_long
+                .max(count(&["/cache_creation/ephemeral_1h_input_tokens"])),
             output: output.max(count(&["/output_tokens", "/completion_tokens"])),
         };
         (self.uncounted_bytes, self.is_final) = (0, event["type"] != "message_start");
     }
 
     fn tokens(&self) -> Tokens {
-        let estimate = Tokens::estimate(self.sent_bytes, if self.is_final { 0 } else { self.uncounted_bytes });
-        let input = if self.reported.input == 0 { estimate.input } else { self.reported.input };
-        Tokens { input, output: self.reported.output.saturating_add(estimate.output), ..self.reported }
+        let estimate = Tokens::estimate(
+            self.sent_bytes,
+            if self.is_final {
+                0
+            } else {
+                self.uncounted_bytes
+            },
+        );
+        let input = if self.reported.input == 0 {
+            estimate.input
+        } else {
+            self.reported.input
+        };
+        Tokens {
+            input,
+            output: self.reported.output.saturating_add(estimate.output),
+            ..self.reported
+        }
     }
 }
 
@@ -136,8 +203,14 @@ mod tests {
     /// At a dollar a token, and nothing for cached ones, in chunks of seven bytes.
     async fn cost_of(stream: &str) -> f64 {
         let meter = Meter::new(1e9);
-        let mut reading = meter.begin(Prices::new("m=1e6/1e6/0").unwrap().of("m").unwrap(), 400).await.unwrap();
-        stream.as_bytes().chunks(7).for_each(|chunk| reading.see_events(chunk));
+        let mut reading = meter
+            .begin(Prices::new("m=1e6/1e6/0").unwrap().of("m").unwrap(), 400)
+            .await
+            .unwrap();
+        stream
+            .as_bytes()
+            .chunks(7)
+            .for_each(|chunk| reading.see_events(chunk));
         drop(reading);
         meter.total_usd().await
     }
@@ -145,13 +218,29 @@ mod tests {
     #[tokio::test]
     async fn each_format_is_read_and_a_reply_that_was_cut_short_is_estimated() {
         let start = "data: {\"type\":\"message_start\",\"message\":{\"usage\":{\"input_tokens\":10,\"cache_read_input_tokens\":90,\"output_tokens\":1}}}\n\n";
-        assert_eq!(cost_of(&format!("{start}data: {{\"usage\":{{\"output_tokens\":5}}}}\r\n\r\n")).await, 15.0);
-        assert_eq!(cost_of(&format!("{start}data:{}\n", "x".repeat(79))).await, 31.0);
+        assert_eq!(
+            cost_of(&format!(
+                "{start}data: {{\"usage\":{{\"output_tokens\":5}}}}\r\n\r\n"
+            ))
+            .await,
+            15.0
+        );
+        assert_eq!(
+            cost_of(&format!("{start}data:{}\n", "x".repeat(79))).await,
+            31.0
+        );
         let completion = "data: {\"usage\":{\"prompt_tokens\":100,\"prompt_tokens_details\":{\"cached_tokens\":90},\"completion_tokens\":5}}\n\ndata: [DONE]\n\n";
         assert_eq!(cost_of(completion).await, 15.0);
-        let in_both_forms = completion.replace("\"completion_", "\"cache_read_input_tokens\":90,\"completion_");
+        let in_both_forms = completion.replace(
+            "\"completion_",
+            "\"cache_read_input_tokens\":90,\"completion_",
+        );
         assert_eq!(cost_of(&in_both_forms).await, 15.0);
-        assert_eq!(cost_of("data: {\"response\":{\"usage\":{\"input_tokens\":10,\"output_tokens\":5}}}\n").await, 15.0);
+        assert_eq!(
+            cost_of("data: {\"response\":{\"usage\":{\"input_tokens\":10,\"output_tokens\":5}}}\n")
+                .await,
+            15.0
+        );
         let for_an_hour = "data: {\"usage\":{\"cache_creation_input_tokens\":12,\"cache_creation\":{\"ephemeral_1h_input_tokens\":8}}}\n";
         assert_eq!(cost_of(for_an_hour).await, 21.0);
         assert_eq!(cost_of("").await, 100.0);

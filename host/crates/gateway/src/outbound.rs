@@ -20,7 +20,8 @@ pub struct Outbound {
 
 impl Outbound {
     pub fn check(&self) -> Result<()> {
-        let certificates = Certificate::from_pem_bundle(self.extra_certificates.as_bytes()).unwrap_or_default();
+        let certificates =
+            Certificate::from_pem_bundle(self.extra_certificates.as_bytes()).unwrap_or_default();
         ensure!(
             self.extra_certificates.is_empty() || !certificates.is_empty(),
             "AIRLOCK_EXTRA_CA_CERTS holds no PEM certificate"
@@ -33,15 +34,19 @@ impl Outbound {
             .no_proxy()
             .user_agent(concat!("airlock/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(crate::egress::CONNECT_TIMEOUT)
-            .tls_certs_merge(Certificate::from_pem_bundle(self.extra_certificates.as_bytes())?);
-        let https = self
-            .https_proxy
-            .as_ref()
-            .map(|url| Proxy::https(url.expose_secret()).ok().context("HTTPS_PROXY is not a URL"));
-        let http = self
-            .http_proxy
-            .as_ref()
-            .map(|url| Proxy::http(url.expose_secret()).ok().context("HTTP_PROXY is not a URL"));
+            .tls_certs_merge(Certificate::from_pem_bundle(
+                self.extra_certificates.as_bytes(),
+            )?);
+        let https = self.https_proxy.as_ref().map(|url| {
+            Proxy::https(url.expose_secret())
+                .ok()
+                .context("HTTPS_PROXY is not a URL")
+        });
+        let http = self.http_proxy.as_ref().map(|url| {
+            Proxy::http(url.expose_secret())
+                .ok()
+                .context("HTTP_PROXY is not a URL")
+        });
         for proxy in https.into_iter().chain(http) {
             builder = builder.proxy(proxy?.no_proxy(NoProxy::from_string(&self.no_proxy)));
         }
@@ -50,14 +55,24 @@ impl Outbound {
 
     /// For a program that the host runs with its own network.
     pub fn variables(&self) -> Vec<(String, String)> {
-        let proxies = [("https_proxy", &self.https_proxy), ("http_proxy", &self.http_proxy)];
-        let set =
-            proxies.into_iter().filter_map(|(name, url)| Some((name.into(), url.as_ref()?.expose_secret().into())));
-        set.chain([("no_proxy".into(), self.no_proxy.clone())]).collect()
+        let proxies = [
+            ("https_proxy", &self.https_proxy),
+            ("http_proxy", &self.http_proxy),
+        ];
+        let set = proxies
+            .into_iter()
+            .filter_map(|(name, url)| Some((name.into(), url.as_ref()?.expose_secret().into())));
+        set.chain([("no_proxy".into(), self.no_proxy.clone())])
+            .collect()
     }
 
     pub(crate) fn proxy_for(&self, uri: &Uri) -> Option<Intercept> {
-        let url = |proxy: &Option<SecretString>| proxy.as_ref().map_or("", ExposeSecret::expose_secret).to_owned();
+        let url = |proxy: &Option<SecretString>| {
+            proxy
+                .as_ref()
+                .map_or("", ExposeSecret::expose_secret)
+                .to_owned()
+        };
         Matcher::builder()
             .https(url(&self.https_proxy))
             .http(url(&self.http_proxy))

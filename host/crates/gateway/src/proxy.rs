@@ -20,7 +20,11 @@ const DROPPED_HEADERS: &str = "connection host keep-alive proxy-authorization pr
     transfer-encoding upgrade x-http-method x-http-method-override x-method-override";
 
 impl Gateway {
-    pub(crate) async fn tunnel(self: Arc<Self>, request: Request, place: impl Send + 'static) -> Response {
+    pub(crate) async fn tunnel(
+        self: Arc<Self>,
+        request: Request,
+        place: impl Send + 'static,
+    ) -> Response {
         let Ok(url) = Url::parse(&format!("https://{}", request.uri())) else {
             return refusal(StatusCode::BAD_REQUEST, "CONNECT needs host:port");
         };
@@ -34,12 +38,24 @@ impl Gateway {
         self.clone().spawn(async move {
             let (_place, mut inside) = (place, TokioIo::new(hyper::upgrade::on(request).await?));
             if let Some(mut upstream) = upstream {
-                return anyhow::Ok(tokio::io::copy_bidirectional(&mut inside, &mut upstream).await.map(drop)?);
+                return anyhow::Ok(
+                    tokio::io::copy_bidirectional(&mut inside, &mut upstream)
+                        .await
+                        .map(drop)?,
+                );
             }
-            let (inside, origin) =
-                (self.egress.authority.acceptor.accept(inside).await?, url.origin().ascii_serialization());
+            let (inside, origin) = (
+                self.egress.authority.acceptor.accept(inside).await?,
+                url.origin().ascii_serialization(),
+            );
             converse(inside, move |request| {
-                let url = format!("{origin}{}", request.uri().path_and_query().map_or("/", |path| path.as_str()));
+                let url = format!(
+                    "{origin}{}",
+                    request
+                        .uri()
+                        .path_and_query()
+                        .map_or("/", |path| path.as_str())
+                );
                 let gateway = self.clone();
                 async move { gateway.forward(&url, request).await }
             })
@@ -50,7 +66,9 @@ impl Gateway {
     }
 
     pub(crate) async fn forward(&self, url: &str, request: Request) -> Response {
-        let Ok(url) = Url::parse(url) else { return refusal(StatusCode::BAD_REQUEST, "that is not a URL") };
+        let Ok(url) = Url::parse(url) else {
+            return refusal(StatusCode::BAD_REQUEST, "that is not a URL");
+        };
         if let Err(cause) = self.egress.check(&url).await {
             return self.no_way(&url, cause);
         }
@@ -60,32 +78,55 @@ impl Gateway {
         };
         let mut headers = passed_on(head.headers);
         let only_reads = matches!(head.method, Method::GET | Method::HEAD) && body.is_empty();
-        if let Some(login) = self.egress.login_for(&url).filter(|_| self.lends_logins && only_reads) {
+        if let Some(login) = self
+            .egress
+            .login_for(&url)
+            .filter(|_| self.lends_logins && only_reads)
+        {
             headers.insert(AUTHORIZATION, login.clone());
         }
-        match self.egress.guarded.request(head.method, url.clone()).headers(headers).body(body).send().await {
+        match self
+            .egress
+            .guarded
+            .request(head.method, url.clone())
+            .headers(headers)
+            .body(body)
+            .send()
+            .await
+        {
             Ok(reply) => {
                 let mut headers = passed_on(reply.headers().clone());
                 // A session would do all that the login can.
                 headers.remove("set-cookie");
-                (reply.status(), headers, Body::from_stream(reply.bytes_stream())).into_response()
+                (
+                    reply.status(),
+                    headers,
+                    Body::from_stream(reply.bytes_stream()),
+                )
+                    .into_response()
             }
             Err(error) => self.no_way(&url, NoWay::Unreachable(error.into())),
         }
     }
 
     fn no_way(&self, url: &Url, cause: NoWay) -> Response {
-        let host = shorten(&url[url::Position::BeforeHost..url::Position::AfterPort], 100);
+        let host = shorten(
+            &url[url::Position::BeforeHost..url::Position::AfterPort],
+            100,
+        );
         match cause {
             NoWay::Blocked => self.block(host),
-            NoWay::Unreachable(error) => {
-                refusal(StatusCode::BAD_GATEWAY, &format!("cannot reach {host}: {}", error.root_cause()))
-            }
+            NoWay::Unreachable(error) => refusal(
+                StatusCode::BAD_GATEWAY,
+                &format!("cannot reach {host}: {}", error.root_cause()),
+            ),
         }
     }
 }
 
 fn passed_on(mut headers: HeaderMap) -> HeaderMap {
-    DROPPED_HEADERS.split(' ').for_each(|name| drop(headers.remove(name)));
+    DROPPED_HEADERS
+        .split(' ')
+        .for_each(|name| drop(headers.remove(name)));
     headers
 }

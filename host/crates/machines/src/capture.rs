@@ -16,7 +16,8 @@ pub struct Tail(VecDeque<u8>);
 
 impl Tail {
     pub fn push(&mut self, bytes: &[u8]) {
-        self.0.extend(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
+        self.0
+            .extend(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);
         self.0.drain(..self.0.len().saturating_sub(TAIL_BYTES));
     }
 
@@ -39,12 +40,19 @@ impl Capture {
             Some((path, room)) => Some((File::create(path).await.map_err(unavailable)?, room)),
             None => None,
         };
-        Ok(Self { tail: Tail::default(), printed: 0, max_printed, file })
+        Ok(Self {
+            tail: Tail::default(),
+            printed: 0,
+            max_printed,
+            file,
+        })
     }
 
     pub async fn take(&mut self, bytes: &[u8], is_standard_output: bool) -> Result<(), Stopped> {
         if let Some((file, room)) = self.file.as_mut().filter(|_| is_standard_output) {
-            *room = room.checked_sub(bytes.len() as u64).ok_or(Stopped::OutputTooLarge)?;
+            *room = room
+                .checked_sub(bytes.len() as u64)
+                .ok_or(Stopped::OutputTooLarge)?;
             return file
                 .write_all(bytes)
                 .await
@@ -65,10 +73,16 @@ impl Capture {
         if let Some((mut file, _)) = self.file {
             file.flush().await.map_err(unavailable)?;
         }
-        Ok(Ended { exit, tail: self.tail.into_text() })
+        Ok(Ended {
+            exit,
+            tail: self.tail.into_text(),
+        })
     }
 }
 
 pub fn timed_out(after: std::time::Duration) -> Stopped {
-    Stopped::Limit(format!("it timed out after {} s", after.as_secs_f64().round()))
+    Stopped::Limit(format!(
+        "it timed out after {} s",
+        after.as_secs_f64().round()
+    ))
 }

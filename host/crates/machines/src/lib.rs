@@ -21,7 +21,11 @@ pub const WORKSPACE: &str = "/home/user/workspace";
 #[async_trait]
 pub trait Backend: Send + Sync {
     /// The machine is destroyed after `lifetime`, if nobody has done so by then.
-    async fn create(&self, purpose: Purpose, lifetime: Duration) -> Result<Arc<dyn Machine>, CallError>;
+    async fn create(
+        &self,
+        purpose: Purpose,
+        lifetime: Duration,
+    ) -> Result<Arc<dyn Machine>, CallError>;
 
     /// [`lost`] if it is gone.
     async fn find(&self, id: &str) -> Result<Arc<dyn Machine>, CallError>;
@@ -70,7 +74,14 @@ pub enum Input<'a> {
 impl<'a> Job<'a> {
     pub fn new(script: &'a str) -> Self {
         let timeout = Duration::from_secs(1800);
-        Self { script, variables: Vec::new(), input: Input::Bytes(&[]), output: None, gateway: None, timeout }
+        Self {
+            script,
+            variables: Vec::new(),
+            input: Input::Bytes(&[]),
+            output: None,
+            gateway: None,
+            timeout,
+        }
     }
 
     #[must_use]
@@ -115,7 +126,15 @@ pub async fn read_output(
     cancelled: &CancellationToken,
 ) -> Result<(Ended, Vec<u8>), CallError> {
     let file = tempfile::NamedTempFile::new().map_err(unavailable)?;
-    let ended = machine.run(Job { output: Some((file.path(), max_bytes)), ..job }, cancelled).await?;
+    let ended = machine
+        .run(
+            Job {
+                output: Some((file.path(), max_bytes)),
+                ..job
+            },
+            cancelled,
+        )
+        .await?;
     Ok((ended, tokio::fs::read(&file).await.map_err(unavailable)?))
 }
 

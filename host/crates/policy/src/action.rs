@@ -28,7 +28,10 @@ impl Action {
     /// lost, they all run again, and a read would then see a write that came after it.
     pub fn execution_under(&self, driver_version: u32) -> Execution {
         let may_be_local = driver_version == 1 || self.power == Power::Read;
-        Execution { quick: self.execution.quick && may_be_local, ..self.execution }
+        Execution {
+            quick: self.execution.quick && may_be_local,
+            ..self.execution
+        }
     }
 }
 

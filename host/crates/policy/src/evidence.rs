@@ -23,11 +23,22 @@ impl Evidence {
 
     pub fn block(&self) -> String {
         let (tag, attribute, text) = match self {
-            Self::Graph(value) => ("untrusted_graph_data", r#" encoding="json""#, ascii_json(value)),
-            Self::Cve(value) => ("untrusted_cve_data", r#" encoding="json""#, ascii_json(value)),
+            Self::Graph(value) => (
+                "untrusted_graph_data",
+                r#" encoding="json""#,
+                ascii_json(value),
+            ),
+            Self::Cve(value) => (
+                "untrusted_cve_data",
+                r#" encoding="json""#,
+                ascii_json(value),
+            ),
             Self::Ci(text) => ("untrusted_ci_data", "", text.clone()),
         };
-        let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        let escaped = text
+            .replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;");
         format!("<{tag}{attribute}>\n{escaped}\n</{tag}>")
     }
 }
@@ -39,16 +50,23 @@ fn ascii_json(value: &Value) -> String {
         Value::Array(items) => format!("[{}]", joined(items.iter().map(ascii_json).collect())),
         Value::Object(fields) => {
             let field = |(name, value): (&String, &Value)| {
-                format!("{}: {}", ascii_json(&name.as_str().into()), ascii_json(value))
+                format!(
+                    "{}: {}",
+                    ascii_json(&name.as_str().into()),
+                    ascii_json(value)
+                )
             };
             format!("{{{}}}", joined(fields.iter().map(field).collect()))
         }
-        scalar => scalar.to_string().encode_utf16().fold(String::new(), |mut text, unit| {
-            match u8::try_from(unit).ok().filter(|byte| *byte < 0x7f) {
-                Some(byte) => text.push(byte.into()),
-                None => drop(write!(text, "\\u{unit:04x}")),
-            }
-            text
-        }),
+        scalar => scalar
+            .to_string()
+            .encode_utf16()
+            .fold(String::new(), |mut text, unit| {
+                match u8::try_from(unit).ok().filter(|byte| *byte < 0x7f) {
+                    Some(byte) => text.push(byte.into()),
+                    None => drop(write!(text, "\\u{unit:04x}")),
+                }
+                text
+            }),
     }
 }

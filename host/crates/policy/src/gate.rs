@@ -17,7 +17,12 @@ pub struct Position<'a> {
 
 impl Position<'_> {
     /// Whether the phase grants the action with this `id` for all of `targets`.
-    pub fn may_call(&self, id: &str, targets: &[Target], repositories: &Repositories) -> Result<(), String> {
+    pub fn may_call(
+        &self,
+        id: &str,
+        targets: &[Target],
+        repositories: &Repositories,
+    ) -> Result<(), String> {
         let (plugin, phase) = (&self.manifest.name, self.phase);
         if self.grants(id).next().is_none() {
             return Err(format!(
@@ -40,11 +45,16 @@ impl Position<'_> {
 
     /// Of all that the phase's grants for this action may name.
     pub fn patterns(&self, id: &str) -> Vec<String> {
-        self.grants(id).flat_map(|grant| grant.targets.clone()).collect()
+        self.grants(id)
+            .flat_map(|grant| grant.targets.clone())
+            .collect()
     }
 
     fn remedy(&self, line: &str) -> String {
-        format!("its author can add `{line}` to `Phase::new({:?})`", self.phase)
+        format!(
+            "its author can add `{line}` to `Phase::new({:?})`",
+            self.phase
+        )
     }
 
     fn grants(&self, id: &str) -> impl Iterator<Item = &Grant> {
@@ -61,7 +71,11 @@ impl Position<'_> {
         if next == phase {
             return Ok(());
         }
-        if !self.manifest.phase(phase).is_some_and(|phase| phase.next.iter().any(|name| name == next)) {
+        if !self
+            .manifest
+            .phase(phase)
+            .is_some_and(|phase| phase.next.iter().any(|name| name == next))
+        {
             let next = shorten(next, 64);
             return Err(format!(
                 "{next:?} may not follow the phase `{phase}` of {plugin}; {}",
@@ -74,10 +88,16 @@ impl Position<'_> {
 
 /// A grant as the SDK spells it.
 fn granting(id: &str, targets: &[Target]) -> String {
-    let named = targets.iter().filter(|target| matches!(target, Target::Named(_))).take(2);
+    let named = targets
+        .iter()
+        .filter(|target| matches!(target, Target::Named(_)))
+        .take(2);
     let named = Vec::from_iter(named.map(|name| shorten(&name.to_string(), 200)));
     let grant = match (id.split_once('.').unwrap_or_default(), named.first()) {
-        (("http", method), _) => format!("http::grant(http::{}, {named:?})", method.to_ascii_uppercase()),
+        (("http", method), _) => format!(
+            "http::grant(http::{}, {named:?})",
+            method.to_ascii_uppercase()
+        ),
         (("chat", _), _) => "chat::grant([\"graph__*\"])".into(),
         (("github", "comment"), None) => "github::comment_grant(\"bot/*\")".into(),
         ((module, action), Some(name)) => format!("{module}::{action}_grant({name:?})"),
@@ -87,7 +107,10 @@ fn granting(id: &str, targets: &[Target]) -> String {
 }
 
 pub fn matches_any(patterns: &[String], name: &str) -> bool {
-    name.len() <= 1024 && patterns.iter().any(|pattern| WildMatch::new(pattern).matches(name))
+    name.len() <= 1024
+        && patterns
+            .iter()
+            .any(|pattern| WildMatch::new(pattern).matches(name))
 }
 
 pub fn may_continue(open_calls: usize) -> Result<(), String> {
@@ -97,7 +120,9 @@ pub fn may_continue(open_calls: usize) -> Result<(), String> {
 fn no_open_calls(attempt: &str, open_calls: usize) -> Result<(), String> {
     match open_calls {
         0 => Ok(()),
-        _ => Err(format!("the run cannot {attempt} with {open_calls} call(s) outstanding; wait for them first")),
+        _ => Err(format!(
+            "the run cannot {attempt} with {open_calls} call(s) outstanding; wait for them first"
+        )),
     }
 }
 
@@ -109,9 +134,14 @@ pub fn may_start_child(depth: u32) -> Result<(), String> {
 }
 
 /// A call that uses a handle acts on the handle's repository, and may name no other.
-pub fn targets_with_handles(mut targets: Vec<Target>, handles: &[Handle]) -> Result<Vec<Target>, String> {
+pub fn targets_with_handles(
+    mut targets: Vec<Target>,
+    handles: &[Handle],
+) -> Result<Vec<Target>, String> {
     for handle in handles {
-        let Some(own) = &handle.repository else { continue };
+        let Some(own) = &handle.repository else {
+            continue;
+        };
         let mut named = targets.iter().filter_map(|target| match target {
             Target::Repository(name) => Some(name),
             Target::Named(_) => None,
@@ -119,7 +149,11 @@ pub fn targets_with_handles(mut targets: Vec<Target>, handles: &[Handle]) -> Res
         if named.clone().next().is_none() {
             targets.push(Target::Repository(own.clone()));
         } else if let Some(other) = named.find(|name| !name.eq_ignore_ascii_case(own)) {
-            return Err(format!("this {} came from {own}, not from {:?}", handle.kind, shorten(other, 200)));
+            return Err(format!(
+                "this {} came from {own}, not from {:?}",
+                handle.kind,
+                shorten(other, 200)
+            ));
         }
     }
     Ok(targets)

@@ -12,7 +12,11 @@ pub fn parse(text: &str) -> Result<Value, String> {
 }
 
 pub fn check_nesting(value: &Value) -> Result<(), String> {
-    if nested_within(value, MAX_NESTING) { Ok(()) } else { Err(format!("is nested more than {MAX_NESTING} deep")) }
+    if nested_within(value, MAX_NESTING) {
+        Ok(())
+    } else {
+        Err(format!("is nested more than {MAX_NESTING} deep"))
+    }
 }
 
 fn nested_within(value: &Value, levels: usize) -> bool {

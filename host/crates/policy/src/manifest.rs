@@ -62,7 +62,9 @@ impl Grant {
     pub const SECRET: &str = "secret:";
 
     pub fn secrets(&self) -> impl Iterator<Item = String> {
-        self.targets.iter().filter_map(|target| Some(format!("the secret {}", target.strip_prefix(Self::SECRET)?)))
+        self.targets
+            .iter()
+            .filter_map(|target| Some(format!("the secret {}", target.strip_prefix(Self::SECRET)?)))
     }
 
     pub fn id(&self) -> String {
@@ -96,27 +98,46 @@ impl Manifest {
     pub fn check_form(&self) -> Result<(), String> {
         let size = serde_json::to_vec(self).map_or(usize::MAX, |bytes| bytes.len());
         if size > MAX_MANIFEST_BYTES {
-            return Err(format!("the manifest has {size} bytes; the limit is {MAX_MANIFEST_BYTES}"));
+            return Err(format!(
+                "the manifest has {size} bytes; the limit is {MAX_MANIFEST_BYTES}"
+            ));
         }
         // Each is replaced by a schema that is far larger.
-        if self.parameters_schema.to_string().matches("x-airlock-schema").count() > MAX_HOST_SCHEMAS {
-            return Err(format!("its parameters may ask for {MAX_HOST_SCHEMAS} of the host's schemas"));
+        if self
+            .parameters_schema
+            .to_string()
+            .matches("x-airlock-schema")
+            .count()
+            > MAX_HOST_SCHEMAS
+        {
+            return Err(format!(
+                "its parameters may ask for {MAX_HOST_SCHEMAS} of the host's schemas"
+            ));
         }
         check_snake("the plugin name", &self.name)?;
         if !is_plain(&self.version, 64) {
             return Err("the version must be 1 to 64 visible ASCII characters".into());
         }
         let declared = &self.parameters_schema["properties"];
-        if let Some(name) = Selection::PARAMETERS.iter().find(|name| declared.get(name).is_some()) {
-            return Err(format!("the parameter `{name}` belongs to the host; rename it"));
+        if let Some(name) = Selection::PARAMETERS
+            .iter()
+            .find(|name| declared.get(name).is_some())
+        {
+            return Err(format!(
+                "the parameter `{name}` belongs to the host; rename it"
+            ));
         }
-        self.settings.iter().try_for_each(|setting| self.check_setting(setting))?;
+        self.settings
+            .iter()
+            .try_for_each(|setting| self.check_setting(setting))?;
         self.check_phases()
     }
 
     fn check_setting(&self, setting: &str) -> Result<(), String> {
         let prefix = Self::setting_prefix(&self.name);
-        let is_own = setting.strip_prefix(&prefix).is_some_and(|rest| is_plain(rest, 64));
+        let is_own = setting
+            .strip_prefix(&prefix)
+            .is_some_and(|rest| is_plain(rest, 64));
         if is_own || PUBLIC_SETTINGS.iter().any(|(name, _)| *name == setting) {
             return Ok(());
         }
@@ -137,14 +158,24 @@ impl Manifest {
                 return Err(format!("the phase `{name}` is declared twice"));
             }
             if let Some(missing) = next.iter().find(|next| self.phase(next).is_none()) {
-                return Err(format!("the phase `{name}` leads to {:?}, which is not declared", shorten(missing, 64)));
+                return Err(format!(
+                    "the phase `{name}` leads to {:?}, which is not declared",
+                    shorten(missing, 64)
+                ));
             }
             for grant in grants {
                 check_snake("the capability", &grant.capability)?;
                 check_snake("the action", &grant.action)?;
                 // Reports have spaces and en dashes in their names.
-                if !grant.targets.iter().all(|target| is_plain(&target.replace([' ', '–'], "-"), 255)) {
-                    return Err(format!("each target of {} must be 1 to 255 visible ASCII characters", grant.id()));
+                if !grant
+                    .targets
+                    .iter()
+                    .all(|target| is_plain(&target.replace([' ', '–'], "-"), 255))
+                {
+                    return Err(format!(
+                        "each target of {} must be 1 to 255 visible ASCII characters",
+                        grant.id()
+                    ));
                 }
             }
         }

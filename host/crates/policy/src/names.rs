@@ -4,7 +4,12 @@ pub const MAX_NAME_LENGTH: usize = 64;
 
 /// Lower-case words of letters and digits, joined by single underscores, starting with a letter.
 pub fn is_snake(name: &str) -> bool {
-    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'));
+    let is_word = |word: &str| {
+        !word.is_empty()
+            && word
+                .bytes()
+                .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
+    };
     name.len() <= MAX_NAME_LENGTH
         && name.starts_with(|first: char| first.is_ascii_lowercase())
         && name.split('_').all(is_word)
@@ -25,17 +30,25 @@ pub fn is_repository(name: &str) -> bool {
     let is_part = |part: &str| {
         !matches!(part, "" | "." | "..")
             && part.len() <= 100
-            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+            && part
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
     };
-    name.split_once('/').is_some_and(|(owner, repository)| is_part(owner) && is_part(repository))
+    name.split_once('/')
+        .is_some_and(|(owner, repository)| is_part(owner) && is_part(repository))
 }
 
 /// Narrower than git's own rule, so that a name means nothing else in a URL or a command.
 pub fn check_branch(name: &str) -> Result<(), String> {
     let is_part = |part: &str| {
         (1..=250).contains(&part.len())
-            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
-            && !(part.starts_with('.') || part.ends_with('.') || part.ends_with(".lock") || part.contains(".."))
+            && part
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+            && !(part.starts_with('.')
+                || part.ends_with('.')
+                || part.ends_with(".lock")
+                || part.contains(".."))
     };
     if name.len() <= 400
         && name.starts_with(|first: char| first.is_ascii_alphanumeric())
@@ -43,7 +56,10 @@ pub fn check_branch(name: &str) -> Result<(), String> {
     {
         return Ok(());
     }
-    Err(format!("{:?} is not a branch's name; use letters, digits and `._-/`, as git allows them", shorten(name, 200)))
+    Err(format!(
+        "{:?} is not a branch's name; use letters, digits and `._-/`, as git allows them",
+        shorten(name, 200)
+    ))
 }
 
 /// At most `max_bytes` from the end of `text`.
@@ -61,5 +77,7 @@ pub fn shorten(text: &str, max_bytes: usize) -> String {
 
 /// A child's workflow ID extends its parent's.
 pub fn is_within(workflow_id: &str, ancestor: &str) -> bool {
-    workflow_id.strip_prefix(ancestor).is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
+    workflow_id
+        .strip_prefix(ancestor)
+        .is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
 }

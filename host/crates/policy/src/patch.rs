@@ -12,7 +12,12 @@ pub enum Sensitive {
 }
 
 impl Sensitive {
-    pub const ALL: [Self; 4] = [Self::Workflows, Self::GitMetadata, Self::Symlinks, Self::Submodules];
+    pub const ALL: [Self; 4] = [
+        Self::Workflows,
+        Self::GitMetadata,
+        Self::Symlinks,
+        Self::Submodules,
+    ];
 
     pub fn name(self) -> &'static str {
         self.words().0
@@ -49,7 +54,10 @@ impl PatchPolicy {
         if files <= self.max_files {
             return Ok(());
         }
-        Err(format!("the patch changes {files} files; the limit is {} (AIRLOCK_PATCH_MAX_FILES)", self.max_files))
+        Err(format!(
+            "the patch changes {files} files; the limit is {} (AIRLOCK_PATCH_MAX_FILES)",
+            self.max_files
+        ))
     }
 
     pub fn check(&self, change: &Change) -> Result<(), String> {
@@ -57,12 +65,21 @@ impl PatchPolicy {
         let has = |names: &[&str]| parts.iter().any(|part| names.contains(&part.as_str()));
         let applies = |kind: &Sensitive| match kind {
             // A link in place of either folder would bring other workflows in.
-            Sensitive::Workflows => parts[0] == ".github" && parts.get(1).is_none_or(|part| part == "workflows"),
+            Sensitive::Workflows => {
+                parts[0] == ".github" && parts.get(1).is_none_or(|part| part == "workflows")
+            }
             Sensitive::GitMetadata => has(&GIT_FOLDER) || has(&[".gitattributes", ".lfsconfig"]),
-            Sensitive::Symlinks => change.link_target.as_ref().is_some_and(|target| escapes(parts.len() - 1, target)),
+            Sensitive::Symlinks => change
+                .link_target
+                .as_ref()
+                .is_some_and(|target| escapes(parts.len() - 1, target)),
             Sensitive::Submodules => change.is_submodule || has(&[".gitmodules"]),
         };
-        match Sensitive::ALL.into_iter().filter(|kind| !self.allowed.contains(kind)).find(applies).map(Sensitive::words)
+        match Sensitive::ALL
+            .into_iter()
+            .filter(|kind| !self.allowed.contains(kind))
+            .find(applies)
+            .map(Sensitive::words)
         {
             Some((name, deed)) => Err(format!(
                 "the patch {deed}, at {:?}; `{name}` in AIRLOCK_PATCH_ALLOW would allow that",
@@ -83,10 +100,16 @@ fn folded(part: &str) -> String {
 
 /// `..` after a name counts as escaping, since that name may be a link itself.
 fn escapes(depth: usize, target: &str) -> bool {
-    let parts = Vec::from_iter(target.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")));
+    let parts = Vec::from_iter(
+        target
+            .split(['/', '\\'])
+            .filter(|part| !matches!(*part, "" | ".")),
+    );
     let (up, down) = parts.split_at(parts.iter().take_while(|part| **part == "..").count());
     target.starts_with(['/', '\\'])
         || target.contains(':')
         || up.len() > depth
-        || down.iter().any(|part| *part == ".." || GIT_FOLDER.contains(&folded(part).as_str()))
+        || down
+            .iter()
+            .any(|part| *part == ".." || GIT_FOLDER.contains(&folded(part).as_str()))
 }

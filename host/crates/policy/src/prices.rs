@@ -38,16 +38,26 @@ pub struct Tokens {
 impl Tokens {
     /// For a reply that reports no usage, or a request that is yet to be sent.
     pub fn estimate(sent_bytes: usize, received_bytes: usize) -> Self {
-        Self { input: sent_bytes.div_ceil(4) as u64, output: received_bytes.div_ceil(4) as u64, ..Self::default() }
+        Self {
+            input: sent_bytes.div_ceil(4) as u64,
+            output: received_bytes.div_ceil(4) as u64,
+            ..Self::default()
+        }
     }
 }
 
 impl Price {
     /// For a cap that must hold whatever the model is.
-    pub const CAUTIOUS: Self = Self { input: 15.0, output: 75.0, cached: 1.5 };
+    pub const CAUTIOUS: Self = Self {
+        input: 15.0,
+        output: 75.0,
+        cached: 1.5,
+    };
 
     pub fn of(&self, tokens: Tokens) -> f64 {
-        let fresh = tokens.input.saturating_sub(tokens.cache_read.saturating_add(tokens.cache_written));
+        let fresh = tokens
+            .input
+            .saturating_sub(tokens.cache_read.saturating_add(tokens.cache_written));
         let written = tokens.cache_written as f64 * CACHE_WRITE_FACTOR
             + tokens.cache_written_long as f64 * (LONG_CACHE_WRITE_FACTOR - CACHE_WRITE_FACTOR);
         let input = (fresh as f64 + written) * self.input;
@@ -61,33 +71,73 @@ pub struct Prices(Vec<(WildMatch, Price)>);
 impl Prices {
     /// `own` is the operator's list, in the form of [`LIST_PRICES`].
     pub fn new(own: &str) -> Result<Self, String> {
-        let entries = own.split(',').chain(LIST_PRICES.split(',')).map(str::trim).filter(|entry| !entry.is_empty());
+        let entries = own
+            .split(',')
+            .chain(LIST_PRICES.split(','))
+            .map(str::trim)
+            .filter(|entry| !entry.is_empty());
         let read = |entry| {
-            parse(entry).ok_or_else(|| format!("{entry:?} must look like `my-model=3/15` or `my-model=3/15/0.3`"))
+            parse(entry).ok_or_else(|| {
+                format!("{entry:?} must look like `my-model=3/15` or `my-model=3/15/0.3`")
+            })
         };
         entries.map(read).collect::<Result<_, _>>().map(Self)
     }
 
     /// For a meter in another language: each pattern with its three prices, and last a cautious one for all.
     pub fn table(&self) -> Vec<(String, [f64; 3])> {
-        let listed =
-            self.0.iter().map(|(pattern, price)| (pattern.to_string(), *price)).chain([("*".into(), Price::CAUTIOUS)]);
-        listed.map(|(pattern, Price { input, output, cached })| (pattern, [input, output, cached])).collect()
+        let listed = self
+            .0
+            .iter()
+            .map(|(pattern, price)| (pattern.to_string(), *price))
+            .chain([("*".into(), Price::CAUTIOUS)]);
+        listed
+            .map(
+                |(
+                    pattern,
+                    Price {
+                        input,
+                        output,
+                        cached,
+                    },
+                )| (pattern, [input, output, cached]),
+            )
+            .collect()
     }
 
     pub fn of(&self, model: &str) -> Option<Price> {
         let model = model.to_ascii_lowercase();
         let bare = model.rsplit('/').next().unwrap_or_default();
-        self.0.iter().find(|(pattern, _)| pattern.matches(&model) || pattern.matches(bare)).map(|(_, price)| *price)
+        self.0
+            .iter()
+            .find(|(pattern, _)| pattern.matches(&model) || pattern.matches(bare))
+            .map(|(_, price)| *price)
     }
 }
 
 fn parse(entry: &str) -> Option<(WildMatch, Price)> {
     let (pattern, figures) = entry.split_once('=')?;
-    let dollars = |text: &str| text.trim().parse().ok().filter(|dollars: &f64| dollars.is_finite() && *dollars >= 0.0);
-    let price = match figures.split('/').map(dollars).collect::<Option<Vec<_>>>()?[..] {
-        [input, output] => Price { input, output, cached: input },
-        [input, output, cached] => Price { input, output, cached },
+    let dollars = |text: &str| {
+        text.trim()
+            .parse()
+            .ok()
+            .filter(|dollars: &f64| dollars.is_finite() && *dollars >= 0.0)
+    };
+    let price = match figures
+        .split('/')
+        .map(dollars)
+        .collect::<Option<Vec<_>>>()?[..]
+    {
+        [input, output] => Price {
+            input,
+            output,
+            cached: input,
+        },
+        [input, output, cached] => Price {
+            input,
+            output,
+            cached,
+        },
         _ => return None,
     };
     Some((WildMatch::new(&pattern.trim().to_ascii_lowercase()), price))

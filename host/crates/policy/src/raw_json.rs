@@ -25,7 +25,9 @@ pub fn check_count(values: usize) -> Result<(), String> {
     if values <= MAX_VALUES {
         return Ok(());
     }
-    Err(format!("more than {MAX_VALUES} values of JSON, with an object counted as four; send fewer at once"))
+    Err(format!(
+        "more than {MAX_VALUES} values of JSON, with an object counted as four; send fewer at once"
+    ))
 }
 
 struct Counter;
@@ -102,8 +104,14 @@ impl RawRows {
     }
 
     /// Hands the text of each row to `visit`, and stops at its first error.
-    pub fn try_for_each(&self, visit: impl FnMut(&str) -> Result<(), String>) -> Result<(), String> {
-        let mut each = EachRow { visit, refusal: None };
+    pub fn try_for_each(
+        &self,
+        visit: impl FnMut(&str) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let mut each = EachRow {
+            visit,
+            refusal: None,
+        };
         let walked = serde_json::Deserializer::from_str(self.text()).deserialize_seq(&mut each);
         match each.refusal {
             Some(refusal) => Err(refusal),

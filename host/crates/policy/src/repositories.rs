@@ -26,7 +26,10 @@ impl Repositories {
         if origin == Origin::Plugin && allowlist.is_empty() {
             return Self::default();
         }
-        let globs: Vec<_> = allowlist.iter().map(|glob| WildMatch::new(&glob.to_ascii_lowercase())).collect();
+        let globs: Vec<_> = allowlist
+            .iter()
+            .map(|glob| WildMatch::new(&glob.to_ascii_lowercase()))
+            .collect();
         let names = rows
             .iter()
             .filter_map(|row| row.get("repo")?.as_str())
@@ -49,6 +52,8 @@ impl Repositories {
 
     pub fn narrow_to(&self, names: &[String]) -> Result<Self, String> {
         names.iter().try_for_each(|name| self.check(name))?;
-        Ok(Self(names.iter().map(|name| name.to_ascii_lowercase()).collect()))
+        Ok(Self(
+            names.iter().map(|name| name.to_ascii_lowercase()).collect(),
+        ))
     }
 }

@@ -36,8 +36,13 @@ impl Selection {
     }
 
     /// Removes the host's parameters from `parameters`. `cap_name` is the setting behind `cap`.
-    pub fn take_from(parameters: &mut Map<String, Value>, cap: usize, cap_name: &'static str) -> Result<Self, String> {
-        let [max_rows, attribute] = Self::PARAMETERS.map(|name| parameters.shift_remove(name).unwrap_or_default());
+    pub fn take_from(
+        parameters: &mut Map<String, Value>,
+        cap: usize,
+        cap_name: &'static str,
+    ) -> Result<Self, String> {
+        let [max_rows, attribute] =
+            Self::PARAMETERS.map(|name| parameters.shift_remove(name).unwrap_or_default());
         let asked = match max_rows {
             Value::Null => usize::MAX,
             number => (number.as_u64().filter(|count| *count > 0))
@@ -49,13 +54,23 @@ impl Selection {
             Value::String(name) => Some(name).filter(|name| name != DEFAULT_ATTRIBUTE),
             _ => return Err("parameter `query_return_attribute` must be text".into()),
         };
-        let (max_rows, limit_name) = if asked < cap { (asked, "max_rows") } else { (cap, cap_name) };
-        Ok(Self { max_rows, limit_name, attribute })
+        let (max_rows, limit_name) = if asked < cap {
+            (asked, "max_rows")
+        } else {
+            (cap, cap_name)
+        };
+        Ok(Self {
+            max_rows,
+            limit_name,
+            attribute,
+        })
     }
 
     /// The column that rows' data is taken from, or `rows` where they are taken whole.
     pub fn attribute(&self) -> &str {
-        self.attribute.as_deref().map_or(DEFAULT_ATTRIBUTE, |name| if name.is_empty() { "rows" } else { name })
+        self.attribute.as_deref().map_or(DEFAULT_ATTRIBUTE, |name| {
+            if name.is_empty() { "rows" } else { name }
+        })
     }
 
     /// `check` says what is wrong with a row, if anything. Malformed rows do not use up the cap.
@@ -85,7 +100,8 @@ impl Selection {
                 return Ok(());
             }
             let values = count_values(text.as_bytes()).map_err(|error| error.to_string())?;
-            check_count(values_kept + values).map_err(|reason| format!("the rows hold {reason}"))?;
+            check_count(values_kept + values)
+                .map_err(|reason| format!("the rows hold {reason}"))?;
             let candidate = serde_json::from_str(text).map_err(|error| error.to_string())?;
             if tally.consider(candidate, &check) {
                 values_kept += values;
@@ -124,7 +140,13 @@ struct Tally<'a> {
 
 impl<'a> Tally<'a> {
     fn new(selection: &'a Selection) -> Self {
-        Self { selection, kept: Vec::new(), malformed: 0, examples: Vec::new(), cut: 0 }
+        Self {
+            selection,
+            kept: Vec::new(),
+            malformed: 0,
+            examples: Vec::new(),
+            cut: 0,
+        }
     }
 
     fn is_full(&self) -> bool {
@@ -137,7 +159,10 @@ impl<'a> Tally<'a> {
 
     /// Keeps a row or counts it as malformed, and says whether it was kept.
     fn consider(&mut self, candidate: Value, check: impl Fn(&Value) -> Result<(), String>) -> bool {
-        let checked = self.selection.unwrap(candidate).and_then(|row| check(&row).map(|()| row));
+        let checked = self
+            .selection
+            .unwrap(candidate)
+            .and_then(|row| check(&row).map(|()| row));
         match checked {
             Ok(row) => {
                 self.kept.push(row);
@@ -146,7 +171,8 @@ impl<'a> Tally<'a> {
             Err(reason) => {
                 self.malformed += 1;
                 if self.examples.len() < MALFORMED_ROWS_NAMED {
-                    self.examples.push(format!("row {}: {}", self.total(), shorten(&reason, 200)));
+                    self.examples
+                        .push(format!("row {}: {}", self.total(), shorten(&reason, 200)));
                 }
                 false
             }
@@ -155,17 +181,34 @@ impl<'a> Tally<'a> {
 
     fn finish(self) -> Selected {
         let total = self.total();
-        let Self { selection, kept, malformed, examples, cut } = self;
+        let Self {
+            selection,
+            kept,
+            malformed,
+            examples,
+            cut,
+        } = self;
         let mut dropped = Vec::new();
         if cut > 0 {
-            let Selection { max_rows, limit_name, .. } = selection;
-            dropped.push(format!("{cut} of {total} rows were cut by {limit_name} ({max_rows})"));
+            let Selection {
+                max_rows,
+                limit_name,
+                ..
+            } = selection;
+            dropped.push(format!(
+                "{cut} of {total} rows were cut by {limit_name} ({max_rows})"
+            ));
         }
         if malformed > 0 {
             let examples = examples.join("; ");
-            dropped.push(format!("{malformed} of {total} rows were malformed and left out ({examples})"));
+            dropped.push(format!(
+                "{malformed} of {total} rows were malformed and left out ({examples})"
+            ));
         }
-        Selected { rows: kept, dropped }
+        Selected {
+            rows: kept,
+            dropped,
+        }
     }
 }
 
@@ -187,5 +230,7 @@ pub fn as_rows(value: Value) -> Vec<Value> {
 }
 
 fn is_list_of_objects(value: &Value) -> bool {
-    value.as_array().is_some_and(|items| items.iter().all(Value::is_object))
+    value
+        .as_array()
+        .is_some_and(|items| items.iter().all(Value::is_object))
 }

@@ -82,12 +82,17 @@ pub struct Handle {
 
 impl Handle {
     pub fn new(kind: &str, key: &impl Serialize) -> Self {
-        Self { kind: kind.to_owned(), key: serde_json::json!(key).to_string(), ..Self::default() }
+        Self {
+            kind: kind.to_owned(),
+            key: serde_json::json!(key).to_string(),
+            ..Self::default()
+        }
     }
 
     pub fn read<Key: DeserializeOwned>(&self) -> Result<Key, CallError> {
-        serde_json::from_str(&self.key)
-            .map_err(|error| CallError::Invalid(format!("this {} cannot be read: {error}", self.kind)))
+        serde_json::from_str(&self.key).map_err(|error| {
+            CallError::Invalid(format!("this {} cannot be read: {error}", self.kind))
+        })
     }
 }
 

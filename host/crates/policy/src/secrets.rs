@@ -21,38 +21,54 @@ impl Secrets {
 
     #[must_use]
     pub fn with(&self, more: impl IntoIterator<Item = String>) -> Self {
-        let mut all =
-            Vec::from_iter(self.0.iter().cloned().chain(more).filter(|value| value.len() >= Self::MIN_LENGTH));
+        let mut all = Vec::from_iter(
+            self.0
+                .iter()
+                .cloned()
+                .chain(more)
+                .filter(|value| value.len() >= Self::MIN_LENGTH),
+        );
         // Longest first, so that one secret inside another leaves nothing of the longer.
         all.sort_by_key(|value| std::cmp::Reverse(value.len()));
         Self(all.into())
     }
 
     pub fn mask(&self, text: &str) -> String {
-        self.0
-            .iter()
-            .fold(text.to_owned(), |text, secret| if text.contains(secret) { text.replace(secret, MASK) } else { text })
+        self.0.iter().fold(text.to_owned(), |text, secret| {
+            if text.contains(secret) {
+                text.replace(secret, MASK)
+            } else {
+                text
+            }
+        })
     }
 
     /// Every text in a call's result, or in its error.
     pub fn mask_answer(&self, answer: Result<Value, CallError>) -> Result<Value, CallError> {
         use CallError::{Cancelled, Denied, Failed, Invalid, NotFound, TimedOut, Unavailable};
-        answer.map(|value| self.mask_value(value)).map_err(|mut error| {
-            match &mut error {
-                Denied(text) | Invalid(text) | NotFound(text) | Unavailable(text) | TimedOut(text) | Failed(text) => {
-                    *text = self.mask(text)
+        answer
+            .map(|value| self.mask_value(value))
+            .map_err(|mut error| {
+                match &mut error {
+                    Denied(text) | Invalid(text) | NotFound(text) | Unavailable(text)
+                    | TimedOut(text) | Failed(text) => *text = self.mask(text),
+                    Cancelled => {}
                 }
-                Cancelled => {}
-            }
-            error
-        })
+                error
+            })
     }
 
     fn mask_value(&self, value: Value) -> Value {
         match value {
             Value::String(text) => self.mask(&text).into(),
-            Value::Array(items) => items.into_iter().map(|item| self.mask_value(item)).collect(),
-            Value::Object(fields) => fields.into_iter().map(|(name, value)| (name, self.mask_value(value))).collect(),
+            Value::Array(items) => items
+                .into_iter()
+                .map(|item| self.mask_value(item))
+                .collect(),
+            Value::Object(fields) => fields
+                .into_iter()
+                .map(|(name, value)| (name, self.mask_value(value)))
+                .collect(),
             other => other,
         }
     }

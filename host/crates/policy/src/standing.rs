@@ -15,7 +15,9 @@ impl EnabledWorkflows {
         if self.0.is_empty() || self.0.contains(plugin) {
             return Ok(());
         }
-        Err(format!("{plugin} is not listed in TEMPORAL_ENABLED_WORKFLOWS; add it there to run it"))
+        Err(format!(
+            "{plugin} is not listed in TEMPORAL_ENABLED_WORKFLOWS; add it there to run it"
+        ))
     }
 }
 
@@ -29,7 +31,9 @@ impl PluginStanding {
     pub fn check(&self, plugin: &str, enabled: &EnabledWorkflows) -> Result<(), String> {
         enabled.check(plugin)?;
         if self.disabled {
-            return Err(format!("{plugin} is disabled; `airlock plugin enable {plugin}` undoes that"));
+            return Err(format!(
+                "{plugin} is disabled; `airlock plugin enable {plugin}` undoes that"
+            ));
         }
         if !self.approved {
             return Err(format!("this version of {plugin} is not approved"));

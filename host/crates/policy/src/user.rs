@@ -24,7 +24,10 @@ const BUILT_IN_ROLES: [(&str, &str); 3] = [
 ];
 
 /// These two prefixes imply each other.
-const SYNONYMS: [(&str, &str); 2] = [("workflows:", "scheduled_queries:"), ("scheduled_queries:", "workflows:")];
+const SYNONYMS: [(&str, &str); 2] = [
+    ("workflows:", "scheduled_queries:"),
+    ("scheduled_queries:", "workflows:"),
+];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Role {
@@ -37,7 +40,10 @@ impl Role {
 
     /// A built-in role, else the stored one with `custom` permissions. An unknown role has none.
     pub fn new(name: &str, custom: Vec<String>) -> Self {
-        let listed = match BUILT_IN_ROLES.iter().position(|(built_in, _)| *built_in == name) {
+        let listed = match BUILT_IN_ROLES
+            .iter()
+            .position(|(built_in, _)| *built_in == name)
+        {
             Some(rank) => BUILT_IN_ROLES[..=rank]
                 .iter()
                 .flat_map(|(_, added)| added.split_whitespace())
@@ -46,11 +52,17 @@ impl Role {
             None => custom,
         };
         let implied = |permission: &String| {
-            SYNONYMS.iter().find_map(|(one, other)| Some(format!("{other}{}", permission.strip_prefix(one)?)))
+            SYNONYMS
+                .iter()
+                .find_map(|(one, other)| Some(format!("{other}{}", permission.strip_prefix(one)?)))
         };
         Self {
             name: name.to_owned(),
-            permissions: listed.iter().filter_map(implied).chain(listed.iter().cloned()).collect(),
+            permissions: listed
+                .iter()
+                .filter_map(implied)
+                .chain(listed.iter().cloned())
+                .collect(),
         }
     }
 
@@ -81,14 +93,17 @@ impl User {
     }
 
     pub fn check(&self, permission: Option<&str>) -> Result<(), String> {
-        let Self { id, role, archived, .. } = self;
+        let Self {
+            id, role, archived, ..
+        } = self;
         if *archived {
             return Err(format!("the user {id} is archived"));
         }
         match permission {
-            Some(permission) if !self.holds(permission) => {
-                Err(format!("the user {id}, with the role {:?}, lacks the permission {permission}", role.name))
-            }
+            Some(permission) if !self.holds(permission) => Err(format!(
+                "the user {id}, with the role {:?}, lacks the permission {permission}",
+                role.name
+            )),
             _ => Ok(()),
         }
     }
@@ -109,7 +124,11 @@ impl User {
 pub mod actor {
     /// So that editing someone else's workflow never borrows their rights.
     pub fn of_workflow(creator: &str, last_editor: &str) -> String {
-        if creator == last_editor { creator.to_owned() } else { format!("{creator}+{last_editor}") }
+        if creator == last_editor {
+            creator.to_owned()
+        } else {
+            format!("{creator}+{last_editor}")
+        }
     }
 
     pub fn users(actor: &str) -> impl Iterator<Item = &str> {

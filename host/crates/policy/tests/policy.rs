@@ -3,7 +3,8 @@ use airlock_policy::gate::Position;
 use airlock_policy::names::{is_repository, is_snake, shorten};
 use airlock_policy::rows::{Selection, as_rows};
 use airlock_policy::{
-    Grant, Manifest, Origin, Phase, Prices, Repositories, Role, Secrets, Target, Tokens, User, asks_for_more, json,
+    Grant, Manifest, Origin, Phase, Prices, Repositories, Role, Secrets, Target, Tokens, User,
+    asks_for_more, json,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -27,19 +28,31 @@ fn manifest(phases: Vec<Phase>) -> Manifest {
 }
 
 fn some_of(all: &'static [&'static str]) -> impl Strategy<Value = Vec<String>> {
-    prop::sample::subsequence(all, 0..=all.len()).prop_map(|some| some.into_iter().map(String::from).collect())
+    prop::sample::subsequence(all, 0..=all.len())
+        .prop_map(|some| some.into_iter().map(String::from).collect())
 }
 
 fn any_manifest() -> impl Strategy<Value = Manifest> {
-    let grant = (prop::sample::select(&ACTIONS[..]), some_of(&["main", "bot/*", "bot/x"]))
-        .prop_map(|(action, targets)| Grant { capability: "git".into(), action: action.into(), targets });
+    let grant = (
+        prop::sample::select(&ACTIONS[..]),
+        some_of(&["main", "bot/*", "bot/x"]),
+    )
+        .prop_map(|(action, targets)| Grant {
+            capability: "git".into(),
+            action: action.into(),
+            targets,
+        });
     let phase = (prop::collection::vec(grant, 0..3), some_of(&PHASES)).boxed();
     [phase.clone(), phase.clone(), phase].prop_map(|phases| {
         manifest(
             PHASES
                 .into_iter()
                 .zip(phases)
-                .map(|(name, (grants, next))| Phase { name: name.into(), grants, next })
+                .map(|(name, (grants, next))| Phase {
+                    name: name.into(),
+                    grants,
+                    next,
+                })
                 .collect(),
         )
     })
@@ -52,7 +65,11 @@ fn answers(manifest: &Manifest) -> Vec<bool> {
         let position = Position { manifest, phase };
         answers.extend(PHASES.map(|next| position.may_enter(next, 0).is_ok()));
         for action in ACTIONS.map(|action| format!("git.{action}")) {
-            let may_call = |targets: &[Target]| position.may_call(&action, targets, &Repositories::default()).is_ok();
+            let may_call = |targets: &[Target]| {
+                position
+                    .may_call(&action, targets, &Repositories::default())
+                    .is_ok()
+            };
             answers.push(may_call(&[]));
             answers.extend(BRANCHES.map(|branch| may_call(&[Target::Named(branch.into())])));
         }
@@ -147,15 +164,23 @@ proptest! {
 
 #[test]
 fn the_attribute_chooses_where_a_rows_data_is() {
-    let rows = json!([{ "details": { "a": 1 }, "data": { "a": 2 } }, { "details": "free text", "a": 3 }]);
-    let select =
-        |attribute: Value| selection(json!({ "query_return_attribute": attribute })).apply(rows.clone(), |_| Ok(()));
+    let rows =
+        json!([{ "details": { "a": 1 }, "data": { "a": 2 } }, { "details": "free text", "a": 3 }]);
+    let select = |attribute: Value| {
+        selection(json!({ "query_return_attribute": attribute })).apply(rows.clone(), |_| Ok(()))
+    };
 
-    assert_eq!(select(Value::Null).rows, [json!({ "a": 1 }), rows[1].clone()]);
+    assert_eq!(
+        select(Value::Null).rows,
+        [json!({ "a": 1 }), rows[1].clone()]
+    );
     assert_eq!(Value::from(select("".into()).rows), rows);
     let named = select("data".into());
     assert_eq!(named.rows, [json!({ "a": 2 })]);
-    assert_eq!(named.dropped, ["1 of 2 rows were malformed and left out (row 2: its `data` is not an object)"]);
+    assert_eq!(
+        named.dropped,
+        ["1 of 2 rows were malformed and left out (row 2: its `data` is not an object)"]
+    );
 }
 
 #[test]
@@ -164,7 +189,10 @@ fn any_value_reads_as_rows() {
         (json!(null), json!([])),
         (json!({ "per_repo": [{ "a": 1 }] }), json!([{ "a": 1 }])),
         (json!({ "tags": ["x"] }), json!([{ "tags": ["x"] }])),
-        (json!({ "total": 1, "found": [{}] }), json!([{ "total": 1, "found": [{}] }])),
+        (
+            json!({ "total": 1, "found": [{}] }),
+            json!([{ "total": 1, "found": [{}] }]),
+        ),
         (json!({ "status": "success", "rows": [{}] }), json!([{}])),
         (json!("done"), json!([{ "value": "done" }])),
     ];
@@ -176,7 +204,10 @@ fn any_value_reads_as_rows() {
 #[test]
 fn nesting_is_bounded_exactly() {
     let nested = |levels| "[".repeat(levels) + &"]".repeat(levels);
-    assert_eq!([64, 65, 100_000].map(|levels| json::parse(&nested(levels)).is_ok()), [true, false, false]);
+    assert_eq!(
+        [64, 65, 100_000].map(|levels| json::parse(&nested(levels)).is_ok()),
+        [true, false, false]
+    );
 }
 
 #[test]
@@ -190,16 +221,46 @@ fn a_malformed_manifest_is_refused_with_the_reason() {
     assert_eq!(good.check_form(), Ok(()));
     for (bad, reason) in [
         (manifest(Vec::new()), "1 to 64 phases"),
-        (manifest(vec![phase("a", &[]), phase("a", &[])]), "declared twice"),
-        (manifest(vec![phase("a", &["b"])]), "not declared"),
-        (Manifest { name: "../x".into(), ..good.clone() }, "snake case"),
-        (Manifest { version: "1\nready".into(), ..good.clone() }, "visible ASCII"),
-        (Manifest { settings: vec!["AIRLOCK_PLUGIN_PLUGINS_X".into()], ..good.clone() }, "may read only"),
         (
-            Manifest { parameters_schema: json!({ "properties": { "max_rows": {} } }), ..good.clone() },
+            manifest(vec![phase("a", &[]), phase("a", &[])]),
+            "declared twice",
+        ),
+        (manifest(vec![phase("a", &["b"])]), "not declared"),
+        (
+            Manifest {
+                name: "../x".into(),
+                ..good.clone()
+            },
+            "snake case",
+        ),
+        (
+            Manifest {
+                version: "1\nready".into(),
+                ..good.clone()
+            },
+            "visible ASCII",
+        ),
+        (
+            Manifest {
+                settings: vec!["AIRLOCK_PLUGIN_PLUGINS_X".into()],
+                ..good.clone()
+            },
+            "may read only",
+        ),
+        (
+            Manifest {
+                parameters_schema: json!({ "properties": { "max_rows": {} } }),
+                ..good.clone()
+            },
             "belongs to the host",
         ),
-        (Manifest { description: "x".repeat(300_000), ..good.clone() }, "the limit is"),
+        (
+            Manifest {
+                description: "x".repeat(300_000),
+                ..good.clone()
+            },
+            "the limit is",
+        ),
     ] {
         assert!(bad.check_form().unwrap_err().contains(reason), "{reason}");
     }
@@ -208,11 +269,19 @@ fn a_malformed_manifest_is_refused_with_the_reason() {
 #[test]
 fn roles_add_up_and_an_unknown_one_grants_nothing() {
     let may_query = |role: &str| {
-        User { id: "u".into(), role: Role::new(role, Vec::new()), archived: false, role_age: None }
-            .check(Some("query:execute"))
-            .is_ok()
+        User {
+            id: "u".into(),
+            role: Role::new(role, Vec::new()),
+            archived: false,
+            role_age: None,
+        }
+        .check(Some("query:execute"))
+        .is_ok()
     };
-    assert_eq!(["seizu-viewer", "seizu-editor", "seizu-admin", "root"].map(may_query), [false, true, true, false]);
+    assert_eq!(
+        ["seizu-viewer", "seizu-editor", "seizu-admin", "root"].map(may_query),
+        [false, true, true, false]
+    );
 }
 
 #[test]
@@ -222,5 +291,9 @@ fn a_stored_role_cannot_replace_a_built_in_one_and_gets_the_legacy_names() {
         Vec::from_iter(Role::new("operator", custom()).permissions),
         ["scheduled_queries:write", "workflows:write"]
     );
-    assert!(!Role::new("seizu-viewer", custom()).permissions.contains("workflows:write"));
+    assert!(
+        !Role::new("seizu-viewer", custom())
+            .permissions
+            .contains("workflows:write")
+    );
 }

@@ -8,8 +8,18 @@ use proptest::test_runner::RngSeed;
 use serde_json::json;
 
 fn allows(path: String, link_target: Option<String>) -> bool {
-    let policy = PatchPolicy { max_bytes: 1, max_files: 1, allowed: Vec::new() };
-    policy.check(&Change { path, link_target, is_submodule: false }).is_ok()
+    let policy = PatchPolicy {
+        max_bytes: 1,
+        max_files: 1,
+        allowed: Vec::new(),
+    };
+    policy
+        .check(&Change {
+            path,
+            link_target,
+            is_submodule: false,
+        })
+        .is_ok()
 }
 
 proptest! {

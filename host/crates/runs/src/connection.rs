@@ -6,7 +6,9 @@ use anyhow::{Context, Result, anyhow};
 use secrecy::{ExposeSecret, SecretString};
 use temporalio_client::grpc::WorkflowService;
 use temporalio_client::tonic::{Code, IntoRequest, Status};
-use temporalio_client::{ClientTlsOptions, Connection, ConnectionOptions, GrpcCompression, RetryOptions, TlsOptions};
+use temporalio_client::{
+    ClientTlsOptions, Connection, ConnectionOptions, GrpcCompression, RetryOptions, TlsOptions,
+};
 use temporalio_common::protos::temporal::api::common::v1::{Payload, Payloads};
 use temporalio_common::protos::temporal::api::enums::v1::TaskQueueType;
 use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
@@ -49,29 +51,49 @@ pub struct Temporal {
 impl Temporal {
     pub async fn connect(settings: TemporalSettings) -> Result<Self> {
         let address = &settings.address;
-        let scheme = if settings.tls.is_some() { "https" } else { "http" };
+        let scheme = if settings.tls.is_some() {
+            "https"
+        } else {
+            "http"
+        };
         let target = Url::parse(&format!("{scheme}://{address}"))
             .ok()
             .filter(|url| url.path() == "/" && url.username().is_empty());
-        let options = ConnectionOptions::new(target.context("TEMPORAL_ADDRESS must look like `host:7233`")?)
-            .identity(format!("{IDENTITY_PREFIX}{}", std::process::id()))
-            .maybe_api_key(settings.api_key.as_ref().map(|key| key.expose_secret().to_owned()))
-            .maybe_tls_options(settings.tls.as_ref().map(tls_options).transpose()?)
-            .connect_timeout(PATIENCE)
-            .retry_options(RetryOptions::builder().max_elapsed_time(Some(PATIENCE)).build())
-            .dns_load_balancing(None)
-            // Payloads are at most a few kilobytes, so compressing them only costs time.
-            .grpc_compression(GrpcCompression::None)
-            .build();
+        let options =
+            ConnectionOptions::new(target.context("TEMPORAL_ADDRESS must look like `host:7233`")?)
+                .identity(format!("{IDENTITY_PREFIX}{}", std::process::id()))
+                .maybe_api_key(
+                    settings
+                        .api_key
+                        .as_ref()
+                        .map(|key| key.expose_secret().to_owned()),
+                )
+                .maybe_tls_options(settings.tls.as_ref().map(tls_options).transpose()?)
+                .connect_timeout(PATIENCE)
+                .retry_options(
+                    RetryOptions::builder()
+                        .max_elapsed_time(Some(PATIENCE))
+                        .build(),
+                )
+                .dns_load_balancing(None)
+                // Payloads are at most a few kilobytes, so compressing them only costs time.
+                .grpc_compression(GrpcCompression::None)
+                .build();
         let connecting = tokio::time::timeout(PATIENCE * 2, Connection::connect(options));
-        let connected = connecting.await.map_err(anyhow::Error::from).and_then(|result| Ok(result?));
+        let connected = connecting
+            .await
+            .map_err(anyhow::Error::from)
+            .and_then(|result| Ok(result?));
         let connection = connected.map_err(|error| {
             anyhow!(
                 "cannot reach Temporal at {address} ({}); start it, or check TEMPORAL_ADDRESS and TEMPORAL_TLS",
                 error.root_cause()
             )
         })?;
-        let temporal = Self { connection, settings: Arc::new(settings) };
+        let temporal = Self {
+            connection,
+            settings: Arc::new(settings),
+        };
         temporal.check().await?;
         Ok(temporal)
     }
@@ -86,7 +108,10 @@ impl Temporal {
 
     /// Whether the server answers and has the namespace.
     pub async fn check(&self) -> Result<()> {
-        let request = DescribeNamespaceRequest { namespace: self.namespace(), ..Default::default() };
+        let request = DescribeNamespaceRequest {
+            namespace: self.namespace(),
+            ..Default::default()
+        };
         self.service()
             .describe_namespace(request.into_request())
             .await
@@ -96,14 +121,23 @@ impl Temporal {
 
     /// A copied `.env` names the queue of a live Seizu, whose tasks a worker of Airlock's would hold up.
     pub async fn check_queue_is_ours(&self) -> Result<()> {
-        self.foreign_poller(&self.settings.task_queue).await?.map_or(Ok(()), Err)
+        self.foreign_poller(&self.settings.task_queue)
+            .await?
+            .map_or(Ok(()), Err)
     }
 
     /// The error to stop with, if anything but Airlock polls the queue.
     pub async fn foreign_poller(&self, queue: &str) -> Result<Option<anyhow::Error>> {
-        let setting = if queue == self.settings.task_queue { "TEMPORAL_TASK_QUEUE" } else { "CARTOGRAPHY_TASK_QUEUE" };
+        let setting = if queue == self.settings.task_queue {
+            "TEMPORAL_TASK_QUEUE"
+        } else {
+            "CARTOGRAPHY_TASK_QUEUE"
+        };
         for kind in [TaskQueueType::Workflow, TaskQueueType::Activity] {
-            let task_queue = Some(TaskQueue { name: queue.to_owned(), ..Default::default() });
+            let task_queue = Some(TaskQueue {
+                name: queue.to_owned(),
+                ..Default::default()
+            });
             let request = DescribeTaskQueueRequest {
                 namespace: self.namespace(),
                 task_queue,
@@ -115,8 +149,11 @@ impl Temporal {
                 .describe_task_queue(request.into_request())
                 .await
                 .map_err(|status| self.failure(&status))?;
-            if let Some(other) =
-                described.into_inner().pollers.iter().find(|poller| !poller.identity.starts_with(IDENTITY_PREFIX))
+            if let Some(other) = described
+                .into_inner()
+                .pollers
+                .iter()
+                .find(|poller| !poller.identity.starts_with(IDENTITY_PREFIX))
             {
                 return Ok(Some(anyhow!(
                     "the task queue {queue} is polled by {:?}, which is not Airlock; set {setting} to another, \
@@ -149,10 +186,16 @@ impl Temporal {
             namespace: self.namespace(),
             identity: self.connection.identity().to_owned(),
             task_token,
-            result: Some(Payloads { payloads: vec![result] }),
+            result: Some(Payloads {
+                payloads: vec![result],
+            }),
             ..Default::default()
         };
-        match self.service().respond_activity_task_completed(request.into_request()).await {
+        match self
+            .service()
+            .respond_activity_task_completed(request.into_request())
+            .await
+        {
             Err(status) if status.code() != Code::NotFound => Err(self.failure(&status)),
             _ => Ok(()),
         }
@@ -160,18 +203,28 @@ impl Temporal {
 
     pub async fn has_ended(&self, workflow_id: &str, run_id: &str) -> Result<bool> {
         let execution = crate::read::execution(workflow_id, run_id);
-        let request = DescribeWorkflowExecutionRequest { namespace: self.namespace(), execution };
-        match self.service().describe_workflow_execution(request.into_request()).await {
-            Ok(described) => {
-                Ok(described.into_inner().workflow_execution_info.is_some_and(|info| info.close_time.is_some()))
-            }
+        let request = DescribeWorkflowExecutionRequest {
+            namespace: self.namespace(),
+            execution,
+        };
+        match self
+            .service()
+            .describe_workflow_execution(request.into_request())
+            .await
+        {
+            Ok(described) => Ok(described
+                .into_inner()
+                .workflow_execution_info
+                .is_some_and(|info| info.close_time.is_some())),
             Err(status) if status.code() == Code::NotFound => Ok(true),
             Err(status) => Err(self.failure(&status)),
         }
     }
 
     pub fn failure(&self, status: &Status) -> anyhow::Error {
-        let TemporalSettings { address, namespace, .. } = &*self.settings;
+        let TemporalSettings {
+            address, namespace, ..
+        } = &*self.settings;
         anyhow!(
             "Temporal at {address}, namespace {namespace}, failed ({:?}: {}); `airlock doctor` checks it",
             status.code(),
@@ -182,10 +235,16 @@ impl Temporal {
 
 fn tls_options(settings: &TlsSettings) -> Result<TlsOptions> {
     let read = |path: &Path| {
-        std::fs::read(path).with_context(|| format!("cannot read {}, for TLS to Temporal", path.display()))
+        std::fs::read(path)
+            .with_context(|| format!("cannot read {}, for TLS to Temporal", path.display()))
     };
     let client = |(certificate, key): &(PathBuf, PathBuf)| {
-        anyhow::Ok(ClientTlsOptions::builder().client_cert(read(certificate)?).client_private_key(read(key)?).build())
+        anyhow::Ok(
+            ClientTlsOptions::builder()
+                .client_cert(read(certificate)?)
+                .client_private_key(read(key)?)
+                .build(),
+        )
     };
     Ok(TlsOptions::builder()
         .maybe_server_root_ca_cert(settings.server_ca.as_deref().map(read).transpose()?)

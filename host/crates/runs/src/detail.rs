@@ -59,15 +59,33 @@ impl Runs {
             return Err(no_such_run(workflow_id));
         }
         let (info, pending) = self.describe_run(workflow_id, run_id).await?;
-        let (activities, failure) =
-            self.fold(workflow_id, self.history(workflow_id, run_id).await?, pending, with_previews).await;
+        let (activities, failure) = self
+            .fold(
+                workflow_id,
+                self.history(workflow_id, run_id).await?,
+                pending,
+                with_previews,
+            )
+            .await;
         let run = WorkflowRun::new(&info, waiting_run(&self.store, workflow).await?.as_deref());
-        Ok(RunDetail { run, failure, activities })
+        Ok(RunDetail {
+            run,
+            failure,
+            activities,
+        })
     }
 
     /// All of a definition's activities, or the newest calls of a plugin. Says too whether there are earlier ones.
-    pub async fn activities(&self, run: &RunSummary, with_previews: bool) -> Result<(Vec<Activity>, bool), Refusal> {
-        let RunSummary { workflow_id, run_id, .. } = run;
+    pub async fn activities(
+        &self,
+        run: &RunSummary,
+        with_previews: bool,
+    ) -> Result<(Vec<Activity>, bool), Refusal> {
+        let RunSummary {
+            workflow_id,
+            run_id,
+            ..
+        } = run;
         let events = async {
             if run.is_definition() {
                 self.history(workflow_id, run_id).await
@@ -75,9 +93,15 @@ impl Runs {
                 self.newest_events(workflow_id, run_id).await
             }
         };
-        let (events, (_, pending)) = tokio::try_join!(events, self.describe_run(workflow_id, run_id))?;
+        let (events, (_, pending)) =
+            tokio::try_join!(events, self.describe_run(workflow_id, run_id))?;
         let is_cut = events.first().is_some_and(|event| event.event_id > 4);
-        Ok((self.fold(workflow_id, events, pending, with_previews).await.0, is_cut))
+        Ok((
+            self.fold(workflow_id, events, pending, with_previews)
+                .await
+                .0,
+            is_cut,
+        ))
     }
 
     /// Also gives the run's failure.
@@ -89,20 +113,34 @@ impl Runs {
         with_previews: bool,
     ) -> (Vec<Activity>, Option<String>) {
         let mut fold = Fold::of(workflow_id, events);
-        pending.into_iter().for_each(|activity| fold.apply_pending(activity));
+        pending
+            .into_iter()
+            .for_each(|activity| fold.apply_pending(activity));
 
-        let Fold { mut activities, failure, .. } = fold;
+        let Fold {
+            mut activities,
+            failure,
+            ..
+        } = fold;
         // The host's own steps are left out, but for a plugin's that failed before there was a child.
         activities.retain(|activity| {
-            !activity.activity_type.starts_with("airlock.") || activity.activity_id.starts_with("stage:")
+            !activity.activity_type.starts_with("airlock.")
+                || activity.activity_id.starts_with("stage:")
         });
         for activity in &mut activities {
             if let Some(result) = self.read(activity.result.take()).await {
                 let output = activity.judge(result);
-                activity.result_preview = output.filter(|_| with_previews).map(|output| preview(&output));
+                activity.result_preview = output
+                    .filter(|_| with_previews)
+                    .map(|output| preview(&output));
             }
-            if let Some(input) = self.read(activity.input.take().filter(|_| with_previews)).await {
-                activity.digest = input["plugin"]["scope"]["digest"].as_str().map(|digest| Digest(digest.into()));
+            if let Some(input) = self
+                .read(activity.input.take().filter(|_| with_previews))
+                .await
+            {
+                activity.digest = input["plugin"]["scope"]["digest"]
+                    .as_str()
+                    .map(|digest| Digest(digest.into()));
                 activity.input_preview = Some(preview(&arguments_in(input)));
             }
         }
@@ -122,10 +160,17 @@ impl Activity {
             (self.status, self.failure) = ("failed", Some(error.to_string()));
             return None;
         }
-        let (mut body, output) =
-            if result["Ok"].is_object() { (result["Ok"].take(), "value") } else { (result, "output") };
+        let (mut body, output) = if result["Ok"].is_object() {
+            (result["Ok"].take(), "value")
+        } else {
+            (result, "output")
+        };
         let errors = Vec::from_iter(
-            ["problems", "dropped"].iter().filter_map(|key| body[key].as_array()).flatten().filter_map(Value::as_str),
+            ["problems", "dropped"]
+                .iter()
+                .filter_map(|key| body[key].as_array())
+                .flatten()
+                .filter_map(Value::as_str),
         );
         if !errors.is_empty() {
             (self.status, self.failure) = ("completed_with_errors", Some(errors.join("\n")));
@@ -147,5 +192,7 @@ fn arguments_in(mut input: Value) -> Value {
 
 fn preview(value: &Value) -> String {
     let text = value.to_string();
-    text.char_indices().nth(PREVIEW_CHARACTERS).map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))
+    text.char_indices()
+        .nth(PREVIEW_CHARACTERS)
+        .map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))
 }

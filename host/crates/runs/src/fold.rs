@@ -8,7 +8,9 @@ use temporalio_common::protos::temporal::api::common::v1::Payloads;
 use temporalio_common::protos::temporal::api::enums::v1::PendingActivityState;
 use temporalio_common::protos::temporal::api::failure::v1::Failure;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes as Event;
-use temporalio_common::protos::temporal::api::history::v1::{HistoryEvent, MarkerRecordedEventAttributes};
+use temporalio_common::protos::temporal::api::history::v1::{
+    HistoryEvent, MarkerRecordedEventAttributes,
+};
 use temporalio_common::protos::temporal::api::workflow::v1::PendingActivityInfo;
 
 use crate::Activity;
@@ -36,27 +38,43 @@ fn message(failure: Option<Failure>) -> Option<String> {
 
 impl Fold {
     pub fn of(workflow_id: &str, events: Vec<HistoryEvent>) -> Self {
-        let mut fold = Self { prefix: format!("{workflow_id}:"), ..Self::default() };
+        let mut fold = Self {
+            prefix: format!("{workflow_id}:"),
+            ..Self::default()
+        };
         events.into_iter().for_each(|event| fold.apply(event));
         fold
     }
 
     fn apply(&mut self, event: HistoryEvent) {
         (self.event_id, self.at) = (event.event_id, time(event.event_time));
-        let Some(event) = event.attributes else { return };
+        let Some(event) = event.attributes else {
+            return;
+        };
         match event {
-            Event::ActivityTaskScheduledEventAttributes(event) => {
-                self.open(event.activity_id, event.activity_type.unwrap_or_default().name, event.input)
-            }
+            Event::ActivityTaskScheduledEventAttributes(event) => self.open(
+                event.activity_id,
+                event.activity_type.unwrap_or_default().name,
+                event.input,
+            ),
             Event::StartChildWorkflowExecutionInitiatedEventAttributes(event) => {
-                let id = event.workflow_id.trim_start_matches(&self.prefix).to_owned();
-                self.open(id, event.workflow_type.unwrap_or_default().name, event.input);
+                let id = event
+                    .workflow_id
+                    .trim_start_matches(&self.prefix)
+                    .to_owned();
+                self.open(
+                    id,
+                    event.workflow_type.unwrap_or_default().name,
+                    event.input,
+                );
             }
             Event::MarkerRecordedEventAttributes(marker) => self.apply_local(marker),
             Event::ActivityTaskStartedEventAttributes(event) => {
                 self.start(event.scheduled_event_id, event.attempt, event.last_failure)
             }
-            Event::ChildWorkflowExecutionStartedEventAttributes(event) => self.start(event.initiated_event_id, 1, None),
+            Event::ChildWorkflowExecutionStartedEventAttributes(event) => {
+                self.start(event.initiated_event_id, 1, None)
+            }
             Event::ActivityTaskCompletedEventAttributes(event) => {
                 self.close(event.scheduled_event_id, "completed", event.result, None)
             }
@@ -84,16 +102,22 @@ impl Fold {
             Event::StartChildWorkflowExecutionFailedEventAttributes(event) => {
                 self.close(event.initiated_event_id, "failed", None, None)
             }
-            Event::WorkflowExecutionFailedEventAttributes(event) => self.failure = message(event.failure),
+            Event::WorkflowExecutionFailedEventAttributes(event) => {
+                self.failure = message(event.failure)
+            }
             _ => {}
         }
     }
 
     /// A later entry under one ID replaces the earlier: a local try, or a plugin's preparation.
     fn open(&mut self, activity_id: String, activity_type: String, input: Option<Payloads>) {
-        let position = *self.by_id.entry(activity_id.clone()).or_insert(self.activities.len());
+        let position = *self
+            .by_id
+            .entry(activity_id.clone())
+            .or_insert(self.activities.len());
         self.by_event.insert(self.event_id, position);
-        self.activities.resize_with(self.activities.len().max(position + 1), Activity::default);
+        self.activities
+            .resize_with(self.activities.len().max(position + 1), Activity::default);
         self.activities[position] = Activity {
             activity_id,
             activity_type,
@@ -106,16 +130,35 @@ impl Fold {
     }
 
     fn start(&mut self, opened_by: i64, attempts: i32, last_failure: Option<Failure>) {
-        if let Some(activity) = self.by_event.get(&opened_by).map(|position| &mut self.activities[*position]) {
-            (activity.status, activity.attempts, activity.started_at) = ("running", attempts, self.at);
+        if let Some(activity) = self
+            .by_event
+            .get(&opened_by)
+            .map(|position| &mut self.activities[*position])
+        {
+            (activity.status, activity.attempts, activity.started_at) =
+                ("running", attempts, self.at);
             activity.last_attempt_failure = message(last_failure);
         }
     }
 
-    fn close(&mut self, opened_by: i64, status: &'static str, result: Option<Payloads>, failure: Option<Failure>) {
-        if let Some(activity) = self.by_event.get(&opened_by).map(|position| &mut self.activities[*position]) {
-            (activity.status, activity.closed_at, activity.result, activity.failure) =
-                (status, self.at, first(result), message(failure));
+    fn close(
+        &mut self,
+        opened_by: i64,
+        status: &'static str,
+        result: Option<Payloads>,
+        failure: Option<Failure>,
+    ) {
+        if let Some(activity) = self
+            .by_event
+            .get(&opened_by)
+            .map(|position| &mut self.activities[*position])
+        {
+            (
+                activity.status,
+                activity.closed_at,
+                activity.result,
+                activity.failure,
+            ) = (status, self.at, first(result), message(failure));
         }
     }
 
@@ -123,12 +166,23 @@ impl Fold {
         let data = first(marker.details.remove("data"))
             .and_then(|data| serde_json::from_slice::<Value>(&data.data).ok())
             .unwrap_or_default();
-        let (Some(id), Some(kind)) = (data["activity_id"].as_str(), data["activity_type"].as_str()) else { return };
-        self.open(id.to_owned(), kind.to_owned(), marker.details.remove("input"));
+        let (Some(id), Some(kind)) = (data["activity_id"].as_str(), data["activity_type"].as_str())
+        else {
+            return;
+        };
+        self.open(
+            id.to_owned(),
+            kind.to_owned(),
+            marker.details.remove("input"),
+        );
         self.start(self.event_id, 1, None);
         self.close(
             self.event_id,
-            if marker.failure.is_some() { "failed" } else { "completed" },
+            if marker.failure.is_some() {
+                "failed"
+            } else {
+                "completed"
+            },
             marker.details.remove("result"),
             marker.failure,
         );
@@ -136,9 +190,18 @@ impl Fold {
 
     /// History learns that an activity started only once it has ended.
     pub fn apply_pending(&mut self, pending: PendingActivityInfo) {
-        if let Some(activity) = self.by_id.get(&pending.activity_id).map(|position| &mut self.activities[*position]) {
-            activity.status = if pending.state() == PendingActivityState::Scheduled { "scheduled" } else { "running" };
-            (activity.attempts, activity.started_at) = (pending.attempt, time(pending.last_started_time));
+        if let Some(activity) = self
+            .by_id
+            .get(&pending.activity_id)
+            .map(|position| &mut self.activities[*position])
+        {
+            activity.status = if pending.state() == PendingActivityState::Scheduled {
+                "scheduled"
+            } else {
+                "running"
+            };
+            (activity.attempts, activity.started_at) =
+                (pending.attempt, time(pending.last_started_time));
             activity.last_attempt_failure = message(pending.last_failure);
         }
     }

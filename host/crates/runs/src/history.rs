@@ -20,13 +20,21 @@ use crate::read::execution;
 const NEWEST_WRITES: i32 = 30;
 
 impl Runs {
-    pub async fn history(&self, workflow_id: &str, run_id: &str) -> Result<Vec<HistoryEvent>, Refusal> {
+    pub async fn history(
+        &self,
+        workflow_id: &str,
+        run_id: &str,
+    ) -> Result<Vec<HistoryEvent>, Refusal> {
         self.read_history(workflow_id, run_id, true).await
     }
 
     /// What a run was started with. None once retention has removed that.
     pub async fn input(&self, workflow_id: &str, run_id: &str) -> Result<Option<Start>, Refusal> {
-        let opening = self.read_history(workflow_id, run_id, false).await?.into_iter().next();
+        let opening = self
+            .read_history(workflow_id, run_id, false)
+            .await?
+            .into_iter()
+            .next();
         let Some(Attributes::WorkflowExecutionStartedEventAttributes(started)) =
             opening.and_then(|event| event.attributes)
         else {
@@ -38,7 +46,12 @@ impl Runs {
         }
     }
 
-    async fn read_history(&self, workflow_id: &str, run_id: &str, whole: bool) -> Result<Vec<HistoryEvent>, Refusal> {
+    async fn read_history(
+        &self,
+        workflow_id: &str,
+        run_id: &str,
+        whole: bool,
+    ) -> Result<Vec<HistoryEvent>, Refusal> {
         let mut request = GetWorkflowExecutionHistoryRequest {
             namespace: self.temporal.namespace(),
             execution: execution(workflow_id, run_id),
@@ -47,8 +60,14 @@ impl Runs {
         };
         let mut events = Vec::new();
         loop {
-            let read = self.temporal.service().get_workflow_execution_history(request.clone().into_request()).await;
-            let page = read.map_err(|status| self.refusal(workflow_id, &status))?.into_inner();
+            let read = self
+                .temporal
+                .service()
+                .get_workflow_execution_history(request.clone().into_request())
+                .await;
+            let page = read
+                .map_err(|status| self.refusal(workflow_id, &status))?
+                .into_inner();
             events.extend(page.history.unwrap_or_default().events);
             request.next_page_token = page.next_page_token;
             if request.next_page_token.is_empty() || !(whole || events.is_empty()) {
@@ -58,7 +77,11 @@ impl Runs {
     }
 
     /// None unless the run has completed.
-    pub(crate) async fn result(&self, workflow_id: &str, run_id: &str) -> Result<Option<RunResult>, Refusal> {
+    pub(crate) async fn result(
+        &self,
+        workflow_id: &str,
+        run_id: &str,
+    ) -> Result<Option<RunResult>, Refusal> {
         let Some(Attributes::WorkflowExecutionCompletedEventAttributes(completed)) =
             self.last_event(workflow_id, run_id).await?
         else {
@@ -68,22 +91,49 @@ impl Runs {
     }
 
     /// It is a conflict if retention has removed the value.
-    pub(crate) async fn recorded<T: DeserializeOwned>(&self, payload: Option<&Payload>) -> Result<Option<T>, Refusal> {
-        let Some(payload) = payload else { return Ok(None) };
+    pub(crate) async fn recorded<T: DeserializeOwned>(
+        &self,
+        payload: Option<&Payload>,
+    ) -> Result<Option<T>, Refusal> {
+        let Some(payload) = payload else {
+            return Ok(None);
+        };
         let read = unpack(payload, &self.store).await.map(Some);
-        read.map_err(|fault| if fault.is::<Removed>() { Refusal::Conflict(Removed.to_string()) } else { fault.into() })
+        read.map_err(|fault| {
+            if fault.is::<Removed>() {
+                Refusal::Conflict(Removed.to_string())
+            } else {
+                fault.into()
+            }
+        })
     }
 
     /// The end of a history, oldest first.
-    pub(crate) async fn newest_events(&self, workflow_id: &str, run_id: &str) -> Result<Vec<HistoryEvent>, Refusal> {
+    pub(crate) async fn newest_events(
+        &self,
+        workflow_id: &str,
+        run_id: &str,
+    ) -> Result<Vec<HistoryEvent>, Refusal> {
         let request = GetWorkflowExecutionHistoryReverseRequest {
             namespace: self.temporal.namespace(),
             execution: execution(workflow_id, run_id),
             maximum_page_size: NEWEST_WRITES,
             ..Default::default()
         };
-        let read = self.temporal.service().get_workflow_execution_history_reverse(request.into_request()).await;
-        let page = read.map_err(|status| self.refusal(workflow_id, &status))?.into_inner();
-        Ok(page.history.unwrap_or_default().events.into_iter().rev().collect())
+        let read = self
+            .temporal
+            .service()
+            .get_workflow_execution_history_reverse(request.into_request())
+            .await;
+        let page = read
+            .map_err(|status| self.refusal(workflow_id, &status))?
+            .into_inner();
+        Ok(page
+            .history
+            .unwrap_or_default()
+            .events
+            .into_iter()
+            .rev()
+            .collect())
     }
 }

@@ -50,5 +50,7 @@ impl Runs {
 
 fn no_such_run(workflow_id: &str) -> Refusal {
     let shown = airlock_policy::names::shorten(workflow_id, 200);
-    Refusal::NotFound(format!("there is no run {shown:?}; `airlock runs list` shows the recent ones"))
+    Refusal::NotFound(format!(
+        "there is no run {shown:?}; `airlock runs list` shows the recent ones"
+    ))
 }

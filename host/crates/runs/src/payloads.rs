@@ -24,12 +24,18 @@ impl Packed {
     pub fn new(value: &impl Serialize, root: &str) -> Result<Self> {
         let json = serde_json::to_vec(value)?;
         if json.len() <= MAX_INLINE_BYTES {
-            return Ok(Self { payload: json_payload(json), body: None });
+            return Ok(Self {
+                payload: json_payload(json),
+                body: None,
+            });
         }
         let reference = BlobReference::to(&json, root);
         let mut payload = json_payload(serde_json::to_vec(&reference)?);
         payload.metadata.insert(REFERENCE_MARK.into(), b"1".into());
-        Ok(Self { payload, body: Some((reference, json)) })
+        Ok(Self {
+            payload,
+            body: Some((reference, json)),
+        })
     }
 
     pub fn stored_bytes(&self) -> usize {
@@ -48,7 +54,9 @@ pub async fn unpack<T: DeserializeOwned>(payload: &Payload, store: &Store) -> Re
     if !payload.metadata.contains_key(REFERENCE_MARK) {
         return Ok(serde_json::from_slice(&payload.data)?);
     }
-    Ok(serde_json::from_slice(&store.blob(&serde_json::from_slice(&payload.data)?).await?)?)
+    Ok(serde_json::from_slice(
+        &store.blob(&serde_json::from_slice(&payload.data)?).await?,
+    )?)
 }
 
 pub(crate) fn first(payloads: Option<Payloads>) -> Option<Payload> {
@@ -56,9 +64,16 @@ pub(crate) fn first(payloads: Option<Payloads>) -> Option<Payload> {
 }
 
 pub(crate) fn reference_in(payload: &Payload) -> Option<BlobReference> {
-    payload.metadata.get(REFERENCE_MARK).and_then(|_| serde_json::from_slice(&payload.data).ok())
+    payload
+        .metadata
+        .get(REFERENCE_MARK)
+        .and_then(|_| serde_json::from_slice(&payload.data).ok())
 }
 
 pub(crate) fn json_payload(data: Vec<u8>) -> Payload {
-    Payload { metadata: HashMap::from([("encoding".into(), b"json/plain".into())]), data, ..Default::default() }
+    Payload {
+        metadata: HashMap::from([("encoding".into(), b"json/plain".into())]),
+        data,
+        ..Default::default()
+    }
 }

@@ -95,8 +95,16 @@ impl Retry {
     /// The workflow's `actor` has not vouched for a version other than the `current`, so whoever retries that joins them.
     pub fn under(self, actor: String, current: &Definition) -> DefinitionStart {
         let Self(start) = self;
-        let is_vouched_for = start.definition == *current || actor::users(&actor).any(|user| user == start.user);
-        DefinitionStart { user: if is_vouched_for { actor } else { actor::of_workflow(&actor, &start.user) }, ..start }
+        let is_vouched_for =
+            start.definition == *current || actor::users(&actor).any(|user| user == start.user);
+        DefinitionStart {
+            user: if is_vouched_for {
+                actor
+            } else {
+                actor::of_workflow(&actor, &start.user)
+            },
+            ..start
+        }
     }
 }
 
@@ -122,12 +130,17 @@ impl RunResult {
 /// Marks a workflow as Airlock's, and names the run that the user started. A schedule does not
 /// know the IDs of its runs, so for them it is empty.
 pub fn root_memo(root: &str) -> HashMap<String, Payload> {
-    HashMap::from([(ROOT_MEMO.into(), json_payload(Value::from(root).to_string().into()))])
+    HashMap::from([(
+        ROOT_MEMO.into(),
+        json_payload(Value::from(root).to_string().into()),
+    )])
 }
 
 /// Lets a list tell a clean end from any other without reading each result.
 pub fn ending_memo(mark: &str) -> Memo {
-    Memo { fields: HashMap::from([(mark.into(), json_payload(b"true".into()))]) }
+    Memo {
+        fields: HashMap::from([(mark.into(), json_payload(b"true".into()))]),
+    }
 }
 
 pub(crate) fn root_in(memo: Option<&Memo>) -> Option<String> {
@@ -140,5 +153,8 @@ pub(crate) fn is_marked(memo: Option<&Memo>, mark: &str) -> bool {
 
 /// Saturates at what Temporal takes for a timer: a century.
 pub fn proto_duration(duration: Duration) -> Option<prost_wkt_types::Duration> {
-    duration.min(Duration::from_secs(100 * 365 * 86_400)).try_into().ok()
+    duration
+        .min(Duration::from_secs(100 * 365 * 86_400))
+        .try_into()
+        .ok()
 }

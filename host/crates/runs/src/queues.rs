@@ -10,7 +10,11 @@ impl Runs {
     pub async fn evict_ended(&self, holders: Vec<TicketHolder>) -> Result<bool> {
         let mut evicted = false;
         for holder in holders {
-            if self.temporal.has_ended(&holder.workflow_id, &holder.run_id).await? {
+            if self
+                .temporal
+                .has_ended(&holder.workflow_id, &holder.run_id)
+                .await?
+            {
                 self.store.leave_queue(&holder).await?;
                 evicted = true;
             }

@@ -7,9 +7,12 @@ use temporalio_client::tonic::IntoRequest;
 use temporalio_common::protos::temporal::api::common::v1::WorkflowExecution;
 use temporalio_common::protos::temporal::api::enums::v1::HistoryEventFilterType;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
-use temporalio_common::protos::temporal::api::workflow::v1::{PendingActivityInfo, WorkflowExecutionInfo};
+use temporalio_common::protos::temporal::api::workflow::v1::{
+    PendingActivityInfo, WorkflowExecutionInfo,
+};
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
-    DescribeWorkflowExecutionRequest, GetWorkflowExecutionHistoryRequest, ListWorkflowExecutionsRequest,
+    DescribeWorkflowExecutionRequest, GetWorkflowExecutionHistoryRequest,
+    ListWorkflowExecutionsRequest,
 };
 
 use crate::payloads::{first, unpack};
@@ -39,26 +42,40 @@ impl Runs {
             Some(Attributes::WorkflowExecutionCompletedEventAttributes(completed)) => {
                 let payload = first(completed.result).unwrap_or_default();
                 let result = match unpack::<RunResult>(&payload, &self.store).await {
-                    Err(error) if error.is::<Removed>() => {
-                        RunResult { dropped: vec![Removed.to_string()], ..RunResult::default() }
-                    }
+                    Err(error) if error.is::<Removed>() => RunResult {
+                        dropped: vec![Removed.to_string()],
+                        ..RunResult::default()
+                    },
                     result => result?,
                 };
                 let errors = Vec::from_iter(result.errors().cloned()).join("\n");
-                (result.output, Some(errors).filter(|errors| !errors.is_empty()))
+                (
+                    result.output,
+                    Some(errors).filter(|errors| !errors.is_empty()),
+                )
             }
             Some(Attributes::WorkflowExecutionFailedEventAttributes(failed)) => {
                 (Value::Null, failed.failure.map(|failure| failure.message))
             }
-            Some(Attributes::WorkflowExecutionTerminatedEventAttributes(terminated)) => {
-                (Value::Null, Some(format!("the run was terminated in Temporal: {}", terminated.reason)))
-            }
+            Some(Attributes::WorkflowExecutionTerminatedEventAttributes(terminated)) => (
+                Value::Null,
+                Some(format!(
+                    "the run was terminated in Temporal: {}",
+                    terminated.reason
+                )),
+            ),
             Some(Attributes::WorkflowExecutionTimedOutEventAttributes(_)) => {
                 (Value::Null, Some("the run timed out".into()))
             }
             _ => (Value::Null, None),
         };
-        Ok(Run { workflow_id: workflow_id.to_owned(), run_id, status, output, error })
+        Ok(Run {
+            workflow_id: workflow_id.to_owned(),
+            run_id,
+            status,
+            output,
+            error,
+        })
     }
 
     /// The run that the user started, which is this one or an ancestor of it.
@@ -70,13 +87,28 @@ impl Runs {
     pub async fn summary(&self, workflow_id: &str) -> Result<(RunSummary, String), Refusal> {
         let info = self.describe(workflow_id).await?;
         let root = root_in(info.memo.as_ref()).filter(|root| !root.is_empty());
-        Ok(((&info).into(), root.unwrap_or_else(|| workflow_id.to_owned())))
+        Ok((
+            (&info).into(),
+            root.unwrap_or_else(|| workflow_id.to_owned()),
+        ))
     }
 
     /// The runs below this one, with every link of a chain of continuations. Open ones first, then the newest.
-    pub async fn descendants(&self, workflow_id: &str, limit: usize) -> Result<Vec<RunSummary>, Refusal> {
-        let query = format!("WorkflowId STARTS_WITH {}", quoted(&format!("{workflow_id}:")));
-        Ok(self.search(query, limit).await?.iter().map(RunSummary::from).collect())
+    pub async fn descendants(
+        &self,
+        workflow_id: &str,
+        limit: usize,
+    ) -> Result<Vec<RunSummary>, Refusal> {
+        let query = format!(
+            "WorkflowId STARTS_WITH {}",
+            quoted(&format!("{workflow_id}:"))
+        );
+        Ok(self
+            .search(query, limit)
+            .await?
+            .iter()
+            .map(RunSummary::from)
+            .collect())
     }
 
     /// The runs that users started on this task queue: open ones first, then the newest.
@@ -86,7 +118,12 @@ impl Runs {
             "TaskQueue = {queue} AND ParentWorkflowId IS NULL \
              AND ExecutionStatus != 'ContinuedAsNew' AND WorkflowType != '{POLL_WORKFLOW}'"
         );
-        Ok(self.search(query, limit).await?.iter().map(RunSummary::from).collect())
+        Ok(self
+            .search(query, limit)
+            .await?
+            .iter()
+            .map(RunSummary::from)
+            .collect())
     }
 
     /// Whether `root` or any run below it is open.
@@ -96,11 +133,18 @@ impl Runs {
             Err(fault @ Refusal::Fault(_)) => return Err(fault),
             _ => {}
         }
-        let query = format!("WorkflowId STARTS_WITH {} AND ExecutionStatus = 'Running'", quoted(&format!("{root}:")));
+        let query = format!(
+            "WorkflowId STARTS_WITH {} AND ExecutionStatus = 'Running'",
+            quoted(&format!("{root}:"))
+        );
         Ok(!self.search(query, 1).await?.is_empty())
     }
 
-    pub(crate) async fn search(&self, query: String, limit: usize) -> Result<Vec<WorkflowExecutionInfo>, Refusal> {
+    pub(crate) async fn search(
+        &self,
+        query: String,
+        limit: usize,
+    ) -> Result<Vec<WorkflowExecutionInfo>, Refusal> {
         let page_size = limit.clamp(50, 1000) as i32;
         let mut request = ListWorkflowExecutionsRequest {
             namespace: self.temporal.namespace(),
@@ -110,9 +154,19 @@ impl Runs {
         };
         let mut found = Vec::new();
         for _ in 0..MAX_LISTED_PAGES {
-            let listed = self.temporal.service().list_workflow_executions(request.clone().into_request()).await;
-            let page = listed.map_err(|status| self.temporal.failure(&status))?.into_inner();
-            found.extend(page.executions.into_iter().filter(|info| root_in(info.memo.as_ref()).is_some()));
+            let listed = self
+                .temporal
+                .service()
+                .list_workflow_executions(request.clone().into_request())
+                .await;
+            let page = listed
+                .map_err(|status| self.temporal.failure(&status))?
+                .into_inner();
+            found.extend(
+                page.executions
+                    .into_iter()
+                    .filter(|info| root_in(info.memo.as_ref()).is_some()),
+            );
             request.next_page_token = page.next_page_token;
             if found.len() >= limit || request.next_page_token.is_empty() {
                 break;
@@ -122,7 +176,10 @@ impl Runs {
         Ok(found)
     }
 
-    pub(crate) async fn describe(&self, workflow_id: &str) -> Result<WorkflowExecutionInfo, Refusal> {
+    pub(crate) async fn describe(
+        &self,
+        workflow_id: &str,
+    ) -> Result<WorkflowExecutionInfo, Refusal> {
         Ok(self.describe_run(workflow_id, "").await?.0)
     }
 
@@ -136,14 +193,29 @@ impl Runs {
             namespace: self.temporal.namespace(),
             execution: execution(workflow_id, run_id),
         };
-        let described = self.temporal.service().describe_workflow_execution(request.into_request()).await;
-        let described = described.map_err(|status| self.refusal(workflow_id, &status))?.into_inner();
-        let info = described.workflow_execution_info.filter(|info| root_in(info.memo.as_ref()).is_some());
-        Ok((info.ok_or_else(|| no_such_run(workflow_id))?, described.pending_activities))
+        let described = self
+            .temporal
+            .service()
+            .describe_workflow_execution(request.into_request())
+            .await;
+        let described = described
+            .map_err(|status| self.refusal(workflow_id, &status))?
+            .into_inner();
+        let info = described
+            .workflow_execution_info
+            .filter(|info| root_in(info.memo.as_ref()).is_some());
+        Ok((
+            info.ok_or_else(|| no_such_run(workflow_id))?,
+            described.pending_activities,
+        ))
     }
 
     /// Waits for the event that closes a run. None if Temporal's long poll ends first.
-    pub(crate) async fn last_event(&self, workflow_id: &str, run_id: &str) -> Result<Option<Attributes>, Refusal> {
+    pub(crate) async fn last_event(
+        &self,
+        workflow_id: &str,
+        run_id: &str,
+    ) -> Result<Option<Attributes>, Refusal> {
         let request = GetWorkflowExecutionHistoryRequest {
             namespace: self.temporal.namespace(),
             execution: execution(workflow_id, run_id),
@@ -151,14 +223,24 @@ impl Runs {
             history_event_filter_type: HistoryEventFilterType::CloseEvent.into(),
             ..Default::default()
         };
-        let read = self.temporal.service().get_workflow_execution_history(request.into_request()).await;
-        let history = read.map_err(|status| self.refusal(workflow_id, &status))?.into_inner().history;
+        let read = self
+            .temporal
+            .service()
+            .get_workflow_execution_history(request.into_request())
+            .await;
+        let history = read
+            .map_err(|status| self.refusal(workflow_id, &status))?
+            .into_inner()
+            .history;
         Ok(history.and_then(|mut history| history.events.pop()?.attributes))
     }
 }
 
 pub(crate) fn execution(workflow_id: &str, run_id: &str) -> Option<WorkflowExecution> {
-    Some(WorkflowExecution { workflow_id: workflow_id.to_owned(), run_id: run_id.to_owned() })
+    Some(WorkflowExecution {
+        workflow_id: workflow_id.to_owned(),
+        run_id: run_id.to_owned(),
+    })
 }
 
 fn quoted(text: &str) -> String {

@@ -31,7 +31,9 @@ fn incoming(event: &HistoryEvent) -> Option<&Payload> {
     let payloads: &Payloads = match event.attributes.as_ref()? {
         Attributes::WorkflowExecutionStartedEventAttributes(started) => started.input.as_ref()?,
         Attributes::ActivityTaskCompletedEventAttributes(completed) => completed.result.as_ref()?,
-        Attributes::ChildWorkflowExecutionCompletedEventAttributes(completed) => completed.result.as_ref()?,
+        Attributes::ChildWorkflowExecutionCompletedEventAttributes(completed) => {
+            completed.result.as_ref()?
+        }
         Attributes::MarkerRecordedEventAttributes(marker) => marker.details.get("result")?,
         _ => return None,
     };
@@ -39,7 +41,16 @@ fn incoming(event: &HistoryEvent) -> Option<&Payload> {
 }
 
 async fn start_of(history: &History, store: &Store) -> Result<PluginStart> {
-    match unpack(history.events.first().and_then(incoming).context("the history is empty")?, store).await? {
+    match unpack(
+        history
+            .events
+            .first()
+            .and_then(incoming)
+            .context("the history is empty")?,
+        store,
+    )
+    .await?
+    {
         Start::Plugin(start) => Ok(*start),
         _ => bail!("it is not a plugin's run"),
     }
@@ -50,19 +61,34 @@ impl Runs {
     pub async fn recording(&self, workflow_id: &str, run_id: &str) -> Result<Recording, Refusal> {
         let run = RunSummary::from(&self.describe_run(workflow_id, run_id).await?.0);
         if run.is_definition() {
-            let plugins =
-                self.descendants(workflow_id, 20).await?.into_iter().map(|run| format!("\n  {}", run.workflow_id));
+            let plugins = self
+                .descendants(workflow_id, 20)
+                .await?
+                .into_iter()
+                .map(|run| format!("\n  {}", run.workflow_id));
             return Err(Refusal::Invalid(format!(
                 "that is a definition's run; replay one of its plugins:{}",
                 String::from_iter(plugins)
             )));
         }
         if run.ended_at.is_none() {
-            return Err(Refusal::Conflict("the run has not ended; wait for it, or cancel it".into()));
+            return Err(Refusal::Conflict(
+                "the run has not ended; wait for it, or cancel it".into(),
+            ));
         }
-        let (history, mut values, mut bytes) =
-            (History { events: self.history(workflow_id, &run.run_id).await? }, Vec::new(), 0);
-        for reference in history.events.iter().filter_map(incoming).filter_map(reference_in) {
+        let (history, mut values, mut bytes) = (
+            History {
+                events: self.history(workflow_id, &run.run_id).await?,
+            },
+            Vec::new(),
+            0,
+        );
+        for reference in history
+            .events
+            .iter()
+            .filter_map(incoming)
+            .filter_map(reference_in)
+        {
             bytes += reference.bytes;
             if bytes > MAX_VALUE_BYTES {
                 return Err(Refusal::Invalid(format!(
@@ -73,9 +99,18 @@ impl Runs {
             let json = String::from_utf8_lossy(&self.store.blob(&reference).await?).into_owned();
             values.push((reference, json));
         }
-        let component = self.store.component(&start_of(&history, &self.store).await?.scope.digest).await?;
-        let [history, component] = [history.encode_to_vec(), component].map(|bytes| BASE64_STANDARD.encode(bytes));
-        Ok(Recording { workflow_id: workflow_id.to_owned(), history, component, values })
+        let component = self
+            .store
+            .component(&start_of(&history, &self.store).await?.scope.digest)
+            .await?;
+        let [history, component] =
+            [history.encode_to_vec(), component].map(|bytes| BASE64_STANDARD.encode(bytes));
+        Ok(Recording {
+            workflow_id: workflow_id.to_owned(),
+            history,
+            component,
+            values,
+        })
     }
 }
 

@@ -63,15 +63,24 @@ impl From<&WorkflowExecutionInfo> for RunSummary {
     fn from(info: &WorkflowExecutionInfo) -> Self {
         let kind = info.r#type.as_ref().map_or("", |kind| &kind.name);
         let is_definition = kind == DEFINITION_WORKFLOW;
-        let status = match (info.status(), is_definition, is_marked(info.memo.as_ref(), WITH_ERRORS_MEMO)) {
-            (Status::Completed, ..) if is_marked(info.memo.as_ref(), SKIPPED_MEMO) => RunStatus::Skipped,
+        let status = match (
+            info.status(),
+            is_definition,
+            is_marked(info.memo.as_ref(), WITH_ERRORS_MEMO),
+        ) {
+            (Status::Completed, ..) if is_marked(info.memo.as_ref(), SKIPPED_MEMO) => {
+                RunStatus::Skipped
+            }
             (Status::Completed, false, false) => RunStatus::Completed,
             (Status::Completed, false, true) => RunStatus::CompletedWithErrors,
             (Status::Completed, true, false) => RunStatus::Success,
             (Status::Completed, true, true) => RunStatus::SuccessWithErrors,
             (Status::Canceled, ..) => RunStatus::Cancelled,
             (Status::Failed | Status::Terminated | Status::TimedOut, ..) => RunStatus::Failed,
-            (Status::Running | Status::Paused | Status::ContinuedAsNew | Status::Unspecified, ..) => RunStatus::Running,
+            (
+                Status::Running | Status::Paused | Status::ContinuedAsNew | Status::Unspecified,
+                ..,
+            ) => RunStatus::Running,
         };
 
         let execution = info.execution.clone().unwrap_or_default();

@@ -12,7 +12,9 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
 use uuid::Uuid;
 
 use crate::payloads::Packed;
-use crate::protocol::{DEFINITION_WORKFLOW, DefinitionStart, Start, WORKFLOW_TASK_TIMEOUT, proto_duration, root_memo};
+use crate::protocol::{
+    DEFINITION_WORKFLOW, DefinitionStart, Start, WORKFLOW_TASK_TIMEOUT, proto_duration, root_memo,
+};
 use crate::read::execution;
 use crate::{Run, RunStatus, RunSummary, Runs};
 
@@ -25,7 +27,8 @@ impl Runs {
         parameters: Map<String, Value>,
         rows: Option<RawRows>,
     ) -> Result<Run, Refusal> {
-        self.start_plugin_as(new_workflow_id(name), catalog, user, name, parameters, rows).await
+        self.start_plugin_as(new_workflow_id(name), catalog, user, name, parameters, rows)
+            .await
     }
 
     pub(crate) async fn start_plugin_as(
@@ -63,39 +66,68 @@ impl Runs {
             definition,
             resume: Default::default(),
         }));
-        self.start(DEFINITION_WORKFLOW, new_workflow_id("definition"), &start).await
+        self.start(DEFINITION_WORKFLOW, new_workflow_id("definition"), &start)
+            .await
     }
 
-    pub(crate) async fn start(&self, workflow_type: &str, workflow_id: String, start: &Start) -> Result<Run, Refusal> {
+    pub(crate) async fn start(
+        &self,
+        workflow_type: &str,
+        workflow_id: String,
+        start: &Start,
+    ) -> Result<Run, Refusal> {
         let input = Packed::new(start, &workflow_id)?.save(&self.store).await?;
         let request = StartWorkflowExecutionRequest {
             namespace: self.temporal.namespace(),
             workflow_id: workflow_id.clone(),
-            workflow_type: Some(WorkflowType { name: workflow_type.to_owned() }),
-            task_queue: Some(TaskQueue { name: self.temporal.settings.task_queue.clone(), ..Default::default() }),
-            input: Some(Payloads { payloads: vec![input] }),
+            workflow_type: Some(WorkflowType {
+                name: workflow_type.to_owned(),
+            }),
+            task_queue: Some(TaskQueue {
+                name: self.temporal.settings.task_queue.clone(),
+                ..Default::default()
+            }),
+            input: Some(Payloads {
+                payloads: vec![input],
+            }),
             workflow_task_timeout: proto_duration(WORKFLOW_TASK_TIMEOUT),
-            memo: Some(Memo { fields: root_memo(&workflow_id) }),
+            memo: Some(Memo {
+                fields: root_memo(&workflow_id),
+            }),
             workflow_id_reuse_policy: WorkflowIdReusePolicy::RejectDuplicate.into(),
             request_id: Uuid::new_v4().to_string(),
             ..Default::default()
         };
-        let started = self.temporal.service().start_workflow_execution(request.into_request()).await;
+        let started = self
+            .temporal
+            .service()
+            .start_workflow_execution(request.into_request())
+            .await;
         let run_id = started
             .map_err(|status| match status.code() {
-                Code::AlreadyExists => Refusal::Conflict(format!("{workflow_id} was started before")),
+                Code::AlreadyExists => {
+                    Refusal::Conflict(format!("{workflow_id} was started before"))
+                }
                 _ => self.temporal.failure(&status).into(),
             })?
             .into_inner()
             .run_id;
-        Ok(Run { workflow_id, run_id, status: RunStatus::Running, output: Value::Null, error: None })
+        Ok(Run {
+            workflow_id,
+            run_id,
+            status: RunStatus::Running,
+            output: Value::Null,
+            error: None,
+        })
     }
 
     /// Asks a run to stop. It may go on for a while, to clean up. An empty `run_id` means the newest.
     pub async fn cancel(&self, workflow_id: &str, run_id: &str) -> Result<(), Refusal> {
         let RunSummary { status, .. } = (&self.describe_run(workflow_id, run_id).await?.0).into();
         if status != RunStatus::Running {
-            return Err(Refusal::Conflict(format!("{workflow_id} has already ended as {status}")));
+            return Err(Refusal::Conflict(format!(
+                "{workflow_id} has already ended as {status}"
+            )));
         }
         let request = RequestCancelWorkflowExecutionRequest {
             namespace: self.temporal.namespace(),
@@ -103,8 +135,14 @@ impl Runs {
             request_id: Uuid::new_v4().to_string(),
             ..Default::default()
         };
-        let cancelled = self.temporal.service().request_cancel_workflow_execution(request.into_request()).await;
-        cancelled.map(drop).map_err(|status| self.refusal(workflow_id, &status))
+        let cancelled = self
+            .temporal
+            .service()
+            .request_cancel_workflow_execution(request.into_request())
+            .await;
+        cancelled
+            .map(drop)
+            .map_err(|status| self.refusal(workflow_id, &status))
     }
 }
 

@@ -31,12 +31,17 @@ pub fn run_prefix(workflow: &str) -> String {
 }
 
 pub fn is_run_of(workflow: &str, workflow_id: &str) -> bool {
-    workflow_id.strip_prefix(&run_prefix(workflow)).is_some_and(|rest| rest.starts_with(['-', ':']))
+    workflow_id
+        .strip_prefix(&run_prefix(workflow))
+        .is_some_and(|rest| rest.starts_with(['-', ':']))
 }
 
 /// The stored workflow that a run, or an ancestor of it, belongs to.
 pub fn workflow_of(workflow_id: &str) -> Option<&str> {
-    workflow_id.strip_prefix(&run_prefix(""))?.split(['-', ':']).next()
+    workflow_id
+        .strip_prefix(&run_prefix(""))?
+        .split(['-', ':'])
+        .next()
 }
 
 fn query_for(workflow: &str) -> String {
@@ -48,40 +53,85 @@ fn query_for(workflow: &str) -> String {
 
 impl Runs {
     /// Without their children.
-    pub async fn summaries_of(&self, workflow: &str, limit: usize) -> Result<Vec<RunSummary>, Refusal> {
-        let query = format!("{} AND WorkflowType = '{DEFINITION_WORKFLOW}'", query_for(workflow));
-        Ok(self.search(query, limit).await?.iter().map(RunSummary::from).collect())
+    pub async fn summaries_of(
+        &self,
+        workflow: &str,
+        limit: usize,
+    ) -> Result<Vec<RunSummary>, Refusal> {
+        let query = format!(
+            "{} AND WorkflowType = '{DEFINITION_WORKFLOW}'",
+            query_for(workflow)
+        );
+        Ok(self
+            .search(query, limit)
+            .await?
+            .iter()
+            .map(RunSummary::from)
+            .collect())
     }
 
     pub async fn start_manually(&self, workflow: &str) -> Result<Run, Refusal> {
-        let marker =
-            format!("manual:{}:{}", Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true), Uuid::new_v4().simple());
+        let marker = format!(
+            "manual:{}:{}",
+            Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true),
+            Uuid::new_v4().simple()
+        );
         self.start_stored(workflow, &marker, Cause::Manual).await
     }
 
     /// A `marker` that was used before starts nothing, and gives a conflict.
-    pub async fn start_stored(&self, workflow: &str, marker: &str, cause: Cause) -> Result<Run, Refusal> {
-        let start = Start::Stored { workflow: workflow.to_owned(), cause, retry: None };
-        self.start(DEFINITION_WORKFLOW, format!("{}:{marker}", run_prefix(workflow)), &start).await
+    pub async fn start_stored(
+        &self,
+        workflow: &str,
+        marker: &str,
+        cause: Cause,
+    ) -> Result<Run, Refusal> {
+        let start = Start::Stored {
+            workflow: workflow.to_owned(),
+            cause,
+            retry: None,
+        };
+        self.start(
+            DEFINITION_WORKFLOW,
+            format!("{}:{marker}", run_prefix(workflow)),
+            &start,
+        )
+        .await
     }
 
     /// With their children, newest first.
     pub async fn runs_of(&self, workflow: &str, limit: usize) -> Result<Vec<WorkflowRun>, Refusal> {
         let query = query_for(workflow);
-        let (found, waiting) = (self.search(query, limit).await?, waiting_run(&self.store, workflow).await?);
-        let mut runs: Vec<_> = found.iter().map(|info| WorkflowRun::new(info, waiting.as_deref())).collect();
+        let (found, waiting) = (
+            self.search(query, limit).await?,
+            waiting_run(&self.store, workflow).await?,
+        );
+        let mut runs: Vec<_> = found
+            .iter()
+            .map(|info| WorkflowRun::new(info, waiting.as_deref()))
+            .collect();
         runs.sort_by_key(|run| std::cmp::Reverse(run.start_time));
         Ok(runs)
     }
 }
 
 pub(crate) async fn waiting_run(store: &Store, workflow: &str) -> Result<Option<String>> {
-    Ok(store.queue(&slot_of(workflow)).await?.into_iter().nth(1).map(|holder| holder.run_id))
+    Ok(store
+        .queue(&slot_of(workflow))
+        .await?
+        .into_iter()
+        .nth(1)
+        .map(|holder| holder.run_id))
 }
 
 impl WorkflowRun {
     pub(crate) fn new(info: &WorkflowExecutionInfo, waiting_run: Option<&str>) -> Self {
-        let RunSummary { workflow_id, run_id, status, .. } = info.into();
+        let RunSummary {
+            workflow_id,
+            run_id,
+            status,
+            ..
+        } = info.into();
         let status = match (status, info.status()) {
             (_, WorkflowExecutionStatus::Terminated) => "terminated",
             (_, WorkflowExecutionStatus::TimedOut) => "timed_out",
@@ -89,7 +139,9 @@ impl WorkflowRun {
             (RunStatus::Running, _) if waiting_run == Some(&run_id) => "waiting",
             (RunStatus::Running, _) => "running",
             (RunStatus::Completed | RunStatus::Success, _) => "completed",
-            (RunStatus::CompletedWithErrors | RunStatus::SuccessWithErrors, _) => "completed_with_errors",
+            (RunStatus::CompletedWithErrors | RunStatus::SuccessWithErrors, _) => {
+                "completed_with_errors"
+            }
             (RunStatus::Skipped, _) => "skipped",
             (RunStatus::Failed, _) => "failed",
             (RunStatus::Cancelled, _) => "canceled",

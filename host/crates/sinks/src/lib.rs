@@ -18,13 +18,20 @@ pub use statsd::Statsd;
 fn http(timeout: Duration) -> Result<reqwest::Client, CallError> {
     // A redirect would turn a POST into a GET, whose success would pass for a delivery.
     let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-    builder.timeout(timeout).build().map_err(|error| CallError::Failed(error.to_string()))
+    builder
+        .timeout(timeout)
+        .build()
+        .map_err(|error| CallError::Failed(error.to_string()))
 }
 
 /// Names the origin only, as the rest of a URL may be a secret.
 fn unreachable(service: &str, error: &reqwest::Error) -> CallError {
-    let origin = error.url().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
-    let cause = std::iter::successors(std::error::Error::source(error), |error| error.source()).last();
+    let origin = error
+        .url()
+        .map(|url| url.origin().ascii_serialization())
+        .unwrap_or_default();
+    let cause =
+        std::iter::successors(std::error::Error::source(error), |error| error.source()).last();
     CallError::Unavailable(format!(
         "cannot reach {service} at {origin} ({})",
         cause.map_or("no answer".into(), ToString::to_string)

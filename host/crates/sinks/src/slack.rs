@@ -42,8 +42,16 @@ impl Sink for Slack {
     const DESCRIPTION: &str = "Uploads the rows to Slack as a CSV file";
 
     /// Rows go only into the file, never into the message.
-    async fn send(&self, parameters: Parameters, delivery: Delivery) -> Result<Produced, CallError> {
-        let Parameters { channels, title, initial_comment } = parameters;
+    async fn send(
+        &self,
+        parameters: Parameters,
+        delivery: Delivery,
+    ) -> Result<Produced, CallError> {
+        let Parameters {
+            channels,
+            title,
+            initial_comment,
+        } = parameters;
         let counted = |rows: usize, channels: usize| Produced {
             output: json!({ "rows_uploaded": rows, "channels": channels }),
             dropped: Vec::new(),
@@ -55,11 +63,18 @@ impl Sink for Slack {
         for channel in &channels {
             // A private channel cannot be joined, and works all the same once the bot is invited.
             // If it is not, sharing the file says so.
-            self.call(&http, "conversations.join", &[("channel", channel)]).await.ok();
+            self.call(&http, "conversations.join", &[("channel", channel)])
+                .await
+                .ok();
         }
         let file = csv(&delivery.rows).map_err(|error| CallError::Failed(error.to_string()))?;
-        let request = [("filename", &format!("{}.csv", delivery.attribute)), ("length", &file.len().to_string())];
-        let place = self.call(&http, "files.getUploadURLExternal", &request).await?;
+        let request = [
+            ("filename", &format!("{}.csv", delivery.attribute)),
+            ("length", &file.len().to_string()),
+        ];
+        let place = self
+            .call(&http, "files.getUploadURLExternal", &request)
+            .await?;
         let uploaded = http
             .post(plain(&place["upload_url"]))
             .body(file)
@@ -67,32 +82,49 @@ impl Sink for Slack {
             .await
             .map_err(|error| unreachable("Slack", &error))?;
         if !uploaded.status().is_success() {
-            return Err(CallError::Failed(format!("Slack answered the upload with {}", uploaded.status())));
+            return Err(CallError::Failed(format!(
+                "Slack answered the upload with {}",
+                uploaded.status()
+            )));
         }
         let files = json!([{ "id": place["file_id"], "title": title }]).to_string();
-        let share = [("files", &files), ("channels", &channels.join(",")), ("initial_comment", &initial_comment)];
-        self.call(&http, "files.completeUploadExternal", &share).await?;
+        let share = [
+            ("files", &files),
+            ("channels", &channels.join(",")),
+            ("initial_comment", &initial_comment),
+        ];
+        self.call(&http, "files.completeUploadExternal", &share)
+            .await?;
         Ok(counted(delivery.rows.len(), channels.len()))
     }
 }
 
 impl Slack {
     /// Slack reports most errors with status 200, and has not acted on a call that it answers with 429.
-    pub(crate) async fn call(&self, http: &Client, method: &str, form: &[(&str, &String)]) -> Result<Value, CallError> {
-        let token = self
-            .token
-            .as_ref()
-            .ok_or_else(|| CallError::Failed("SLACK_OAUTH_BOT_TOKEN is not set on the worker".into()))?;
+    pub(crate) async fn call(
+        &self,
+        http: &Client,
+        method: &str,
+        form: &[(&str, &String)],
+    ) -> Result<Value, CallError> {
+        let token = self.token.as_ref().ok_or_else(|| {
+            CallError::Failed("SLACK_OAUTH_BOT_TOKEN is not set on the worker".into())
+        })?;
         for retries_left in (0..=RATE_LIMIT_RETRIES).rev() {
             let request = http
                 .post(format!("{}/{method}", self.api_url.trim_end_matches('/')))
                 .bearer_auth(token.expose_secret())
                 .form(form);
-            let response = request.send().await.map_err(|error| unreachable("Slack", &error))?;
+            let response = request
+                .send()
+                .await
+                .map_err(|error| unreachable("Slack", &error))?;
             let status = response.status();
             if status == StatusCode::TOO_MANY_REQUESTS {
-                let seconds =
-                    response.headers().get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+                let seconds = response
+                    .headers()
+                    .get(RETRY_AFTER)
+                    .and_then(|seconds| seconds.to_str().ok()?.parse().ok());
                 let pause = Duration::from_secs(seconds.unwrap_or(30));
                 if retries_left == 0 || pause > LONGEST_PAUSE {
                     break;
@@ -109,14 +141,20 @@ impl Slack {
                 reply["error"].as_str().unwrap_or(status.as_str())
             )));
         }
-        Err(CallError::Unavailable(format!("Slack keeps rate-limiting {method}")))
+        Err(CallError::Unavailable(format!(
+            "Slack keeps rate-limiting {method}"
+        )))
     }
 }
 
 /// Has a column for every key of any row.
 fn csv(rows: &[Value]) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
-    let columns: Map<_, _> =
-        rows.iter().filter_map(Value::as_object).flat_map(Map::keys).map(|key| (key.clone(), Value::Null)).collect();
+    let columns: Map<_, _> = rows
+        .iter()
+        .filter_map(Value::as_object)
+        .flat_map(Map::keys)
+        .map(|key| (key.clone(), Value::Null))
+        .collect();
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(columns.keys().map(|key| inert(&key.as_str().into())))?;
     for row in rows {
@@ -127,6 +165,12 @@ fn csv(rows: &[Value]) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
 
 /// Text that is no mention in Slack's preview, and no formula in a spreadsheet.
 fn inert(value: &Value) -> String {
-    let text = plain(value).replace("<!", "<\u{200B}!").replace("<@", "<\u{200B}@");
-    if value.is_string() && text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}") } else { text }
+    let text = plain(value)
+        .replace("<!", "<\u{200B}!")
+        .replace("<@", "<\u{200B}@");
+    if value.is_string() && text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+        format!("'{text}")
+    } else {
+        text
+    }
 }

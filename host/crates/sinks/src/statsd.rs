@@ -48,28 +48,56 @@ impl Sink for Statsd {
     const NAME: &str = "statsd";
     const DESCRIPTION: &str = "Sends one DogStatsD metric for each row";
 
-    async fn send(&self, parameters: Parameters, delivery: Delivery) -> Result<Produced, CallError> {
+    async fn send(
+        &self,
+        parameters: Parameters,
+        delivery: Delivery,
+    ) -> Result<Produced, CallError> {
         let Some(host) = &self.host else {
-            tracing::warn!("STATSD_HOST is not set, so the metric {} is not sent", parameters.metric);
-            return Ok(Produced { output: json!({ "metrics_emitted": 0 }), dropped: Vec::new() });
+            tracing::warn!(
+                "STATSD_HOST is not set, so the metric {} is not sent",
+                parameters.metric
+            );
+            return Ok(Produced {
+                output: json!({ "metrics_emitted": 0 }),
+                dropped: Vec::new(),
+            });
         };
-        let valued = Vec::from_iter(delivery.rows.iter().filter(|row| !row[&parameters.value_field].is_null()));
+        let valued = Vec::from_iter(
+            delivery
+                .rows
+                .iter()
+                .filter(|row| !row[&parameters.value_field].is_null()),
+        );
         let lines = Vec::from_iter(valued.iter().filter_map(|row| self.line(&parameters, row)));
         let sent = self.transmit(host, &lines).await;
         sent.map_err(|error| {
-            CallError::Unavailable(format!("cannot send to StatsD at {host}:{} ({error})", self.port))
+            CallError::Unavailable(format!(
+                "cannot send to StatsD at {host}:{} ({error})",
+                self.port
+            ))
         })?;
         let skipped = valued.len() - lines.len();
-        let dropped = (skipped > 0)
-            .then(|| format!("{skipped} rows were left out, as their `{}` is not a number", parameters.value_field));
-        Ok(Produced { output: json!({ "metrics_emitted": lines.len() }), dropped: Vec::from_iter(dropped) })
+        let dropped = (skipped > 0).then(|| {
+            format!(
+                "{skipped} rows were left out, as their `{}` is not a number",
+                parameters.value_field
+            )
+        });
+        Ok(Produced {
+            output: json!({ "metrics_emitted": lines.len() }),
+            dropped: Vec::from_iter(dropped),
+        })
     }
 }
 
 impl Statsd {
     fn line(&self, parameters: &Parameters, row: &Value) -> Option<String> {
-        let value =
-            plain(&row[&parameters.value_field]).trim().parse::<f64>().ok().filter(|value| value.is_finite())?;
+        let value = plain(&row[&parameters.value_field])
+            .trim()
+            .parse::<f64>()
+            .ok()
+            .filter(|value| value.is_finite())?;
         let (value, kind) = match parameters.metric_type {
             MetricType::Gauge => (value, "g"),
             MetricType::Increment => (value, "c"),
@@ -80,8 +108,17 @@ impl Statsd {
             .iter()
             .filter(|field| !row[field].is_null())
             .map(|field| format!("{field}:{}", plain(&row[field])));
-        let tags = Vec::from_iter(of_row.chain(self.constant_tags.iter().cloned()).map(|tag| inert(&tag))).join(",");
-        Some(format!("{}:{value}|{kind}{}{tags}", parameters.metric, if tags.is_empty() { "" } else { "|#" }))
+        let tags = Vec::from_iter(
+            of_row
+                .chain(self.constant_tags.iter().cloned())
+                .map(|tag| inert(&tag)),
+        )
+        .join(",");
+        Some(format!(
+            "{}:{value}|{kind}{}{tags}",
+            parameters.metric,
+            if tags.is_empty() { "" } else { "|#" }
+        ))
     }
 
     async fn transmit(&self, host: &str, lines: &[String]) -> std::io::Result<()> {
@@ -90,7 +127,12 @@ impl Statsd {
             .await?
             .min_by_key(std::net::SocketAddr::is_ipv6)
             .ok_or(std::io::ErrorKind::NotFound)?;
-        let socket = UdpSocket::bind(if address.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).await?;
+        let socket = UdpSocket::bind(if address.is_ipv4() {
+            "0.0.0.0:0"
+        } else {
+            "[::]:0"
+        })
+        .await?;
         for line in lines {
             socket.send_to(line.as_bytes(), address).await?;
         }
@@ -102,6 +144,12 @@ impl Statsd {
 fn inert(tag: &str) -> String {
     tag.chars()
         .take(MAX_TAG_CHARACTERS)
-        .map(|character| if character.is_control() || "|,#".contains(character) { '_' } else { character })
+        .map(|character| {
+            if character.is_control() || "|,#".contains(character) {
+                '_'
+            } else {
+                character
+            }
+        })
         .collect()
 }

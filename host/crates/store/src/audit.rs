@@ -82,7 +82,9 @@ impl Store {
         budget: Option<&Budget>,
         counts_as_attempt: bool,
     ) -> Result<Admission> {
-        let row = self.write_audit(entry, &Verdict::Allowed, budget, counts_as_attempt).await?;
+        let row = self
+            .write_audit(entry, &Verdict::Allowed, budget, counts_as_attempt)
+            .await?;
         Ok(match row.try_get::<String, _>("outcome")?.as_str() {
             "allowed" => Admission::Attempt(row.try_get::<i64, _>("attempts")?.try_into()?),
             _ => Admission::OverBudget(row.try_get("reason")?),
@@ -91,7 +93,9 @@ impl Store {
 
     /// Records a decision that draws on no budget.
     pub async fn record(&self, entry: &AuditEntry, verdict: &Verdict) -> Result<()> {
-        self.write_audit(entry, verdict, None, false).await.map(drop)
+        self.write_audit(entry, verdict, None, false)
+            .await
+            .map(drop)
     }
 
     async fn write_audit(
@@ -126,7 +130,11 @@ impl Store {
             .bind(reason.replace('\0', " "))
             .bind(budget.map_or("", |budget| &budget.exhausted))
             .bind(hex::encode(
-                &Sha256::digest(serde_json::to_vec(&(&entry.phase, &entry.action, &entry.target))?)[..16],
+                &Sha256::digest(serde_json::to_vec(&(
+                    &entry.phase,
+                    &entry.action,
+                    &entry.target,
+                ))?)[..16],
             ))
             .bind(budget.map_or(1, |budget| i64::from(budget.cost)));
         // Read to the end: SQLite hands out the row before it has committed.
@@ -138,7 +146,8 @@ impl Store {
                 transaction.commit().await.map(|()| rows)?
             }
         };
-        rows.pop().ok_or_else(|| anyhow::anyhow!("the audit record was not written"))
+        rows.pop()
+            .ok_or_else(|| anyhow::anyhow!("the audit record was not written"))
     }
 
     /// Newest first, and at most 1,000.
@@ -155,7 +164,12 @@ impl Store {
         .bind(&filter.outcome)
         .bind(i64::from(filter.limit.unwrap_or(100).min(1000)))
         .bind(&filter.action);
-        search.fetch_all(&self.readers).await?.iter().map(read_record).collect()
+        search
+            .fetch_all(&self.readers)
+            .await?
+            .iter()
+            .map(read_record)
+            .collect()
     }
 
     /// The newest denials of a run and those below it.
@@ -164,16 +178,25 @@ impl Store {
             "SELECT * FROM audit WHERE root = $1 AND outcome = 'denied'
              AND SUBSTR(workflow_id || ':', 1, LENGTH($2)) = $2 ORDER BY recorded_at DESC LIMIT $3",
         );
-        let list = list.bind(root).bind(format!("{run}:")).bind(i64::from(limit));
-        list.fetch_all(&self.readers).await?.iter().map(read_record).collect()
+        let list = list
+            .bind(root)
+            .bind(format!("{run}:"))
+            .bind(i64::from(limit));
+        list.fetch_all(&self.readers)
+            .await?
+            .iter()
+            .map(read_record)
+            .collect()
     }
 
     /// The records of `root` and of all runs below it, oldest first.
     pub async fn audit_of(&self, root: &str) -> Result<Vec<AuditRecord>> {
-        let rows = sqlx::query("SELECT * FROM audit WHERE root = $1 ORDER BY recorded_at, run_id, call_number")
-            .bind(root)
-            .fetch_all(&self.readers)
-            .await?;
+        let rows = sqlx::query(
+            "SELECT * FROM audit WHERE root = $1 ORDER BY recorded_at, run_id, call_number",
+        )
+        .bind(root)
+        .fetch_all(&self.readers)
+        .await?;
         rows.iter().map(read_record).collect()
     }
 }

@@ -93,11 +93,15 @@ impl Lines {
     /// None at the end, once that has proved the rest.
     fn next(&mut self) -> Result<Option<Line>> {
         let mut bytes = Vec::new();
-        self.reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)?;
+        self.reader
+            .by_ref()
+            .take(MAX_LINE_BYTES)
+            .read_until(b'\n', &mut bytes)?;
         let line = serde_json::from_slice(&bytes)?;
         if let Line::Sha256(sum) = line {
             ensure!(
-                sum == hex::encode(self.hash.finalize_reset()) && self.reader.fill_buf()?.is_empty(),
+                sum == hex::encode(self.hash.finalize_reset())
+                    && self.reader.fill_buf()?.is_empty(),
                 "its checksum does not match"
             );
             return Ok(None);
@@ -109,8 +113,13 @@ impl Lines {
 
 impl Backup {
     pub fn verify(path: &Path) -> Result<Self> {
-        let mut lines = Lines::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-        let Ok(Some(Line::AirlockBackup { migration, taken_at })) = lines.next() else {
+        let mut lines =
+            Lines::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let Ok(Some(Line::AirlockBackup {
+            migration,
+            taken_at,
+        })) = lines.next()
+        else {
             bail!("{} is not a backup of Airlock", path.display())
         };
         ensure!(
@@ -120,17 +129,29 @@ impl Backup {
         );
         while lines
             .next()
-            .with_context(|| format!("{} is cut off or altered, so nothing was restored", path.display()))?
+            .with_context(|| {
+                format!(
+                    "{} is cut off or altered, so nothing was restored",
+                    path.display()
+                )
+            })?
             .is_some()
         {}
-        Ok(Self { path: path.to_owned(), migration, taken_at })
+        Ok(Self {
+            path: path.to_owned(),
+            migration,
+            taken_at,
+        })
     }
 }
 
 impl Store {
     /// One snapshot, whatever is written meanwhile.
     pub async fn back_up(&self, file: impl Write) -> Result<Counts> {
-        let (mut out, mut hash) = (BufWriter::new(GzEncoder::new(file, Compression::fast())), Sha256::new());
+        let (mut out, mut hash) = (
+            BufWriter::new(GzEncoder::new(file, Compression::fast())),
+            Sha256::new(),
+        );
         let mut write = |line: &Line| {
             let mut bytes = serde_json::to_vec(line)?;
             bytes.push(b'\n');
@@ -139,34 +160,58 @@ impl Store {
         };
         let (mut snapshot, mut counts) = (self.readers.begin().await?, Counts::new());
         if self.is_postgres {
-            sqlx::query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY").execute(&mut *snapshot).await?;
+            sqlx::query("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+                .execute(&mut *snapshot)
+                .await?;
         }
-        write(&Line::AirlockBackup { migration: newest_migration(), taken_at: Utc::now() })?;
+        write(&Line::AirlockBackup {
+            migration: newest_migration(),
+            taken_at: Utc::now(),
+        })?;
         for table in TABLES {
-            let mut rows = sqlx::query(AssertSqlSafe(format!("SELECT * FROM {table}"))).fetch(&mut *snapshot);
+            let mut rows =
+                sqlx::query(AssertSqlSafe(format!("SELECT * FROM {table}"))).fetch(&mut *snapshot);
             while let Some(row) = rows.try_next().await? {
                 write(&Line::Row(table.into(), cells(&row)?))?;
                 *counts.entry(table.into()).or_default() += 1;
             }
         }
-        writeln!(out, "{}", serde_json::json!(Line::Sha256(hex::encode(hash.finalize()))))?;
-        out.into_inner().map_err(|error| error.into_error())?.finish()?;
+        writeln!(
+            out,
+            "{}",
+            serde_json::json!(Line::Sha256(hex::encode(hash.finalize())))
+        )?;
+        out.into_inner()
+            .map_err(|error| error.into_error())?
+            .finish()?;
         Ok(counts)
     }
 
     pub async fn has_data(&self) -> Result<bool> {
-        let any = TABLES.map(|table| format!("EXISTS (SELECT 1 FROM {table})")).join(" OR ");
-        Ok(sqlx::query(AssertSqlSafe(format!("SELECT 1 WHERE {any}"))).fetch_optional(&self.readers).await?.is_some())
+        let any = TABLES
+            .map(|table| format!("EXISTS (SELECT 1 FROM {table})"))
+            .join(" OR ");
+        Ok(sqlx::query(AssertSqlSafe(format!("SELECT 1 WHERE {any}")))
+            .fetch_optional(&self.readers)
+            .await?
+            .is_some())
     }
 
     /// Replaces everything, in one transaction. The rows go into the tables of their day, and are migrated from there.
     pub async fn restore(&self, backup: &Backup) -> Result<Counts> {
-        let (mut transaction, mut lines, mut counts) =
-            (self.writer.begin().await?, Lines::open(&backup.path)?, Counts::new());
+        let (mut transaction, mut lines, mut counts) = (
+            self.writer.begin().await?,
+            Lines::open(&backup.path)?,
+            Counts::new(),
+        );
         for table in NOT_KEPT.iter().chain(TABLES.iter().rev()) {
-            sqlx::raw_sql(AssertSqlSafe(format!("DROP TABLE {table}"))).execute(&mut *transaction).await?;
+            sqlx::raw_sql(AssertSqlSafe(format!("DROP TABLE {table}")))
+                .execute(&mut *transaction)
+                .await?;
         }
-        migrator(self.is_postgres, backup.migration).run(&mut *transaction).await?;
+        migrator(self.is_postgres, backup.migration)
+            .run(&mut *transaction)
+            .await?;
         while let Some(line) = lines.next()? {
             if let Line::Row(table, cells) = line {
                 insert(&mut transaction, &table, cells).await?;
@@ -177,33 +222,51 @@ impl Store {
             let count_on = "SELECT setval(pg_get_serial_sequence('run_events', 'position'), COALESCE(MAX(position), 0) + 1) FROM run_events";
             sqlx::query(count_on).execute(&mut *transaction).await?;
         }
-        migrator(self.is_postgres, i64::MAX).run(&mut *transaction).await?;
+        migrator(self.is_postgres, i64::MAX)
+            .run(&mut *transaction)
+            .await?;
         transaction.commit().await?;
-        self.set_note("", &Restored(Some(Utc::now()))).await.map(|()| counts)
+        self.set_note("", &Restored(Some(Utc::now())))
+            .await
+            .map(|()| counts)
     }
 }
 
 fn cells(row: &AnyRow) -> Result<BTreeMap<String, Cell>> {
     let cell = |index: usize| {
-        let number = row.try_get::<Option<i64>, _>(index).map(|number| number.map(Cell::Number));
-        let text = number.or_else(|_| row.try_get::<String, _>(index).map(|text| Some(Cell::Text(text))));
+        let number = row
+            .try_get::<Option<i64>, _>(index)
+            .map(|number| number.map(Cell::Number));
+        let text = number.or_else(|_| {
+            row.try_get::<String, _>(index)
+                .map(|text| Some(Cell::Text(text)))
+        });
         text.or_else(|_| {
-            row.try_get::<Vec<u8>, _>(index).map(|bytes| Some(Cell::Base64(BASE64_STANDARD.encode(bytes))))
+            row.try_get::<Vec<u8>, _>(index)
+                .map(|bytes| Some(Cell::Base64(BASE64_STANDARD.encode(bytes))))
         })
     };
-    let named =
-        row.columns().iter().map(|column| Ok(cell(column.ordinal())?.map(|cell| (column.name().to_owned(), cell))));
+    let named = row
+        .columns()
+        .iter()
+        .map(|column| Ok(cell(column.ordinal())?.map(|cell| (column.name().to_owned(), cell))));
     named.filter_map(Result::transpose).collect()
 }
 
-async fn insert(connection: &mut AnyConnection, table: &str, cells: BTreeMap<String, Cell>) -> Result<()> {
+async fn insert(
+    connection: &mut AnyConnection,
+    table: &str,
+    cells: BTreeMap<String, Cell>,
+) -> Result<()> {
     ensure!(
         is_snake(table) && cells.keys().all(|name| is_snake(name)),
         "the backup names a table or a column that cannot be one"
     );
     let columns = Vec::from_iter(cells.keys().map(String::as_str)).join(", ");
     let places = Vec::from_iter((1..=cells.len()).map(|number| format!("${number}"))).join(", ");
-    let mut statement = sqlx::query(AssertSqlSafe(format!("INSERT INTO {table} ({columns}) VALUES ({places})")));
+    let mut statement = sqlx::query(AssertSqlSafe(format!(
+        "INSERT INTO {table} ({columns}) VALUES ({places})"
+    )));
     for cell in cells.into_values() {
         statement = match cell {
             Cell::Number(number) => statement.bind(number),

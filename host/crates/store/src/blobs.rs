@@ -20,7 +20,11 @@ pub struct Removed;
 
 impl BlobReference {
     pub fn to(body: &[u8], root: &str) -> Self {
-        Self { root: root.to_owned(), digest: hex::encode(Sha256::digest(body)), bytes: body.len() }
+        Self {
+            root: root.to_owned(),
+            digest: hex::encode(Sha256::digest(body)),
+            bytes: body.len(),
+        }
     }
 }
 
@@ -44,7 +48,13 @@ impl Store {
         let list = sqlx::query_scalar(
             "SELECT SUBSTR(body, 1, $2) FROM blobs WHERE root = $1 AND SUBSTR(body, 1, 5) = $3 ORDER BY stored_at LIMIT $4",
         );
-        Ok(list.bind(root).bind(max_bytes).bind(&b"diff "[..]).bind(i64::from(limit)).fetch_all(&self.readers).await?)
+        Ok(list
+            .bind(root)
+            .bind(max_bytes)
+            .bind(&b"diff "[..])
+            .bind(i64::from(limit))
+            .fetch_all(&self.readers)
+            .await?)
     }
 
     pub async fn blob(&self, reference: &BlobReference) -> Result<Vec<u8>> {

@@ -33,7 +33,12 @@ pub struct ChatEnding {
 
 impl Store {
     /// Gives the thread's ID.
-    pub async fn begin_chat(&self, caller: &AuditEntry, title: &str, timeout: Duration) -> Result<String> {
+    pub async fn begin_chat(
+        &self,
+        caller: &AuditEntry,
+        title: &str,
+        timeout: Duration,
+    ) -> Result<String> {
         let thread_id = new_id();
         sqlx::query(
             "INSERT INTO chat_sessions (thread_id, user_id, root, workflow_id, title, created_at, updated_at, deadline)
@@ -80,31 +85,55 @@ impl Store {
     }
 
     /// Newest first. An empty `user` or `thread_id` stands for any.
-    pub async fn chats(&self, user: &str, thread_id: &str, limit: usize) -> Result<Vec<ChatSession>> {
+    pub async fn chats(
+        &self,
+        user: &str,
+        thread_id: &str,
+        limit: usize,
+    ) -> Result<Vec<ChatSession>> {
         let list = sqlx::query(
             "SELECT * FROM chat_sessions WHERE ($2 = '' OR thread_id = $2)
              AND ($1 = '' OR REPLACE('+' || user_id || '+', '+' || $1 || '+', '') <> '+' || user_id || '+')
              ORDER BY created_at DESC LIMIT $3",
         );
-        let rows = list.bind(user).bind(thread_id).bind(i64::try_from(limit)?).fetch_all(&self.readers).await?;
+        let rows = list
+            .bind(user)
+            .bind(thread_id)
+            .bind(i64::try_from(limit)?)
+            .fetch_all(&self.readers)
+            .await?;
         rows.iter().map(read_session).collect()
     }
 
     /// Oldest first.
     pub async fn chats_of(&self, root: &str) -> Result<Vec<ChatSession>> {
-        let list = sqlx::query("SELECT * FROM chat_sessions WHERE root = $1 ORDER BY created_at").bind(root);
-        list.fetch_all(&self.readers).await?.iter().map(read_session).collect()
+        let list = sqlx::query("SELECT * FROM chat_sessions WHERE root = $1 ORDER BY created_at")
+            .bind(root);
+        list.fetch_all(&self.readers)
+            .await?
+            .iter()
+            .map(read_session)
+            .collect()
     }
 
     pub async fn chat_messages(&self, thread_id: &str) -> Result<Vec<Value>> {
-        let read = sqlx::query_scalar("SELECT message FROM chat_messages WHERE thread_id = $1 ORDER BY number");
+        let read = sqlx::query_scalar(
+            "SELECT message FROM chat_messages WHERE thread_id = $1 ORDER BY number",
+        );
         let messages: Vec<String> = read.bind(thread_id).fetch_all(&self.readers).await?;
-        messages.iter().map(|message| Ok(serde_json::from_str(message)?)).collect()
+        messages
+            .iter()
+            .map(|message| Ok(serde_json::from_str(message)?))
+            .collect()
     }
 }
 
 fn read_session(row: &AnyRow) -> Result<ChatSession> {
-    let unended = if row.try_get::<i64, _>("deadline")? < now() { "interrupted" } else { "running" };
+    let unended = if row.try_get::<i64, _>("deadline")? < now() {
+        "interrupted"
+    } else {
+        "running"
+    };
     let ending: Option<String> = row.try_get("ending")?;
     Ok(ChatSession {
         thread_id: row.try_get("thread_id")?,
@@ -115,7 +144,10 @@ fn read_session(row: &AnyRow) -> Result<ChatSession> {
         updated_at: time(row.try_get("updated_at")?),
         ending: match ending {
             Some(ending) => serde_json::from_str(&ending)?,
-            None => ChatEnding { run_status: unended.into(), ..ChatEnding::default() },
+            None => ChatEnding {
+                run_status: unended.into(),
+                ..ChatEnding::default()
+            },
         },
     })
 }

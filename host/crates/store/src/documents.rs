@@ -45,7 +45,11 @@ impl Kind {
     }
 
     pub fn key(self, id: &str) -> Key {
-        Key { kind: self, parent: String::new(), id: id.to_owned() }
+        Key {
+            kind: self,
+            parent: String::new(),
+            id: id.to_owned(),
+        }
     }
 }
 
@@ -114,7 +118,10 @@ const KEEP_VERSION: &str = "
 type Query<'a> = sqlx::query::Query<'a, sqlx::Any, sqlx::any::AnyArguments>;
 
 pub(crate) fn keyed<'a>(statement: &'static str, key: &Key) -> Query<'a> {
-    sqlx::query(statement).bind(key.kind.name()).bind(key.parent.clone()).bind(key.id.clone())
+    sqlx::query(statement)
+        .bind(key.kind.name())
+        .bind(key.parent.clone())
+        .bind(key.id.clone())
 }
 
 impl Store {
@@ -137,7 +144,15 @@ impl Store {
     pub async fn save_stamped(&self, base: i64, versions: &[(Change, Stamp)]) -> Result<bool> {
         let mut transaction = self.exclusively("documents").await?;
         for (number, (change, stamp)) in (base + 1..).zip(versions) {
-            if write_at(&mut transaction, change, &stamp.user, stamp.at.timestamp_millis()).await? != Some(number) {
+            if write_at(
+                &mut transaction,
+                change,
+                &stamp.user,
+                stamp.at.timestamp_millis(),
+            )
+            .await?
+                != Some(number)
+            {
                 return Ok(false);
             }
         }
@@ -145,20 +160,43 @@ impl Store {
     }
 
     /// Like `save_after`, and the last editor stays, as pausing or resuming vouches for nothing that they wrote.
-    pub async fn save_switch(&self, before: &Document, change: &Change, user: &str) -> Result<bool> {
-        let keep = "UPDATE documents SET updated_by = $4 WHERE kind = $1 AND parent = $2 AND id = $3";
-        self.save_and_set(before.version, change, user, Some(keyed(keep, &change.key).bind(&before.updated_by))).await
+    pub async fn save_switch(
+        &self,
+        before: &Document,
+        change: &Change,
+        user: &str,
+    ) -> Result<bool> {
+        let keep =
+            "UPDATE documents SET updated_by = $4 WHERE kind = $1 AND parent = $2 AND id = $3";
+        self.save_and_set(
+            before.version,
+            change,
+            user,
+            Some(keyed(keep, &change.key).bind(&before.updated_by)),
+        )
+        .await
     }
 
     /// Like `save_after`, and `user` becomes the owner.
     pub async fn take_over(&self, base: i64, change: &Change, user: &str) -> Result<bool> {
-        let own = "UPDATE documents SET created_by = $4 WHERE kind = $1 AND parent = $2 AND id = $3";
-        self.save_and_set(base, change, user, Some(keyed(own, &change.key).bind(user))).await
+        let own =
+            "UPDATE documents SET created_by = $4 WHERE kind = $1 AND parent = $2 AND id = $3";
+        self.save_and_set(base, change, user, Some(keyed(own, &change.key).bind(user)))
+            .await
     }
 
-    async fn save_and_set(&self, base: i64, change: &Change, user: &str, update: Option<Query<'_>>) -> Result<bool> {
+    async fn save_and_set(
+        &self,
+        base: i64,
+        change: &Change,
+        user: &str,
+        update: Option<Query<'_>>,
+    ) -> Result<bool> {
         let mut transaction = self.exclusively("documents").await?;
-        if write_in(&mut transaction, change, user).await?.is_none_or(|version| version - 1 != base) {
+        if write_in(&mut transaction, change, user)
+            .await?
+            .is_none_or(|version| version - 1 != base)
+        {
             return Ok(false);
         }
         if let Some(update) = update {
@@ -169,7 +207,10 @@ impl Store {
 
     async fn write(&self, changes: &[Change], user: &str, needs_new_names: bool) -> Result<bool> {
         let mut transaction = self.exclusively("documents").await?;
-        for change @ Change { key, is_new, name, .. } in changes {
+        for change @ Change {
+            key, is_new, name, ..
+        } in changes
+        {
             if write_in(&mut transaction, change, user).await?.is_none() {
                 return Ok(false);
             }
@@ -189,12 +230,21 @@ impl Store {
     /// Sets one field of the state, and loses none that is set at the same time.
     pub async fn set_state(&self, key: &Key, field: &str, value: bool) -> Result<()> {
         let mut transaction = self.exclusively("documents").await?;
-        let read = keyed("SELECT state FROM documents WHERE kind = $1 AND parent = $2 AND id = $3", key);
+        let read = keyed(
+            "SELECT state FROM documents WHERE kind = $1 AND parent = $2 AND id = $3",
+            key,
+        );
         if let Some(row) = read.fetch_optional(&mut *transaction).await? {
             let mut state = json_in(&row, "state")?;
             state[field] = value.into();
-            let update = keyed("UPDATE documents SET state = $4 WHERE kind = $1 AND parent = $2 AND id = $3", key);
-            update.bind(state.to_string()).execute(&mut *transaction).await?;
+            let update = keyed(
+                "UPDATE documents SET state = $4 WHERE kind = $1 AND parent = $2 AND id = $3",
+                key,
+            );
+            update
+                .bind(state.to_string())
+                .execute(&mut *transaction)
+                .await?;
         }
         Ok(transaction.commit().await?)
     }
@@ -206,50 +256,100 @@ impl Store {
             "DELETE FROM documents WHERE (kind = $1 AND parent = $2 AND id = $3) OR (kind = $4 AND parent = $3)",
             "DELETE FROM document_versions WHERE (kind = $1 AND parent = $2 AND id = $3) OR (kind = $4 AND parent = $3)",
         ] {
-            keyed(statement, key).bind(key.kind.member().map_or("", Kind::name)).execute(&mut *transaction).await?;
+            keyed(statement, key)
+                .bind(key.kind.member().map_or("", Kind::name))
+                .execute(&mut *transaction)
+                .await?;
         }
         if key.kind == Kind::Workflow {
-            sqlx::query("DELETE FROM notes WHERE subject = $1").bind(&key.id).execute(&mut *transaction).await?;
+            sqlx::query("DELETE FROM notes WHERE subject = $1")
+                .bind(&key.id)
+                .execute(&mut *transaction)
+                .await?;
         }
         if key.kind == Kind::Report {
-            let unset = sqlx::query("DELETE FROM notes WHERE topic = $1 AND note = $2").bind(Dashboard::TOPIC);
-            unset.bind(serde_json::to_string(&key.id)?).execute(&mut *transaction).await?;
+            let unset = sqlx::query("DELETE FROM notes WHERE topic = $1 AND note = $2")
+                .bind(Dashboard::TOPIC);
+            unset
+                .bind(serde_json::to_string(&key.id)?)
+                .execute(&mut *transaction)
+                .await?;
         }
         Ok(transaction.commit().await?)
     }
 
     pub async fn document(&self, key: &Key) -> Result<Option<Document>> {
-        let found = keyed("SELECT * FROM documents WHERE kind = $1 AND parent = $2 AND id = $3", key)
-            .fetch_optional(&self.readers);
-        found.await?.map(|row| read_document(key.kind, &row)).transpose()
+        let found = keyed(
+            "SELECT * FROM documents WHERE kind = $1 AND parent = $2 AND id = $3",
+            key,
+        )
+        .fetch_optional(&self.readers);
+        found
+            .await?
+            .map(|row| read_document(key.kind, &row))
+            .transpose()
     }
 
     /// Oldest first.
     pub async fn documents(&self, kind: Kind, parent: &str) -> Result<Vec<Document>> {
-        let list = sqlx::query("SELECT * FROM documents WHERE kind = $1 AND parent = $2 ORDER BY created_at, id")
-            .bind(kind.name())
-            .bind(parent);
-        list.fetch_all(&self.readers).await?.iter().map(|row| read_document(kind, row)).collect()
+        let list = sqlx::query(
+            "SELECT * FROM documents WHERE kind = $1 AND parent = $2 ORDER BY created_at, id",
+        )
+        .bind(kind.name())
+        .bind(parent);
+        list.fetch_all(&self.readers)
+            .await?
+            .iter()
+            .map(|row| read_document(kind, row))
+            .collect()
     }
 
     /// Some of those whose name contains `text`, by name.
-    pub async fn search(&self, kind: Kind, text: &str, skip: u32, limit: u32) -> Result<Vec<Document>> {
+    pub async fn search(
+        &self,
+        kind: Kind,
+        text: &str,
+        skip: u32,
+        limit: u32,
+    ) -> Result<Vec<Document>> {
         let list = sqlx::query(
             "SELECT * FROM documents WHERE kind = $1
              AND ($2 = '' OR REPLACE(LOWER(name), LOWER($2), '') <> LOWER(name))
              ORDER BY LOWER(name), id LIMIT $3 OFFSET $4",
         );
-        let list = list.bind(kind.name()).bind(text).bind(i64::from(limit)).bind(i64::from(skip));
-        list.fetch_all(&self.readers).await?.iter().map(|row| read_document(kind, row)).collect()
+        let list = list
+            .bind(kind.name())
+            .bind(text)
+            .bind(i64::from(limit))
+            .bind(i64::from(skip));
+        list.fetch_all(&self.readers)
+            .await?
+            .iter()
+            .map(|row| read_document(kind, row))
+            .collect()
     }
 
     /// The members of every set of this kind, where both are enabled, each under its full name.
     pub async fn enabled_members(&self, set: Kind) -> Result<Vec<(String, Document)>> {
-        let (mut members, is_enabled) = (Vec::new(), |document: &Document| document.body["enabled"] != false);
-        let Some(kind) = set.member() else { return Ok(members) };
-        for set in self.documents(set, "").await?.into_iter().filter(is_enabled) {
-            let held = self.documents(kind, &set.key.id).await?.into_iter().filter(is_enabled);
-            members.extend(held.map(|member| (format!("{}__{}", set.key.id, member.key.id), member)));
+        let (mut members, is_enabled) = (Vec::new(), |document: &Document| {
+            document.body["enabled"] != false
+        });
+        let Some(kind) = set.member() else {
+            return Ok(members);
+        };
+        for set in self
+            .documents(set, "")
+            .await?
+            .into_iter()
+            .filter(is_enabled)
+        {
+            let held = self
+                .documents(kind, &set.key.id)
+                .await?
+                .into_iter()
+                .filter(is_enabled);
+            members
+                .extend(held.map(|member| (format!("{}__{}", set.key.id, member.key.id), member)));
         }
         Ok(members)
     }
@@ -262,23 +362,53 @@ impl Store {
         if let Some(document) = self.document(&kind.key(id_or_name)).await? {
             return Ok(vec![document]);
         }
-        let named = sqlx::query("SELECT * FROM documents WHERE kind = $1 AND name = $2 ORDER BY created_at, id")
-            .bind(kind.name())
-            .bind(id_or_name);
-        named.fetch_all(&self.readers).await?.iter().map(|row| read_document(kind, row)).collect()
+        let named = sqlx::query(
+            "SELECT * FROM documents WHERE kind = $1 AND name = $2 ORDER BY created_at, id",
+        )
+        .bind(kind.name())
+        .bind(id_or_name);
+        named
+            .fetch_all(&self.readers)
+            .await?
+            .iter()
+            .map(|row| read_document(kind, row))
+            .collect()
     }
 }
 
 /// Gives the version's number. None if a new document exists already, or an old one is gone.
-pub(crate) async fn write_in(connection: &mut AnyConnection, change: &Change, user: &str) -> Result<Option<i64>> {
+pub(crate) async fn write_in(
+    connection: &mut AnyConnection,
+    change: &Change,
+    user: &str,
+) -> Result<Option<i64>> {
     write_at(connection, change, user, now()).await
 }
 
-async fn write_at(connection: &mut AnyConnection, change: &Change, user: &str, at: i64) -> Result<Option<i64>> {
-    let Change { key, is_new, name, body, state, comment } = change;
-    let write = keyed(if *is_new { CREATE } else { UPDATE }, key).bind(name).bind(body.to_string());
-    let write = write.bind(state.as_ref().map(Value::to_string)).bind(at).bind(user);
-    let Some(written) = write.fetch_all(&mut *connection).await?.pop() else { return Ok(None) };
+async fn write_at(
+    connection: &mut AnyConnection,
+    change: &Change,
+    user: &str,
+    at: i64,
+) -> Result<Option<i64>> {
+    let Change {
+        key,
+        is_new,
+        name,
+        body,
+        state,
+        comment,
+    } = change;
+    let write = keyed(if *is_new { CREATE } else { UPDATE }, key)
+        .bind(name)
+        .bind(body.to_string());
+    let write = write
+        .bind(state.as_ref().map(Value::to_string))
+        .bind(at)
+        .bind(user);
+    let Some(written) = write.fetch_all(&mut *connection).await?.pop() else {
+        return Ok(None);
+    };
     // Postgres takes no NUL in text.
     keyed(KEEP_VERSION, key)
         .bind(comment.as_ref().map(|comment| comment.replace('\0', " ")))
@@ -289,7 +419,11 @@ async fn write_at(connection: &mut AnyConnection, change: &Change, user: &str, a
 
 pub(crate) fn read_document(kind: Kind, row: &AnyRow) -> Result<Document> {
     Ok(Document {
-        key: Key { kind, parent: row.try_get("parent")?, id: row.try_get("id")? },
+        key: Key {
+            kind,
+            parent: row.try_get("parent")?,
+            id: row.try_get("id")?,
+        },
         name: row.try_get("name")?,
         version: row.try_get("version")?,
         body: json_in(row, "body")?,

@@ -20,10 +20,22 @@ pub struct Event {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum EventKind {
-    Log { level: String, message: String },
-    Progress { done: u64, total: Option<u64>, message: String },
-    Phase { name: String },
-    Activity { label: String, status: String },
+    Log {
+        level: String,
+        message: String,
+    },
+    Progress {
+        done: u64,
+        total: Option<u64>,
+        message: String,
+    },
+    Phase {
+        name: String,
+    },
+    Activity {
+        label: String,
+        status: String,
+    },
 }
 
 impl Store {
@@ -47,16 +59,30 @@ impl Store {
     }
 
     /// The newest phases and activities of a run and those below it, or its newest logs and progress. Oldest first.
-    pub async fn newest_events(&self, root: &str, run: &str, of_structure: bool, limit: u32) -> Result<Vec<Event>> {
+    pub async fn newest_events(
+        &self,
+        root: &str,
+        run: &str,
+        of_structure: bool,
+        limit: u32,
+    ) -> Result<Vec<Event>> {
         // A quote inside a message is escaped, so no message passes for these fields.
         let list = sqlx::query_scalar(
             r#"SELECT event FROM run_events WHERE root = $1 AND SUBSTR(event, 1, LENGTH($2) + 1) IN ($2 || '"', $2 || ':')
                AND (event LIKE '%"kind":"phase"%' OR event LIKE '%"kind":"activity"%') = $3
                ORDER BY position DESC LIMIT $4"#,
         );
-        let list = list.bind(root).bind(format!(r#"{{"workflow_id":"{run}"#)).bind(of_structure).bind(i64::from(limit));
+        let list = list
+            .bind(root)
+            .bind(format!(r#"{{"workflow_id":"{run}"#))
+            .bind(of_structure)
+            .bind(i64::from(limit));
         let events: Vec<String> = list.fetch_all(&self.readers).await?;
-        events.iter().rev().map(|event| Ok(serde_json::from_str(event)?)).collect()
+        events
+            .iter()
+            .rev()
+            .map(|event| Ok(serde_json::from_str(event)?))
+            .collect()
     }
 
     /// One page of the events of `root` and the runs below it, each with its position.
@@ -69,6 +95,8 @@ impl Store {
         .bind(PAGE)
         .fetch_all(&self.readers)
         .await?;
-        rows.into_iter().map(|(position, event)| Ok((position, serde_json::from_str(&event)?))).collect()
+        rows.into_iter()
+            .map(|(position, event)| Ok((position, serde_json::from_str(&event)?)))
+            .collect()
     }
 }

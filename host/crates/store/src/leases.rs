@@ -12,7 +12,12 @@ pub struct Lease {
 
 impl Store {
     /// Takes it if it is free, or still is exactly `stale`. Gives whoever has it then.
-    pub async fn take_lease(&self, name: &str, holder: &str, stale: Option<&Lease>) -> Result<Option<Lease>> {
+    pub async fn take_lease(
+        &self,
+        name: &str,
+        holder: &str,
+        stale: Option<&Lease>,
+    ) -> Result<Option<Lease>> {
         sqlx::query(
             "INSERT INTO leases (name, holder, beat) VALUES ($1, $2, 0)
              ON CONFLICT (name) DO UPDATE SET holder = $2, beat = 0 WHERE leases.holder = $3 AND leases.beat = $4",
@@ -33,7 +38,9 @@ impl Store {
     /// False if another has taken it.
     pub async fn renew_lease(&self, name: &str, holder: &str) -> Result<bool> {
         let renewal =
-            sqlx::query("UPDATE leases SET beat = beat + 1 WHERE name = $1 AND holder = $2").bind(name).bind(holder);
+            sqlx::query("UPDATE leases SET beat = beat + 1 WHERE name = $1 AND holder = $2")
+                .bind(name)
+                .bind(holder);
         Ok(renewal.execute(&self.writer).await?.rows_affected() == 1)
     }
 

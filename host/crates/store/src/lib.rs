@@ -43,8 +43,8 @@ pub use documents::{Change, Document, Key, Kind, Stamp};
 pub use events::{Event, EventKind};
 pub use leases::Lease;
 pub use notes::{
-    Dashboard, HandledSyncs, LastRun, Note, Offer, Restored, RunError, ScheduleSync, SchedulesPaused, Signer,
-    WatchError,
+    Dashboard, HandledSyncs, LastRun, Note, Offer, Restored, RunError, ScheduleSync,
+    SchedulesPaused, Signer, WatchError,
 };
 pub use plugins::{NoComponent, ServedPlugin};
 pub use retention::Remains;
@@ -79,20 +79,31 @@ impl Store {
         let open = async {
             sqlx::any::install_default_drivers();
             let file = std::path::absolute(path)?;
-            let url =
-                format!("sqlite://{}?mode=rwc", percent_encode(file.as_os_str().as_encoded_bytes(), UNSAFE_IN_PATH));
+            let url = format!(
+                "sqlite://{}?mode=rwc",
+                percent_encode(file.as_os_str().as_encoded_bytes(), UNSAFE_IN_PATH)
+            );
             let writer = sqlite_pool(1).connect(url.as_str()).await?;
             schema.ensure(&writer, false).await?;
-            anyhow::Ok(Self { readers: sqlite_pool(4).connect_lazy(url.as_str())?, writer, is_postgres: false })
+            anyhow::Ok(Self {
+                readers: sqlite_pool(4).connect_lazy(url.as_str())?,
+                writer,
+                is_postgres: false,
+            })
         };
-        open.await.with_context(|| format!("cannot open the store at {}", path.display()))
+        open.await
+            .with_context(|| format!("cannot open the store at {}", path.display()))
     }
 
     /// A store with no tables, for commands that describe capabilities and never use them.
     pub fn unopened() -> Result<Self> {
         sqlx::any::install_default_drivers();
         let pool = pool(1).connect_lazy("sqlite::memory:")?;
-        Ok(Self { readers: pool.clone(), writer: pool, is_postgres: false })
+        Ok(Self {
+            readers: pool.clone(),
+            writer: pool,
+            is_postgres: false,
+        })
     }
 
     /// Connects to Postgres, and migrates it under a lock, so that hosts may start together.
@@ -106,10 +117,22 @@ impl Store {
             sqlx::any::install_default_drivers();
             let pool = pool(POSTGRES_CONNECTIONS).connect(url).await?;
             schema.ensure(&pool, true).await?;
-            anyhow::Ok(Self { readers: pool.clone(), writer: pool, is_postgres: true })
+            anyhow::Ok(Self {
+                readers: pool.clone(),
+                writer: pool,
+                is_postgres: true,
+            })
         };
-        let address = url.rsplit(['@']).next().unwrap_or_default().split('?').next().unwrap_or_default();
-        connect.await.with_context(|| format!("cannot open the store at {address}; check AIRLOCK_DATABASE_URL"))
+        let address = url
+            .rsplit(['@'])
+            .next()
+            .unwrap_or_default()
+            .split('?')
+            .next()
+            .unwrap_or_default();
+        connect.await.with_context(|| {
+            format!("cannot open the store at {address}; check AIRLOCK_DATABASE_URL")
+        })
     }
 
     /// A transaction that no other with this `key` overlaps. SQLite has one writer anyway.
@@ -131,13 +154,17 @@ impl Store {
 }
 
 fn pool(connections: u32) -> AnyPoolOptions {
-    AnyPoolOptions::new().max_connections(connections).acquire_timeout(Duration::from_secs(10))
+    AnyPoolOptions::new()
+        .max_connections(connections)
+        .acquire_timeout(Duration::from_secs(10))
 }
 
 fn sqlite_pool(connections: u32) -> AnyPoolOptions {
-    pool(connections).test_before_acquire(false).after_connect(|connection, _| {
-        Box::pin(async move { sqlx::raw_sql(PRAGMAS).execute(connection).await.map(drop) })
-    })
+    pool(connections)
+        .test_before_acquire(false)
+        .after_connect(|connection, _| {
+            Box::pin(async move { sqlx::raw_sql(PRAGMAS).execute(connection).await.map(drop) })
+        })
 }
 
 /// A decimal string, as in Seizu. It is random, so that it cannot be the ID of one of Seizu's schedules.
@@ -148,7 +175,11 @@ pub fn new_id() -> String {
 
 /// The same for the same `seed`.
 pub fn derived_id(seed: &str) -> String {
-    id_from(Sha256::digest(seed).iter().fold(0, |bits, byte| bits << 8 | u64::from(*byte)))
+    id_from(
+        Sha256::digest(seed)
+            .iter()
+            .fold(0, |bits, byte| bits << 8 | u64::from(*byte)),
+    )
 }
 
 fn id_from(bits: u64) -> String {

@@ -98,17 +98,24 @@ topics!(
 impl Store {
     /// `subject` is a workflow's ID, a digest, or empty.
     pub async fn note<T: Note>(&self, subject: &str) -> Result<T> {
-        let read =
-            sqlx::query_scalar("SELECT note FROM notes WHERE topic = $1 AND subject = $2").bind(T::TOPIC).bind(subject);
+        let read = sqlx::query_scalar("SELECT note FROM notes WHERE topic = $1 AND subject = $2")
+            .bind(T::TOPIC)
+            .bind(subject);
         let note: Option<String> = read.fetch_optional(&self.readers).await?;
-        Ok(note.map(|note| serde_json::from_str(&note)).transpose()?.unwrap_or_default())
+        Ok(note
+            .map(|note| serde_json::from_str(&note))
+            .transpose()?
+            .unwrap_or_default())
     }
 
     /// By subject.
     pub async fn notes<T: Note>(&self) -> Result<HashMap<String, T>> {
-        let read = sqlx::query_as("SELECT subject, note FROM notes WHERE topic = $1").bind(T::TOPIC);
+        let read =
+            sqlx::query_as("SELECT subject, note FROM notes WHERE topic = $1").bind(T::TOPIC);
         let rows: Vec<(String, String)> = read.fetch_all(&self.readers).await?;
-        rows.into_iter().map(|(subject, note)| Ok((subject, serde_json::from_str(&note)?))).collect()
+        rows.into_iter()
+            .map(|(subject, note)| Ok((subject, serde_json::from_str(&note)?)))
+            .collect()
     }
 
     pub async fn set_note<T: Note>(&self, subject: &str, note: &T) -> Result<()> {
@@ -130,6 +137,10 @@ impl Store {
             "INSERT INTO notes (topic, subject, note) VALUES ('installation', '', $1) ON CONFLICT DO NOTHING",
         );
         create.bind(new_id()).execute(&self.writer).await?;
-        Ok(sqlx::query_scalar("SELECT note FROM notes WHERE topic = 'installation'").fetch_one(&self.readers).await?)
+        Ok(
+            sqlx::query_scalar("SELECT note FROM notes WHERE topic = 'installation'")
+                .fetch_one(&self.readers)
+                .await?,
+        )
     }
 }

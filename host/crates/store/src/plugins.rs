@@ -17,7 +17,12 @@ pub struct ServedPlugin {
 pub struct NoComponent(Digest);
 
 impl Store {
-    pub async fn add_component(&self, digest: &Digest, manifest: &Manifest, body: &[u8]) -> Result<()> {
+    pub async fn add_component(
+        &self,
+        digest: &Digest,
+        manifest: &Manifest,
+        body: &[u8],
+    ) -> Result<()> {
         sqlx::query(
             "INSERT INTO components (digest, manifest, added_at, body) VALUES ($1, $2, $3, $4)
              ON CONFLICT (digest) DO NOTHING",
@@ -62,7 +67,8 @@ impl Store {
     }
 
     pub async fn is_approved(&self, digest: &Digest) -> Result<bool> {
-        let approval = sqlx::query("SELECT digest FROM approvals WHERE digest = $1").bind(&digest.0);
+        let approval =
+            sqlx::query("SELECT digest FROM approvals WHERE digest = $1").bind(&digest.0);
         Ok(approval.fetch_optional(&self.readers).await?.is_some())
     }
 
@@ -72,12 +78,14 @@ impl Store {
         )
         .fetch_all(&self.readers)
         .await?;
-        let plugins = rows.into_iter().map(|(name, digest, file, disabled_at)| ServedPlugin {
-            name,
-            digest: Digest(digest),
-            file,
-            disabled: disabled_at.is_some(),
-        });
+        let plugins = rows
+            .into_iter()
+            .map(|(name, digest, file, disabled_at)| ServedPlugin {
+                name,
+                digest: Digest(digest),
+                file,
+                disabled: disabled_at.is_some(),
+            });
         Ok(plugins.collect())
     }
 
@@ -88,7 +96,11 @@ impl Store {
                 "INSERT INTO plugin_versions (name, digest, served_at) VALUES ($1, $2, $3)
                  ON CONFLICT (name, digest) DO UPDATE SET served_at = $3, rolled_back_at = NULL",
             );
-            note.bind(name).bind(&digest.0).bind(now()).execute(&self.writer).await?;
+            note.bind(name)
+                .bind(&digest.0)
+                .bind(now())
+                .execute(&self.writer)
+                .await?;
         }
         sqlx::query(
             "INSERT INTO plugins (name, digest, file) VALUES ($1, $2, $3)
@@ -105,7 +117,13 @@ impl Store {
     /// Every version that has ever served under this name.
     pub async fn versions_served(&self, name: &str) -> Result<Vec<Digest>> {
         let list = sqlx::query_scalar("SELECT digest FROM plugin_versions WHERE name = $1");
-        Ok(list.bind(name).fetch_all(&self.readers).await?.into_iter().map(Digest).collect())
+        Ok(list
+            .bind(name)
+            .fetch_all(&self.readers)
+            .await?
+            .into_iter()
+            .map(Digest)
+            .collect())
     }
 
     /// The approved version that served last before the one that serves now.
@@ -115,7 +133,11 @@ impl Store {
              JOIN plugins ON plugins.name = earlier.name WHERE earlier.name = $1 AND earlier.digest <> plugins.digest
              ORDER BY served_at DESC LIMIT 1",
         );
-        Ok(find.bind(name).fetch_optional(&self.readers).await?.map(Digest))
+        Ok(find
+            .bind(name)
+            .fetch_optional(&self.readers)
+            .await?
+            .map(Digest))
     }
 
     /// Takes the approval from the version that serves, and serves `to`.
@@ -125,7 +147,12 @@ impl Store {
             "UPDATE plugin_versions SET rolled_back_at = $3 WHERE digest IN (SELECT digest FROM plugins WHERE name = $1 AND digest <> $2)",
             "DELETE FROM approvals WHERE digest IN (SELECT digest FROM plugin_versions WHERE name = $1 AND digest <> $2 AND rolled_back_at = $3)",
         ] {
-            sqlx::query(statement).bind(name).bind(&to.0).bind(at).execute(&mut *transaction).await?;
+            sqlx::query(statement)
+                .bind(name)
+                .bind(&to.0)
+                .bind(at)
+                .execute(&mut *transaction)
+                .await?;
         }
         sqlx::query("UPDATE plugins SET digest = $2 WHERE name = $1")
             .bind(name)
@@ -136,14 +163,21 @@ impl Store {
     }
 
     pub async fn was_rolled_back(&self, digest: &Digest) -> Result<bool> {
-        let find = sqlx::query("SELECT name FROM plugin_versions WHERE digest = $1 AND rolled_back_at IS NOT NULL");
-        Ok(find.bind(&digest.0).fetch_optional(&self.readers).await?.is_some())
+        let find = sqlx::query(
+            "SELECT name FROM plugin_versions WHERE digest = $1 AND rolled_back_at IS NOT NULL",
+        );
+        Ok(find
+            .bind(&digest.0)
+            .fetch_optional(&self.readers)
+            .await?
+            .is_some())
     }
 
     /// False if no plugin of this name was ever served.
     pub async fn set_plugin_disabled(&self, name: &str, disabled: bool) -> Result<bool> {
-        let update =
-            sqlx::query("UPDATE plugins SET disabled_at = $2 WHERE name = $1").bind(name).bind(disabled.then(now));
+        let update = sqlx::query("UPDATE plugins SET disabled_at = $2 WHERE name = $1")
+            .bind(name)
+            .bind(disabled.then(now));
         Ok(update.execute(&self.writer).await?.rows_affected() > 0)
     }
 }

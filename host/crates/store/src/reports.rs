@@ -25,8 +25,10 @@ impl Document {
 }
 
 fn new_report(name: &str) -> Change {
-    let (body, state) =
-        (json!({ "name": name, "rows": [], "schema_version": 1 }), json!({ "public": false, "pinned": false }));
+    let (body, state) = (
+        json!({ "name": name, "rows": [], "schema_version": 1 }),
+        json!({ "public": false, "pinned": false }),
+    );
     Change {
         key: Kind::Report.key(&new_id()),
         is_new: true,
@@ -39,24 +41,34 @@ fn new_report(name: &str) -> Change {
 
 impl Store {
     pub async fn report(&self, id: &str, actor: &str) -> Result<Option<Document>> {
-        Ok(self.document(&Kind::Report.key(&id.replace('\0', " "))).await?.filter(|report| report.is_visible_to(actor)))
+        Ok(self
+            .document(&Kind::Report.key(&id.replace('\0', " ")))
+            .await?
+            .filter(|report| report.is_visible_to(actor)))
     }
 
     /// Oldest first.
     pub async fn reports(&self, actor: &str) -> Result<Vec<Document>> {
         let all = self.documents(Kind::Report, "").await?;
-        Ok(all.into_iter().filter(|report| report.is_visible_to(actor)).collect())
+        Ok(all
+            .into_iter()
+            .filter(|report| report.is_visible_to(actor))
+            .collect())
     }
 
     pub async fn create_report(&self, name: &str, actor: &str) -> Result<Key> {
         let change = new_report(name);
-        self.save(std::slice::from_ref(&change), actor).await.map(|_| change.key)
+        self.save(std::slice::from_ref(&change), actor)
+            .await
+            .map(|_| change.key)
     }
 
     /// The report of this name that `actor` sees, made if there is none. Two at once get the same one.
     pub async fn ensure_report(&self, name: &str, actor: &str) -> Result<Document> {
-        let named = sqlx::query("SELECT * FROM documents WHERE kind = 'report' AND name = $1 ORDER BY created_at, id")
-            .bind(name);
+        let named = sqlx::query(
+            "SELECT * FROM documents WHERE kind = 'report' AND name = $1 ORDER BY created_at, id",
+        )
+        .bind(name);
         let mut transaction = self.exclusively("documents").await?;
         for row in named.fetch_all(&mut *transaction).await? {
             let report = read_document(Kind::Report, &row)?;
@@ -80,12 +92,26 @@ impl Store {
         actor: &str,
     ) -> Result<i64> {
         let mut transaction = self.exclusively("documents").await?;
-        let newest = sqlx::query_scalar("SELECT body FROM documents WHERE kind = 'report' AND parent = '' AND id = $1")
-            .bind(&key.id);
-        let newest: String = newest.fetch_optional(&mut *transaction).await?.context(DELETED)?;
+        let newest = sqlx::query_scalar(
+            "SELECT body FROM documents WHERE kind = 'report' AND parent = '' AND id = $1",
+        )
+        .bind(&key.id);
+        let newest: String = newest
+            .fetch_optional(&mut *transaction)
+            .await?
+            .context(DELETED)?;
         let config = config(serde_json::from_str(&newest)?);
-        let change = Change { key, is_new: false, name, body: config, state: None, comment };
-        let version = write_in(&mut transaction, &change, actor).await?.context(DELETED)?;
+        let change = Change {
+            key,
+            is_new: false,
+            name,
+            body: config,
+            state: None,
+            comment,
+        };
+        let version = write_in(&mut transaction, &change, actor)
+            .await?
+            .context(DELETED)?;
         Ok(transaction.commit().await.map(|()| version)?)
     }
 }

@@ -23,12 +23,18 @@ impl Store {
             }
             Remains::Audit => "SELECT root FROM audit GROUP BY root HAVING MAX(recorded_at) < $1",
         };
-        Ok(sqlx::query_scalar(statement).bind(now() - i64::try_from(age.as_millis())?).fetch_all(&self.readers).await?)
+        Ok(sqlx::query_scalar(statement)
+            .bind(now() - i64::try_from(age.as_millis())?)
+            .fetch_all(&self.readers)
+            .await?)
     }
 
     pub async fn remove(&self, remains: Remains, root: &str) -> Result<()> {
         let statements: &[&'static str] = match remains {
-            Remains::Values => &["DELETE FROM blobs WHERE root = $1", "DELETE FROM run_events WHERE root = $1"],
+            Remains::Values => &[
+                "DELETE FROM blobs WHERE root = $1",
+                "DELETE FROM run_events WHERE root = $1",
+            ],
             Remains::Audit => &[
                 "DELETE FROM chat_messages WHERE thread_id IN (SELECT thread_id FROM chat_sessions WHERE root = $1)",
                 "DELETE FROM chat_sessions WHERE root = $1",
@@ -37,7 +43,10 @@ impl Store {
             ],
         };
         for statement in statements {
-            sqlx::query(*statement).bind(root).execute(&self.writer).await?;
+            sqlx::query(*statement)
+                .bind(root)
+                .execute(&self.writer)
+                .await?;
         }
         Ok(())
     }

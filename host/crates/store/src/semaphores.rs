@@ -52,13 +52,19 @@ impl Store {
     }
 
     /// Notes the activity that waits for a ticket's turn, or that none does any longer.
-    pub async fn set_waiter(&self, holder: &TicketHolder, task_token: Option<Vec<u8>>) -> Result<()> {
-        sqlx::query("UPDATE semaphore_tickets SET task_token = $3 WHERE run_id = $1 AND call_number = $2")
-            .bind(&holder.run_id)
-            .bind(i64::from(holder.call_number))
-            .bind(task_token)
-            .execute(&self.writer)
-            .await?;
+    pub async fn set_waiter(
+        &self,
+        holder: &TicketHolder,
+        task_token: Option<Vec<u8>>,
+    ) -> Result<()> {
+        sqlx::query(
+            "UPDATE semaphore_tickets SET task_token = $3 WHERE run_id = $1 AND call_number = $2",
+        )
+        .bind(&holder.run_id)
+        .bind(i64::from(holder.call_number))
+        .bind(task_token)
+        .execute(&self.writer)
+        .await?;
         Ok(())
     }
 
@@ -67,21 +73,30 @@ impl Store {
         let list = sqlx::query_as(
             "SELECT workflow_id, run_id, call_number FROM semaphore_tickets WHERE semaphore = $1 ORDER BY place",
         );
-        let rows: Vec<(String, String, i64)> = list.bind(semaphore).fetch_all(&self.readers).await?;
+        let rows: Vec<(String, String, i64)> =
+            list.bind(semaphore).fetch_all(&self.readers).await?;
         rows.into_iter()
             .map(|(workflow_id, run_id, number)| {
-                Ok(TicketHolder { workflow_id, run_id, call_number: number.try_into()? })
+                Ok(TicketHolder {
+                    workflow_id,
+                    run_id,
+                    call_number: number.try_into()?,
+                })
             })
             .collect()
     }
 
     pub async fn queue_lengths(&self) -> Result<HashMap<String, i64>> {
-        let count = sqlx::query_as("SELECT semaphore, COUNT(*) FROM semaphore_tickets GROUP BY semaphore");
+        let count =
+            sqlx::query_as("SELECT semaphore, COUNT(*) FROM semaphore_tickets GROUP BY semaphore");
         Ok(count.fetch_all(&self.readers).await?.into_iter().collect())
     }
 
     /// The tickets that hold a permit, each with the activity that still has to be told.
-    pub async fn permit_holders(&self, semaphore: &str) -> Result<Vec<(TicketHolder, Option<Vec<u8>>)>> {
+    pub async fn permit_holders(
+        &self,
+        semaphore: &str,
+    ) -> Result<Vec<(TicketHolder, Option<Vec<u8>>)>> {
         let rows: Vec<(String, String, i64, Option<Vec<u8>>)> = sqlx::query_as(
             "SELECT workflow_id, run_id, call_number, task_token
              FROM (SELECT *, ROW_NUMBER() OVER (ORDER BY place) AS turn FROM semaphore_tickets WHERE semaphore = $1) AS queue
@@ -92,7 +107,14 @@ impl Store {
         .await?;
         rows.into_iter()
             .map(|(workflow_id, run_id, number, token)| {
-                Ok((TicketHolder { workflow_id, run_id, call_number: number.try_into()? }, token))
+                Ok((
+                    TicketHolder {
+                        workflow_id,
+                        run_id,
+                        call_number: number.try_into()?,
+                    },
+                    token,
+                ))
             })
             .collect()
     }

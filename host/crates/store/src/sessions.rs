@@ -10,9 +10,17 @@ use crate::{Profile, Store, now};
 
 impl Store {
     /// Gives the secret for the browser to keep.
-    pub async fn begin_session(&self, user: &str, api_token: Option<&str>, lifetime: Duration) -> Result<String> {
+    pub async fn begin_session(
+        &self,
+        user: &str,
+        api_token: Option<&str>,
+        lifetime: Duration,
+    ) -> Result<String> {
         let secret = new_secret();
-        sqlx::query("DELETE FROM sessions WHERE expires_at < $1").bind(now()).execute(&self.writer).await?;
+        sqlx::query("DELETE FROM sessions WHERE expires_at < $1")
+            .bind(now())
+            .execute(&self.writer)
+            .await?;
         sqlx::query("INSERT INTO sessions (sha256, user_id, token_sha256, expires_at) VALUES ($1, $2, $3, $4)")
             .bind(hash(&secret))
             .bind(user)
@@ -29,11 +37,20 @@ impl Store {
              LEFT JOIN tokens ON tokens.sha256 = sessions.token_sha256
              WHERE sessions.sha256 = $1 AND expires_at > $2 AND tokens.revoked_at IS NULL",
         );
-        find.bind(hash(secret)).bind(now()).fetch_optional(&self.readers).await?.as_ref().map(read_profile).transpose()
+        find.bind(hash(secret))
+            .bind(now())
+            .fetch_optional(&self.readers)
+            .await?
+            .as_ref()
+            .map(read_profile)
+            .transpose()
     }
 
     pub async fn end_session(&self, secret: &str) -> Result<()> {
-        sqlx::query("DELETE FROM sessions WHERE sha256 = $1").bind(hash(secret)).execute(&self.writer).await?;
+        sqlx::query("DELETE FROM sessions WHERE sha256 = $1")
+            .bind(hash(secret))
+            .execute(&self.writer)
+            .await?;
         Ok(())
     }
 }

@@ -32,23 +32,34 @@ impl Store {
     /// Gives its ID, and the secret, which cannot be read again.
     pub async fn create_token(&self, user: &str) -> Result<(String, String)> {
         let (id, secret) = (new_id(), format!("{TOKEN_PREFIX}{}", new_secret()));
-        let insert = sqlx::query("INSERT INTO tokens (id, sha256, user_id, created_at) VALUES ($1, $2, $3, $4)");
-        insert.bind(&id).bind(hash(&secret)).bind(user).bind(now()).execute(&self.writer).await?;
+        let insert = sqlx::query(
+            "INSERT INTO tokens (id, sha256, user_id, created_at) VALUES ($1, $2, $3, $4)",
+        );
+        insert
+            .bind(&id)
+            .bind(hash(&secret))
+            .bind(user)
+            .bind(now())
+            .execute(&self.writer)
+            .await?;
         Ok((id, secret))
     }
 
     /// False if there is no such token.
     pub async fn revoke_token(&self, id: &str) -> Result<bool> {
         let update =
-            sqlx::query("UPDATE tokens SET revoked_at = COALESCE(revoked_at, $2) WHERE id = $1").bind(id).bind(now());
+            sqlx::query("UPDATE tokens SET revoked_at = COALESCE(revoked_at, $2) WHERE id = $1")
+                .bind(id)
+                .bind(now());
         Ok(update.execute(&self.writer).await?.rows_affected() > 0)
     }
 
     pub async fn tokens(&self) -> Result<Vec<Token>> {
-        let rows: Vec<(String, String, i64, Option<i64>)> =
-            sqlx::query_as("SELECT id, user_id, created_at, revoked_at FROM tokens ORDER BY created_at")
-                .fetch_all(&self.readers)
-                .await?;
+        let rows: Vec<(String, String, i64, Option<i64>)> = sqlx::query_as(
+            "SELECT id, user_id, created_at, revoked_at FROM tokens ORDER BY created_at",
+        )
+        .fetch_all(&self.readers)
+        .await?;
         Ok(rows
             .into_iter()
             .map(|(id, user_id, created, revoked)| Token {
@@ -64,6 +75,11 @@ impl Store {
         let find = sqlx::query(
             "SELECT users.* FROM tokens JOIN users ON users.id = tokens.user_id WHERE sha256 = $1 AND revoked_at IS NULL",
         );
-        find.bind(hash(secret)).fetch_optional(&self.readers).await?.as_ref().map(read_profile).transpose()
+        find.bind(hash(secret))
+            .fetch_optional(&self.readers)
+            .await?
+            .as_ref()
+            .map(read_profile)
+            .transpose()
     }
 }

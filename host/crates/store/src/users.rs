@@ -36,7 +36,11 @@ pub struct Identity {
 impl Profile {
     /// What people know them by.
     pub fn name(&self) -> &str {
-        self.identity.email.as_ref().or(self.identity.preferred_username.as_ref()).unwrap_or(&self.identity.sub)
+        self.identity
+            .email
+            .as_ref()
+            .or(self.identity.preferred_username.as_ref())
+            .unwrap_or(&self.identity.sub)
     }
 }
 
@@ -58,11 +62,28 @@ impl Store {
     /// Creates or refreshes the user behind a token that was issued at `issued`. An older token
     /// never brings an older role back.
     pub async fn sign_in(&self, identity: &Identity, issued: DateTime<Utc>) -> Result<Profile> {
-        let Identity { iss, sub, email, display_name, preferred_username, role } = identity;
-        let find = || sqlx::query("SELECT * FROM users WHERE issuer = $1 AND subject = $2").bind(iss).bind(sub);
-        let known = find().fetch_optional(&self.readers).await?.as_ref().map(read_profile).transpose()?;
+        let Identity {
+            iss,
+            sub,
+            email,
+            display_name,
+            preferred_username,
+            role,
+        } = identity;
+        let find = || {
+            sqlx::query("SELECT * FROM users WHERE issuer = $1 AND subject = $2")
+                .bind(iss)
+                .bind(sub)
+        };
+        let known = find()
+            .fetch_optional(&self.readers)
+            .await?
+            .as_ref()
+            .map(read_profile)
+            .transpose()?;
         let is_current = |known: &Profile| {
-            known.role_seen_at > Some(issued) || (known.role_seen_at == Some(issued) && known.identity == *identity)
+            known.role_seen_at > Some(issued)
+                || (known.role_seen_at == Some(issued) && known.identity == *identity)
         };
         if let Some(known) = known.filter(is_current) {
             return Ok(known);
@@ -108,7 +129,9 @@ impl Store {
     }
 
     pub async fn set_user_archived(&self, id: &str, archived: bool) -> Result<()> {
-        let update = sqlx::query("UPDATE users SET archived_at = $2 WHERE id = $1").bind(id).bind(archived.then(now));
+        let update = sqlx::query("UPDATE users SET archived_at = $2 WHERE id = $1")
+            .bind(id)
+            .bind(archived.then(now));
         Ok(update.execute(&self.writer).await.map(drop)?)
     }
 
@@ -116,36 +139,58 @@ impl Store {
         if Role::is_built_in(name) {
             return Ok(Role::new(name, Vec::new()));
         }
-        let stored = sqlx::query_scalar("SELECT body FROM documents WHERE kind = 'role' AND name = $1").bind(name);
+        let stored =
+            sqlx::query_scalar("SELECT body FROM documents WHERE kind = 'role' AND name = $1")
+                .bind(name);
         let body: Option<String> = stored.fetch_optional(&self.readers).await?;
-        let mut body: serde_json::Value = serde_json::from_str(body.as_deref().unwrap_or(r#"{"permissions": []}"#))?;
-        Ok(Role::new(name, serde_json::from_value(body["permissions"].take())?))
+        let mut body: serde_json::Value =
+            serde_json::from_str(body.as_deref().unwrap_or(r#"{"permissions": []}"#))?;
+        Ok(Role::new(
+            name,
+            serde_json::from_value(body["permissions"].take())?,
+        ))
     }
 
     /// What the gate in an activity reads, in one query as it runs on every call. A user that the
     /// store does not know counts as archived.
-    pub async fn standing(&self, user: &str, plugin: Option<(&str, &Digest)>) -> Result<(User, PluginStanding)> {
+    pub async fn standing(
+        &self,
+        user: &str,
+        plugin: Option<(&str, &Digest)>,
+    ) -> Result<(User, PluginStanding)> {
         type Time = Option<i64>;
-        let (role, archived_at, role_seen_at, approved_at, disabled_at): (Option<String>, Time, Time, Time, Time) =
-            sqlx::query_as(
-                "SELECT (SELECT role FROM users WHERE id = $1),
+        let (role, archived_at, role_seen_at, approved_at, disabled_at): (
+            Option<String>,
+            Time,
+            Time,
+            Time,
+            Time,
+        ) = sqlx::query_as(
+            "SELECT (SELECT role FROM users WHERE id = $1),
                     (SELECT archived_at FROM users WHERE id = $1),
                     (SELECT role_seen_at FROM users WHERE id = $1),
                     (SELECT approved_at FROM approvals WHERE digest = $2),
                     (SELECT disabled_at FROM plugins WHERE name = $3)",
-            )
-            .bind(user)
-            .bind(plugin.map_or("", |(_, digest)| &digest.0))
-            .bind(plugin.map_or("", |(name, _)| name))
-            .fetch_one(&self.readers)
-            .await?;
+        )
+        .bind(user)
+        .bind(plugin.map_or("", |(_, digest)| &digest.0))
+        .bind(plugin.map_or("", |(name, _)| name))
+        .fetch_one(&self.readers)
+        .await?;
         let user = User {
             id: user.to_owned(),
             archived: role.is_none() || archived_at.is_some(),
             role: self.role(&role.unwrap_or_default()).await?,
-            role_age: role_seen_at.map(|seen| (Utc::now() - time(seen)).to_std().unwrap_or_default()),
+            role_age: role_seen_at
+                .map(|seen| (Utc::now() - time(seen)).to_std().unwrap_or_default()),
         };
-        Ok((user, PluginStanding { approved: approved_at.is_some(), disabled: disabled_at.is_some() }))
+        Ok((
+            user,
+            PluginStanding {
+                approved: approved_at.is_some(),
+                disabled: disabled_at.is_some(),
+            },
+        ))
     }
 }
 

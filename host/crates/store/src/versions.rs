@@ -22,19 +22,36 @@ impl Store {
     /// Newest first.
     pub async fn versions(&self, key: &Key) -> Result<Vec<Version>> {
         let list = "SELECT * FROM document_versions WHERE kind = $1 AND parent = $2 AND id = $3 ORDER BY version DESC";
-        keyed(list, key).fetch_all(&self.readers).await?.iter().map(read_version).collect()
+        keyed(list, key)
+            .fetch_all(&self.readers)
+            .await?
+            .iter()
+            .map(read_version)
+            .collect()
     }
 
     /// Like `versions`, with null for each body.
     pub async fn version_stamps(&self, key: &Key) -> Result<Vec<Version>> {
-        let list = "SELECT version, created_at, created_by, comment, 'null' AS body FROM document_versions
+        let list =
+            "SELECT version, created_at, created_by, comment, 'null' AS body FROM document_versions
                     WHERE kind = $1 AND parent = $2 AND id = $3 ORDER BY version DESC";
-        keyed(list, key).fetch_all(&self.readers).await?.iter().map(read_version).collect()
+        keyed(list, key)
+            .fetch_all(&self.readers)
+            .await?
+            .iter()
+            .map(read_version)
+            .collect()
     }
 
     pub async fn version(&self, key: &Key, number: i64) -> Result<Option<Version>> {
         let one = "SELECT * FROM document_versions WHERE kind = $1 AND parent = $2 AND id = $3 AND version = $4";
-        keyed(one, key).bind(number).fetch_optional(&self.readers).await?.as_ref().map(read_version).transpose()
+        keyed(one, key)
+            .bind(number)
+            .fetch_optional(&self.readers)
+            .await?
+            .as_ref()
+            .map(read_version)
+            .transpose()
     }
 }
 

@@ -15,7 +15,8 @@ use anyhow::{Context, Result, anyhow};
 use futures::future::{join_all, try_join, try_join_all};
 use temporalio_common::worker::WorkerTaskTypes;
 use temporalio_sdk_core::{
-    CoreRuntime, PollerBehavior, RuntimeOptions, Worker as Core, WorkerConfig, WorkerVersioningStrategy,
+    CoreRuntime, PollerBehavior, RuntimeOptions, Worker as Core, WorkerConfig,
+    WorkerVersioningStrategy,
 };
 use tokio_util::sync::CancellationToken;
 
@@ -46,7 +47,11 @@ impl Services {
     /// other store that means a worker with the wrong database, for which runs must wait.
     async fn is_lost(&self, fault: &anyhow::Error) -> bool {
         (fault.is::<Removed>() || fault.is::<NoComponent>())
-            && self.store.note("").await.is_ok_and(|Restored(at)| at.is_some())
+            && self
+                .store
+                .note("")
+                .await
+                .is_ok_and(|Restored(at)| at.is_some())
     }
 }
 
@@ -69,21 +74,38 @@ pub struct Worker {
 
 impl Worker {
     /// `cached_runs` stay in memory between steps. Others are replayed, as all are when it is 0.
-    pub async fn new(temporal: Temporal, services: Services, queues: Queues, cached_runs: usize) -> Result<Self> {
+    pub async fn new(
+        temporal: Temporal,
+        services: Services,
+        queues: Queues,
+        cached_runs: usize,
+    ) -> Result<Self> {
         for queue in &queues.others {
             temporal.foreign_poller(queue).await?.map_or(Ok(()), Err)?;
         }
-        let options = RuntimeOptions::builder().heartbeat_interval(None).build().map_err(|error| anyhow!(error))?;
+        let options = RuntimeOptions::builder()
+            .heartbeat_interval(None)
+            .build()
+            .map_err(|error| anyhow!(error))?;
         let (runtime, main) = (
             CoreRuntime::new_assume_tokio(options)?,
-            config(&temporal.settings.namespace, &temporal.settings.task_queue, cached_runs)?,
+            config(
+                &temporal.settings.namespace,
+                &temporal.settings.task_queue,
+                cached_runs,
+            )?,
         );
-        let start =
-            |config| temporalio_sdk_core::init_worker(&runtime, config, temporal.connection.clone()).map(Arc::new);
+        let start = |config| {
+            temporalio_sdk_core::init_worker(&runtime, config, temporal.connection.clone())
+                .map(Arc::new)
+        };
         let for_activities = |queue: String| {
             let mut config = main.clone();
             (config.task_queue, config.max_cached_workflows) = (queue, 0);
-            (config.task_types.enable_workflows, config.task_types.enable_local_activities) = (false, false);
+            (
+                config.task_types.enable_workflows,
+                config.task_types.enable_local_activities,
+            ) = (false, false);
             start(config)
         };
         let home = Arc::new(Home::beside(&main.task_queue));
@@ -95,26 +117,47 @@ impl Worker {
             .collect::<Result<_>>()?;
         let workflows = queues.workflows.then(|| start(main)).transpose()?;
         if let Some(core) = &workflows {
-            core.validate()
-                .await
-                .with_context(|| format!("Temporal at {} refused the worker", temporal.settings.address))?;
+            core.validate().await.with_context(|| {
+                format!(
+                    "Temporal at {} refused the worker",
+                    temporal.settings.address
+                )
+            })?;
         }
-        Ok(Self { workflows, others, home, temporal, services, cached_runs })
+        Ok(Self {
+            workflows,
+            others,
+            home,
+            temporal,
+            services,
+            cached_runs,
+        })
     }
 
     /// Serves until `shutdown` fires, then finishes the work in hand.
     pub async fn run(self, shutdown: CancellationToken) -> Result<()> {
         let cores = Vec::from_iter(self.workflows.iter().chain(&self.others));
-        let runs = self
-            .workflows
-            .iter()
-            .map(|core| workflow::serve(core.clone(), self.temporal.clone(), self.services.clone(), self.cached_runs));
+        let runs = self.workflows.iter().map(|core| {
+            workflow::serve(
+                core.clone(),
+                self.temporal.clone(),
+                self.services.clone(),
+                self.cached_runs,
+            )
+        });
         let activities = cores.iter().map(|core| {
-            activity::serve(Arc::clone(core), self.temporal.clone(), self.services.clone(), self.home.clone())
+            activity::serve(
+                Arc::clone(core),
+                self.temporal.clone(),
+                self.services.clone(),
+                self.home.clone(),
+            )
         });
         let mut intruder = None;
         let stop = async {
-            intruder = shutdown.run_until_cancelled(self.await_foreign_poller(&cores)).await;
+            intruder = shutdown
+                .run_until_cancelled(self.await_foreign_poller(&cores))
+                .await;
             cores.iter().for_each(|core| core.initiate_shutdown());
             std::future::pending().await
         };
@@ -131,8 +174,10 @@ impl Worker {
     async fn await_foreign_poller(&self, cores: &[&Arc<Core>]) -> anyhow::Error {
         loop {
             tokio::time::sleep(QUEUE_CHECK).await;
-            for queue in
-                cores.iter().map(|core| &core.get_config().task_queue).filter(|queue| **queue != self.home.queue)
+            for queue in cores
+                .iter()
+                .map(|core| &core.get_config().task_queue)
+                .filter(|queue| **queue != self.home.queue)
             {
                 if let Ok(Some(error)) = self.temporal.foreign_poller(queue).await {
                     return error;

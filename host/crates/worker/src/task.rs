@@ -11,12 +11,20 @@ use airlock_store::{AuditEntry, Budget, Ticket, Verdict};
 use serde::{Deserialize, Serialize};
 
 /// The host's own steps: short, and harmless to repeat.
-pub const BOOKKEEPING: Execution = Execution { quick: true, attempts: u32::MAX, timeout: Duration::from_secs(60) };
+pub const BOOKKEEPING: Execution = Execution {
+    quick: true,
+    attempts: u32::MAX,
+    timeout: Duration::from_secs(60),
+};
 
 /// Each retry looks for holders that died without giving their permit back. Those far back in the
 /// queue look less often, or a long queue would keep Temporal busy with nothing else.
 pub fn awaiting_a_permit(ahead: u64) -> Execution {
-    Execution { quick: false, attempts: u32::MAX, timeout: Duration::from_secs(15 + ahead.min(600)) }
+    Execution {
+        quick: false,
+        attempts: u32::MAX,
+        timeout: Duration::from_secs(15 + ahead.min(600)),
+    }
 }
 
 /// The input of every activity.
@@ -97,7 +105,10 @@ pub enum Slot {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Resolved {
-    Run { actor: String, definition: Box<Definition> },
+    Run {
+        actor: String,
+        definition: Box<Definition>,
+    },
     Skip(String),
 }
 
@@ -127,7 +138,9 @@ impl Task {
     /// The activity type that Temporal shows.
     pub fn name(&self) -> &str {
         match self {
-            Self::Call { entry, .. } | Self::Admit { entry, .. } | Self::BuiltIn { entry, .. } => &entry.action,
+            Self::Call { entry, .. } | Self::Admit { entry, .. } | Self::BuiltIn { entry, .. } => {
+                &entry.action
+            }
             Self::Release(_) => "airlock.release",
             Self::Record(_) => "airlock.record",
             Self::JoinQueue(_) => "airlock.join_queue",

@@ -19,14 +19,23 @@ impl Checks<'_> {
     /// Gives the body with its defaults filled in. A problem with a path is one of shape.
     pub fn body(&self, kind: Kind, given: &Value) -> Result<Value, Problem> {
         let body = match kind {
-            Kind::Role => parse_at::<CustomRole>(given).and_then(|role| Ok(role.check().map(|()| json!(role))?))?,
-            Kind::Skill => parse_at::<Skill>(given).and_then(|skill| Ok(skill.check().map(|()| json!(skill))?))?,
+            Kind::Role => parse_at::<CustomRole>(given)
+                .and_then(|role| Ok(role.check().map(|()| json!(role))?))?,
+            Kind::Skill => parse_at::<Skill>(given)
+                .and_then(|skill| Ok(skill.check().map(|()| json!(skill))?))?,
             Kind::Tool => {
                 let tool: Tool = parse_at(given)?;
-                tool.check(&self.0.parameters_of(&tool.cypher).map_err(|reason| format!("`cypher`: {reason}"))?)?;
+                tool.check(
+                    &self
+                        .0
+                        .parameters_of(&tool.cypher)
+                        .map_err(|reason| format!("`cypher`: {reason}"))?,
+                )?;
                 json!(tool)
             }
-            Kind::Toolset | Kind::Skillset | Kind::Workflow | Kind::Report => json!(parse_at::<Set>(given)?),
+            Kind::Toolset | Kind::Skillset | Kind::Workflow | Kind::Report => {
+                json!(parse_at::<Set>(given)?)
+            }
         };
         check_name(body["name"].as_str().unwrap_or_default())?;
         Ok(body)

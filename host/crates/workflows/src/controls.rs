@@ -22,15 +22,23 @@ impl Workflows {
         let (document, Offer(open)) = (self.document(id).await?, self.store.note(id).await?);
         let declines = to.is_none() && open.is_some_and(|(user, _)| user == by.id);
         if document.created_by != by.id && !declines {
-            by.check(Some("users:write"))
-                .map_err(|reason| Refusal::Denied(format!("only its owner offers it, as {reason}")))?;
+            by.check(Some("users:write")).map_err(|reason| {
+                Refusal::Denied(format!("only its owner offers it, as {reason}"))
+            })?;
         }
         if let Some(to) = to
-            && self.store.profile(to).await?.is_none_or(|profile| profile.archived_at.is_some())
+            && self
+                .store
+                .profile(to)
+                .await?
+                .is_none_or(|profile| profile.archived_at.is_some())
         {
             return Err(Refusal::Invalid(format!("there is no active user {to:?}")));
         }
-        Ok(self.store.set_note(id, &Offer(to.map(|to| (to.to_owned(), document.version)))).await?)
+        Ok(self
+            .store
+            .set_note(id, &Offer(to.map(|to| (to.to_owned(), document.version))))
+            .await?)
     }
 
     /// Only for the version that was offered and `seen`, so that nobody slips an edit in under the new owner's rights.
@@ -41,8 +49,15 @@ impl Workflows {
         };
         let mut stored: StoredWorkflow = document.read()?;
         stored.workflow.comment = Some(format!("Taken over from {}", document.created_by));
-        if seen != offered || !self.store.take_over(offered, &change(id, false, &stored), user).await? {
-            return Err(Refusal::Conflict("it has been edited since it was offered; ask for a new offer".into()));
+        if seen != offered
+            || !self
+                .store
+                .take_over(offered, &change(id, false, &stored), user)
+                .await?
+        {
+            return Err(Refusal::Conflict(
+                "it has been edited since it was offered; ask for a new offer".into(),
+            ));
         }
         self.store.set_note(id, &Offer(None)).await?;
         self.sync_soon(vec![id.to_owned()]).await;

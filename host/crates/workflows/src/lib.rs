@@ -54,7 +54,12 @@ pub struct Workflows {
 }
 
 impl Workflows {
-    pub async fn new(catalog: Arc<Catalog>, runs: Runs, store: Store, settings: Settings) -> Result<Arc<Self>> {
+    pub async fn new(
+        catalog: Arc<Catalog>,
+        runs: Runs,
+        store: Store,
+        settings: Settings,
+    ) -> Result<Arc<Self>> {
         let installation = store.installation().await?;
         Ok(Arc::new(Self {
             catalog,
@@ -69,7 +74,10 @@ impl Workflows {
 
     /// What pauses or resumes schedules when it changes.
     async fn conditions(&self) -> Result<(Vec<ServedPlugin>, bool)> {
-        Ok((self.store.served_plugins().await?, self.store.note::<SchedulesPaused>("").await?.0))
+        Ok((
+            self.store.served_plugins().await?,
+            self.store.note::<SchedulesPaused>("").await?.0,
+        ))
     }
 
     /// Never ends. Any number of processes may run it.
@@ -85,9 +93,9 @@ impl Workflows {
         let reconcile = async {
             loop {
                 let conditions = self.conditions().await.ok();
-                self.reconcile_all()
-                    .await
-                    .unwrap_or_else(|error| tracing::warn!("schedules are not reconciled: {error:#}"));
+                self.reconcile_all().await.unwrap_or_else(|error| {
+                    tracing::warn!("schedules are not reconciled: {error:#}")
+                });
                 let due = Instant::now() + self.settings.reconcile_every;
                 while Instant::now() < due && self.conditions().await.ok() == conditions {
                     sleep(PLUGIN_CHECK.min(self.settings.reconcile_every)).await;

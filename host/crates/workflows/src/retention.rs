@@ -6,8 +6,10 @@ use crate::Workflows;
 impl Workflows {
     /// Components are never removed: any history may need its own.
     pub(crate) async fn apply_retention(&self) -> Result<()> {
-        for (remains, age) in [(Remains::Values, self.settings.keep_values), (Remains::Audit, self.settings.keep_audit)]
-        {
+        for (remains, age) in [
+            (Remains::Values, self.settings.keep_values),
+            (Remains::Audit, self.settings.keep_audit),
+        ] {
             let mut removed = 0;
             for root in self.store.quiet_roots(remains, age).await? {
                 if !self.runs.has_open_runs(&root).await? {

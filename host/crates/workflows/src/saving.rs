@@ -30,15 +30,23 @@ impl Workflows {
         if !stored.workflow.trigger_workflows.is_empty() {
             let mut all = self.all().await?;
             // As in Seizu, an ID that names nothing is dropped. A name may be of one that is yet to be saved.
-            let exists = |target: &String| all.iter().any(|(id, other)| [id, &other.workflow.name].contains(&target));
+            let exists = |target: &String| {
+                all.iter()
+                    .any(|(id, other)| [id, &other.workflow.name].contains(&target))
+            };
             let is_id = |target: &String| target.bytes().all(|byte| byte.is_ascii_digit());
-            stored.workflow.trigger_workflows.retain(|target| exists(target) || !is_id(target));
+            stored
+                .workflow
+                .trigger_workflows
+                .retain(|target| exists(target) || !is_id(target));
             all.insert(id.clone(), stored.clone());
             check_triggers(&id, &all).map_err(Refusal::Invalid)?;
         }
         let change = change(&id, is_new, &stored);
         match base {
-            Some(base) if !self.store.save_after(base, &change, user).await? => return Err(outdated()),
+            Some(base) if !self.store.save_after(base, &change, user).await? => {
+                return Err(outdated());
+            }
             None if !self.store.save(&[change], user).await? => return Err(missing(&id)),
             _ => self.sync_soon(vec![id.clone()]).await,
         }
@@ -46,7 +54,12 @@ impl Workflows {
     }
 
     /// Adds a version that differs in nothing else, even while one of its types is missing.
-    pub async fn set_enabled(self: &Arc<Self>, id: &str, enabled: bool, user: &str) -> Result<(), Refusal> {
+    pub async fn set_enabled(
+        self: &Arc<Self>,
+        id: &str,
+        enabled: bool,
+        user: &str,
+    ) -> Result<(), Refusal> {
         let document = self.document(id).await?;
         let mut stored: StoredWorkflow = document.read()?;
         if stored.workflow.enabled == enabled {
@@ -54,7 +67,11 @@ impl Workflows {
         }
         stored.set_enabled(enabled);
         stored.workflow.comment = Some(if enabled { "Resumed" } else { "Paused" }.into());
-        if !self.store.save_switch(&document, &change(id, false, &stored), user).await? {
+        if !self
+            .store
+            .save_switch(&document, &change(id, false, &stored), user)
+            .await?
+        {
             return Err(outdated());
         }
         self.sync_soon(vec![id.to_owned()]).await;
@@ -62,17 +79,19 @@ impl Workflows {
     }
 
     pub async fn document(&self, id: &str) -> Result<Document, Refusal> {
-        self.store.document(&Kind::Workflow.key(id)).await?.ok_or_else(|| missing(id))
+        self.store
+            .document(&Kind::Workflow.key(id))
+            .await?
+            .ok_or_else(|| missing(id))
     }
 
     pub(crate) async fn sync_soon(self: &Arc<Self>, ids: Vec<String>) {
         let workflows = self.clone();
         let syncing = tokio::spawn(async move {
             for id in ids {
-                workflows
-                    .reconcile(&id)
-                    .await
-                    .unwrap_or_else(|error| tracing::warn!(id, "the schedule waits for the next round: {error:#}"));
+                workflows.reconcile(&id).await.unwrap_or_else(|error| {
+                    tracing::warn!(id, "the schedule waits for the next round: {error:#}")
+                });
             }
         });
         tokio::time::timeout(SYNC_PATIENCE, syncing).await.ok();
@@ -104,17 +123,39 @@ fn missing(id: &str) -> Refusal {
 }
 
 pub(crate) fn change(id: &str, is_new: bool, stored: &StoredWorkflow) -> Change {
-    let (name, comment) = (stored.workflow.name.clone(), stored.workflow.comment.clone());
-    Change { key: Kind::Workflow.key(id), is_new, name, body: json!(stored), state: None, comment }
+    let (name, comment) = (
+        stored.workflow.name.clone(),
+        stored.workflow.comment.clone(),
+    );
+    Change {
+        key: Kind::Workflow.key(id),
+        is_new,
+        name,
+        body: json!(stored),
+        state: None,
+        comment,
+    }
 }
 
 /// Refuses a name that fits several workflows, and any way from `start` back to itself.
-pub(crate) fn check_triggers(start: &str, all: &HashMap<String, StoredWorkflow>) -> Result<(), String> {
-    let (mut seen, mut pending) = (HashSet::new(), vec![(start, all[start].workflow.name.clone())]);
+pub(crate) fn check_triggers(
+    start: &str,
+    all: &HashMap<String, StoredWorkflow>,
+) -> Result<(), String> {
+    let (mut seen, mut pending) = (
+        HashSet::new(),
+        vec![(start, all[start].workflow.name.clone())],
+    );
     while let Some((id, way)) = pending.pop() {
         for target in &all[id].workflow.trigger_workflows {
-            let named = || all.iter().filter(|(_, stored)| stored.workflow.name == *target).collect();
-            let found: Vec<_> = all.get_key_value(target).map_or_else(named, |found| vec![found]);
+            let named = || {
+                all.iter()
+                    .filter(|(_, stored)| stored.workflow.name == *target)
+                    .collect()
+            };
+            let found: Vec<_> = all
+                .get_key_value(target)
+                .map_or_else(named, |found| vec![found]);
             if found.len() > 1 && id == start {
                 return Err(format!(
                     "`trigger_workflows`: {} workflows are named {target:?}; give the ID",

@@ -23,7 +23,9 @@ pub async fn run(
 ) -> Result<ExitCode> {
     let client = || Client::new(environment);
     match command {
-        Plugin::Replay(arguments) => return replay::run(&client()?, arguments, parts()?, json).await,
+        Plugin::Replay(arguments) => {
+            return replay::run(&client()?, arguments, parts()?, json).await;
+        }
         Plugin::List => review::list(&client()?, json).await?,
         Plugin::Inspect { file } => review::inspect(&file, parts()?, json).await?,
         Plugin::Approve { name, yes } => review::approve(&client()?, &name, yes, json).await?,
@@ -31,9 +33,11 @@ pub async fn run(
         Plugin::Enable { name } => review::switch(&client()?, &name, "enable", json).await?,
         Plugin::Rollback { name } => review::switch(&client()?, &name, "rollback", json).await?,
         Plugin::New { folder } => new::run(&folder, json)?,
-        Plugin::Build { folder, install, watch } => {
-            build::run(&client()?, &folder, install || watch, watch, json).await?
-        }
+        Plugin::Build {
+            folder,
+            install,
+            watch,
+        } => build::run(&client()?, &folder, install || watch, watch, json).await?,
         Plugin::Keygen { key } => sign::generate(&key, environment, json)?,
         Plugin::Sign { file, key } => sign::sign(&file, &key, environment, json)?,
     }

@@ -14,10 +14,19 @@ const TEMPLATE: [(&str, &str); 3] = [
 ];
 
 pub fn run(folder: &Path, as_json: bool) -> Result<()> {
-    let name = folder.file_name().unwrap_or_default().to_string_lossy().replace('-', "_");
+    let name = folder
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .replace('-', "_");
     check_snake("the plugin name", &name).map_err(|reason| anyhow!(reason))?;
-    let is_empty = std::fs::read_dir(folder).map_or(!folder.exists(), |mut entries| entries.next().is_none());
-    ensure!(is_empty, "{} is there already; choose another name, or remove it", folder.display());
+    let is_empty =
+        std::fs::read_dir(folder).map_or(!folder.exists(), |mut entries| entries.next().is_none());
+    ensure!(
+        is_empty,
+        "{} is there already; choose another name, or remove it",
+        folder.display()
+    );
     for (path, text) in TEMPLATE {
         files::write(&folder.join(path), text.replace("PLUGIN_NAME", &name))?;
     }

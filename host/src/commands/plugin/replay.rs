@@ -45,18 +45,43 @@ struct Player<'a> {
     parts: Parts,
 }
 
-pub async fn run(client: &Client, arguments: Replay, parts: Parts, as_json: bool) -> Result<ExitCode> {
-    let Replay { run, with, export, save, run_id, data } = arguments;
+pub async fn run(
+    client: &Client,
+    arguments: Replay,
+    parts: Parts,
+    as_json: bool,
+) -> Result<ExitCode> {
+    let Replay {
+        run,
+        with,
+        export,
+        save,
+        run_id,
+        data,
+    } = arguments;
     let recording: Recording = match Path::new(&run) {
-        file if file.is_file() => serde_json::from_str(&files::read_text(file, MAX_RECORDING_BYTES)?)
-            .with_context(|| format!("{run} is not a file from `--save`"))?,
-        _ => client.get_with(&["runs", &run, "recording"], &[("run_id", run_id)]).await?,
+        file if file.is_file() => {
+            serde_json::from_str(&files::read_text(file, MAX_RECORDING_BYTES)?)
+                .with_context(|| format!("{run} is not a file from `--save`"))?
+        }
+        _ => {
+            client
+                .get_with(&["runs", &run, "recording"], &[("run_id", run_id)])
+                .await?
+        }
     };
     if let Some(file) = save {
         files::write(&file, serde_json::to_vec(&recording)?)?;
     }
     let cache = Some(data.join("cache")).filter(|cache| cache.is_dir());
-    let (player, original) = (Player { recording: &recording, cache, parts }, Trace::default());
+    let (player, original) = (
+        Player {
+            recording: &recording,
+            cache,
+            parts,
+        },
+        Trace::default(),
+    );
     let (start, mut replayed) = player.play(recording.component()?, &original).await?;
     if let Some(file) = export {
         files::write(&file, format!("{:#}\n", fixture(start, &original)))?;
@@ -74,8 +99,14 @@ pub async fn run(client: &Client, arguments: Replay, parts: Parts, as_json: bool
             new: trace.calls().swap_remove(position),
         });
     }
-    report(as_json, &replayed, |replayed| render(replayed, with.is_some()))?;
-    Ok(if replayed.difference.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    report(as_json, &replayed, |replayed| {
+        render(replayed, with.is_some())
+    })?;
+    Ok(if replayed.difference.is_some() {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
 }
 
 impl Player<'_> {
@@ -87,7 +118,11 @@ impl Player<'_> {
         // An engine of its own too, as one keeps what it has loaded by digest.
         let engine = Engine::new(self.parts.capabilities.clone(), self.cache.clone())?;
         store
-            .add_component(&start.scope.digest, &engine.inspect(component.as_slice().into()).await?, &component)
+            .add_component(
+                &start.scope.digest,
+                &engine.inspect(component.as_slice().into()).await?,
+                &component,
+            )
             .await?;
         let catalog = Catalog::new(
             engine,
@@ -100,20 +135,43 @@ impl Player<'_> {
         let replay = airlock_worker::replay(
             history,
             &self.recording.workflow_id,
-            Services { catalog, store, notifier: None, trace: Some(trace.clone()) },
+            Services {
+                catalog,
+                store,
+                notifier: None,
+                trace: Some(trace.clone()),
+            },
         );
         let Ok(replayed) = tokio::time::timeout(PATIENCE, replay).await else {
             bail!("the replay waits for something that the run never did")
         };
         replayed?;
-        Ok((start, Replayed { steps: trace.steps(), difference: None, events, seconds: began.elapsed().as_secs_f64() }))
+        Ok((
+            start,
+            Replayed {
+                steps: trace.steps(),
+                difference: None,
+                events,
+                seconds: began.elapsed().as_secs_f64(),
+            },
+        ))
     }
 }
 
 fn fixture(start: PluginStart, trace: &Trace) -> Value {
-    let PluginStart { scope, phase, parameters, rows, state, .. } = start;
+    let PluginStart {
+        scope,
+        phase,
+        parameters,
+        rows,
+        state,
+        ..
+    } = start;
     let mut calls = trace.calls();
-    let returned = calls.pop_if(|call| call.action == TracedCall::END).map(|end| end.arguments).unwrap_or_default();
+    let returned = calls
+        .pop_if(|call| call.action == TracedCall::END)
+        .map(|end| end.arguments)
+        .unwrap_or_default();
     json!({
         "parameters": parameters, "rows": rows, "settings": scope.settings, "phase": phase, "repositories": scope.repositories,
         "state": state.map(|[state]| state), "calls": calls, "output": returned["output"],
@@ -124,26 +182,48 @@ fn render(replayed: &Replayed, has_new_code: bool) -> String {
     let (mut lines, mut number) = (Vec::new(), 0);
     for step in &replayed.steps {
         match step {
-            Step::Log { level, message } => lines.push(format!("     {level}: {}", one_line(message))),
-            Step::Call(_) if replayed.difference.as_ref().is_some_and(|difference| difference.call == number + 1) => {
+            Step::Log { level, message } => {
+                lines.push(format!("     {level}: {}", one_line(message)))
+            }
+            Step::Call(_)
+                if replayed
+                    .difference
+                    .as_ref()
+                    .is_some_and(|difference| difference.call == number + 1) =>
+            {
                 break;
             }
             Step::Call(call) => {
                 number += 1;
-                lines.push(format!("{number:3}  [{}] {}", call.phase, shorten(&spelled(call), SHOWN_BYTES)));
-                let result = call
-                    .result
-                    .as_ref()
-                    .map(|result| result.as_ref().map_or_else(ToString::to_string, Value::to_string));
-                lines.extend(result.map(|result| format!("       = {}", one_line(&shorten(&result, SHOWN_BYTES)))));
+                lines.push(format!(
+                    "{number:3}  [{}] {}",
+                    call.phase,
+                    shorten(&spelled(call), SHOWN_BYTES)
+                ));
+                let result = call.result.as_ref().map(|result| {
+                    result
+                        .as_ref()
+                        .map_or_else(ToString::to_string, Value::to_string)
+                });
+                lines.extend(result.map(|result| {
+                    format!("       = {}", one_line(&shorten(&result, SHOWN_BYTES)))
+                }));
             }
         }
     }
     lines.push(match &replayed.difference {
-        Some(Difference { call, recorded, new }) => {
-            let [recorded, new] =
-                around_the_difference([recorded.as_ref().map_or("nothing".into(), spelled), spelled(new)]);
-            format!("The new code differs at call {call}.\n  recorded: {recorded}\n  new:      {new}")
+        Some(Difference {
+            call,
+            recorded,
+            new,
+        }) => {
+            let [recorded, new] = around_the_difference([
+                recorded.as_ref().map_or("nothing".into(), spelled),
+                spelled(new),
+            ]);
+            format!(
+                "The new code differs at call {call}.\n  recorded: {recorded}\n  new:      {new}"
+            )
         }
         None if has_new_code => "The new code makes the same calls, and returns the same.".into(),
         None => "The run replays.".into(),
@@ -157,9 +237,19 @@ fn spelled(call: &TracedCall) -> String {
 
 /// Long arguments are cut so that the place where they part is seen.
 fn around_the_difference(texts: [String; 2]) -> [String; 2] {
-    let same = texts[0].bytes().zip(texts[1].bytes()).take_while(|(one, other)| one == other).count();
-    texts.map(|text| match text.floor_char_boundary(same.saturating_sub(SHOWN_BYTES)) {
-        0 => shorten(&text, 2 * SHOWN_BYTES),
-        from => format!("{} …{}", text.split(' ').next().unwrap_or_default(), shorten(&text[from..], 2 * SHOWN_BYTES)),
-    })
+    let same = texts[0]
+        .bytes()
+        .zip(texts[1].bytes())
+        .take_while(|(one, other)| one == other)
+        .count();
+    texts.map(
+        |text| match text.floor_char_boundary(same.saturating_sub(SHOWN_BYTES)) {
+            0 => shorten(&text, 2 * SHOWN_BYTES),
+            from => format!(
+                "{} …{}",
+                text.split(' ').next().unwrap_or_default(),
+                shorten(&text[from..], 2 * SHOWN_BYTES)
+            ),
+        },
+    )
 }

@@ -22,28 +22,38 @@ pub struct Refusal(pub u16, pub String);
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let body = Json(json!({ "code": self.0, "message": self.1 }));
-        (StatusCode::from_u16(self.0).expect("a status"), [("retry-after", "0")], body).into_response()
+        (
+            StatusCode::from_u16(self.0).expect("a status"),
+            [("retry-after", "0")],
+            body,
+        )
+            .into_response()
     }
 }
 
 pub fn router() -> Router<Shared> {
-    let authorize =
-        async |request: Request, next: Next| match request.headers().get("x-api-key").is_some_and(|key| key == E2B_KEY)
-        {
-            true => Ok(next.run(request).await),
-            false => Err(Refusal(401, "Invalid API key".into())),
-        };
+    let authorize = async |request: Request, next: Next| match request
+        .headers()
+        .get("x-api-key")
+        .is_some_and(|key| key == E2B_KEY)
+    {
+        true => Ok(next.run(request).await),
+        false => Err(Refusal(401, "Invalid API key".into())),
+    };
     Router::new()
         .route("/sandboxes", post(create))
         .route(
             "/v2/sandboxes",
             get(async |State(cloud): State<Shared>| {
-                Json(Vec::from_iter(cloud.lock().running.values().map(|sandbox| detail(sandbox))))
+                Json(Vec::from_iter(
+                    cloud.lock().running.values().map(|sandbox| detail(sandbox)),
+                ))
             }),
         )
         .route(
             "/sandboxes/{id}",
-            get(async |cloud, id| find(cloud, id).map(|sandbox| Json(detail(&sandbox)))).delete(kill),
+            get(async |cloud, id| find(cloud, id).map(|sandbox| Json(detail(&sandbox))))
+                .delete(kill),
         )
         .route(
             "/sandboxes/{id}/connect",
@@ -58,7 +68,12 @@ pub fn router() -> Router<Shared> {
 }
 
 fn find(State(cloud): State<Shared>, Path(id): Path<String>) -> Result<Arc<Sandbox>, Refusal> {
-    cloud.lock().running.get(&id).cloned().ok_or(Refusal(404, format!("sandbox {id} was not found")))
+    cloud
+        .lock()
+        .running
+        .get(&id)
+        .cloned()
+        .ok_or(Refusal(404, format!("sandbox {id} was not found")))
 }
 
 fn summary(sandbox: &Sandbox) -> Value {
@@ -83,11 +98,23 @@ fn detail(sandbox: &Sandbox) -> Value {
         .collect()
 }
 
-async fn create(State(cloud): State<Shared>, Json(mut request): Json<Value>) -> Result<impl IntoResponse, Refusal> {
-    let (mut cloud, template) = (cloud.lock(), request["templateID"].as_str().unwrap_or_default().to_owned());
+async fn create(
+    State(cloud): State<Shared>,
+    Json(mut request): Json<Value>,
+) -> Result<impl IntoResponse, Refusal> {
+    let (mut cloud, template) = (
+        cloud.lock(),
+        request["templateID"]
+            .as_str()
+            .unwrap_or_default()
+            .to_owned(),
+    );
     let home = cloud.templates.get(&template).cloned();
     if cloud.is_full {
-        return Err(Refusal(429, "you have reached the maximum number of concurrent sandboxes".into()));
+        return Err(Refusal(
+            429,
+            "you have reached the maximum number of concurrent sandboxes".into(),
+        ));
     } else if home.is_none() && !OFFICIAL_TEMPLATES.contains(&template.as_str()) {
         return Err(Refusal(404, format!("template '{template}' not found")));
     }
@@ -106,13 +133,24 @@ async fn kill(cloud: State<Shared>, id: Path<String>) -> Result<StatusCode, Refu
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn set_timeout(cloud: State<Shared>, id: Path<String>, Json(asked): Json<Value>) -> Result<StatusCode, Refusal> {
-    let seconds = asked["timeout"].as_u64().unwrap_or_default().min(cloud.lock().plan_seconds.unwrap_or(MAX_SECONDS));
+async fn set_timeout(
+    cloud: State<Shared>,
+    id: Path<String>,
+    Json(asked): Json<Value>,
+) -> Result<StatusCode, Refusal> {
+    let seconds = asked["timeout"]
+        .as_u64()
+        .unwrap_or_default()
+        .min(cloud.lock().plan_seconds.unwrap_or(MAX_SECONDS));
     *find(cloud, id)?.end_at.lock() = chrono::Utc::now() + Duration::from_secs(seconds);
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn set_network(cloud: State<Shared>, id: Path<String>, Json(rules): Json<Value>) -> Result<StatusCode, Refusal> {
+async fn set_network(
+    cloud: State<Shared>,
+    id: Path<String>,
+    Json(rules): Json<Value>,
+) -> Result<StatusCode, Refusal> {
     let sandbox = find(cloud.clone(), id)?;
     *sandbox.is_confined.lock() = rules["denyOut"].is_array();
     cloud.lock().heard.push((sandbox.id.clone(), rules));
@@ -146,9 +184,10 @@ async fn build(
                 .await
                 .expect("nsenter runs");
             if !output.status.success() || step["type"] != "RUN" {
-                return drop(
-                    cloud.lock().builds.insert(name, Some(Err(String::from_utf8_lossy(&output.stderr).into()))),
-                );
+                return drop(cloud.lock().builds.insert(
+                    name,
+                    Some(Err(String::from_utf8_lossy(&output.stderr).into())),
+                ));
             }
         }
         cloud.lock().templates.insert(name.clone(), sandbox.home());
@@ -162,9 +201,16 @@ async fn build_status(
     Path((name, build)): Path<(String, String)>,
 ) -> Result<Json<Value>, Refusal> {
     let mut state = json!({ "templateID": name, "buildID": build, "logs": [], "logEntries": [], "status": "building" });
-    match cloud.lock().builds.get(&name).ok_or(Refusal(404, "there is no such build".into()))? {
+    match cloud
+        .lock()
+        .builds
+        .get(&name)
+        .ok_or(Refusal(404, "there is no such build".into()))?
+    {
         Some(Ok(_)) => state["status"] = "ready".into(),
-        Some(Err(message)) => (state["status"], state["reason"]) = ("error".into(), json!({ "message": message })),
+        Some(Err(message)) => {
+            (state["status"], state["reason"]) = ("error".into(), json!({ "message": message }))
+        }
         None => {}
     }
     Ok(Json(state))

@@ -25,7 +25,12 @@ pub async fn answer(
     head: Parts,
     body: Bytes,
 ) -> Result<Response, Refusal> {
-    let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let header = |name| {
+        head.headers
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
+    };
     let sandbox = cloud
         .lock()
         .running
@@ -36,9 +41,14 @@ pub async fn answer(
         if sandbox.request["network"]["allowPublicTraffic"] == false
             && header("e2b-traffic-access-token") != sandbox.token("traffic")
         {
-            return Err(Refusal(403, "The sandbox is secured with a traffic access token".into()));
+            return Err(Refusal(
+                403,
+                "The sandbox is secured with a traffic access token".into(),
+            ));
         }
-        return forward(&head, header("e2b-sandbox-port"), body).await.map_err(|error| Refusal(502, error.to_string()));
+        return forward(&head, header("e2b-sandbox-port"), body)
+            .await
+            .map_err(|error| Refusal(502, error.to_string()));
     }
     if sandbox.request["secure"] == true && header("x-access-token") != sandbox.token("daemon") {
         return Err(Refusal(401, "unauthorized access".into()));
@@ -47,26 +57,45 @@ pub async fn answer(
     match (head.method.as_str(), head.uri.path()) {
         ("GET", "/health") => Ok(StatusCode::NO_CONTENT.into_response()),
         ("GET", "/files") => {
-            let read = sandbox.command("cat").arg(path).output().await.expect("nsenter runs");
+            let read = sandbox
+                .command("cat")
+                .arg(path)
+                .output()
+                .await
+                .expect("nsenter runs");
             if read.status.success() {
                 Ok(read.stdout.into_response())
             } else {
                 Err(Refusal(404, format!("path '{path}' does not exist")))
             }
         }
-        ("POST", "/files") => {
-            upload(&sandbox, path, header("content-type"), body).await.map_err(|error| Refusal(400, error.to_string()))
-        }
-        ("POST", "/process.Process/Start") if header("content-type") == "application/connect+json" => {
-            let is_whole =
-                body.get(..5) == Some(&[&[0], &(body.len().saturating_sub(5) as u32).to_be_bytes()[..]].concat());
+        ("POST", "/files") => upload(&sandbox, path, header("content-type"), body)
+            .await
+            .map_err(|error| Refusal(400, error.to_string())),
+        ("POST", "/process.Process/Start")
+            if header("content-type") == "application/connect+json" =>
+        {
+            let is_whole = body.get(..5)
+                == Some(
+                    &[
+                        &[0],
+                        &(body.len().saturating_sub(5) as u32).to_be_bytes()[..],
+                    ]
+                    .concat(),
+                );
             let request: Value = is_whole
                 .then(|| serde_json::from_slice(&body[5..]).ok())
                 .flatten()
                 .ok_or(Refusal(400, "a broken envelope".into()))?;
             let mut cloud = cloud.lock();
             cloud.heard.push((sandbox.id.clone(), request.clone()));
-            Ok(start(&sandbox, &request["process"], cloud.cut.is_some_and(|text| request.to_string().contains(text))))
+            Ok(start(
+                &sandbox,
+                &request["process"],
+                cloud
+                    .cut
+                    .is_some_and(|text| request.to_string().contains(text)),
+            ))
         }
         _ => Err(Refusal(404, "not found".into())),
     }
@@ -74,27 +103,56 @@ pub async fn answer(
 
 async fn forward(head: &Parts, port: &str, body: Bytes) -> reqwest::Result<Response> {
     crate::use_ring();
-    let request = reqwest::Client::builder()
-        .no_proxy()
-        .build()?
-        .request(head.method.clone(), format!("http://127.0.0.1:{port}{}", head.uri));
-    let reply = request.headers(head.headers.clone()).body(body).send().await?;
-    Ok((reply.status(), reply.headers().clone(), Body::from_stream(reply.bytes_stream())).into_response())
+    let request = reqwest::Client::builder().no_proxy().build()?.request(
+        head.method.clone(),
+        format!("http://127.0.0.1:{port}{}", head.uri),
+    );
+    let reply = request
+        .headers(head.headers.clone())
+        .body(body)
+        .send()
+        .await?;
+    Ok((
+        reply.status(),
+        reply.headers().clone(),
+        Body::from_stream(reply.bytes_stream()),
+    )
+        .into_response())
 }
 
-async fn upload(sandbox: &Sandbox, path: &str, kind: &str, body: Bytes) -> Result<Response, multer::Error> {
-    let mut form = multer::Multipart::new(stream::iter([Ok::<_, Infallible>(body)]), multer::parse_boundary(kind)?);
-    let field =
-        form.next_field().await?.filter(|field| field.name() == Some("file")).ok_or(multer::Error::IncompleteStream)?;
+async fn upload(
+    sandbox: &Sandbox,
+    path: &str,
+    kind: &str,
+    body: Bytes,
+) -> Result<Response, multer::Error> {
+    let mut form = multer::Multipart::new(
+        stream::iter([Ok::<_, Infallible>(body)]),
+        multer::parse_boundary(kind)?,
+    );
+    let field = form
+        .next_field()
+        .await?
+        .filter(|field| field.name() == Some("file"))
+        .ok_or(multer::Error::IncompleteStream)?;
     let mut writer = sandbox
         .command("sh")
         .args(["-c", r#"mkdir -p "$(dirname "$0")" && cat >"$0""#, path])
         .stdin(Stdio::piped())
         .spawn()
         .expect("nsenter runs");
-    writer.stdin.take().expect("a pipe").write_all(&field.bytes().await?).await.ok();
+    writer
+        .stdin
+        .take()
+        .expect("a pipe")
+        .write_all(&field.bytes().await?)
+        .await
+        .ok();
     writer.wait().await.ok();
-    Ok(Json(json!([{ "name": path.rsplit('/').next(), "type": "file", "path": path }])).into_response())
+    Ok(
+        Json(json!([{ "name": path.rsplit('/').next(), "type": "file", "path": path }]))
+            .into_response(),
+    )
 }
 
 /// What clients ask for in `keepalive-ping-interval`.
@@ -102,30 +160,54 @@ const KEEPALIVE: std::time::Duration = std::time::Duration::from_secs(50);
 
 fn envelope(flags: u8, message: Value) -> Vec<u8> {
     let message = message.to_string();
-    [&[flags][..], &(message.len() as u32).to_be_bytes(), message.as_bytes()].concat()
+    [
+        &[flags][..],
+        &(message.len() as u32).to_be_bytes(),
+        message.as_bytes(),
+    ]
+    .concat()
 }
 
 fn data(name: &'static str, pipe: Option<impl AsyncRead>) -> impl futures::Stream<Item = Value> {
-    ReaderStream::with_capacity(pipe.expect("a pipe"), 32 << 10)
-        .map(move |read| json!({ "data": { name: BASE64_STANDARD.encode(read.unwrap_or_default()) } }))
+    ReaderStream::with_capacity(pipe.expect("a pipe"), 32 << 10).map(
+        move |read| json!({ "data": { name: BASE64_STANDARD.encode(read.unwrap_or_default()) } }),
+    )
 }
 
 /// As on E2B, the process goes on if its stream is dropped, and the stream lasts until its pipes close.
 fn start(sandbox: &Sandbox, process: &Value, is_cut: bool) -> Response {
-    let texts = |name: &str| process[name].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let variables =
-        process["envs"].as_object().into_iter().flatten().filter_map(|(name, value)| Some((name, value.as_str()?)));
+    let texts = |name: &str| {
+        process[name]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+    };
+    let variables = process["envs"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(name, value)| Some((name, value.as_str()?)));
     let mut child = sandbox
         .command(process["cmd"].as_str().unwrap_or_default())
         .args(texts("args"))
         .envs(variables)
         .spawn()
         .expect("nsenter runs");
-    let begun = stream::iter([json!({ "start": { "pid": child.id() } }), json!({ "keepalive": {} })]);
-    let printed = stream::select(data("stdout", child.stdout.take()), data("stderr", child.stderr.take()));
+    let begun = stream::iter([
+        json!({ "start": { "pid": child.id() } }),
+        json!({ "keepalive": {} }),
+    ]);
+    let printed = stream::select(
+        data("stdout", child.stdout.take()),
+        data("stderr", child.stderr.take()),
+    );
     let printed = stream::unfold(Box::pin(printed), |mut printed| async move {
         let next = tokio::time::timeout(KEEPALIVE, printed.next()).await;
-        Some((next.unwrap_or_else(|_| Some(json!({ "keepalive": {} })))?, printed))
+        Some((
+            next.unwrap_or_else(|_| Some(json!({ "keepalive": {} })))?,
+            printed,
+        ))
     });
     let ended = stream::once(async move {
         match child.wait().await.ok().and_then(|status| status.code()) {
@@ -141,6 +223,10 @@ fn start(sandbox: &Sandbox, process: &Value, is_cut: bool) -> Response {
         .chain(ended)
         .map(|event| envelope(0, json!({ "event": event })))
         .chain(stream::iter([envelope(2, json!({}))]));
-    let body = Body::from_stream(events.take(if is_cut { 3 } else { usize::MAX }).map(Ok::<_, Infallible>));
+    let body = Body::from_stream(
+        events
+            .take(if is_cut { 3 } else { usize::MAX })
+            .map(Ok::<_, Infallible>),
+    );
     ([("content-type", "application/connect+json")], body).into_response()
 }

@@ -48,7 +48,9 @@ impl Cloud {
     }
 
     pub fn expire_all(&mut self) {
-        std::mem::take(&mut self.running).values().for_each(|sandbox| sandbox.kill());
+        std::mem::take(&mut self.running)
+            .values()
+            .for_each(|sandbox| sandbox.kill());
     }
 }
 
@@ -72,7 +74,11 @@ impl E2bStandIn {
             }
         });
         Self {
-            server: Loopback::serve(|_| control::router().fallback(daemon::answer).with_state(cloud.clone())),
+            server: Loopback::serve(|_| {
+                control::router()
+                    .fallback(daemon::answer)
+                    .with_state(cloud.clone())
+            }),
             cloud,
         }
     }

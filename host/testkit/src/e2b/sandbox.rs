@@ -36,7 +36,9 @@ pub struct Sandbox {
 impl Sandbox {
     pub fn new(cloud: &Cloud, id: String, request: Value, home: Option<&Path>) -> Self {
         let folder = tempfile::tempdir().expect("a folder");
-        ["home", "tmp"].iter().for_each(|name| std::fs::create_dir(folder.path().join(name)).expect("a folder"));
+        ["home", "tmp"]
+            .iter()
+            .for_each(|name| std::fs::create_dir(folder.path().join(name)).expect("a folder"));
         if let Some(home) = home {
             assert!(
                 Command::new("cp")
@@ -51,7 +53,9 @@ impl Sandbox {
         let mut command = Command::new("sh");
         command.args(["-c", r#"exec "$@" 3>&1"#, "sh"]);
         command.arg(
-            Some(crate::repository().join(".tools/bin/bwrap")).filter(|own| own.exists()).unwrap_or("bwrap".into()),
+            Some(crate::repository().join(".tools/bin/bwrap"))
+                .filter(|own| own.exists())
+                .unwrap_or("bwrap".into()),
         );
         command.args([
             "--unshare-user",
@@ -67,32 +71,64 @@ impl Sandbox {
             "3",
         ]);
         command.args(
-            ["/dev/null", "/dev/zero", "/dev/urandom", "/dev/ptmx", "/dev/pts"]
-                .iter()
-                .flat_map(|device| ["--dev-bind", device, device]),
+            [
+                "/dev/null",
+                "/dev/zero",
+                "/dev/urandom",
+                "/dev/ptmx",
+                "/dev/pts",
+            ]
+            .iter()
+            .flat_map(|device| ["--dev-bind", device, device]),
         );
-        command.args(["--symlink", "/proc/self/fd", "/dev/fd", "--bind"]).arg(folder.path().join("tmp")).arg("/tmp");
-        command.arg("--bind").arg(folder.path().join("home")).arg("/home/user");
-        for path in SYSTEM.iter().map(PathBuf::from).chain(cloud.toolchains.iter().cloned()) {
+        command
+            .args(["--symlink", "/proc/self/fd", "/dev/fd", "--bind"])
+            .arg(folder.path().join("tmp"))
+            .arg("/tmp");
+        command
+            .arg("--bind")
+            .arg(folder.path().join("home"))
+            .arg("/home/user");
+        for path in SYSTEM
+            .iter()
+            .map(PathBuf::from)
+            .chain(cloud.toolchains.iter().cloned())
+        {
             command.arg("--ro-bind-try").args([&path, &path]);
         }
         command
             .args(["sh", "-c", "echo ready; read -r _"])
             .env_clear()
             .env("PATH", std::env::var_os("PATH").unwrap_or_default());
-        let mut holder = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("bubblewrap starts");
-        let lines = BufReader::new(holder.stdout.take().expect("a pipe")).lines().map_while(Result::ok);
-        let info: Value =
-            String::from_iter(lines.take_while(|line| line != "ready")).parse().expect("bubblewrap's report");
+        let mut holder = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("bubblewrap starts");
+        let lines = BufReader::new(holder.stdout.take().expect("a pipe"))
+            .lines()
+            .map_while(Result::ok);
+        let info: Value = String::from_iter(lines.take_while(|line| line != "ready"))
+            .parse()
+            .expect("bubblewrap's report");
 
-        let own = cloud.toolchains.iter().map(|path| format!("{0}/bin:{0}/node_modules/.bin:", path.display()));
+        let own = cloud
+            .toolchains
+            .iter()
+            .map(|path| format!("{0}/bin:{0}/node_modules/.bin:", path.display()));
         let usual = [
-            ("PATH", String::from_iter(own) + "/usr/local/bin:/usr/bin:/bin"),
+            (
+                "PATH",
+                String::from_iter(own) + "/usr/local/bin:/usr/bin:/bin",
+            ),
             ("HOME", "/home/user".into()),
             ("PROXY_ADDRESS", "127.0.0.1".into()),
         ];
         Self {
-            end_at: Mutex::new(Utc::now() + std::time::Duration::from_secs(request["timeout"].as_u64().unwrap_or(15))),
+            end_at: Mutex::new(
+                Utc::now()
+                    + std::time::Duration::from_secs(request["timeout"].as_u64().unwrap_or(15)),
+            ),
             is_confined: Mutex::new(request["network"]["denyOut"].is_array()),
             variables: usual
                 .map(|(name, value)| (name.into(), value))

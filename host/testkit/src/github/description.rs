@@ -9,7 +9,8 @@ use serde_json::{Map, Value, json};
 
 static DESCRIPTION: LazyLock<Value> = LazyLock::new(|| {
     let text = std::fs::read(crate::repository().join(".tools/github/api.github.com.json"));
-    serde_json::from_slice(&text.expect("GitHub's description is there; run `make test-tools`")).expect("it is JSON")
+    serde_json::from_slice(&text.expect("GitHub's description is there; run `make test-tools`"))
+        .expect("it is JSON")
 });
 
 pub fn load() {
@@ -25,19 +26,37 @@ pub struct Operation {
 impl Operation {
     pub fn new(route: &'static str) -> Result<Self, String> {
         let (method, path) = route.split_once(' ').expect("a method and a path");
-        let described = DESCRIPTION["paths"][path].get(method.to_lowercase()).ok_or(format!("there is no {route}"))?;
+        let described = DESCRIPTION["paths"][path]
+            .get(method.to_lowercase())
+            .ok_or(format!("there is no {route}"))?;
         Ok(Self { route, described })
     }
 
-    pub fn check_request(&self, query: &HashMap<String, String>, body: &Value) -> Result<(), String> {
+    pub fn check_request(
+        &self,
+        query: &HashMap<String, String>,
+        body: &Value,
+    ) -> Result<(), String> {
         let declared = Vec::from_iter(
-            self.described["parameters"].as_array().into_iter().flatten().map(|parameter| &resolve(parameter)["name"]),
+            self.described["parameters"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|parameter| &resolve(parameter)["name"]),
         );
-        if let Some(unknown) = query.keys().find(|name| !declared.iter().any(|declared| declared == name)) {
+        if let Some(unknown) = query
+            .keys()
+            .find(|name| !declared.iter().any(|declared| declared == name))
+        {
             return Err(format!("{} takes no `{unknown}`", self.route));
         }
-        match self.described.pointer("/requestBody/content/application~1json/schema") {
-            Some(schema) => complete(schema, body.clone()).and_then(|_| self.validate(0, schema, body)),
+        match self
+            .described
+            .pointer("/requestBody/content/application~1json/schema")
+        {
+            Some(schema) => {
+                complete(schema, body.clone()).and_then(|_| self.validate(0, schema, body))
+            }
             None if body.is_null() => Ok(()),
             None => Err(format!("{} takes no body", self.route)),
         }
@@ -48,8 +67,11 @@ impl Operation {
         let described = self.described["responses"]
             .get(status.to_string())
             .ok_or(format!("{} never answers {status}", self.route))?;
-        let Some(schema) = resolve(described).pointer("/content/application~1json/schema") else { return Ok(reply) };
-        let reply = complete(schema, reply).map_err(|reason| format!("{}: {reason}", self.route))?;
+        let Some(schema) = resolve(described).pointer("/content/application~1json/schema") else {
+            return Ok(reply);
+        };
+        let reply =
+            complete(schema, reply).map_err(|reason| format!("{}: {reason}", self.route))?;
         self.validate(status, schema, &reply).map(|()| reply)
     }
 
@@ -64,13 +86,21 @@ impl Operation {
                     .expect("a schema"),
             )
         };
-        let validator = VALIDATORS.lock().entry((self.route, status)).or_insert_with(compile).clone();
-        validator.validate(value).map_err(|error| format!("{} at {}: {error}", self.route, error.instance_path()))
+        let validator = VALIDATORS
+            .lock()
+            .entry((self.route, status))
+            .or_insert_with(compile)
+            .clone();
+        validator
+            .validate(value)
+            .map_err(|error| format!("{} at {}: {error}", self.route, error.instance_path()))
     }
 }
 
 fn resolve(value: &Value) -> &Value {
-    value["$ref"].as_str().map_or(value, |pointer| resolve(DESCRIPTION.pointer(&pointer[1..]).expect("a target")))
+    value["$ref"].as_str().map_or(value, |pointer| {
+        resolve(DESCRIPTION.pointer(&pointer[1..]).expect("a target"))
+    })
 }
 
 /// With references put in place, and OpenAPI's `nullable` spelled out.
@@ -99,12 +129,19 @@ fn complete(schema: &Value, value: Value) -> Result<Value, String> {
     let schema = resolve(schema);
     match value {
         Value::Object(_) if schema["oneOf"].is_array() => complete(&schema["oneOf"][0], value),
-        Value::Array(items) => items.into_iter().map(|item| complete(&schema["items"], item)).collect(),
+        Value::Array(items) => items
+            .into_iter()
+            .map(|item| complete(&schema["items"], item))
+            .collect(),
         Value::Object(given) if schema["properties"].is_object() => {
             let mut fields = required_fields(schema);
             for (name, value) in given {
-                let value =
-                    complete(schema["properties"].get(&name).ok_or(format!("`{name}` is not described"))?, value)?;
+                let value = complete(
+                    schema["properties"]
+                        .get(&name)
+                        .ok_or(format!("`{name}` is not described"))?,
+                    value,
+                )?;
                 fields.insert(name, value);
             }
             Ok(fields.into())
@@ -114,8 +151,19 @@ fn complete(schema: &Value, value: Value) -> Result<Value, String> {
 }
 
 fn required_fields(schema: &Value) -> Map<String, Value> {
-    let names = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    names.map(|name| (name.to_owned(), placeholder(resolve(&schema["properties"][name])))).collect()
+    let names = schema["required"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
+    names
+        .map(|name| {
+            (
+                name.to_owned(),
+                placeholder(resolve(&schema["properties"][name])),
+            )
+        })
+        .collect()
 }
 
 fn placeholder(schema: &Value) -> Value {

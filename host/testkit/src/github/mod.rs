@@ -50,6 +50,9 @@ impl GitHubStandIn {
 impl Drop for GitHubStandIn {
     fn drop(&mut self) {
         let violations = std::mem::take(&mut self.world().violations);
-        assert!(violations.is_empty() || std::thread::panicking(), "GitHub's description was broken: {violations:#?}");
+        assert!(
+            violations.is_empty() || std::thread::panicking(),
+            "GitHub's description was broken: {violations:#?}"
+        );
     }
 }

@@ -18,7 +18,10 @@ exit 0"#;
 /// Gives what it printed, if it succeeded.
 fn shell(folder: &Path, script: &str, arguments: &[&str]) -> Option<String> {
     let person = ["AUTHOR", "COMMITTER"].into_iter().flat_map(|role| {
-        [(format!("GIT_{role}_NAME"), "maintainer"), (format!("GIT_{role}_EMAIL"), "maintainer@example.com")]
+        [
+            (format!("GIT_{role}_NAME"), "maintainer"),
+            (format!("GIT_{role}_EMAIL"), "maintainer@example.com"),
+        ]
     });
     let mut command = Command::new("sh");
     command
@@ -27,23 +30,41 @@ fn shell(folder: &Path, script: &str, arguments: &[&str]) -> Option<String> {
         .current_dir(folder)
         .envs(person)
         .env("GIT_CONFIG_GLOBAL", "/dev/null");
-    let output = command.output().ok().filter(|output| output.status.success())?;
-    Some(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
+    let output = command
+        .output()
+        .ok()
+        .filter(|output| output.status.success())?;
+    Some(
+        String::from_utf8_lossy(&output.stdout)
+            .trim_end()
+            .to_owned(),
+    )
 }
 
 impl World {
     pub(super) fn path(&self, repository: &str) -> PathBuf {
-        self.folder.path().join(format!("{}.git", repository.to_ascii_lowercase()))
+        self.folder
+            .path()
+            .join(format!("{}.git", repository.to_ascii_lowercase()))
     }
 
     /// Its branch `main` holds the files that `script` makes.
     pub fn add_repository(&self, repository: &str, script: &str) {
         let path = self.path(repository);
         let init = r#"git init -q --bare -b main "$1""#;
-        shell(self.folder.path(), init, &[&path.to_string_lossy()]).expect("git makes a repository");
-        self.commit(repository, "main", &format!("echo '# Made up' >README.md\n{script}"));
-        shell(&path, r#"printf %s "$1" >hooks/pre-receive; chmod +x hooks/pre-receive"#, &[PRE_RECEIVE])
-            .expect("a hook");
+        shell(self.folder.path(), init, &[&path.to_string_lossy()])
+            .expect("git makes a repository");
+        self.commit(
+            repository,
+            "main",
+            &format!("echo '# Made up' >README.md\n{script}"),
+        );
+        shell(
+            &path,
+            r#"printf %s "$1" >hooks/pre-receive; chmod +x hooks/pre-receive"#,
+            &[PRE_RECEIVE],
+        )
+        .expect("a hook");
     }
 
     /// A person's commit of what `script` changes. A new branch starts from `main`.
@@ -51,8 +72,12 @@ impl World {
         let steps = r#"git clone -q "$1" .; git checkout -q "$2" || git checkout -qb "$2"; sh -ec "$3"
             git add -A; git commit -q --allow-empty -m "A maintainer's change"; git push -q origin "$2""#;
         let folder = tempfile::tempdir().expect("a folder");
-        shell(folder.path(), steps, &[&self.path(repository).to_string_lossy(), branch, script])
-            .expect("the commit is pushed");
+        shell(
+            folder.path(),
+            steps,
+            &[&self.path(repository).to_string_lossy(), branch, script],
+        )
+        .expect("the commit is pushed");
     }
 
     pub fn git(&self, repository: &str, arguments: &[&str]) -> Option<String> {
@@ -68,25 +93,52 @@ impl World {
     }
 
     pub(super) fn head(&self, repository: &str, branch: &str) -> Option<String> {
-        self.git(repository, &["rev-parse", "--verify", &format!("refs/heads/{branch}")])
+        self.git(
+            repository,
+            &["rev-parse", "--verify", &format!("refs/heads/{branch}")],
+        )
     }
 
     /// Gives its name, which has a number if the owner has another repository of that name.
     pub(super) fn fork(&mut self, parent: &str, owner: &str) -> String {
-        let existing = self.forks.iter().find(|(name, (of, _))| of == parent && name.starts_with(&format!("{owner}/")));
+        let existing = self
+            .forks
+            .iter()
+            .find(|(name, (of, _))| of == parent && name.starts_with(&format!("{owner}/")));
         if let Some((name, _)) = existing {
             return name.clone();
         }
         let plain = format!("{owner}/{}", parent.split_once('/').expect("owner/name").1);
-        let name = if self.path(&plain).exists() { plain + "-1" } else { plain };
-        self.git(parent, &["clone", "-q", "--bare", "--shared", ".", &self.path(&name).to_string_lossy()])
-            .expect("git clones");
-        self.forks.insert(name.clone(), (parent.to_owned(), Instant::now() + TIME_TO_FORK));
+        let name = if self.path(&plain).exists() {
+            plain + "-1"
+        } else {
+            plain
+        };
+        self.git(
+            parent,
+            &[
+                "clone",
+                "-q",
+                "--bare",
+                "--shared",
+                ".",
+                &self.path(&name).to_string_lossy(),
+            ],
+        )
+        .expect("git clones");
+        self.forks.insert(
+            name.clone(),
+            (parent.to_owned(), Instant::now() + TIME_TO_FORK),
+        );
         name
     }
 
     pub(super) fn is_ready(&self, repository: &str) -> bool {
-        self.path(repository).exists() && self.forks.get(repository).is_none_or(|(_, ready)| *ready <= Instant::now())
+        self.path(repository).exists()
+            && self
+                .forks
+                .get(repository)
+                .is_none_or(|(_, ready)| *ready <= Instant::now())
     }
 
     /// The commits of a branch that the base lacks, oldest first: ID, author, committer and message.
@@ -97,8 +149,25 @@ impl World {
         head_repository: &str,
         branch: &str,
     ) -> Option<Vec<Vec<String>>> {
-        let range = format!("{}..{}", self.head(repository, base)?, self.head(head_repository, branch)?);
-        let log = self.git(head_repository, &["log", "-z", "--reverse", "--format=%H%n%ae%n%ce%n%B", &range])?;
-        Some(log.split_terminator('\0').map(|commit| commit.splitn(4, '\n').map(str::to_owned).collect()).collect())
+        let range = format!(
+            "{}..{}",
+            self.head(repository, base)?,
+            self.head(head_repository, branch)?
+        );
+        let log = self.git(
+            head_repository,
+            &[
+                "log",
+                "-z",
+                "--reverse",
+                "--format=%H%n%ae%n%ce%n%B",
+                &range,
+            ],
+        )?;
+        Some(
+            log.split_terminator('\0')
+                .map(|commit| commit.splitn(4, '\n').map(str::to_owned).collect())
+                .collect(),
+        )
     }
 }

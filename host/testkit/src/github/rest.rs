@@ -21,35 +21,129 @@ type Route = (&'static str, &'static str, fn(&mut World, &Asked) -> Served);
 const MISSING: (u16, &str) = (404, "Not Found");
 
 pub const ROUTES: &[Route] = &[
-    ("GET /user", "metadata=read", |_, _| Ok((200, json!({ "login": "bot", "business_plus": false })))),
-    ("GET /app", "app", |_, _| Ok((200, json!({ "name": "An App" })))),
-    ("GET /repos/{owner}/{repo}/installation", "app", |_, _| Ok((200, json!({ "id": 42 })))),
-    ("GET /orgs/{org}/installation", "app", |_, _| Ok((200, json!({ "id": 42 })))),
-    ("POST /app/installations/{installation_id}/access_tokens", "app", mint),
-    ("GET /repos/{owner}/{repo}", "metadata=read", |world, asked| Ok((200, repository(world, &asked.repository)))),
-    ("GET /repos/{owner}/{repo}/forks", "metadata=read", forks),
-    ("POST /repos/{owner}/{repo}/forks", "administration=write", fork),
-    ("POST /repos/{owner}/{repo}/merge-upstream", "contents=write", sync),
-    ("GET /repos/{owner}/{repo}/git/ref/{ref}", "contents=read", reference),
-    ("GET /repos/{owner}/{repo}/git/matching-refs/{ref}", "contents=read", matching_references),
-    ("DELETE /repos/{owner}/{repo}/git/refs/{ref}", "contents=write", delete_reference),
-    ("GET /repos/{owner}/{repo}/git/commits/{commit_sha}", "contents=read", commit),
-    ("GET /repos/{owner}/{repo}/compare/{basehead}", "contents=read", compare),
-    ("GET /repos/{owner}/{repo}/pulls", "pull_requests=read", pulls),
-    ("POST /repos/{owner}/{repo}/pulls", "pull_requests=write", open_pull),
-    ("GET /repos/{owner}/{repo}/pulls/{pull_number}", "pull_requests=read", |world, asked| {
-        Ok((200, pull(world, index(world, asked)?)))
+    ("GET /user", "metadata=read", |_, _| {
+        Ok((200, json!({ "login": "bot", "business_plus": false })))
     }),
-    ("PATCH /repos/{owner}/{repo}/pulls/{pull_number}", "pull_requests=write", update_pull),
-    ("GET /repos/{owner}/{repo}/issues/{issue_number}/comments", "pull_requests=read", comments),
-    ("POST /repos/{owner}/{repo}/issues/{issue_number}/comments", "issues=write", add_comment),
-    ("GET /repos/{owner}/{repo}/commits/{ref}/check-runs", "checks=read", check_runs),
-    ("GET /repos/{owner}/{repo}/commits/{ref}/status", "statuses=read", status),
-    ("GET /repos/{owner}/{repo}/check-runs/{check_run_id}", "checks=read", check_run),
-    ("GET /repos/{owner}/{repo}/check-runs/{check_run_id}/annotations", "checks=read", annotations),
-    ("GET /repos/{owner}/{repo}/actions/jobs/{job_id}/logs", "actions=read", |_, _| Ok((302, Value::Null))),
-    ("GET /repos/{owner}/{repo}/dependabot/alerts", "vulnerability_alerts=read", alerts),
-    ("GET /orgs/{org}/dependabot/alerts", "vulnerability_alerts=read", alerts),
+    ("GET /app", "app", |_, _| {
+        Ok((200, json!({ "name": "An App" })))
+    }),
+    ("GET /repos/{owner}/{repo}/installation", "app", |_, _| {
+        Ok((200, json!({ "id": 42 })))
+    }),
+    ("GET /orgs/{org}/installation", "app", |_, _| {
+        Ok((200, json!({ "id": 42 })))
+    }),
+    (
+        "POST /app/installations/{installation_id}/access_tokens",
+        "app",
+        mint,
+    ),
+    (
+        "GET /repos/{owner}/{repo}",
+        "metadata=read",
+        |world, asked| Ok((200, repository(world, &asked.repository))),
+    ),
+    ("GET /repos/{owner}/{repo}/forks", "metadata=read", forks),
+    (
+        "POST /repos/{owner}/{repo}/forks",
+        "administration=write",
+        fork,
+    ),
+    (
+        "POST /repos/{owner}/{repo}/merge-upstream",
+        "contents=write",
+        sync,
+    ),
+    (
+        "GET /repos/{owner}/{repo}/git/ref/{ref}",
+        "contents=read",
+        reference,
+    ),
+    (
+        "GET /repos/{owner}/{repo}/git/matching-refs/{ref}",
+        "contents=read",
+        matching_references,
+    ),
+    (
+        "DELETE /repos/{owner}/{repo}/git/refs/{ref}",
+        "contents=write",
+        delete_reference,
+    ),
+    (
+        "GET /repos/{owner}/{repo}/git/commits/{commit_sha}",
+        "contents=read",
+        commit,
+    ),
+    (
+        "GET /repos/{owner}/{repo}/compare/{basehead}",
+        "contents=read",
+        compare,
+    ),
+    (
+        "GET /repos/{owner}/{repo}/pulls",
+        "pull_requests=read",
+        pulls,
+    ),
+    (
+        "POST /repos/{owner}/{repo}/pulls",
+        "pull_requests=write",
+        open_pull,
+    ),
+    (
+        "GET /repos/{owner}/{repo}/pulls/{pull_number}",
+        "pull_requests=read",
+        |world, asked| Ok((200, pull(world, index(world, asked)?))),
+    ),
+    (
+        "PATCH /repos/{owner}/{repo}/pulls/{pull_number}",
+        "pull_requests=write",
+        update_pull,
+    ),
+    (
+        "GET /repos/{owner}/{repo}/issues/{issue_number}/comments",
+        "pull_requests=read",
+        comments,
+    ),
+    (
+        "POST /repos/{owner}/{repo}/issues/{issue_number}/comments",
+        "issues=write",
+        add_comment,
+    ),
+    (
+        "GET /repos/{owner}/{repo}/commits/{ref}/check-runs",
+        "checks=read",
+        check_runs,
+    ),
+    (
+        "GET /repos/{owner}/{repo}/commits/{ref}/status",
+        "statuses=read",
+        status,
+    ),
+    (
+        "GET /repos/{owner}/{repo}/check-runs/{check_run_id}",
+        "checks=read",
+        check_run,
+    ),
+    (
+        "GET /repos/{owner}/{repo}/check-runs/{check_run_id}/annotations",
+        "checks=read",
+        annotations,
+    ),
+    (
+        "GET /repos/{owner}/{repo}/actions/jobs/{job_id}/logs",
+        "actions=read",
+        |_, _| Ok((302, Value::Null)),
+    ),
+    (
+        "GET /repos/{owner}/{repo}/dependabot/alerts",
+        "vulnerability_alerts=read",
+        alerts,
+    ),
+    (
+        "GET /orgs/{org}/dependabot/alerts",
+        "vulnerability_alerts=read",
+        alerts,
+    ),
 ];
 
 fn text(value: &Value) -> String {
@@ -58,7 +152,10 @@ fn text(value: &Value) -> String {
 
 fn mint(world: &mut World, asked: &Asked) -> Served {
     let token = format!("{MINTED_PREFIX}{:08}", world.minted.len());
-    world.minted.insert(token.clone(), asked.body["repositories"][0].as_str().map(str::to_owned));
+    world.minted.insert(
+        token.clone(),
+        asked.body["repositories"][0].as_str().map(str::to_owned),
+    );
     Ok((201, json!({ "token": token })))
 }
 
@@ -83,14 +180,26 @@ fn forks(world: &mut World, asked: &Asked) -> Served {
 }
 
 fn fork(world: &mut World, asked: &Asked) -> Served {
-    let name = world.fork(&asked.repository, asked.body["organization"].as_str().unwrap_or("bot"));
+    let name = world.fork(
+        &asked.repository,
+        asked.body["organization"].as_str().unwrap_or("bot"),
+    );
     Ok((202, repository(world, &name)))
 }
 
 fn sync(world: &mut World, asked: &Asked) -> Served {
-    let (parent, branch) =
-        (&world.forks.get(&asked.repository).ok_or((422, "It is no fork"))?.0, text(&asked.body["branch"]));
-    let (source, refspec) = (world.path(parent).display().to_string(), format!("{branch}:{branch}"));
+    let (parent, branch) = (
+        &world
+            .forks
+            .get(&asked.repository)
+            .ok_or((422, "It is no fork"))?
+            .0,
+        text(&asked.body["branch"]),
+    );
+    let (source, refspec) = (
+        world.path(parent).display().to_string(),
+        format!("{branch}:{branch}"),
+    );
     world
         .git(&asked.repository, &["fetch", "-q", &source, &refspec])
         .map(|_| (200, json!({})))
@@ -101,28 +210,44 @@ fn reference(world: &mut World, asked: &Asked) -> Served {
     if !world.is_ready(&asked.repository) {
         return Err((409, "Git Repository is empty."));
     }
-    let commit = world.head(&asked.repository, asked.value.trim_start_matches("heads/")).ok_or(MISSING)?;
+    let commit = world
+        .head(&asked.repository, asked.value.trim_start_matches("heads/"))
+        .ok_or(MISSING)?;
     Ok((200, json!({ "object": { "sha": commit } })))
 }
 
 fn matching_references(world: &mut World, asked: &Asked) -> Served {
-    let listed = world.git(&asked.repository, &["show-ref"]).unwrap_or_default();
+    let listed = world
+        .git(&asked.repository, &["show-ref"])
+        .unwrap_or_default();
     let matching = listed
         .lines()
         .filter_map(|line| line.split_once(' '))
         .filter(|(_, name)| name.starts_with(&format!("refs/{}", asked.value)));
-    Ok((200, matching.map(|(commit, name)| json!({ "ref": name, "object": { "sha": commit } })).collect()))
+    Ok((
+        200,
+        matching
+            .map(|(commit, name)| json!({ "ref": name, "object": { "sha": commit } }))
+            .collect(),
+    ))
 }
 
 fn delete_reference(world: &mut World, asked: &Asked) -> Served {
-    let deleted = world.git(&asked.repository, &["branch", "-D", asked.value.trim_start_matches("heads/")]);
-    deleted.map(|_| (204, Value::Null)).ok_or((422, "Reference does not exist"))
+    let deleted = world.git(
+        &asked.repository,
+        &["branch", "-D", asked.value.trim_start_matches("heads/")],
+    );
+    deleted
+        .map(|_| (204, Value::Null))
+        .ok_or((422, "Reference does not exist"))
 }
 
 fn commit(world: &mut World, asked: &Asked) -> Served {
     // A pull request's commits can be read in its repository, even if they come from a fork.
     let mut homes = [&asked.repository].into_iter().chain(world.forks.keys());
-    let date = homes.find_map(|home| world.git(home, &["log", "-1", "--format=%cI", &asked.value])).ok_or(MISSING)?;
+    let date = homes
+        .find_map(|home| world.git(home, &["log", "-1", "--format=%cI", &asked.value]))
+        .ok_or(MISSING)?;
     Ok((200, json!({ "committer": { "date": date } })))
 }
 
@@ -133,7 +258,12 @@ fn locate(world: &World, repository: &str, head: &str) -> (String, String) {
             && head.starts_with(&format!("{}:", name.split('/').next().unwrap_or_default()))
     };
     (
-        world.forks.keys().find(owned_by).map_or(repository, String::as_str).to_owned(),
+        world
+            .forks
+            .keys()
+            .find(owned_by)
+            .map_or(repository, String::as_str)
+            .to_owned(),
         head.rsplit(':').next().unwrap_or_default().to_owned(),
     )
 }
@@ -150,17 +280,44 @@ fn compare(world: &mut World, asked: &Asked) -> Served {
 
 /// A pull request's number is its place among all of them, from 1.
 fn index(world: &World, asked: &Asked) -> Result<usize, (u16, &'static str)> {
-    let index = asked.value.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-    index.filter(|index| world.pulls.get(*index).is_some_and(|pull| pull.repository == asked.repository)).ok_or(MISSING)
+    let index = asked
+        .value
+        .parse::<usize>()
+        .ok()
+        .and_then(|number| number.checked_sub(1));
+    index
+        .filter(|index| {
+            world
+                .pulls
+                .get(*index)
+                .is_some_and(|pull| pull.repository == asked.repository)
+        })
+        .ok_or(MISSING)
 }
 
 fn label(pull: &Pull) -> String {
-    format!("{}:{}", pull.head_repository.split('/').next().unwrap_or_default(), pull.branch)
+    format!(
+        "{}:{}",
+        pull.head_repository.split('/').next().unwrap_or_default(),
+        pull.branch
+    )
 }
 
 fn pull(world: &World, index: usize) -> Value {
-    let Pull { repository, head_repository, branch, base, title, body, state, .. } = &world.pulls[index];
-    let (label, commit) = (label(&world.pulls[index]), world.head(head_repository, branch).unwrap_or_default());
+    let Pull {
+        repository,
+        head_repository,
+        branch,
+        base,
+        title,
+        body,
+        state,
+        ..
+    } = &world.pulls[index];
+    let (label, commit) = (
+        label(&world.pulls[index]),
+        world.head(head_repository, branch).unwrap_or_default(),
+    );
     json!({
         "number": index + 1,
         "html_url": format!("{}/{repository}/pull/{}", world.url, index + 1),
@@ -176,8 +333,12 @@ fn pull(world: &World, index: usize) -> Value {
 fn pulls(world: &mut World, asked: &Asked) -> Served {
     let fits = |pull: &Pull| {
         pull.repository == asked.repository
-            && (pull.state == "open" || asked.query.get("state").is_some_and(|state| state == "all"))
-            && asked.query.get("head").is_none_or(|wanted| wanted.eq_ignore_ascii_case(&label(pull)))
+            && (pull.state == "open"
+                || asked.query.get("state").is_some_and(|state| state == "all"))
+            && asked
+                .query
+                .get("head")
+                .is_none_or(|wanted| wanted.eq_ignore_ascii_case(&label(pull)))
     };
     Ok((
         200,
@@ -190,16 +351,21 @@ fn pulls(world: &mut World, asked: &Asked) -> Served {
 }
 
 fn open_pull(world: &mut World, asked: &Asked) -> Served {
-    let [head, base, title, body] = ["head", "base", "title", "body"].map(|field| text(&asked.body[field]));
+    let [head, base, title, body] =
+        ["head", "base", "title", "body"].map(|field| text(&asked.body[field]));
     let (head_repository, branch) = locate(world, &asked.repository, &head);
-    if world.ahead(&asked.repository, &base, &head_repository, &branch).is_none_or(|commits| commits.is_empty()) {
-        return Err((422, "Validation Failed: No commits between the base and the head"));
-    }
     if world
-        .pulls
-        .iter()
-        .any(|pull| pull.state == "open" && pull.head_repository == head_repository && pull.branch == branch)
+        .ahead(&asked.repository, &base, &head_repository, &branch)
+        .is_none_or(|commits| commits.is_empty())
     {
+        return Err((
+            422,
+            "Validation Failed: No commits between the base and the head",
+        ));
+    }
+    if world.pulls.iter().any(|pull| {
+        pull.state == "open" && pull.head_repository == head_repository && pull.branch == branch
+    }) {
         return Err((422, "Validation Failed: A pull request already exists"));
     }
     world.pulls.push(Pull {
@@ -217,12 +383,20 @@ fn open_pull(world: &mut World, asked: &Asked) -> Served {
 
 fn update_pull(world: &mut World, asked: &Asked) -> Served {
     let index = index(world, asked)?;
-    (world.pulls[index].title, world.pulls[index].body) = (text(&asked.body["title"]), text(&asked.body["body"]));
+    (world.pulls[index].title, world.pulls[index].body) =
+        (text(&asked.body["title"]), text(&asked.body["body"]));
     Ok((200, pull(world, index)))
 }
 
 fn comments(world: &mut World, asked: &Asked) -> Served {
-    Ok((200, world.pulls[index(world, asked)?].comments.iter().map(|body| json!({ "body": body })).collect()))
+    Ok((
+        200,
+        world.pulls[index(world, asked)?]
+            .comments
+            .iter()
+            .map(|body| json!({ "body": body }))
+            .collect(),
+    ))
 }
 
 fn add_comment(world: &mut World, asked: &Asked) -> Served {
@@ -234,11 +408,21 @@ fn add_comment(world: &mut World, asked: &Asked) -> Served {
 fn check_runs(world: &mut World, asked: &Asked) -> Served {
     let mut homes = [&asked.repository].into_iter().chain(world.forks.keys());
     let count = homes
-        .find_map(|home| world.git(home, &["rev-list", "--count", &asked.value, "--not", "main"]))
+        .find_map(|home| {
+            world.git(
+                home,
+                &["rev-list", "--count", &asked.value, "--not", "main"],
+            )
+        })
         .ok_or((422, "No commit found"))?;
     let mut runs = (world.ci)(count.parse().expect("a number"));
-    (1..).zip(&mut runs).for_each(|(id, run)| run["id"] = id.into());
-    Ok((200, json!({ "total_count": runs.len(), "check_runs": runs })))
+    (1..)
+        .zip(&mut runs)
+        .for_each(|(id, run)| run["id"] = id.into());
+    Ok((
+        200,
+        json!({ "total_count": runs.len(), "check_runs": runs }),
+    ))
 }
 
 fn status(world: &mut World, _: &Asked) -> Served {
@@ -250,7 +434,10 @@ fn status(world: &mut World, _: &Asked) -> Served {
     } else {
         "success"
     };
-    Ok((200, json!({ "state": state, "total_count": world.statuses.len(), "statuses": world.statuses })))
+    Ok((
+        200,
+        json!({ "state": state, "total_count": world.statuses.len(), "statuses": world.statuses }),
+    ))
 }
 
 fn check_run(_: &mut World, _: &Asked) -> Served {
@@ -273,7 +460,8 @@ fn alerts(world: &mut World, asked: &Asked) -> Served {
         if asked.repository.is_empty() {
             alert["repository"] = json!({ "full_name": repository });
         }
-        (*repository == asked.repository || repository.starts_with(&format!("{}/", asked.value))).then_some(alert)
+        (*repository == asked.repository || repository.starts_with(&format!("{}/", asked.value)))
+            .then_some(alert)
     };
     Ok((200, world.alerts.iter().filter_map(listed).collect()))
 }

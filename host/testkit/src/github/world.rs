@@ -60,11 +60,16 @@ pub struct Outage {
 
 impl Outage {
     pub fn of(request: &'static str, length: Duration) -> Self {
-        Self { request, length, began: None }
+        Self {
+            request,
+            length,
+            began: None,
+        }
     }
 
     pub(super) fn hits(&mut self, line: &str) -> bool {
-        line.contains(self.request) && self.began.get_or_insert_with(Instant::now).elapsed() < self.length
+        line.contains(self.request)
+            && self.began.get_or_insert_with(Instant::now).elapsed() < self.length
     }
 }
 
@@ -107,6 +112,9 @@ impl World {
     }
 
     pub fn count(&self, request: &str) -> usize {
-        self.log.iter().filter(|line| line.contains(request)).count()
+        self.log
+            .iter()
+            .filter(|line| line.contains(request))
+            .count()
     }
 }

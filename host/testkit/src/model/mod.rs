@@ -46,7 +46,10 @@ pub struct Asked {
 impl Asked {
     /// The newest tool result, if that is JSON.
     pub fn last_result(&self) -> Value {
-        self.results.last().and_then(|result| result.parse().ok()).unwrap_or_default()
+        self.results
+            .last()
+            .and_then(|result| result.parse().ok())
+            .unwrap_or_default()
     }
 }
 
@@ -88,20 +91,28 @@ pub const OUTPUT_TOKENS: u64 = 100;
 
 impl ModelStandIn {
     pub fn start(script: impl Fn(&Asked) -> Turn + Send + Sync + 'static) -> Self {
-        let (script, asked): (Arc<Script>, _) = (Arc::new(script), Arc::<Mutex<Vec<Asked>>>::default());
+        let (script, asked): (Arc<Script>, _) =
+            (Arc::new(script), Arc::<Mutex<Vec<Asked>>>::default());
         let routes = [
             ("/v1/messages", Format::Anthropic),
             ("/v1/chat/completions", Format::OpenAi),
             ("/v1/responses", Format::Responses),
         ];
-        let router = routes.into_iter().fold(Router::new(), |router, (path, format)| {
-            let (script, asked) = (script.clone(), asked.clone());
-            router.route(
-                path,
-                post(async move |headers: HeaderMap, Json(body)| answer(format, &headers, body, &*script, &asked)),
-            )
-        });
-        Self { server: Loopback::serve(|_| router), asked }
+        let router = routes
+            .into_iter()
+            .fold(Router::new(), |router, (path, format)| {
+                let (script, asked) = (script.clone(), asked.clone());
+                router.route(
+                    path,
+                    post(async move |headers: HeaderMap, Json(body)| {
+                        answer(format, &headers, body, &*script, &asked)
+                    }),
+                )
+            });
+        Self {
+            server: Loopback::serve(|_| router),
+            asked,
+        }
     }
 
     /// Without `/v1`.
@@ -115,7 +126,13 @@ impl ModelStandIn {
     }
 }
 
-fn answer(format: Format, headers: &HeaderMap, body: Value, script: &Script, log: &Mutex<Vec<Asked>>) -> Response {
+fn answer(
+    format: Format,
+    headers: &HeaderMap,
+    body: Value,
+    script: &Script,
+    log: &Mutex<Vec<Asked>>,
+) -> Response {
     let (name, key) = match format {
         Format::Anthropic => ("x-api-key", MODEL_KEY.to_owned()),
         _ => ("authorization", format!("Bearer {MODEL_KEY}")),
@@ -133,17 +150,27 @@ fn answer(format: Format, headers: &HeaderMap, body: Value, script: &Script, log
         Turn::Slowly(pause, turn) => (pause, *turn),
         turn => (Duration::ZERO, turn),
     };
-    let events =
-        futures::stream::iter(replies::events(&asked, turn)).enumerate().then(move |(number, event)| async move {
+    let events = futures::stream::iter(replies::events(&asked, turn))
+        .enumerate()
+        .then(move |(number, event)| async move {
             if number == 1 && !pause.is_zero() {
                 tokio::time::sleep(pause).await;
             }
             Ok::<_, Infallible>(event)
         });
-    ([("content-type", "text/event-stream")], Body::from_stream(events)).into_response()
+    (
+        [("content-type", "text/event-stream")],
+        Body::from_stream(events),
+    )
+        .into_response()
 }
 
 fn refusal(status: u16, kind: &str, message: &str) -> Response {
     let body = Json(json!({ "type": "error", "error": { "type": kind, "message": message } }));
-    (StatusCode::from_u16(status).expect("a status"), [("retry-after", "0")], body).into_response()
+    (
+        StatusCode::from_u16(status).expect("a status"),
+        [("retry-after", "0")],
+        body,
+    )
+        .into_response()
 }

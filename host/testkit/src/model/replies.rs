@@ -14,19 +14,31 @@ struct Reply<'a> {
 }
 
 pub fn events(asked: &Asked, turn: Turn) -> Vec<String> {
-    let (is_cut, breaks_off) = (matches!(turn, Turn::CutCall(..)), matches!(turn, Turn::BreakOff(_)));
+    let (is_cut, breaks_off) = (
+        matches!(turn, Turn::CutCall(..)),
+        matches!(turn, Turn::BreakOff(_)),
+    );
     let (tool, text) = match turn {
         Turn::Call(tool, arguments) | Turn::CutCall(tool, arguments) => (Some(tool), arguments),
         Turn::Say(text) => (None, text),
         Turn::BreakOff(text) => (None, text.to_owned()),
         Turn::Refuse(..) | Turn::Slowly(..) => unreachable!("these are not streamed"),
     };
-    let pieces = <[&str; 2]>::from(text.split_at(text.floor_char_boundary(text.len() / 2))).map(str::to_owned);
-    let reply =
-        Reply { model: &asked.body["model"], call_id: format!("call_{}", asked.results.len()), tool, pieces, is_cut };
+    let pieces = <[&str; 2]>::from(text.split_at(text.floor_char_boundary(text.len() / 2)))
+        .map(str::to_owned);
+    let reply = Reply {
+        model: &asked.body["model"],
+        call_id: format!("call_{}", asked.results.len()),
+        tool,
+        pieces,
+        is_cut,
+    };
     let (mut events, ending) = match asked.format {
         Format::Anthropic => messages(&reply),
-        Format::OpenAi => completions(&reply, asked.body["stream_options"]["include_usage"] == true),
+        Format::OpenAi => completions(
+            &reply,
+            asked.body["stream_options"]["include_usage"] == true,
+        ),
         Format::Responses => responses(&reply),
     };
     events.extend(if breaks_off {
@@ -35,7 +47,9 @@ pub fn events(asked: &Asked, turn: Turn) -> Vec<String> {
         ending
     });
     let spell = |event: Value| match (asked.format, event["type"].as_str()) {
-        (Format::Anthropic | Format::Responses, Some(name)) => format!("event: {name}\ndata: {event}\n\n"),
+        (Format::Anthropic | Format::Responses, Some(name)) => {
+            format!("event: {name}\ndata: {event}\n\n")
+        }
         _ if event.is_null() => "data: [DONE]\n\n".to_owned(),
         _ => format!("data: {event}\n\n"),
     };
@@ -53,7 +67,12 @@ fn messages(reply: &Reply) -> (Vec<Value>, Vec<Value>) {
             "partial_json",
             "tool_use",
         ),
-        None => (json!({ "type": "text", "text": "" }), "text_delta", "text", "end_turn"),
+        None => (
+            json!({ "type": "text", "text": "" }),
+            "text_delta",
+            "text",
+            "end_turn",
+        ),
     };
     let mut events = vec![
         json!({ "type": "message_start", "message": message }),
@@ -83,14 +102,28 @@ fn completions(reply: &Reply, reports_usage: bool) -> (Vec<Value>, Vec<Value>) {
         events.push(chunk(json!({ "tool_calls": [call] }), None));
     }
     events.extend(reply.pieces.iter().map(|piece| match reply.tool {
-        Some(_) => chunk(json!({ "tool_calls": [{ "index": 0, "function": { "arguments": piece } }] }), None),
+        Some(_) => chunk(
+            json!({ "tool_calls": [{ "index": 0, "function": { "arguments": piece } }] }),
+            None,
+        ),
         None => chunk(json!({ "content": piece }), None),
     }));
-    let finish = if reply.is_cut { "length" } else { reply.tool.as_ref().map_or("stop", |_| "tool_calls") };
+    let finish = if reply.is_cut {
+        "length"
+    } else {
+        reply.tool.as_ref().map_or("stop", |_| "tool_calls")
+    };
     let usage = json!({ "prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS });
     let usage = reports_usage
         .then(|| json!({ "id": "chatcmpl-1", "object": "chat.completion.chunk", "choices": [], "usage": usage }));
-    (events, [chunk(json!({}), Some(finish))].into_iter().chain(usage).chain([Value::Null]).collect())
+    (
+        events,
+        [chunk(json!({}), Some(finish))]
+            .into_iter()
+            .chain(usage)
+            .chain([Value::Null])
+            .collect(),
+    )
 }
 
 fn responses(reply: &Reply) -> (Vec<Value>, Vec<Value>) {
@@ -109,5 +142,8 @@ fn responses(reply: &Reply) -> (Vec<Value>, Vec<Value>) {
         json!({ "type": "response.created", "response": { "id": response["id"], "status": "in_progress" } }),
         json!({ "type": "response.output_item.done", "output_index": 0, "item": item }),
     ];
-    (events, vec![json!({ "type": "response.completed", "response": response })])
+    (
+        events,
+        vec![json!({ "type": "response.completed", "response": response })],
+    )
 }

@@ -21,18 +21,33 @@ pub fn read(format: Format, headers: &HeaderMap, body: Value) -> Result<Asked, S
     require(body["stream"] == true, "this stand-in only streams")?;
     match format {
         Format::Anthropic => {
-            require(headers.contains_key("anthropic-version"), "anthropic-version: header is required")?;
+            require(
+                headers.contains_key("anthropic-version"),
+                "anthropic-version: header is required",
+            )?;
             messages(&body, &mut asked)?;
         }
         Format::OpenAi => completions(&body, &mut asked)?,
         Format::Responses => responses(&body, &mut asked)?,
     }
-    require(!asked.prompt.is_empty(), "at least one message from the user is required")?;
+    require(
+        !asked.prompt.is_empty(),
+        "at least one message from the user is required",
+    )?;
     let is_name = |name: &String| {
-        (1..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+        (1..=64).contains(&name.len())
+            && name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
     };
-    require(asked.tools.iter().all(is_name), "a tool's name must match ^[a-zA-Z0-9_-]{1,64}$")?;
-    require(BTreeSet::from_iter(&asked.tools).len() == asked.tools.len(), "tool names must be unique")?;
+    require(
+        asked.tools.iter().all(is_name),
+        "a tool's name must match ^[a-zA-Z0-9_-]{1,64}$",
+    )?;
+    require(
+        BTreeSet::from_iter(&asked.tools).len() == asked.tools.len(),
+        "tool names must be unique",
+    )?;
     if body["tool_choice"] == "none" || body["tool_choice"]["type"] == "none" {
         asked.tools.clear();
     }
@@ -40,8 +55,14 @@ pub fn read(format: Format, headers: &HeaderMap, body: Value) -> Result<Asked, S
 }
 
 fn messages(body: &Value, asked: &mut Asked) -> Result<(), String> {
-    require(body["max_tokens"].as_u64() > Some(0), "max_tokens: required")?;
-    require(body.to_string().matches(r#""cache_control":"#).count() <= 4, "at most 4 blocks may have cache_control")?;
+    require(
+        body["max_tokens"].as_u64() > Some(0),
+        "max_tokens: required",
+    )?;
+    require(
+        body.to_string().matches(r#""cache_control":"#).count() <= 4,
+        "at most 4 blocks may have cache_control",
+    )?;
     for tool in list(&body["tools"]) {
         require(
             tool["input_schema"]["type"] == "object" || tool["type"].is_string(),
@@ -58,21 +79,33 @@ fn messages(body: &Value, asked: &mut Asked) -> Result<(), String> {
         let mut due = std::mem::take(&mut unanswered);
         for block in list(&message["content"]) {
             match block["type"].as_str() {
-                Some("text") => {
-                    require(!text(&block["text"]).trim().is_empty(), "text content blocks must be non-empty")?
-                }
+                Some("text") => require(
+                    !text(&block["text"]).trim().is_empty(),
+                    "text content blocks must be non-empty",
+                )?,
                 Some("tool_use") => {
-                    require(block["input"].is_object(), "tool_use.input: must be an object")?;
+                    require(
+                        block["input"].is_object(),
+                        "tool_use.input: must be an object",
+                    )?;
                     unanswered.push(&block["id"]);
                 }
-                Some("tool_result") => answer(&mut due, &block["tool_use_id"], &block["content"], asked)?,
+                Some("tool_result") => {
+                    answer(&mut due, &block["tool_use_id"], &block["content"], asked)?
+                }
                 _ => {}
             }
         }
-        require(due.is_empty(), "tool_use ids were found without tool_result blocks immediately after")?;
+        require(
+            due.is_empty(),
+            "tool_use ids were found without tool_result blocks immediately after",
+        )?;
         hear(message, asked);
     }
-    require(unanswered.is_empty(), "the last tool_use has no tool_result")
+    require(
+        unanswered.is_empty(),
+        "the last tool_use has no tool_result",
+    )
 }
 
 fn completions(body: &Value, asked: &mut Asked) -> Result<(), String> {
@@ -94,35 +127,68 @@ fn completions(body: &Value, asked: &mut Asked) -> Result<(), String> {
     let mut unanswered = Vec::new();
     for message in list(&body["messages"]) {
         if message["role"] == "tool" {
-            answer(&mut unanswered, &message["tool_call_id"], &message["content"], asked)?;
+            answer(
+                &mut unanswered,
+                &message["tool_call_id"],
+                &message["content"],
+                asked,
+            )?;
             continue;
         }
-        require(unanswered.is_empty(), "a message with tool_calls must be followed by a tool message for each")?;
+        require(
+            unanswered.is_empty(),
+            "a message with tool_calls must be followed by a tool message for each",
+        )?;
         for call in list(&message["tool_calls"]) {
-            require(call["function"]["arguments"].is_string(), "function.arguments: must be a string")?;
+            require(
+                call["function"]["arguments"].is_string(),
+                "function.arguments: must be a string",
+            )?;
             unanswered.push(&call["id"]);
         }
         hear(message, asked);
     }
-    require(unanswered.is_empty(), "the last tool call has no tool message")
+    require(
+        unanswered.is_empty(),
+        "the last tool call has no tool message",
+    )
 }
 
 fn responses(body: &Value, asked: &mut Asked) -> Result<(), String> {
-    asked.tools.extend(list(&body["tools"]).iter().filter_map(|tool| tool["name"].as_str()).map(str::to_owned));
+    asked.tools.extend(
+        list(&body["tools"])
+            .iter()
+            .filter_map(|tool| tool["name"].as_str())
+            .map(str::to_owned),
+    );
     let mut unanswered = Vec::new();
     for item in list(&body["input"]) {
         match item["type"].as_str() {
             Some("function_call") => unanswered.push(&item["call_id"]),
-            Some("function_call_output") => answer(&mut unanswered, &item["call_id"], &item["output"], asked)?,
+            Some("function_call_output") => {
+                answer(&mut unanswered, &item["call_id"], &item["output"], asked)?
+            }
             _ => hear(item, asked),
         }
     }
-    require(unanswered.is_empty(), "no tool output found for a function call")
+    require(
+        unanswered.is_empty(),
+        "no tool output found for a function call",
+    )
 }
 
-fn answer(unanswered: &mut Vec<&Value>, id: &Value, content: &Value, asked: &mut Asked) -> Result<(), String> {
-    unanswered
-        .remove(unanswered.iter().position(|open| *open == id).ok_or("a tool's result answers no preceding call")?);
+fn answer(
+    unanswered: &mut Vec<&Value>,
+    id: &Value,
+    content: &Value,
+    asked: &mut Asked,
+) -> Result<(), String> {
+    unanswered.remove(
+        unanswered
+            .iter()
+            .position(|open| *open == id)
+            .ok_or("a tool's result answers no preceding call")?,
+    );
     asked.results.push(text(content));
     Ok(())
 }
@@ -143,7 +209,13 @@ fn list(value: &Value) -> &[Value] {
 
 /// A string, or the text of a list of parts.
 fn text(content: &Value) -> String {
-    content
-        .as_str()
-        .map_or_else(|| list(content).iter().filter_map(|part| part["text"].as_str()).collect(), str::to_owned)
+    content.as_str().map_or_else(
+        || {
+            list(content)
+                .iter()
+                .filter_map(|part| part["text"].as_str())
+                .collect()
+        },
+        str::to_owned,
+    )
 }

@@ -45,7 +45,12 @@ struct Restartable {
 impl Restartable {
     fn new(start: fn(u16, &std::path::Path) -> Server) -> Self {
         let (port, folder) = (free_port(), tempfile::tempdir().unwrap());
-        Self { server: Some(start(port, folder.path())), start, port, folder }
+        Self {
+            server: Some(start(port, folder.path())),
+            start,
+            port,
+            folder,
+        }
     }
 
     fn stop_for(&mut self, outage: Duration) {
@@ -57,16 +62,33 @@ impl Restartable {
 
 impl Cluster {
     pub fn start(dice: Dice) -> Self {
-        let (temporal, postgres) = (Restartable::new(Server::own_temporal), Restartable::new(Server::own_postgres));
-        let (to_store, to_graph, model_is_down) =
-            (Wire::to(postgres.port), Wire::to(Server::bolt().port), Arc::<AtomicBool>::default());
+        let (temporal, postgres) = (
+            Restartable::new(Server::own_temporal),
+            Restartable::new(Server::own_postgres),
+        );
+        let (to_store, to_graph, model_is_down) = (
+            Wire::to(postgres.port),
+            Wire::to(Server::bolt().port),
+            Arc::<AtomicBool>::default(),
+        );
         let is_down = model_is_down.clone();
         let model = ModelStandIn::start(move |asked| {
-            let name = asked.prompt.split_whitespace().find(|word| word.starts_with("label-")).unwrap();
-            let pause = if asked.prompt.contains("slowly") && asked.results.is_empty() { 5 } else { 0 };
+            let name = asked
+                .prompt
+                .split_whitespace()
+                .find(|word| word.starts_with("label-"))
+                .unwrap();
+            let pause = if asked.prompt.contains("slowly") && asked.results.is_empty() {
+                5
+            } else {
+                0
+            };
             match is_down.load(Ordering::Relaxed) {
                 true => Turn::Refuse(529, "overloaded_error", "Overloaded"),
-                false => Turn::Slowly(Duration::from_secs(pause), Box::new(write_report(asked, 0, name))),
+                false => Turn::Slowly(
+                    Duration::from_secs(pause),
+                    Box::new(write_report(asked, 0, name)),
+                ),
             }
         });
         let mut scene = Scene::upgrading().with_agent_script(AGENT);
@@ -74,13 +96,20 @@ impl Cluster {
         scene.host = (scene.host.with_graph().with_model("anthropic", &model))
             .set("NEO4J_URI", format!("bolt://{}", to_graph.address))
             .set("TEMPORAL_ADDRESS", format!("127.0.0.1:{}", temporal.port))
-            .set("AIRLOCK_DATABASE_URL", format!("postgres://postgres@{}/postgres", to_store.address))
+            .set(
+                "AIRLOCK_DATABASE_URL",
+                format!("postgres://postgres@{}/postgres", to_store.address),
+            )
             .set("AIRLOCK_UPDATABLE_PLUGINS", "victim")
             .in_production("serve")
             .bundling(&[REMEDIATION, "agent_chat"]);
-        ["scripted", "victim"].into_iter().for_each(|name| scene.host.install(name, &Scripted::named(name).build()));
-        let (second_server, workers) =
-            (scene.host.beside("serve"), Vec::from_iter((0..3).map(|_| scene.host.beside("worker"))));
+        ["scripted", "victim"]
+            .into_iter()
+            .for_each(|name| scene.host.install(name, &Scripted::named(name).build()));
+        let (second_server, workers) = (
+            scene.host.beside("serve"),
+            Vec::from_iter((0..3).map(|_| scene.host.beside("worker"))),
+        );
         Self {
             dice,
             scene,
@@ -117,7 +146,11 @@ impl Cluster {
 
     /// The worker on which a probe's call has begun.
     pub fn worker_with(&self, effect: &str) -> usize {
-        eventually(effect, || self.workers.iter().position(|worker| worker.effects().iter().any(|line| line == effect)))
+        eventually(effect, || {
+            self.workers
+                .iter()
+                .position(|worker| worker.effects().iter().any(|line| line == effect))
+        })
     }
 
     pub fn open(&self, label: &str) {
@@ -126,29 +159,71 @@ impl Cluster {
 
     pub fn audit_the_remains(&self) {
         let (host, effects, pulls) = (&self.scene.host, self.effects(), self.scene.pulls());
-        let assert_distinct =
-            |all: Vec<String>| assert!(!all.is_empty() && BTreeSet::from_iter(&all).len() == all.len(), "{all:?}");
-        assert_distinct(effects.iter().filter(|line| line.starts_with("agent ")).cloned().collect());
+        let assert_distinct = |all: Vec<String>| {
+            assert!(
+                !all.is_empty() && BTreeSet::from_iter(&all).len() == all.len(),
+                "{all:?}"
+            )
+        };
+        assert_distinct(
+            effects
+                .iter()
+                .filter(|line| line.starts_with("agent "))
+                .cloned()
+                .collect(),
+        );
         assert_distinct(pulls.iter().map(|pull| pull.branch.clone()).collect());
-        assert!(pulls.iter().all(|pull| pull.comments.len() <= 1), "{pulls:?}");
-        assert!(host.reports().iter().all(|(_, version)| *version <= 2), "{:?}", host.reports());
-        assert_distinct(host.sql("SELECT workflow_id FROM chat_sessions").iter().map(|row| row.get(0)).collect());
+        assert!(
+            pulls.iter().all(|pull| pull.comments.len() <= 1),
+            "{pulls:?}"
+        );
+        assert!(
+            host.reports().iter().all(|(_, version)| *version <= 2),
+            "{:?}",
+            host.reports()
+        );
+        assert_distinct(
+            host.sql("SELECT workflow_id FROM chat_sessions")
+                .iter()
+                .map(|row| row.get(0))
+                .collect(),
+        );
 
         let allowed =
             host.sql("SELECT REPLACE(action, 'probe.', '') || ' ' || target FROM audit WHERE outcome = 'allowed'");
         let allowed = BTreeSet::<String>::from_iter(allowed.iter().map(|row| row.get(0)));
         assert_eq!(
-            effects.iter().find(|line| !line.starts_with("stopped ") && !allowed.contains(*line)),
+            effects
+                .iter()
+                .find(|line| !line.starts_with("stopped ") && !allowed.contains(*line)),
             None,
             "an effect has no audit record"
         );
-        let open = ["workflow", "list", "--query", "ExecutionStatus = 'Running'", "--output", "json"];
-        eventually("no run is open", || (host.temporal(&open) == json!([])).then_some(()));
+        let open = [
+            "workflow",
+            "list",
+            "--query",
+            "ExecutionStatus = 'Running'",
+            "--output",
+            "json",
+        ];
+        eventually("no run is open", || {
+            (host.temporal(&open) == json!([])).then_some(())
+        });
         self.scene.await_no_sandbox();
 
-        let logs = self.workers.iter().chain([host, &self.second_server]).flat_map(|host| host.log().into_bytes());
-        let histories = self.sensitive_runs.iter().flat_map(|id| host.history(id).encode_to_vec());
-        let seen = String::from_utf8_lossy(&Vec::from_iter(logs.chain(histories).chain(host.stored()))).into_owned();
+        let logs = self
+            .workers
+            .iter()
+            .chain([host, &self.second_server])
+            .flat_map(|host| host.log().into_bytes());
+        let histories = self
+            .sensitive_runs
+            .iter()
+            .flat_map(|id| host.history(id).encode_to_vec());
+        let seen =
+            String::from_utf8_lossy(&Vec::from_iter(logs.chain(histories).chain(host.stored())))
+                .into_owned();
         assert_no_secret(&seen);
         assert!(!seen.contains(airlock_testkit::BOLT_PASSWORD));
     }

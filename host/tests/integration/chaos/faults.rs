@@ -24,7 +24,13 @@ pub struct Fault {
 }
 
 const fn quick(name: &'static str, inject: fn(&mut Cluster, usize) -> Vec<Started>) -> Fault {
-    Fault { name, inject, touches: &[], causes: &[], is_quick: true }
+    Fault {
+        name,
+        inject,
+        touches: &[],
+        causes: &[],
+        is_quick: true,
+    }
 }
 
 const fn losing(
@@ -32,12 +38,29 @@ const fn losing(
     inject: fn(&mut Cluster, usize) -> Vec<Started>,
     touches: &'static [Kind],
 ) -> Fault {
-    Fault { name, inject, touches, causes: LOST, is_quick: false }
+    Fault {
+        name,
+        inject,
+        touches,
+        causes: LOST,
+        is_quick: false,
+    }
 }
 
 pub const FAULTS: [Fault; 12] = [
-    Fault { is_quick: true, ..losing("killing a worker", kill_worker, &[Costly, Chat, Remediation]) },
-    losing("pausing a worker", pause_worker, &[Costly, Chat, Remediation]),
+    Fault {
+        is_quick: true,
+        ..losing(
+            "killing a worker",
+            kill_worker,
+            &[Costly, Chat, Remediation],
+        )
+    },
+    losing(
+        "pausing a worker",
+        pause_worker,
+        &[Costly, Chat, Remediation],
+    ),
     losing(
         "restarting Temporal",
         |cluster, batch| outage(cluster, batch, Cluster::stop_temporal_for),
@@ -56,8 +79,17 @@ pub const FAULTS: [Fault; 12] = [
     quick("losing GitHub's replies", lose_github_replies),
     quick("terminating a parent", terminate_parent),
     quick("replacing, disabling and deleting a plugin", change_plugin),
-    Fault { touches: &[Query], causes: &["cannot reach the graph"], ..quick("cutting the graph", cut_graph) },
-    Fault { touches: &[Chat], causes: &["Overloaded"], is_quick: false, ..quick("failing the model", fail_model) },
+    Fault {
+        touches: &[Query],
+        causes: &["cannot reach the graph"],
+        ..quick("cutting the graph", cut_graph)
+    },
+    Fault {
+        touches: &[Chat],
+        causes: &["Overloaded"],
+        is_quick: false,
+        ..quick("failing the model", fail_model)
+    },
     Fault {
         touches: &[Remediation],
         causes: &["401", "REMEDIATION_GITHUB_TOKEN is wrong"],
@@ -77,15 +109,27 @@ fn hold(cluster: &mut Cluster, plugin: &str, then: Value) -> (String, String, us
 fn await_second_attempt(cluster: &Cluster, id: &str, label: &str) {
     let began = Instant::now();
     eventually("the call is tried again", || {
-        (cluster.effects().iter().filter(|line| **line == format!("open {label}")).count() > 1).then_some(())
+        (cluster
+            .effects()
+            .iter()
+            .filter(|line| **line == format!("open {label}"))
+            .count()
+            > 1)
+        .then_some(())
     });
-    println!("a call in flight was tried again after {:.1?}", began.elapsed());
+    println!(
+        "a call in flight was tried again after {:.1?}",
+        began.elapsed()
+    );
     cluster.open(label);
     assert_eq!(cluster.ended(id)["output"][0], json!({ "handle": 0 }));
 }
 
 fn kill_worker(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
-    let ((id, label, worker), runs) = (hold(cluster, "scripted", json!({ "sleep": 1 })), cluster.begin_batch(batch));
+    let ((id, label, worker), runs) = (
+        hold(cluster, "scripted", json!({ "sleep": 1 })),
+        cluster.begin_batch(batch),
+    );
     cluster.workers[worker].stop("KILL");
     await_second_attempt(cluster, &id, &label);
     cluster.workers[worker].start();
@@ -93,24 +137,41 @@ fn kill_worker(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
 }
 
 fn pause_worker(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
-    let ((id, label, worker), runs) = (hold(cluster, "scripted", json!({ "sleep": 1 })), cluster.begin_batch(batch));
+    let ((id, label, worker), runs) = (
+        hold(cluster, "scripted", json!({ "sleep": 1 })),
+        cluster.begin_batch(batch),
+    );
     cluster.workers[worker].signal("STOP");
     await_second_attempt(cluster, &id, &label);
     cluster.workers[worker].signal("CONT");
     runs
 }
 
-fn outage(cluster: &mut Cluster, batch: usize, stop_for: fn(&mut Cluster, Duration)) -> Vec<Started> {
+fn outage(
+    cluster: &mut Cluster,
+    batch: usize,
+    stop_for: fn(&mut Cluster, Duration),
+) -> Vec<Started> {
     let (runs, (session, _)) = (cluster.begin_batch(batch), cluster.begin_chat("slowly"));
     stop_for(cluster, OUTAGE);
     let ended = cluster.ended(&session);
-    assert_eq!(ended["status"], "completed", "an agent's session outlasts the outage: {ended}");
+    assert_eq!(
+        ended["status"], "completed",
+        "an agent's session outlasts the outage: {ended}"
+    );
     runs
 }
 
 fn kill_server(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
-    let ((id, label, _), runs) = (hold(cluster, "scripted", json!({ "sleep": 1 })), cluster.begin_batch(batch));
-    let server = if cluster.dice.below(2) == 0 { &mut cluster.scene.host } else { &mut cluster.second_server };
+    let ((id, label, _), runs) = (
+        hold(cluster, "scripted", json!({ "sleep": 1 })),
+        cluster.begin_batch(batch),
+    );
+    let server = if cluster.dice.below(2) == 0 {
+        &mut cluster.scene.host
+    } else {
+        &mut cluster.second_server
+    };
     server.stop("KILL");
     server.start();
     cluster.open(&label);
@@ -121,16 +182,24 @@ fn kill_server(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
 fn lose_commit(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
     let (runs, label) = (cluster.begin_batch(batch), cluster.label());
     cluster.to_store.lose_commit_of(&format!("{label}audited"));
-    let id = cluster.begin_steps("scripted", json!([{ "enter": "agent" }, probe("agent", &format!("{label}audited"))]));
+    let id = cluster.begin_steps(
+        "scripted",
+        json!([{ "enter": "agent" }, probe("agent", &format!("{label}audited"))]),
+    );
     assert_mentions(cluster.ended(&id), &["was interrupted"]);
-    assert!(cluster.to_store.has_lost_it() && !cluster.effects().iter().any(|line| line.contains(&label)));
+    assert!(
+        cluster.to_store.has_lost_it()
+            && !cluster.effects().iter().any(|line| line.contains(&label))
+    );
     runs
 }
 
 fn lose_github_replies(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
     cluster.scene.github.world().garble = Some("POST /api/v3/repos/acme/shop/pulls");
     let id = cluster.begin_remediation();
-    eventually("a reply is lost", || cluster.scene.github.world().garble.is_none().then_some(()));
+    eventually("a reply is lost", || {
+        cluster.scene.github.world().garble.is_none().then_some(())
+    });
     cluster.scene.github.world().garble = Some("POST /api/v3/repos/acme/shop/issues");
     let runs = cluster.begin_batch(batch);
     assert_mentions(cluster.ended(&id), &["failures_commented"]);
@@ -140,42 +209,66 @@ fn lose_github_replies(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
 
 fn terminate_parent(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
     let (api, label) = (cluster.scene.host.api(), cluster.label());
-    let stored = api.create(&workflow(&label, &[scripted("held", json!([held("open", &label)]))]));
+    let stored = api.create(&workflow(
+        &label,
+        &[scripted("held", json!([held("open", &label)]))],
+    ));
     let (_, parent) = api.run(&stored);
     cluster.worker_with(&format!("open {label}"));
     let runs = cluster.begin_batch(batch);
-    cluster.scene.host.temporal(&["workflow", "terminate", "--workflow-id", &parent]);
-    assert_eq!(cluster.ended(&format!("{parent}:stage:1:activity:1:held:scripted"))["status"], "cancelled");
+    cluster
+        .scene
+        .host
+        .temporal(&["workflow", "terminate", "--workflow-id", &parent]);
+    assert_eq!(
+        cluster.ended(&format!("{parent}:stage:1:activity:1:held:scripted"))["status"],
+        "cancelled"
+    );
     cluster.open(&label);
     assert_eq!(cluster.ended(&api.run(&stored).1)["status"], "success");
     runs
 }
 
 fn change_plugin(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
-    let [replaced, disabled, deleted] =
-        [json!({ "version": null }), probe("read", "denied"), json!({ "version": null })]
-            .map(|then| hold(cluster, "victim", then));
+    let [replaced, disabled, deleted] = [
+        json!({ "version": null }),
+        probe("read", "denied"),
+        json!({ "version": null }),
+    ]
+    .map(|then| hold(cluster, "victim", then));
     let (runs, host) = (cluster.begin_batch(batch), &cluster.scene.host);
     let next_step = |(id, label, _): (String, String, usize)| {
         cluster.open(&label);
         cluster.ended(&id)["output"][1].take()
     };
     assert_eq!(
-        host.drop_in("victim", &Scripted::named("victim").with("/version", json!("2")).build())["state"],
+        host.drop_in(
+            "victim",
+            &Scripted::named("victim")
+                .with("/version", json!("2"))
+                .build()
+        )["state"],
         "ready"
     );
     assert_eq!(next_step(replaced), "1");
     host.json(&["plugin", "disable", "victim"]);
     assert_denied(&next_step(disabled), "is disabled");
     std::fs::remove_file(host.path("data/plugins/victim.wasm")).unwrap();
-    eventually("the plugin is gone", || host.plugins().iter().all(|entry| entry["name"] != "victim").then_some(()));
+    eventually("the plugin is gone", || {
+        host.plugins()
+            .iter()
+            .all(|entry| entry["name"] != "victim")
+            .then_some(())
+    });
     assert_eq!(next_step(deleted), "1");
     runs
 }
 
 fn cut_graph(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
-    let ((id, label, _), runs) =
-        (hold(cluster, "scripted", json!({ "query": "RETURN 1" })), cluster.begin_batch(batch));
+    let ((id, label, _), runs) = (
+        hold(cluster, "scripted", json!({ "query": "RETURN 1" })),
+        cluster.begin_batch(batch),
+    );
     cluster.to_graph.cut(true);
     cluster.open(&label);
     assert_mentions(cluster.ended(&id), &["cannot reach the graph"]);

@@ -18,7 +18,8 @@ impl Dice {
     pub fn below(&mut self, bound: usize) -> usize {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        (((mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb) >> 33) % bound as u64) as usize
+        (((mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb) >> 33) % bound as u64)
+            as usize
     }
 }
 
@@ -29,20 +30,33 @@ fn survive(seed: u64, runs: usize, mut faults: Vec<&Fault>) {
         let began = std::time::Instant::now();
         let started = (fault.inject)(&mut cluster, batch);
         started.iter().for_each(|run| cluster.judge(run, fault));
-        println!("seed {seed}: {} passed with {} runs in {:.0?}", fault.name, started.len(), began.elapsed());
+        println!(
+            "seed {seed}: {} passed with {} runs in {:.0?}",
+            fault.name,
+            started.len(),
+            began.elapsed()
+        );
     }
     cluster.audit_the_remains();
 }
 
 #[test]
 fn a_short_form_of_the_chaos() {
-    survive(1, 24, FAULTS.iter().filter(|fault| fault.is_quick).collect());
+    survive(
+        1,
+        24,
+        FAULTS.iter().filter(|fault| fault.is_quick).collect(),
+    );
 }
 
 #[test]
 #[ignore = "`make chaos` runs it"]
 fn every_fault_through_a_thousand_runs() {
-    survive(std::env::var("SEED").unwrap().parse().unwrap(), 1000, FAULTS.iter().collect());
+    survive(
+        std::env::var("SEED").unwrap().parse().unwrap(),
+        1000,
+        FAULTS.iter().collect(),
+    );
 }
 
 /// In a mount namespace, on a file system of 16 MB.
@@ -56,9 +70,13 @@ fn a_full_disk_gives_a_clear_error_and_corrupts_nothing() {
         ! "$0" seed after.yaml; ! "$0" backup data/good.gz --data data
         rm data/filler; "$0" restore data/good.gz --data data/copy
         "$0" seed after.yaml; "$0" run --workflow before; "$0" run --workflow after"#;
-    let host = Host::new()
-        .set("AIRLOCK_DATABASE_URL", "")
-        .set("PATH", format!("{}:/usr/bin:/bin", repository().join(".tools/bin").display()));
+    let host = Host::new().set("AIRLOCK_DATABASE_URL", "").set(
+        "PATH",
+        format!(
+            "{}:/usr/bin:/bin",
+            repository().join(".tools/bin").display()
+        ),
+    );
     for name in ["before", "after"] {
         host.write(&format!("{name}.yaml"), serde_json::json!({ "workflows": [workflow(name, &[rows(serde_json::json!([{ "text": "x".repeat(99_000) }]))])] }).to_string());
     }
@@ -75,7 +93,10 @@ fn a_full_disk_gives_a_clear_error_and_corrupts_nothing() {
         data.to_str().unwrap(),
     ];
     let output = host
-        .command("bwrap".as_ref(), &[&namespace[..], &["sh", "-ec", STORY, AIRLOCK, &port]].concat())
+        .command(
+            "bwrap".as_ref(),
+            &[&namespace[..], &["sh", "-ec", STORY, AIRLOCK, &port]].concat(),
+        )
         .output()
         .unwrap();
     let printed = String::from_utf8_lossy(&output.stderr);

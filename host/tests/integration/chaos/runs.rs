@@ -29,7 +29,10 @@ impl Cluster {
 
     pub fn begin(&mut self, request: Value) -> String {
         let server = [&self.scene.host, &self.second_server][self.dice.below(2)];
-        server.api().ok("POST /runs", &request)["workflow_id"].as_str().unwrap().to_owned()
+        server.api().ok("POST /runs", &request)["workflow_id"]
+            .as_str()
+            .unwrap()
+            .to_owned()
     }
 
     pub fn begin_steps(&mut self, plugin: &str, steps: Value) -> String {
@@ -42,7 +45,13 @@ impl Cluster {
         let id =
             self.begin(json!({ "type": "agent_chat", "parameters": { "prompt": format!("Write {label} {manner}") } }));
         eventually("the model is asked", || {
-            (manner.is_empty() || self.model.asked().iter().any(|asked| asked.prompt.contains(&label))).then_some(())
+            (manner.is_empty()
+                || self
+                    .model
+                    .asked()
+                    .iter()
+                    .any(|asked| asked.prompt.contains(&label)))
+            .then_some(())
         });
         self.sensitive_runs.push(id.clone());
         (id, label)
@@ -50,7 +59,9 @@ impl Cluster {
 
     pub fn begin_remediation(&mut self) -> String {
         let row = advisory(&self.label(), "1.0.0");
-        let id = self.begin(json!({ "type": REMEDIATION, "parameters": { "max_open_prs": 1000 }, "rows": [row] }));
+        let id = self.begin(
+            json!({ "type": REMEDIATION, "parameters": { "max_open_prs": 1000 }, "rows": [row] }),
+        );
         self.sensitive_runs.push(format!("{id}:child:1"));
         id
     }
@@ -76,7 +87,10 @@ impl Cluster {
 
     pub fn ended(&self, id: &str) -> Value {
         eventually(&format!("{id} has ended"), || {
-            let (status, run) = self.second_server.api().send(&format!("GET /runs/{id}?wait_ms=5000"), &Value::Null);
+            let (status, run) = self
+                .second_server
+                .api()
+                .send(&format!("GET /runs/{id}?wait_ms=5000"), &Value::Null);
             (status == 200 && run["status"] != "running").then_some(run)
         })
     }
@@ -89,9 +103,15 @@ impl Cluster {
             Kind::Costly => run["output"] == json!(["ok", "ok", "ok", "ok", "ok"]),
             Kind::Family => run["output"]["done"][0][2] == json!({ "handle": 0 }),
             Kind::Chat => run["status"] == "completed",
-            Kind::Remediation => run["output"]["per_dependency"][0]["ci_status"] == "failures_commented",
+            Kind::Remediation => {
+                run["output"]["per_dependency"][0]["ci_status"] == "failures_commented"
+            }
         };
-        let is_named = fault.touches.contains(kind) && fault.causes.iter().any(|cause| run.to_string().contains(cause));
+        let is_named = fault.touches.contains(kind)
+            && fault
+                .causes
+                .iter()
+                .any(|cause| run.to_string().contains(cause));
         assert!(is_clean || is_named, "after {}: {run}", fault.name);
     }
 }

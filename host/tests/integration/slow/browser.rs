@@ -12,10 +12,16 @@ const REPORT: &str = "# Today\n\nUpgrade **now**: see [the advisory](https://exa
 
 fn visit(host: &Host, story: &str) {
     let mut node = Command::new("node");
-    node.arg(repository().join(format!("host/tests/browser/{story}.cjs"))).current_dir(host.folder.path());
-    node.env("NODE_PATH", repository().join(".tools/web/node_modules")).env("CHROMIUM", tool("chromium"));
+    node.arg(repository().join(format!("host/tests/browser/{story}.cjs")))
+        .current_dir(host.folder.path());
+    node.env("NODE_PATH", repository().join(".tools/web/node_modules"))
+        .env("CHROMIUM", tool("chromium"));
     let output = node.env("AIRLOCK_URL", &host.url).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }
 
 #[test]
@@ -34,7 +40,10 @@ fn an_operator_signs_in_approves_builds_runs_and_reads_a_report() {
             Turn::say("The report is **written**.")
         }
     });
-    let host = Host::new().with_graph().with_model("anthropic", &model).in_production("serve");
+    let host = Host::new()
+        .with_graph()
+        .with_model("anthropic", &model)
+        .in_production("serve");
     let host = host.signing_in_as("seizu-admin").bundling(&["agent_chat"]);
     let _worker = host.beside("worker");
     host.write("graph_lookup.wasm", built_plugin("graph_lookup"));
@@ -44,16 +53,34 @@ fn an_operator_signs_in_approves_builds_runs_and_reads_a_report() {
 #[test]
 #[ignore = "needs Chromium"]
 fn a_remediation_shows_its_phases_patch_pull_request_and_errors() {
-    let scene = Scene::upgrading().set("AIRLOCK_TEMPORAL_UI_URL", "http://127.0.0.1:8233").started();
-    let found =
-        json!([advisory("acme-router", "3.1.12"), with(advisory("left-pad", "1.3.0"), "repo", json!("acme/gone"))]);
+    let scene = Scene::upgrading()
+        .set("AIRLOCK_TEMPORAL_UI_URL", "http://127.0.0.1:8233")
+        .started();
+    let found = json!([
+        advisory("acme-router", "3.1.12"),
+        with(advisory("left-pad", "1.3.0"), "repo", json!("acme/gone"))
+    ]);
     let fix = json!({ "type": REMEDIATION, "input": "found", "output": "fixes" });
-    scene.host.api().create(&workflow("Fix vulnerable dependencies", &[rows(found), fix]));
-    let run = scene.host.json(&["run", "--workflow", "Fix vulnerable dependencies"]);
-    let fixes = format!("{}:stage:2:activity:1:fixes:{REMEDIATION}", run["workflow_id"].as_str().unwrap());
+    scene.host.api().create(&workflow(
+        "Fix vulnerable dependencies",
+        &[rows(found), fix],
+    ));
+    let run = scene
+        .host
+        .json(&["run", "--workflow", "Fix vulnerable dependencies"]);
+    let fixes = format!(
+        "{}:stage:2:activity:1:fixes:{REMEDIATION}",
+        run["workflow_id"].as_str().unwrap()
+    );
     assert_eq!(run["status"], "success_with_errors");
     // Groups are sorted by repository.
-    assert_eq!(scene.host.wait(&format!("{fixes}:child:1"))["status"], "completed_with_errors");
-    assert_eq!(scene.host.wait(&format!("{fixes}:child:2"))["status"], "completed");
+    assert_eq!(
+        scene.host.wait(&format!("{fixes}:child:1"))["status"],
+        "completed_with_errors"
+    );
+    assert_eq!(
+        scene.host.wait(&format!("{fixes}:child:2"))["status"],
+        "completed"
+    );
     visit(&scene.host, "remediation");
 }

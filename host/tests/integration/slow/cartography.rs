@@ -10,7 +10,10 @@ fn with_folder(host: Host) -> Host {
     for name in ["aibom", "docker-scout", "syft", "trivy"] {
         std::fs::create_dir_all(host.path(&format!("files/reports/{name}"))).unwrap();
     }
-    host.write("modules.yaml", format!("folder: {}", host.path("files").display()));
+    host.write(
+        "modules.yaml",
+        format!("folder: {}", host.path("files").display()),
+    );
     host.set("AIRLOCK_CARTOGRAPHY_MODULES", "modules.yaml")
 }
 
@@ -20,8 +23,16 @@ fn one_definition_fills_the_graph_and_reads_it_and_a_watch_fires() {
     let graph = Server::own_bolt();
     let host = with_folder(Host::new())
         .with_graph_at(&graph)
-        .set("CARTOGRAPHY_BIN", repository().join(".tools/cartography/bin/cartography").display())
-        .set("CARTOGRAPHY_NEO4J_URI", format!("bolt://{}", graph.address()))
+        .set(
+            "CARTOGRAPHY_BIN",
+            repository()
+                .join(".tools/cartography/bin/cartography")
+                .display(),
+        )
+        .set(
+            "CARTOGRAPHY_NEO4J_URI",
+            format!("bolt://{}", graph.address()),
+        )
         .set("CARTOGRAPHY_NEO4J_USER", BOLT_USER)
         .set("CARTOGRAPHY_NEO4J_PASSWORD", BOLT_PASSWORD)
         .set("WORKFLOW_WATCH_POLL_SECONDS", 1)
@@ -30,7 +41,11 @@ fn one_definition_fills_the_graph_and_reads_it_and_a_watch_fires() {
         "files/reports/syft/image.json",
         r#"{"artifacts": [{"id": "a", "name": "left-pad", "version": "1.3.0", "type": "npm"}]}"#,
     );
-    host.api().create(&with(workflow("watcher", &[rows(json!([]))]), "watch_scans", json!([{}])));
+    host.api().create(&with(
+        workflow("watcher", &[rows(json!([]))]),
+        "watch_scans",
+        json!([{}]),
+    ));
     let stages = [
         json!({ "type": "cartography_sync", "output": "synced", "parameters": { "module_runs": [{ "module": "create-indexes" }, { "module": "syft" }] } }),
         json!({ "type": "query", "output": "found", "parameters": { "cypher": "MATCH (p:SyftPackage) RETURN p.id AS id" } }),
@@ -39,8 +54,16 @@ fn one_definition_fills_the_graph_and_reads_it_and_a_watch_fires() {
     let run = host.run_definition(&workflow("fill", &stages)).json();
 
     assert_eq!(
-        [&run["status"], &run["output"]["found"], &run["output"]["counted"]],
-        [&json!("success"), &json!([{ "id": "npm|left-pad|1.3.0" }]), &json!(1)],
+        [
+            &run["status"],
+            &run["output"]["found"],
+            &run["output"]["counted"]
+        ],
+        [
+            &json!("success"),
+            &json!([{ "id": "npm|left-pad|1.3.0" }]),
+            &json!(1)
+        ],
         "{run}"
     );
     // Modules that read files write no sync record, so this is Cartography's own code for one.
@@ -66,21 +89,36 @@ assert next(flag for flag in sys.argv if flag.startswith('--selected')).split('=
 #[ignore = "slow"]
 fn the_real_parser_takes_every_flag_of_every_module() {
     let python = repository().join(".tools/cartography/bin/python");
-    let mut host = with_folder(with_program(Host::new(), &format!("#!{}\n{PARSER}", python.display())));
-    let registry = std::fs::read_to_string(repository().join("host/capabilities/cartography/modules.yaml")).unwrap();
+    let mut host = with_folder(with_program(
+        Host::new(),
+        &format!("#!{}\n{PARSER}", python.display()),
+    ));
+    let registry =
+        std::fs::read_to_string(repository().join("host/capabilities/cartography/modules.yaml"))
+            .unwrap();
     let registry: Map<String, Value> = serde_saphyr::from_str(&registry).unwrap();
     let entries = |module: &Value, key: &str| module[key].as_object().cloned().unwrap_or_default();
     let mut runs = Vec::new();
     for (name, module) in &registry {
-        for setting in ["secrets", "optional_secrets"].iter().flat_map(|key| entries(module, key).into_values()) {
-            host.settings.insert(setting.as_str().unwrap().into(), "secret".into());
+        for setting in ["secrets", "optional_secrets"]
+            .iter()
+            .flat_map(|key| entries(module, key).into_values())
+        {
+            host.settings
+                .insert(setting.as_str().unwrap().into(), "secret".into());
         }
-        entries(module, "files").values().for_each(|file| host.write(&format!("files/{}", file.as_str().unwrap()), ""));
+        entries(module, "files")
+            .values()
+            .for_each(|file| host.write(&format!("files/{}", file.as_str().unwrap()), ""));
         let value = |parameter: &Value| match parameter["type"].as_str() {
             Some("boolean") => json!(true),
             Some("list") => parameter["choices"].clone(),
             Some("integer") => json!(1),
-            _ => parameter.get("default").or(parameter["choices"].get(0)).cloned().unwrap_or(json!("1")),
+            _ => parameter
+                .get("default")
+                .or(parameter["choices"].get(0))
+                .cloned()
+                .unwrap_or(json!("1")),
         };
         runs.push(json!({ "module": name, "params": Value::from_iter(entries(module, "params").iter().map(|(name, parameter)| (name, value(parameter)))) }));
     }

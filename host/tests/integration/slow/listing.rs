@@ -1,20 +1,32 @@
 use temporalio_client::tonic::IntoRequest;
 use temporalio_common::protos::temporal::api::command::v1::command::Attributes;
-use temporalio_common::protos::temporal::api::command::v1::{Command, StartChildWorkflowExecutionCommandAttributes};
+use temporalio_common::protos::temporal::api::command::v1::{
+    Command, StartChildWorkflowExecutionCommandAttributes,
+};
 use temporalio_common::protos::temporal::api::common::v1::{Memo, WorkflowType};
 use temporalio_common::protos::temporal::api::enums::v1::CommandType;
 use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
-    PollWorkflowTaskQueueRequest, RespondWorkflowTaskCompletedRequest, StartWorkflowExecutionRequest,
+    PollWorkflowTaskQueueRequest, RespondWorkflowTaskCompletedRequest,
+    StartWorkflowExecutionRequest,
 };
 
 use crate::support::*;
 
 /// Starts a run whose children wait on `queue` for ever. No worker is needed for that, so it is quick.
 async fn start_parent(temporal: &airlock_runs::Temporal, id: &str, queue: &str, children: usize) {
-    let on = |name: &str| Some(TaskQueue { name: name.into(), ..Default::default() });
-    let workflow_type = Some(WorkflowType { name: "idle".into() });
-    let memo = Some(Memo { fields: airlock_runs::protocol::root_memo(id) });
+    let on = |name: &str| {
+        Some(TaskQueue {
+            name: name.into(),
+            ..Default::default()
+        })
+    };
+    let workflow_type = Some(WorkflowType {
+        name: "idle".into(),
+    });
+    let memo = Some(Memo {
+        fields: airlock_runs::protocol::root_memo(id),
+    });
     let start = StartWorkflowExecutionRequest {
         namespace: temporal.namespace(),
         workflow_id: id.into(),
@@ -24,10 +36,22 @@ async fn start_parent(temporal: &airlock_runs::Temporal, id: &str, queue: &str, 
         memo: memo.clone(),
         ..Default::default()
     };
-    temporal.service().start_workflow_execution(start.into_request()).await.unwrap();
-    let poll =
-        PollWorkflowTaskQueueRequest { namespace: temporal.namespace(), task_queue: on(id), ..Default::default() };
-    let task = temporal.service().poll_workflow_task_queue(poll.into_request()).await.unwrap().into_inner();
+    temporal
+        .service()
+        .start_workflow_execution(start.into_request())
+        .await
+        .unwrap();
+    let poll = PollWorkflowTaskQueueRequest {
+        namespace: temporal.namespace(),
+        task_queue: on(id),
+        ..Default::default()
+    };
+    let task = temporal
+        .service()
+        .poll_workflow_task_queue(poll.into_request())
+        .await
+        .unwrap()
+        .into_inner();
     let child = |number| Command {
         command_type: CommandType::StartChildWorkflowExecution.into(),
         attributes: Some(Attributes::StartChildWorkflowExecutionCommandAttributes(
@@ -47,7 +71,11 @@ async fn start_parent(temporal: &airlock_runs::Temporal, id: &str, queue: &str, 
         commands: (0..children).map(child).collect(),
         ..Default::default()
     };
-    temporal.service().respond_workflow_task_completed(done.into_request()).await.unwrap();
+    temporal
+        .service()
+        .respond_workflow_task_completed(done.into_request())
+        .await
+        .unwrap();
 }
 
 #[test]
@@ -64,7 +92,14 @@ fn an_older_run_is_listed_behind_thousands_of_children() {
             start_parent(temporal, &format!("{queue}-{parent}"), &queue, CHILDREN).await
         });
         eventually("the children have started", || {
-            let counted = host.temporal(&["workflow", "count", "-o", "json", "-q", &format!("TaskQueue = '{queue}'")]);
+            let counted = host.temporal(&[
+                "workflow",
+                "count",
+                "-o",
+                "json",
+                "-q",
+                &format!("TaskQueue = '{queue}'"),
+            ]);
             (counted["count"] == (1 + parent * CHILDREN).to_string()).then_some(())
         });
     }

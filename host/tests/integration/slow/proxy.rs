@@ -10,7 +10,10 @@ use crate::support::*;
 
 fn from_template(scene: Scene, template: &Path) -> Scene {
     let scene = scene.on_e2b().through_proxy().with_python();
-    scene.cloud().templates.insert("litellm".into(), template.into());
+    scene
+        .cloud()
+        .templates
+        .insert("litellm".into(), template.into());
     scene.set("SANDBOX_AGENT_CREDENTIAL_PROXY_TEMPLATE", "litellm")
 }
 
@@ -18,8 +21,14 @@ fn from_template(scene: Scene, template: &Path) -> Scene {
 #[ignore = "slow"]
 fn a_template_is_built_and_serves() {
     let scene = Scene::upgrading().on_e2b().through_proxy().with_python();
-    let built = scene.host.patiently(&["proxy", "template", "--name", "litellm"]);
-    assert_eq!(built.stdout.trim(), "SANDBOX_AGENT_CREDENTIAL_PROXY_TEMPLATE=litellm", "{built:?}");
+    let built = scene
+        .host
+        .patiently(&["proxy", "template", "--name", "litellm"]);
+    assert_eq!(
+        built.stdout.trim(),
+        "SANDBOX_AGENT_CREDENTIAL_PROXY_TEMPLATE=litellm",
+        "{built:?}"
+    );
     let template = scene.cloud().templates["litellm"].clone();
     each_cli_opens_a_pull_request_through_the_proxy_and_finds_no_key(&template);
     the_cap_stops_a_runaway_agent_whose_key_opens_nothing_else(&template);
@@ -36,29 +45,59 @@ fn smoke_installs_the_lock_and_reaches_the_private_proxy() {
 
 fn each_cli_opens_a_pull_request_through_the_proxy_and_finds_no_key(template: &Path) {
     for cli in ["claude", "codex", "opencode"] {
-        let scene = from_template(Scene::new(|_| format!("{UPGRADE}; {SEARCH}")).using(cli), template).started();
+        let scene = from_template(
+            Scene::new(|_| format!("{UPGRADE}; {SEARCH}")).using(cli),
+            template,
+        )
+        .started();
         let result = scene.remediate_router();
 
-        assert_eq!((&result["ci_status"], &result["spend_usd"]), (&json!("passed"), &json!(0.0022)), "{cli}: {result}");
+        assert_eq!(
+            (&result["ci_status"], &result["spend_usd"]),
+            (&json!("passed"), &json!(0.0022)),
+            "{cli}: {result}"
+        );
         let found = scene.model.asked().pop().unwrap().results.concat();
-        assert!(found.contains("searched as") && !found.contains("FOUND"), "{found}");
+        assert!(
+            found.contains("searched as") && !found.contains("FOUND"),
+            "{found}"
+        );
         let heard = scene.cloud().heard.clone();
-        let holders =
-            Vec::from_iter(heard.iter().filter(|(_, told)| told.to_string().contains(MODEL_KEY)).map(|(id, _)| id));
-        assert!(holders == ["sandbox2"] && !json!(heard).to_string().contains("pip install"), "{holders:?}");
+        let holders = Vec::from_iter(
+            heard
+                .iter()
+                .filter(|(_, told)| told.to_string().contains(MODEL_KEY))
+                .map(|(id, _)| id),
+        );
+        assert!(
+            holders == ["sandbox2"] && !json!(heard).to_string().contains("pip install"),
+            "{holders:?}"
+        );
     }
 }
 
 fn the_cap_stops_a_runaway_agent_whose_key_opens_nothing_else(template: &Path) {
     let attempts = r#"ask() { echo "$ANTHROPIC_CUSTOM_HEADERS" | curl -s -H @- -H "x-api-key: $ANTHROPIC_API_KEY" "$@"; }
         ask $ANTHROPIC_BASE_URL/model/info; ask -d {} $ANTHROPIC_BASE_URL/config/update; curl -s $ANTHROPIC_BASE_URL/v1/messages"#;
-    let runaway = move |asked: &Asked| asked.shell(&format!("{attempts}; echo {}", asked.results.len())).unwrap();
+    let runaway = move |asked: &Asked| {
+        asked
+            .shell(&format!("{attempts}; echo {}", asked.results.len()))
+            .unwrap()
+    };
     let scene = from_template(Scene::with_model(ModelStandIn::start(runaway)), template)
         .set("SANDBOX_AGENT_CREDENTIAL_PROXY_MAX_BUDGET", 0.003)
         .scripted();
     let results = scene.steps(json!([["create", 300], ["enter", "agent"], agent("Go")]));
 
     assert_mentions(&results[2]["failure"], &["budget of $0.003"]);
-    assert_eq!((&results[2]["spend_usd"], scene.model.asked().len()), (&json!(0.0033), 3));
-    assert_eq!(scene.model.asked()[1].results[0].matches("only requests for a model").count(), 2);
+    assert_eq!(
+        (&results[2]["spend_usd"], scene.model.asked().len()),
+        (&json!(0.0033), 3)
+    );
+    assert_eq!(
+        scene.model.asked()[1].results[0]
+            .matches("only requests for a model")
+            .count(),
+        2
+    );
 }

@@ -5,7 +5,11 @@ use crate::support::*;
 
 /// Kills the host once `moment` has come, starts it again, and gives the group's result.
 fn crash(scene: &mut Scene, moment: impl Fn(&Scene, &str) -> bool) -> serde_json::Value {
-    let id = scene.begin(REMEDIATION, json!({}), json!([advisory("acme-router", "3.1.12")]));
+    let id = scene.begin(
+        REMEDIATION,
+        json!({}),
+        json!([advisory("acme-router", "3.1.12")]),
+    );
     eventually("the moment has come", || moment(scene, &id).then_some(()));
     scene.host.stop("KILL");
     scene.await_no_sandbox();
@@ -15,12 +19,19 @@ fn crash(scene: &mut Scene, moment: impl Fn(&Scene, &str) -> bool) -> serde_json
 
 fn crash_after(request: &'static str) -> (Scene, serde_json::Value) {
     let mut scene = Scene::new(|prompt| {
-        if prompt.contains("<untrusted_ci_data>") { "echo Flaky >/tmp/note.md" } else { UPGRADE }.into()
+        if prompt.contains("<untrusted_ci_data>") {
+            "echo Flaky >/tmp/note.md"
+        } else {
+            UPGRADE
+        }
+        .into()
     })
     .started();
     scene.github.world().ci = Box::new(|_| vec![World::check("test", "failure")]);
     scene.github.world().stall = Some(request);
-    let result = crash(&mut scene, |scene, _| scene.github.world().count("stalled") == 1);
+    let result = crash(&mut scene, |scene, _| {
+        scene.github.world().count("stalled") == 1
+    });
     (scene, result)
 }
 
@@ -38,10 +49,23 @@ fn a_crash_in_the_guard_a_push_a_pull_request_a_watch_or_a_comment_repeats_no_ef
         for request in requests {
             threads.spawn(move || {
                 let (scene, result) = crash_after(request);
-                assert_eq!(result["ci_status"], "failures_commented", "{request}: {result}");
-                let counts = (scene.pulls().len(), scene.pulls()[0].comments.len(), scene.model.asked().len());
                 assert_eq!(
-                    (counts, scene.github.world().count("POST /acme/shop.git/git-receive-pack")),
+                    result["ci_status"], "failures_commented",
+                    "{request}: {result}"
+                );
+                let counts = (
+                    scene.pulls().len(),
+                    scene.pulls()[0].comments.len(),
+                    scene.model.asked().len(),
+                );
+                assert_eq!(
+                    (
+                        counts,
+                        scene
+                            .github
+                            .world()
+                            .count("POST /acme/shop.git/git-receive-pack")
+                    ),
                     ((1, 1, 4), 1),
                     "{request}"
                 );
@@ -65,9 +89,18 @@ fn a_crash_in_the_install_loses_the_sandbox() {
     registry.set_nonblocking(true).unwrap();
     let address = registry.local_addr().unwrap();
     let mut scene = Scene::upgrading()
-        .set("PATH", format!("{}:/usr/bin:/bin", airlock_testkit::repository().join(".tools/bin").display()))
+        .set(
+            "PATH",
+            format!(
+                "{}:/usr/bin:/bin",
+                airlock_testkit::repository().join(".tools/bin").display()
+            ),
+        )
         .set("AIRLOCK_SANDBOX_ALLOWED_HOSTS", address)
-        .set("AIRLOCK_SANDBOX_ENV_NPM_CONFIG_REGISTRY", format!("http://{address}"))
+        .set(
+            "AIRLOCK_SANDBOX_ENV_NPM_CONFIG_REGISTRY",
+            format!("http://{address}"),
+        )
         .started();
     let result = crash(&mut scene, |_, _| registry.accept().is_ok());
     assert_mentions(&result["error"], &["install phase", "sandbox lost"]);
@@ -86,21 +119,51 @@ fn a_crash_under_the_agent_does_not_run_it_again() {
 #[test]
 #[ignore = "slow"]
 fn two_hundred_watches_that_time_out_keep_every_history_small() {
-    let scene = Scene::upgrading().set("REMEDIATION_CI_MAX_WAIT_SECONDS", 150).set("REMEDIATION_CI_POLL_SECONDS", 5);
+    let scene = Scene::upgrading()
+        .set("REMEDIATION_CI_MAX_WAIT_SECONDS", 150)
+        .set("REMEDIATION_CI_POLL_SECONDS", 5);
     let scene = scene.with_agent_script(UPGRADE).started();
     scene.github.world().ci = Box::new(|_| vec![World::check("test", "in_progress")]);
-    (0..40)
-        .for_each(|number| scene.github.world().add_repository(&format!("acme/r{number}"), "echo 3.1.0 >package.json"));
-    let rows = (0..200)
-        .map(|number| with(advisory(&format!("p{number}"), "1.0.0"), "repo", format!("acme/r{}", number % 40).into()));
+    (0..40).for_each(|number| {
+        scene
+            .github
+            .world()
+            .add_repository(&format!("acme/r{number}"), "echo 3.1.0 >package.json")
+    });
+    let rows = (0..200).map(|number| {
+        with(
+            advisory(&format!("p{number}"), "1.0.0"),
+            "repo",
+            format!("acme/r{}", number % 40).into(),
+        )
+    });
     let id = scene.begin(REMEDIATION, json!({}), rows.collect());
-    let run = scene.host.patiently(&["runs", "show", &id, "--wait", "--json"]).json();
+    let run = scene
+        .host
+        .patiently(&["runs", "show", &id, "--wait", "--json"])
+        .json();
 
     let statuses = Vec::from_iter(
-        run["output"]["per_dependency"].as_array().unwrap().iter().map(|result| result["ci_status"].as_str().unwrap()),
+        run["output"]["per_dependency"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|result| result["ci_status"].as_str().unwrap()),
     );
-    assert_eq!((run["status"].as_str(), statuses), (Some("completed_with_errors"), vec!["timed_out"; 200]));
-    let longest = (1..=200).map(|child| scene.host.history(&format!("{id}:child:{child}")).events.len()).max().unwrap();
+    assert_eq!(
+        (run["status"].as_str(), statuses),
+        (Some("completed_with_errors"), vec!["timed_out"; 200])
+    );
+    let longest = (1..=200)
+        .map(|child| {
+            scene
+                .host
+                .history(&format!("{id}:child:{child}"))
+                .events
+                .len()
+        })
+        .max()
+        .unwrap();
     let parent = scene.host.history(&id).events.len();
     println!("events: {parent} in the parent, {longest} in the longest child");
     assert!(parent < 3000 && longest < 1000);
@@ -109,5 +172,7 @@ fn two_hundred_watches_that_time_out_keep_every_history_small() {
 #[test]
 #[ignore = "slow"]
 fn an_outage_of_ten_minutes_costs_no_patch() {
-    Scene::upgrading().started().remediate_through_outage(std::time::Duration::from_secs(600));
+    Scene::upgrading()
+        .started()
+        .remediate_through_outage(std::time::Duration::from_secs(600));
 }

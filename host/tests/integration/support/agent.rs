@@ -18,15 +18,25 @@ impl Host {
     /// Runs `agent_chat` on these rows, and gives its output. The run's status must agree with it.
     #[track_caller]
     pub fn chat_about(&self, parameters: Value, rows: Value) -> Value {
-        let started =
-            self.api().ok("POST /runs", &json!({ "type": "agent_chat", "parameters": parameters, "rows": rows }));
+        let started = self.api().ok(
+            "POST /runs",
+            &json!({ "type": "agent_chat", "parameters": parameters, "rows": rows }),
+        );
         let mut run = self.wait(started["workflow_id"].as_str().unwrap());
         assert_eq!(
             run["status"],
-            if run["output"]["status"] == "success" { "completed" } else { "completed_with_errors" },
+            if run["output"]["status"] == "success" {
+                "completed"
+            } else {
+                "completed_with_errors"
+            },
             "{run}"
         );
-        super::with(run["output"].take(), "workflow_id", run["workflow_id"].take())
+        super::with(
+            run["output"].take(),
+            "workflow_id",
+            run["workflow_id"].take(),
+        )
     }
 
     #[track_caller]
@@ -36,9 +46,19 @@ impl Host {
 
     /// Each report's name and version.
     pub fn reports(&self) -> Vec<(String, u64)> {
-        let pair =
-            |report: &Value| (report["name"].as_str().unwrap().to_owned(), report["current_version"].as_u64().unwrap());
-        let mut reports = Vec::from_iter(self.json(&["reports", "list"]).as_array().unwrap().iter().map(pair));
+        let pair = |report: &Value| {
+            (
+                report["name"].as_str().unwrap().to_owned(),
+                report["current_version"].as_u64().unwrap(),
+            )
+        };
+        let mut reports = Vec::from_iter(
+            self.json(&["reports", "list"])
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(pair),
+        );
         reports.sort();
         reports
     }
@@ -47,11 +67,15 @@ impl Host {
 /// The steps of a model that adds a version to a report, after `earlier` other tool calls.
 pub fn write_report(asked: &Asked, earlier: usize, name: &str) -> Turn {
     let config = json!({ "rows": [{ "name": "Today", "panels": [{ "type": "markdown", "w": 12, "markdown": "Upgrade now." }] }] });
-    match (asked.results.len() - earlier, &asked.last_result()["report_id"]) {
+    match (
+        asked.results.len() - earlier,
+        &asked.last_result()["report_id"],
+    ) {
         (0, _) => Turn::call("reports__create", json!({ "name": name })),
-        (1, id @ Value::String(_)) => {
-            Turn::call("reports__create_version", json!({ "report_id": id, "config": config, "keep_rows": true }))
-        }
+        (1, id @ Value::String(_)) => Turn::call(
+            "reports__create_version",
+            json!({ "report_id": id, "config": config, "keep_rows": true }),
+        ),
         _ => Turn::say(format!("Finished: {}", asked.last_result())),
     }
 }

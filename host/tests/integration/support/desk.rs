@@ -24,25 +24,42 @@ impl Desk {
         let requests = Arc::<Mutex<Vec<Value>>>::default();
         let seen = requests.clone();
         let answer = async move |method: Method, uri: Uri, headers: HeaderMap, body: String| {
-            let [token, key] = ["authorization", "idempotency-key"]
-                .map(|name| headers.get(name).map_or("", |value| value.to_str().unwrap()).to_owned());
+            let [token, key] = ["authorization", "idempotency-key"].map(|name| {
+                headers
+                    .get(name)
+                    .map_or("", |value| value.to_str().unwrap())
+                    .to_owned()
+            });
             let mut seen = seen.lock().unwrap();
             seen.push(json!({ "line": format!("{method} {}", uri.path()), "token": token, "key": key, "body": body }));
             match uri.path() {
                 "/to" => Redirect::temporary(uri.query().unwrap()).into_response(),
                 "/busy" => StatusCode::SERVICE_UNAVAILABLE.into_response(),
-                "/echo" => ([("set-cookie", "session=1"), ("x-seen", &token)], token.clone()).into_response(),
+                "/echo" => (
+                    [("set-cookie", "session=1"), ("x-seen", &token)],
+                    token.clone(),
+                )
+                    .into_response(),
                 "/large" => token.repeat(100_000).into_response(),
                 _ => json!({ "id": seen.len() }).to_string().into_response(),
             }
         };
         let server = Loopback::serve(|_| Router::new().fallback(answer));
-        Self { url: server.url.clone(), requests, _server: server }
+        Self {
+            url: server.url.clone(),
+            requests,
+            _server: server,
+        }
     }
 
     /// One field of each request so far.
     pub fn seen(&self, field: &str) -> Vec<String> {
-        self.requests.lock().unwrap().iter().map(|request| request[field].as_str().unwrap().to_owned()).collect()
+        self.requests
+            .lock()
+            .unwrap()
+            .iter()
+            .map(|request| request[field].as_str().unwrap().to_owned())
+            .collect()
     }
 }
 
@@ -60,7 +77,10 @@ impl Host {
     }
 
     pub fn run_plugin(&self, name: &str, parameters: Value, rows: Value) -> Value {
-        let started = self.api().ok("POST /runs", &json!({ "type": name, "parameters": parameters, "rows": rows }));
+        let started = self.api().ok(
+            "POST /runs",
+            &json!({ "type": name, "parameters": parameters, "rows": rows }),
+        );
         self.wait(started["workflow_id"].as_str().unwrap())
     }
 }

@@ -31,7 +31,8 @@ pub struct Output {
 impl Output {
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("stdout is not JSON: {self:?}"))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|_| panic!("stdout is not JSON: {self:?}"))
     }
 
     /// The message of a command that must have failed.
@@ -53,17 +54,36 @@ impl Host {
     /// Not started yet. It will use the shared Temporal server, on a task queue of its own.
     pub fn new() -> Self {
         let folder = new_folder();
-        let queue = folder.path().file_name().unwrap().to_str().unwrap().to_owned();
-        let database = std::env::var_os("TEST_ON_POSTGRES").map(|_| super::inside::new_postgres_database(&queue));
-        Self { folder, settings: BTreeMap::new(), url: String::new(), process: None, mode: "dev" }
-            .set("AIRLOCK_DATABASE_URL", database.unwrap_or_default())
-            .set("HOST", "127.0.0.1")
-            .set("TEMPORAL_ADDRESS", Server::temporal().address())
-            .set("TEMPORAL_TASK_QUEUE", queue)
-            .set("AIRLOCK_TEMPORAL_BIN", tool("temporal").display())
-            .set("AIRLOCK_CACHED_RUNS", std::env::var("AIRLOCK_CACHED_RUNS").unwrap_or_default())
-            // Nothing listens there, so no test reaches a graph by accident.
-            .set("NEO4J_URI", format!("bolt://127.0.0.1:{}", airlock_testkit::free_port()))
+        let queue = folder
+            .path()
+            .file_name()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .to_owned();
+        let database = std::env::var_os("TEST_ON_POSTGRES")
+            .map(|_| super::inside::new_postgres_database(&queue));
+        Self {
+            folder,
+            settings: BTreeMap::new(),
+            url: String::new(),
+            process: None,
+            mode: "dev",
+        }
+        .set("AIRLOCK_DATABASE_URL", database.unwrap_or_default())
+        .set("HOST", "127.0.0.1")
+        .set("TEMPORAL_ADDRESS", Server::temporal().address())
+        .set("TEMPORAL_TASK_QUEUE", queue)
+        .set("AIRLOCK_TEMPORAL_BIN", tool("temporal").display())
+        .set(
+            "AIRLOCK_CACHED_RUNS",
+            std::env::var("AIRLOCK_CACHED_RUNS").unwrap_or_default(),
+        )
+        // Nothing listens there, so no test reaches a graph by accident.
+        .set(
+            "NEO4J_URI",
+            format!("bolt://127.0.0.1:{}", airlock_testkit::free_port()),
+        )
     }
 
     pub fn set(mut self, name: &str, value: impl ToString) -> Self {
@@ -89,16 +109,28 @@ impl Host {
             url => url.to_owned(),
         };
         self.set("AIRLOCK_DATABASE_URL", database)
-            .set("JWKS_URL", format!("http://{}/jwks", Server::oidc().address()))
+            .set(
+                "JWKS_URL",
+                format!("http://{}/jwks", Server::oidc().address()),
+            )
             .set("JWT_AUDIENCE", "airlock")
-            .set("AIRLOCK_TOKEN", super::jwt("admin", "seizu-admin", json!({})))
+            .set(
+                "AIRLOCK_TOKEN",
+                super::jwt("admin", "seizu-admin", json!({})),
+            )
     }
 
     /// Another process with the same settings, and a folder of its own.
     pub fn beside(&self, mode: &'static str) -> Self {
-        Self { folder: new_folder(), settings: self.settings.clone(), url: String::new(), process: None, mode }
-            .sharing_compiled_code()
-            .started()
+        Self {
+            folder: new_folder(),
+            settings: self.settings.clone(),
+            url: String::new(),
+            process: None,
+            mode,
+        }
+        .sharing_compiled_code()
+        .started()
     }
 
     pub fn started(mut self) -> Self {
@@ -123,23 +155,45 @@ impl Host {
 
     /// Started, with these of the bundled plugins.
     pub fn bundling(self, names: &[&str]) -> Self {
-        names.iter().for_each(|name| self.write(&format!("data/plugins/{name}.wasm"), super::built_plugin(name)));
+        names.iter().for_each(|name| {
+            self.write(
+                &format!("data/plugins/{name}.wasm"),
+                super::built_plugin(name),
+            )
+        });
         let host = self.sharing_compiled_code().started();
         eventually("the plugins are ready", || {
-            (host.plugins().iter().filter(|entry| entry["state"] == "ready").count() == names.len()).then_some(())
+            (host
+                .plugins()
+                .iter()
+                .filter(|entry| entry["state"] == "ready")
+                .count()
+                == names.len())
+            .then_some(())
         });
         host
     }
 
     pub fn start(&mut self) {
         let probe_host = Path::new(AIRLOCK).with_file_name("examples/probe_host");
-        let log = File::options().create(true).append(true).open(self.path("log")).unwrap();
-        let mut command = self.command(&probe_host, &[self.mode, "--data", "data", "--port", "0", "--json"]);
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(self.path("log"))
+            .unwrap();
+        let mut command = self.command(
+            &probe_host,
+            &[self.mode, "--data", "data", "--port", "0", "--json"],
+        );
         let mut process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
-        let announced =
-            serde_json::Deserializer::from_reader(process.stdout.take().unwrap()).into_iter::<Value>().next();
+        let announced = serde_json::Deserializer::from_reader(process.stdout.take().unwrap())
+            .into_iter::<Value>()
+            .next();
         self.process = Some(process);
-        self.url = announced.expect("the host starts").unwrap()["url"].as_str().unwrap().to_owned();
+        self.url = announced.expect("the host starts").unwrap()["url"]
+            .as_str()
+            .unwrap()
+            .to_owned();
     }
 
     /// Sends a signal and waits for the host to end. Gives its exit code.
@@ -151,7 +205,11 @@ impl Host {
     pub fn signal(&self, signal: &str) {
         assert!(
             Command::new("kill")
-                .args(["-s", signal, &self.process.as_ref().unwrap().id().to_string()])
+                .args([
+                    "-s",
+                    signal,
+                    &self.process.as_ref().unwrap().id().to_string()
+                ])
                 .status()
                 .unwrap()
                 .success()
@@ -160,17 +218,39 @@ impl Host {
 
     pub fn resident_megabytes(&self) -> usize {
         let listed = Command::new("ps")
-            .args(["-o", "rss=", "-p", &self.process.as_ref().unwrap().id().to_string()])
+            .args([
+                "-o",
+                "rss=",
+                "-p",
+                &self.process.as_ref().unwrap().id().to_string(),
+            ])
             .output()
             .unwrap();
-        String::from_utf8(listed.stdout).unwrap().trim().parse::<usize>().unwrap() >> 10
+        String::from_utf8(listed.stdout)
+            .unwrap()
+            .trim()
+            .parse::<usize>()
+            .unwrap()
+            >> 10
     }
 
     /// The most that it has ever had resident.
     pub fn peak_megabytes(&self) -> usize {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.process.as_ref().unwrap().id())).unwrap();
-        let line = status.lines().find(|line| line.starts_with("VmHWM:")).unwrap();
-        line.split_whitespace().nth(1).unwrap().parse::<usize>().unwrap() >> 10
+        let status = std::fs::read_to_string(format!(
+            "/proc/{}/status",
+            self.process.as_ref().unwrap().id()
+        ))
+        .unwrap();
+        let line = status
+            .lines()
+            .find(|line| line.starts_with("VmHWM:"))
+            .unwrap();
+        line.split_whitespace()
+            .nth(1)
+            .unwrap()
+            .parse::<usize>()
+            .unwrap()
+            >> 10
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -204,7 +284,11 @@ impl Host {
 
     /// The same, with the `probe` capability.
     pub fn probing(&self, arguments: &[&str]) -> Output {
-        self.within(&Path::new(AIRLOCK).with_file_name("examples/probe_host"), PATIENCE, arguments)
+        self.within(
+            &Path::new(AIRLOCK).with_file_name("examples/probe_host"),
+            PATIENCE,
+            arguments,
+        )
     }
 
     /// The same, for one that takes minutes.
@@ -213,7 +297,10 @@ impl Host {
     }
 
     fn within(&self, program: &Path, patience: std::time::Duration, arguments: &[&str]) -> Output {
-        let (stdout, stderr) = (tempfile::NamedTempFile::new().unwrap(), tempfile::NamedTempFile::new().unwrap());
+        let (stdout, stderr) = (
+            tempfile::NamedTempFile::new().unwrap(),
+            tempfile::NamedTempFile::new().unwrap(),
+        );
         let mut process = self
             .command(program, arguments)
             .stdout(stdout.reopen().unwrap())
@@ -226,7 +313,11 @@ impl Host {
         }
         process.kill().unwrap();
         let read = |file| std::fs::read_to_string(file).unwrap();
-        Output { code: process.wait().unwrap().code(), stdout: read(stdout.path()), stderr: read(stderr.path()) }
+        Output {
+            code: process.wait().unwrap().code(),
+            stdout: read(stdout.path()),
+            stderr: read(stderr.path()),
+        }
     }
 
     pub fn json(&self, arguments: &[&str]) -> Value {
@@ -242,13 +333,18 @@ impl Host {
         let (file, digest) = (format!("{stem}.wasm"), airlock_engine::digest_of(component));
         self.write(&format!("data/plugins/{file}"), component);
         eventually("the file is listed", || {
-            self.plugins().into_iter().find(|entry| entry["file"] == file && entry["digest"] == digest.0)
+            self.plugins()
+                .into_iter()
+                .find(|entry| entry["file"] == file && entry["digest"] == digest.0)
         })
     }
 
     pub fn install(&self, name: &str, component: &[u8]) {
         self.drop_in(name, component);
-        assert_eq!(self.json(&["plugin", "approve", name, "--yes"])[0]["state"], "ready");
+        assert_eq!(
+            self.json(&["plugin", "approve", name, "--yes"])[0]["state"],
+            "ready"
+        );
     }
 
     /// Starts `scripted` with these steps and rows, and gives the workflow ID.
@@ -256,14 +352,25 @@ impl Host {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, rows.to_string()).unwrap();
         let (steps, rows) = (format!("steps={steps}"), file.path().to_str().unwrap());
-        self.json(&["run", "scripted", "--no-wait", "--param", &steps, "--rows", rows])["workflow_id"]
+        self.json(&[
+            "run",
+            "scripted",
+            "--no-wait",
+            "--param",
+            &steps,
+            "--rows",
+            rows,
+        ])["workflow_id"]
             .as_str()
             .unwrap()
             .to_owned()
     }
 
     pub fn begin(&self, steps: Value) -> String {
-        self.begin_with_rows(steps, json!([{ "repo": "acme/shop" }, { "details": { "repo": "Acme/API" } }]))
+        self.begin_with_rows(
+            steps,
+            json!([{ "repo": "acme/shop" }, { "details": { "repo": "Acme/API" } }]),
+        )
     }
 
     pub fn wait(&self, id: &str) -> Value {
@@ -291,18 +398,34 @@ impl Host {
     /// Each record as `phase action target outcome`.
     pub fn audit(&self, id: &str) -> Vec<String> {
         let line = |record: &Value| {
-            ["phase", "action", "target", "outcome"].map(|key| record[key].as_str().unwrap_or("-")).join(" ")
+            ["phase", "action", "target", "outcome"]
+                .map(|key| record[key].as_str().unwrap_or("-"))
+                .join(" ")
         };
-        self.json(&["runs", "show", id, "--audit"]).as_array().unwrap().iter().map(line).collect()
+        self.json(&["runs", "show", id, "--audit"])
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(line)
+            .collect()
     }
 
     /// What the probe has really done.
     pub fn effects(&self) -> Vec<String> {
-        std::fs::read_to_string(self.path("ledger")).unwrap_or_default().lines().map(str::to_owned).collect()
+        std::fs::read_to_string(self.path("ledger"))
+            .unwrap_or_default()
+            .lines()
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn await_effect(&self, effect: &str) {
-        eventually(effect, || self.effects().iter().any(|line| line == effect).then_some(()));
+        eventually(effect, || {
+            self.effects()
+                .iter()
+                .any(|line| line == effect)
+                .then_some(())
+        });
     }
 
     pub fn await_log(&self, text: &str) {
@@ -322,9 +445,15 @@ impl Drop for Host {
         }
         let log = self.log();
         if std::thread::panicking() {
-            eprintln!("--- the host's log ends:\n{}", &log[log.floor_char_boundary(log.len().saturating_sub(4000))..]);
+            eprintln!(
+                "--- the host's log ends:\n{}",
+                &log[log.floor_char_boundary(log.len().saturating_sub(4000))..]
+            );
         } else {
-            assert!(!log.contains("does not replay") && !log.contains("panicked at host"), "{log}");
+            assert!(
+                !log.contains("does not replay") && !log.contains("panicked at host"),
+                "{log}"
+            );
         }
     }
 }

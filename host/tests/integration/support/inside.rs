@@ -20,22 +20,35 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
 use super::{Host, Server};
 
 pub(super) fn block_on<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .unwrap()
+        .block_on(work)
 }
 
 fn sql(url: &str, statement: &str) -> Vec<AnyRow> {
     sqlx::any::install_default_drivers();
     block_on(async {
         let mut connection = sqlx::AnyConnection::connect(url).await.unwrap();
-        let rows = sqlx::query(sqlx::AssertSqlSafe(statement)).fetch_all(&mut connection).await.unwrap();
+        let rows = sqlx::query(sqlx::AssertSqlSafe(statement))
+            .fetch_all(&mut connection)
+            .await
+            .unwrap();
         connection.close().await.unwrap();
         rows
     })
 }
 
 pub fn new_postgres_database(name: &str) -> String {
-    let (server, name) = (format!("postgres://postgres@{}", Server::postgres().address()), name.replace('.', "_"));
-    sql(&format!("{server}/postgres"), &format!("CREATE DATABASE \"{name}\""));
+    let (server, name) = (
+        format!("postgres://postgres@{}", Server::postgres().address()),
+        name.replace('.', "_"),
+    );
+    sql(
+        &format!("{server}/postgres"),
+        &format!("CREATE DATABASE \"{name}\""),
+    );
     format!("{server}/{name}")
 }
 
@@ -43,7 +56,9 @@ impl Host {
     pub fn with_store<T>(&self, act: impl AsyncFnOnce(&Store) -> anyhow::Result<T>) -> T {
         block_on(async {
             let store = match self.postgres() {
-                Some(url) => Store::connect(&url.into(), airlock_store::Schema::Migrated).await.unwrap(),
+                Some(url) => Store::connect(&url.into(), airlock_store::Schema::Migrated)
+                    .await
+                    .unwrap(),
                 None => Store::open(&self.path("data/airlock.db")).await.unwrap(),
             };
             let result = act(&store).await.unwrap();
@@ -57,7 +72,13 @@ impl Host {
     }
 
     pub fn sql(&self, statement: &str) -> Vec<AnyRow> {
-        sql(self.postgres().unwrap_or(&format!("sqlite://{}", self.path("data/airlock.db").display())), statement)
+        sql(
+            self.postgres().unwrap_or(&format!(
+                "sqlite://{}",
+                self.path("data/airlock.db").display()
+            )),
+            statement,
+        )
     }
 
     /// Every text and blob in the store.
@@ -82,20 +103,33 @@ impl Host {
                 .or_else(|_| row.try_get(column))
                 .unwrap_or_default()
         };
-        let rows = tables.iter().flat_map(|table| self.sql(&format!("SELECT * FROM {table}")));
-        rows.flat_map(|row| Vec::from_iter((0..row.len()).flat_map(|column| cell(&row, column)))).collect()
+        let rows = tables
+            .iter()
+            .flat_map(|table| self.sql(&format!("SELECT * FROM {table}")));
+        rows.flat_map(|row| Vec::from_iter((0..row.len()).flat_map(|column| cell(&row, column))))
+            .collect()
     }
 
     /// Of the newest run under this ID.
     pub fn history(&self, workflow_id: &str) -> History {
         let namespace = "default".to_owned();
-        let execution = Some(WorkflowExecution { workflow_id: workflow_id.into(), run_id: String::new() });
-        let mut request = GetWorkflowExecutionHistoryRequest { namespace, execution, ..Default::default() };
+        let execution = Some(WorkflowExecution {
+            workflow_id: workflow_id.into(),
+            run_id: String::new(),
+        });
+        let mut request = GetWorkflowExecutionHistoryRequest {
+            namespace,
+            execution,
+            ..Default::default()
+        };
         block_on(async {
             let (mut service, mut events) = (self.connect().await.service(), Vec::new());
             loop {
-                let page =
-                    service.get_workflow_execution_history(request.clone().into_request()).await.unwrap().into_inner();
+                let page = service
+                    .get_workflow_execution_history(request.clone().into_request())
+                    .await
+                    .unwrap()
+                    .into_inner();
                 events.extend(page.history.unwrap().events);
                 if page.next_page_token.is_empty() {
                     return History { events };
@@ -124,8 +158,13 @@ impl Host {
 
     /// The minutes at which Temporal itself would fire a schedule.
     pub fn matching_times(&self, schedule_id: &str, from: &str, to: &str) -> Vec<String> {
-        let [start_time, end_time] =
-            [from, to].map(|time| Some(time.parse::<chrono::DateTime<chrono::Utc>>().unwrap().into()));
+        let [start_time, end_time] = [from, to].map(|time| {
+            Some(
+                time.parse::<chrono::DateTime<chrono::Utc>>()
+                    .unwrap()
+                    .into(),
+            )
+        });
         let request = ListScheduleMatchingTimesRequest {
             namespace: "default".into(),
             schedule_id: schedule_id.into(),
@@ -133,18 +172,32 @@ impl Host {
             end_time,
         };
         let times = block_on(async {
-            self.connect().await.service().list_schedule_matching_times(request.into_request()).await.unwrap()
+            self.connect()
+                .await
+                .service()
+                .list_schedule_matching_times(request.into_request())
+                .await
+                .unwrap()
         });
         times
             .into_inner()
             .start_time
             .iter()
-            .map(|time| chrono::DateTime::from_timestamp(time.seconds, 0).unwrap().format("%FT%R").to_string())
+            .map(|time| {
+                chrono::DateTime::from_timestamp(time.seconds, 0)
+                    .unwrap()
+                    .format("%FT%R")
+                    .to_string()
+            })
             .collect()
     }
 
     pub fn count_events(&self, workflow_id: &str, kind: EventType) -> usize {
-        self.history(workflow_id).events.iter().filter(|event| event.event_type() == kind).count()
+        self.history(workflow_id)
+            .events
+            .iter()
+            .filter(|event| event.event_type() == kind)
+            .count()
     }
 
     /// Gives what Temporal's own command line printed, if that is JSON.

@@ -15,7 +15,9 @@ pub use desk::{DESK_TOKEN, Desk};
 pub use host::{AIRLOCK, Host};
 pub use inside::new_postgres_database;
 pub use rest::{Caller, jwt, request};
-pub use scene::{BRANCH, REMEDIATION, Scene, UPGRADE, advisory, agent, assert_no_secret, checkout, command};
+pub use scene::{
+    BRANCH, REMEDIATION, Scene, UPGRADE, advisory, agent, assert_no_secret, checkout, command,
+};
 
 pub fn probe(action: &str, label: &str) -> Value {
     json!({ "probe": { "action": action, "label": label } })

@@ -39,12 +39,23 @@ impl Scene {
 
     pub fn with_model(model: ModelStandIn) -> Self {
         let (github, host) = (GitHubStandIn::start(), Host::new());
-        github
-            .world()
-            .add_repository("acme/shop", r#"echo '{"dependencies": {"acme-router": "3.1.0"}}' >package.json"#);
-        let (agents, sandboxes) = (repository().join(".tools/agents/node_modules/.bin"), host.path("sandboxes"));
-        assert!(agents.exists(), "the coding CLIs are missing; run `make test-tools`");
-        let node = Command::new("node").args(["-p", "path.join(process.execPath, '../..')"]).output().unwrap().stdout;
+        github.world().add_repository(
+            "acme/shop",
+            r#"echo '{"dependencies": {"acme-router": "3.1.0"}}' >package.json"#,
+        );
+        let (agents, sandboxes) = (
+            repository().join(".tools/agents/node_modules/.bin"),
+            host.path("sandboxes"),
+        );
+        assert!(
+            agents.exists(),
+            "the coding CLIs are missing; run `make test-tools`"
+        );
+        let node = Command::new("node")
+            .args(["-p", "path.join(process.execPath, '../..')"])
+            .output()
+            .unwrap()
+            .stdout;
         let host = host
             .set(
                 "PATH",
@@ -64,11 +75,19 @@ impl Scene {
             .set("SANDBOX_AGENT_BASE_URL", model.url())
             .set("SANDBOX_AGENT_API_KEY", MODEL_KEY)
             .set("AIRLOCK_MODEL_PRICES", "*=1/1");
-        Self { host, github, model, e2b: None }
+        Self {
+            host,
+            github,
+            model,
+            e2b: None,
+        }
     }
 
     pub fn set(self, name: &str, value: impl ToString) -> Self {
-        Self { host: self.host.set(name, value), ..self }
+        Self {
+            host: self.host.set(name, value),
+            ..self
+        }
     }
 
     pub fn using(self, cli: &str) -> Self {
@@ -81,7 +100,9 @@ impl Scene {
         } else {
             "scripted"
         };
-        self.set("SANDBOX_AGENT_PROVIDER", cli).set("SANDBOX_AGENT_MODEL", model).set("SANDBOX_AGENT_BASE_URL", url)
+        self.set("SANDBOX_AGENT_PROVIDER", cli)
+            .set("SANDBOX_AGENT_MODEL", model)
+            .set("SANDBOX_AGENT_BASE_URL", url)
     }
 
     /// A script in place of the coding CLI, for tests of many groups. It has the prompt on its standard input.
@@ -89,24 +110,45 @@ impl Scene {
         let program = self.host.path("bin/claude");
         std::fs::create_dir(self.host.path("bin")).unwrap();
         std::fs::write(&program, format!("#!/bin/sh\n{script}")).unwrap();
-        std::fs::set_permissions(program, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-        let path = format!("{}:{}", self.host.path("bin").display(), self.host.settings["PATH"]);
+        std::fs::set_permissions(program, std::os::unix::fs::PermissionsExt::from_mode(0o755))
+            .unwrap();
+        let path = format!(
+            "{}:{}",
+            self.host.path("bin").display(),
+            self.host.settings["PATH"]
+        );
         self.set("PATH", path)
     }
 
     pub fn on_e2b(self) -> Self {
         let e2b = E2bStandIn::start();
-        e2b.cloud().toolchains = vec![tools("agents"), self.host.settings["AIRLOCK_SANDBOX_MOUNTS"].trim().into()];
-        let scene =
-            self.set("SANDBOX_API_KEY", E2B_KEY).set("E2B_API_URL", e2b.url()).set("E2B_SANDBOX_URL", e2b.url());
-        Self { e2b: Some(e2b), ..scene.set("AIRLOCK_SANDBOX_KEY_PLUGINS", format!("sandboxed,{REMEDIATION}")) }
+        e2b.cloud().toolchains = vec![
+            tools("agents"),
+            self.host.settings["AIRLOCK_SANDBOX_MOUNTS"].trim().into(),
+        ];
+        let scene = self
+            .set("SANDBOX_API_KEY", E2B_KEY)
+            .set("E2B_API_URL", e2b.url())
+            .set("E2B_SANDBOX_URL", e2b.url());
+        Self {
+            e2b: Some(e2b),
+            ..scene.set(
+                "AIRLOCK_SANDBOX_KEY_PLUGINS",
+                format!("sandboxed,{REMEDIATION}"),
+            )
+        }
     }
 
     /// The proxy takes no base URL, so the sandboxes' image tells LiteLLM where the model is.
     pub fn through_proxy(self) -> Self {
         let bases = [("ANTHROPIC", ""), ("OPENAI", "/v1"), ("DEEPSEEK", "/v1")];
         self.cloud().variables = bases
-            .map(|(provider, path)| (format!("{provider}_API_BASE"), format!("{}{path}", self.model.url())))
+            .map(|(provider, path)| {
+                (
+                    format!("{provider}_API_BASE"),
+                    format!("{}{path}", self.model.url()),
+                )
+            })
             .into();
         self.set("SANDBOX_AGENT_CREDENTIAL_PROXY_ENABLED", true)
             .set("SANDBOX_AGENT_BASE_URL", "")
@@ -116,9 +158,9 @@ impl Scene {
     /// The one that the shipped lock is for, with this machine's way to its packages.
     pub fn with_python(self) -> Self {
         self.cloud().toolchains.insert(0, tools("python3.13"));
-        self.cloud()
-            .variables
-            .extend(std::env::vars().filter(|(name, _)| name == "PIP_CERT" || name == "PIP_INDEX_URL"));
+        self.cloud().variables.extend(
+            std::env::vars().filter(|(name, _)| name == "PIP_CERT" || name == "PIP_INDEX_URL"),
+        );
         self
     }
 
@@ -127,7 +169,10 @@ impl Scene {
     }
 
     pub fn started(self) -> Self {
-        Self { host: self.host.bundling(&[REMEDIATION]), ..self }
+        Self {
+            host: self.host.bundling(&[REMEDIATION]),
+            ..self
+        }
     }
 
     /// Started, with the plugin `sandboxed` approved instead.
@@ -138,8 +183,10 @@ impl Scene {
     }
 
     pub fn begin(&self, plugin: &str, parameters: Value, rows: Value) -> String {
-        let started =
-            self.host.api().ok("POST /runs", &json!({ "type": plugin, "parameters": parameters, "rows": rows }));
+        let started = self.host.api().ok(
+            "POST /runs",
+            &json!({ "type": plugin, "parameters": parameters, "rows": rows }),
+        );
         started["workflow_id"].as_str().unwrap().to_owned()
     }
 
@@ -150,12 +197,22 @@ impl Scene {
         self.await_no_sandbox();
         let ids = self.host.json(&["runs", "show", id, "--audit"]);
         let ids = std::collections::BTreeSet::from_iter(
-            ids.as_array().unwrap().iter().map(|record| record["workflow_id"].as_str().unwrap()),
+            ids.as_array()
+                .unwrap()
+                .iter()
+                .map(|record| record["workflow_id"].as_str().unwrap()),
         );
-        let histories = ids.into_iter().chain([id]).flat_map(|id| self.host.history(id).encode_to_vec());
-        let seen =
-            [histories.collect(), self.host.stored(), self.host.log().into_bytes(), run.to_string().into_bytes()]
-                .concat();
+        let histories = ids
+            .into_iter()
+            .chain([id])
+            .flat_map(|id| self.host.history(id).encode_to_vec());
+        let seen = [
+            histories.collect(),
+            self.host.stored(),
+            self.host.log().into_bytes(),
+            run.to_string().into_bytes(),
+        ]
+        .concat();
         assert_no_secret(&String::from_utf8_lossy(&seen));
         run
     }
@@ -164,21 +221,32 @@ impl Scene {
     #[track_caller]
     pub fn remediate(&self, rows: Value) -> Vec<Value> {
         let run = self.finish(&self.begin(REMEDIATION, json!({}), rows));
-        run["output"]["per_dependency"].as_array().unwrap_or_else(|| panic!("{run}")).clone()
+        run["output"]["per_dependency"]
+            .as_array()
+            .unwrap_or_else(|| panic!("{run}"))
+            .clone()
     }
 
     #[track_caller]
     pub fn remediate_router(&self) -> Value {
-        self.remediate(json!([advisory("acme-router", "3.1.12")])).remove(0)
+        self.remediate(json!([advisory("acme-router", "3.1.12")]))
+            .remove(0)
     }
 
     /// Remediates while GitHub refuses to open pull requests for a time, and checks that the agent ran once.
     pub fn remediate_through_outage(&self, length: Duration) {
         self.github.world().outage = Some(Outage::of("POST /api/v3/repos/acme/shop/pulls", length));
-        let id = self.begin(REMEDIATION, json!({}), json!([advisory("acme-router", "3.1.12")]));
+        let id = self.begin(
+            REMEDIATION,
+            json!({}),
+            json!([advisory("acme-router", "3.1.12")]),
+        );
         std::thread::sleep(length);
         let run = self.finish(&id);
-        assert_eq!(run["output"]["per_dependency"][0]["status"], "completed", "{run}");
+        assert_eq!(
+            run["output"]["per_dependency"][0]["status"], "completed",
+            "{run}"
+        );
         assert_eq!(self.pulls().len(), 1);
         assert_eq!(self.model.asked().len(), 2, "one session has two turns");
     }
@@ -186,8 +254,15 @@ impl Scene {
     /// The result of each step of `sandboxed`.
     #[track_caller]
     pub fn steps(&self, steps: Value) -> Vec<Value> {
-        let run = self.finish(&self.begin("sandboxed", json!({ "steps": steps }), json!([{ "repo": "acme/shop" }])));
-        run["output"].as_array().unwrap_or_else(|| panic!("{run}")).clone()
+        let run = self.finish(&self.begin(
+            "sandboxed",
+            json!({ "steps": steps }),
+            json!([{ "repo": "acme/shop" }]),
+        ));
+        run["output"]
+            .as_array()
+            .unwrap_or_else(|| panic!("{run}"))
+            .clone()
     }
 
     pub fn pulls(&self) -> Vec<Pull> {
@@ -195,19 +270,35 @@ impl Scene {
     }
 
     pub fn file(&self, repository: &str, branch: &str, path: &str) -> String {
-        self.github.world().git(repository, &["show", &format!("{branch}:{path}")]).unwrap_or_default()
+        self.github
+            .world()
+            .git(repository, &["show", &format!("{branch}:{path}")])
+            .unwrap_or_default()
     }
 
     pub fn open_sandboxes(&self) -> usize {
-        let inside = |folder| std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        let local = inside(self.host.path("sandboxes")).flat_map(inside).filter(|path| path.is_dir()).count();
+        let inside = |folder| {
+            std::fs::read_dir(folder)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path())
+        };
+        let local = inside(self.host.path("sandboxes"))
+            .flat_map(inside)
+            .filter(|path| path.is_dir())
+            .count();
         local + self.e2b.as_ref().map_or(0, |e2b| e2b.cloud().running())
     }
 
     /// Neither its files nor a process.
     pub fn await_no_sandbox(&self) {
         eventually("no sandbox is left", || {
-            let processes = Command::new("ps").args(["-eww", "-o", "args"]).output().unwrap().stdout;
+            let processes = Command::new("ps")
+                .args(["-eww", "-o", "args"])
+                .output()
+                .unwrap()
+                .stdout;
             (self.open_sandboxes() == 0
                 && !String::from_utf8_lossy(&processes)
                     .contains(&format!("--bind {}", self.host.path("sandboxes").display())))
@@ -228,9 +319,16 @@ fn tools(name: &str) -> std::path::PathBuf {
 pub fn assert_no_secret(text: &str) {
     let login = BASE64_STANDARD.encode(format!("x-access-token:{GITHUB_TOKEN}"));
     assert_eq!(
-        [GITHUB_TOKEN, MODEL_KEY, REGISTRY_TOKEN, MINTED_PREFIX, E2B_KEY, &login]
-            .into_iter()
-            .find(|secret| text.contains(secret)),
+        [
+            GITHUB_TOKEN,
+            MODEL_KEY,
+            REGISTRY_TOKEN,
+            MINTED_PREFIX,
+            E2B_KEY,
+            &login
+        ]
+        .into_iter()
+        .find(|secret| text.contains(secret)),
         None
     );
 }

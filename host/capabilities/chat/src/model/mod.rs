@@ -52,17 +52,26 @@ pub struct Asking<'a> {
 
 impl Models {
     pub fn new(settings: ModelSettings) -> Self {
-        Self { settings, client: OnceLock::new() }
+        Self {
+            settings,
+            client: OnceLock::new(),
+        }
     }
 
     /// The usual model and the economy one. None under `mock`.
     pub fn choose(&self) -> Result<Option<[Model; 2]>, String> {
-        let ModelSettings { provider, model, economy_model, .. } = &self.settings;
+        let ModelSettings {
+            provider,
+            model,
+            economy_model,
+            ..
+        } = &self.settings;
         if provider == "mock" {
             return Ok(None);
         }
-        let usual =
-            model.as_ref().ok_or_else(|| format!("CHAT_LLM_PROVIDER is {provider}, so CHAT_LLM_MODEL must be set"))?;
+        let usual = model.as_ref().ok_or_else(|| {
+            format!("CHAT_LLM_PROVIDER is {provider}, so CHAT_LLM_MODEL must be set")
+        })?;
         Ok(Some([
             Model::new(usual, &self.settings)?,
             Model::new(economy_model.as_ref().unwrap_or(usual), &self.settings)?,
@@ -74,7 +83,9 @@ impl Models {
             None => "CHAT_LLM_PROVIDER is mock, which echoes and calls no tools".into(),
             Some([model, _]) if model.price.is_some() => model.to_string(),
             Some([model, _]) => {
-                format!("{model}, which has no price in AIRLOCK_MODEL_PRICES, so only its tokens are budgeted")
+                format!(
+                    "{model}, which has no price in AIRLOCK_MODEL_PRICES, so only its tokens are budgeted"
+                )
             }
         })
     }
@@ -86,36 +97,55 @@ impl Models {
         asking: Asking<'_>,
         estimate: Tokens,
     ) -> (Result<StreamEnd, Failure>, Tokens) {
-        let Asking { model, max_output, allows_tools, sets_temperature } = asking;
+        let Asking {
+            model,
+            max_output,
+            allows_tools,
+            sets_temperature,
+        } = asking;
         let mut options = ChatOptions::default()
             .with_capture_usage(true)
             .with_capture_content(true)
             .with_capture_tool_calls(true)
             .with_capture_reasoning_content(true)
-            .with_max_tokens(model.max_output.min(max_output.try_into().unwrap_or(u32::MAX)));
+            .with_max_tokens(
+                model
+                    .max_output
+                    .min(max_output.try_into().unwrap_or(u32::MAX)),
+            );
         options.temperature = sets_temperature.then_some(self.settings.temperature);
         // The tools stay listed, as a history that used them is refused otherwise.
-        options.tool_choice = (!allows_tools && request.tools.is_some()).then_some(ToolChoice::None);
+        options.tool_choice =
+            (!allows_tools && request.tools.is_some()).then_some(ToolChoice::None);
         // The others cache a repeated prefix unasked.
         if model.provider == Provider::Anthropic
             && let Some(last) = request.messages.pop()
         {
-            request.messages.push(last.with_options(CacheControl::Ephemeral));
+            request
+                .messages
+                .push(last.with_options(CacheControl::Ephemeral));
         }
         let mut received = None;
         let reply = self.stream(model, request, &options, &mut received).await;
-        let reported = reply.as_ref().ok().and_then(|end| end.captured_usage.as_ref()).and_then(|usage| {
-            let count = |count: Option<i32>| count.unwrap_or(0).max(0) as u64;
-            let cache = usage.prompt_tokens_details.clone().unwrap_or_default();
-            Some(Tokens {
-                input: count(Some(usage.prompt_tokens?)),
-                output: count(usage.completion_tokens),
-                cache_read: count(cache.cached_tokens),
-                cache_written: count(cache.cache_creation_tokens),
-                ..Tokens::default()
-            })
+        let reported = reply
+            .as_ref()
+            .ok()
+            .and_then(|end| end.captured_usage.as_ref())
+            .and_then(|usage| {
+                let count = |count: Option<i32>| count.unwrap_or(0).max(0) as u64;
+                let cache = usage.prompt_tokens_details.clone().unwrap_or_default();
+                Some(Tokens {
+                    input: count(Some(usage.prompt_tokens?)),
+                    output: count(usage.completion_tokens),
+                    cache_read: count(cache.cached_tokens),
+                    cache_written: count(cache.cache_creation_tokens),
+                    ..Tokens::default()
+                })
+            });
+        let guessed = received.map(|bytes| Tokens {
+            output: Tokens::estimate(0, bytes).output,
+            ..estimate
         });
-        let guessed = received.map(|bytes| Tokens { output: Tokens::estimate(0, bytes).output, ..estimate });
         (reply, reported.or(guessed).unwrap_or_default())
     }
 
@@ -127,17 +157,31 @@ impl Models {
         options: &ChatOptions,
         received: &mut Option<usize>,
     ) -> Result<StreamEnd, Failure> {
-        let client = self.client.get_or_init(new_client).as_ref().map_err(|reason| Failure::Final(reason.clone()))?;
-        let mut stream = client.exec_chat_stream(model.target(), request, Some(options)).await?.stream;
+        let client = self
+            .client
+            .get_or_init(new_client)
+            .as_ref()
+            .map_err(|reason| Failure::Final(reason.clone()))?;
+        let mut stream = client
+            .exec_chat_stream(model.target(), request, Some(options))
+            .await?
+            .stream;
         let (timeout, mut call_bytes) = (self.settings.timeout, 0);
         let broke_off = || Failure::passing(format!("{model} broke off its reply"));
         loop {
             let silent = |_| {
-                Failure::passing(format!("{model} sent nothing for {} s (CHAT_LLM_TIMEOUT_SECONDS)", timeout.as_secs()))
+                Failure::passing(format!(
+                    "{model} sent nothing for {} s (CHAT_LLM_TIMEOUT_SECONDS)",
+                    timeout.as_secs()
+                ))
             };
-            let event = tokio::time::timeout(timeout, stream.next()).await.map_err(silent)?;
+            let event = tokio::time::timeout(timeout, stream.next())
+                .await
+                .map_err(silent)?;
             let added = match event.ok_or_else(broke_off)?? {
-                ChatStreamEvent::End(end) if was_interrupted(model, &end) => return Err(broke_off()),
+                ChatStreamEvent::End(end) if was_interrupted(model, &end) => {
+                    return Err(broke_off());
+                }
                 ChatStreamEvent::End(end) => return Ok(end),
                 ChatStreamEvent::Chunk(chunk)
                 | ChatStreamEvent::ReasoningChunk(chunk)
@@ -150,7 +194,9 @@ impl Models {
                 ChatStreamEvent::Start | ChatStreamEvent::Heartbeat => continue,
             };
             if *received.insert(received.unwrap_or(0) + added) > MAX_REPLY_BYTES {
-                return Err(Failure::Final(format!("{model} sent a reply of more than {MAX_REPLY_BYTES} bytes")));
+                return Err(Failure::Final(format!(
+                    "{model} sent a reply of more than {MAX_REPLY_BYTES} bytes"
+                )));
             }
         }
     }
@@ -170,5 +216,8 @@ fn new_client() -> Result<Client, String> {
         .redirect(reqwest::redirect::Policy::none())
         .build()
         .map_err(|error| error.to_string())?;
-    Client::builder().with_reqwest(http).build().map_err(|error| error.to_string())
+    Client::builder()
+        .with_reqwest(http)
+        .build()
+        .map_err(|error| error.to_string())
 }

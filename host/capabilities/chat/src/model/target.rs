@@ -39,15 +39,29 @@ impl Provider {
 
     fn facts(self) -> (&'static str, AdapterKind, &'static str) {
         match self {
-            Self::Anthropic => ("anthropic", AdapterKind::Anthropic, "https://api.anthropic.com/v1"),
+            Self::Anthropic => (
+                "anthropic",
+                AdapterKind::Anthropic,
+                "https://api.anthropic.com/v1",
+            ),
             Self::OpenAi => ("openai", AdapterKind::OpenAI, "https://api.openai.com/v1"),
-            Self::DeepSeek => ("deepseek", AdapterKind::DeepSeek, "https://api.deepseek.com/v1"),
-            Self::Gemini => ("gemini", AdapterKind::Gemini, "https://generativelanguage.googleapis.com/v1beta"),
+            Self::DeepSeek => (
+                "deepseek",
+                AdapterKind::DeepSeek,
+                "https://api.deepseek.com/v1",
+            ),
+            Self::Gemini => (
+                "gemini",
+                AdapterKind::Gemini,
+                "https://generativelanguage.googleapis.com/v1beta",
+            ),
         }
     }
 
     fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|provider| provider.facts().0.eq_ignore_ascii_case(name))
+        Self::ALL
+            .into_iter()
+            .find(|provider| provider.facts().0.eq_ignore_ascii_case(name))
     }
 
     pub fn key_setting(self) -> String {
@@ -69,17 +83,27 @@ impl Model {
     pub(super) fn new(written: &str, settings: &ModelSettings) -> Result<Self, String> {
         let (provider, name) = split(written, settings)?;
         let (_, mut adapter, default_url) = provider.facts();
-        let mut endpoint =
-            settings.base_url.as_ref().map_or(default_url, |url| url.as_str()).trim_end_matches('/').to_owned();
+        let mut endpoint = settings
+            .base_url
+            .as_ref()
+            .map_or(default_url, |url| url.as_str())
+            .trim_end_matches('/')
+            .to_owned();
         match provider {
             Provider::Anthropic if !endpoint.ends_with("/v1") => endpoint += "/v1",
-            Provider::Gemini if settings.base_url.as_ref().is_some_and(|url| url.path() == "/") => {
+            Provider::Gemini
+                if settings
+                    .base_url
+                    .as_ref()
+                    .is_some_and(|url| url.path() == "/") =>
+            {
                 endpoint += "/v1beta"
             }
             // Some of OpenAI's own models answer only on its newer route.
             Provider::OpenAi
                 if settings.base_url.is_none()
-                    && AdapterKind::from_model(name).is_ok_and(|kind| kind == AdapterKind::OpenAIResp) =>
+                    && AdapterKind::from_model(name)
+                        .is_ok_and(|kind| kind == AdapterKind::OpenAIResp) =>
             {
                 adapter = AdapterKind::OpenAIResp
             }
@@ -90,16 +114,34 @@ impl Model {
             .model
             .as_ref()
             .is_some_and(|usual| split(usual, settings).is_ok_and(|(usual, _)| usual == provider));
-        let own_key = settings.provider_keys.iter().find(|(owner, _)| *owner == provider).map(|(_, key)| key);
-        let key = match settings.api_key.as_ref().filter(|_| is_usual || settings.base_url.is_some()).or(own_key) {
+        let own_key = settings
+            .provider_keys
+            .iter()
+            .find(|(owner, _)| *owner == provider)
+            .map(|(_, key)| key);
+        let key = match settings
+            .api_key
+            .as_ref()
+            .filter(|_| is_usual || settings.base_url.is_some())
+            .or(own_key)
+        {
             Some(key) => key.clone(),
             // A server of one's own may need none.
             None if provider == Provider::OpenAi && settings.base_url.is_some() => "none".into(),
-            None => return Err(format!("{written} has no key; set CHAT_LLM_API_KEY or {}", provider.key_setting())),
+            None => {
+                return Err(format!(
+                    "{written} has no key; set CHAT_LLM_API_KEY or {}",
+                    provider.key_setting()
+                ));
+            }
         };
-        let known = OUTPUT_LIMITS.iter().find(|(family, _)| name.starts_with(family));
+        let known = OUTPUT_LIMITS
+            .iter()
+            .find(|(family, _)| name.starts_with(family));
         let derived = known.map_or(MODEST_OUTPUT, |(_, limit)| *limit);
-        let max_output = settings.max_tokens.unwrap_or(derived.min(settings.output_cap));
+        let max_output = settings
+            .max_tokens
+            .unwrap_or(derived.min(settings.output_cap));
         Ok(Self {
             provider,
             price: settings.prices.of(written),
@@ -126,7 +168,9 @@ impl Model {
 
 /// A provider in the model's name wins over `CHAT_LLM_PROVIDER`.
 fn split<'a>(written: &'a str, settings: &ModelSettings) -> Result<(Provider, &'a str), String> {
-    let prefixed = written.split_once('/').and_then(|(prefix, name)| Some((Provider::named(prefix)?, name)));
+    let prefixed = written
+        .split_once('/')
+        .and_then(|(prefix, name)| Some((Provider::named(prefix)?, name)));
     let compatible = settings.base_url.as_ref().map(|_| Provider::OpenAi);
     prefixed.or(Provider::named(&settings.provider).or(compatible).map(|provider| (provider, written))).ok_or_else(
         || {
@@ -165,8 +209,14 @@ mod tests {
             max_retries: 0,
             prices: airlock_policy::Prices::new("").unwrap(),
         };
-        Model::new(model, &settings)
-            .map(|model| format!("{model} {} {} {}", model.endpoint, model.key.expose_secret(), model.max_output))
+        Model::new(model, &settings).map(|model| {
+            format!(
+                "{model} {} {} {}",
+                model.endpoint,
+                model.key.expose_secret(),
+                model.max_output
+            )
+        })
     }
 
     #[test]
@@ -190,7 +240,12 @@ mod tests {
                 "",
                 "deepseek/deepseek-chat https://api.deepseek.com/v1/ DEEPSEEK_API_KEY 8192",
             ),
-            ("litellm", "meta/llama", "http://local/v1", "openai/meta/llama http://local/v1/ none 8192"),
+            (
+                "litellm",
+                "meta/llama",
+                "http://local/v1",
+                "openai/meta/llama http://local/v1/ none 8192",
+            ),
         ] {
             assert_eq!(resolved(provider, model, base_url).unwrap(), expected);
         }
@@ -198,6 +253,10 @@ mod tests {
             resolved("gemini", "gemini-2.5-pro", "").unwrap_err(),
             "gemini-2.5-pro has no key; set CHAT_LLM_API_KEY or GEMINI_API_KEY"
         );
-        assert!(resolved("litellm", "bedrock/titan", "").unwrap_err().starts_with("no provider is known"));
+        assert!(
+            resolved("litellm", "bedrock/titan", "")
+                .unwrap_err()
+                .starts_with("no provider is known")
+        );
     }
 }

@@ -28,7 +28,9 @@ impl From<CallError> for Shortfall {
     fn from(error: CallError) -> Self {
         match error {
             CallError::Denied(reason) => Self(Status::Blocked, reason),
-            CallError::Invalid(reason) | CallError::NotFound(reason) => Self(Status::Failed, reason),
+            CallError::Invalid(reason) | CallError::NotFound(reason) => {
+                Self(Status::Failed, reason)
+            }
             other => Self(Status::Failed, other.to_string()),
         }
     }
@@ -50,27 +52,56 @@ pub async fn run(chat: &Chat, call: &Call, caller: &Caller<'_>) -> Result<Reply,
     let request: wit::Request = call.arguments()?;
     let timeout = Duration::from_secs(request.timeout_seconds.into());
     if timeout.is_zero() || timeout > MAX_SESSION {
-        return Err(CallError::Invalid(format!("a session's timeout must be 1 to {} seconds", MAX_SESSION.as_secs())));
+        return Err(CallError::Invalid(format!(
+            "a session's timeout must be 1 to {} seconds",
+            MAX_SESSION.as_secs()
+        )));
     }
     let models = chat.models.choose();
-    let is_priced = models.iter().flatten().flatten().all(|model| model.price.is_some());
+    let is_priced = models
+        .iter()
+        .flatten()
+        .flatten()
+        .all(|model| model.price.is_some());
     let mut session = Session {
         chat,
         caller,
         began: tokio::time::Instant::now(),
         ledger: Ledger::new(&chat.settings.budget, is_priced, timeout),
-        transcript: Transcript::begin(&chat.store, &chat.secrets, caller.entry, &request.title, timeout)
-            .await
-            .map_err(CallError::store)?,
+        transcript: Transcript::begin(
+            &chat.store,
+            &chat.secrets,
+            caller.entry,
+            &request.title,
+            timeout,
+        )
+        .await
+        .map_err(CallError::store)?,
         toolbox: Toolbox::new(chat, call, &request, caller),
         summary: String::new(),
         sets_temperature: true,
     };
     let is_mock = matches!(models, Ok(None));
-    let ended =
-        caller.cancelled.run_until_cancelled(tokio::time::timeout(timeout, session.converse(&request, models))).await;
-    let Session { mut ledger, mut transcript, toolbox, summary, .. } = session;
-    let Outcome { blocked, shortfalls, rows, reports_written } = toolbox.into_outcome();
+    let ended = caller
+        .cancelled
+        .run_until_cancelled(tokio::time::timeout(
+            timeout,
+            session.converse(&request, models),
+        ))
+        .await;
+    let Session {
+        mut ledger,
+        mut transcript,
+        toolbox,
+        summary,
+        ..
+    } = session;
+    let Outcome {
+        blocked,
+        shortfalls,
+        rows,
+        reports_written,
+    } = toolbox.into_outcome();
     let ended = ended.map(|ended| {
         ended.unwrap_or_else(|_| {
             ledger.plan(Tokens::default(), None, timeout);
@@ -88,23 +119,46 @@ pub async fn run(chat: &Chat, call: &Call, caller: &Caller<'_>) -> Result<Reply,
         _ if !shortfalls.is_empty() => (Status::Partial, None),
         _ => (Status::Completed, None),
     };
-    let mut errors =
-        Vec::from_iter(cause.into_iter().chain(blocked).chain(shortfalls).map(|error| chat.secrets.mask(&error)));
+    let mut errors = Vec::from_iter(
+        cause
+            .into_iter()
+            .chain(blocked)
+            .chain(shortfalls)
+            .map(|error| chat.secrets.mask(&error)),
+    );
     errors.dedup();
     let error = (!errors.is_empty()).then(|| shorten(&errors.join("; "), 2000));
-    let run_status = if was_cancelled { "cancelled" } else { name_of(status) }.into();
-    let ending = ChatEnding { run_status, run_errors: errors, budget: json!(ledger) };
+    let run_status = if was_cancelled {
+        "cancelled"
+    } else {
+        name_of(status)
+    }
+    .into();
+    let ending = ChatEnding {
+        run_status,
+        run_errors: errors,
+        budget: json!(ledger),
+    };
     for _ in 0..SAVING_ATTEMPTS {
-        let Err(fault) = transcript.save(Some(&ending)).await else { break };
-        tracing::warn!(thread = transcript.thread_id, "the end of a transcript is not stored: {fault:#}");
+        let Err(fault) = transcript.save(Some(&ending)).await else {
+            break;
+        };
+        tracing::warn!(
+            thread = transcript.thread_id,
+            "the end of a transcript is not stored: {fault:#}"
+        );
         tokio::time::sleep(Duration::from_secs(2)).await;
     }
     if was_cancelled {
         return Err(CallError::Cancelled);
     }
-    let (summary, room) = (chat.secrets.mask(&summary), MAX_SUMMARY_BYTES.min(call.result_bytes / 4));
-    let dropped = (summary.len() > room)
-        .then(|| format!("a session's summary was cut at {room} bytes; its transcript has all of it"));
+    let (summary, room) = (
+        chat.secrets.mask(&summary),
+        MAX_SUMMARY_BYTES.min(call.result_bytes / 4),
+    );
+    let dropped = (summary.len() > room).then(|| {
+        format!("a session's summary was cut at {room} bytes; its transcript has all of it")
+    });
     let session = wit::Session {
         status,
         thread_id: transcript.thread_id,
@@ -115,7 +169,11 @@ pub async fn run(chat: &Chat, call: &Call, caller: &Caller<'_>) -> Result<Reply,
         reports_written,
         is_mock,
     };
-    Ok(Reply { value: json!(session), handles: Vec::new(), dropped: Vec::from_iter(dropped) })
+    Ok(Reply {
+        value: json!(session),
+        handles: Vec::new(),
+        dropped: Vec::from_iter(dropped),
+    })
 }
 
 impl Session<'_> {
@@ -125,13 +183,18 @@ impl Session<'_> {
         models: Result<Option<[Model; 2]>, String>,
     ) -> Result<(), Shortfall> {
         let models = models.map_err(CallError::Invalid)?;
-        let (message, required) = opening::first_message(request, &self.chat.store, self.caller).await?;
+        let (message, required) =
+            opening::first_message(request, &self.chat.store, self.caller).await?;
         self.transcript.add("user", &message, Value::Null);
         let Some(models) = models else {
-            self.transcript.add("assistant", &message, json!({ "model": "mock" }));
+            self.transcript
+                .add("assistant", &message, json!({ "model": "mock" }));
             self.summary = message;
             return match request.row_schema {
-                Some(_) => Err(Shortfall(Status::Failed, "CHAT_LLM_PROVIDER is mock, which hands in no rows".into())),
+                Some(_) => Err(Shortfall(
+                    Status::Failed,
+                    "CHAT_LLM_PROVIDER is mock, which hands in no rows".into(),
+                )),
                 None => Ok(()),
             };
         };

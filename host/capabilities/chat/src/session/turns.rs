@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use airlock_policy::Tokens;
-use genai::chat::{ChatMessage, ChatRequest, ContentPart, MessageContent, StopReason, StreamEnd, ToolResponse};
+use genai::chat::{
+    ChatMessage, ChatRequest, ContentPart, MessageContent, StopReason, StreamEnd, ToolResponse,
+};
 use serde_json::{Value, json};
 
 use super::{Session, Shortfall};
@@ -21,8 +23,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(120);
 const FINALIZE: &str = "The session's budget is nearly spent, and no more tools can be called. Give your final answer \
     now from what you have, and say what is left undone.";
 const EMPTY: &str = "Your reply was empty. Go on with the task, or give your final answer.";
-const ROWS_DUE: &str =
-    "You have not handed in your rows. Call `submit_rows` first, with an empty list if there are none.";
+const ROWS_DUE: &str = "You have not handed in your rows. Call `submit_rows` first, with an empty list if there are none.";
 
 struct Conversation {
     messages: Vec<ChatMessage>,
@@ -39,14 +40,28 @@ impl Conversation {
 
     fn next_request(&self) -> Tokens {
         let input = self.known.input + Tokens::estimate(self.new_bytes, 0).input;
-        Tokens { input, cache_read: self.known.cache_read + self.known.cache_written, ..Tokens::default() }
+        Tokens {
+            input,
+            cache_read: self.known.cache_read + self.known.cache_written,
+            ..Tokens::default()
+        }
     }
 }
 
 impl Session<'_> {
-    pub(super) async fn take_turns(&mut self, message: String, models: &[Model; 2]) -> Result<(), Shortfall> {
-        let mut conversation = Conversation { messages: Vec::new(), known: Tokens::default(), new_bytes: 0 };
-        conversation.push(ChatMessage::system(opening::system_prompt(self.chat.settings.system_prompt.as_deref())));
+    pub(super) async fn take_turns(
+        &mut self,
+        message: String,
+        models: &[Model; 2],
+    ) -> Result<(), Shortfall> {
+        let mut conversation = Conversation {
+            messages: Vec::new(),
+            known: Tokens::default(),
+            new_bytes: 0,
+        };
+        conversation.push(ChatMessage::system(opening::system_prompt(
+            self.chat.settings.system_prompt.as_deref(),
+        )));
         conversation.push(ChatMessage::user(message));
         let mut idle_turns = 0;
         loop {
@@ -55,9 +70,16 @@ impl Session<'_> {
             let (reply, model) = self.ask(&mut conversation, models).await?;
             let text = reply.captured_texts().unwrap_or_default().concat();
             let is_cut = matches!(reply.captured_stop_reason, Some(StopReason::MaxTokens(_)));
-            self.transcript.add("assistant", &text, json!({ "model": model.to_string(), "tool_calls": [] }));
+            self.transcript.add(
+                "assistant",
+                &text,
+                json!({ "model": model.to_string(), "tool_calls": [] }),
+            );
             if let Some(StopReason::ContentFilter(reason)) = &reply.captured_stop_reason {
-                return Err(Shortfall(Status::Failed, format!("the model's provider refused to answer ({reason})")));
+                return Err(Shortfall(
+                    Status::Failed,
+                    format!("the model's provider refused to answer ({reason})"),
+                ));
             }
             if let Some(reason) = self.ledger.exhaustion_reason.clone() {
                 self.summary = text;
@@ -70,17 +92,33 @@ impl Session<'_> {
                 }
                 None if self.toolbox.awaits_rows() => {
                     conversation.push(ChatMessage::assistant(text));
-                    Some(self.remind(&mut conversation, ROWS_DUE, "the model handed in no rows that fit the schema"))
+                    Some(self.remind(
+                        &mut conversation,
+                        ROWS_DUE,
+                        "the model handed in no rows that fit the schema",
+                    ))
                 }
                 None => {
                     self.summary = text;
-                    let cut = "the answer was cut off at the model's output limit (CHAT_LLM_MAX_TOKENS)";
-                    return if is_cut { Err(Shortfall(Status::Partial, cut.into())) } else { Ok(()) };
+                    let cut =
+                        "the answer was cut off at the model's output limit (CHAT_LLM_MAX_TOKENS)";
+                    return if is_cut {
+                        Err(Shortfall(Status::Partial, cut.into()))
+                    } else {
+                        Ok(())
+                    };
                 }
             };
-            idle_turns = if idleness.is_some() { idle_turns + 1 } else { 0 };
+            idle_turns = if idleness.is_some() {
+                idle_turns + 1
+            } else {
+                0
+            };
             if let Some(cause) = idleness.filter(|_| idle_turns == MAX_IDLE_TURNS) {
-                return Err(Shortfall(Status::Failed, format!("{MAX_IDLE_TURNS} turns in a row led nowhere: {cause}")));
+                return Err(Shortfall(
+                    Status::Failed,
+                    format!("{MAX_IDLE_TURNS} turns in a row led nowhere: {cause}"),
+                ));
             }
         }
     }
@@ -94,8 +132,14 @@ impl Session<'_> {
         let (mut retries, mut last_failure) = (0, String::new());
         loop {
             self.caller.check(&[SESSION.permission]).await?;
-            let (before, model_for) = (self.ledger.mode, |mode| &models[usize::from(mode > Mode::Normal)]);
-            let mode = self.ledger.plan(conversation.next_request(), model_for(before).price, self.began.elapsed());
+            let (before, model_for) = (self.ledger.mode, |mode| {
+                &models[usize::from(mode > Mode::Normal)]
+            });
+            let mode = self.ledger.plan(
+                conversation.next_request(),
+                model_for(before).price,
+                self.began.elapsed(),
+            );
             if mode == Mode::Exhausted {
                 return Err(Shortfall(
                     Status::BudgetExhausted,
@@ -120,14 +164,22 @@ impl Session<'_> {
                     (conversation.known, conversation.new_bytes) = (tokens, 0);
                     return Ok((reply, model));
                 }
-                Err(Failure::RefusesTemperature(_)) if self.sets_temperature => self.sets_temperature = false,
-                Err(Failure::Passing { reason, retry_after }) if retries < self.chat.settings.model.max_retries => {
+                Err(Failure::RefusesTemperature(_)) if self.sets_temperature => {
+                    self.sets_temperature = false
+                }
+                Err(Failure::Passing {
+                    reason,
+                    retry_after,
+                }) if retries < self.chat.settings.model.max_retries => {
                     let backoff = FIRST_BACKOFF * 2_u32.pow(retries.min(7));
                     tokio::time::sleep(retry_after.unwrap_or(backoff).min(LONGEST_BACKOFF)).await;
                     (retries, last_failure) = (retries + 1, format!("; {reason}"));
                 }
                 Err(Failure::Passing { reason, .. }) => {
-                    return Err(Shortfall(Status::Failed, format!("{reason} ({} tries)", retries + 1)));
+                    return Err(Shortfall(
+                        Status::Failed,
+                        format!("{reason} ({} tries)", retries + 1),
+                    ));
                 }
                 Err(Failure::Final(reason) | Failure::RefusesTemperature(reason)) => {
                     return Err(Shortfall(Status::Failed, reason));
@@ -169,11 +221,15 @@ impl Session<'_> {
         message.content = MessageContent::from_iter(mended);
         conversation.push(message);
         conversation.push(responses.into());
-        Ok(idleness.into_iter().collect::<Option<Vec<_>>>().and_then(|mut causes| causes.pop()))
+        Ok(idleness
+            .into_iter()
+            .collect::<Option<Vec<_>>>()
+            .and_then(|mut causes| causes.pop()))
     }
 
     fn remind(&mut self, conversation: &mut Conversation, reminder: &str, cause: &str) -> String {
-        self.transcript.add("user", reminder, json!({ "from": "airlock" }));
+        self.transcript
+            .add("user", reminder, json!({ "from": "airlock" }));
         conversation.push(ChatMessage::user(reminder));
         cause.to_owned()
     }

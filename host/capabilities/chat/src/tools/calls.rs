@@ -34,27 +34,51 @@ impl Toolbox<'_> {
         is_cut: bool,
         mut report: impl FnMut(&ToolCall, Used),
     ) -> Result<(), CallError> {
-        let mutates = calls.iter().any(|call| self.tools.get(&call.fn_name).is_some_and(|tool| tool.mutates));
+        let mutates = calls.iter().any(|call| {
+            self.tools
+                .get(&call.fn_name)
+                .is_some_and(|tool| tool.mutates)
+        });
         let uses = Vec::from_iter((1..).zip(calls).map(|(number, call)| async move {
-            (call, self.use_one(call, number, is_cut && number == calls.len()).await)
+            (
+                call,
+                self.use_one(call, number, is_cut && number == calls.len())
+                    .await,
+            )
         }));
-        let mut used =
-            futures::stream::iter(uses).buffered(if mutates { 1 } else { self.chat.settings.tools.parallel_calls });
+        let mut used = futures::stream::iter(uses).buffered(if mutates {
+            1
+        } else {
+            self.chat.settings.tools.parallel_calls
+        });
         while let Some((call, used)) = used.next().await {
             report(call, used?);
         }
         Ok(())
     }
 
-    async fn use_one(&self, call: &ToolCall, number: usize, is_cut: bool) -> Result<Used, CallError> {
+    async fn use_one(
+        &self,
+        call: &ToolCall,
+        number: usize,
+        is_cut: bool,
+    ) -> Result<Used, CallError> {
         let name = shorten(&call.fn_name, 100);
-        let given = if call.fn_arguments == "" { &json!({}) } else { &call.fn_arguments };
+        let given = if call.fn_arguments == "" {
+            &json!({})
+        } else {
+            &call.fn_arguments
+        };
         let tool = match self.check_form(&name, given, number, is_cut) {
             Ok(tool) => tool,
             Err(cause) => {
                 let text = json!({ "error": format!("Nothing was run: {cause}.") }).to_string();
                 self.state.lock().unresolved.insert(name, cause.clone());
-                return Ok(Used { outcome: "refused", text, idleness: Some(cause) });
+                return Ok(Used {
+                    outcome: "refused",
+                    text,
+                    idleness: Some(cause),
+                });
             }
         };
         let result = async {
@@ -67,8 +91,13 @@ impl Toolbox<'_> {
                 ("ok", value)
             }
             Err(CallError::Denied(reason)) => {
-                self.audit(&name, given, Verdict::Denied(reason.clone())).await?;
-                self.state.lock().outcome.blocked.insert(format!("{name} was blocked: {reason}"));
+                self.audit(&name, given, Verdict::Denied(reason.clone()))
+                    .await?;
+                self.state
+                    .lock()
+                    .outcome
+                    .blocked
+                    .insert(format!("{name} was blocked: {reason}"));
                 (
                     "blocked",
                     json!({ "error": format!("Blocked: {reason}. Do not try it again. Note this in your summary and go on.") }),
@@ -80,36 +109,57 @@ impl Toolbox<'_> {
                     || matches!(tool.kind, Kind::SubmitRows(_))
                     || matches!(error, CallError::Unavailable(_))
                 {
-                    self.state
-                        .lock()
-                        .unresolved
-                        .insert(name.clone(), format!("{name} failed: {}", shorten(&error.to_string(), 500)));
+                    self.state.lock().unresolved.insert(
+                        name.clone(),
+                        format!("{name} failed: {}", shorten(&error.to_string(), 500)),
+                    );
                 }
                 ("error", json!({ "error": error.to_string() }))
             }
         };
-        Ok(Used { outcome, text: self.bounded(value), idleness: None })
+        Ok(Used {
+            outcome,
+            text: self.bounded(value),
+            idleness: None,
+        })
     }
 
-    fn check_form(&self, name: &str, given: &Value, number: usize, is_cut: bool) -> Result<&Tool, String> {
+    fn check_form(
+        &self,
+        name: &str,
+        given: &Value,
+        number: usize,
+        is_cut: bool,
+    ) -> Result<&Tool, String> {
         if is_cut {
             return Err(format!(
                 "the call of {name} was cut off at the model's output limit (CHAT_LLM_MAX_TOKENS), and has to be shorter"
             ));
         }
         if number > MAX_CALLS_IN_A_TURN {
-            return Err(format!("a turn may call {MAX_CALLS_IN_A_TURN} tools, and {name} came after those"));
+            return Err(format!(
+                "a turn may call {MAX_CALLS_IN_A_TURN} tools, and {name} came after those"
+            ));
         }
-        let tool = self.tools.get(name).ok_or_else(|| format!("the model called an unknown tool, {name}"))?;
+        let tool = self
+            .tools
+            .get(name)
+            .ok_or_else(|| format!("the model called an unknown tool, {name}"))?;
         if !given.is_object() || json::check_nesting(given).is_err() {
-            return Err(format!("the arguments for {name} were not a valid JSON object"));
+            return Err(format!(
+                "the arguments for {name} were not a valid JSON object"
+            ));
         }
         let mut state = self.state.lock();
-        let made =
-            state.made.entry(BuildHasherDefault::<DefaultHasher>::default().hash_one((name, given))).or_default();
+        let made = state
+            .made
+            .entry(BuildHasherDefault::<DefaultHasher>::default().hash_one((name, given)))
+            .or_default();
         *made += 1;
         if *made > MAX_SAME_CALLS {
-            return Err(format!("the model is looping, with the same call of {name} again and again"));
+            return Err(format!(
+                "the model is looping, with the same call of {name} again and again"
+            ));
         }
         Ok(tool)
     }
@@ -120,10 +170,19 @@ impl Toolbox<'_> {
             return Ok(());
         }
         if !self.is_granted(name, tool) {
-            return Err(CallError::Denied("the plugin's phase does not grant this tool".into()));
+            return Err(CallError::Denied(
+                "the plugin's phase does not grant this tool".into(),
+            ));
         }
         self.caller
-            .check(&[&["chat:tools:call"], tool.permissions, tool.mutates.then_some(BYPASS).as_slice()].concat())
+            .check(
+                &[
+                    &["chat:tools:call"],
+                    tool.permissions,
+                    tool.mutates.then_some(BYPASS).as_slice(),
+                ]
+                .concat(),
+            )
             .await
     }
 
@@ -135,25 +194,41 @@ impl Toolbox<'_> {
             Kind::Stored(tool) => self.use_stored(tool, &fields).await,
             Kind::Skill(skill) => {
                 let instructions = skill.render(&fields).map_err(CallError::Invalid)?;
-                Ok(json!({ "instructions": instructions, "unavailable_tools": self.unlock(&skill.tools_required) }))
+                Ok(
+                    json!({ "instructions": instructions, "unavailable_tools": self.unlock(&skill.tools_required) }),
+                )
             }
-            Kind::External { server, name: own_name } => {
+            Kind::External {
+                server,
+                name: own_name,
+            } => {
                 if tool.mutates {
                     self.audit(name, given, Verdict::Allowed).await?;
                 }
                 server.call(own_name, fields).await
             }
-            Kind::SubmitRows(schema) => self.take_rows(schema, &given["rows"]).map_err(CallError::Invalid),
+            Kind::SubmitRows(schema) => self
+                .take_rows(schema, &given["rows"])
+                .map_err(CallError::Invalid),
         }
     }
 
     fn take_rows(&self, schema: &Schema, rows: &Value) -> Result<Value, String> {
-        let (list, limit) = (rows.as_array().ok_or("`rows` must be a list")?, self.call.result_bytes / 2);
+        let (list, limit) = (
+            rows.as_array().ok_or("`rows` must be a list")?,
+            self.call.result_bytes / 2,
+        );
         if json::size(rows) > limit {
-            return Err(format!("the rows have more than {limit} bytes, half of WORKFLOW_RESULT_MAX_BYTES"));
+            return Err(format!(
+                "the rows have more than {limit} bytes, half of WORKFLOW_RESULT_MAX_BYTES"
+            ));
         }
         for (number, row) in (1..).zip(list) {
-            let checked = if row.is_object() { schema.check(row) } else { Err("it is not an object".into()) };
+            let checked = if row.is_object() {
+                schema.check(row)
+            } else {
+                Err("it is not an object".into())
+            };
             checked.map_err(|reason| format!("row {number}: {reason}"))?;
         }
         self.state.lock().outcome.rows = Some(list.clone());
@@ -161,19 +236,39 @@ impl Toolbox<'_> {
     }
 
     /// An allowed change is on record before it is made.
-    pub(super) async fn audit(&self, name: &str, subject: &Value, verdict: Verdict) -> Result<(), CallError> {
+    pub(super) async fn audit(
+        &self,
+        name: &str,
+        subject: &Value,
+        verdict: Verdict,
+    ) -> Result<(), CallError> {
         let number = {
             let mut state = self.state.lock();
             state.audited += 1;
             state.audited
         };
-        let target = format!("{name} #{number} {}", shorten(&self.chat.secrets.mask(&subject.to_string()), 300));
-        let entry = AuditEntry { action: "chat.tool".into(), target, ..self.caller.entry.clone() };
-        self.chat.store.record(&entry, &verdict).await.map_err(CallError::store)
+        let target = format!(
+            "{name} #{number} {}",
+            shorten(&self.chat.secrets.mask(&subject.to_string()), 300)
+        );
+        let entry = AuditEntry {
+            action: "chat.tool".into(),
+            target,
+            ..self.caller.entry.clone()
+        };
+        self.chat
+            .store
+            .record(&entry, &verdict)
+            .await
+            .map_err(CallError::store)
     }
 
     fn bounded(&self, value: Value) -> String {
-        let text = self.chat.secrets.mask(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+        let text = self.chat.secrets.mask(
+            &value
+                .as_str()
+                .map_or_else(|| value.to_string(), str::to_owned),
+        );
         let limit = self.chat.settings.tools.max_bytes;
         if text.len() <= limit {
             return text;

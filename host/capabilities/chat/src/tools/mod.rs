@@ -47,7 +47,10 @@ enum Kind {
     Reports(reports::Operation),
     Stored(library::Tool),
     Skill(Skill),
-    External { server: Arc<mcp::Connection>, name: String },
+    External {
+        server: Arc<mcp::Connection>,
+        name: String,
+    },
     SubmitRows(Schema),
 }
 
@@ -61,8 +64,17 @@ impl Tool {
         let mut schema = schemars::schema_for!(Arguments);
         schema.remove("$schema");
         schema.remove("title");
-        schema.ensure_object().entry("properties").or_insert_with(|| serde_json::json!({}));
-        Self { description: description.to_owned(), schema: schema.into(), permissions, mutates, kind }
+        schema
+            .ensure_object()
+            .entry("properties")
+            .or_insert_with(|| serde_json::json!({}));
+        Self {
+            description: description.to_owned(),
+            schema: schema.into(),
+            permissions,
+            mutates,
+            kind,
+        }
     }
 }
 
@@ -100,8 +112,20 @@ pub struct Toolbox<'a> {
 }
 
 impl<'a> Toolbox<'a> {
-    pub fn new(chat: &'a Chat, call: &'a Call, request: &'a wit::Request, caller: &'a Caller<'a>) -> Self {
-        Self { chat, call, request, caller, tools: BTreeMap::new(), state: Mutex::default() }
+    pub fn new(
+        chat: &'a Chat,
+        call: &'a Call,
+        request: &'a wit::Request,
+        caller: &'a Caller<'a>,
+    ) -> Self {
+        Self {
+            chat,
+            call,
+            request,
+            caller,
+            tools: BTreeMap::new(),
+            state: Mutex::default(),
+        }
     }
 
     pub fn awaits_rows(&self) -> bool {
@@ -109,7 +133,11 @@ impl<'a> Toolbox<'a> {
     }
 
     pub fn into_outcome(self) -> Outcome {
-        let State { mut outcome, unresolved, .. } = self.state.into_inner();
+        let State {
+            mut outcome,
+            unresolved,
+            ..
+        } = self.state.into_inner();
         outcome.shortfalls.extend(unresolved.into_values());
         outcome
     }

@@ -62,9 +62,17 @@ pub fn tools() -> [(&'static str, Tool); 4] {
         ),
         (
             "reports__get",
-            Tool::built_in::<ById>("Gives the newest version of a report.", READ, false, Kind::Reports(Operation::Get)),
+            Tool::built_in::<ById>(
+                "Gives the newest version of a report.",
+                READ,
+                false,
+                Kind::Reports(Operation::Get),
+            ),
         ),
-        ("reports__create", Tool::built_in::<ByName>(create, WRITE, true, Kind::Reports(Operation::Create))),
+        (
+            "reports__create",
+            Tool::built_in::<ByName>(create, WRITE, true, Kind::Reports(Operation::Create)),
+        ),
         (
             "reports__create_version",
             Tool::built_in::<NewVersion>(
@@ -102,26 +110,49 @@ impl Toolbox<'_> {
             Operation::Create => {
                 let ByName { name } = arguments(given)?;
                 self.check_writable(&name)?;
-                self.audit(tool, &name.as_str().into(), Verdict::Allowed).await?;
-                Ok(about(&store.ensure_report(&name, user).await.map_err(CallError::store)?))
+                self.audit(tool, &name.as_str().into(), Verdict::Allowed)
+                    .await?;
+                Ok(about(
+                    &store
+                        .ensure_report(&name, user)
+                        .await
+                        .map_err(CallError::store)?,
+                ))
             }
             Operation::CreateVersion => self.add_version(tool, arguments(given)?).await,
         }
     }
 
     async fn add_version(&self, tool: &str, version: NewVersion) -> Result<Value, CallError> {
-        let NewVersion { report_id, mut config, comment, keep_rows } = version;
-        let (store, user, report) = (&self.chat.store, &self.caller.entry.user, self.find(&report_id).await?);
+        let NewVersion {
+            report_id,
+            mut config,
+            comment,
+            keep_rows,
+        } = version;
+        let (store, user, report) = (
+            &self.chat.store,
+            &self.caller.entry.user,
+            self.find(&report_id).await?,
+        );
         // A version can rename its report, so both names count.
-        let name =
-            config.entry("name").or_insert_with(|| report.name.as_str().into()).as_str().unwrap_or_default().to_owned();
-        self.check_writable(&report.name).and_then(|()| self.check_writable(&name))?;
+        let name = config
+            .entry("name")
+            .or_insert_with(|| report.name.as_str().into())
+            .as_str()
+            .unwrap_or_default()
+            .to_owned();
+        self.check_writable(&report.name)
+            .and_then(|()| self.check_writable(&name))?;
         if !config.get("rows").is_some_and(Value::is_array) {
-            return Err(CallError::Invalid("`config` needs `rows`, a list of rows that each have `panels`".into()));
+            return Err(CallError::Invalid(
+                "`config` needs `rows`, a list of rows that each have `panels`".into(),
+            ));
         }
         check_report(&config).map_err(CallError::Invalid)?;
         config.entry("schema_version").or_insert(1.into());
-        self.audit(tool, &name.as_str().into(), Verdict::Allowed).await?;
+        self.audit(tool, &name.as_str().into(), Verdict::Allowed)
+            .await?;
         let config = |newest: Value| {
             if keep_rows && let Value::Object(newest) = newest {
                 carry_over(newest, &mut config);
@@ -133,29 +164,51 @@ impl Toolbox<'_> {
             .await
             .map_err(CallError::store)?;
         let written = json!({ "report_id": report_id, "name": name, "version": version });
-        self.state.lock().outcome.reports_written.push(ReportVersion {
-            id: report_id,
-            name,
-            version: version.unsigned_abs(),
-        });
+        self.state
+            .lock()
+            .outcome
+            .reports_written
+            .push(ReportVersion {
+                id: report_id,
+                name,
+                version: version.unsigned_abs(),
+            });
         if self.request.publish_reports && report.is_owned_by(user) {
-            store.set_state(&report.key, "public", true).await.map_err(CallError::store)?;
+            store
+                .set_state(&report.key, "public", true)
+                .await
+                .map_err(CallError::store)?;
         }
         Ok(written)
     }
 
     async fn find(&self, id: &str) -> Result<Document, CallError> {
-        let found = self.chat.store.report(id, &self.caller.entry.user).await.map_err(CallError::store)?;
-        found.ok_or_else(|| CallError::NotFound("no report has this `report_id`; `reports__list` gives the IDs".into()))
+        let found = self
+            .chat
+            .store
+            .report(id, &self.caller.entry.user)
+            .await
+            .map_err(CallError::store)?;
+        found.ok_or_else(|| {
+            CallError::NotFound(
+                "no report has this `report_id`; `reports__list` gives the IDs".into(),
+            )
+        })
     }
 
     fn check_writable(&self, name: &str) -> Result<(), CallError> {
         check_name(name).map_err(CallError::Invalid)?;
-        let is_listed = self.request.reports.as_ref().is_none_or(|listed| listed.iter().any(|listed| listed == name));
+        let is_listed = self
+            .request
+            .reports
+            .as_ref()
+            .is_none_or(|listed| listed.iter().any(|listed| listed == name));
         if is_listed && matches_any(&self.call.patterns, &format!("report:{name}")) {
             return Ok(());
         }
-        Err(CallError::Denied(format!("this session may not write the report {name:?}")))
+        Err(CallError::Denied(format!(
+            "this session may not write the report {name:?}"
+        )))
     }
 }
 
@@ -163,9 +216,15 @@ impl Toolbox<'_> {
 fn carry_over(old: Map<String, Value>, new: &mut Map<String, Value>) {
     for (key, kept) in old {
         match (key.as_str(), new.get_mut(&key), kept) {
-            ("rows", Some(Value::Array(rows)), Value::Array(kept)) => rows.extend(kept.into_iter().take(MAX_ROWS_KEPT)),
+            ("rows", Some(Value::Array(rows)), Value::Array(kept)) => {
+                rows.extend(kept.into_iter().take(MAX_ROWS_KEPT))
+            }
             ("inputs", Some(Value::Array(inputs)), Value::Array(mut kept)) => {
-                kept.retain(|old| inputs.iter().all(|input| input["input_id"] != old["input_id"]));
+                kept.retain(|old| {
+                    inputs
+                        .iter()
+                        .all(|input| input["input_id"] != old["input_id"])
+                });
                 inputs.extend(kept);
             }
             ("queries", Some(Value::Object(queries)), Value::Object(mut kept)) => {

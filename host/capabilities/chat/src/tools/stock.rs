@@ -19,8 +19,17 @@ const SUBMIT_ROWS: &str = "submit_rows";
 impl ToolSettings {
     /// Patterns for the tools that are not stored. An MCP server is not asked: it may be down for now.
     pub fn provided(&self) -> Vec<String> {
-        let built_in = graph::tools().into_iter().chain(reports::tools()).map(|(name, _)| name.to_owned());
-        built_in.chain(self.mcp_servers.keys().map(|server| format!("ext__{server}__*"))).collect()
+        let built_in = graph::tools()
+            .into_iter()
+            .chain(reports::tools())
+            .map(|(name, _)| name.to_owned());
+        built_in
+            .chain(
+                self.mcp_servers
+                    .keys()
+                    .map(|server| format!("ext__{server}__*")),
+            )
+            .collect()
     }
 }
 
@@ -29,26 +38,49 @@ impl Toolbox<'_> {
     pub async fn stock(&mut self, required: &[String]) -> Result<(), CallError> {
         let store = &self.chat.store;
         let mut named_by_skills = BTreeSet::new();
-        for (name, document) in store.enabled_members(Stored::Skillset).await.map_err(CallError::store)? {
+        for (name, document) in store
+            .enabled_members(Stored::Skillset)
+            .await
+            .map_err(CallError::store)?
+        {
             let skill: Skill = document.read().map_err(CallError::store)?;
             // What no offered skill would unlock must not be hidden.
             if matches_any(&self.call.patterns, &name) {
                 named_by_skills.extend(skill.tools_required.iter().cloned());
             }
-            let description =
-                format!("Loads a skill: its instructions, and the tools that it needs. {}", skill.about.description);
+            let description = format!(
+                "Loads a skill: its instructions, and the tools that it needs. {}",
+                skill.about.description
+            );
             let schema = schema_of(&skill.parameters);
             self.tools.insert(
                 name,
-                Tool { description, schema, permissions: &SKILL_PERMISSIONS, mutates: false, kind: Kind::Skill(skill) },
+                Tool {
+                    description,
+                    schema,
+                    permissions: &SKILL_PERMISSIONS,
+                    mutates: false,
+                    kind: Kind::Skill(skill),
+                },
             );
         }
-        for (name, document) in store.enabled_members(Stored::Toolset).await.map_err(CallError::store)? {
+        for (name, document) in store
+            .enabled_members(Stored::Toolset)
+            .await
+            .map_err(CallError::store)?
+        {
             let tool: library::Tool = document.read().map_err(CallError::store)?;
-            let (description, schema) = (tool.about.description.clone(), schema_of(&tool.parameters));
+            let (description, schema) =
+                (tool.about.description.clone(), schema_of(&tool.parameters));
             self.tools.insert(
                 name,
-                Tool { description, schema, permissions: &["tools:call"], mutates: false, kind: Kind::Stored(tool) },
+                Tool {
+                    description,
+                    schema,
+                    permissions: &["tools:call"],
+                    mutates: false,
+                    kind: Kind::Stored(tool),
+                },
             );
         }
         self.stock_external().await;
@@ -57,7 +89,10 @@ impl Toolbox<'_> {
             self.tools.insert(name.to_owned(), tool);
         }
         if let Some(schema) = &self.request.row_schema {
-            self.tools.insert(SUBMIT_ROWS.into(), submit_rows(parse("the schema of the rows", schema)?)?);
+            self.tools.insert(
+                SUBMIT_ROWS.into(),
+                submit_rows(parse("the schema of the rows", schema)?)?,
+            );
         }
         if self.chat.settings.tools.progressive_disclosure {
             named_by_skills.retain(|name| !self.request.prompt.contains(name));
@@ -78,10 +113,15 @@ impl Toolbox<'_> {
                 continue;
             }
             let shortfalls = &mut self.state.get_mut().outcome.shortfalls;
-            let listed = server.tools().await.map_err(|reason| shortfalls.insert(reason));
+            let listed = server
+                .tools()
+                .await
+                .map_err(|reason| shortfalls.insert(reason));
             for (name, tool) in listed.unwrap_or_default() {
                 if self.tools.contains_key(&name) {
-                    shortfalls.insert(format!("two tools would be named {name}, so only the first is offered"));
+                    shortfalls.insert(format!(
+                        "two tools would be named {name}, so only the first is offered"
+                    ));
                 }
                 self.tools.entry(name).or_insert(tool);
             }
@@ -100,20 +140,27 @@ impl Toolbox<'_> {
     pub(super) fn unlock(&self, required: &[String]) -> Vec<String> {
         let mut state = self.state.lock();
         state.hidden.retain(|name| !required.contains(name));
-        let is_lacking = |name: &&String| self.tools.get(*name).is_none_or(|tool| !self.is_granted(name, tool));
+        let is_lacking = |name: &&String| {
+            self.tools
+                .get(*name)
+                .is_none_or(|tool| !self.is_granted(name, tool))
+        };
         let lacking = Vec::from_iter(required.iter().filter(is_lacking).cloned());
         if !lacking.is_empty() {
             let names = shorten(&lacking.join(", "), 500);
-            state.outcome.shortfalls.insert(format!("a skill requires tools that are missing or not granted: {names}"));
+            state.outcome.shortfalls.insert(format!(
+                "a skill requires tools that are missing or not granted: {names}"
+            ));
         }
         lacking
     }
 
     pub fn offered(&self) -> Vec<genai::chat::Tool> {
         let mut state = self.state.lock();
-        let mut shown = Vec::from_iter(
-            self.tools.iter().filter(|(name, tool)| self.is_granted(name, tool) && !state.hidden.contains(*name)),
-        );
+        let mut shown =
+            Vec::from_iter(self.tools.iter().filter(|(name, tool)| {
+                self.is_granted(name, tool) && !state.hidden.contains(*name)
+            }));
         if shown.len() > MAX_OFFERED {
             state
                 .outcome
@@ -122,23 +169,38 @@ impl Toolbox<'_> {
             shown.sort_by_key(|(_, tool)| matches!(tool.kind, Kind::External { .. }));
         }
         let described = |(name, tool): (&String, &Tool)| {
-            genai::chat::Tool::new(name.as_str()).with_description(&tool.description).with_schema(tool.schema.clone())
+            genai::chat::Tool::new(name.as_str())
+                .with_description(&tool.description)
+                .with_schema(tool.schema.clone())
         };
         shown.into_iter().take(MAX_OFFERED).map(described).collect()
     }
 }
 
 fn submit_rows(mut row: Value) -> Result<Tool, CallError> {
-    let checked = Schema::compile(&row)
-        .map_err(|reason| CallError::Invalid(format!("the schema of the rows is unusable: {reason}")))?;
+    let checked = Schema::compile(&row).map_err(|reason| {
+        CallError::Invalid(format!("the schema of the rows is unusable: {reason}"))
+    })?;
     // References start from the top, so what they point to moves there.
     let mut schema = json!({ "type": "object", "required": ["rows"] });
     for key in ["$schema", "$defs", "definitions"] {
-        if let Some(moved) = row.as_object_mut().and_then(|row| row.shift_remove(key)).filter(Value::is_object) {
+        if let Some(moved) = row
+            .as_object_mut()
+            .and_then(|row| row.shift_remove(key))
+            .filter(Value::is_object)
+        {
             schema[key] = moved;
         }
     }
     schema["properties"] = json!({ "rows": { "type": "array", "items": row } });
-    let description = "Hands in the result as rows. Call it once, with all of them, before your final answer.".into();
-    Ok(Tool { description, schema, permissions: &[], mutates: false, kind: Kind::SubmitRows(checked) })
+    let description =
+        "Hands in the result as rows. Call it once, with all of them, before your final answer."
+            .into();
+    Ok(Tool {
+        description,
+        schema,
+        permissions: &[],
+        mutates: false,
+        kind: Kind::SubmitRows(checked),
+    })
 }

@@ -13,7 +13,9 @@ use tokio_rustls::TlsConnector;
 use super::{Address, BoltError, malformed, packstream};
 
 /// The magic number, then four offers: 5.4 down to 5.0, 4.4, and nothing more.
-const HANDSHAKE: [u8; 20] = [0x60, 0x60, 0xB0, 0x17, 0, 4, 4, 5, 0, 0, 4, 4, 0, 0, 0, 0, 0, 0, 0, 0];
+const HANDSHAKE: [u8; 20] = [
+    0x60, 0x60, 0xB0, 0x17, 0, 4, 4, 5, 0, 0, 4, 4, 0, 0, 0, 0, 0, 0, 0, 0,
+];
 const AGENT: &str = concat!("airlock/", env!("CARGO_PKG_VERSION"));
 const MAX_SUMMARY_BYTES: usize = 4 << 20;
 
@@ -39,8 +41,14 @@ pub enum Response {
 }
 
 impl Connection {
-    pub async fn open(address: &Address, credentials: Option<(&str, &str)>) -> Result<Self, BoltError> {
-        let mut connection = Self { stream: BufStream::new(dial(address).await?), server: String::new() };
+    pub async fn open(
+        address: &Address,
+        credentials: Option<(&str, &str)>,
+    ) -> Result<Self, BoltError> {
+        let mut connection = Self {
+            stream: BufStream::new(dial(address).await?),
+            server: String::new(),
+        };
         connection.stream.write_all(&HANDSHAKE).await?;
         connection.stream.flush().await?;
         let version = match connection.stream.read_u32().await?.to_be_bytes() {
@@ -53,12 +61,17 @@ impl Connection {
         };
 
         let authentication = match credentials {
-            Some((user, password)) => json!({ "scheme": "basic", "principal": user, "credentials": password }),
+            Some((user, password)) => {
+                json!({ "scheme": "basic", "principal": user, "credentials": password })
+            }
             None => json!({ "scheme": "none" }),
         };
         // From 5.1 on, authentication is a message of its own.
-        let (mut hello, logon) =
-            if version < (5, 1) { (authentication, None) } else { (json!({}), Some(authentication)) };
+        let (mut hello, logon) = if version < (5, 1) {
+            (authentication, None)
+        } else {
+            (json!({}), Some(authentication))
+        };
         hello["user_agent"] = AGENT.into();
         // Without it, a time in the hour that a zone repeats is ambiguous.
         if version.0 == 4 {
@@ -71,8 +84,13 @@ impl Connection {
             hello["routing"] = json!({ "address": format!("{}:{}", address.host, address.port) });
         }
         connection.send(HELLO, &[&hello]).await?;
-        connection.server =
-            connection.success().await?.get("server").and_then(Value::as_str).unwrap_or_default().to_owned();
+        connection.server = connection
+            .success()
+            .await?
+            .get("server")
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+            .to_owned();
         if let Some(logon) = logon {
             connection.send(LOGON, &[&logon]).await?;
             connection.success().await?;
@@ -112,7 +130,13 @@ impl Connection {
             let start = message.len();
             message.resize(start + length, 0);
             self.stream.read_exact(&mut message[start..]).await?;
-            if message.len() > if message.get(1) == Some(&RECORD) { max_record_bytes } else { MAX_SUMMARY_BYTES } {
+            if message.len()
+                > if message.get(1) == Some(&RECORD) {
+                    max_record_bytes
+                } else {
+                    MAX_SUMMARY_BYTES
+                }
+            {
                 return Ok(Response::TooLarge);
             }
         }
@@ -121,7 +145,10 @@ impl Connection {
             (RECORD, Value::Array(values)) => Ok(Response::Record(values)),
             (FAILURE, metadata) => {
                 let text = |key| metadata[key].as_str().unwrap_or_default().to_owned();
-                Err(BoltError::Server { code: text("code"), message: text("message") })
+                Err(BoltError::Server {
+                    code: text("code"),
+                    message: text("message"),
+                })
             }
             _ => Err(malformed()),
         }
@@ -136,5 +163,9 @@ async fn dial(address: &Address) -> io::Result<Box<dyn Stream>> {
     }
     let config = ClientConfig::with_platform_verifier().map_err(io::Error::other)?;
     let name = address.host.clone().try_into().map_err(io::Error::other)?;
-    Ok(Box::new(TlsConnector::from(Arc::new(config)).connect(name, socket).await?))
+    Ok(Box::new(
+        TlsConnector::from(Arc::new(config))
+            .connect(name, socket)
+            .await?,
+    ))
 }

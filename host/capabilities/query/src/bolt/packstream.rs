@@ -20,7 +20,9 @@ const RECORD: u8 = 0x71;
 
 pub fn encode_message(tag: u8, fields: &[&Value]) -> Result<Vec<u8>, BoltError> {
     let mut bytes = vec![STRUCTURE | fields.len() as u8, tag];
-    fields.iter().try_for_each(|field| encode(field, &mut bytes))?;
+    fields
+        .iter()
+        .try_for_each(|field| encode(field, &mut bytes))?;
     Ok(bytes)
 }
 
@@ -31,7 +33,9 @@ fn encode(value: &Value, bytes: &mut Vec<u8>) -> Result<(), BoltError> {
         Value::Number(number) => match (number.as_i64(), number.as_f64()) {
             (Some(small @ -16..=127), _) => bytes.push(small as u8),
             (Some(integer), _) => bytes.extend([0xCB].into_iter().chain(integer.to_be_bytes())),
-            (None, Some(float)) if number.is_f64() => bytes.extend([0xC1].into_iter().chain(float.to_be_bytes())),
+            (None, Some(float)) if number.is_f64() => {
+                bytes.extend([0xC1].into_iter().chain(float.to_be_bytes()))
+            }
             _ => {
                 return Err(BoltError::Parameter(format!(
                     "{number} is too large for a Cypher integer; pass it as text"
@@ -68,8 +72,14 @@ fn encode_length((short, long): (u8, u8), length: usize, bytes: &mut Vec<u8>) {
 
 /// The tag of a response, and its one field.
 pub fn decode_message(message: &[u8]) -> Result<(u8, Value), BoltError> {
-    let [0xB1, tag, rest @ ..] = message else { return Err(malformed()) };
-    let levels = if *tag == RECORD { MAX_RECORD_NESTING } else { MAX_SUMMARY_NESTING };
+    let [0xB1, tag, rest @ ..] = message else {
+        return Err(malformed());
+    };
+    let levels = if *tag == RECORD {
+        MAX_RECORD_NESTING
+    } else {
+        MAX_SUMMARY_NESTING
+    };
     Ok((*tag, Decoder { rest }.value(levels)?))
 }
 
@@ -91,12 +101,18 @@ impl<'a> Decoder<'a> {
         if marker < 0xC0 {
             return Ok(usize::from(marker & 0x0F));
         }
-        Ok(self.take(1 << (marker & 0b11))?.iter().fold(0, |length, byte| length << 8 | usize::from(*byte)))
+        Ok(self
+            .take(1 << (marker & 0b11))?
+            .iter()
+            .fold(0, |length, byte| length << 8 | usize::from(*byte)))
     }
 
     fn values(&mut self, count: usize, levels: usize) -> Result<Vec<Value>, BoltError> {
-        let too_deep =
-            || BoltError::Protocol(format!("returned a value that is nested more than {MAX_RECORD_NESTING} deep"));
+        let too_deep = || {
+            BoltError::Protocol(format!(
+                "returned a value that is nested more than {MAX_RECORD_NESTING} deep"
+            ))
+        };
         let levels = levels.checked_sub(1).ok_or_else(too_deep)?;
         (0..count).map(|_| self.value(levels)).collect()
     }
@@ -112,14 +128,21 @@ impl<'a> Decoder<'a> {
             0xC9 => i16::from_be_bytes(self.bytes()?).into(),
             0xCA => i32::from_be_bytes(self.bytes()?).into(),
             0xCB => i64::from_be_bytes(self.bytes()?).into(),
-            0xCC..=0xCE => BASE64_STANDARD.encode(self.length(marker).and_then(|length| self.take(length))?).into(),
+            0xCC..=0xCE => BASE64_STANDARD
+                .encode(self.length(marker).and_then(|length| self.take(length))?)
+                .into(),
             0x80..=0x8F | 0xD0..=0xD2 => {
-                String::from_utf8_lossy(self.length(marker).and_then(|length| self.take(length))?).into()
+                String::from_utf8_lossy(self.length(marker).and_then(|length| self.take(length))?)
+                    .into()
             }
-            0x90..=0x9F | 0xD4..=0xD6 => self.length(marker).and_then(|count| self.values(count, levels))?.into(),
-            0xA0..=0xAF | 0xD8..=0xDA => {
-                self.length(marker).and_then(|count| self.values(count * 2, levels)).and_then(map)?
-            }
+            0x90..=0x9F | 0xD4..=0xD6 => self
+                .length(marker)
+                .and_then(|count| self.values(count, levels))?
+                .into(),
+            0xA0..=0xAF | 0xD8..=0xDA => self
+                .length(marker)
+                .and_then(|count| self.values(count * 2, levels))
+                .and_then(map)?,
             0xB0..=0xBF => {
                 let ([tag], count) = (self.bytes()?, self.length(marker)?);
                 structures::to_json(tag, self.values(count, levels)?).ok_or_else(malformed)?
@@ -132,7 +155,9 @@ impl<'a> Decoder<'a> {
 fn map(keys_and_values: Vec<Value>) -> Result<Value, BoltError> {
     let (mut items, mut fields) = (keys_and_values.into_iter(), Map::new());
     while let (Some(key), Some(value)) = (items.next(), items.next()) {
-        let Value::String(key) = key else { return Err(malformed()) };
+        let Value::String(key) = key else {
+            return Err(malformed());
+        };
         fields.insert(key, value);
     }
     Ok(fields.into())
@@ -190,7 +215,10 @@ mod tests {
 
     #[test]
     fn bytes_become_base64() {
-        assert_eq!(decode_message(&[0xB1, RECORD, 0xCC, 3, 1, 2, 3]).unwrap().1, "AQID");
+        assert_eq!(
+            decode_message(&[0xB1, RECORD, 0xCC, 3, 1, 2, 3]).unwrap().1,
+            "AQID"
+        );
     }
 
     #[test]

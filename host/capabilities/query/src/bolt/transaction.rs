@@ -41,15 +41,28 @@ impl Connection {
         self.send(BEGIN, &[&begin]).await?;
         let checks_plan = is_neo4j(self.server());
         if checks_plan {
-            self.run(&format!("EXPLAIN {}", read.cypher), &parameters, -1).await?;
+            self.run(&format!("EXPLAIN {}", read.cypher), &parameters, -1)
+                .await?;
             self.success().await?;
             self.success().await?;
-            if self.success().await?.get("type").is_none_or(|kind| kind != "r") {
+            if self
+                .success()
+                .await?
+                .get("type")
+                .is_none_or(|kind| kind != "r")
+            {
                 return Err(BoltError::NotARead);
             }
         }
         // One more than may be kept, to learn whether the cap cut anything.
-        self.run(read.cypher, &parameters, i64::try_from(read.max_rows).unwrap_or(i64::MAX).saturating_add(1)).await?;
+        self.run(
+            read.cypher,
+            &parameters,
+            i64::try_from(read.max_rows)
+                .unwrap_or(i64::MAX)
+                .saturating_add(1),
+        )
+        .await?;
         if !checks_plan {
             self.success().await?;
         }
@@ -62,16 +75,23 @@ impl Connection {
     }
 
     async fn run(&mut self, cypher: &str, parameters: &Value, rows: i64) -> Result<(), BoltError> {
-        self.send(RUN, &[&cypher.into(), parameters, &json!({})]).await?;
+        self.send(RUN, &[&cypher.into(), parameters, &json!({})])
+            .await?;
         self.send(PULL, &[&json!({ "n": rows })]).await
     }
 
-    async fn receive_rows(&mut self, read: &Read<'_>) -> Result<(Vec<Value>, Option<Cut>), BoltError> {
+    async fn receive_rows(
+        &mut self,
+        read: &Read<'_>,
+    ) -> Result<(Vec<Value>, Option<Cut>), BoltError> {
         let fields = self.success().await?.remove("fields").unwrap_or(json!([]));
         let columns: Vec<String> = serde_json::from_value(fields).map_err(|_| malformed())?;
         let (mut rows, mut bytes) = (Vec::new(), "[".len());
         loop {
-            let values = match self.receive(read.max_bytes.saturating_mul(WIRE_BYTES_PER_JSON_BYTE)).await? {
+            let values = match self
+                .receive(read.max_bytes.saturating_mul(WIRE_BYTES_PER_JSON_BYTE))
+                .await?
+            {
                 Response::Success(_) => return Ok((rows, None)),
                 _ if rows.len() == read.max_rows => return Ok((rows, Some(Cut::Rows))),
                 Response::TooLarge => return Ok((rows, Some(Cut::Bytes))),
@@ -90,9 +110,9 @@ impl Connection {
 /// Others that speak Bolt call themselves `Neo4j/5.26.0 compatible (…)` or the like, and their
 /// `EXPLAIN` cannot tell a read from a write.
 fn is_neo4j(server: &str) -> bool {
-    server
-        .strip_prefix("Neo4j/")
-        .is_some_and(|version| version.starts_with(|first: char| first.is_ascii_digit()) && !version.contains(' '))
+    server.strip_prefix("Neo4j/").is_some_and(|version| {
+        version.starts_with(|first: char| first.is_ascii_digit()) && !version.contains(' ')
+    })
 }
 
 #[cfg(test)]
@@ -101,7 +121,11 @@ mod tests {
 
     #[test]
     fn only_neo4j_itself_is_asked_for_a_plan() {
-        assert!(["Neo4j/5.26.0", "Neo4j/2025.06.2", "Neo4j/5.27-aura"].into_iter().all(is_neo4j));
+        assert!(
+            ["Neo4j/5.26.0", "Neo4j/2025.06.2", "Neo4j/5.27-aura"]
+                .into_iter()
+                .all(is_neo4j)
+        );
         let others = [
             "Neo4j/5.26.0 compatible (ArcadeDB 26.10.2)",
             "Neo4j/v5.11.0 compatible graph database server - Memgraph",

@@ -26,22 +26,36 @@ pub fn tokens(query: &str) -> Result<Vec<(usize, Token<'_>)>, (usize, &'static s
 /// The length of what `text` starts with, and its token unless it is a comment.
 fn next(text: &str) -> Result<(usize, Option<Token<'_>>), &'static str> {
     let mut characters = text.chars();
-    let (length, token) = match (characters.next().unwrap_or_default(), characters.next().unwrap_or_default()) {
+    let (length, token) = match (
+        characters.next().unwrap_or_default(),
+        characters.next().unwrap_or_default(),
+    ) {
         ('/', '/') => return line_comment(text).map(|length| (length, None)),
         ('/', '*') => return block_comment(text).map(|length| (length, None)),
         (quote @ ('\'' | '"'), _) => (string(text, quote)?, Token::String),
         ('`', _) => {
-            let name = text[1..].split_once('`').ok_or("a backtick is not closed")?.0;
+            let name = text[1..]
+                .split_once('`')
+                .ok_or("a backtick is not closed")?
+                .0;
             if name.ends_with('\\') {
                 return Err("a name in backticks may not end in a backslash");
             }
             (name.len() + 2, Token::Quoted(name))
         }
-        ('$', '0'..='9') => (1 + number(&text[1..])?, Token::Parameter(&text[1..=word_length(&text[1..])])),
-        ('$', _) => (1 + word_length(&text[1..]), Token::Parameter(&text[1..][..word_length(&text[1..])])),
+        ('$', '0'..='9') => (
+            1 + number(&text[1..])?,
+            Token::Parameter(&text[1..=word_length(&text[1..])]),
+        ),
+        ('$', _) => (
+            1 + word_length(&text[1..]),
+            Token::Parameter(&text[1..][..word_length(&text[1..])]),
+        ),
         ('.', '.') => (2, Token::Symbol('…')),
         ('0'..='9', _) | ('.', '0'..='9') => (number(text)?, Token::Number),
-        (first, _) if is_word_character(first) => (word_length(text), Token::Word(&text[..word_length(text)])),
+        (first, _) if is_word_character(first) => {
+            (word_length(text), Token::Word(&text[..word_length(text)]))
+        }
         (symbol, _) if "()[]{}<>=+-*/%^.,:;|&!~?".contains(symbol) => (1, Token::Symbol(symbol)),
         _ => return Err("this character is allowed only in a string, a comment or backticks"),
     };
@@ -53,12 +67,16 @@ fn is_word_character(character: char) -> bool {
 }
 
 fn word_length(text: &str) -> usize {
-    text.find(|character| !is_word_character(character)).unwrap_or(text.len())
+    text.find(|character| !is_word_character(character))
+        .unwrap_or(text.len())
 }
 
 fn line_comment(text: &str) -> Result<usize, &'static str> {
     let line = text.split('\n').next().unwrap_or(text);
-    if line.trim_end().contains(['\r', '\x0B', '\x0C', '\u{85}', '\u{2028}', '\u{2029}']) {
+    if line
+        .trim_end()
+        .contains(['\r', '\x0B', '\x0C', '\u{85}', '\u{2028}', '\u{2029}'])
+    {
         return Err("a comment holds an unusual line break; end lines with LF or CRLF");
     }
     Ok(line.len())
@@ -88,11 +106,18 @@ fn string(text: &str, quote: char) -> Result<usize, &'static str> {
 fn number(text: &str) -> Result<usize, &'static str> {
     let length = 1 + word_length(&text[1..]);
     let literal = text[..length].trim_start_matches('.').to_ascii_lowercase();
-    let is_digits = |text: &str, radix| text.chars().all(|character| character.is_digit(radix) || character == '_');
+    let is_digits = |text: &str, radix| {
+        text.chars()
+            .all(|character| character.is_digit(radix) || character == '_')
+    };
     let is_valid = match literal.split_at_checked(2) {
         Some(("0x", digits)) => is_digits(digits, 16),
         Some(("0o", digits)) => is_digits(digits, 8),
         _ => literal.splitn(2, 'e').all(|part| is_digits(part, 10)),
     };
-    if is_valid { Ok(length) } else { Err("a number runs into a word; put a space between them") }
+    if is_valid {
+        Ok(length)
+    } else {
+        Err("a number runs into a word; put a space between them")
+    }
 }

@@ -58,28 +58,44 @@ pub fn check_read_only(query: &str, more_procedures: &[String]) -> Result<(), St
 /// The `$names` of a query that was checked.
 pub fn parameters(query: &str) -> Vec<String> {
     let tokens = lexer::tokens(query).unwrap_or_default();
-    let name = |(index, (_, token)): (usize, &(usize, Token<'_>))| match (token, tokens.get(index + 1)) {
-        (Token::Parameter(""), Some((_, Token::Quoted(name)))) | (Token::Parameter(name), _) => {
-            Some((*name).to_owned())
-        }
-        _ => None,
-    };
+    let name =
+        |(index, (_, token)): (usize, &(usize, Token<'_>))| match (token, tokens.get(index + 1)) {
+            (Token::Parameter(""), Some((_, Token::Quoted(name))))
+            | (Token::Parameter(name), _) => Some((*name).to_owned()),
+            _ => None,
+        };
     tokens.iter().enumerate().filter_map(name).collect()
 }
 
 fn check_reading(query: &str, more_procedures: &[String]) -> Result<(), String> {
     let at = |offset: usize, reason: &str| {
-        format!("line {} of the query: {reason}", query[..offset].matches('\n').count() + 1)
+        format!(
+            "line {} of the query: {reason}",
+            query[..offset].matches('\n').count() + 1
+        )
     };
-    let (offsets, mut tokens): (Vec<_>, Vec<_>) =
-        lexer::tokens(query).map_err(|(offset, reason)| at(offset, reason))?.into_iter().unzip();
+    let (offsets, mut tokens): (Vec<_>, Vec<_>) = lexer::tokens(query)
+        .map_err(|(offset, reason)| at(offset, reason))?
+        .into_iter()
+        .unzip();
     tokens.pop_if(|last| *last == Token::Symbol(';'));
-    let reading = Reading { tokens, more_procedures };
+    let reading = Reading {
+        tokens,
+        more_procedures,
+    };
     for (index, offset) in offsets.iter().enumerate().take(reading.tokens.len()) {
-        reading.check(index).map_err(|reason| at(*offset, &reason))?;
+        reading
+            .check(index)
+            .map_err(|reason| at(*offset, &reason))?;
     }
-    if !reading.keyword(0).is_some_and(|first| OPENING_CLAUSES.contains(&first.as_str())) {
-        return Err(format!("queries are read-only, and must start with one of {}", OPENING_CLAUSES.join(", ")));
+    if !reading
+        .keyword(0)
+        .is_some_and(|first| OPENING_CLAUSES.contains(&first.as_str()))
+    {
+        return Err(format!(
+            "queries are read-only, and must start with one of {}",
+            OPENING_CLAUSES.join(", ")
+        ));
     }
     Ok(())
 }
@@ -95,9 +111,9 @@ impl Reading<'_> {
             return Err("only one statement is allowed".into());
         }
         match self.keyword(index).as_deref() {
-            Some(clause) if REFUSED_CLAUSES.contains(&clause) => {
-                Err(format!("{clause} is refused, as queries are read-only; if it is a name, put it in backticks"))
-            }
+            Some(clause) if REFUSED_CLAUSES.contains(&clause) => Err(format!(
+                "{clause} is refused, as queries are read-only; if it is a name, put it in backticks"
+            )),
             Some("LOAD")
                 if self.word(index + 1).as_deref() == Some("CSV")
                     || self.word(index + 2).as_deref() == Some("FROM") =>
@@ -117,7 +133,11 @@ impl Reading<'_> {
             prefix if prefix.ends_with('.') => lower.starts_with(&prefix),
             whole => lower == whole,
         };
-        if PROCEDURES.into_iter().chain(self.more_procedures.iter().map(String::as_str)).any(allows) {
+        if PROCEDURES
+            .into_iter()
+            .chain(self.more_procedures.iter().map(String::as_str))
+            .any(allows)
+        {
             return Ok(());
         }
         Err(format!(
@@ -128,13 +148,22 @@ impl Reading<'_> {
 
     fn check_function(&self, index: usize) -> Result<(), String> {
         let previous = index.wrapping_sub(1);
-        let continues_a_name = self.symbol(previous) == Some('.') && self.name(index.wrapping_sub(2)).is_some();
-        if continues_a_name || self.keyword(previous).is_some_and(|keyword| keyword == "CALL") {
+        let continues_a_name =
+            self.symbol(previous) == Some('.') && self.name(index.wrapping_sub(2)).is_some();
+        if continues_a_name
+            || self
+                .keyword(previous)
+                .is_some_and(|keyword| keyword == "CALL")
+        {
             return Ok(());
         }
         let (name, end) = self.dotted_name(index);
         let lower = name.to_lowercase();
-        if self.symbol(end) == Some('(') && REFUSED_FUNCTIONS.iter().any(|prefix| lower.starts_with(prefix)) {
+        if self.symbol(end) == Some('(')
+            && REFUSED_FUNCTIONS
+                .iter()
+                .any(|prefix| lower.starts_with(prefix))
+        {
             return Err(format!("the function {:?} is refused", shorten(&name, 100)));
         }
         Ok(())
@@ -151,8 +180,10 @@ impl Reading<'_> {
             Some('!') => matches!(self.symbol(before(2)), Some(':' | '|' | '&' | '(' | '!')),
             _ => false,
         };
-        let is_followed_as_a_name =
-            index + 1 == self.tokens.len() || self.symbol(index + 1).is_some_and(|next| ",)]}.=:<>|&".contains(next));
+        let is_followed_as_a_name = index + 1 == self.tokens.len()
+            || self
+                .symbol(index + 1)
+                .is_some_and(|next| ",)]}.=:<>|&".contains(next));
         (!follows_as_a_name && !is_followed_as_a_name).then_some(word)
     }
 
@@ -205,8 +236,10 @@ fn unescape(query: &str, skips_pairs: bool) -> String {
     while let Some((before, after)) = rest.split_once('\\') {
         text.push_str(before);
         let digits = after.trim_start_matches('u');
-        let escaped =
-            digits.get(..4).filter(|_| digits.len() < after.len()).and_then(|hex| u32::from_str_radix(hex, 16).ok());
+        let escaped = digits
+            .get(..4)
+            .filter(|_| digits.len() < after.len())
+            .and_then(|hex| u32::from_str_radix(hex, 16).ok());
         rest = match escaped {
             Some(code) => {
                 text.push(char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER));

@@ -26,11 +26,15 @@ impl KeySource {
     }
 
     pub(crate) fn check(&self, provider: &Provider) -> Result<(), String> {
-        self.command().map_or_else(|| self.fixed(provider).map(drop), |_| Ok(()))
+        self.command()
+            .map_or_else(|| self.fixed(provider).map(drop), |_| Ok(()))
     }
 
     fn fixed(&self, provider: &Provider) -> Result<SecretString, String> {
-        let key = self.0.get("SANDBOX_AGENT_API_KEY").or(self.0.get(&provider.key_setting()));
+        let key = self
+            .0
+            .get("SANDBOX_AGENT_API_KEY")
+            .or(self.0.get(&provider.key_setting()));
         let missing = || {
             format!(
                 "the agent has no key; set SANDBOX_AGENT_API_KEY, SANDBOX_AGENT_API_KEY_COMMAND or {}",
@@ -42,11 +46,20 @@ impl KeySource {
 
     /// An error leaves out what the command printed, which may be a secret that the host does not know.
     pub(crate) async fn get(&self, provider: &Provider) -> Result<SecretString, CallError> {
-        let Some(script) = self.command() else { return self.fixed(provider).map_err(CallError::Failed) };
-        let failed =
-            |how: String| CallError::Failed(format!("SANDBOX_AGENT_API_KEY_COMMAND {how}; run it by hand to see why"));
+        let Some(script) = self.command() else {
+            return self.fixed(provider).map_err(CallError::Failed);
+        };
+        let failed = |how: String| {
+            CallError::Failed(format!(
+                "SANDBOX_AGENT_API_KEY_COMMAND {how}; run it by hand to see why"
+            ))
+        };
         let mut command = tokio::process::Command::new("/bin/sh");
-        command.args(["-c", script]).envs(&*self.0).stdin(Stdio::null()).kill_on_drop(true);
+        command
+            .args(["-c", script])
+            .envs(&*self.0)
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
         let output = tokio::time::timeout(COMMAND_TIMEOUT, command.output())
             .await
             .map_err(|_| failed("took more than a minute".into()))?;
@@ -70,13 +83,30 @@ mod tests {
 
     #[test]
     fn the_agents_own_key_comes_before_its_providers_and_no_other_providers_is_taken() {
-        let provider = Provider { name: "deepseek".into(), wire: Wire::OpenAi, url: String::new(), model: None };
-        let chosen = |names: &[&str]| {
-            let settings = names.iter().map(|name| (name.to_string(), name.to_string())).collect();
-            KeySource(Arc::new(settings)).fixed(&provider).ok().map(|key| key.expose_secret().to_owned())
+        let provider = Provider {
+            name: "deepseek".into(),
+            wire: Wire::OpenAi,
+            url: String::new(),
+            model: None,
         };
-        assert_eq!(chosen(&["DEEPSEEK_API_KEY", "SANDBOX_AGENT_API_KEY"]).unwrap(), "SANDBOX_AGENT_API_KEY");
-        assert_eq!(chosen(&["DEEPSEEK_API_KEY", "ANTHROPIC_API_KEY"]).unwrap(), "DEEPSEEK_API_KEY");
+        let chosen = |names: &[&str]| {
+            let settings = names
+                .iter()
+                .map(|name| (name.to_string(), name.to_string()))
+                .collect();
+            KeySource(Arc::new(settings))
+                .fixed(&provider)
+                .ok()
+                .map(|key| key.expose_secret().to_owned())
+        };
+        assert_eq!(
+            chosen(&["DEEPSEEK_API_KEY", "SANDBOX_AGENT_API_KEY"]).unwrap(),
+            "SANDBOX_AGENT_API_KEY"
+        );
+        assert_eq!(
+            chosen(&["DEEPSEEK_API_KEY", "ANTHROPIC_API_KEY"]).unwrap(),
+            "DEEPSEEK_API_KEY"
+        );
         assert_eq!(chosen(&["ANTHROPIC_API_KEY"]), None);
     }
 }

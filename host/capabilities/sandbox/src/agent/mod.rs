@@ -41,14 +41,28 @@ pub struct AgentSettings {
 }
 
 impl Sandboxes {
-    pub(crate) async fn install(&self, machine: &dyn Machine, caller: &Caller<'_>) -> Result<(), CallError> {
-        let job = Job::new(INSTALL).with("PROGRAM", self.agent.cli.name()).with("PACKAGE", self.agent.cli.package());
+    pub(crate) async fn install(
+        &self,
+        machine: &dyn Machine,
+        caller: &Caller<'_>,
+    ) -> Result<(), CallError> {
+        let job = Job::new(INSTALL)
+            .with("PROGRAM", self.agent.cli.name())
+            .with("PACKAGE", self.agent.cli.package());
         let gateway = self.gateway(Author::Host(None))?;
-        let ended = machine.run(self.connected(job, &gateway), &caller.cancelled).await;
+        let ended = machine
+            .run(self.connected(job, &gateway), &caller.cancelled)
+            .await;
         let blocked = String::from_iter(
-            self.audit_blocked(&gateway, caller).await.iter().map(|host| format!(", with {host} blocked,")),
+            self.audit_blocked(&gateway, caller)
+                .await
+                .iter()
+                .map(|host| format!(", with {host} blocked,")),
         );
-        self.check(&format!("installing `{}`{blocked}", self.agent.cli.name()), &ended?)
+        self.check(
+            &format!("installing `{}`{blocked}", self.agent.cli.name()),
+            &ended?,
+        )
     }
 
     pub(crate) async fn run_agent(
@@ -57,30 +71,57 @@ impl Sandboxes {
         task: wit::Task,
         caller: &Caller<'_>,
     ) -> Result<wit::Outcome, CallError> {
-        let (prompt, provider) = (prompt(&task)?, Provider::of(&self.agent).map_err(CallError::Failed)?);
+        let (prompt, provider) = (
+            prompt(&task)?,
+            Provider::of(&self.agent).map_err(CallError::Failed)?,
+        );
         self.check_key_holder(caller)?;
-        let key = caller.unless_cancelled(self.agent.key.get(&provider)).await?;
+        let key = caller
+            .unless_cancelled(self.agent.key.get(&provider))
+            .await?;
         let secrets = self.secrets.with([key.expose_secret().to_owned()]);
-        let total = task.total_budget_usd.into_iter().chain(self.agent.total_budget_usd).reduce(f64::min);
+        let total = task
+            .total_budget_usd
+            .into_iter()
+            .chain(self.agent.total_budget_usd)
+            .reduce(f64::min);
         // On record first, so that an agent whose worker dies, or whose spend is unknown, counts in full.
-        let budget =
-            self.store.reserve_spend(caller.entry, self.agent.budget_usd, total).await.map_err(CallError::store)?;
+        let budget = self
+            .store
+            .reserve_spend(caller.entry, self.agent.budget_usd, total)
+            .await
+            .map_err(CallError::store)?;
         if budget <= 0.0 {
-            return Err(CallError::Denied(format!("the run has spent its ${} for agents", total.unwrap_or_default())));
+            return Err(CallError::Denied(format!(
+                "the run has spent its ${} for agents",
+                total.unwrap_or_default()
+            )));
         }
-        let opened = self.open_route(&provider, key, budget, &caller.cancelled).await;
+        let opened = self
+            .open_route(&provider, key, budget, &caller.cancelled)
+            .await;
         if opened.is_err() {
             self.settle(caller, Some(0.0)).await;
         }
         let mut route = opened?;
-        let (endpoint, gateway) = (route.endpoint(), self.gateway(Author::Host(route.for_gateway()))?);
+        let (endpoint, gateway) = (
+            route.endpoint(),
+            self.gateway(Author::Host(route.for_gateway()))?,
+        );
         let job = self.agent.cli.job(&provider, &endpoint);
         let job = Job {
             input: Input::Bytes(prompt.as_bytes()),
             timeout: Duration::from_secs(task.timeout_seconds.into()),
             ..job
         };
-        let ended = self.supervise(machine, self.connected(job, &gateway), &mut route, &caller.cancelled).await;
+        let ended = self
+            .supervise(
+                machine,
+                self.connected(job, &gateway),
+                &mut route,
+                &caller.cancelled,
+            )
+            .await;
 
         let (spend_usd, is_exhausted) = route.close().await;
         self.settle(caller, spend_usd).await;
@@ -92,7 +133,10 @@ impl Sandboxes {
             },
             false => ended?,
         };
-        Ok(wit::Outcome { spend_usd, ..outcome(&ended, blocked_hosts, &secrets.with([endpoint.key])) })
+        Ok(wit::Outcome {
+            spend_usd,
+            ..outcome(&ended, blocked_hosts, &secrets.with([endpoint.key]))
+        })
     }
 
     /// Runs a job that uses the model, and stops it once its route is of no more use.
@@ -104,7 +148,10 @@ impl Sandboxes {
         cancelled: &CancellationToken,
     ) -> Result<Ended, CallError> {
         if let Some(remote) = &self.remote {
-            remote.e2b.allow_also(machine.id(), Some(&host_of(&route.endpoint().url))).await?;
+            remote
+                .e2b
+                .allow_also(machine.id(), Some(&host_of(&route.endpoint().url)))
+                .await?;
         }
         let (stop, mut fault) = (cancelled.child_token(), None);
         let enforce = async {
@@ -114,7 +161,8 @@ impl Sandboxes {
             stop.cancel();
             std::future::pending().await
         };
-        let ended = tokio::select! { ended = machine.run(job, &stop) => ended, never = enforce => never };
+        let ended =
+            tokio::select! { ended = machine.run(job, &stop) => ended, never = enforce => never };
         if let Some(remote) = &self.remote
             && remote.e2b.allow_also(machine.id(), None).await.is_err()
         {
@@ -153,5 +201,11 @@ fn prompt(task: &wit::Task) -> Result<String, CallError> {
         .collect::<Result<Vec<_>, _>>()
         .map_err(|reason| CallError::Invalid(format!("the evidence {reason}")))?;
     let boundary = (!blocks.is_empty()).then(|| Evidence::BOUNDARY.to_owned());
-    Ok(Vec::from_iter(boundary.into_iter().chain(blocks).chain([task.prompt.clone()])).join("\n\n"))
+    Ok(Vec::from_iter(
+        boundary
+            .into_iter()
+            .chain(blocks)
+            .chain([task.prompt.clone()]),
+    )
+    .join("\n\n"))
 }

@@ -8,7 +8,10 @@ use super::{AgentSettings, Cli};
 const URLS: [(&str, &str); 7] = [
     ("openai", "https://api.openai.com/v1"),
     ("deepseek", "https://api.deepseek.com/v1"),
-    ("gemini", "https://generativelanguage.googleapis.com/v1beta/openai"),
+    (
+        "gemini",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+    ),
     ("groq", "https://api.groq.com/openai/v1"),
     ("mistral", "https://api.mistral.ai/v1"),
     ("openrouter", "https://openrouter.ai/api/v1"),
@@ -31,17 +34,31 @@ impl Provider {
             (Cli::Codex, model) => ("openai", model),
             (Cli::Opencode, model) => {
                 let split = model.and_then(|model| model.split_once('/'));
-                let (name, model) = split.ok_or("opencode needs SANDBOX_AGENT_MODEL, as provider/model")?;
+                let (name, model) =
+                    split.ok_or("opencode needs SANDBOX_AGENT_MODEL, as provider/model")?;
                 (if name == "google" { "gemini" } else { name }, Some(model))
             }
         };
-        let (name, own) =
-            (name.to_ascii_lowercase(), settings.base_url.as_ref().map(|url| url.as_str().trim_end_matches('/')));
-        let known = URLS.iter().find(|(known, _)| *known == name).map(|(_, url)| *url);
+        let (name, own) = (
+            name.to_ascii_lowercase(),
+            settings
+                .base_url
+                .as_ref()
+                .map(|url| url.as_str().trim_end_matches('/')),
+        );
+        let known = URLS
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, url)| *url);
         let (wire, url) = match own.or(known) {
-            _ if name == "anthropic" => {
-                (Wire::Anthropic, format!("{}/v1", own.unwrap_or("https://api.anthropic.com").trim_end_matches("/v1")))
-            }
+            _ if name == "anthropic" => (
+                Wire::Anthropic,
+                format!(
+                    "{}/v1",
+                    own.unwrap_or("https://api.anthropic.com")
+                        .trim_end_matches("/v1")
+                ),
+            ),
             Some(url) => (Wire::OpenAi, url.to_owned()),
             None => {
                 return Err(format!(
@@ -49,7 +66,12 @@ impl Provider {
                 ));
             }
         };
-        Ok(Self { name, wire, url, model: model.map(str::to_owned) })
+        Ok(Self {
+            name,
+            wire,
+            url,
+            model: model.map(str::to_owned),
+        })
     }
 
     pub fn key_setting(&self) -> String {

@@ -32,8 +32,13 @@ pub enum KeyHolders {
 impl KeyHolders {
     fn include(&self, entry: &AuditEntry) -> bool {
         match self {
-            Self::Bundled(digests) => digests.iter().any(|digest| entry.digest.as_ref() == Some(&digest.0)),
-            Self::Named(names) => entry.plugin.as_ref().is_some_and(|name| names.contains(name)),
+            Self::Bundled(digests) => digests
+                .iter()
+                .any(|digest| entry.digest.as_ref() == Some(&digest.0)),
+            Self::Named(names) => entry
+                .plugin
+                .as_ref()
+                .is_some_and(|name| names.contains(name)),
         }
     }
 }
@@ -50,7 +55,9 @@ impl Sandboxes {
         self.agent.key.check(&Provider::of(&self.agent)?)?;
         let how = match &self.remote {
             None => "runs behind the gateway, and never sees the real key",
-            Some(Remote { uses_proxy: false, .. }) => {
+            Some(Remote {
+                uses_proxy: false, ..
+            }) => {
                 "sees the real key, and has no budget; set SANDBOX_AGENT_CREDENTIAL_PROXY_ENABLED"
             }
             Some(remote) => remote
@@ -83,8 +90,17 @@ impl Sandboxes {
     ) -> Result<Route, CallError> {
         let prices = &self.agent.prices;
         let Some(remote) = &self.remote else {
-            let upstream = Upstream { wire: provider.wire, url: provider.url.clone(), key };
-            return Ok(Route::Gateway(ModelRoute::new(&*(self.egress)()?, upstream, prices.clone(), budget_usd)));
+            let upstream = Upstream {
+                wire: provider.wire,
+                url: provider.url.clone(),
+                key,
+            };
+            return Ok(Route::Gateway(ModelRoute::new(
+                &*(self.egress)()?,
+                upstream,
+                prices.clone(),
+                budget_usd,
+            )));
         };
         if remote.uses_proxy {
             let request = ProxyRequest {
@@ -94,7 +110,9 @@ impl Sandboxes {
                 prices,
                 budget_usd,
             };
-            return Ok(Route::Proxy(Box::new(remote.e2b.start_proxy(request, cancelled).await?)));
+            return Ok(Route::Proxy(Box::new(
+                remote.e2b.start_proxy(request, cancelled).await?,
+            )));
         }
         static WARNING: Once = Once::new();
         if self.agent.key.is_long_lived() {
@@ -111,24 +129,35 @@ impl Sandboxes {
 }
 
 pub fn host_of(url: &str) -> String {
-    url::Url::parse(url).ok().and_then(|url| url.host_str().map(str::to_owned)).unwrap_or_default()
+    url::Url::parse(url)
+        .ok()
+        .and_then(|url| url.host_str().map(str::to_owned))
+        .unwrap_or_default()
 }
 
 impl Route {
     pub fn endpoint(&self) -> Endpoint {
         match self {
-            Self::Gateway(route) => {
-                Endpoint { url: format!("http://{ADDRESS}/v1"), key: route.token.clone(), headers: Vec::new() }
-            }
-            Self::Proxy(proxy) => {
-                Endpoint { url: format!("{}/v1", proxy.origin), key: proxy.key.clone(), headers: proxy.headers.clone() }
-            }
+            Self::Gateway(route) => Endpoint {
+                url: format!("http://{ADDRESS}/v1"),
+                key: route.token.clone(),
+                headers: Vec::new(),
+            },
+            Self::Proxy(proxy) => Endpoint {
+                url: format!("{}/v1", proxy.origin),
+                key: proxy.key.clone(),
+                headers: proxy.headers.clone(),
+            },
             Self::Direct(endpoint) => endpoint.clone(),
         }
     }
 
     pub fn for_gateway(&self) -> Option<Arc<ModelRoute>> {
-        if let Self::Gateway(route) = self { Some(route.clone()) } else { None }
+        if let Self::Gateway(route) = self {
+            Some(route.clone())
+        } else {
+            None
+        }
     }
 
     /// Returns once the agent has been refused for its budget, or the route has failed.
@@ -144,7 +173,10 @@ impl Route {
     /// Gives what was spent, if that is known, and whether the agent was refused for it.
     pub async fn close(self) -> (Option<f64>, bool) {
         match self {
-            Self::Gateway(route) => (Some(route.meter.total_usd().await), route.meter.exhausted.is_cancelled()),
+            Self::Gateway(route) => (
+                Some(route.meter.total_usd().await),
+                route.meter.exhausted.is_cancelled(),
+            ),
             Self::Proxy(mut proxy) => {
                 proxy.stop().await;
                 (Some(proxy.spent_usd), proxy.is_exhausted)

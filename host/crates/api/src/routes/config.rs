@@ -11,16 +11,31 @@ use crate::access::Access;
 use crate::{Answer, Api, Login};
 
 pub fn routes() -> Vec<Route> {
-    vec![Route::open("GET /config", Access::Public, "How to sign in, and the enabled activity types", config)]
+    vec![Route::open(
+        "GET /config",
+        Access::Public,
+        "How to sign in, and the enabled activity types",
+        config,
+    )]
 }
 
 async fn config(State(api): State<Api>) -> Answer {
-    let types =
-        Map::from_iter(api.catalog.activity_types().await?.iter().map(|kind| (kind.name.clone(), describe(kind))));
-    let fields: Map<_, _> =
-        types.iter().map(|(name, described)| (name.clone(), described["config_fields"].clone())).collect();
-    let sinks: Map<_, _> =
-        fields.clone().into_iter().filter(|(name, _)| ScheduledQuery::SINKS.contains(&name.as_str())).collect();
+    let types = Map::from_iter(
+        api.catalog
+            .activity_types()
+            .await?
+            .iter()
+            .map(|kind| (kind.name.clone(), describe(kind))),
+    );
+    let fields: Map<_, _> = types
+        .iter()
+        .map(|(name, described)| (name.clone(), described["config_fields"].clone()))
+        .collect();
+    let sinks: Map<_, _> = fields
+        .clone()
+        .into_iter()
+        .filter(|(name, _)| ScheduledQuery::SINKS.contains(&name.as_str()))
+        .collect();
     Ok(Json(json!({
         "auth_required": !matches!(api.login, Login::None),
         "oidc": if let Login::Bearer(Some(oidc)) = &api.login { &oidc.settings.client } else { &Value::Null },

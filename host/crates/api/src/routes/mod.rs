@@ -39,10 +39,20 @@ pub struct Route {
 
 impl Route {
     /// `line` is a method and a path below `/api/v1`, such as `GET /me`.
-    fn open<T: 'static>(line: &str, access: Access, summary: &str, handler: impl Handler<T, Api>) -> Self {
-        let (method, path) = line.split_once(' ').expect("a route is a method and a path");
+    fn open<T: 'static>(
+        line: &str,
+        access: Access,
+        summary: &str,
+        handler: impl Handler<T, Api>,
+    ) -> Self {
+        let (method, path) = line
+            .split_once(' ')
+            .expect("a route is a method and a path");
         let method: Method = method.parse().expect("a route starts with a method");
-        let handler = on(MethodFilter::try_from(method.clone()).expect("the method is a usual one"), handler);
+        let handler = on(
+            MethodFilter::try_from(method.clone()).expect("the method is a usual one"),
+            handler,
+        );
         Self {
             method,
             path: format!("/api/v1{path}"),
@@ -55,13 +65,23 @@ impl Route {
         }
     }
 
-    fn new<T: 'static>(line: &str, permission: &'static str, summary: &str, handler: impl Handler<T, Api>) -> Self {
+    fn new<T: 'static>(
+        line: &str,
+        permission: &'static str,
+        summary: &str,
+        handler: impl Handler<T, Api>,
+    ) -> Self {
         Self::open(line, Access::Holding(permission), summary, handler)
     }
 
     fn body<T: JsonSchema>(self) -> Self {
-        let generator = SchemaSettings::default().with(|settings| settings.inline_subschemas = true).into_generator();
-        Self { body: Some(generator.into_root_schema_for::<T>().into()), ..self }
+        let generator = SchemaSettings::default()
+            .with(|settings| settings.inline_subschemas = true)
+            .into_generator();
+        Self {
+            body: Some(generator.into_root_schema_for::<T>().into()),
+            ..self
+        }
     }
 
     fn query(self, query: &'static [&'static str]) -> Self {
@@ -69,7 +89,10 @@ impl Route {
     }
 
     fn takes_a_file(self) -> Self {
-        Self { max_body_bytes: MAX_FILE_BODY_BYTES, ..self }
+        Self {
+            max_body_bytes: MAX_FILE_BODY_BYTES,
+            ..self
+        }
     }
 }
 
@@ -94,13 +117,26 @@ pub fn all() -> Vec<Route> {
 fn merged(parts: impl IntoIterator<Item = Value>) -> Value {
     parts
         .into_iter()
-        .filter_map(|part| if let Value::Object(fields) = part { Some(fields) } else { None })
+        .filter_map(|part| {
+            if let Value::Object(fields) = part {
+                Some(fields)
+            } else {
+                None
+            }
+        })
         .flatten()
         .collect()
 }
 
 fn history_of(document: &Document) -> Value {
-    let Document { version, created_at, created_by, updated_at, updated_by, .. } = document;
+    let Document {
+        version,
+        created_at,
+        created_by,
+        updated_at,
+        updated_by,
+        ..
+    } = document;
     json!({ "current_version": version, "created_at": created_at, "created_by": created_by, "updated_at": updated_at, "updated_by": updated_by })
 }
 
@@ -109,13 +145,22 @@ fn stamp_of(version: &Version) -> Value {
 }
 
 /// All versions of a document, or the one that the path names. `show` may leave a version out.
-async fn show_versions(api: &Api, key: &Key, number: Option<&str>, show: impl Fn(&Version) -> Option<Value>) -> Answer {
+async fn show_versions(
+    api: &Api,
+    key: &Key,
+    number: Option<&str>,
+    show: impl Fn(&Version) -> Option<Value>,
+) -> Answer {
     let Some(number) = number else {
         let all = Vec::from_iter(api.store.versions(key).await?.iter().filter_map(show));
         return Ok(Json(json!({ "versions": all })));
     };
     let found = api.store.version(key, number.parse().unwrap_or(0)).await?;
-    found.as_ref().and_then(show).map(Json).ok_or_else(|| ApiError::missing("version"))
+    found
+        .as_ref()
+        .and_then(show)
+        .map(Json)
+        .ok_or_else(|| ApiError::missing("version"))
 }
 
 /// The parameters that a path may have.

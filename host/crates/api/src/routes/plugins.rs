@@ -25,17 +25,43 @@ pub struct Approval {
 
 pub fn routes() -> Vec<Route> {
     vec![
-        Route::new("GET /plugins", "workflows:read", "List plugins, waiting updates and bad files", list),
-        Route::new("GET /plugins/{name}", "workflows:read", "The version that serves and the one that waits", show),
-        Route::new("POST /plugins/{name}/approve", "plugins:write", "Approve the digest that waits", approve)
-            .body::<Approval>(),
-        Route::new("POST /plugins/{name}/rollback", "plugins:write", "Serve the version before", roll_back),
-        Route::new("POST /plugins/{name}/disable", "plugins:write", "Refuse its runs and calls", |api, name| {
-            set_disabled(api, name, true)
-        }),
-        Route::new("POST /plugins/{name}/enable", "plugins:write", "Undo disabling", |api, name| {
-            set_disabled(api, name, false)
-        }),
+        Route::new(
+            "GET /plugins",
+            "workflows:read",
+            "List plugins, waiting updates and bad files",
+            list,
+        ),
+        Route::new(
+            "GET /plugins/{name}",
+            "workflows:read",
+            "The version that serves and the one that waits",
+            show,
+        ),
+        Route::new(
+            "POST /plugins/{name}/approve",
+            "plugins:write",
+            "Approve the digest that waits",
+            approve,
+        )
+        .body::<Approval>(),
+        Route::new(
+            "POST /plugins/{name}/rollback",
+            "plugins:write",
+            "Serve the version before",
+            roll_back,
+        ),
+        Route::new(
+            "POST /plugins/{name}/disable",
+            "plugins:write",
+            "Refuse its runs and calls",
+            |api, name| set_disabled(api, name, true),
+        ),
+        Route::new(
+            "POST /plugins/{name}/enable",
+            "plugins:write",
+            "Undo disabling",
+            |api, name| set_disabled(api, name, false),
+        ),
     ]
 }
 
@@ -54,7 +80,9 @@ async fn approve(
     Path(name): Path<String>,
     Body(approval): Body<Approval>,
 ) -> Answer<Vec<Entry>> {
-    api.catalog.approve(&name, &approval.digest, &user.id).await?;
+    api.catalog
+        .approve(&name, &approval.digest, &user.id)
+        .await?;
     entries_named(&api, &name).await
 }
 
@@ -63,11 +91,22 @@ async fn roll_back(State(api): State<Api>, Path(name): Path<String>) -> Answer<V
     entries_named(&api, &name).await
 }
 
-async fn set_disabled(State(api): State<Api>, Path(name): Path<String>, disabled: bool) -> Answer<Vec<Entry>> {
+async fn set_disabled(
+    State(api): State<Api>,
+    Path(name): Path<String>,
+    disabled: bool,
+) -> Answer<Vec<Entry>> {
     api.catalog.set_disabled(&name, disabled).await?;
     entries_named(&api, &name).await
 }
 
 async fn entries_named(api: &Api, name: &str) -> Answer<Vec<Entry>> {
-    Ok(Json(api.catalog.list().await?.into_iter().filter(|entry| entry.name == name).collect()))
+    Ok(Json(
+        api.catalog
+            .list()
+            .await?
+            .into_iter()
+            .filter(|entry| entry.name == name)
+            .collect(),
+    ))
 }

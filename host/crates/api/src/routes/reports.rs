@@ -58,14 +58,45 @@ pub fn routes() -> Vec<Route> {
     vec![
         Route::new("GET /reports", READ, "List reports", list).query(&["page", "per_page"]),
         Route::new("POST /reports", WRITE, "Create a private report", create).body::<NewReport>(),
-        Route::new("GET /reports/dashboard", READ, "The dashboard's newest version", dashboard),
+        Route::new(
+            "GET /reports/dashboard",
+            READ,
+            "The dashboard's newest version",
+            dashboard,
+        ),
         Route::new("GET /reports/{id}", READ, "A report's newest version", show),
-        Route::new("DELETE /reports/{id}", "reports:delete", "Delete a report", delete),
-        Route::new("GET /reports/{id}/versions", READ, "List its versions, newest first", versions),
-        Route::new("POST /reports/{id}/versions", WRITE, "Add a version", add_version).body::<NewVersion>(),
-        Route::new("GET /reports/{id}/versions/{version}", READ, "Show a version", versions),
-        Route::new("PUT /reports/{id}/visibility", WRITE, "Make one's own report public or private", set_visibility)
-            .body::<Visibility>(),
+        Route::new(
+            "DELETE /reports/{id}",
+            "reports:delete",
+            "Delete a report",
+            delete,
+        ),
+        Route::new(
+            "GET /reports/{id}/versions",
+            READ,
+            "List its versions, newest first",
+            versions,
+        ),
+        Route::new(
+            "POST /reports/{id}/versions",
+            WRITE,
+            "Add a version",
+            add_version,
+        )
+        .body::<NewVersion>(),
+        Route::new(
+            "GET /reports/{id}/versions/{version}",
+            READ,
+            "Show a version",
+            versions,
+        ),
+        Route::new(
+            "PUT /reports/{id}/visibility",
+            WRITE,
+            "Make one's own report public or private",
+            set_visibility,
+        )
+        .body::<Visibility>(),
         Route::new("PUT /reports/{id}/pin", WRITE, "Pin or unpin a report", pin).body::<Pin>(),
         Route::new(
             "PUT /reports/{id}/dashboard",
@@ -77,31 +108,64 @@ pub fn routes() -> Vec<Route> {
 }
 
 async fn find(api: &Api, user: &User, id: &str) -> Result<Document, ApiError> {
-    api.store.report(id, &user.id).await?.ok_or_else(|| ApiError::missing("report"))
+    api.store
+        .report(id, &user.id)
+        .await?
+        .ok_or_else(|| ApiError::missing("report"))
 }
 
 fn about(report: &Document) -> Value {
-    let scope = if report.is_public() { "public" } else { "private" };
+    let scope = if report.is_public() {
+        "public"
+    } else {
+        "private"
+    };
     json!({ "report_id": report.key.id, "name": report.name, "access": { "scope": scope }, "space_id": null, "subspace_id": null })
 }
 
 fn item(report: &Document) -> Value {
-    merged([about(report), history_of(report), json!({ "pinned": report.state["pinned"] == true })])
+    merged([
+        about(report),
+        history_of(report),
+        json!({ "pinned": report.state["pinned"] == true }),
+    ])
 }
 
 async fn versions_of(api: &Api, report: &Document, number: Option<&str>) -> Answer {
-    let owners = json!({ "report_created_by": report.created_by, "report_updated_by": report.updated_by });
+    let owners =
+        json!({ "report_created_by": report.created_by, "report_updated_by": report.updated_by });
     let shown = |version: &Version| {
-        Some(merged([about(report), owners.clone(), stamp_of(version), json!({ "config": version.body })]))
+        Some(merged([
+            about(report),
+            owners.clone(),
+            stamp_of(version),
+            json!({ "config": version.body }),
+        ]))
     };
     show_versions(api, &report.key, number, shown).await
 }
 
-async fn list(State(api): State<Api>, Extension(user): Extension<User>, Query(asked): Query<Page>) -> Answer {
-    let (page, per_page) = (asked.page.unwrap_or(1).max(1), asked.per_page.unwrap_or(PER_PAGE).clamp(1, PER_PAGE));
+async fn list(
+    State(api): State<Api>,
+    Extension(user): Extension<User>,
+    Query(asked): Query<Page>,
+) -> Answer {
+    let (page, per_page) = (
+        asked.page.unwrap_or(1).max(1),
+        asked.per_page.unwrap_or(PER_PAGE).clamp(1, PER_PAGE),
+    );
     let reports = api.store.reports(&user.id).await?;
-    let shown = Vec::from_iter(reports.chunks(per_page).nth(page - 1).unwrap_or_default().iter().map(item));
-    Ok(Json(json!({ "reports": shown, "total": reports.len(), "page": page, "per_page": per_page })))
+    let shown = Vec::from_iter(
+        reports
+            .chunks(per_page)
+            .nth(page - 1)
+            .unwrap_or_default()
+            .iter()
+            .map(item),
+    );
+    Ok(Json(
+        json!({ "reports": shown, "total": reports.len(), "page": page, "per_page": per_page }),
+    ))
 }
 
 async fn create(
@@ -111,10 +175,17 @@ async fn create(
 ) -> Created {
     check_name(&name).map_err(ApiError::malformed)?;
     let id = api.store.create_report(&name, &user.id).await?.id;
-    Ok((StatusCode::CREATED, Json(item(&find(&api, &user, &id).await?))))
+    Ok((
+        StatusCode::CREATED,
+        Json(item(&find(&api, &user, &id).await?)),
+    ))
 }
 
-async fn show(State(api): State<Api>, Extension(user): Extension<User>, Path(id): Path<String>) -> Answer {
+async fn show(
+    State(api): State<Api>,
+    Extension(user): Extension<User>,
+    Path(id): Path<String>,
+) -> Answer {
     let report = find(&api, &user, &id).await?;
     versions_of(&api, &report, Some(&report.version.to_string())).await
 }
@@ -124,13 +195,26 @@ async fn dashboard(State(api): State<Api>, user: Extension<User>) -> Answer {
     show(State(api), user, Path(id.unwrap_or_default())).await
 }
 
-async fn delete(State(api): State<Api>, Extension(user): Extension<User>, Path(id): Path<String>) -> Answer {
+async fn delete(
+    State(api): State<Api>,
+    Extension(user): Extension<User>,
+    Path(id): Path<String>,
+) -> Answer {
     api.store.delete(&find(&api, &user, &id).await?.key).await?;
     Ok(Json(json!({ "report_id": id })))
 }
 
-async fn versions(State(api): State<Api>, Extension(user): Extension<User>, Path(names): Path<Names>) -> Answer {
-    versions_of(&api, &find(&api, &user, &names.id).await?, names.version.as_deref()).await
+async fn versions(
+    State(api): State<Api>,
+    Extension(user): Extension<User>,
+    Path(names): Path<Names>,
+) -> Answer {
+    versions_of(
+        &api,
+        &find(&api, &user, &names.id).await?,
+        names.version.as_deref(),
+    )
+    .await
 }
 
 async fn add_version(
@@ -140,11 +224,26 @@ async fn add_version(
     Body(version): Body<NewVersion>,
 ) -> Created {
     let (report, NewVersion { config, comment }) = (find(&api, &user, &id).await?, version);
-    let name = config.get("name").and_then(Value::as_str).map_or(report.name, str::to_owned);
-    check_name(&name).and_then(|()| check_report(&config)).map_err(ApiError::malformed)?;
-    let version = api.store.add_report_version(report.key, name, |_| config.into(), comment, &user.id).await?;
-    let names = Names { id, version: Some(version.to_string()), ..Names::default() };
-    Ok((StatusCode::CREATED, versions(State(api), user, Path(names)).await?))
+    let name = config
+        .get("name")
+        .and_then(Value::as_str)
+        .map_or(report.name, str::to_owned);
+    check_name(&name)
+        .and_then(|()| check_report(&config))
+        .map_err(ApiError::malformed)?;
+    let version = api
+        .store
+        .add_report_version(report.key, name, |_| config.into(), comment, &user.id)
+        .await?;
+    let names = Names {
+        id,
+        version: Some(version.to_string()),
+        ..Names::default()
+    };
+    Ok((
+        StatusCode::CREATED,
+        versions(State(api), user, Path(names)).await?,
+    ))
 }
 
 async fn set_visibility(
@@ -159,11 +258,19 @@ async fn set_visibility(
     }
     if let Some(access) = asked.access {
         let is_public = matches!(access, ReportAccess::Public);
-        if !is_public && (report.state["pinned"] == true || api.store.note::<Dashboard>("").await?.0 == Some(id)) {
-            return Err(Refusal::Invalid("a report that is pinned or is the dashboard cannot be private".into()).into());
+        if !is_public
+            && (report.state["pinned"] == true
+                || api.store.note::<Dashboard>("").await?.0 == Some(id))
+        {
+            return Err(Refusal::Invalid(
+                "a report that is pinned or is the dashboard cannot be private".into(),
+            )
+            .into());
         }
         report.state["public"] = is_public.into();
-        api.store.set_state(&report.key, "public", is_public).await?;
+        api.store
+            .set_state(&report.key, "public", is_public)
+            .await?;
     }
     Ok(Json(item(&report)))
 }
@@ -174,15 +281,22 @@ async fn pin(
     Path(id): Path<String>,
     Body(asked): Body<Pin>,
 ) -> Answer {
-    api.store.set_state(&find(&api, &user, &id).await?.key, "pinned", asked.pinned).await?;
+    api.store
+        .set_state(&find(&api, &user, &id).await?.key, "pinned", asked.pinned)
+        .await?;
     Ok(Json(json!({ "report_id": id })))
 }
 
-async fn set_dashboard(State(api): State<Api>, Extension(user): Extension<User>, Path(id): Path<String>) -> Answer {
+async fn set_dashboard(
+    State(api): State<Api>,
+    Extension(user): Extension<User>,
+    Path(id): Path<String>,
+) -> Answer {
     if !find(&api, &user, &id).await?.is_public() {
-        return Err(
-            Refusal::Invalid("the dashboard must be public; change the report's visibility first".into()).into()
-        );
+        return Err(Refusal::Invalid(
+            "the dashboard must be public; change the report's visibility first".into(),
+        )
+        .into());
     }
     api.store.set_note("", &Dashboard(Some(id.clone()))).await?;
     Ok(Json(json!({ "report_id": id })))

@@ -62,14 +62,36 @@ impl Options {
 
 pub fn routes() -> Vec<Route> {
     vec![
-        Route::new("POST /runs", "workflows:write", "Start a run", start).body::<RunRequest>().takes_a_file(),
+        Route::new("POST /runs", "workflows:write", "Start a run", start)
+            .body::<RunRequest>()
+            .takes_a_file(),
         Route::new("GET /runs", "workflows:read", "List recent runs", list).query(&["limit"]),
-        Route::new("GET /runs/{id}", "workflows:write", "A run and its output, as soon as it ends", show)
-            .query(&["wait_ms"]),
-        Route::new("POST /runs/{id}/cancel", "workflows:write", "Ask a run to stop", cancel),
-        Route::new("POST /runs/{id}/retry", "workflows:write", "Start a run that repeats what failed", retry),
-        Route::new("GET /runs/{id}/events", "workflows:write", "A page of a run's logs, progress and phases", events)
-            .query(&["after"]),
+        Route::new(
+            "GET /runs/{id}",
+            "workflows:write",
+            "A run and its output, as soon as it ends",
+            show,
+        )
+        .query(&["wait_ms"]),
+        Route::new(
+            "POST /runs/{id}/cancel",
+            "workflows:write",
+            "Ask a run to stop",
+            cancel,
+        ),
+        Route::new(
+            "POST /runs/{id}/retry",
+            "workflows:write",
+            "Start a run that repeats what failed",
+            retry,
+        ),
+        Route::new(
+            "GET /runs/{id}/events",
+            "workflows:write",
+            "A page of a run's logs, progress and phases",
+            events,
+        )
+        .query(&["after"]),
         Route::new(
             "GET /runs/{id}/recording",
             "workflows:write",
@@ -77,7 +99,12 @@ pub fn routes() -> Vec<Route> {
             recording,
         )
         .query(&["run_id"]),
-        Route::new("GET /runs/{id}/audit", "audit:read", "The audit records of a run and its children", audit),
+        Route::new(
+            "GET /runs/{id}/audit",
+            "audit:read",
+            "The audit records of a run and its children",
+            audit,
+        ),
     ]
 }
 
@@ -86,23 +113,43 @@ async fn start(
     Extension(user): Extension<User>,
     BodyWithRows(request): BodyWithRows<RunRequest>,
 ) -> Result<(StatusCode, Json<Run>), ApiError> {
-    let RunRequest { plugin, parameters, rows, definition, workflow } = request;
+    let RunRequest {
+        plugin,
+        parameters,
+        rows,
+        definition,
+        workflow,
+    } = request;
     let is_bare = parameters.is_empty() && rows.is_none();
     let run = match (plugin, definition, workflow) {
-        (Some(name), None, None) => api.runs.start_plugin(&api.catalog, &user.id, &name, parameters, rows).await,
-        (None, Some(definition), None) if is_bare => {
-            api.runs.start_definition(&api.catalog, &user.id, definition).await
+        (Some(name), None, None) => {
+            api.runs
+                .start_plugin(&api.catalog, &user.id, &name, parameters, rows)
+                .await
         }
-        (None, None, Some(workflow)) if is_bare => match api.store.find(Kind::Workflow, &workflow).await?.as_slice() {
-            [found] => api.runs.start_manually(&found.key.id).await,
-            [] => Err(Refusal::NotFound(format!("no stored workflow has the ID or name {workflow:?}"))),
-            several => {
-                let ids = Vec::from_iter(several.iter().map(|found| found.key.id.as_str())).join(", ");
-                Err(Refusal::Conflict(format!("several workflows have that name; give one of the IDs {ids}")))
+        (None, Some(definition), None) if is_bare => {
+            api.runs
+                .start_definition(&api.catalog, &user.id, definition)
+                .await
+        }
+        (None, None, Some(workflow)) if is_bare => {
+            match api.store.find(Kind::Workflow, &workflow).await?.as_slice() {
+                [found] => api.runs.start_manually(&found.key.id).await,
+                [] => Err(Refusal::NotFound(format!(
+                    "no stored workflow has the ID or name {workflow:?}"
+                ))),
+                several => {
+                    let ids = Vec::from_iter(several.iter().map(|found| found.key.id.as_str()))
+                        .join(", ");
+                    Err(Refusal::Conflict(format!(
+                        "several workflows have that name; give one of the IDs {ids}"
+                    )))
+                }
             }
-        },
+        }
         _ => Err(Refusal::Invalid(
-            "give a `type`, with its `parameters` and `rows`, or a `definition`, or a `workflow`".into(),
+            "give a `type`, with its `parameters` and `rows`, or a `definition`, or a `workflow`"
+                .into(),
         )),
     };
     Ok((StatusCode::CREATED, Json(run?)))
@@ -119,12 +166,20 @@ async fn show(
     Query(options): Query<Options>,
 ) -> Answer<Run> {
     user.check(Some(SEES_RESULTS)).map_err(Refusal::Denied)?;
-    Ok(Json(api.runs.show(&id, Duration::from_millis(options.wait_ms).min(MAX_WAIT)).await?))
+    Ok(Json(
+        api.runs
+            .show(&id, Duration::from_millis(options.wait_ms).min(MAX_WAIT))
+            .await?,
+    ))
 }
 
 async fn cancel(State(api): State<Api>, Path(id): Path<String>) -> Answer<Run> {
     api.runs.cancel(&id, "").await?;
-    Ok(Json(Run { output: Value::Null, error: None, ..api.runs.show(&id, Duration::ZERO).await? }))
+    Ok(Json(Run {
+        output: Value::Null,
+        error: None,
+        ..api.runs.show(&id, Duration::ZERO).await?
+    }))
 }
 
 async fn retry(
@@ -133,7 +188,10 @@ async fn retry(
     Path(id): Path<String>,
 ) -> Result<(StatusCode, Json<Run>), ApiError> {
     user.check(Some(SEES_RESULTS)).map_err(Refusal::Denied)?;
-    Ok((StatusCode::CREATED, Json(api.runs.retry(&api.catalog, &user.id, &id).await?)))
+    Ok((
+        StatusCode::CREATED,
+        Json(api.runs.retry(&api.catalog, &user.id, &id).await?),
+    ))
 }
 
 async fn events(
@@ -143,9 +201,16 @@ async fn events(
     Query(options): Query<Options>,
 ) -> Answer<EventPage> {
     user.check(Some(SEES_RESULTS)).map_err(Refusal::Denied)?;
-    let page = api.store.events_after(&api.runs.root_of(&id).await?, options.after).await?;
+    let page = api
+        .store
+        .events_after(&api.runs.root_of(&id).await?, options.after)
+        .await?;
     let position = page.last().map_or(options.after, |(position, _)| *position);
-    let events = page.into_iter().map(|(_, event)| event).filter(|event| is_within(&event.workflow_id, &id)).collect();
+    let events = page
+        .into_iter()
+        .map(|(_, event)| event)
+        .filter(|event| is_within(&event.workflow_id, &id))
+        .collect();
     Ok(Json(EventPage { events, position }))
 }
 

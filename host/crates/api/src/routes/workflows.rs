@@ -40,9 +40,14 @@ struct SeedRequest {
 
 pub fn routes() -> Vec<Route> {
     let mut routes = vec![
-        Route::new("POST /seed", WRITE, "Load a configuration file, all or nothing", seed)
-            .body::<SeedRequest>()
-            .takes_a_file(),
+        Route::new(
+            "POST /seed",
+            WRITE,
+            "Load a configuration file, all or nothing",
+            seed,
+        )
+        .body::<SeedRequest>()
+        .takes_a_file(),
         Route::new(
             "POST /workflows/{id}/runs/{temporal_workflow_id}/{run_id}/cancel",
             WRITE,
@@ -50,16 +55,31 @@ pub fn routes() -> Vec<Route> {
             cancel,
         ),
     ];
-    for (form, base, runs) in
-        [(Form::Staged, "/workflows", "runs"), (Form::Legacy, "/scheduled-queries", "workflow-runs")]
-    {
-        let with_body = if form == Form::Staged { Route::body::<Workflow> } else { Route::body::<ScheduledQuery> };
+    for (form, base, runs) in [
+        (Form::Staged, "/workflows", "runs"),
+        (Form::Legacy, "/scheduled-queries", "workflow-runs"),
+    ] {
+        let with_body = if form == Form::Staged {
+            Route::body::<Workflow>
+        } else {
+            Route::body::<ScheduledQuery>
+        };
         routes.extend([
-            Route::new(&format!("GET {base}"), READ, "List workflows", move |api| list(api, form)),
-            with_body(Route::new(&format!("POST {base}"), WRITE, "Create a workflow", move |api, user, body| {
-                create(api, user, body, form)
-            })),
-            Route::new(&format!("GET {base}/{{id}}"), READ, "Show a workflow", move |api, path| show(api, path, form)),
+            Route::new(&format!("GET {base}"), READ, "List workflows", move |api| {
+                list(api, form)
+            }),
+            with_body(Route::new(
+                &format!("POST {base}"),
+                WRITE,
+                "Create a workflow",
+                move |api, user, body| create(api, user, body, form),
+            )),
+            Route::new(
+                &format!("GET {base}/{{id}}"),
+                READ,
+                "Show a workflow",
+                move |api, path| show(api, path, form),
+            ),
             with_body(Route::new(
                 &format!("PUT {base}/{{id}}"),
                 WRITE,
@@ -72,18 +92,31 @@ pub fn routes() -> Vec<Route> {
                 "Delete a workflow and its schedule",
                 move |api, path| delete(api, path, form),
             ),
-            Route::new(&format!("POST {base}/{{id}}/run"), WRITE, "Run it now", move |api, path| run(api, path, form)),
+            Route::new(
+                &format!("POST {base}/{{id}}/run"),
+                WRITE,
+                "Run it now",
+                move |api, path| run(api, path, form),
+            ),
             Route::new(
                 &format!("GET {base}/{{id}}/versions"),
                 READ,
                 "List its versions, newest first",
                 move |api, path| versions(api, path, form),
             ),
-            Route::new(&format!("GET {base}/{{id}}/versions/{{version}}"), READ, "Show a version", move |api, path| {
-                versions(api, path, form)
-            }),
-            Route::new(&format!("GET {base}/{{id}}/{runs}"), READ, "List its runs and their children", list_runs)
-                .query(&["limit"]),
+            Route::new(
+                &format!("GET {base}/{{id}}/versions/{{version}}"),
+                READ,
+                "Show a version",
+                move |api, path| versions(api, path, form),
+            ),
+            Route::new(
+                &format!("GET {base}/{{id}}/{runs}"),
+                READ,
+                "List its runs and their children",
+                list_runs,
+            )
+            .query(&["limit"]),
             Route::new(
                 &format!("GET {base}/{{id}}/{runs}/{{temporal_workflow_id}}/{{run_id}}"),
                 READ,
@@ -101,19 +134,39 @@ impl Form {
     }
 
     fn body(self, stored: &Value) -> Option<Value> {
-        Some(stored[if self == Self::Staged { "workflow" } else { "legacy" }].clone()).filter(|body| !body.is_null())
+        Some(
+            stored[if self == Self::Staged {
+                "workflow"
+            } else {
+                "legacy"
+            }]
+            .clone(),
+        )
+        .filter(|body| !body.is_null())
     }
 
     fn read(self, api: &Api, body: &Value) -> Result<StoredWorkflow, ApiError> {
         if self == Self::Staged {
-            return parse_at::<Workflow>(body).map_err(ApiError::malformed)?.checked().map_err(ApiError::malformed);
+            return parse_at::<Workflow>(body)
+                .map_err(ApiError::malformed)?
+                .checked()
+                .map_err(ApiError::malformed);
         }
         let query: ScheduledQuery = parse_at(body).map_err(ApiError::malformed)?;
-        api.catalog.graph().parameters_of(&query.cypher).map_err(ApiError::rejected)?;
+        api.catalog
+            .graph()
+            .parameters_of(&query.cypher)
+            .map_err(ApiError::rejected)?;
         query.checked().map_err(ApiError::malformed)
     }
 
-    fn item(self, document: &Document, last: LastRun, sync: ScheduleSync, watch: WatchError) -> Option<Value> {
+    fn item(
+        self,
+        document: &Document,
+        last: LastRun,
+        sync: ScheduleSync,
+        watch: WatchError,
+    ) -> Option<Value> {
         let status = match &sync.error {
             _ if sync.version != document.version => "pending",
             Some(_) => "error",
@@ -124,34 +177,69 @@ impl Form {
             "schedule_sync_status": status, "schedule_sync_error": sync.error, "schedule_synced_at": sync.synced_at,
             "paused_reason": sync.paused_reason, "watch_error": watch.0.filter(|_| document.body["workflow"]["watch_scans"] != json!([])),
         });
-        Some(merged([self.id(&document.key.id), self.body(&document.body)?, history_of(document), state]))
+        Some(merged([
+            self.id(&document.key.id),
+            self.body(&document.body)?,
+            history_of(document),
+            state,
+        ]))
     }
 }
 
 async fn find(api: &Api, id: &str, form: Form) -> Result<Document, ApiError> {
     let found = api.store.document(&Kind::Workflow.key(id)).await?;
-    found.filter(|document| form.body(&document.body).is_some()).ok_or_else(|| ApiError::missing("workflow"))
+    found
+        .filter(|document| form.body(&document.body).is_some())
+        .ok_or_else(|| ApiError::missing("workflow"))
 }
 
 async fn list(State(api): State<Api>, form: Form) -> Answer {
-    let (mut last_runs, mut syncs) = (api.store.notes::<LastRun>().await?, api.store.notes::<ScheduleSync>().await?);
-    let (queues, mut watches) = (api.store.queue_lengths().await?, api.store.notes::<WatchError>().await?);
+    let (mut last_runs, mut syncs) = (
+        api.store.notes::<LastRun>().await?,
+        api.store.notes::<ScheduleSync>().await?,
+    );
+    let (queues, mut watches) = (
+        api.store.queue_lengths().await?,
+        api.store.notes::<WatchError>().await?,
+    );
     let item = |document: &Document| {
         let id = &document.key.id;
         let mut last = last_runs.remove(id).unwrap_or_default();
-        let live = live_status(queues.get(&slot_of(id)).map_or(0, |length| *length as usize));
+        let live = live_status(
+            queues
+                .get(&slot_of(id))
+                .map_or(0, |length| *length as usize),
+        );
         last.last_run_status = live.map(str::to_owned).or(last.last_run_status);
-        form.item(document, last, syncs.remove(id).unwrap_or_default(), watches.remove(id).unwrap_or_default())
+        form.item(
+            document,
+            last,
+            syncs.remove(id).unwrap_or_default(),
+            watches.remove(id).unwrap_or_default(),
+        )
     };
-    let items = Vec::from_iter(api.store.documents(Kind::Workflow, "").await?.iter().filter_map(item));
-    Ok(Json(json!({ if form == Form::Staged { "workflows" } else { "scheduled_queries" }: items })))
+    let items = Vec::from_iter(
+        api.store
+            .documents(Kind::Workflow, "")
+            .await?
+            .iter()
+            .filter_map(item),
+    );
+    Ok(Json(
+        json!({ if form == Form::Staged { "workflows" } else { "scheduled_queries" }: items }),
+    ))
 }
 
 async fn show(State(api): State<Api>, Path(id): Path<String>, form: Form) -> Answer {
     let document = find(&api, &id, form).await?;
     Ok(Json(
-        form.item(&document, api.store.note(&id).await?, api.store.note(&id).await?, api.store.note(&id).await?)
-            .unwrap_or_default(),
+        form.item(
+            &document,
+            api.store.note(&id).await?,
+            api.store.note(&id).await?,
+            api.store.note(&id).await?,
+        )
+        .unwrap_or_default(),
     ))
 }
 
@@ -165,7 +253,10 @@ async fn create(
     Body(body): Body,
     form: Form,
 ) -> Result<(StatusCode, Json<Value>), ApiError> {
-    let id = api.workflows.save(None, None, form.read(&api, &body)?, &user.id).await?;
+    let id = api
+        .workflows
+        .save(None, None, form.read(&api, &body)?, &user.id)
+        .await?;
     Ok((StatusCode::CREATED, show(State(api), Path(id), form).await?))
 }
 
@@ -177,7 +268,10 @@ async fn update(
     form: Form,
 ) -> Answer {
     find(&api, &id, form).await?;
-    let id = api.workflows.save(Some(id), None, form.read(&api, &body)?, &user.id).await?;
+    let id = api
+        .workflows
+        .save(Some(id), None, form.read(&api, &body)?, &user.id)
+        .await?;
     show(State(api), Path(id), form).await
 }
 
@@ -199,13 +293,31 @@ async fn run(
 }
 
 async fn versions(State(api): State<Api>, Path(names): Path<Names>, form: Form) -> Answer {
-    let show = |version: &Version| Some(merged([form.id(&names.id), form.body(&version.body)?, stamp_of(version)]));
-    show_versions(&api, &find(&api, &names.id, form).await?.key, names.version.as_deref(), show).await
+    let show = |version: &Version| {
+        Some(merged([
+            form.id(&names.id),
+            form.body(&version.body)?,
+            stamp_of(version),
+        ]))
+    };
+    show_versions(
+        &api,
+        &find(&api, &names.id, form).await?.key,
+        names.version.as_deref(),
+        show,
+    )
+    .await
 }
 
-async fn list_runs(State(api): State<Api>, Path(id): Path<String>, Query(options): Query<Options>) -> Answer {
+async fn list_runs(
+    State(api): State<Api>,
+    Path(id): Path<String>,
+    Query(options): Query<Options>,
+) -> Answer {
     find(&api, &id, Form::Staged).await?;
-    Ok(Json(json!({ "runs": api.runs.runs_of(&id, options.limit()).await? })))
+    Ok(Json(
+        json!({ "runs": api.runs.runs_of(&id, options.limit()).await? }),
+    ))
 }
 
 async fn run_detail(
@@ -231,7 +343,9 @@ async fn cancel(State(api): State<Api>, Path(names): Path<Names>) -> Result<Stat
     if !is_run_of(&names.id, &names.temporal_workflow_id) {
         return Err(Refusal::NotFound("that is not a run of this workflow".into()).into());
     }
-    api.runs.cancel(&names.temporal_workflow_id, &names.run_id).await?;
+    api.runs
+        .cancel(&names.temporal_workflow_id, &names.run_id)
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -240,5 +354,9 @@ async fn seed(
     Extension(user): Extension<User>,
     Body(request): Body<SeedRequest>,
 ) -> Answer<Seeded> {
-    Ok(Json(api.workflows.seed(&request.yaml, request.paused, &user).await?))
+    Ok(Json(
+        api.workflows
+            .seed(&request.yaml, request.paused, &user)
+            .await?,
+    ))
 }

@@ -61,14 +61,22 @@ impl Field {
         }
         Ok(Some(match &self.control {
             Control::Text => text.into(),
-            Control::Number => {
-                Value::Number(text.trim().parse().map_err(|_| "This must be a number, such as 12 or 0.5.")?)
-            }
+            Control::Number => Value::Number(
+                text.trim()
+                    .parse()
+                    .map_err(|_| "This must be a number, such as 12 or 0.5.")?,
+            ),
             Control::Switch => Value::Bool(text.parse().map_err(|_| "Choose one from the list.")?),
-            Control::Choice(values) => {
-                values.iter().find(|value| plain(value) == text).ok_or("Choose one from the list.")?.clone()
-            }
-            Control::Lines => text.lines().map(str::trim).filter(|line| !line.is_empty()).collect(),
+            Control::Choice(values) => values
+                .iter()
+                .find(|value| plain(value) == text)
+                .ok_or("Choose one from the list.")?
+                .clone(),
+            Control::Lines => text
+                .lines()
+                .map(str::trim)
+                .filter(|line| !line.is_empty())
+                .collect(),
             Control::Yaml => parse_yaml(text)?,
         }))
     }

@@ -15,8 +15,11 @@ pub const KINDS: [(&str, &str); 7] = [
     ("cron", "By a cron expression"),
     ("watch", "After a sync of the graph"),
 ];
-pub const WATCH_FIELDS: [(&str, &str); 3] =
-    [("grouptype", "Group type"), ("syncedtype", "Synced type"), ("groupid", "Group ID")];
+pub const WATCH_FIELDS: [(&str, &str); 3] = [
+    ("grouptype", "Group type"),
+    ("syncedtype", "Synced type"),
+    ("groupid", "Group ID"),
+];
 const FIRINGS_SHOWN: usize = 5;
 
 fn fields_of(kind: &str) -> &'static [&'static str] {
@@ -31,28 +34,48 @@ fn fields_of(kind: &str) -> &'static [&'static str] {
 }
 
 pub fn watch_count(texts: &Texts) -> usize {
-    (0..).take_while(|number| texts.contains_key(&format!("watch.{number}.grouptype"))).count()
+    (0..)
+        .take_while(|number| texts.contains_key(&format!("watch.{number}.grouptype")))
+        .count()
 }
 
 pub fn write(workflow: &Workflow) -> Texts {
     let mut texts = Texts::new();
     let plain = |value: &Value| {
-        value.as_str().map_or_else(|| value.to_string().replace(['[', ']'], "").replace(',', ", "), str::to_owned)
+        value.as_str().map_or_else(
+            || value.to_string().replace(['[', ']'], "").replace(',', ", "),
+            str::to_owned,
+        )
     };
     let schedule = json!(workflow.schedule);
-    let kind = schedule["type"].as_str().unwrap_or(if workflow.watch_scans.is_empty() { "" } else { "watch" });
-    for field in fields_of(kind).iter().filter(|field| !schedule[field].is_null()) {
+    let kind = schedule["type"]
+        .as_str()
+        .unwrap_or(if workflow.watch_scans.is_empty() {
+            ""
+        } else {
+            "watch"
+        });
+    for field in fields_of(kind)
+        .iter()
+        .filter(|field| !schedule[field].is_null())
+    {
         texts.insert((*field).into(), plain(&schedule[field]));
     }
     texts.extend(
-        schedule["days_of_week"].as_array().into_iter().flatten().map(|day| (format!("day.{day}"), "on".into())),
+        schedule["days_of_week"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|day| (format!("day.{day}"), "on".into())),
     );
     for (number, watch) in workflow.watch_scans.iter().enumerate() {
         let watch = json!(watch);
-        texts.extend(
-            WATCH_FIELDS
-                .map(|(field, _)| (format!("watch.{number}.{field}"), watch[field].as_str().unwrap_or(".*").into())),
-        );
+        texts.extend(WATCH_FIELDS.map(|(field, _)| {
+            (
+                format!("watch.{number}.{field}"),
+                watch[field].as_str().unwrap_or(".*").into(),
+            )
+        }));
     }
     texts.insert("start".into(), kind.into());
     texts
@@ -63,7 +86,12 @@ pub fn read(texts: &Texts, workflow: &mut Value, errors: &mut Texts) {
     let kind = text(texts, "start");
     if kind == "watch" {
         let watch = |number| {
-            let typed = WATCH_FIELDS.map(|(field, _)| (field, text(texts, &format!("watch.{number}.{field}")).trim()));
+            let typed = WATCH_FIELDS.map(|(field, _)| {
+                (
+                    field,
+                    text(texts, &format!("watch.{number}.{field}")).trim(),
+                )
+            });
             typed
                 .iter()
                 .any(|(_, text)| !text.is_empty())
@@ -71,16 +99,24 @@ pub fn read(texts: &Texts, workflow: &mut Value, errors: &mut Texts) {
         };
         workflow["watch_scans"] = (0..watch_count(texts)).filter_map(watch).collect();
         if workflow["watch_scans"] == json!([]) {
-            errors.insert("watch_scans".into(), "Fill in at least one pattern; .* matches anything.".into());
+            errors.insert(
+                "watch_scans".into(),
+                "Fill in at least one pattern; .* matches anything.".into(),
+            );
         }
     }
     for &field in fields_of(kind) {
         let typed = text(texts, field).trim();
-        let numbers: Result<Vec<u16>, _> =
-            typed.split([',', ' ']).filter(|part| !part.is_empty()).map(str::parse).collect();
+        let numbers: Result<Vec<u16>, _> = typed
+            .split([',', ' '])
+            .filter(|part| !part.is_empty())
+            .map(str::parse)
+            .collect();
         workflow["schedule"]["type"] = kind.into();
         workflow["schedule"][field] = match (field, numbers.as_deref()) {
-            ("days_of_week", _) => (0..7).filter(|day| texts.contains_key(&format!("day.{day}"))).collect(),
+            ("days_of_week", _) => (0..7)
+                .filter(|day| texts.contains_key(&format!("day.{day}")))
+                .collect(),
             _ if typed.is_empty() => continue,
             ("cron" | "timezone", _) => typed.into(),
             ("days_of_month", Ok(days)) => days.into(),
@@ -97,7 +133,9 @@ pub fn read(texts: &Texts, workflow: &mut Value, errors: &mut Texts) {
 pub fn preview(workflow: &Value) -> Result<Vec<String>, String> {
     let schedule: Option<Schedule> =
         serde_json::from_value(workflow["schedule"].clone()).map_err(|error| error.to_string())?;
-    let Some(timing) = schedule.map(|schedule| schedule.timing()).transpose()? else { return Ok(Vec::new()) };
+    let Some(timing) = schedule.map(|schedule| schedule.timing()).transpose()? else {
+        return Ok(Vec::new());
+    };
     Ok(timing
         .firings(Utc::now(), Utc::now(), FIRINGS_SHOWN)
         .iter()

@@ -71,7 +71,11 @@ impl Editor<'_> {
     }
 
     fn input<'a>(&'a self, name: String, label: &'a str, value: &'a str, hint: &str) -> Input<'a> {
-        let focus = self.notes.focus.as_ref().or(self.notes.errors.keys().next());
+        let focus = self
+            .notes
+            .focus
+            .as_ref()
+            .or(self.notes.errors.keys().next());
         Input {
             error: self.error(&name),
             has_focus: focus == Some(&name),
@@ -88,12 +92,17 @@ impl Editor<'_> {
     }
 
     fn area<'a>(&'a self, name: &str, label: &'a str, hint: &str) -> Input<'a> {
-        Input { is_long: true, ..self.line(name, label, hint) }
+        Input {
+            is_long: true,
+            ..self.line(name, label, hint)
+        }
     }
 
     fn start(&self) -> Input<'_> {
         Input {
-            options: start::KINDS.map(|(kind, label)| (kind.into(), label.into())).into(),
+            options: start::KINDS
+                .map(|(kind, label)| (kind.into(), label.into()))
+                .into(),
             ..self.line("start", "Starts", "")
         }
     }
@@ -115,7 +124,11 @@ impl Editor<'_> {
             })
         };
         let is_filled = |number: &usize| row(*number).iter().any(|input| !input.value.is_empty());
-        (0..=(0..start::watch_count(&self.draft.texts)).rfind(is_filled).map_or(0, |last| last + 1)).map(row).collect()
+        (0..=(0..start::watch_count(&self.draft.texts))
+            .rfind(is_filled)
+            .map_or(0, |last| last + 1))
+            .map(row)
+            .collect()
     }
 
     fn firings(&self) -> Result<Vec<String>, String> {
@@ -123,33 +136,65 @@ impl Editor<'_> {
     }
 
     fn picker(&self, stage: &usize) -> Input<'_> {
-        let label =
-            |name: &str, description: &str| format!("{name} – {}", airlock_policy::names::shorten(description, 90));
-        let options =
-            self.types.0.iter().map(|(kind, _)| (kind.name.clone(), label(&kind.name, &kind.description))).collect();
-        Input { options, ..self.input(format!("add.{stage}"), "Add an activity", "", "") }
+        let label = |name: &str, description: &str| {
+            format!(
+                "{name} – {}",
+                airlock_policy::names::shorten(description, 90)
+            )
+        };
+        let options = self
+            .types
+            .0
+            .iter()
+            .map(|(kind, _)| (kind.name.clone(), label(&kind.name, &kind.description)))
+            .collect();
+        Input {
+            options,
+            ..self.input(format!("add.{stage}"), "Add an activity", "", "")
+        }
     }
 
     fn cards(&self) -> Vec<(usize, Vec<Card<'_>>)> {
         let stages = self.draft.stages.iter().enumerate();
         stages
             .map(|(stage, all)| {
-                (stage, all.iter().enumerate().map(|(index, one)| self.card(stage, index, one)).collect())
+                (
+                    stage,
+                    all.iter()
+                        .enumerate()
+                        .map(|(index, one)| self.card(stage, index, one))
+                        .collect(),
+                )
             })
             .collect()
     }
 
     fn card<'a>(&'a self, stage: usize, index: usize, activity: &'a Texts) -> Card<'a> {
-        let (place, kind) = (format!("{stage}.{index}"), self.types.get(text(activity, "type")).map(|(kind, _)| kind));
-        let input =
-            |key: &str, label, hint: &str| self.input(format!("{place}.{key}"), label, text(activity, key), hint);
+        let (place, kind) = (
+            format!("{stage}.{index}"),
+            self.types.get(text(activity, "type")).map(|(kind, _)| kind),
+        );
+        let input = |key: &str, label, hint: &str| {
+            self.input(format!("{place}.{key}"), label, text(activity, key), hint)
+        };
         let mut wiring = vec![
-            Input { is_required: true, ..input("output", "Output name", "Later stages take its rows by this name.") }
-                .to_string(),
+            Input {
+                is_required: true,
+                ..input(
+                    "output",
+                    "Output name",
+                    "Later stages take its rows by this name.",
+                )
+            }
+            .to_string(),
         ];
         let takes = kind.map_or(InputUse::Optional, |kind| kind.input);
         if takes != InputUse::None || !text(activity, "input").is_empty() {
-            let options = options("No input", self.draft.outputs_before(stage), text(activity, "input"));
+            let options = options(
+                "No input",
+                self.draft.outputs_before(stage),
+                text(activity, "input"),
+            );
             wiring.push(
                 Input {
                     options,
@@ -160,10 +205,15 @@ impl Editor<'_> {
             );
         }
         let parameter = |field: &Field| {
-            let (key, hint) =
-                (format!("p.{}", field.name), format!("{} {}", sentence(&field.description), field.format()));
-            let blank =
-                if field.default.is_empty() { "Not set".into() } else { format!("Default ({})", field.default) };
+            let (key, hint) = (
+                format!("p.{}", field.name),
+                format!("{} {}", sentence(&field.description), field.format()),
+            );
+            let blank = if field.default.is_empty() {
+                "Not set".into()
+            } else {
+                format!("Default ({})", field.default)
+            };
             let choices = field.choices();
             let input = Input {
                 placeholder: &field.default,
@@ -172,24 +222,49 @@ impl Editor<'_> {
                 options: if choices.is_empty() {
                     Vec::new()
                 } else {
-                    options(&blank, choices.iter().map(String::as_str).collect(), text(activity, &key))
+                    options(
+                        &blank,
+                        choices.iter().map(String::as_str).collect(),
+                        text(activity, &key),
+                    )
                 },
-                ..self.input(format!("{place}.{key}"), &field.name, text(activity, &key), hint.trim())
+                ..self.input(
+                    format!("{place}.{key}"),
+                    &field.name,
+                    text(activity, &key),
+                    hint.trim(),
+                )
             };
             input.to_string()
         };
         Card {
             kind: text(activity, "type"),
-            description: kind.map_or("This type is missing or disabled.", |kind| &kind.description),
+            description: kind.map_or("This type is missing or disabled.", |kind| {
+                &kind.description
+            }),
             wiring,
-            parameters: self.types.fields_of(activity).iter().map(parameter).collect(),
+            parameters: self
+                .types
+                .fields_of(activity)
+                .iter()
+                .map(parameter)
+                .collect(),
             other: Input {
                 is_long: true,
-                ..input("other", "Other parameters", "As YAML, for what the fields above cannot hold.")
+                ..input(
+                    "other",
+                    "Other parameters",
+                    "As YAML, for what the fields above cannot hold.",
+                )
             }
             .to_string(),
             has_other: !text(activity, "other").is_empty(),
-            preview: self.notes.preview.as_ref().filter(|(of, _)| *of == place).map(|(_, rows)| rows.as_str()),
+            preview: self
+                .notes
+                .preview
+                .as_ref()
+                .filter(|(of, _)| *of == place)
+                .map(|(_, rows)| rows.as_str()),
             place,
         }
     }
@@ -207,5 +282,9 @@ fn options(blank: &str, offered: Vec<&str>, chosen: &str) -> Vec<(String, String
 }
 
 fn sentence(text: &str) -> String {
-    if text.is_empty() || text.ends_with('.') { text.into() } else { format!("{text}.") }
+    if text.is_empty() || text.ends_with('.') {
+        text.into()
+    } else {
+        format!("{text}.")
+    }
 }

@@ -38,7 +38,8 @@ struct Transcript<'a> {
 
 pub fn is_readable(session: &ChatSession, visitor: &Visitor) -> bool {
     visitor.may("chat:use")
-        && (visitor.may(READS_ANY_CHAT) || actor::users(&session.user_id).any(|user| user == visitor.user.id))
+        && (visitor.may(READS_ANY_CHAT)
+            || actor::users(&session.user_id).any(|user| user == visitor.user.id))
 }
 
 fn message(stored: &Value) -> Message {
@@ -53,7 +54,12 @@ fn message(stored: &Value) -> Message {
         role: text(&stored["role"]),
         html: (stored["role"] == "assistant").then(|| markdown(&text(&stored["text"]))),
         text: text(&stored["text"]),
-        calls: stored["metadata"]["tool_calls"].as_array().into_iter().flatten().map(call).collect(),
+        calls: stored["metadata"]["tool_calls"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(call)
+            .collect(),
     }
 }
 
@@ -62,14 +68,25 @@ pub async fn show(
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<String>,
 ) -> Answer {
-    let session = api.store.chats("", &id, 1).await?.pop().filter(|session| is_readable(session, &visitor));
+    let session = api
+        .store
+        .chats("", &id, 1)
+        .await?
+        .pop()
+        .filter(|session| is_readable(session, &visitor));
     let session = session.ok_or_else(|| Failure::missing("session"))?;
     let transcript = Transcript {
         session: &session,
         status: Badge::of(&session.ending.run_status),
         started: When::of(session.created_at),
         budget: shown(&session.ending.budget),
-        messages: api.store.chat_messages(&id).await?.iter().map(message).collect(),
+        messages: api
+            .store
+            .chat_messages(&id)
+            .await?
+            .iter()
+            .map(message)
+            .collect(),
     };
     page(&session.title, &transcript)
 }

@@ -42,13 +42,22 @@ impl Search {
     /// `found` starts at this page, and is cut to it.
     fn pager<T>(&self, path: &str, found: &mut Vec<T>) -> Pager {
         let to = |page: u16| link(path, &[("name", &self.name), ("page", &page.to_string())]);
-        let next = self.page.checked_add(1).filter(|_| found.len() > PAGE_LENGTH as usize);
+        let next = self
+            .page
+            .checked_add(1)
+            .filter(|_| found.len() > PAGE_LENGTH as usize);
         found.truncate(PAGE_LENGTH as usize);
-        Pager { previous: self.page.checked_sub(1).map(to), next: next.map(to) }
+        Pager {
+            previous: self.page.checked_sub(1).map(to),
+            next: next.map(to),
+        }
     }
 }
 
 /// For a workflow ID, which has colons.
 fn run_path(id: &str) -> String {
-    format!("/runs/{}", String::from_iter(url::form_urlencoded::byte_serialize(id.as_bytes())))
+    format!(
+        "/runs/{}",
+        String::from_iter(url::form_urlencoded::byte_serialize(id.as_bytes()))
+    )
 }

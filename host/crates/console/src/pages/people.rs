@@ -40,13 +40,28 @@ struct Audit<'a> {
     older: Option<String>,
 }
 
-pub async fn users(State(Console { api, .. }): State<Console>, Extension(visitor): Extension<Visitor>) -> Answer {
+pub async fn users(
+    State(Console { api, .. }): State<Console>,
+    Extension(visitor): Extension<Visitor>,
+) -> Answer {
     let row = |user: Profile| {
-        let (state, seen) =
-            (Badge::of(if user.archived_at.is_some() { "archived" } else { "active" }), When::of(user.last_login));
+        let (state, seen) = (
+            Badge::of(if user.archived_at.is_some() {
+                "archived"
+            } else {
+                "active"
+            }),
+            When::of(user.last_login),
+        );
         (user, state, seen)
     };
-    page("Users", &Users { visitor: &visitor, users: api.store.profiles().await?.into_iter().map(row).collect() })
+    page(
+        "Users",
+        &Users {
+            visitor: &visitor,
+            users: api.store.profiles().await?.into_iter().map(row).collect(),
+        },
+    )
 }
 
 pub async fn set_enabled(
@@ -67,7 +82,13 @@ pub async fn audit(
     Extension(visitor): Extension<Visitor>,
     Query(filter): Query<Filter>,
 ) -> Answer {
-    let Filter { user, plugin, action, outcome, before } = &filter;
+    let Filter {
+        user,
+        plugin,
+        action,
+        outcome,
+        before,
+    } = &filter;
     let asked = AuditFilter {
         user: user.clone(),
         plugin: plugin.trim().to_lowercase(),
@@ -76,20 +97,41 @@ pub async fn audit(
         before: before.and_then(DateTime::from_timestamp_millis),
         limit: Some(2 * PAGE_LENGTH),
     };
-    let (records, names) = (console.api.store.search_audit(&asked).await?, Names::read(&console, &visitor).await?);
+    let (records, names) = (
+        console.api.store.search_audit(&asked).await?,
+        Names::read(&console, &visitor).await?,
+    );
     // The next page repeats the last millisecond, so that none of its records falls between the two.
     let older = records.get(2 * PAGE_LENGTH as usize - 1).map(|last| {
         let overlap = TimeDelta::milliseconds((last.recorded_at < records[0].recorded_at).into());
         let before = (last.recorded_at + overlap).timestamp_millis().to_string();
         link(
             "/audit",
-            &[("user", user), ("plugin", plugin), ("action", action), ("outcome", outcome), ("before", &before)],
+            &[
+                ("user", user),
+                ("plugin", plugin),
+                ("action", action),
+                ("outcome", outcome),
+                ("before", &before),
+            ],
         )
     });
     let row = |record: AuditRecord| {
         let (user, outcome) = (names.of(&record.entry.user), Badge::of(&record.outcome));
         (record, user, outcome)
     };
-    let users = if visitor.may("users:read") { console.api.store.profiles().await? } else { Vec::new() };
-    page("Audit log", &Audit { filter: &filter, users, records: records.into_iter().map(row).collect(), older })
+    let users = if visitor.may("users:read") {
+        console.api.store.profiles().await?
+    } else {
+        Vec::new()
+    };
+    page(
+        "Audit log",
+        &Audit {
+            filter: &filter,
+            users,
+            records: records.into_iter().map(row).collect(),
+            older,
+        },
+    )
 }

@@ -46,8 +46,18 @@ fn badge(entry: &Entry) -> Badge {
 pub async fn list(State(Console { api, .. }): State<Console>) -> Answer {
     let mut entries = Vec::new();
     for entry in api.catalog.list().await? {
-        let description = match entry.digest.as_ref().filter(|_| entry.state != PluginState::Invalid) {
-            Some(digest) => api.catalog.contract(digest).await?.manifest.description.clone(),
+        let description = match entry
+            .digest
+            .as_ref()
+            .filter(|_| entry.state != PluginState::Invalid)
+        {
+            Some(digest) => api
+                .catalog
+                .contract(digest)
+                .await?
+                .manifest
+                .description
+                .clone(),
             None => String::new(),
         };
         let state = badge(&entry);
@@ -61,16 +71,29 @@ pub async fn show(
     Extension(visitor): Extension<Visitor>,
     Path(name): Path<String>,
 ) -> Answer {
-    let ((serving, waiting), entries) = (api.catalog.reviews(&name).await?, api.catalog.list().await?);
+    let ((serving, waiting), entries) =
+        (api.catalog.reviews(&name).await?, api.catalog.list().await?);
     let actions = api.catalog.engine().capabilities().actions();
     let reviewed = |review: Option<Review>| {
         let review = review?;
-        let entry = entries.iter().find(|entry| entry.digest.as_ref() == Some(&review.digest))?;
+        let entry = entries
+            .iter()
+            .find(|entry| entry.digest.as_ref() == Some(&review.digest))?;
         let drawing = Drawing::new(review.digest.short(), &review.manifest, &actions);
         let parameters = Field::all(&review.manifest.parameters_schema);
-        Some((Reviewed { review, drawing, parameters }, badge(entry), entry.reason.clone()))
+        Some((
+            Reviewed {
+                review,
+                drawing,
+                parameters,
+            },
+            badge(entry),
+            entry.reason.clone(),
+        ))
     };
-    let is_disabled = entries.iter().any(|entry| entry.name == name && entry.state == PluginState::Disabled);
+    let is_disabled = entries
+        .iter()
+        .any(|entry| entry.name == name && entry.state == PluginState::Disabled);
     page(
         &name,
         &Detail {
@@ -96,7 +119,12 @@ pub async fn approve(
     Path(name): Path<String>,
     Form(approval): Form<Approval>,
 ) -> Answer {
-    back_to(&name, api.catalog.approve(&name, &approval.digest, &visitor.user.id).await)
+    back_to(
+        &name,
+        api.catalog
+            .approve(&name, &approval.digest, &visitor.user.id)
+            .await,
+    )
 }
 
 pub async fn roll_back(
@@ -104,7 +132,10 @@ pub async fn roll_back(
     Path(name): Path<String>,
     Form(shown): Form<Approval>,
 ) -> Answer {
-    back_to(&name, api.catalog.roll_back(&name, Some(&shown.digest)).await)
+    back_to(
+        &name,
+        api.catalog.roll_back(&name, Some(&shown.digest)).await,
+    )
 }
 
 pub async fn set_enabled(
@@ -112,5 +143,8 @@ pub async fn set_enabled(
     Path(name): Path<String>,
     Form(switch): Form<Switch>,
 ) -> Answer {
-    back_to(&name, api.catalog.set_disabled(&name, !switch.enabled).await)
+    back_to(
+        &name,
+        api.catalog.set_disabled(&name, !switch.enabled).await,
+    )
 }

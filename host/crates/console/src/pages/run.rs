@@ -85,14 +85,18 @@ impl RunPage<'_> {
     fn may_retry(&self) -> bool {
         let ended_badly = matches!(
             self.run.status,
-            RunStatus::Failed | RunStatus::Cancelled | RunStatus::CompletedWithErrors | RunStatus::SuccessWithErrors
+            RunStatus::Failed
+                | RunStatus::Cancelled
+                | RunStatus::CompletedWithErrors
+                | RunStatus::SuccessWithErrors
         );
         ended_badly && self.root.is_none() && self.visitor.sees_results()
     }
 
     fn denials_in(&self, manifest: &Manifest, phase: &Phase) -> usize {
         let is_in = |denial: &&AuditRecord| {
-            denial.entry.plugin.as_ref() == Some(&manifest.name) && denial.entry.phase.as_ref() == Some(&phase.name)
+            denial.entry.plugin.as_ref() == Some(&manifest.name)
+                && denial.entry.phase.as_ref() == Some(&phase.name)
         };
         self.denials.iter().filter(is_in).count()
     }
@@ -106,17 +110,29 @@ pub async fn show(
     if visitor.temporal_is_down {
         return page("Run", &Unknown { id: &id });
     }
-    let (runs, store, sees_results) = (&console.api.runs, &console.api.store, visitor.sees_results());
+    let (runs, store, sees_results) = (
+        &console.api.runs,
+        &console.api.store,
+        visitor.sees_results(),
+    );
     let (run, root) = runs.summary(&id).await?;
     let (name, workflow) = (name_of(&console, &run).await?, workflow_of(&id));
     let sees_steps = sees_results || workflow.is_some();
     let (descendants, (activities, has_earlier_steps), ended, start, events, denials) = tokio::try_join!(
         runs.descendants(&id, MAX_DESCENDANTS),
         only_if(sees_steps, runs.activities(&run, sees_results)),
-        only_if(sees_steps, async { runs.show(&id, Duration::ZERO).await.map(Some) }),
+        only_if(sees_steps, async {
+            runs.show(&id, Duration::ZERO).await.map(Some)
+        }),
         only_if(sees_results, runs.input(&id, &run.run_id)),
-        only_if(sees_results, store.newest_events(&root, &id, true, MAX_PHASE_CHANGES)),
-        only_if(visitor.may("audit:read"), store.denials_of(&root, &id, MAX_DENIALS)),
+        only_if(
+            sees_results,
+            store.newest_events(&root, &id, true, MAX_PHASE_CHANGES)
+        ),
+        only_if(
+            visitor.may("audit:read"),
+            store.denials_of(&root, &id, MAX_DENIALS)
+        ),
     )?;
     let family = Family {
         run: &run,
@@ -126,8 +142,14 @@ pub async fn show(
         events: &events,
         denials: &denials,
     };
-    let (output, error) = ended.map(|ended| (ended.output, ended.error)).unwrap_or_default();
-    let results = only_if(sees_results, results(&console, &visitor, &family, &root, start, output)).await?;
+    let (output, error) = ended
+        .map(|ended| (ended.output, ended.error))
+        .unwrap_or_default();
+    let results = only_if(
+        sees_results,
+        results(&console, &visitor, &family, &root, start, output),
+    )
+    .await?;
     let namespace = runs.temporal().namespace();
     let body = RunPage {
         visitor: &visitor,
@@ -138,8 +160,12 @@ pub async fn show(
         took: took(run.started_at, run.ended_at),
         root: (root != id).then_some(&root),
         workflow,
-        temporal_link: (console.settings.temporal_ui.as_ref())
-            .map(|ui| format!("{ui}/namespaces/{namespace}/workflows/{id}/{}/history", run.run_id)),
+        temporal_link: (console.settings.temporal_ui.as_ref()).map(|ui| {
+            format!(
+                "{ui}/namespaces/{namespace}/workflows/{id}/{}/history",
+                run.run_id
+            )
+        }),
         error,
         timeline: Timeline::new(family.lanes()),
         has_more_runs: descendants.len() == MAX_DESCENDANTS,
@@ -155,13 +181,25 @@ async fn only_if<T: Default, E: Into<Refusal>>(
     is_allowed: bool,
     read: impl Future<Output = Result<T, E>>,
 ) -> Result<T, Refusal> {
-    if is_allowed { read.await.map_err(Into::into) } else { Ok(T::default()) }
+    if is_allowed {
+        read.await.map_err(Into::into)
+    } else {
+        Ok(T::default())
+    }
 }
 
 fn step(activity: Activity) -> Step {
-    let label =
-        if activity.activity_id.contains(':') { label(&activity.activity_id) } else { activity.activity_type.clone() };
-    Step { label, status: Badge::of(activity.status), took: took(activity.scheduled_at, activity.closed_at), activity }
+    let label = if activity.activity_id.contains(':') {
+        label(&activity.activity_id)
+    } else {
+        activity.activity_type.clone()
+    };
+    Step {
+        label,
+        status: Badge::of(activity.status),
+        took: took(activity.scheduled_at, activity.closed_at),
+        activity,
+    }
 }
 
 async fn results(
@@ -177,13 +215,32 @@ async fn results(
         store.spend_of(root),
         store.chats_of(root),
         store.newest_events(root, id, false, MAX_LOG_LINES),
-        store.patches_of(root, MAX_PATCH_BYTES, if root == id { MAX_PATCHES } else { 0 })
+        store.patches_of(
+            root,
+            MAX_PATCH_BYTES,
+            if root == id { MAX_PATCHES } else { 0 }
+        )
     )?;
     chats.retain(|chat| is_within(&chat.workflow_id, id));
-    let is_ours =
-        |run_id: &str| root == id || family.descendants.iter().chain([family.run]).any(|run| run.run_id == run_id);
-    let agents = spend.iter().filter(|(run_id, _)| is_ours(run_id)).map(|(_, dollars)| *dollars);
-    let spend = agents.chain(chats.iter().filter_map(|chat| chat.ending.budget["cost_usd"].as_f64())).sum();
+    let is_ours = |run_id: &str| {
+        root == id
+            || family
+                .descendants
+                .iter()
+                .chain([family.run])
+                .any(|run| run.run_id == run_id)
+    };
+    let agents = spend
+        .iter()
+        .filter(|(run_id, _)| is_ours(run_id))
+        .map(|(_, dollars)| *dollars);
+    let spend = agents
+        .chain(
+            chats
+                .iter()
+                .filter_map(|chat| chat.ending.budget["cost_usd"].as_f64()),
+        )
+        .sum();
     chats.retain(|chat| super::chats::is_readable(chat, visitor));
     let (user, input, digest) = match start {
         Some(Start::Plugin(start)) => (
@@ -206,9 +263,15 @@ async fn results(
         output: if_any(output),
         spend,
         plugins: plugins(console, family, digest).await?,
-        patches: patches.iter().map(|patch| Diff::of_patch(&String::from_utf8_lossy(patch))).collect(),
+        patches: patches
+            .iter()
+            .map(|patch| Diff::of_patch(&String::from_utf8_lossy(patch)))
+            .collect(),
         chats: chats.into_iter().map(stamped).collect(),
-        log: log.into_iter().filter_map(|event| log_line(event, id)).collect(),
+        log: log
+            .into_iter()
+            .filter_map(|event| log_line(event, id))
+            .collect(),
     })
 }
 
@@ -218,20 +281,33 @@ async fn plugins(
     own: Option<Digest>,
 ) -> anyhow::Result<Vec<(Manifest, Digest, HashSet<String>)>> {
     let mut plugins: Vec<(Manifest, Digest, HashSet<String>)> = Vec::new();
-    for digest in own.iter().chain(family.activities.iter().filter_map(|activity| activity.digest.as_ref())) {
+    for digest in own.iter().chain(
+        family
+            .activities
+            .iter()
+            .filter_map(|activity| activity.digest.as_ref()),
+    ) {
         if plugins.iter().any(|(_, known, _)| known == digest) {
             continue;
         }
         let manifest = console.api.catalog.contract(digest).await?.manifest.clone();
-        let runs = family.descendants.iter().chain([family.run]).filter(|run| run.kind == manifest.name);
+        let runs = family
+            .descendants
+            .iter()
+            .chain([family.run])
+            .filter(|run| run.kind == manifest.name);
         let runs = HashSet::<_>::from_iter(runs.map(|run| &run.workflow_id));
-        let entered = family.events.iter().filter(|event| runs.contains(&event.workflow_id)).filter_map(|event| {
-            match &event.kind {
+        let entered = family
+            .events
+            .iter()
+            .filter(|event| runs.contains(&event.workflow_id))
+            .filter_map(|event| match &event.kind {
                 EventKind::Phase { name } => Some(name.clone()),
                 _ => None,
-            }
-        });
-        let entered = entered.chain((manifest.phases.len() == 1).then(|| manifest.first_phase().to_owned())).collect();
+            });
+        let entered = entered
+            .chain((manifest.phases.len() == 1).then(|| manifest.first_phase().to_owned()))
+            .collect();
         plugins.push((manifest, digest.clone(), entered));
     }
     Ok(plugins)
@@ -240,11 +316,23 @@ async fn plugins(
 fn log_line(event: Event, shown_run: &str) -> Option<[String; 4]> {
     let (level, text) = match event.kind {
         EventKind::Log { level, message } => (level, message),
-        EventKind::Progress { done, total, message } => (
+        EventKind::Progress {
+            done,
+            total,
+            message,
+        } => (
             "progress".into(),
-            format!("{done}{} {message}", total.map(|total| format!("/{total}")).unwrap_or_default()),
+            format!(
+                "{done}{} {message}",
+                total.map(|total| format!("/{total}")).unwrap_or_default()
+            ),
         ),
         EventKind::Phase { .. } | EventKind::Activity { .. } => return None,
     };
-    Some([event.at.format("%T").to_string(), level, label(event.workflow_id.strip_prefix(shown_run)?), text])
+    Some([
+        event.at.format("%T").to_string(),
+        level,
+        label(event.workflow_id.strip_prefix(shown_run)?),
+        text,
+    ])
 }

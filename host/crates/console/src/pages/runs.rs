@@ -56,7 +56,10 @@ impl RunTable {
                 took: took(run.started_at, run.ended_at),
             });
         }
-        Ok(Self { rows, is_live: runs.iter().any(|run| run.status == RunStatus::Running) })
+        Ok(Self {
+            rows,
+            is_live: runs.iter().any(|run| run.status == RunStatus::Running),
+        })
     }
 }
 
@@ -69,7 +72,10 @@ pub async fn name_of(console: &Console, run: &RunSummary) -> anyhow::Result<Stri
     Ok(stored.map_or_else(|| run.kind.clone(), |document| document.name))
 }
 
-pub async fn list(State(console): State<Console>, Extension(visitor): Extension<Visitor>) -> Answer {
+pub async fn list(
+    State(console): State<Console>,
+    Extension(visitor): Extension<Visitor>,
+) -> Answer {
     let runs = match visitor.temporal_is_down {
         true => None,
         false => Some(RunTable::new(&console, console.api.runs.list(RUNS_SHOWN).await?).await?),
@@ -82,8 +88,16 @@ pub async fn retry(
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<String>,
 ) -> Answer {
-    visitor.user.check(Some(SEES_RESULTS)).map_err(Refusal::Denied)?;
-    go_to(&run_path(&api.runs.retry(&api.catalog, &visitor.user.id, &id).await?.workflow_id))
+    visitor
+        .user
+        .check(Some(SEES_RESULTS))
+        .map_err(Refusal::Denied)?;
+    go_to(&run_path(
+        &api.runs
+            .retry(&api.catalog, &visitor.user.id, &id)
+            .await?
+            .workflow_id,
+    ))
 }
 
 pub async fn cancel(State(Console { api, .. }): State<Console>, Path(id): Path<String>) -> Answer {

@@ -1,6 +1,8 @@
 use airlock_definition::{StoredWorkflow, Workflow};
 use airlock_runs::protocol::{live_status, slot_of};
-use airlock_store::{Document, Kind, LastRun, Offer, Profile, ScheduleSync, SchedulesPaused, Version, WatchError};
+use airlock_store::{
+    Document, Kind, LastRun, Offer, Profile, ScheduleSync, SchedulesPaused, Version, WatchError,
+};
 use askama::Template;
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Form};
@@ -78,9 +80,22 @@ impl Item {
     ) -> anyhow::Result<Self> {
         let (id, StoredWorkflow { workflow, .. }) = (document.key.id.clone(), document.read()?);
         let trouble = sync.paused_reason.or(sync.error);
-        let next_run = console.api.workflows.next_run(&id, &workflow).filter(|_| workflow.enabled && trouble.is_none());
-        let status = live_status(queued).or(last.last_run_status.as_deref()).map(Badge::of);
-        Ok(Self { id, workflow, status, last_run: When::of(last.last_run_at), next_run: When::of(next_run), trouble })
+        let next_run = console
+            .api
+            .workflows
+            .next_run(&id, &workflow)
+            .filter(|_| workflow.enabled && trouble.is_none());
+        let status = live_status(queued)
+            .or(last.last_run_status.as_deref())
+            .map(Badge::of);
+        Ok(Self {
+            id,
+            workflow,
+            status,
+            last_run: When::of(last.last_run_at),
+            next_run: When::of(next_run),
+            trouble,
+        })
     }
 
     fn starts(&self) -> String {
@@ -99,7 +114,12 @@ pub async fn list(
 ) -> Answer {
     let store = &console.api.store;
     let (mut found, mut last_runs, mut syncs, queues) = tokio::try_join!(
-        store.search(Kind::Workflow, search.name.trim(), search.skip(), PAGE_LENGTH + 1),
+        store.search(
+            Kind::Workflow,
+            search.name.trim(),
+            search.skip(),
+            PAGE_LENGTH + 1
+        ),
         store.notes::<LastRun>(),
         store.notes::<ScheduleSync>(),
         store.queue_lengths()
@@ -107,7 +127,9 @@ pub async fn list(
     let pager = search.pager("/", &mut found);
     let item = |document: &Document| {
         let id = &document.key.id;
-        let queued = queues.get(&slot_of(id)).map_or(0, |length| *length as usize);
+        let queued = queues
+            .get(&slot_of(id))
+            .map_or(0, |length| *length as usize);
         Item::new(
             &console,
             document,
@@ -135,14 +157,26 @@ pub async fn show(
     Path(id): Path<String>,
 ) -> Answer {
     let (api, document) = (&console.api, console.api.workflows.document(&id).await?);
-    let (last, names): (LastRun, _) = (api.store.note(&id).await?, Names::read(&console, &visitor).await?);
-    let mut item =
-        Item::new(&console, &document, &last, api.store.note(&id).await?, api.store.queue(&slot_of(&id)).await?.len())?;
+    let (last, names): (LastRun, _) = (
+        api.store.note(&id).await?,
+        Names::read(&console, &visitor).await?,
+    );
+    let mut item = Item::new(
+        &console,
+        &document,
+        &last,
+        api.store.note(&id).await?,
+        api.store.queue(&slot_of(&id)).await?.len(),
+    )?;
     let WatchError(watch_error) = api.store.note(&id).await?;
-    item.trouble = item.trouble.or(watch_error.filter(|_| !item.workflow.watch_scans.is_empty()));
+    item.trouble = item
+        .trouble
+        .or(watch_error.filter(|_| !item.workflow.watch_scans.is_empty()));
     let runs = match visitor.temporal_is_down {
         true => None,
-        false => Some(RunTable::new(&console, api.runs.summaries_of(&id, RUNS_SHOWN).await?).await?),
+        false => {
+            Some(RunTable::new(&console, api.runs.summaries_of(&id, RUNS_SHOWN).await?).await?)
+        }
     };
     let stamped = |version: Version| {
         let (author, when) = (names.of(&version.created_by), When::of(version.created_at));
@@ -152,7 +186,11 @@ pub async fn show(
     let may_offer = visitor.may("workflows:write")
         && visitor.may("users:read")
         && (document.created_by == visitor.user.id || visitor.may("users:write"));
-    let mut heirs = if may_offer { api.store.profiles().await? } else { Vec::new() };
+    let mut heirs = if may_offer {
+        api.store.profiles().await?
+    } else {
+        Vec::new()
+    };
     heirs.retain(|user| user.archived_at.is_none() && user.user_id != document.created_by);
     let detail = Detail {
         document: &document,
@@ -162,7 +200,13 @@ pub async fn show(
         item: &item,
         acts_as: names.of(&document.actor()),
         last_error: last.last_errors.into_iter().next().map(|last| last.error),
-        versions: api.store.versions(&document.key).await?.into_iter().map(stamped).collect(),
+        versions: api
+            .store
+            .versions(&document.key)
+            .await?
+            .into_iter()
+            .map(stamped)
+            .collect(),
         runs,
     };
     page(&document.name, &detail)
@@ -175,14 +219,32 @@ pub async fn version(
 ) -> Answer {
     let document = console.api.workflows.document(&id).await?;
     let versions = console.api.store.versions(&document.key).await?;
-    let mut from_here = versions.iter().skip_while(|version| version.version != number);
-    let version = from_here.next().ok_or_else(|| Failure::missing("version"))?;
+    let mut from_here = versions
+        .iter()
+        .skip_while(|version| version.version != number);
+    let version = from_here
+        .next()
+        .ok_or_else(|| Failure::missing("version"))?;
     let text = yaml(&version.body["workflow"]);
-    let diff = from_here.next().map(|before| Diff::between(&yaml(&before.body["workflow"]), &text));
-    let (author, when) = (Names::read(&console, &visitor).await?.of(&version.created_by), When::of(version.created_at));
+    let diff = from_here
+        .next()
+        .map(|before| Diff::between(&yaml(&before.body["workflow"]), &text));
+    let (author, when) = (
+        Names::read(&console, &visitor)
+            .await?
+            .of(&version.created_by),
+        When::of(version.created_at),
+    );
     page(
         &format!("{}, version {number}", document.name),
-        &OneVersion { document: &document, version, author, when, diff, text },
+        &OneVersion {
+            document: &document,
+            version,
+            author,
+            when,
+            diff,
+            text,
+        },
     )
 }
 
@@ -197,11 +259,16 @@ pub async fn set_enabled(
     Path(id): Path<String>,
     Form(switch): Form<Switch>,
 ) -> Answer {
-    api.workflows.set_enabled(&id, switch.enabled, &visitor.user.id).await?;
+    api.workflows
+        .set_enabled(&id, switch.enabled, &visitor.user.id)
+        .await?;
     go_to(&format!("/workflows/{id}"))
 }
 
-pub async fn set_all_enabled(State(Console { api, .. }): State<Console>, Form(switch): Form<Switch>) -> Answer {
+pub async fn set_all_enabled(
+    State(Console { api, .. }): State<Console>,
+    Form(switch): Form<Switch>,
+) -> Answer {
     api.workflows.pause_all(!switch.enabled).await?;
     go_to("/")
 }
@@ -212,7 +279,9 @@ pub async fn offer(
     Path(id): Path<String>,
     Form(asked): Form<Handover>,
 ) -> Answer {
-    api.workflows.offer(&id, asked.user.as_deref(), &visitor.user).await?;
+    api.workflows
+        .offer(&id, asked.user.as_deref(), &visitor.user)
+        .await?;
     go_to(&format!("/workflows/{id}"))
 }
 
@@ -222,11 +291,15 @@ pub async fn accept(
     Path(id): Path<String>,
     Form(asked): Form<Handover>,
 ) -> Answer {
-    api.workflows.accept(&id, asked.version.unwrap_or(0), &visitor.user.id).await?;
+    api.workflows
+        .accept(&id, asked.version.unwrap_or(0), &visitor.user.id)
+        .await?;
     go_to(&format!("/workflows/{id}"))
 }
 
 pub async fn delete(State(Console { api, .. }): State<Console>, Path(id): Path<String>) -> Answer {
-    api.workflows.delete(&api.workflows.document(&id).await?.key.id).await?;
+    api.workflows
+        .delete(&api.workflows.document(&id).await?.key.id)
+        .await?;
     go_to("/")
 }

@@ -15,7 +15,9 @@ pub struct Diff {
 
 impl Diff {
     pub fn between(old: &str, new: &str) -> Self {
-        let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(old, new);
+        let diff = TextDiff::configure()
+            .timeout(Duration::from_millis(200))
+            .diff_lines(old, new);
         Self::of_patch(&diff.unified_diff().context_radius(4).to_string())
     }
 
@@ -27,6 +29,9 @@ impl Diff {
             _ => "same",
         };
         let mut lines = patch.lines().map(|line| (class(line), line.to_owned()));
-        Self { lines: lines.by_ref().take(MAX_LINES).collect(), is_cut: lines.next().is_some() }
+        Self {
+            lines: lines.by_ref().take(MAX_LINES).collect(),
+            is_cut: lines.next().is_some(),
+        }
     }
 }

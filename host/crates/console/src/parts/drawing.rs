@@ -42,14 +42,30 @@ impl Drawing {
             .phases
             .iter()
             .enumerate()
-            .flat_map(|(from, phase)| phase.next.iter().filter_map(place).map(move |to| (from, to)));
-        let edges = BTreeSet::from_iter(pairs).into_iter().map(|(from, to)| edge(&nodes, from, to)).collect();
-        Self { id: id.to_owned(), nodes, edges, height: top + 2 - GAP }
+            .flat_map(|(from, phase)| {
+                phase
+                    .next
+                    .iter()
+                    .filter_map(place)
+                    .map(move |to| (from, to))
+            });
+        let edges = BTreeSet::from_iter(pairs)
+            .into_iter()
+            .map(|(from, to)| edge(&nodes, from, to))
+            .collect();
+        Self {
+            id: id.to_owned(),
+            nodes,
+            edges,
+            height: top + 2 - GAP,
+        }
     }
 }
 
 fn node(phase: &Phase, actions: &[Action], top: usize) -> Node {
-    let granted = actions.iter().filter(|action| phase.grants.iter().any(|grant| grant.is_for(action)));
+    let granted = actions
+        .iter()
+        .filter(|action| phase.grants.iter().any(|grant| grant.is_for(action)));
     let credentials = BTreeSet::from_iter(
         granted
             .filter_map(|action| action.credential.map(String::from))
@@ -58,20 +74,40 @@ fn node(phase: &Phase, actions: &[Action], top: usize) -> Node {
     let grants = BTreeSet::from_iter(phase.grants.iter().map(Grant::id));
     let mut texts = Vec::from_iter(grants.into_iter().map(|grant| ("grant", grant)));
     texts.extend(texts.is_empty().then(|| ("none", "no capability".into())));
-    texts.extend(credentials.into_iter().map(|credential| ("credential", format!("uses {credential}"))));
-    let lines = Vec::from_iter(
-        (2..).zip(texts).map(|(line, (class, text))| (class, top + 4 + line * LINE, shorten(&text, 42))),
+    texts.extend(
+        credentials
+            .into_iter()
+            .map(|credential| ("credential", format!("uses {credential}"))),
     );
-    Node { name: shorten(&phase.name, 36), top, height: (lines.len() + 1) * LINE + 16, lines }
+    let lines = Vec::from_iter(
+        (2..)
+            .zip(texts)
+            .map(|(line, (class, text))| (class, top + 4 + line * LINE, shorten(&text, 42))),
+    );
+    Node {
+        name: shorten(&phase.name, 36),
+        top,
+        height: (lines.len() + 1) * LINE + 16,
+        lines,
+    }
 }
 
 fn edge(nodes: &[Node], from: usize, to: usize) -> String {
     let (start, end) = (&nodes[from], &nodes[to]);
     if to == from + 1 {
-        return format!("M{} {}V{}", LEFT + WIDTH / 2, start.top + start.height, end.top - 2);
+        return format!(
+            "M{} {}V{}",
+            LEFT + WIDTH / 2,
+            start.top + start.height,
+            end.top - 2
+        );
     }
     let (leaves, arrives) = (start.top + start.height - 14, end.top + 18);
     let reach = (30 + 14 * from.abs_diff(to)).min(LEFT);
-    let (side, bend) = if to > from { (LEFT + WIDTH + 1, LEFT + WIDTH + reach) } else { (LEFT - 1, LEFT - reach) };
+    let (side, bend) = if to > from {
+        (LEFT + WIDTH + 1, LEFT + WIDTH + reach)
+    } else {
+        (LEFT - 1, LEFT - reach)
+    };
     format!("M{side} {leaves}C{bend} {leaves} {bend} {arrives} {side} {arrives}")
 }

@@ -25,19 +25,25 @@ pub use value::shown;
 
 /// A status. Each tone has a sign of its own, so colour is never the only difference.
 #[derive(Template)]
-#[template(source = r#"<span class="badge {{ tone() }}">{{ status.replace("_", " ") }}</span>"#, ext = "html")]
+#[template(
+    source = r#"<span class="badge {{ tone() }}">{{ status.replace("_", " ") }}</span>"#,
+    ext = "html"
+)]
 pub struct Badge {
     status: String,
 }
 
 impl Badge {
     pub fn of(status: impl Display) -> Self {
-        Self { status: status.to_string() }
+        Self {
+            status: status.to_string(),
+        }
     }
 
     fn tone(&self) -> &'static str {
         match self.status.as_str() {
-            "completed" | "success" | "ready" | "allowed" | "passed" | "fixed" | "merged" | "active" | "ok" => "good",
+            "completed" | "success" | "ready" | "allowed" | "passed" | "fixed" | "merged"
+            | "active" | "ok" => "good",
             "completed_with_errors"
             | "success_with_errors"
             | "awaiting_approval"
@@ -47,8 +53,8 @@ impl Badge {
             | "no_checks"
             | "blocked"
             | "refused" => "mixed",
-            "failed" | "failure" | "invalid" | "denied" | "ci_failed" | "fix_failed" | "timed_out" | "error"
-            | "terminated" | "interrupted" => "bad",
+            "failed" | "failure" | "invalid" | "denied" | "ci_failed" | "fix_failed"
+            | "timed_out" | "error" | "terminated" | "interrupted" => "bad",
             "running" | "waiting" | "scheduled" => "busy",
             _ => "idle",
         }
@@ -79,7 +85,11 @@ impl When {
             minutes @ ..20_160 => format!("{} days", minutes / 1440),
             _ => return at.format("%F").to_string(),
         };
-        if at > now { format!("in {amount}") } else { format!("{amount} ago") }
+        if at > now {
+            format!("in {amount}")
+        } else {
+            format!("{amount} ago")
+        }
     }
 }
 
@@ -94,7 +104,9 @@ pub fn length(span: TimeDelta) -> String {
 
 /// Until now, for what has not ended.
 pub fn took(began: Option<DateTime<Utc>>, ended: Option<DateTime<Utc>>) -> String {
-    began.map(|began| length(ended.unwrap_or_else(Utc::now) - began)).unwrap_or_default()
+    began
+        .map(|began| length(ended.unwrap_or_else(Utc::now) - began))
+        .unwrap_or_default()
 }
 
 pub fn yaml(value: &impl Serialize) -> String {
@@ -107,11 +119,21 @@ pub struct Names(HashMap<String, String>);
 
 impl Names {
     pub async fn read(console: &Console, visitor: &Visitor) -> anyhow::Result<Self> {
-        let profiles = if visitor.may("users:read") { console.api.store.profiles().await? } else { Vec::new() };
-        Ok(Self(profiles.iter().map(|profile| (profile.user_id.clone(), profile.name().to_owned())).collect()))
+        let profiles = if visitor.may("users:read") {
+            console.api.store.profiles().await?
+        } else {
+            Vec::new()
+        };
+        Ok(Self(
+            profiles
+                .iter()
+                .map(|profile| (profile.user_id.clone(), profile.name().to_owned()))
+                .collect(),
+        ))
     }
 
     pub fn of(&self, actor: &str) -> String {
-        Vec::from_iter(actor::users(actor).map(|id| self.0.get(id).map_or(id, String::as_str))).join(" and ")
+        Vec::from_iter(actor::users(actor).map(|id| self.0.get(id).map_or(id, String::as_str)))
+            .join(" and ")
     }
 }

@@ -42,30 +42,72 @@ impl Lane {
 
 impl Timeline {
     pub fn new(lanes: Vec<Lane>) -> Self {
-        let began = lanes.iter().map(|lane| lane.began).min().unwrap_or_default();
-        let ended = lanes.iter().map(|lane| lane.ended.unwrap_or_else(Utc::now)).max().unwrap_or_default();
-        Self { lanes, began, ended }
+        let began = lanes
+            .iter()
+            .map(|lane| lane.began)
+            .min()
+            .unwrap_or_default();
+        let ended = lanes
+            .iter()
+            .map(|lane| lane.ended.unwrap_or_else(Utc::now))
+            .max()
+            .unwrap_or_default();
+        Self {
+            lanes,
+            began,
+            ended,
+        }
     }
 
     fn ticks(&self) -> [String; 3] {
-        ["0".into(), length((self.ended - self.began) / 2), length(self.ended - self.began)]
+        [
+            "0".into(),
+            length((self.ended - self.began) / 2),
+            length(self.ended - self.began),
+        ]
     }
 
     /// The lane's own bar, and then its phases.
     fn bands<'a>(&self, lane: &'a Lane) -> Vec<Band<'a>> {
         const THINNEST: f64 = 0.5;
         let percent = |at: DateTime<Utc>| {
-            (at - self.began).as_seconds_f64() * 100.0 / (self.ended - self.began).as_seconds_f64().max(1e-3)
+            (at - self.began).as_seconds_f64() * 100.0
+                / (self.ended - self.began).as_seconds_f64().max(1e-3)
         };
         let band = |name: &'a str, class, from, to: DateTime<Utc>| {
-            let (left, title) = (percent(from).clamp(0.0, 100.0 - THINNEST), format!("{name} {}", length(to - from)));
-            Band { name, class, title, left, width: (percent(to) - left).max(THINNEST) }
+            let (left, title) = (
+                percent(from).clamp(0.0, 100.0 - THINNEST),
+                format!("{name} {}", length(to - from)),
+            );
+            Band {
+                name,
+                class,
+                title,
+                left,
+                width: (percent(to) - left).max(THINNEST),
+            }
         };
         let end = lane.ended.unwrap_or(self.ended);
-        let phases = lane.phases.iter().enumerate().map(|(index, (name, from, has_denial))| {
-            let class = if *has_denial { "phase denied" } else { ["phase", "phase odd"][index % 2] };
-            band(name, class, *from, lane.phases.get(index + 1).map_or(end, |next| next.1))
-        });
-        [band("", lane.status.tone(), lane.began, end)].into_iter().chain(phases).collect()
+        let phases = lane
+            .phases
+            .iter()
+            .enumerate()
+            .map(|(index, (name, from, has_denial))| {
+                let class = if *has_denial {
+                    "phase denied"
+                } else {
+                    ["phase", "phase odd"][index % 2]
+                };
+                band(
+                    name,
+                    class,
+                    *from,
+                    lane.phases.get(index + 1).map_or(end, |next| next.1),
+                )
+            });
+        [band("", lane.status.tone(), lane.began, end)]
+            .into_iter()
+            .chain(phases)
+            .collect()
     }
 }

@@ -20,10 +20,20 @@ const MAX_TEXT_BYTES: usize = 20_000;
 enum Shown<'a> {
     Word(String),
     Link(&'a str),
-    Long { start: String, whole: String },
+    Long {
+        start: String,
+        whole: String,
+    },
     Fields(Vec<(&'a str, String)>),
-    List { items: Vec<String>, more: usize },
-    Table { columns: Vec<&'a str>, rows: Vec<Vec<String>>, more: usize },
+    List {
+        items: Vec<String>,
+        more: usize,
+    },
+    Table {
+        columns: Vec<&'a str>,
+        rows: Vec<Vec<String>>,
+        more: usize,
+    },
 }
 
 pub fn shown(value: &Value) -> String {
@@ -31,7 +41,8 @@ pub fn shown(value: &Value) -> String {
 }
 
 pub(super) fn is_web_address(text: &str) -> bool {
-    (text.starts_with("https://") || text.starts_with("http://")) && !text.contains(char::is_whitespace)
+    (text.starts_with("https://") || text.starts_with("http://"))
+        && !text.contains(char::is_whitespace)
 }
 
 fn is_blank(value: &Value) -> bool {
@@ -44,22 +55,42 @@ fn render(name: &str, value: &Value, depth: usize, left: &mut usize) -> String {
     let mut inner = |name: &str, value: &Value| render(name, value, depth + 1, left);
     let shown = match value {
         Value::Null => Shown::Word("–".into()),
-        Value::String(status) if name.ends_with("status") && status.len() < 40 => return Badge::of(status).to_string(),
+        Value::String(status) if name.ends_with("status") && status.len() < 40 => {
+            return Badge::of(status).to_string();
+        }
         Value::String(text) if is_web_address(text) => Shown::Link(text),
         Value::String(text) => text_of(text),
         Value::Object(fields) if has_room && (1..=MAX_ITEMS).contains(&fields.len()) => {
-            let filled = fields.iter().filter(|(_, value)| depth == 0 || !is_blank(value));
-            Shown::Fields(filled.map(|(name, value)| (name.as_str(), inner(name, value))).collect())
+            let filled = fields
+                .iter()
+                .filter(|(_, value)| depth == 0 || !is_blank(value));
+            Shown::Fields(
+                filled
+                    .map(|(name, value)| (name.as_str(), inner(name, value)))
+                    .collect(),
+            )
         }
         Value::Array(all) if has_room && !all.is_empty() => {
             let items = &all[..all.len().min(MAX_ITEMS)];
             let more = all.len() - items.len();
             match columns_of(items) {
                 Some(columns) => {
-                    let row = |item: &Value| columns.iter().map(|column| inner(column, &item[column])).collect();
-                    Shown::Table { rows: items.iter().map(row).collect(), columns, more }
+                    let row = |item: &Value| {
+                        columns
+                            .iter()
+                            .map(|column| inner(column, &item[column]))
+                            .collect()
+                    };
+                    Shown::Table {
+                        rows: items.iter().map(row).collect(),
+                        columns,
+                        more,
+                    }
                 }
-                None => Shown::List { items: items.iter().map(|item| inner("", item)).collect(), more },
+                None => Shown::List {
+                    items: items.iter().map(|item| inner("", item)).collect(),
+                    more,
+                },
             }
         }
         other => text_of(&other.to_string()),

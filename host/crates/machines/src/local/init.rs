@@ -10,7 +10,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags,
 };
 use rustix::process::{Resource, Rlimit, setrlimit};
 
@@ -18,7 +19,10 @@ pub const PATH: &str = "/opt/airlock/init";
 
 /// To be called first in `main`. It returns only outside a sandbox.
 pub fn enter_if_asked() {
-    if std::env::args_os().next().is_some_and(|program| program == PATH) {
+    if std::env::args_os()
+        .next()
+        .is_some_and(|program| program == PATH)
+    {
         let Err(error) = enter();
         eprintln!("{error:#}");
         std::process::exit(125);
@@ -29,19 +33,42 @@ fn enter() -> Result<std::convert::Infallible> {
     let [_, uid, max_processes, has_gateway, script] = &Vec::from_iter(std::env::args())[..] else {
         bail!("wrong arguments")
     };
-    let listener = has_gateway.parse::<bool>()?.then(|| TcpListener::bind(airlock_gateway::ADDRESS)).transpose()?;
-    let (input, sockets) = (std::io::stdin(), Vec::from_iter(listener.as_ref().map(AsFd::as_fd)));
+    let listener = has_gateway
+        .parse::<bool>()?
+        .then(|| TcpListener::bind(airlock_gateway::ADDRESS))
+        .transpose()?;
+    let (input, sockets) = (
+        std::io::stdin(),
+        Vec::from_iter(listener.as_ref().map(AsFd::as_fd)),
+    );
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut attached = SendAncillaryBuffer::new(&mut space);
     if !sockets.is_empty() {
         attached.push(SendAncillaryMessage::ScmRights(&sockets));
     }
-    rustix::net::sendmsg(&input, &[IoSlice::new(b".")], &mut attached, SendFlags::empty())?;
+    rustix::net::sendmsg(
+        &input,
+        &[IoSlice::new(b".")],
+        &mut attached,
+        SendFlags::empty(),
+    )?;
     // One byte, unbuffered, as the job's own input follows it.
-    ensure!(rustix::io::read(&input, &mut [0; 1])? == 1, "the worker is gone");
+    ensure!(
+        rustix::io::read(&input, &mut [0; 1])? == 1,
+        "the worker is gone"
+    );
 
-    for (resource, limit) in [(Resource::Nproc, max_processes.parse()?), (Resource::Core, 0)] {
-        setrlimit(resource, Rlimit { current: Some(limit), maximum: Some(limit) })?;
+    for (resource, limit) in [
+        (Resource::Nproc, max_processes.parse()?),
+        (Resource::Core, 0),
+    ] {
+        setrlimit(
+            resource,
+            Rlimit {
+                current: Some(limit),
+                maximum: Some(limit),
+            },
+        )?;
     }
     let mut shell = Command::new("/bin/sh");
     if rustix::process::geteuid().is_root() {
@@ -59,7 +86,12 @@ pub fn hear_ready(socket: BorrowedFd<'_>) -> std::io::Result<Option<Option<TcpLi
     let flags = RecvFlags::CMSG_CLOEXEC;
     #[cfg(not(target_os = "linux"))]
     let flags = RecvFlags::empty();
-    let heard = rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut attached, flags)?;
+    let heard = rustix::net::recvmsg(
+        socket,
+        &mut [IoSliceMut::new(&mut [0])],
+        &mut attached,
+        flags,
+    )?;
     let listener = attached.drain().find_map(|message| match message {
         RecvAncillaryMessage::ScmRights(mut sockets) => sockets.next().map(TcpListener::from),
         _ => None,

@@ -17,9 +17,15 @@ use super::{Sandbox, init};
 use crate::capture::{Capture, timed_out};
 use crate::{Ended, Input, Job, Stopped, lost, unavailable};
 
-pub async fn run(sandbox: &Sandbox, job: Job<'_>, cancelled: &CancellationToken) -> Result<Ended, CallError> {
+pub async fn run(
+    sandbox: &Sandbox,
+    job: Job<'_>,
+    cancelled: &CancellationToken,
+) -> Result<Ended, CallError> {
     let (settings, began) = (&sandbox.ground.settings, Instant::now());
-    let timeout = job.timeout.min(sandbox.deadline.saturating_duration_since(began));
+    let timeout = job
+        .timeout
+        .min(sandbox.deadline.saturating_duration_since(began));
     let cgroup = Cgroup::new(settings).map_err(unavailable)?;
     let mut capture = Capture::new(&job, settings.max_output_bytes).await?;
     let (mut child, socket) = spawn(sandbox, &job).map_err(unavailable)?;
@@ -39,7 +45,13 @@ pub async fn run(sandbox: &Sandbox, job: Job<'_>, cancelled: &CancellationToken)
         child.kill().await.ok();
     }
     let was_starved = cgroup.is_some_and(|cgroup| cgroup.has_killed());
-    capture.end(if was_starved { Err(Stopped::Limit(limits::out_of_memory(settings))) } else { exit? }).await
+    capture
+        .end(if was_starved {
+            Err(Stopped::Limit(limits::out_of_memory(settings)))
+        } else {
+            exit?
+        })
+        .await
 }
 
 /// Bubblewrap dies with the thread that started it, and the runtime's threads last.
@@ -48,8 +60,14 @@ fn spawn(sandbox: &Sandbox, job: &Job<'_>) -> Result<(Child, UnixStream)> {
     ours.set_nonblocking(true)?;
     let mut command = sandbox.ground.view.command(sandbox, job.gateway.is_some());
     command.arg(job.script).envs(job.variables.iter().cloned());
-    command.stdin(OwnedFd::from(theirs)).stdout(Stdio::piped()).stderr(Stdio::piped());
-    Ok((command.process_group(0).kill_on_drop(true).spawn()?, UnixStream::from_std(ours)?))
+    command
+        .stdin(OwnedFd::from(theirs))
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    Ok((
+        command.process_group(0).kill_on_drop(true).spawn()?,
+        UnixStream::from_std(ours)?,
+    ))
 }
 
 /// Lets the job begin once it is confined, feeds it, and serves its gateway. Returns only on a fault.
@@ -61,8 +79,12 @@ async fn attend(
     began: Instant,
 ) -> anyhow::Error {
     let attended = async {
-        let heard = socket.async_io(Interest::READABLE, || init::hear_ready(socket.as_fd())).await;
-        let Ok(Some(listener)) = heard else { return pending().await };
+        let heard = socket
+            .async_io(Interest::READABLE, || init::hear_ready(socket.as_fd()))
+            .await;
+        let Ok(Some(listener)) = heard else {
+            return pending().await;
+        };
         cgroup.map(|cgroup| cgroup.confine(process)).transpose()?;
         metrics::gauge!("airlock_sandbox_start_seconds").set(began.elapsed());
         let feed = async {
@@ -70,16 +92,22 @@ async fn attend(
             // A job need not read all of its input.
             match job.input {
                 Input::Bytes(bytes) => drop(socket.write_all(bytes).await),
-                Input::File(path) => drop(tokio::io::copy(&mut tokio::fs::File::open(path).await?, &mut socket).await),
+                Input::File(path) => drop(
+                    tokio::io::copy(&mut tokio::fs::File::open(path).await?, &mut socket).await,
+                ),
             }
             socket.shutdown().await.ok();
             anyhow::Ok(())
         };
         let serve = async {
-            let Some((gateway, listener)) = job.gateway.clone().zip(listener) else { return pending().await };
+            let Some((gateway, listener)) = job.gateway.clone().zip(listener) else {
+                return pending().await;
+            };
             listener.set_nonblocking(true)?;
-            Err::<std::convert::Infallible, _>(gateway.serve(TcpListener::from_std(listener)?).await)
-                .context("its gateway stopped")
+            Err::<std::convert::Infallible, _>(
+                gateway.serve(TcpListener::from_std(listener)?).await,
+            )
+            .context("its gateway stopped")
         };
         tokio::try_join!(feed, serve)
     };
@@ -88,8 +116,13 @@ async fn attend(
 }
 
 async fn drain(child: &mut Child, capture: &mut Capture) -> Result<Result<i32, Stopped>> {
-    let (mut output, mut errors) = child.stdout.take().zip(child.stderr.take()).context("it has no pipes")?;
-    let ([mut first, mut second], mut is_open) = ([vec![0; 64 << 10], vec![0; 16 << 10]], [true; 2]);
+    let (mut output, mut errors) = child
+        .stdout
+        .take()
+        .zip(child.stderr.take())
+        .context("it has no pipes")?;
+    let ([mut first, mut second], mut is_open) =
+        ([vec![0; 64 << 10], vec![0; 16 << 10]], [true; 2]);
     while is_open.contains(&true) {
         let (bytes, stream) = tokio::select! {
             read = output.read(&mut first), if is_open[0] => (&first[..read?], 0),
@@ -100,5 +133,9 @@ async fn drain(child: &mut Child, capture: &mut Capture) -> Result<Result<i32, S
             return Ok(Err(stopped));
         }
     }
-    Ok(child.wait().await?.code().ok_or_else(|| Stopped::Limit("something on the worker killed it".into())))
+    Ok(child
+        .wait()
+        .await?
+        .code()
+        .ok_or_else(|| Stopped::Limit("something on the worker killed it".into())))
 }

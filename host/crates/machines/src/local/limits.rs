@@ -14,16 +14,27 @@ const INTERVAL: Duration = Duration::from_millis(250);
 const MIN_FREE_DISK_BYTES: u64 = 128 << 20;
 
 pub fn out_of_memory(settings: &LocalSettings) -> String {
-    format!("it used more than {} MB of memory (AIRLOCK_SANDBOX_MEMORY_MB)", settings.max_memory_bytes >> 20)
+    format!(
+        "it used more than {} MB of memory (AIRLOCK_SANDBOX_MEMORY_MB)",
+        settings.max_memory_bytes >> 20
+    )
 }
 
 /// Gives the limit that the processes below `process` have passed.
 pub async fn watch(process: u32, settings: &LocalSettings) -> String {
     loop {
         tokio::time::sleep(INTERVAL).await;
-        let measure = move || descendants(process).into_iter().map(own_memory).sum::<u64>();
+        let measure = move || {
+            descendants(process)
+                .into_iter()
+                .map(own_memory)
+                .sum::<u64>()
+        };
         if settings.cgroup.is_none()
-            && tokio::task::spawn_blocking(measure).await.unwrap_or_default() > settings.max_memory_bytes
+            && tokio::task::spawn_blocking(measure)
+                .await
+                .unwrap_or_default()
+                > settings.max_memory_bytes
         {
             return out_of_memory(settings);
         }
@@ -37,7 +48,9 @@ pub async fn watch(process: u32, settings: &LocalSettings) -> String {
 
 /// Kills the first process of the job's namespace. The kernel ends the others before that one is gone.
 pub async fn end_all(process: u32) {
-    let Some(first) = descendants(process).first().copied() else { return };
+    let Some(first) = descendants(process).first().copied() else {
+        return;
+    };
     Pid::from_raw(first as i32).map(|first| kill_process(first, Signal::KILL));
     for _ in 0..2000 {
         if !stat(first).is_some_and(|(state, parent)| state != "Z" && parent == process) {
@@ -56,7 +69,9 @@ fn descendants(process: u32) -> Vec<u32> {
         .flatten()
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
     {
-        stat(id).into_iter().for_each(|(_, parent)| children.entry(parent).or_default().push(id));
+        stat(id)
+            .into_iter()
+            .for_each(|(_, parent)| children.entry(parent).or_default().push(id));
     }
     let (mut found, mut next) = (children.remove(&process).unwrap_or_default(), 0);
     while let Some(id) = found.get(next) {
@@ -76,14 +91,23 @@ fn stat(process: u32) -> Option<(String, u32)> {
 /// Without mapped files, which the kernel can take back.
 fn own_memory(process: u32) -> u64 {
     let kilobytes = |line: &str| {
-        let rest = ["RssAnon:", "RssShmem:", "VmSwap:"].iter().find_map(|name| line.strip_prefix(name))?;
+        let rest = ["RssAnon:", "RssShmem:", "VmSwap:"]
+            .iter()
+            .find_map(|name| line.strip_prefix(name))?;
         rest.split_whitespace().next()?.parse::<u64>().ok()
     };
-    read_proc(process, "status").unwrap_or_default().lines().filter_map(kilobytes).sum::<u64>() << 10
+    read_proc(process, "status")
+        .unwrap_or_default()
+        .lines()
+        .filter_map(kilobytes)
+        .sum::<u64>()
+        << 10
 }
 
 fn read_proc(process: u32, file: &str) -> Option<String> {
-    fs::read(format!("/proc/{process}/{file}")).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    fs::read(format!("/proc/{process}/{file}"))
+        .ok()
+        .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// One job's own, below the one that the operator delegated.
@@ -91,10 +115,16 @@ pub struct Cgroup(PathBuf);
 
 impl Cgroup {
     pub fn new(settings: &LocalSettings) -> Result<Option<Self>> {
-        let Some(parent) = &settings.cgroup else { return Ok(None) };
+        let Some(parent) = &settings.cgroup else {
+            return Ok(None);
+        };
         let cgroup = Self(parent.join(format!("airlock-{}", uuid::Uuid::new_v4().simple())));
         let limited = fs::create_dir(&cgroup.0).and_then(|()| {
-            let file = if cgroup.0.join("memory.max").exists() { "memory.max" } else { "memory.limit_in_bytes" };
+            let file = if cgroup.0.join("memory.max").exists() {
+                "memory.max"
+            } else {
+                "memory.limit_in_bytes"
+            };
             cgroup.write(file, settings.max_memory_bytes)
         });
         limited.context("AIRLOCK_SANDBOX_CGROUP must be a cgroup that this user owns, with the memory controller on for its children")?;
@@ -105,13 +135,17 @@ impl Cgroup {
     /// Takes in the job's own process, which waits for this and has no children yet.
     pub fn confine(&self, process: u32) -> Result<()> {
         let job = descendants(process).pop().context("the job is gone")?;
-        self.write("cgroup.procs", job.into()).context("cannot move the job into AIRLOCK_SANDBOX_CGROUP")
+        self.write("cgroup.procs", job.into())
+            .context("cannot move the job into AIRLOCK_SANDBOX_CGROUP")
     }
 
     pub fn has_killed(&self) -> bool {
         let events = ["memory.events", "memory.oom_control"]
             .map(|file| fs::read_to_string(self.0.join(file)).unwrap_or_default());
-        events.concat().lines().any(|line| line.strip_prefix("oom_kill ").is_some_and(|count| count != "0"))
+        events.concat().lines().any(|line| {
+            line.strip_prefix("oom_kill ")
+                .is_some_and(|count| count != "0")
+        })
     }
 
     /// Creates no file, so that a plain folder is not taken for a cgroup.

@@ -77,7 +77,12 @@ struct Sandbox {
 
 impl Local {
     pub fn new(settings: LocalSettings, egress: LazyEgress) -> Self {
-        Self(Arc::new(Shared { settings, egress, ground: OnceCell::new(), open: Mutex::default() }))
+        Self(Arc::new(Shared {
+            settings,
+            egress,
+            ground: OnceCell::new(),
+            open: Mutex::default(),
+        }))
     }
 
     /// Proves once that a job can be isolated.
@@ -85,22 +90,36 @@ impl Local {
         let prepare = || async {
             let settings = self.0.settings.clone();
             let view = View::new(&settings).map_err(cannot_isolate)?;
-            let root = Root::new(&settings.folder, &(self.0.egress)()?.certificates()).map_err(unavailable)?;
-            let ground = Arc::new(Ground { settings, root, view });
+            let root = Root::new(&settings.folder, &(self.0.egress)()?.certificates())
+                .map_err(unavailable)?;
+            let ground = Arc::new(Ground {
+                settings,
+                root,
+                view,
+            });
             let trial = self.open(&ground, Purpose::Untrusted, Duration::from_secs(60))?;
             let ended = trial.run(Job::new("true"), &CancellationToken::new()).await;
             trial.destroy().await;
             let ended = ended?;
-            ended.failure().map_or(Ok(ground), |failure| Err(cannot_isolate(format!("{failure}: {}", ended.tail))))
+            ended.failure().map_or(Ok(ground), |failure| {
+                Err(cannot_isolate(format!("{failure}: {}", ended.tail)))
+            })
         };
         self.0.ground.get_or_try_init(prepare).await
     }
 
-    fn open(&self, ground: &Arc<Ground>, purpose: Purpose, lifetime: Duration) -> Result<Arc<Sandbox>, CallError> {
+    fn open(
+        &self,
+        ground: &Arc<Ground>,
+        purpose: Purpose,
+        lifetime: Duration,
+    ) -> Result<Arc<Sandbox>, CallError> {
         let (id, max_open) = (uuid::Uuid::new_v4(), ground.settings.max_open);
         let mut open = self.0.open.lock();
         // A checkout needs a trusted one beside its own.
-        if purpose == Purpose::Untrusted && open.values().filter(|open| open.purpose == purpose).count() >= max_open {
+        if purpose == Purpose::Untrusted
+            && open.values().filter(|open| open.purpose == purpose).count() >= max_open
+        {
             return Err(CallError::Unavailable(format!(
                 "this worker has {max_open} sandboxes open (AIRLOCK_SANDBOX_MAX_OPEN)"
             )));
@@ -115,13 +134,21 @@ impl Local {
             destroyed: CancellationToken::new(),
             in_use: RwLock::new(()),
         });
-        ground.root.furnish(&sandbox.id, sandbox.user).map_err(unavailable)?;
+        ground
+            .root
+            .furnish(&sandbox.id, sandbox.user)
+            .map_err(unavailable)?;
         open.insert(sandbox.id.clone(), sandbox.clone());
         let expiring = sandbox.clone();
         tokio::spawn(async move {
             // A job that runs into the deadline gets a moment to say so.
             let expiry = tokio::time::sleep_until(expiring.deadline + Duration::from_secs(1));
-            if expiring.destroyed.run_until_cancelled(expiry).await.is_some() {
+            if expiring
+                .destroyed
+                .run_until_cancelled(expiry)
+                .await
+                .is_some()
+            {
                 expiring.destroy().await;
             }
         });
@@ -139,12 +166,22 @@ fn cannot_isolate(cause: impl std::fmt::Display) -> CallError {
 
 #[async_trait]
 impl Backend for Local {
-    async fn create(&self, purpose: Purpose, lifetime: Duration) -> Result<Arc<dyn Machine>, CallError> {
+    async fn create(
+        &self,
+        purpose: Purpose,
+        lifetime: Duration,
+    ) -> Result<Arc<dyn Machine>, CallError> {
         Ok(self.open(self.ground().await?, purpose, lifetime)?)
     }
 
     async fn find(&self, id: &str) -> Result<Arc<dyn Machine>, CallError> {
-        Ok(self.0.open.lock().get(id).cloned().ok_or_else(|| lost("it was destroyed, or its lifetime is over"))?)
+        Ok(self
+            .0
+            .open
+            .lock()
+            .get(id)
+            .cloned()
+            .ok_or_else(|| lost("it was destroyed, or its lifetime is over"))?)
     }
 
     fn is_local(&self) -> bool {
@@ -153,7 +190,11 @@ impl Backend for Local {
 
     async fn diagnose(&self) -> Result<String, String> {
         self.ground().await.map_err(|error| error.to_string())?;
-        let bound = if self.0.settings.cgroup.is_some() { "a cgroup" } else { "a watchdog" };
+        let bound = if self.0.settings.cgroup.is_some() {
+            "a cgroup"
+        } else {
+            "a watchdog"
+        };
         Ok(format!("local bubblewrap, with {bound} for memory"))
     }
 }

@@ -5,24 +5,47 @@ use crate::new_store;
 #[tokio::test]
 async fn a_childs_log_is_not_crowded_out_by_siblings_whose_number_begins_alike() {
     let (_folder, store) = new_store().await;
-    let kind = EventKind::Log { level: "info".into(), message: "hello".into() };
+    let kind = EventKind::Log {
+        level: "info".into(),
+        message: "hello".into(),
+    };
     for run in ["r:child:1", "r:child:1:child:1", "r:child:10", "r:child:11"] {
-        let event = Event { workflow_id: run.into(), number: 1, at: Default::default(), kind: kind.clone() };
+        let event = Event {
+            workflow_id: run.into(),
+            number: 1,
+            at: Default::default(),
+            kind: kind.clone(),
+        };
         store.add_events("r", run, &[event]).await.unwrap();
     }
 
-    let events = store.newest_events("r", "r:child:1", false, 2).await.unwrap();
-    assert_eq!(Vec::from_iter(events.iter().map(|event| &event.workflow_id)), ["r:child:1", "r:child:1:child:1"]);
+    let events = store
+        .newest_events("r", "r:child:1", false, 2)
+        .await
+        .unwrap();
+    assert_eq!(
+        Vec::from_iter(events.iter().map(|event| &event.workflow_id)),
+        ["r:child:1", "r:child:1:child:1"]
+    );
 }
 
 #[tokio::test]
 async fn a_deleted_report_is_the_dashboard_no_longer() {
     let (_folder, store) = new_store().await;
-    let (shown, other) = (store.create_report("a", "u").await.unwrap(), store.create_report("b", "u").await.unwrap());
-    store.set_note("", &Dashboard(Some(shown.id.clone()))).await.unwrap();
+    let (shown, other) = (
+        store.create_report("a", "u").await.unwrap(),
+        store.create_report("b", "u").await.unwrap(),
+    );
+    store
+        .set_note("", &Dashboard(Some(shown.id.clone())))
+        .await
+        .unwrap();
 
     store.delete(&other).await.unwrap();
-    assert_eq!(store.note::<Dashboard>("").await.unwrap().0.as_ref(), Some(&shown.id));
+    assert_eq!(
+        store.note::<Dashboard>("").await.unwrap().0.as_ref(),
+        Some(&shown.id)
+    );
     store.delete(&shown).await.unwrap();
     assert_eq!(store.note::<Dashboard>("").await.unwrap().0, None);
 }

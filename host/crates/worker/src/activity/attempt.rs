@@ -68,9 +68,14 @@ impl Attempt<'_> {
     async fn perform(&self, input: Option<&Payload>) -> Result<Done<Payload>> {
         let Services { catalog, store, .. } = self.services;
         let assignment = unpack(input.context("the activity has no input")?, store).await;
-        let Assignment { root, task } = assignment.context("cannot read the activity's input as Airlock's")?;
+        let Assignment { root, task } =
+            assignment.context("cannot read the activity's input as Airlock's")?;
         let done = match task {
-            Task::Call { entry, budget, call } => self.call_capability(&entry, &budget, &call).await?,
+            Task::Call {
+                entry,
+                budget,
+                call,
+            } => self.call_capability(&entry, &budget, &call).await?,
             Task::BuiltIn { entry, call } => self.call_built_in(&entry, call).await?,
             Task::Admit { entry, budget } => self.admit_launch(&entry, &budget).await?,
             Task::Release(handle) => {
@@ -87,12 +92,28 @@ impl Attempt<'_> {
             Task::AwaitPermit(ticket) => self.await_permit(&ticket).await?,
             Task::LeaveQueues(tickets) => self.leave_queues(&tickets).await?,
             Task::TakeSlot(ticket) => self.take_slot(&ticket).await?,
-            Task::Resolve { workflow, cause, run_id } => self.briefly(self.resolve(&workflow, &cause, &run_id)).await?,
-            Task::Conclude { workflow, cause, ticket, conclusion } => {
-                self.conclude(&workflow, &cause, ticket, conclusion).await?
+            Task::Resolve {
+                workflow,
+                cause,
+                run_id,
+            } => {
+                self.briefly(self.resolve(&workflow, &cause, &run_id))
+                    .await?
             }
-            Task::Poll { workflow, poll_id } => self.briefly(self.poll(&workflow, &poll_id)).await?,
-            Task::Notify { entry, recipient, notice } => self.notify(&entry, &recipient, &notice).await?,
+            Task::Conclude {
+                workflow,
+                cause,
+                ticket,
+                conclusion,
+            } => self.conclude(&workflow, &cause, ticket, conclusion).await?,
+            Task::Poll { workflow, poll_id } => {
+                self.briefly(self.poll(&workflow, &poll_id)).await?
+            }
+            Task::Notify {
+                entry,
+                recipient,
+                notice,
+            } => self.notify(&entry, &recipient, &notice).await?,
             Task::Plan { definition, user } => answer(catalog.plan(&definition, &user).await)?,
             Task::Prepare(request) => {
                 let plugin = Some((request.pin.plugin.as_str(), &request.pin.digest));
@@ -103,7 +124,9 @@ impl Attempt<'_> {
             }
         };
         Ok(match done {
-            Done::Answered(answer) => Done::Answered(self.save(&Packed::new(&answer, &root)?).await?),
+            Done::Answered(answer) => {
+                Done::Answered(self.save(&Packed::new(&answer, &root)?).await?)
+            }
             Done::Waiting => Done::Waiting,
             Done::TryAgain(reason) => Done::TryAgain(reason),
             Done::Stopped => Done::Stopped,
@@ -115,7 +138,9 @@ impl Attempt<'_> {
         if !self.is_local {
             return step.await;
         }
-        tokio::time::timeout(LOCAL_PATIENCE, step).await.unwrap_or_else(|_| Ok(Done::too_slow()))
+        tokio::time::timeout(LOCAL_PATIENCE, step)
+            .await
+            .unwrap_or_else(|_| Ok(Done::too_slow()))
     }
 
     /// The effect has happened and may not be repeatable, so its result waits for the store.

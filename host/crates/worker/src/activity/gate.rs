@@ -23,19 +23,38 @@ struct Terms<'a> {
 }
 
 impl Attempt<'_> {
-    pub async fn call_capability(&self, entry: &AuditEntry, budget: &Budget, call: &Call) -> Result<Done> {
+    pub async fn call_capability(
+        &self,
+        entry: &AuditEntry,
+        budget: &Budget,
+        call: &Call,
+    ) -> Result<Done> {
         let capabilities = self.services.catalog.engine().capabilities();
-        let (capability, action) =
-            capabilities.action(&entry.action).with_context(|| format!("this worker has no {}", entry.action))?;
+        let (capability, action) = capabilities
+            .action(&entry.action)
+            .with_context(|| format!("this worker has no {}", entry.action))?;
         let terms = Terms {
             permission: Some(action.permission),
             screened: capability.screen(call),
             budget: Some(budget),
-            execution: Execution { attempts: capability.attempts(call, action), ..action.execution },
+            execution: Execution {
+                attempts: capability.attempts(call, action),
+                ..action.execution
+            },
         };
         let standing = self.services.catalog.as_ref();
         self.gated(entry, terms, |cancelled| async move {
-            let answer = capability.perform(call, &Caller { entry, standing, cancelled, home: &self.home.queue }).await;
+            let answer = capability
+                .perform(
+                    call,
+                    &Caller {
+                        entry,
+                        standing,
+                        cancelled,
+                        home: &self.home.queue,
+                    },
+                )
+                .await;
             answer.inspect(|reply| self.home.note(entry, &reply.handles))
         })
         .await
@@ -45,9 +64,17 @@ impl Attempt<'_> {
         let built_ins = self.services.catalog.built_ins();
         let Some(built_in) = built_ins.get(&entry.action) else {
             // One that this worker has never heard of may be a newer worker's, so the call waits for that.
-            built_ins.execution_of(&entry.action).with_context(|| format!("this worker has no {}", entry.action))?;
-            let reason = format!("{} is no longer listed in WORKFLOW_ACTIVITY_MODULES", entry.action);
-            self.services.store.record(entry, &Verdict::Denied(reason.clone())).await?;
+            built_ins
+                .execution_of(&entry.action)
+                .with_context(|| format!("this worker has no {}", entry.action))?;
+            let reason = format!(
+                "{} is no longer listed in WORKFLOW_ACTIVITY_MODULES",
+                entry.action
+            );
+            self.services
+                .store
+                .record(entry, &Verdict::Denied(reason.clone()))
+                .await?;
             return Ok(Done::Answered(Err(CallError::Denied(reason))));
         };
         let terms = Terms {
@@ -57,15 +84,28 @@ impl Attempt<'_> {
             execution: built_in.execution(),
         };
         self.gated(entry, terms, |stop| async move {
-            let produced = stop.run_until_cancelled(built_in.run(call)).await.ok_or(CallError::Cancelled)??;
-            Ok(Reply { value: produced.output, handles: Vec::new(), dropped: produced.dropped })
+            let produced = stop
+                .run_until_cancelled(built_in.run(call))
+                .await
+                .ok_or(CallError::Cancelled)??;
+            Ok(Reply {
+                value: produced.output,
+                handles: Vec::new(),
+                dropped: produced.dropped,
+            })
         })
         .await
     }
 
     pub async fn admit_launch(&self, entry: &AuditEntry, budget: &Budget) -> Result<Done> {
-        let terms = Terms { permission: None, screened: Ok(()), budget: Some(budget), execution: BOOKKEEPING };
-        self.gated(entry, terms, |_| async { Ok(Value::Null.into()) }).await
+        let terms = Terms {
+            permission: None,
+            screened: Ok(()),
+            budget: Some(budget),
+            execution: BOOKKEEPING,
+        };
+        self.gated(entry, terms, |_| async { Ok(Value::Null.into()) })
+            .await
     }
 
     async fn gated<Effect: Future<Output = Answer>>(
@@ -74,9 +114,15 @@ impl Attempt<'_> {
         terms: Terms<'_>,
         effect: impl FnOnce(CancellationToken) -> Effect,
     ) -> Result<Done> {
-        let Execution { attempts, timeout, .. } = terms.execution;
+        let Execution {
+            attempts, timeout, ..
+        } = terms.execution;
         let admitted = self.admit(entry, terms).await?;
-        let outcome = if admitted.is_ok() { "allowed" } else { "denied" };
+        let outcome = if admitted.is_ok() {
+            "allowed"
+        } else {
+            "denied"
+        };
         metrics::counter!("airlock_call_attempts_total", "action" => entry.action.clone(), "outcome" => outcome)
             .increment(1);
         let attempt = match admitted {
@@ -84,13 +130,24 @@ impl Attempt<'_> {
             Err(reason) => return Ok(Done::Answered(Err(CallError::Denied(reason)))),
         };
         if attempt > attempts {
-            let reason = format!("{} was interrupted, and may be begun only {attempts} time(s)", entry.action);
+            let reason = format!(
+                "{} was interrupted, and may be begun only {attempts} time(s)",
+                entry.action
+            );
             return Ok(Done::Answered(Err(CallError::Unavailable(reason))));
         }
 
         let stop = self.cancelled.child_token();
         let mut effect = pin!(effect(stop.clone()));
-        let answer = match tokio::time::timeout(if self.is_local { LOCAL_PATIENCE } else { timeout }, &mut effect).await
+        let answer = match tokio::time::timeout(
+            if self.is_local {
+                LOCAL_PATIENCE
+            } else {
+                timeout
+            },
+            &mut effect,
+        )
+        .await
         {
             Ok(answer) => answer,
             Err(_) => {
@@ -113,20 +170,29 @@ impl Attempt<'_> {
 
     /// Gives the number of this attempt, or the reason for the denial. Either is on record by then.
     async fn admit(&self, entry: &AuditEntry, terms: Terms<'_>) -> Result<Result<u32, String>> {
-        let allowed = match self.services.catalog.check_caller(entry, terms.permission.as_slice()).await {
+        let allowed = match self
+            .services
+            .catalog
+            .check_caller(entry, terms.permission.as_slice())
+            .await
+        {
             Ok(()) => terms.screened,
             Err(Refusal::Fault(fault)) => return Err(fault),
             Err(refusal) => Err(refusal.to_string()),
         };
         let store = &self.services.store;
         if let Err(reason) = allowed {
-            store.record(entry, &Verdict::Denied(reason.clone())).await?;
+            store
+                .record(entry, &Verdict::Denied(reason.clone()))
+                .await?;
             return Ok(Err(reason));
         }
         // Only what is harmless to repeat is tried locally, so such a try is not counted.
-        Ok(match store.admit(entry, terms.budget, !self.is_local).await? {
-            Admission::Attempt(number) => Ok(number),
-            Admission::OverBudget(reason) => Err(reason),
-        })
+        Ok(
+            match store.admit(entry, terms.budget, !self.is_local).await? {
+                Admission::Attempt(number) => Ok(number),
+                Admission::OverBudget(reason) => Err(reason),
+            },
+        )
     }
 }

@@ -25,11 +25,16 @@ struct Made {
 
 impl Home {
     pub fn beside(task_queue: &str) -> Self {
-        Self { queue: format!("{task_queue}@{}", uuid::Uuid::new_v4().simple()), unreleased: Mutex::default() }
+        Self {
+            queue: format!("{task_queue}@{}", uuid::Uuid::new_v4().simple()),
+            unreleased: Mutex::default(),
+        }
     }
 
     pub fn note(&self, call: &AuditEntry, handles: &[Handle]) {
-        let owned = handles.iter().filter(|handle| handle.released_by.is_some() && !handle.inheritable);
+        let owned = handles
+            .iter()
+            .filter(|handle| handle.released_by.is_some() && !handle.inheritable);
         self.unreleased.lock().extend(owned.map(|handle| Made {
             workflow_id: call.workflow_id.clone(),
             run_id: call.run_id.clone(),
@@ -39,8 +44,12 @@ impl Home {
 
     pub async fn release(&self, handle: &Handle, catalog: &Catalog) -> Result<()> {
         let mut capabilities = catalog.engine().capabilities().iter();
-        let owner = capabilities.find(|capability| handle.released_by.as_deref() == Some(capability.name()));
-        owner.with_context(|| format!("this worker cannot release a {}", handle.kind))?.release(handle).await;
+        let owner = capabilities
+            .find(|capability| handle.released_by.as_deref() == Some(capability.name()));
+        owner
+            .with_context(|| format!("this worker cannot release a {}", handle.kind))?
+            .release(handle)
+            .await;
         self.unreleased.lock().retain(|made| made.handle != *handle);
         Ok(())
     }
@@ -50,7 +59,12 @@ impl Home {
         loop {
             tokio::time::sleep(SWEEP_INTERVAL).await;
             let unreleased = self.unreleased.lock().clone();
-            for Made { workflow_id, run_id, handle } in unreleased {
+            for Made {
+                workflow_id,
+                run_id,
+                handle,
+            } in unreleased
+            {
                 if let Ok(true) = temporal.has_ended(&workflow_id, &run_id).await {
                     self.release(&handle, catalog).await.ok();
                 }

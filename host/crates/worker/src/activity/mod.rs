@@ -17,7 +17,9 @@ use anyhow::{Result, anyhow};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use temporalio_common::protos::coresdk::activity_result::ActivityExecutionResult as Completion;
-use temporalio_common::protos::coresdk::activity_task::{ActivityCancelReason, Start, activity_task};
+use temporalio_common::protos::coresdk::activity_task::{
+    ActivityCancelReason, Start, activity_task,
+};
 use temporalio_common::protos::coresdk::{ActivityHeartbeat, ActivityTaskCompletion};
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 use temporalio_common::protos::temporal::api::failure::v1::Failure;
@@ -47,8 +49,19 @@ struct Activities {
     running: Mutex<HashMap<Vec<u8>, Arc<Cancellation>>>,
 }
 
-pub async fn serve(core: Arc<Core>, temporal: Temporal, services: Services, home: Arc<Home>) -> Result<()> {
-    let activities = Arc::new(Activities { core, temporal, services, home, running: Mutex::default() });
+pub async fn serve(
+    core: Arc<Core>,
+    temporal: Temporal,
+    services: Services,
+    home: Arc<Home>,
+) -> Result<()> {
+    let activities = Arc::new(Activities {
+        core,
+        temporal,
+        services,
+        home,
+        running: Mutex::default(),
+    });
     let tasks = TaskTracker::new();
     loop {
         let task = match activities.core.poll_activity_task().await {
@@ -58,7 +71,10 @@ pub async fn serve(core: Arc<Core>, temporal: Temporal, services: Services, home
         match task.variant {
             Some(activity_task::Variant::Start(start)) => {
                 let cancellation = Arc::<Cancellation>::default();
-                activities.running.lock().insert(task.task_token.clone(), cancellation.clone());
+                activities
+                    .running
+                    .lock()
+                    .insert(task.task_token.clone(), cancellation.clone());
                 tasks.spawn(activities.clone().run(task.task_token, start, cancellation));
             }
             Some(activity_task::Variant::Cancel(cancel)) => {
@@ -76,7 +92,12 @@ pub async fn serve(core: Arc<Core>, temporal: Temporal, services: Services, home
 }
 
 impl Activities {
-    async fn run(self: Arc<Self>, task_token: Vec<u8>, start: Start, cancellation: Arc<Cancellation>) {
+    async fn run(
+        self: Arc<Self>,
+        task_token: Vec<u8>,
+        start: Start,
+        cancellation: Arc<Cancellation>,
+    ) {
         let attempt = Attempt {
             services: &self.services,
             temporal: &self.temporal,
@@ -104,13 +125,21 @@ impl Activities {
                 reason => retry(format!("the worker stopped the activity: {reason:?}")),
             },
             Err(fault) => {
-                tracing::warn!(activity = start.activity_type, "an activity waits and will be tried again: {fault:#}");
+                tracing::warn!(
+                    activity = start.activity_type,
+                    "an activity waits and will be tried again: {fault:#}"
+                );
                 retry(format!("{fault:#}"))
             }
         };
         self.running.lock().remove(&task_token);
-        if let Err(error) =
-            self.core.complete_activity_task(ActivityTaskCompletion { task_token, result: Some(result) }).await
+        if let Err(error) = self
+            .core
+            .complete_activity_task(ActivityTaskCompletion {
+                task_token,
+                result: Some(result),
+            })
+            .await
         {
             tracing::error!("Temporal's core refused an activity's result: {error}");
         }
@@ -119,7 +148,11 @@ impl Activities {
     /// Core would drop a result after a few seconds without Temporal, and its effect may not be repeatable.
     async fn deliver(&self, task_token: &[u8], result: Payload) {
         let began = Instant::now();
-        while let Err(fault) = self.temporal.complete_activity(task_token.to_vec(), result.clone()).await {
+        while let Err(fault) = self
+            .temporal
+            .complete_activity(task_token.to_vec(), result.clone())
+            .await
+        {
             if began.elapsed() > DELIVERY_PATIENCE {
                 return tracing::warn!("an activity's result is lost: {fault:#}");
             }
@@ -130,8 +163,10 @@ impl Activities {
     async fn heartbeat<Never>(&self, task_token: &[u8]) -> Never {
         loop {
             tokio::time::sleep(HEARTBEAT_INTERVAL).await;
-            self.core
-                .record_activity_heartbeat(ActivityHeartbeat { task_token: task_token.to_vec(), details: Vec::new() });
+            self.core.record_activity_heartbeat(ActivityHeartbeat {
+                task_token: task_token.to_vec(),
+                details: Vec::new(),
+            });
         }
     }
 }

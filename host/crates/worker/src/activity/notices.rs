@@ -15,13 +15,26 @@ const TIMEOUT: Duration = Duration::from_secs(50);
 const MAX_CAUSE_BYTES: usize = 1500;
 
 impl Attempt<'_> {
-    pub async fn notices_of(&self, id: &str, run: &TicketHolder, status: &str, cause: &str) -> Result<Vec<Task>> {
-        let Some(((document, workflow), notifier)) = self.workflow(id).await?.zip(self.services.notifier.as_ref())
+    pub async fn notices_of(
+        &self,
+        id: &str,
+        run: &TicketHolder,
+        status: &str,
+        cause: &str,
+    ) -> Result<Vec<Task>> {
+        let Some(((document, workflow), notifier)) = self
+            .workflow(id)
+            .await?
+            .zip(self.services.notifier.as_ref())
         else {
             return Ok(Vec::new());
         };
         let recipients = BTreeSet::from_iter(
-            workflow.on_failure.iter().chain([notifier.for_all()]).flat_map(|whom| whom.recipients()),
+            workflow
+                .on_failure
+                .iter()
+                .chain([notifier.for_all()])
+                .flat_map(|whom| whom.recipients()),
         );
         let notice = Notice {
             workflow: workflow.name,
@@ -31,23 +44,47 @@ impl Attempt<'_> {
             cause: shorten(cause, MAX_CAUSE_BYTES),
         };
         let task = |recipient: Recipient| {
-            let entry =
-                AuditEntry::outside_a_run(&run.workflow_id, &document.actor(), "notify", &format!("{recipient:?}"));
-            let entry = AuditEntry { run_id: run.run_id.clone(), workflow_id: run.workflow_id.clone(), ..entry };
-            Task::Notify { entry, recipient, notice: notice.clone() }
+            let entry = AuditEntry::outside_a_run(
+                &run.workflow_id,
+                &document.actor(),
+                "notify",
+                &format!("{recipient:?}"),
+            );
+            let entry = AuditEntry {
+                run_id: run.run_id.clone(),
+                workflow_id: run.workflow_id.clone(),
+                ..entry
+            };
+            Task::Notify {
+                entry,
+                recipient,
+                notice: notice.clone(),
+            }
         };
         Ok(recipients.into_iter().map(task).collect())
     }
 
     /// It passes no gate, since a run that failed for want of rights must be heard of too. Its audit record keeps it to once.
-    pub async fn notify(&self, entry: &AuditEntry, recipient: &Recipient, notice: &Notice) -> Result<Done> {
+    pub async fn notify(
+        &self,
+        entry: &AuditEntry,
+        recipient: &Recipient,
+        notice: &Notice,
+    ) -> Result<Done> {
         let store = &self.services.store;
-        let sent = match (store.admit(entry, None, true).await?, &self.services.notifier) {
-            (Admission::Attempt(1), Some(notifier)) => tokio::time::timeout(TIMEOUT, notifier.send(recipient, notice))
-                .await
-                .unwrap_or(Err(CallError::TimedOut("no answer".into()))),
+        let sent = match (
+            store.admit(entry, None, true).await?,
+            &self.services.notifier,
+        ) {
+            (Admission::Attempt(1), Some(notifier)) => {
+                tokio::time::timeout(TIMEOUT, notifier.send(recipient, notice))
+                    .await
+                    .unwrap_or(Err(CallError::TimedOut("no answer".into())))
+            }
             (_, None) => Err(CallError::Failed("this worker cannot send any".into())),
-            _ => Err(CallError::Failed("its worker was stopped, and it is never sent twice".into())),
+            _ => Err(CallError::Failed(
+                "its worker was stopped, and it is never sent twice".into(),
+            )),
         };
         if let Err(error) = sent {
             let message = format!("the notification of {recipient:?} failed: {error}");
@@ -57,9 +94,19 @@ impl Attempt<'_> {
                 workflow_id: notice.run.clone(),
                 number: 0,
                 at: chrono::Utc::now(),
-                kind: EventKind::Log { level: "warning".into(), message },
+                kind: EventKind::Log {
+                    level: "warning".into(),
+                    message,
+                },
             };
-            store.add_events(&entry.root, &format!("{} {}", entry.run_id, entry.target), &[event]).await.ok();
+            store
+                .add_events(
+                    &entry.root,
+                    &format!("{} {}", entry.run_id, entry.target),
+                    &[event],
+                )
+                .await
+                .ok();
         }
         Ok(Done::with(Value::Null))
     }

@@ -12,8 +12,17 @@ impl Attempt<'_> {
     pub async fn join_queue(&self, ticket: &Ticket) -> Result<Done> {
         let store = &self.services.store;
         store.join_queue(ticket, usize::MAX).await?;
-        let ahead = store.queue(&ticket.semaphore).await?.iter().take_while(|holder| **holder != ticket.holder).count();
-        Ok(if ahead < ticket.permits as usize { Done::with(true) } else { Done::with(ahead) })
+        let ahead = store
+            .queue(&ticket.semaphore)
+            .await?
+            .iter()
+            .take_while(|holder| **holder != ticket.holder)
+            .count();
+        Ok(if ahead < ticket.permits as usize {
+            Done::with(true)
+        } else {
+            Done::with(ahead)
+        })
     }
 
     pub async fn await_permit(&self, ticket: &Ticket) -> Result<Done> {
@@ -22,7 +31,9 @@ impl Attempt<'_> {
         if self.is_retry && store.note::<Restored>("").await?.0.is_some() {
             store.join_queue(ticket, usize::MAX).await?;
         }
-        store.set_waiter(&ticket.holder, Some(self.task_token.to_vec())).await?;
+        store
+            .set_waiter(&ticket.holder, Some(self.task_token.to_vec()))
+            .await?;
         if self.is_retry {
             self.evict_dead_holders(&ticket.semaphore).await?;
         }
@@ -42,7 +53,9 @@ impl Attempt<'_> {
         for (holder, waiter) in self.services.store.permit_holders(semaphore).await? {
             let Some(task_token) = waiter else { continue };
             let granted: Answer = Ok(Value::Null.into());
-            self.temporal.complete_activity(task_token, Packed::new(&granted, "")?.payload).await?;
+            self.temporal
+                .complete_activity(task_token, Packed::new(&granted, "")?.payload)
+                .await?;
             self.services.store.set_waiter(&holder, None).await?;
         }
         Ok(())
@@ -52,7 +65,11 @@ impl Attempt<'_> {
     async fn evict_dead_holders(&self, semaphore: &str) -> Result<()> {
         loop {
             let holders = self.services.store.permit_holders(semaphore).await?;
-            if !self.runs().evict_ended(holders.into_iter().map(|(holder, _)| holder).collect()).await? {
+            if !self
+                .runs()
+                .evict_ended(holders.into_iter().map(|(holder, _)| holder).collect())
+                .await?
+            {
                 return Ok(());
             }
         }

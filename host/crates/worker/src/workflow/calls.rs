@@ -84,14 +84,29 @@ impl Calls {
     }
 
     pub fn open(&mut self, id: CallId, request: Request, owner: Owner) {
-        self.entries.insert(id, Entry { stage: Stage::Unsent(request), owner });
+        self.entries.insert(
+            id,
+            Entry {
+                stage: Stage::Unsent(request),
+                owner,
+            },
+        );
         self.fresh.push(id);
     }
 
     /// For a call that needs nothing from Temporal.
     pub fn open_ended(&mut self, id: CallId, resolution: Resolution) {
         self.ended += 1;
-        self.entries.insert(id, Entry { stage: Stage::Ended { order: self.ended, resolution }, owner: Owner::Run });
+        self.entries.insert(
+            id,
+            Entry {
+                stage: Stage::Ended {
+                    order: self.ended,
+                    resolution,
+                },
+                owner: Owner::Run,
+            },
+        );
     }
 
     /// Sends what this step opened. A quick call runs locally only if the run waits for it alone:
@@ -99,16 +114,25 @@ impl Calls {
     pub fn send_fresh(&mut self, awaited_alone: Option<CallId>) {
         let awaited_alone = awaited_alone.filter(|_| self.entries.len() <= MAX_OPEN_BESIDE_LOCAL);
         for id in std::mem::take(&mut self.fresh) {
-            let Some(Entry { stage, owner }) = self.entries.get_mut(&id) else { continue };
+            let Some(Entry { stage, owner }) = self.entries.get_mut(&id) else {
+                continue;
+            };
             match stage {
                 Stage::Unsent(Request::Activity(request))
-                    if request.quick && awaited_alone == Some(id) && self.local_in_a_row < MAX_LOCAL_IN_A_ROW =>
+                    if request.quick
+                        && awaited_alone == Some(id)
+                        && self.local_in_a_row < MAX_LOCAL_IN_A_ROW =>
                 {
                     self.local_in_a_row += 1;
                     self.commands.push(request.locally(id));
-                    *stage = Stage::Local { request: request.clone(), cancelling: false };
+                    *stage = Stage::Local {
+                        request: request.clone(),
+                        cancelling: false,
+                    };
                 }
-                Stage::Unsent(request) if *owner == Owner::Host || request.only_waits() => self.send(id, false),
+                Stage::Unsent(request) if *owner == Owner::Host || request.only_waits() => {
+                    self.send(id, false)
+                }
                 _ => {
                     self.queue.push_back(id);
                     self.send_queued();
@@ -127,34 +151,56 @@ impl Calls {
 
     /// Does nothing for a call that was cancelled while it queued.
     pub fn send(&mut self, id: CallId, takes_a_place: bool) {
-        let Some(Entry { stage, .. }) = self.entries.get_mut(&id) else { return };
-        let Stage::Unsent(request) = stage else { return };
+        let Some(Entry { stage, .. }) = self.entries.get_mut(&id) else {
+            return;
+        };
+        let Stage::Unsent(request) = stage else {
+            return;
+        };
         let (start, cancel) = request.clone().into_commands(id);
         *stage = match request {
-            Request::Child { .. } => Stage::Starting { cancel: Box::new(cancel), cancelling: false },
-            _ => Stage::Sent { cancel: Some(Box::new(cancel)), takes_a_place },
+            Request::Child { .. } => Stage::Starting {
+                cancel: Box::new(cancel),
+                cancelling: false,
+            },
+            _ => Stage::Sent {
+                cancel: Some(Box::new(cancel)),
+                takes_a_place,
+            },
         };
         self.commands.push(start);
         self.in_flight += usize::from(takes_a_place);
     }
 
     pub fn child_started(&mut self, id: CallId) {
-        let Some(Entry { stage, .. }) = self.entries.get_mut(&id) else { return };
-        let Stage::Starting { cancel, cancelling } = stage else { return };
+        let Some(Entry { stage, .. }) = self.entries.get_mut(&id) else {
+            return;
+        };
+        let Stage::Starting { cancel, cancelling } = stage else {
+            return;
+        };
         let cancel = if *cancelling {
             self.commands.push((**cancel).clone());
             None
         } else {
             Some(cancel.clone())
         };
-        *stage = Stage::Sent { cancel, takes_a_place: true };
+        *stage = Stage::Sent {
+            cancel,
+            takes_a_place: true,
+        };
     }
 
     /// Applies what Temporal recorded.
     pub fn resolve(&mut self, id: CallId, resolution: Resolution) {
-        let Some(Entry { stage, .. }) = self.entries.get_mut(&id) else { return };
+        let Some(Entry { stage, .. }) = self.entries.get_mut(&id) else {
+            return;
+        };
         match stage {
-            Stage::Local { request, cancelling: false } if resolution.is_err() => {
+            Stage::Local {
+                request,
+                cancelling: false,
+            } if resolution.is_err() => {
                 *stage = Stage::Unsent(Request::Activity(request.clone()));
                 self.send(id, false);
             }
@@ -163,21 +209,37 @@ impl Calls {
                 self.in_flight -= 1;
                 self.end(id, resolution);
             }
-            Stage::Sent { cancel, takes_a_place } => {
+            Stage::Sent {
+                cancel,
+                takes_a_place,
+            } => {
                 self.in_flight -= usize::from(*takes_a_place);
                 self.local_in_a_row = 0;
                 let was_cancelled = cancel.is_none();
-                self.end(id, resolution.map_err(|error| if was_cancelled { CallError::Cancelled } else { error }));
+                self.end(
+                    id,
+                    resolution.map_err(|error| {
+                        if was_cancelled {
+                            CallError::Cancelled
+                        } else {
+                            error
+                        }
+                    }),
+                );
             }
             Stage::Unsent(_) | Stage::Ended { .. } => {}
         }
     }
 
     pub fn cancel(&mut self, id: CallId) {
-        let Some(Entry { stage, .. }) = self.entries.get_mut(&id) else { return };
+        let Some(Entry { stage, .. }) = self.entries.get_mut(&id) else {
+            return;
+        };
         match stage {
             Stage::Unsent(_) => self.end(id, Err(CallError::Cancelled)),
-            Stage::Local { cancelling, .. } | Stage::Starting { cancelling, .. } => *cancelling = true,
+            Stage::Local { cancelling, .. } | Stage::Starting { cancelling, .. } => {
+                *cancelling = true
+            }
             Stage::Sent { cancel, .. } => {
                 let command = cancel.take().map(|command| *command);
                 // Temporal does not answer the cancellation of a timer.
@@ -191,14 +253,22 @@ impl Calls {
     }
 
     pub fn cancel_all(&mut self) {
-        let own = self.entries.iter().filter(|(_, entry)| entry.owner == Owner::Run);
-        Vec::from_iter(own.map(|(id, _)| *id)).into_iter().for_each(|id| self.cancel(id));
+        let own = self
+            .entries
+            .iter()
+            .filter(|(_, entry)| entry.owner == Owner::Run);
+        Vec::from_iter(own.map(|(id, _)| *id))
+            .into_iter()
+            .for_each(|id| self.cancel(id));
     }
 
     fn end(&mut self, id: CallId, resolution: Resolution) {
         self.ended += 1;
         if let Some(entry) = self.entries.get_mut(&id) {
-            entry.stage = Stage::Ended { order: self.ended, resolution };
+            entry.stage = Stage::Ended {
+                order: self.ended,
+                resolution,
+            };
         }
     }
 
@@ -211,7 +281,10 @@ impl Calls {
 
     /// The position in `ids` of the call that ended first.
     pub fn first_ended(&self, ids: &[CallId]) -> Option<usize> {
-        let ended = ids.iter().enumerate().filter_map(|(position, id)| Some((self.ended(*id)?.0, position)));
+        let ended = ids
+            .iter()
+            .enumerate()
+            .filter_map(|(position, id)| Some((self.ended(*id)?.0, position)));
         ended.min().map(|(_, position)| position)
     }
 
@@ -223,16 +296,24 @@ impl Calls {
         match self.entries.get(&id).map(|entry| &entry.stage) {
             Some(Stage::Unsent(_)) => Sending::Queued,
             Some(Stage::Local { .. }) => Sending::Local,
-            Some(Stage::Starting { .. } | Stage::Sent { .. } | Stage::Ended { .. }) | None => Sending::Done,
+            Some(Stage::Starting { .. } | Stage::Sent { .. } | Stage::Ended { .. }) | None => {
+                Sending::Done
+            }
         }
     }
 
     pub fn has_local(&self) -> bool {
-        self.entries.values().any(|entry| matches!(entry.stage, Stage::Local { .. }))
+        self.entries
+            .values()
+            .any(|entry| matches!(entry.stage, Stage::Local { .. }))
     }
 
     pub fn unended(&self) -> Vec<CallId> {
-        self.entries.keys().copied().filter(|id| self.ended(*id).is_none()).collect()
+        self.entries
+            .keys()
+            .copied()
+            .filter(|id| self.ended(*id).is_none())
+            .collect()
     }
 
     /// None unless the call has ended.

@@ -6,14 +6,16 @@ use airlock_policy::Execution;
 use airlock_runs::protocol::{
     SKIPPED_MEMO, WITH_ERRORS_MEMO, WORKFLOW_TASK_TIMEOUT, ending_memo, proto_duration, root_memo,
 };
-use temporalio_common::protos::coresdk::child_workflow::{ChildWorkflowCancellationType, ParentClosePolicy};
+use temporalio_common::protos::coresdk::child_workflow::{
+    ChildWorkflowCancellationType, ParentClosePolicy,
+};
 use temporalio_common::protos::coresdk::common::NamespacedWorkflowExecution;
 use temporalio_common::protos::coresdk::workflow_commands::workflow_command::Variant as Command;
 use temporalio_common::protos::coresdk::workflow_commands::{
     ActivityCancellationType, CancelTimer, CancelWorkflowExecution, CompleteWorkflowExecution,
-    ContinueAsNewWorkflowExecution, FailWorkflowExecution, ModifyWorkflowProperties, RequestCancelActivity,
-    RequestCancelExternalWorkflowExecution, ScheduleActivity, ScheduleLocalActivity, StartChildWorkflowExecution,
-    StartTimer,
+    ContinueAsNewWorkflowExecution, FailWorkflowExecution, ModifyWorkflowProperties,
+    RequestCancelActivity, RequestCancelExternalWorkflowExecution, ScheduleActivity,
+    ScheduleLocalActivity, StartChildWorkflowExecution, StartTimer,
 };
 use temporalio_common::protos::temporal::api::common::v1::{Payload, RetryPolicy};
 use temporalio_common::protos::temporal::api::failure::v1::Failure;
@@ -30,7 +32,12 @@ const LOCAL_TIMEOUT: Duration = Duration::from_secs(10);
 pub enum Request {
     Timer(Duration),
     Activity(ActivityRequest),
-    Child { workflow_id: String, plugin: String, root: String, input: Payload },
+    Child {
+        workflow_id: String,
+        plugin: String,
+        root: String,
+        input: Payload,
+    },
 }
 
 #[derive(Debug, Clone)]
@@ -51,7 +58,14 @@ pub struct ActivityRequest {
 impl Request {
     /// It must not queue behind other calls, nor they behind it, as either may be what it waits for.
     pub fn only_waits(&self) -> bool {
-        matches!(self, Self::Timer(_) | Self::Activity(ActivityRequest { completed_by_others: true, .. }))
+        matches!(
+            self,
+            Self::Timer(_)
+                | Self::Activity(ActivityRequest {
+                    completed_by_others: true,
+                    ..
+                })
+        )
     }
 
     /// The command that starts it, and the one that would cancel it.
@@ -59,13 +73,31 @@ impl Request {
         match self {
             Self::Timer(duration) => {
                 let start_to_fire_timeout = proto_duration(duration.max(Duration::from_millis(1)));
-                (StartTimer { seq, start_to_fire_timeout }.into(), CancelTimer { seq }.into())
+                (
+                    StartTimer {
+                        seq,
+                        start_to_fire_timeout,
+                    }
+                    .into(),
+                    CancelTimer { seq }.into(),
+                )
             }
-            Self::Activity(activity) => (activity.on_task_queue(seq), RequestCancelActivity { seq }.into()),
-            Self::Child { workflow_id, plugin, root, input } => {
+            Self::Activity(activity) => (
+                activity.on_task_queue(seq),
+                RequestCancelActivity { seq }.into(),
+            ),
+            Self::Child {
+                workflow_id,
+                plugin,
+                root,
+                input,
+            } => {
                 // By workflow ID alone: core's own way of cancelling a child names its first run, and so
                 // misses one that has continued as new.
-                let child = NamespacedWorkflowExecution { workflow_id: workflow_id.clone(), ..Default::default() };
+                let child = NamespacedWorkflowExecution {
+                    workflow_id: workflow_id.clone(),
+                    ..Default::default()
+                };
                 let cancel = RequestCancelExternalWorkflowExecution {
                     seq,
                     workflow_execution: Some(child),
@@ -79,7 +111,8 @@ impl Request {
                     memo: root_memo(&root),
                     workflow_task_timeout: proto_duration(WORKFLOW_TASK_TIMEOUT),
                     parent_close_policy: ParentClosePolicy::RequestCancel.into(),
-                    cancellation_type: ChildWorkflowCancellationType::WaitCancellationCompleted.into(),
+                    cancellation_type: ChildWorkflowCancellationType::WaitCancellationCompleted
+                        .into(),
                     ..Default::default()
                 };
                 (start.into(), cancel.into())
@@ -93,10 +126,19 @@ impl ActivityRequest {
     /// that an action allows are counted in its audit record.
     fn on_task_queue(self, seq: u32) -> Command {
         let (timeout, heartbeat, cancellation, longest_pause) = match self.completed_by_others {
-            true => (self.timeout, None, ActivityCancellationType::TryCancel, Duration::from_secs(1)),
+            true => (
+                self.timeout,
+                None,
+                ActivityCancellationType::TryCancel,
+                Duration::from_secs(1),
+            ),
             false => (
                 self.timeout + TIMEOUT_MARGIN,
-                Some(if self.runs_once { COSTLY_HEARTBEAT_TIMEOUT } else { HEARTBEAT_TIMEOUT }),
+                Some(if self.runs_once {
+                    COSTLY_HEARTBEAT_TIMEOUT
+                } else {
+                    HEARTBEAT_TIMEOUT
+                }),
                 ActivityCancellationType::WaitCancellationCompleted,
                 Execution::LONGEST_PAUSE,
             ),
@@ -113,7 +155,10 @@ impl ActivityRequest {
             activity_type: self.name,
             arguments: vec![self.input],
             start_to_close_timeout: proto_duration(timeout),
-            schedule_to_start_timeout: self.elsewhere.as_ref().and_then(|(_, patience)| proto_duration(*patience)),
+            schedule_to_start_timeout: self
+                .elsewhere
+                .as_ref()
+                .and_then(|(_, patience)| proto_duration(*patience)),
             task_queue: self.elsewhere.unwrap_or_default().0,
             heartbeat_timeout: heartbeat.and_then(proto_duration),
             retry_policy: Some(retry_policy),
@@ -132,7 +177,10 @@ impl ActivityRequest {
             arguments: vec![self.input.clone()],
             start_to_close_timeout: proto_duration(LOCAL_TIMEOUT),
             include_arguments_in_marker: true,
-            retry_policy: Some(RetryPolicy { maximum_attempts: 1, ..Default::default() }),
+            retry_policy: Some(RetryPolicy {
+                maximum_attempts: 1,
+                ..Default::default()
+            }),
             cancellation_type: ActivityCancellationType::WaitCancellationCompleted.into(),
             ..Default::default()
         }
@@ -151,7 +199,11 @@ pub fn address(command: &mut Command, worker: &WorkerConfig) {
             child.namespace.clone_from(&worker.namespace);
         }
         Command::RequestCancelExternalWorkflowExecution(cancel) => {
-            cancel.workflow_execution.get_or_insert_default().namespace.clone_from(&worker.namespace);
+            cancel
+                .workflow_execution
+                .get_or_insert_default()
+                .namespace
+                .clone_from(&worker.namespace);
         }
         _ => {}
     }
@@ -175,8 +227,14 @@ pub enum Ending {
 impl Ending {
     pub fn status(&self) -> &'static str {
         match self {
-            Self::Completed { mark: Some(WITH_ERRORS_MEMO), .. } => "completed_with_errors",
-            Self::Completed { mark: Some(SKIPPED_MEMO), .. } => "skipped",
+            Self::Completed {
+                mark: Some(WITH_ERRORS_MEMO),
+                ..
+            } => "completed_with_errors",
+            Self::Completed {
+                mark: Some(SKIPPED_MEMO),
+                ..
+            } => "skipped",
             Self::Completed { .. } => "completed",
             Self::Failed(_) => "failed",
             Self::Cancelled => "cancelled",
@@ -187,11 +245,26 @@ impl Ending {
     pub fn into_commands(self) -> Vec<Command> {
         match self {
             Self::Completed { result, mark } => {
-                let mark = mark.map(|mark| ModifyWorkflowProperties { upserted_memo: Some(ending_memo(mark)) }.into());
-                mark.into_iter().chain([CompleteWorkflowExecution { result: Some(result) }.into()]).collect()
+                let mark = mark.map(|mark| {
+                    ModifyWorkflowProperties {
+                        upserted_memo: Some(ending_memo(mark)),
+                    }
+                    .into()
+                });
+                mark.into_iter()
+                    .chain([CompleteWorkflowExecution {
+                        result: Some(result),
+                    }
+                    .into()])
+                    .collect()
             }
             Self::Failed(message) => {
-                vec![FailWorkflowExecution { failure: Some(Failure::application_failure(message, true)) }.into()]
+                vec![
+                    FailWorkflowExecution {
+                        failure: Some(Failure::application_failure(message, true)),
+                    }
+                    .into(),
+                ]
             }
             Self::Cancelled => vec![CancelWorkflowExecution::default().into()],
             Self::Continued { input, root } => {

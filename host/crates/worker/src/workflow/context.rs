@@ -70,15 +70,31 @@ impl Context {
         task: Task,
         execution: Execution,
     ) -> Result<(), Stop> {
-        let request = self.activity(id, label.unwrap_or_else(|| id.to_string()), task, execution).await?;
+        let request = self
+            .activity(id, label.unwrap_or_else(|| id.to_string()), task, execution)
+            .await?;
         self.state().calls.open(id, request, Owner::Run);
         Ok(())
     }
 
-    pub async fn start_child(&self, id: CallId, workflow_id: String, start: PluginStart) -> Result<(), Stop> {
+    pub async fn start_child(
+        &self,
+        id: CallId,
+        workflow_id: String,
+        start: PluginStart,
+    ) -> Result<(), Stop> {
         let (plugin, root) = (start.scope.plugin.clone(), start.scope.root.clone());
         let input = self.pack_input(id, &Start::Plugin(Box::new(start))).await?;
-        self.state().calls.open(id, Request::Child { workflow_id, plugin, root, input }, Owner::Run);
+        self.state().calls.open(
+            id,
+            Request::Child {
+                workflow_id,
+                plugin,
+                root,
+                input,
+            },
+            Owner::Run,
+        );
         Ok(())
     }
 
@@ -90,14 +106,26 @@ impl Context {
         self.answer(id).await
     }
 
-    async fn activity(&self, call: CallId, id: String, task: Task, execution: Execution) -> Result<Request, Stop> {
-        let (name, completed_by_others) = (task.name().to_owned(), matches!(task, Task::AwaitPermit(_)));
-        let home = task.homed_handle().and_then(|handle| Some((handle.home.clone()?, HOME_PATIENCE)));
+    async fn activity(
+        &self,
+        call: CallId,
+        id: String,
+        task: Task,
+        execution: Execution,
+    ) -> Result<Request, Stop> {
+        let (name, completed_by_others) =
+            (task.name().to_owned(), matches!(task, Task::AwaitPermit(_)));
+        let home = task
+            .homed_handle()
+            .and_then(|handle| Some((handle.home.clone()?, HOME_PATIENCE)));
         let capability = self.services.catalog.engine().capabilities().action(&name);
-        let own_queue =
-            capability.and_then(|(capability, _)| Some((capability.task_queue()?.to_owned(), QUEUE_PATIENCE)));
+        let own_queue = capability.and_then(|(capability, _)| {
+            Some((capability.task_queue()?.to_owned(), QUEUE_PATIENCE))
+        });
         let (root, elsewhere) = (self.state().root.clone(), home.or(own_queue));
-        let quick = execution.quick && !matches!(task, Task::Release(_) | Task::Notify { .. }) && elsewhere.is_none();
+        let quick = execution.quick
+            && !matches!(task, Task::Release(_) | Task::Notify { .. })
+            && elsewhere.is_none();
         let input = self.pack_input(call, &Assignment { root, task }).await?;
         Ok(Request::Activity(ActivityRequest {
             id,
@@ -116,11 +144,17 @@ impl Context {
         let mut has_parked = false;
         poll_fn(|_| {
             let mut state = self.state();
-            let outcome = state.interruption().map(Err).or_else(|| state.calls.first_ended(ids).map(Ok));
+            let outcome = state
+                .interruption()
+                .map(Err)
+                .or_else(|| state.calls.first_ended(ids).map(Ok));
             match outcome {
                 Some(_) if has_parked => state.wake(),
                 Some(_) => {}
-                None => (has_parked, state.parked) = (true, Some(ids.first().copied().filter(|_| ids.len() == 1))),
+                None => {
+                    (has_parked, state.parked) =
+                        (true, Some(ids.first().copied().filter(|_| ids.len() == 1)))
+                }
             }
             outcome.map_or(Poll::Pending, Poll::Ready)
         })
@@ -129,16 +163,26 @@ impl Context {
 
     /// Waits for an activity or a timer, and collects it.
     pub async fn answer(&self, id: CallId) -> Result<Answer, Stop> {
-        Ok(self.collect::<Answer>(id).await?.and_then(|answer| answer.unwrap_or(Ok(Reply::default()))))
+        Ok(self
+            .collect::<Answer>(id)
+            .await?
+            .and_then(|answer| answer.unwrap_or(Ok(Reply::default()))))
     }
 
     pub async fn child_result(&self, id: CallId) -> Result<Result<RunResult, CallError>, Stop> {
         Ok(self.collect(id).await?.map(Option::unwrap_or_default))
     }
 
-    async fn collect<T: DeserializeOwned>(&self, id: CallId) -> Result<Result<Option<T>, CallError>, Stop> {
+    async fn collect<T: DeserializeOwned>(
+        &self,
+        id: CallId,
+    ) -> Result<Result<Option<T>, CallError>, Stop> {
         self.wait_any(&[id]).await?;
-        let resolution = self.state().calls.collect(id).ok_or_else(|| anyhow!("call {id} was collected twice"))?;
+        let resolution = self
+            .state()
+            .calls
+            .collect(id)
+            .ok_or_else(|| anyhow!("call {id} was collected twice"))?;
         Ok(match resolution {
             Ok(Some(payload)) => Ok(Some(unpack(&payload, &self.services.store).await?)),
             other => other.map(|_| None),
@@ -168,7 +212,11 @@ impl Context {
         Ok(packed.save(&self.services.store).await?)
     }
 
-    async fn pack_input(&self, call: CallId, input: &(impl Serialize + Sync)) -> Result<Payload, Stop> {
+    async fn pack_input(
+        &self,
+        call: CallId,
+        input: &(impl Serialize + Sync),
+    ) -> Result<Payload, Stop> {
         let packed = self.pack_within_limit(input)?;
         let payload = packed.payload.clone();
         if !self.state().replaying {
@@ -231,7 +279,12 @@ impl Context {
             state.events.retain(|event| !is_progress(&event.kind));
         }
         let at = DateTime::UNIX_EPOCH + state.now;
-        let event = Event { workflow_id: self.workflow_id.clone(), number: state.event_count, at, kind };
+        let event = Event {
+            workflow_id: self.workflow_id.clone(),
+            number: state.event_count,
+            at,
+            kind,
+        };
         state.events.push(event);
     }
 }
@@ -241,5 +294,7 @@ fn check_stored(bytes: usize) -> Result<(), Stop> {
         return Ok(());
     }
     let limit = MAX_STORED_BYTES_PER_STEP >> 20;
-    Err(Stop::Breach(format!("the run handed on more than {limit} MB without waiting")))
+    Err(Stop::Breach(format!(
+        "the run handed on more than {limit} MB without waiting"
+    )))
 }

@@ -34,8 +34,16 @@ impl Ended {
             Self::Failed(error) => Ok(Ending::Failed(error)),
             Self::Cancelled => Ok(Ending::Cancelled),
             Self::Skipped(reason) => {
-                let result = context.pack(&RunResult { problems: vec![reason], ..RunResult::default() }).await?;
-                Ok(Ending::Completed { result, mark: Some(SKIPPED_MEMO) })
+                let result = context
+                    .pack(&RunResult {
+                        problems: vec![reason],
+                        ..RunResult::default()
+                    })
+                    .await?;
+                Ok(Ending::Completed {
+                    result,
+                    mark: Some(SKIPPED_MEMO),
+                })
             }
         }
     }
@@ -44,19 +52,43 @@ impl Ended {
 /// A definition that is not stored.
 pub async fn run(context: &Context, start: DefinitionStart) -> Result<Ending, Stop> {
     context.state().root = context.workflow_id.clone();
-    let mut ended =
-        run_stages(context, &start, start.definition.name.as_deref().unwrap_or(&context.workflow_id)).await?;
+    let mut ended = run_stages(
+        context,
+        &start,
+        start
+            .definition
+            .name
+            .as_deref()
+            .unwrap_or(&context.workflow_id),
+    )
+    .await?;
     if let Ended::Completed(result) = &mut ended {
         let targets = start.definition.trigger_workflows.iter();
-        result.dropped.extend(targets.map(|id| format!("{id:?} was not triggered, as this definition is not stored")));
+        result.dropped.extend(
+            targets.map(|id| format!("{id:?} was not triggered, as this definition is not stored")),
+        );
     }
     ended.into_ending(context).await
 }
 
 /// `name` is what the sinks call the workflow.
-pub async fn run_stages(context: &Context, start: &DefinitionStart, name: &str) -> Result<Ended, Stop> {
-    let DefinitionStart { user, definition, resume } = start;
-    let plan: Plan = match context.perform(Task::Plan { definition: definition.clone(), user: user.clone() }).await? {
+pub async fn run_stages(
+    context: &Context,
+    start: &DefinitionStart,
+    name: &str,
+) -> Result<Ended, Stop> {
+    let DefinitionStart {
+        user,
+        definition,
+        resume,
+    } = start;
+    let plan: Plan = match context
+        .perform(Task::Plan {
+            definition: definition.clone(),
+            user: user.clone(),
+        })
+        .await?
+    {
         Ok(reply) => read(reply.value)?,
         Err(error) => return Ok(Ended::Failed(error.to_string())),
     };
@@ -82,12 +114,20 @@ pub async fn run_stages(context: &Context, start: &DefinitionStart, name: &str) 
             return Ok(Ended::Failed(parent.failures.join("\n")));
         }
     }
-    let Parent { mut outputs, problems, .. } = parent;
+    let Parent {
+        mut outputs,
+        problems,
+        ..
+    } = parent;
     let named = definition.stages().flatten().filter_map(|place| {
         let name = place.activity.output.as_str();
         Some((name.to_owned(), outputs.remove(name)?.0))
     });
-    Ok(Ended::Completed(RunResult { output: Value::Object(named.collect()), problems, ..RunResult::default() }))
+    Ok(Ended::Completed(RunResult {
+        output: Value::Object(named.collect()),
+        problems,
+        ..RunResult::default()
+    }))
 }
 
 struct Parent<'a> {
@@ -137,7 +177,9 @@ impl<'a> Parent<'a> {
                     Ok(_) if self.context.state().cancel_requested => Err(CallError::Cancelled),
                     Ok(prepared) => {
                         let child = self.context.reserve();
-                        self.context.start_child(child, self.child_id(place), read(prepared.value)?).await?;
+                        self.context
+                            .start_child(child, self.child_id(place), read(prepared.value)?)
+                            .await?;
                         running.push((child, place, Awaiting::Plugin));
                         continue;
                     }
@@ -155,9 +197,10 @@ impl<'a> Parent<'a> {
         let (input, root) = (self.input_of(place).cloned(), context.workflow_id.clone());
         let (task, execution, awaiting) = if let Some(pin) = self.plan.pins.get(kind).cloned() {
             let (parameters, input) = match self.resume.rows.get(&place.activity.output) {
-                Some(rows) => {
-                    (Selection::of_whole_rows(parameters), input.map(|(_, origin)| (rows.clone().into(), origin)))
-                }
+                Some(rows) => (
+                    Selection::of_whole_rows(parameters),
+                    input.map(|(_, origin)| (rows.clone().into(), origin)),
+                ),
                 None => (parameters, input),
             };
             let request = PluginRequest {
@@ -186,11 +229,21 @@ impl<'a> Parent<'a> {
                 action: kind.clone(),
                 target: place.id(),
             };
-            let (input, result_bytes) = (input.map(|(value, _)| [value]), self.plan.limits.result_bytes);
-            let call = BuiltInCall { workflow: self.name.to_owned(), parameters, input, result_bytes };
+            let (input, result_bytes) = (
+                input.map(|(value, _)| [value]),
+                self.plan.limits.result_bytes,
+            );
+            let call = BuiltInCall {
+                workflow: self.name.to_owned(),
+                parameters,
+                input,
+                result_bytes,
+            };
             (Task::BuiltIn { entry, call }, execution, Awaiting::BuiltIn)
         };
-        context.start_task(call, Some(place.id()), task, execution).await?;
+        context
+            .start_task(call, Some(place.id()), task, execution)
+            .await?;
         Ok(awaiting)
     }
 
@@ -198,18 +251,28 @@ impl<'a> Parent<'a> {
         let status = match result {
             Ok(result) => {
                 let known = self.problems.len();
-                self.problems.extend(result.errors().map(|error| format!("{place}: {error}")));
+                self.problems
+                    .extend(result.errors().map(|error| format!("{place}: {error}")));
                 let origin = match self.input_of(place) {
                     _ if self.plan.pins.contains_key(&place.activity.kind) => Origin::Plugin,
                     Some((_, origin)) => *origin,
                     None => Origin::Operator,
                 };
-                self.outputs.insert(&place.activity.output, (result.output, origin));
-                if self.problems.len() == known { RunStatus::Completed } else { RunStatus::CompletedWithErrors }
+                self.outputs
+                    .insert(&place.activity.output, (result.output, origin));
+                if self.problems.len() == known {
+                    RunStatus::Completed
+                } else {
+                    RunStatus::CompletedWithErrors
+                }
             }
             Err(error) => {
                 self.failures.push(format!("{place}: {error}"));
-                if error == CallError::Cancelled { RunStatus::Cancelled } else { RunStatus::Failed }
+                if error == CallError::Cancelled {
+                    RunStatus::Cancelled
+                } else {
+                    RunStatus::Failed
+                }
             }
         };
         self.report(place, status);
@@ -224,7 +287,10 @@ impl<'a> Parent<'a> {
     }
 
     fn report(&self, place: Place<'_>, status: RunStatus) {
-        self.context.emit(EventKind::Activity { label: place.to_string(), status: status.to_string() });
+        self.context.emit(EventKind::Activity {
+            label: place.to_string(),
+            status: status.to_string(),
+        });
     }
 }
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_catalog::{Contract, PluginStart};
-use airlock_engine::{Call, CallId, CallRequest, Driver, Finished, Input, Kind, Launch, Operation, Report, Stop};
+use airlock_engine::{
+    Call, CallId, CallRequest, Driver, Finished, Input, Kind, Launch, Operation, Report, Stop,
+};
 use airlock_policy::gate::{self, Position};
 use airlock_policy::names::shorten;
 use airlock_policy::{CallError, Handle, Scope, Target};
@@ -35,16 +37,52 @@ pub struct PluginDriver {
 }
 
 impl PluginDriver {
-    pub fn new(context: Arc<Context>, contract: Arc<Contract>, start: PluginStart) -> (Arc<Self>, Input) {
-        let PluginStart { scope, phase, parameters, rows, state, handles, dropped, depth, children } = start;
+    pub fn new(
+        context: Arc<Context>,
+        contract: Arc<Contract>,
+        start: PluginStart,
+    ) -> (Arc<Self>, Input) {
+        let PluginStart {
+            scope,
+            phase,
+            parameters,
+            rows,
+            state,
+            handles,
+            dropped,
+            depth,
+            children,
+        } = start;
         if contract.manifest.phases.len() > 1 {
-            context.emit(EventKind::Phase { name: phase.clone() });
+            context.emit(EventKind::Phase {
+                name: phase.clone(),
+            });
         }
-        let mut held =
-            Held { phase, dropped, children, first_rows: state.is_none().then_some(rows.len()), ..Held::default() };
+        let mut held = Held {
+            phase,
+            dropped,
+            children,
+            first_rows: state.is_none().then_some(rows.len()),
+            ..Held::default()
+        };
         let (settings, handles) = (scope.settings.clone(), held.adopt(handles));
-        let input = Input { parameters, rows, settings, state: state.map(|[state]| state), handles };
-        (Arc::new(Self { context, contract, scope, depth, held: Mutex::new(held) }), input)
+        let input = Input {
+            parameters,
+            rows,
+            settings,
+            state: state.map(|[state]| state),
+            handles,
+        };
+        (
+            Arc::new(Self {
+                context,
+                contract,
+                scope,
+                depth,
+                held: Mutex::new(held),
+            }),
+            input,
+        )
     }
 
     /// Stops all that the guest left open. Gives what was left out, and the run to continue as.
@@ -53,16 +91,27 @@ impl PluginDriver {
         self.audit_withdrawn().await?;
         let open = self.held.lock().open.clone();
         // A call that the guest never collected may still have made something.
-        for (call, _) in open.into_iter().filter(|(_, kind)| matches!(kind, Kind::Child | Kind::Capability(_))) {
+        for (call, _) in open
+            .into_iter()
+            .filter(|(_, kind)| matches!(kind, Kind::Child | Kind::Capability(_)))
+        {
             self.discard(call).await?;
         }
         let unreleased = self.held.lock().unreleased.clone();
         for number in unreleased {
             self.release_handle(number).await?;
         }
-        let Held { tickets, dropped, continuation, .. } = std::mem::take(&mut *self.held.lock());
+        let Held {
+            tickets,
+            dropped,
+            continuation,
+            ..
+        } = std::mem::take(&mut *self.held.lock());
         if !tickets.is_empty() {
-            self.context.perform(Task::LeaveQueues(tickets.into_values().collect())).await?.ok();
+            self.context
+                .perform(Task::LeaveQueues(tickets.into_values().collect()))
+                .await?
+                .ok();
         }
         Ok((dropped, continuation))
     }
@@ -75,10 +124,18 @@ impl PluginDriver {
     }
 
     pub(super) fn position<'a>(&'a self, held: &'a Held) -> Position<'a> {
-        Position { manifest: &self.contract.manifest, phase: &held.phase }
+        Position {
+            manifest: &self.contract.manifest,
+            phase: &held.phase,
+        }
     }
 
-    pub(super) fn audit_entry(&self, call_number: CallId, action: &str, target: &str) -> AuditEntry {
+    pub(super) fn audit_entry(
+        &self,
+        call_number: CallId,
+        action: &str,
+        target: &str,
+    ) -> AuditEntry {
         AuditEntry {
             run_id: self.context.run_id.clone(),
             call_number,
@@ -94,13 +151,23 @@ impl PluginDriver {
     }
 
     pub(super) fn budget(&self, of: &str, limit: u32, setting: &str) -> Budget {
-        let exhausted = format!("the run, with its children and continuations, has used its {limit} {of} ({setting})");
-        Budget { name: format!("{of}:{}", self.scope.id), limit, cost: 1, exhausted }
+        let exhausted = format!(
+            "the run, with its children and continuations, has used its {limit} {of} ({setting})"
+        );
+        Budget {
+            name: format!("{of}:{}", self.scope.id),
+            limit,
+            cost: 1,
+            exhausted,
+        }
     }
 
     /// The guest learns of a denial only once it is on record.
     pub(super) async fn deny(&self, entry: AuditEntry, reason: String) -> Result<CallError, Stop> {
-        self.context.perform(Task::Record(vec![(entry, Verdict::Denied(reason.clone()))])).await?.ok();
+        self.context
+            .perform(Task::Record(vec![(entry, Verdict::Denied(reason.clone()))]))
+            .await?
+            .ok();
         Ok(CallError::Denied(reason))
     }
 
@@ -109,11 +176,29 @@ impl PluginDriver {
     }
 
     /// These two give the error, if the call ends before it has begun.
-    async fn start_call(&self, id: CallId, request: CallRequest) -> Result<Option<CallError>, Stop> {
-        let CallRequest { action, targets, handles, subject, arguments } = request;
+    async fn start_call(
+        &self,
+        id: CallId,
+        request: CallRequest,
+    ) -> Result<Option<CallError>, Stop> {
+        let CallRequest {
+            action,
+            targets,
+            handles,
+            subject,
+            arguments,
+        } = request;
         let (targets, gated) = self.gate_call(&action.id(), targets, &handles);
         let named: Vec<_> = targets.iter().take(20).map(Target::to_string).collect();
-        let entry = self.audit_entry(id, &action.id(), &if named.is_empty() { subject } else { named.join(" ") });
+        let entry = self.audit_entry(
+            id,
+            &action.id(),
+            &if named.is_empty() {
+                subject
+            } else {
+                named.join(" ")
+            },
+        );
         let handles = match gated {
             Ok(handles) => handles,
             Err(reason) => return self.deny(entry, reason).await.map(Some),
@@ -126,9 +211,24 @@ impl PluginDriver {
                 patterns: self.position(&self.held.lock()).patterns(&action.id()),
                 result_bytes: self.scope.limits.result_bytes,
             };
-            let budget = self.budget("calls", self.scope.limits.call_budget, "AIRLOCK_CALL_BUDGET");
+            let budget = self.budget(
+                "calls",
+                self.scope.limits.call_budget,
+                "AIRLOCK_CALL_BUDGET",
+            );
             let execution = action.execution_under(self.scope.driver_version);
-            self.context.start_task(id, None, Task::Call { entry: entry.clone(), budget, call }, execution).await?;
+            self.context
+                .start_task(
+                    id,
+                    None,
+                    Task::Call {
+                        entry: entry.clone(),
+                        budget,
+                        call,
+                    },
+                    execution,
+                )
+                .await?;
         }
         self.held.lock().unaudited.insert(id, entry);
         Ok(self.refuses_new_calls().then_some(CallError::Cancelled))
@@ -138,7 +238,10 @@ impl PluginDriver {
         if self.refuses_new_calls() {
             return Some(CallError::Cancelled);
         }
-        self.context.state().calls.open(id, Request::Timer(duration), Owner::Run);
+        self.context
+            .state()
+            .calls
+            .open(id, Request::Timer(duration), Owner::Run);
         None
     }
 
@@ -152,12 +255,25 @@ impl PluginDriver {
         let held = self.held.lock();
         let of_kind = |&(number, kind): &(u32, &str)| match held.handle(number)? {
             handle if handle.kind == kind => Ok(handle.clone()),
-            handle => Err(format!("handle {number} is a {}, not a {kind}", handle.kind)),
+            handle => Err(format!(
+                "handle {number} is a {}, not a {kind}",
+                handle.kind
+            )),
         };
-        let resolved = numbers.iter().map(of_kind).collect::<Result<Vec<_>, String>>();
-        match resolved.and_then(|handles| Ok((gate::targets_with_handles(named.clone(), &handles)?, handles))) {
+        let resolved = numbers
+            .iter()
+            .map(of_kind)
+            .collect::<Result<Vec<_>, String>>();
+        match resolved.and_then(|handles| {
+            Ok((
+                gate::targets_with_handles(named.clone(), &handles)?,
+                handles,
+            ))
+        }) {
             Ok((targets, handles)) => {
-                let allowed = self.position(&held).may_call(action, &targets, &self.scope.repositories);
+                let allowed =
+                    self.position(&held)
+                        .may_call(action, &targets, &self.scope.repositories);
                 (targets, allowed.map(|()| handles))
             }
             Err(reason) => (named, Err(reason)),
@@ -179,22 +295,42 @@ impl PluginDriver {
         Ok(())
     }
 
-    async fn collect(&self, call: CallId, kind: Kind) -> Result<Result<(Finished, Vec<String>), CallError>, Stop> {
+    async fn collect(
+        &self,
+        call: CallId,
+        kind: Kind,
+    ) -> Result<Result<(Finished, Vec<String>), CallError>, Stop> {
         self.context.wait_any(&[call]).await?;
-        if self.context.state().calls.was_cancelled(call) && self.held.lock().unaudited.contains_key(&call) {
+        if self.context.state().calls.was_cancelled(call)
+            && self.held.lock().unaudited.contains_key(&call)
+        {
             self.audit_withdrawn().await?;
         }
         let collected = match kind {
-            Kind::Child => {
-                self.context.child_result(call).await?.map(|RunResult { output, problems, dropped, .. }| {
+            Kind::Child => self.context.child_result(call).await?.map(
+                |RunResult {
+                     output,
+                     problems,
+                     dropped,
+                     ..
+                 }| {
                     (
-                        Finished { value: json!({ "output": output, "problems": problems }), handles: Vec::new() },
+                        Finished {
+                            value: json!({ "output": output, "problems": problems }),
+                            handles: Vec::new(),
+                        },
                         dropped,
                     )
-                })
-            }
+                },
+            ),
             _ => self.context.answer(call).await?.map(|reply| {
-                (Finished { value: reply.value, handles: self.held.lock().adopt(reply.handles) }, reply.dropped)
+                (
+                    Finished {
+                        value: reply.value,
+                        handles: self.held.lock().adopt(reply.handles),
+                    },
+                    reply.dropped,
+                )
             }),
         };
         let mut held = self.held.lock();
@@ -208,9 +344,13 @@ impl PluginDriver {
         if count < MAX_EVENTS {
             self.context.emit(kind);
         } else if count == MAX_EVENTS {
-            let message =
-                format!("the run has reported {MAX_EVENTS} times; the rest of its log and progress is not kept");
-            self.context.emit(EventKind::Log { level: "warning".into(), message });
+            let message = format!(
+                "the run has reported {MAX_EVENTS} times; the rest of its log and progress is not kept"
+            );
+            self.context.emit(EventKind::Log {
+                level: "warning".into(),
+                message,
+            });
         }
     }
 }
@@ -243,11 +383,14 @@ impl Driver for PluginDriver {
         self.trace(|trace, phase| trace.start(id, phase, &operation));
         let (kind, refusal) = match operation {
             Operation::Timer(duration) => (Kind::Timer, self.start_timer(id, duration)),
-            Operation::Call(request) => {
-                (Kind::Capability(request.action.capability), self.start_call(id, request).await?)
-            }
+            Operation::Call(request) => (
+                Kind::Capability(request.action.capability),
+                self.start_call(id, request).await?,
+            ),
             Operation::Child(launch) => (Kind::Child, self.start_child(id, launch).await?),
-            Operation::Acquire { name, permits } => (Kind::Acquire, self.start_acquire(id, &name, permits).await?),
+            Operation::Acquire { name, permits } => {
+                (Kind::Acquire, self.start_acquire(id, &name, permits).await?)
+            }
         };
         if let Some(error) = refusal {
             self.context.state().calls.open_ended(id, Err(error));
@@ -258,16 +401,22 @@ impl Driver for PluginDriver {
 
     async fn wait_any(&self, calls: &[CallId]) -> Result<usize, Stop> {
         if !(1..=MAX_OPEN_CALLS).contains(&calls.len()) {
-            return Err(Stop::Breach(format!("`wait-any` takes 1 to {MAX_OPEN_CALLS} calls")));
+            return Err(Stop::Breach(format!(
+                "`wait-any` takes 1 to {MAX_OPEN_CALLS} calls"
+            )));
         }
-        calls.iter().try_for_each(|call| self.held.lock().kind_of(*call).map(drop))?;
+        calls
+            .iter()
+            .try_for_each(|call| self.held.lock().kind_of(*call).map(drop))?;
         self.context.wait_any(calls).await
     }
 
     async fn finish(&self, call: CallId, kind: Kind) -> Result<Result<Finished, CallError>, Stop> {
         let actual = self.held.lock().kind_of(call)?;
         if actual != kind {
-            return Err(Stop::Breach(format!("the plugin finished call {call} as {kind:?}, but it is {actual:?}")));
+            return Err(Stop::Breach(format!(
+                "the plugin finished call {call} as {kind:?}, but it is {actual:?}"
+            )));
         }
         let collected = self.collect(call, kind).await?;
         self.trace(|trace, _| match &collected {
@@ -304,7 +453,12 @@ impl Driver for PluginDriver {
     }
 
     async fn release_handle(&self, number: u32) -> Result<(), Stop> {
-        let handle = self.held.lock().handle(number).map_err(Stop::Breach)?.clone();
+        let handle = self
+            .held
+            .lock()
+            .handle(number)
+            .map_err(Stop::Breach)?
+            .clone();
         if self.held.lock().unreleased.remove(&number) {
             self.context.perform(Task::Release(handle)).await?.ok();
         }
@@ -319,7 +473,10 @@ impl Driver for PluginDriver {
         };
         if let Err(reason) = allowed {
             return self
-                .deny(self.audit_entry(self.context.reserve(), "workflow.enter_phase", &name), reason)
+                .deny(
+                    self.audit_entry(self.context.reserve(), "workflow.enter_phase", &name),
+                    reason,
+                )
                 .await
                 .map(Err);
         }
@@ -329,8 +486,17 @@ impl Driver for PluginDriver {
     }
 
     async fn continue_as_new(&self, launch: Launch) -> Result<CallError, Stop> {
-        self.trace(|trace, phase| trace.call(None, phase, "workflow.continue_as_new", launch_arguments(&launch)));
-        self.prepare_continuation(launch).await?.ok_or(Stop::Continued)
+        self.trace(|trace, phase| {
+            trace.call(
+                None,
+                phase,
+                "workflow.continue_as_new",
+                launch_arguments(&launch),
+            )
+        });
+        self.prepare_continuation(launch)
+            .await?
+            .ok_or(Stop::Continued)
     }
 
     fn continue_suggested(&self) -> bool {
@@ -350,24 +516,36 @@ impl Driver for PluginDriver {
     fn retry_only(&self, rows: Vec<u32>) {
         let mut held = self.held.lock();
         if let Some(count) = held.first_rows {
-            held.failed_rows.get_or_insert_default().extend(rows.into_iter().filter(|row| (*row as usize) < count));
+            held.failed_rows
+                .get_or_insert_default()
+                .extend(rows.into_iter().filter(|row| (*row as usize) < count));
         }
     }
 
     fn report(&self, report: Report) {
         self.trace(|trace, _| match &report {
-            Report::Log { level, message } => trace.log(level, &shorten(message, MAX_MESSAGE_BYTES)),
-            Report::Progress { done, message, .. } => {
-                trace.log("progress", &format!("{done} {}", shorten(message, MAX_MESSAGE_BYTES)))
+            Report::Log { level, message } => {
+                trace.log(level, &shorten(message, MAX_MESSAGE_BYTES))
             }
+            Report::Progress { done, message, .. } => trace.log(
+                "progress",
+                &format!("{done} {}", shorten(message, MAX_MESSAGE_BYTES)),
+            ),
         });
         self.emit(match report {
-            Report::Log { level, message } => {
-                EventKind::Log { level: level.into(), message: shorten(&message, MAX_MESSAGE_BYTES) }
-            }
-            Report::Progress { done, total, message } => {
-                EventKind::Progress { done, total, message: shorten(&message, MAX_MESSAGE_BYTES) }
-            }
+            Report::Log { level, message } => EventKind::Log {
+                level: level.into(),
+                message: shorten(&message, MAX_MESSAGE_BYTES),
+            },
+            Report::Progress {
+                done,
+                total,
+                message,
+            } => EventKind::Progress {
+                done,
+                total,
+                message: shorten(&message, MAX_MESSAGE_BYTES),
+            },
         });
     }
 }

@@ -30,22 +30,33 @@ pub struct Held {
 
 impl Held {
     pub fn open_capability_calls(&self) -> usize {
-        self.open.values().filter(|kind| matches!(kind, Kind::Capability(_))).count()
+        self.open
+            .values()
+            .filter(|kind| matches!(kind, Kind::Capability(_)))
+            .count()
     }
 
     /// A child counts, since it may be in the middle of a call of its own.
     pub fn outstanding(&self) -> usize {
-        self.open_capability_calls() + self.open.values().filter(|kind| **kind == Kind::Child).count()
+        self.open_capability_calls()
+            + self
+                .open
+                .values()
+                .filter(|kind| **kind == Kind::Child)
+                .count()
     }
 
     pub fn handle(&self, number: u32) -> Result<&Handle, String> {
-        self.handles.get(number as usize).ok_or_else(|| format!("this run holds no handle {number}"))
+        self.handles
+            .get(number as usize)
+            .ok_or_else(|| format!("this run holds no handle {number}"))
     }
 
     pub fn adopt(&mut self, handles: Vec<Handle>) -> Vec<u32> {
         let adopt = |handle: Handle| {
             let number = self.handles.len() as u32;
-            self.unreleased.extend(handle.released_by.as_ref().map(|_| number));
+            self.unreleased
+                .extend(handle.released_by.as_ref().map(|_| number));
             self.handles.push(handle);
             number
         };
@@ -54,7 +65,11 @@ impl Held {
 
     pub fn note_dropped(&mut self, notes: Vec<String>) {
         for note in notes {
-            let note = if self.dropped.len() < MAX_DROPPED_NOTES { note } else { "and more was left out".into() };
+            let note = if self.dropped.len() < MAX_DROPPED_NOTES {
+                note
+            } else {
+                "and more was left out".into()
+            };
             if !self.dropped.contains(&note) {
                 self.dropped.push(note);
             }

@@ -15,10 +15,23 @@ const BYTES_PER_LAUNCH: usize = 256 << 10;
 
 impl PluginDriver {
     /// Gives the error, if no child is started.
-    pub(super) async fn start_child(&self, id: CallId, launch: Launch) -> Result<Option<CallError>, Stop> {
-        let start = match self.admit(id, "workflow.start_child", launch, |_| gate::may_start_child(self.depth)).await? {
+    pub(super) async fn start_child(
+        &self,
+        id: CallId,
+        launch: Launch,
+    ) -> Result<Option<CallError>, Stop> {
+        let start = match self
+            .admit(id, "workflow.start_child", launch, |_| {
+                gate::may_start_child(self.depth)
+            })
+            .await?
+        {
             Ok(_) if self.refuses_new_calls() => return Ok(Some(CallError::Cancelled)),
-            Ok(start) => PluginStart { depth: self.depth + 1, children: 0, ..start },
+            Ok(start) => PluginStart {
+                depth: self.depth + 1,
+                children: 0,
+                ..start
+            },
             Err(error) => return Ok(Some(error)),
         };
         let number = {
@@ -26,16 +39,27 @@ impl PluginDriver {
             held.children += 1;
             held.children
         };
-        self.context.start_child(id, format!("{}:child:{number}", self.context.workflow_id), start).await?;
+        self.context
+            .start_child(
+                id,
+                format!("{}:child:{number}", self.context.workflow_id),
+                start,
+            )
+            .await?;
         Ok(None)
     }
 
     /// Gives the error, if the run may not continue as new.
-    pub(super) async fn prepare_continuation(&self, launch: Launch) -> Result<Option<CallError>, Stop> {
+    pub(super) async fn prepare_continuation(
+        &self,
+        launch: Launch,
+    ) -> Result<Option<CallError>, Stop> {
         let id = self.context.reserve();
         Ok(
             match self
-                .admit(id, "workflow.continue_as_new", launch, |held| gate::may_continue(held.outstanding()))
+                .admit(id, "workflow.continue_as_new", launch, |held| {
+                    gate::may_continue(held.outstanding())
+                })
                 .await?
             {
                 Ok(_) if self.cancel_requested() => Some(CallError::Cancelled),
@@ -57,7 +81,10 @@ impl PluginDriver {
         launch: Launch,
         precondition: impl FnOnce(&Held) -> Result<(), String>,
     ) -> Result<Result<PluginStart, CallError>, Stop> {
-        let phase = launch.phase.clone().unwrap_or_else(|| self.held.lock().phase.clone());
+        let phase = launch
+            .phase
+            .clone()
+            .unwrap_or_else(|| self.held.lock().phase.clone());
         let entry = self.audit_entry(id, action, &phase);
         let cost = 1 + (launch.bytes / BYTES_PER_LAUNCH) as u32;
         let gated = {
@@ -68,12 +95,24 @@ impl PluginDriver {
             Ok(start) => start,
             Err(reason) => return self.deny(entry, reason).await.map(Err),
         };
-        let budget = self.budget("launches", self.scope.limits.launch_budget, "AIRLOCK_LAUNCH_BUDGET");
-        Ok(self.context.perform(Task::Admit { entry, budget: Budget { cost, ..budget } }).await?.map(|_| start))
+        let budget = self.budget(
+            "launches",
+            self.scope.limits.launch_budget,
+            "AIRLOCK_LAUNCH_BUDGET",
+        );
+        Ok(self
+            .context
+            .perform(Task::Admit {
+                entry,
+                budget: Budget { cost, ..budget },
+            })
+            .await?
+            .map(|_| start))
     }
 
     fn inherit(&self, held: &Held, launch: Launch, phase: String) -> Result<PluginStart, String> {
-        self.position(held).may_enter(&phase, held.open_capability_calls())?;
+        self.position(held)
+            .may_enter(&phase, held.open_capability_calls())?;
         let repositories = match &launch.repositories {
             Some(names) => self.scope.repositories.narrow_to(names)?,
             None => self.scope.repositories.clone(),
@@ -86,8 +125,15 @@ impl PluginDriver {
             return Err("the launch lists more handles than this run holds".into());
         }
         Ok(PluginStart {
-            handles: launch.handles.iter().map(pass_on).collect::<Result<_, String>>()?,
-            scope: Scope { repositories, ..self.scope.clone() },
+            handles: launch
+                .handles
+                .iter()
+                .map(pass_on)
+                .collect::<Result<_, String>>()?,
+            scope: Scope {
+                repositories,
+                ..self.scope.clone()
+            },
             phase,
             parameters: launch.parameters,
             rows: launch.rows,

@@ -25,7 +25,9 @@ use futures::FutureExt;
 use parking_lot::Mutex;
 use temporalio_common::protos::coresdk::workflow_activation::remove_from_cache::EvictionReason;
 use temporalio_common::protos::coresdk::workflow_activation::workflow_activation_job::Variant as Job;
-use temporalio_common::protos::coresdk::workflow_activation::{RemoveFromCache, WorkflowActivation};
+use temporalio_common::protos::coresdk::workflow_activation::{
+    RemoveFromCache, WorkflowActivation,
+};
 use temporalio_common::protos::coresdk::workflow_completion::WorkflowActivationCompletion as Completion;
 use temporalio_common::protos::temporal::api::failure::v1::Failure;
 use temporalio_common::protos::temporal::api::history::v1::History;
@@ -53,7 +55,12 @@ struct LiveRuns {
 }
 
 /// Steps runs on threads of their own, so that no guest holds up polling, activities or the API.
-pub async fn serve(core: Arc<Core>, temporal: Temporal, services: Services, cached_runs: usize) -> Result<()> {
+pub async fn serve(
+    core: Arc<Core>,
+    temporal: Temporal,
+    services: Services,
+    cached_runs: usize,
+) -> Result<()> {
     let pool = StepPool::new()?;
     let runs = Arc::new(LiveRuns::new(services, Some(temporal)));
     let steps = TaskTracker::new();
@@ -63,7 +70,11 @@ pub async fn serve(core: Arc<Core>, temporal: Temporal, services: Services, cach
             if let Some(eviction) = eviction(&activation)
                 && eviction.reason() == EvictionReason::Nondeterminism
             {
-                tracing::error!(run_id = activation.run_id, "the run does not replay: {}", eviction.message);
+                tracing::error!(
+                    run_id = activation.run_id,
+                    "the run does not replay: {}",
+                    eviction.message
+                );
             }
             let (run_id, is_live) = (activation.run_id.clone(), !activation.is_replaying);
             let completion = runs.answer(activation, core.get_config()).await;
@@ -101,7 +112,12 @@ pub async fn replay(history: History, workflow_id: &str, services: Services) -> 
         });
         divergence = divergence.or(failed.map(|eviction| eviction.message.clone()));
         let completion = runs.answer(activation, core.get_config()).await;
-        if runs.services.trace.as_ref().is_some_and(|trace| trace.difference().is_some()) {
+        if runs
+            .services
+            .trace
+            .as_ref()
+            .is_some_and(|trace| trace.difference().is_some())
+        {
             return Ok(());
         }
         core.complete_workflow_activation(completion).await?;
@@ -115,52 +131,81 @@ pub async fn replay(history: History, workflow_id: &str, services: Services) -> 
 impl LiveRuns {
     fn new(services: Services, temporal: Option<Temporal>) -> Self {
         let cores = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
-        Self { services, temporal, cached: Mutex::default(), large_guest_bytes: AtomicUsize::new(0), cores }
+        Self {
+            services,
+            temporal,
+            cached: Mutex::default(),
+            large_guest_bytes: AtomicUsize::new(0),
+            cores,
+        }
     }
 
     fn is_in_the_way(&self, run_id: &str, cached_runs: usize) -> bool {
-        let (cached, is_heavy) =
-            (self.cached.lock(), self.large_guest_bytes.load(Ordering::Relaxed) > MAX_LARGE_GUEST_BYTES);
+        let (cached, is_heavy) = (
+            self.cached.lock(),
+            self.large_guest_bytes.load(Ordering::Relaxed) > MAX_LARGE_GUEST_BYTES,
+        );
         let is_too_much = |run| cached.len() > cached_runs || (is_heavy && weight(run) > 0);
-        cached.get(run_id).is_some_and(|run| is_too_much(run) && run.has_finished_its_task())
+        cached
+            .get(run_id)
+            .is_some_and(|run| is_too_much(run) && run.has_finished_its_task())
     }
 
     async fn answer(&self, activation: WorkflowActivation, worker: &WorkerConfig) -> Completion {
         let run_id = activation.run_id.clone();
         let cached = self.cached.lock().remove(&run_id);
-        self.large_guest_bytes.fetch_sub(cached.as_ref().map_or(0, weight), Ordering::Relaxed);
+        self.large_guest_bytes
+            .fetch_sub(cached.as_ref().map_or(0, weight), Ordering::Relaxed);
         if eviction(&activation).is_some() {
             return Completion::empty(run_id);
         }
         let step = async {
-            let mut run = cached.map_or_else(|| Run::begin(&activation, self.services.clone()), Ok)?;
+            let mut run =
+                cached.map_or_else(|| Run::begin(&activation, self.services.clone()), Ok)?;
             // A replay has no deadline and no neighbours.
-            let advanced = run.advance(activation, self.temporal.is_some().then_some(&self.cores)).await;
+            let advanced = run
+                .advance(activation, self.temporal.is_some().then_some(&self.cores))
+                .await;
             // It cannot replay as far as its newest step, and so cannot fail by itself.
             if let (Err(fault), Some(temporal)) = (&advanced, &self.temporal)
                 && self.services.is_lost(fault).await
             {
-                temporal.terminate(run.workflow_id(), &run_id, fault.root_cause().to_string()).await?;
+                temporal
+                    .terminate(run.workflow_id(), &run_id, fault.root_cause().to_string())
+                    .await?;
             }
             let mut commands = advanced?;
-            commands.iter_mut().for_each(|command| commands::address(command, worker));
-            self.large_guest_bytes.fetch_add(weight(&run), Ordering::Relaxed);
+            commands
+                .iter_mut()
+                .for_each(|command| commands::address(command, worker));
+            self.large_guest_bytes
+                .fetch_add(weight(&run), Ordering::Relaxed);
             self.cached.lock().insert(run_id.clone(), run);
             Ok(commands)
         };
-        match AssertUnwindSafe(step).catch_unwind().await.unwrap_or_else(|_| Err(anyhow!("the worker panicked"))) {
+        match AssertUnwindSafe(step)
+            .catch_unwind()
+            .await
+            .unwrap_or_else(|_| Err(anyhow!("the worker panicked")))
+        {
             Ok(commands) => Completion::from_cmds(run_id, commands),
             Err(fault) => {
                 metrics::counter!("airlock_step_faults_total").increment(1);
                 tracing::warn!(run_id, "a step failed and will be tried again: {fault:#}");
-                Completion::fail(run_id, Failure::application_failure(format!("{fault:#}"), false), None)
+                Completion::fail(
+                    run_id,
+                    Failure::application_failure(format!("{fault:#}"), false),
+                    None,
+                )
             }
         }
     }
 }
 
 fn weight(run: &Run) -> usize {
-    Some(run.guest_bytes()).filter(|bytes| *bytes > LARGE_GUEST_BYTES).unwrap_or(0)
+    Some(run.guest_bytes())
+        .filter(|bytes| *bytes > LARGE_GUEST_BYTES)
+        .unwrap_or(0)
 }
 
 async fn poll(core: &Core) -> Result<Option<WorkflowActivation>> {
@@ -183,12 +228,19 @@ struct StepPool(Option<tokio::runtime::Runtime>);
 impl StepPool {
     fn new() -> Result<Self> {
         let mut builder = tokio::runtime::Builder::new_multi_thread();
-        builder.thread_name("airlock-step").enable_all().global_queue_interval(2).event_interval(4);
+        builder
+            .thread_name("airlock-step")
+            .enable_all()
+            .global_queue_interval(2)
+            .event_interval(4);
         Ok(Self(Some(builder.build()?)))
     }
 
     fn handle(&self) -> &tokio::runtime::Handle {
-        self.0.as_ref().expect("the runtime is taken only on drop").handle()
+        self.0
+            .as_ref()
+            .expect("the runtime is taken only on drop")
+            .handle()
     }
 }
 

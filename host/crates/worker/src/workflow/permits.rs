@@ -13,33 +13,54 @@ const MAX_TICKETS: usize = 1000;
 
 impl PluginDriver {
     /// Gives the error, if the call ends before it has begun.
-    pub(super) async fn start_acquire(&self, id: CallId, name: &str, permits: u32) -> Result<Option<CallError>, Stop> {
+    pub(super) async fn start_acquire(
+        &self,
+        id: CallId,
+        name: &str,
+        permits: u32,
+    ) -> Result<Option<CallError>, Stop> {
         if let Err(reason) = check_snake("the semaphore name", name) {
             return Ok(Some(CallError::Invalid(reason)));
         }
         if permits == 0 {
-            return Ok(Some(CallError::Invalid("a semaphore needs at least one permit".into())));
+            return Ok(Some(CallError::Invalid(
+                "a semaphore needs at least one permit".into(),
+            )));
         }
         if self.refuses_new_calls() {
             return Ok(Some(CallError::Cancelled));
         }
         if self.held.lock().tickets.len() >= MAX_TICKETS {
-            return Err(Stop::Breach(format!("the plugin holds or awaits {MAX_TICKETS} permits; release some first")));
+            return Err(Stop::Breach(format!(
+                "the plugin holds or awaits {MAX_TICKETS} permits; release some first"
+            )));
         }
         let holder = TicketHolder {
             workflow_id: self.context.workflow_id.clone(),
             run_id: self.context.run_id.clone(),
             call_number: id,
         };
-        let ticket = Ticket { semaphore: format!("{}/{name}", self.scope.id), permits, holder };
+        let ticket = Ticket {
+            semaphore: format!("{}/{name}", self.scope.id),
+            permits,
+            holder,
+        };
         self.held.lock().tickets.insert(id, ticket.clone());
-        match self.context.perform(Task::JoinQueue(ticket.clone())).await? {
+        match self
+            .context
+            .perform(Task::JoinQueue(ticket.clone()))
+            .await?
+        {
             Err(error) => return Ok(Some(error)),
             Ok(_) if self.refuses_new_calls() => return Ok(Some(CallError::Cancelled)),
-            Ok(joined) if joined.value == true => self.context.state().calls.open_ended(id, Ok(None)),
+            Ok(joined) if joined.value == true => {
+                self.context.state().calls.open_ended(id, Ok(None))
+            }
             Ok(joined) => {
                 let execution = awaiting_a_permit(joined.value.as_u64().unwrap_or(0));
-                self.context.start_task(id, None, Task::AwaitPermit(ticket), execution).await?
+                self.context
+                    .start_task(id, None, Task::AwaitPermit(ticket), execution)
+                    .await?
             }
         }
         Ok(None)
@@ -51,7 +72,9 @@ impl PluginDriver {
             held.tickets.contains_key(&permit) && !held.open.contains_key(&permit)
         };
         if !is_held {
-            return Err(Stop::Breach(format!("the plugin released call {permit}, which holds no permit")));
+            return Err(Stop::Breach(format!(
+                "the plugin released call {permit}, which holds no permit"
+            )));
         }
         self.leave_queue(permit).await
     }
@@ -59,7 +82,10 @@ impl PluginDriver {
     pub(super) async fn leave_queue(&self, call: CallId) -> Result<(), Stop> {
         let ticket = self.held.lock().tickets.remove(&call);
         if let Some(ticket) = ticket {
-            self.context.perform(Task::LeaveQueues(vec![ticket])).await?.ok();
+            self.context
+                .perform(Task::LeaveQueues(vec![ticket]))
+                .await?
+                .ok();
         }
         Ok(())
     }

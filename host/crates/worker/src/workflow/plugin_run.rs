@@ -21,7 +21,10 @@ pub async fn run(context: Arc<Context>, start: PluginStart, seed: u64) -> Result
     check_driver_version(start.scope.driver_version)?;
     let (root, limits) = (start.scope.root.clone(), start.scope.limits);
     let catalog = &context.services.catalog;
-    let (contract, plugin) = (catalog.contract(&start.scope.digest).await?, catalog.plugin(&start.scope.digest).await?);
+    let (contract, plugin) = (
+        catalog.contract(&start.scope.digest).await?,
+        catalog.plugin(&start.scope.digest).await?,
+    );
     context.state().root = root.clone();
     context.state().enforce(limits);
 
@@ -55,12 +58,22 @@ pub async fn run(context: Arc<Context>, start: PluginStart, seed: u64) -> Result
         (Err(Stop::Breach(cause)), _) => Ending::Failed(cause),
         _ if is_cancelled => Ending::Cancelled,
         (Ok(Ok(Outcome { output, problems })), _) => {
-            context.complete(&RunResult { output, problems, dropped, failed_rows }).await?
+            context
+                .complete(&RunResult {
+                    output,
+                    problems,
+                    dropped,
+                    failed_rows,
+                })
+                .await?
         }
         (Ok(Err(error)), _) => Ending::Failed(error.to_string()),
         (Err(_), Some(next)) => {
             let next = Start::Plugin(Box::new(PluginStart { dropped, ..next }));
-            Ending::Continued { input: context.pack(&next).await?, root }
+            Ending::Continued {
+                input: context.pack(&next).await?,
+                root,
+            }
         }
         (Err(stop), None) => Ending::Failed(stop.to_string()),
     })

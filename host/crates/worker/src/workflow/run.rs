@@ -15,7 +15,9 @@ use anyhow::{Context as _, Result, anyhow, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use temporalio_common::protos::coresdk::workflow_activation::workflow_activation_job::Variant as Job;
-use temporalio_common::protos::coresdk::workflow_activation::{InitializeWorkflow, WorkflowActivation};
+use temporalio_common::protos::coresdk::workflow_activation::{
+    InitializeWorkflow, WorkflowActivation,
+};
 use temporalio_common::protos::coresdk::workflow_commands::workflow_command::Variant as Command;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 use tokio::sync::Semaphore;
@@ -44,16 +46,38 @@ impl Run {
             Some(Job::InitializeWorkflow(initialize)) => Some(initialize),
             _ => None,
         });
-        let InitializeWorkflow { workflow_id, workflow_type, arguments, randomness_seed, .. } =
-            initialize.context("the run is not in memory")?;
-        let context = Arc::new(Context::new(workflow_id.clone(), activation.run_id.clone(), services));
-        let work = work(context.clone(), arguments.first().cloned().unwrap_or_default(), *randomness_seed);
-        Ok(Self { workflow_type: workflow_type.clone(), context, work: Some(work.boxed()), has_just_cancelled: false })
+        let InitializeWorkflow {
+            workflow_id,
+            workflow_type,
+            arguments,
+            randomness_seed,
+            ..
+        } = initialize.context("the run is not in memory")?;
+        let context = Arc::new(Context::new(
+            workflow_id.clone(),
+            activation.run_id.clone(),
+            services,
+        ));
+        let work = work(
+            context.clone(),
+            arguments.first().cloned().unwrap_or_default(),
+            *randomness_seed,
+        );
+        Ok(Self {
+            workflow_type: workflow_type.clone(),
+            context,
+            work: Some(work.boxed()),
+            has_just_cancelled: false,
+        })
     }
 
     /// Applies an activation, and steps the run until it waits or ends. An error is a fault of the
     /// host, so Temporal will offer the task again.
-    pub async fn advance(&mut self, activation: WorkflowActivation, cores: Option<&Semaphore>) -> Result<Vec<Command>> {
+    pub async fn advance(
+        &mut self,
+        activation: WorkflowActivation,
+        cores: Option<&Semaphore>,
+    ) -> Result<Vec<Command>> {
         self.context.state().apply(activation);
         let ending = match self.step(cores).await {
             None => None,
@@ -64,7 +88,11 @@ impl Run {
         self.context.save_unsent_inputs().await?;
         let (mut commands, events, root) = {
             let mut state = self.context.state();
-            (std::mem::take(&mut state.calls.commands), std::mem::take(&mut state.events), state.root.clone())
+            (
+                std::mem::take(&mut state.calls.commands),
+                std::mem::take(&mut state.events),
+                state.root.clone(),
+            )
         };
         if let Some(mut ending) = ending {
             if let Ending::Failed(message) = &mut ending {
@@ -76,7 +104,9 @@ impl Run {
             }
             commands.extend(ending.into_commands());
         }
-        self.has_just_cancelled = commands.iter().any(|command| matches!(command, Command::RequestCancelActivity(_)));
+        self.has_just_cancelled = commands
+            .iter()
+            .any(|command| matches!(command, Command::RequestCancelActivity(_)));
         publish(&self.context, &root, &events).await;
         Ok(commands)
     }
@@ -86,7 +116,11 @@ impl Run {
     }
 
     pub fn guest_bytes(&self) -> usize {
-        if self.work.is_some() { self.context.state().guest_bytes } else { 0 }
+        if self.work.is_some() {
+            self.context.state().guest_bytes
+        } else {
+            0
+        }
     }
 
     /// Otherwise core may activate it again within the same workflow task, and it must not be dropped.
@@ -97,7 +131,9 @@ impl Run {
     /// A long step waits for a core of its own. Were many to share the cores, all would pass their
     /// task's timeout together, and begin again. Once that has passed, the core is of more use to the next.
     async fn step(&mut self, cores: Option<&Semaphore>) -> Option<Result<Ending, Stop>> {
-        let Some(cores) = cores else { return self.step_within(Duration::MAX).await.unwrap_or_default() };
+        let Some(cores) = cores else {
+            return self.step_within(Duration::MAX).await.unwrap_or_default();
+        };
         let deadline = Instant::now() + WORKFLOW_TASK_TIMEOUT;
         if let Ok(stepped) = self.step_within(SHORT_STEP).await {
             return stepped;
@@ -106,13 +142,23 @@ impl Run {
             let _core = cores.acquire().await;
             self.step_within(Duration::MAX).await.unwrap_or_default()
         };
-        let too_late = |_| Some(Err(anyhow!("the cores are too busy with other long steps").into()));
-        tokio::time::timeout_at(deadline.into(), on_a_core).await.unwrap_or_else(too_late)
+        let too_late = |_| {
+            Some(Err(
+                anyhow!("the cores are too busy with other long steps").into()
+            ))
+        };
+        tokio::time::timeout_at(deadline.into(), on_a_core)
+            .await
+            .unwrap_or_else(too_late)
     }
 
     /// Gives the ending, None if the run has parked, or an error if it has used `allowance` of a core.
-    async fn step_within(&mut self, allowance: Duration) -> Result<Option<Result<Ending, Stop>>, ()> {
-        let (Some(work), context, mut busy) = (self.work.as_mut(), &self.context, Duration::ZERO) else {
+    async fn step_within(
+        &mut self,
+        allowance: Duration,
+    ) -> Result<Option<Result<Ending, Stop>>, ()> {
+        let (Some(work), context, mut busy) = (self.work.as_mut(), &self.context, Duration::ZERO)
+        else {
             return Ok(None);
         };
         poll_fn(|waker| {
@@ -142,7 +188,13 @@ async fn publish(context: &Context, root: &str, events: &[Event]) {
     }
     let run = &context.workflow_id;
     for event in events {
-        let EventKind::Log { level, message: text } = &event.kind else { continue };
+        let EventKind::Log {
+            level,
+            message: text,
+        } = &event.kind
+        else {
+            continue;
+        };
         match level.as_str() {
             "debug" => tracing::debug!(target: "airlock::plugin", run, ?text),
             "info" => tracing::info!(target: "airlock::plugin", run, ?text),
@@ -150,26 +202,43 @@ async fn publish(context: &Context, root: &str, events: &[Event]) {
             _ => tracing::error!(target: "airlock::plugin", run, ?text),
         }
     }
-    if let Err(error) = context.services.store.add_events(root, &context.run_id, events).await {
+    if let Err(error) = context
+        .services
+        .store
+        .add_events(root, &context.run_id, events)
+        .await
+    {
         tracing::warn!(run, "some of the run's progress was not stored: {error:#}");
     }
 }
 
 /// A workflow that is not Airlock's is a fault and not a failure, so its own worker can still take it.
 async fn work(context: Arc<Context>, input: Payload, seed: u64) -> Result<Ending, Stop> {
-    let start =
-        unpack(&input, &context.services.store).await.context("cannot read the workflow's input as Airlock's")?;
+    let start = unpack(&input, &context.services.store)
+        .await
+        .context("cannot read the workflow's input as Airlock's")?;
     drop(input);
     match start {
         Start::Plugin(start) => plugin_run::run(context, *start, seed).boxed().await,
         Start::Definition(start) => definition_run::run(&context, *start).boxed().await,
-        Start::Stored { workflow, cause, retry } => stored_run::run(&context, workflow, cause, retry).boxed().await,
+        Start::Stored {
+            workflow,
+            cause,
+            retry,
+        } => {
+            stored_run::run(&context, workflow, cause, retry)
+                .boxed()
+                .await
+        }
         Start::Poll { workflow } => stored_run::poll(&context, workflow).boxed().await,
     }
 }
 
 pub fn check_driver_version(version: u32) -> Result<()> {
-    ensure!(version <= Scope::DRIVER_VERSION, "the run needs driver version {version}; upgrade this worker");
+    ensure!(
+        version <= Scope::DRIVER_VERSION,
+        "the run needs driver version {version}; upgrade this worker"
+    );
     Ok(())
 }
 

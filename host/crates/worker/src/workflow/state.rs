@@ -55,12 +55,18 @@ impl State {
         self.history_bytes = activation.history_size_bytes;
         self.server_suggests_continuing = activation.continue_as_new_suggested;
         if let Some(time) = activation.timestamp {
-            self.activation_time = Duration::new(time.seconds.unsigned_abs(), time.nanos.unsigned_abs());
+            self.activation_time =
+                Duration::new(time.seconds.unsigned_abs(), time.nanos.unsigned_abs());
         }
         // Replay may put a local result into the same activation as events that came before it.
         // Taking it last gives the same commands in the same order either way.
-        let (local, recorded): (Vec<_>, Vec<_>) = (activation.jobs.into_iter().filter_map(|job| job.variant))
-            .partition(|job| matches!(job, Job::ResolveActivity(ResolveActivity { is_local: true, .. })));
+        let (local, recorded): (Vec<_>, Vec<_>) =
+            (activation.jobs.into_iter().filter_map(|job| job.variant)).partition(|job| {
+                matches!(
+                    job,
+                    Job::ResolveActivity(ResolveActivity { is_local: true, .. })
+                )
+            });
         let was_cancelled = self.cancel_requested;
         recorded.into_iter().for_each(|job| self.apply_job(job));
         if self.cancel_requested && !was_cancelled {
@@ -72,7 +78,9 @@ impl State {
     }
 
     fn apply_job(&mut self, job: Job) {
-        let unsupported = || Failure::application_failure("Airlock's runs take no queries or updates".into(), true);
+        let unsupported = || {
+            Failure::application_failure("Airlock's runs take no queries or updates".into(), true)
+        };
         match job {
             Job::InitializeWorkflow(_) => self.now = self.activation_time,
             Job::CancelWorkflow(_) => self.cancel_requested = true,
@@ -89,10 +97,16 @@ impl State {
             }
             Job::ResolveChildWorkflowExecutionStart(start) => match start.status {
                 Some(StartStatus::Succeeded(_)) => self.calls.child_started(start.seq),
-                Some(StartStatus::Cancelled(_)) => self.calls.resolve(start.seq, Err(CallError::Cancelled)),
+                Some(StartStatus::Cancelled(_)) => {
+                    self.calls.resolve(start.seq, Err(CallError::Cancelled))
+                }
                 Some(StartStatus::Failed(_)) | None => {
-                    self.calls
-                        .resolve(start.seq, Err(CallError::Failed("Temporal refused to start the child run".into())));
+                    self.calls.resolve(
+                        start.seq,
+                        Err(CallError::Failed(
+                            "Temporal refused to start the child run".into(),
+                        )),
+                    );
                 }
             },
             Job::ResolveChildWorkflowExecution(child) => {
@@ -106,13 +120,23 @@ impl State {
             }
             Job::QueryWorkflow(query) => {
                 let variant = Some(query_result::Variant::Failed(unsupported()));
-                self.calls.commands.push(QueryResult { query_id: query.query_id, variant }.into());
+                self.calls.commands.push(
+                    QueryResult {
+                        query_id: query.query_id,
+                        variant,
+                    }
+                    .into(),
+                );
             }
             Job::DoUpdate(update) => {
                 let response = Some(update_response::Response::Rejected(unsupported()));
-                self.calls
-                    .commands
-                    .push(UpdateResponse { protocol_instance_id: update.protocol_instance_id, response }.into());
+                self.calls.commands.push(
+                    UpdateResponse {
+                        protocol_instance_id: update.protocol_instance_id,
+                        response,
+                    }
+                    .into(),
+                );
             }
             // A reset keeps the seed that the run began with, and Airlock uses none of the rest.
             Job::UpdateRandomSeed(_)
@@ -148,7 +172,11 @@ impl State {
     fn start_cleanup_deadline(&mut self) {
         let Some(limits) = self.limits else { return };
         let id = self.calls.reserve();
-        self.calls.open(id, Request::Timer(Duration::from_secs(limits.cleanup_seconds)), Owner::Host);
+        self.calls.open(
+            id,
+            Request::Timer(Duration::from_secs(limits.cleanup_seconds)),
+            Owner::Host,
+        );
         self.calls.send(id, false);
         self.cleanup_deadline = Some(id);
     }
@@ -156,7 +184,10 @@ impl State {
     /// Why the guest may not go on, if it may not.
     pub fn interruption(&self) -> Option<Stop> {
         let limit = self.limits?.history_events;
-        if self.cleanup_deadline.is_some_and(|deadline| self.calls.first_ended(&[deadline]).is_some()) {
+        if self
+            .cleanup_deadline
+            .is_some_and(|deadline| self.calls.first_ended(&[deadline]).is_some())
+        {
             return Some(Stop::CleanupOver);
         }
         (self.history_events > limit || self.history_bytes > MAX_HISTORY_BYTES).then(|| {
@@ -170,14 +201,22 @@ impl State {
 
     pub fn should_continue_as_new(&self) -> bool {
         self.server_suggests_continuing
-            || self.limits.is_some_and(|limits| self.history_events > limits.history_events / 2)
+            || self
+                .limits
+                .is_some_and(|limits| self.history_events > limits.history_events / 2)
     }
 
     /// Records that the run got here. False if this is a replay of a run that did not.
     pub fn patched(&mut self, id: &str) -> bool {
         let is_patched = !self.replaying || self.patches.iter().any(|patch| patch == id);
         if is_patched {
-            self.calls.commands.push(SetPatchMarker { patch_id: id.to_owned(), deprecated: false }.into());
+            self.calls.commands.push(
+                SetPatchMarker {
+                    patch_id: id.to_owned(),
+                    deprecated: false,
+                }
+                .into(),
+            );
         }
         is_patched
     }
@@ -189,15 +228,28 @@ fn failure(failure: Option<Failure>) -> Resolution {
     // Only an activity on another task queue has this timeout.
     let found_no_worker = |failure: &Failure| matches!(&failure.failure_info, Some(FailureInfo::TimeoutFailureInfo(info)) if info.timeout_type() == TimeoutType::ScheduleToStart);
     if causes.clone().any(found_no_worker) {
-        let kind = match failure.as_ref().and_then(|failure| failure.failure_info.as_ref()) {
-            Some(FailureInfo::ActivityFailureInfo(info)) => info.activity_type.clone().unwrap_or_default().name,
+        let kind = match failure
+            .as_ref()
+            .and_then(|failure| failure.failure_info.as_ref())
+        {
+            Some(FailureInfo::ActivityFailureInfo(info)) => {
+                info.activity_type.clone().unwrap_or_default().name
+            }
             _ => String::new(),
         };
         return Err(match kind.split('.').next() {
-            Some("sandbox") => CallError::Unavailable("sandbox lost: the worker that held it is gone".into()),
-            _ => CallError::TimedOut(format!("no worker took {kind} from its task queue; see AIRLOCK_WORKER_QUEUES")),
+            Some("sandbox") => {
+                CallError::Unavailable("sandbox lost: the worker that held it is gone".into())
+            }
+            _ => CallError::TimedOut(format!(
+                "no worker took {kind} from its task queue; see AIRLOCK_WORKER_QUEUES"
+            )),
         });
     }
     let innermost = causes.last();
-    Err(CallError::Failed(innermost.map_or("Temporal gave no reason", |failure| &failure.message).to_owned()))
+    Err(CallError::Failed(
+        innermost
+            .map_or("Temporal gave no reason", |failure| &failure.message)
+            .to_owned(),
+    ))
 }

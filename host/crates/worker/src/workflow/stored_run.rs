@@ -16,31 +16,65 @@ use crate::task::{Conclusion, Resolved, Slot, Task, awaiting_a_permit};
 const NOTIFIES: &str = "airlock-notifies";
 const CONCLUDES_BREACH: &str = "airlock-concludes-breach";
 /// A query, which is tried again at the next poll anyway.
-const POLLING: Execution = Execution { quick: true, attempts: 1, timeout: Duration::from_secs(300) };
+const POLLING: Execution = Execution {
+    quick: true,
+    attempts: 1,
+    timeout: Duration::from_secs(300),
+};
 
-pub async fn run(context: &Context, workflow: String, cause: Cause, retry: Option<Box<Retry>>) -> Result<Ending, Stop> {
+pub async fn run(
+    context: &Context,
+    workflow: String,
+    cause: Cause,
+    retry: Option<Box<Retry>>,
+) -> Result<Ending, Stop> {
     context.state().root = context.workflow_id.clone();
-    let holder =
-        TicketHolder { workflow_id: context.workflow_id.clone(), run_id: context.run_id.clone(), call_number: 0 };
-    let ticket = Ticket { semaphore: slot_of(&workflow), permits: 1, holder };
+    let holder = TicketHolder {
+        workflow_id: context.workflow_id.clone(),
+        run_id: context.run_id.clone(),
+        call_number: 0,
+    };
+    let ticket = Ticket {
+        semaphore: slot_of(&workflow),
+        permits: 1,
+        holder,
+    };
     let (mut ended, triggers) = match take_turn(context, &workflow, &cause, &ticket).await? {
         Ok(Resolved::Run { actor, definition }) => {
             let start = match retry {
                 Some(retry) => retry.under(actor, &definition),
-                None => DefinitionStart { user: actor, definition: *definition, resume: Default::default() },
+                None => DefinitionStart {
+                    user: actor,
+                    definition: *definition,
+                    resume: Default::default(),
+                },
             };
-            (run_within_limits(context, &start, &workflow).await?, start.definition.trigger_workflows)
+            (
+                run_within_limits(context, &start, &workflow).await?,
+                start.definition.trigger_workflows,
+            )
         }
         Ok(Resolved::Skip(reason)) => (Ended::Skipped(reason), Vec::new()),
         Err(ended) => (ended, Vec::new()),
     };
 
     let conclusion = match &ended {
-        Ended::Completed(result) => Conclusion::Completed { errors: result.errors().cloned().collect(), triggers },
+        Ended::Completed(result) => Conclusion::Completed {
+            errors: result.errors().cloned().collect(),
+            triggers,
+        },
         Ended::Failed(error) => Conclusion::Failed(error.clone()),
         Ended::Cancelled | Ended::Skipped(_) => Conclusion::Nothing,
     };
-    let concluded = context.perform(Task::Conclude { workflow, cause, ticket, conclusion }).await?.unwrap_or_default();
+    let concluded = context
+        .perform(Task::Conclude {
+            workflow,
+            cause,
+            ticket,
+            conclusion,
+        })
+        .await?
+        .unwrap_or_default();
     if let Ended::Completed(result) = &mut ended {
         result.dropped.extend(concluded.dropped);
     }
@@ -53,13 +87,19 @@ pub async fn run(context: &Context, workflow: String, cause: Cause, retry: Optio
 }
 
 /// Runs the stages. A breached limit ends them as a failure, so that the run is concluded like any other.
-async fn run_within_limits(context: &Context, start: &DefinitionStart, workflow: &str) -> Result<Ended, Stop> {
-    let ended = run_stages(context, start, workflow).await.and_then(|ended| {
-        if let Ended::Completed(result) = &ended {
-            context.check_size(result)?;
-        }
-        Ok(ended)
-    });
+async fn run_within_limits(
+    context: &Context,
+    start: &DefinitionStart,
+    workflow: &str,
+) -> Result<Ended, Stop> {
+    let ended = run_stages(context, start, workflow)
+        .await
+        .and_then(|ended| {
+            if let Ended::Completed(result) = &ended {
+                context.check_size(result)?;
+            }
+            Ok(ended)
+        });
     match ended {
         Err(Stop::Breach(cause)) if context.state().patched(CONCLUDES_BREACH) => {
             context.stop_all().await?;
@@ -76,12 +116,26 @@ async fn take_turn(
     cause: &Cause,
     ticket: &Ticket,
 ) -> Result<Result<Resolved, Ended>, Stop> {
-    let slot = context.perform(Task::TakeSlot(ticket.clone())).await?.map_or(Value::Null, |reply| reply.value);
+    let slot = context
+        .perform(Task::TakeSlot(ticket.clone()))
+        .await?
+        .map_or(Value::Null, |reply| reply.value);
     match read(slot)? {
-        Slot::Full => return Ok(Err(Ended::Skipped("one run is running and another is already waiting".into()))),
+        Slot::Full => {
+            return Ok(Err(Ended::Skipped(
+                "one run is running and another is already waiting".into(),
+            )));
+        }
         Slot::Waiting if !context.state().cancel_requested => {
             let call = context.reserve();
-            context.start_task(call, None, Task::AwaitPermit(ticket.clone()), awaiting_a_permit(0)).await?;
+            context
+                .start_task(
+                    call,
+                    None,
+                    Task::AwaitPermit(ticket.clone()),
+                    awaiting_a_permit(0),
+                )
+                .await?;
             context.answer(call).await?.ok();
         }
         Slot::Waiting | Slot::Running => {}
@@ -89,7 +143,11 @@ async fn take_turn(
     if context.state().cancel_requested {
         return Ok(Err(Ended::Cancelled));
     }
-    let resolve = Task::Resolve { workflow: workflow.to_owned(), cause: cause.clone(), run_id: context.run_id.clone() };
+    let resolve = Task::Resolve {
+        workflow: workflow.to_owned(),
+        cause: cause.clone(),
+        run_id: context.run_id.clone(),
+    };
     Ok(match context.perform(resolve).await? {
         Ok(reply) => Ok(read(reply.value)?),
         Err(error) => Err(Ended::Failed(error.to_string())),
@@ -100,9 +158,26 @@ async fn take_turn(
 pub async fn poll(context: &Context, workflow: String) -> Result<Ending, Stop> {
     context.state().root = context.workflow_id.clone();
     let call = context.reserve();
-    context.start_task(call, None, Task::Poll { workflow, poll_id: context.workflow_id.clone() }, POLLING).await?;
+    context
+        .start_task(
+            call,
+            None,
+            Task::Poll {
+                workflow,
+                poll_id: context.workflow_id.clone(),
+            },
+            POLLING,
+        )
+        .await?;
     match context.answer(call).await? {
-        Ok(reply) => context.complete(&RunResult { output: reply.value, ..RunResult::default() }).await,
+        Ok(reply) => {
+            context
+                .complete(&RunResult {
+                    output: reply.value,
+                    ..RunResult::default()
+                })
+                .await
+        }
         Err(CallError::Cancelled) => Ok(Ending::Cancelled),
         Err(error) => Ok(Ending::Failed(error.to_string())),
     }

@@ -43,13 +43,26 @@ impl TracedCall {
     }
 }
 
-pub(super) fn launch_arguments(Launch { parameters, rows, state, phase, repositories, handles, .. }: &Launch) -> Value {
+pub(super) fn launch_arguments(
+    Launch {
+        parameters,
+        rows,
+        state,
+        phase,
+        repositories,
+        handles,
+        ..
+    }: &Launch,
+) -> Value {
     json!({ "parameters": parameters, "rows": rows, "state": state, "phase": phase, "repositories": repositories, "handles": handles })
 }
 
 impl Trace {
     pub fn against(original: &Self) -> Self {
-        Self { steps: Arc::default(), expected: Some(original.calls().into()) }
+        Self {
+            steps: Arc::default(),
+            expected: Some(original.calls().into()),
+        }
     }
 
     pub fn steps(&self) -> Vec<Step> {
@@ -57,7 +70,12 @@ impl Trace {
     }
 
     pub fn calls(&self) -> Vec<TracedCall> {
-        self.steps.lock().iter().filter_map(Step::call).cloned().collect()
+        self.steps
+            .lock()
+            .iter()
+            .filter_map(Step::call)
+            .cloned()
+            .collect()
     }
 
     /// The position of the first call that is not the one expected.
@@ -67,35 +85,53 @@ impl Trace {
             .iter()
             .filter_map(Step::call)
             .enumerate()
-            .position(|(position, call)| expected.get(position).is_none_or(|other| !call.is_like(other)))
+            .position(|(position, call)| {
+                expected
+                    .get(position)
+                    .is_none_or(|other| !call.is_like(other))
+            })
     }
 
     pub(super) fn log(&self, level: &str, message: &str) {
-        self.steps.lock().push(Step::Log { level: level.into(), message: message.into() });
+        self.steps.lock().push(Step::Log {
+            level: level.into(),
+            message: message.into(),
+        });
     }
 
     pub(super) fn call(&self, id: Option<CallId>, phase: &str, action: &str, arguments: Value) {
-        let call =
-            TracedCall { id, phase: phase.into(), action: action.into(), arguments, result: None, handles: Vec::new() };
+        let call = TracedCall {
+            id,
+            phase: phase.into(),
+            action: action.into(),
+            arguments,
+            result: None,
+            handles: Vec::new(),
+        };
         self.steps.lock().push(Step::Call(call));
     }
 
     pub(super) fn start(&self, id: CallId, phase: &str, operation: &Operation) {
         let (action, arguments) = match operation {
-            Operation::Timer(duration) => ("workflow.sleep".into(), json!({ "seconds": duration.as_secs_f64() })),
+            Operation::Timer(duration) => (
+                "workflow.sleep".into(),
+                json!({ "seconds": duration.as_secs_f64() }),
+            ),
             Operation::Call(request) => (request.action.id(), request.arguments.clone()),
             Operation::Child(launch) => ("workflow.start_child".into(), launch_arguments(launch)),
-            Operation::Acquire { name, permits } => {
-                ("workflow.acquire".into(), json!({ "name": name, "permits": permits }))
-            }
+            Operation::Acquire { name, permits } => (
+                "workflow.acquire".into(),
+                json!({ "name": name, "permits": permits }),
+            ),
         };
         self.call(Some(id), phase, &action, arguments);
     }
 
     pub(super) fn finish(&self, id: CallId, result: Result<Value, CallError>, handles: &[u32]) {
         let mut steps = self.steps.lock();
-        if let Some(Step::Call(call)) =
-            steps.iter_mut().rfind(|step| step.call().is_some_and(|call| call.id == Some(id)))
+        if let Some(Step::Call(call)) = steps
+            .iter_mut()
+            .rfind(|step| step.call().is_some_and(|call| call.id == Some(id)))
         {
             (call.result, call.handles) = (Some(result), handles.to_vec());
         }
@@ -104,6 +140,10 @@ impl Trace {
 
 impl Step {
     fn call(&self) -> Option<&TracedCall> {
-        if let Self::Call(call) = self { Some(call) } else { None }
+        if let Self::Call(call) = self {
+            Some(call)
+        } else {
+            None
+        }
     }
 }

@@ -31,6 +31,8 @@ fn count(input: Input<Parameters, Row>) -> Result<BTreeMap<String, usize>> {
 fn counts_by_severity() {
     use airlock_sdk::{json, testing::Harness};
 
-    let report = Harness::new(plugin).rows(json!([{ "severity": "HIGH" }, { "severity": "HIGH" }, {}])).run();
+    let report = Harness::new(plugin)
+        .rows(json!([{ "severity": "HIGH" }, { "severity": "HIGH" }, {}]))
+        .run();
     assert_eq!(report.output, json!({ "HIGH": 2, "unknown": 1 }));
 }

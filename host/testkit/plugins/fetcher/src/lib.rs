@@ -19,11 +19,18 @@ fn fetch(input: Input<NoParameters, Row>) -> Result<Vec<Value>> {
         };
         let request = Request::new(method, text("url").unwrap_or_default())
             .header(&text("header").unwrap_or("accept".into()), "x");
-        Request { secret: text("secret"), idempotency_key: text("key"), ..request }.send()
+        Request {
+            secret: text("secret"),
+            idempotency_key: text("key"),
+            ..request
+        }
+        .send()
     };
     Ok(input
         .rows
         .into_iter()
-        .map(|row| send(row).map_or_else(|error| json!(error.to_string()), |response| json!(response)))
+        .map(|row| {
+            send(row).map_or_else(|error| json!(error.to_string()), |response| json!(response))
+        })
         .collect())
 }

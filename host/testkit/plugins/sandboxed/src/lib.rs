@@ -30,34 +30,60 @@ struct Parameters {
 }
 
 fn run(input: Input<Parameters, Row>) -> Result<Vec<Value>> {
-    input.parameters.steps.into_iter().map(|(function, argument)| take(&function, argument)).collect()
+    input
+        .parameters
+        .steps
+        .into_iter()
+        .map(|(function, argument)| take(&function, argument))
+        .collect()
 }
 
 fn shown(result: Result<impl Serialize, impl Into<airlock_sdk::Error>>) -> Value {
-    result.map_or_else(|error| error.into().to_string().into(), |value| json!(value))
+    result.map_or_else(
+        |error| error.into().to_string().into(),
+        |value| json!(value),
+    )
 }
 
 fn take(function: &str, argument: Value) -> Result<Value> {
     Ok(match function {
         "enter" => shown(workflow::enter(&from_value::<String>(argument)?)),
-        "sleep" => shown(workflow::sleep(std::time::Duration::from_millis(from_value(argument)?))),
+        "sleep" => shown(workflow::sleep(std::time::Duration::from_millis(
+            from_value(argument)?,
+        ))),
         "create" => shown(raw::finish_create(raw::start_create(from_value(argument)?))),
         "destroy" => {
             raw::destroy(from_value(argument)?);
             Value::Null
         }
-        "install" => shown(raw::finish_install(raw::start_install(from_value(argument)?))),
-        "checkout" => shown(raw::finish_checkout(raw::start_checkout(&from_value(argument)?))),
-        "command" => shown(raw::finish_command(raw::start_command(&from_value(argument)?))),
-        "read" => shown(raw::finish_read_file(raw::start_read_file(&from_value(argument)?))),
+        "install" => shown(raw::finish_install(raw::start_install(from_value(
+            argument,
+        )?))),
+        "checkout" => shown(raw::finish_checkout(raw::start_checkout(&from_value(
+            argument,
+        )?))),
+        "command" => shown(raw::finish_command(raw::start_command(&from_value(
+            argument,
+        )?))),
+        "read" => shown(raw::finish_read_file(raw::start_read_file(&from_value(
+            argument,
+        )?))),
         "write" => {
             let (file, content): (raw::File, Vec<u8>) = from_value(argument)?;
-            shown(raw::finish_write_file(raw::start_write_file(&file, &content)))
+            shown(raw::finish_write_file(raw::start_write_file(
+                &file, &content,
+            )))
         }
         "agent" => shown(raw::finish_agent(raw::start_agent(&from_value(argument)?))),
         "patch" => shown(raw::finish_patch(raw::start_patch(from_value(argument)?))),
-        "publish" => shown(forge::finish_publish(forge::start_publish(&from_value(argument)?))),
-        "open_pull" => shown(forge::finish_open_pull(forge::start_open_pull(&from_value(argument)?))),
-        _ => shown(forge::finish_comment(forge::start_comment(&from_value(argument)?))),
+        "publish" => shown(forge::finish_publish(forge::start_publish(&from_value(
+            argument,
+        )?))),
+        "open_pull" => shown(forge::finish_open_pull(forge::start_open_pull(
+            &from_value(argument)?,
+        ))),
+        _ => shown(forge::finish_comment(forge::start_comment(&from_value(
+            argument,
+        )?))),
     })
 }

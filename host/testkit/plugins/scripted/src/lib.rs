@@ -7,7 +7,9 @@
 mod mischief;
 mod steps;
 
-use exports::airlock::plugin::plugin::{Error, Grant, Guest, Input, Manifest, Outcome, Phase, RowInput};
+use exports::airlock::plugin::plugin::{
+    Error, Grant, Guest, Input, Manifest, Outcome, Phase, RowInput,
+};
 use serde_json::Value;
 
 wit_bindgen::generate!({
@@ -56,11 +58,20 @@ impl Guest for Scripted {
         }
         let grant = |(id, targets): (&String, &Value)| {
             let (capability, action) = id.split_once('.').expect("a grant is capability.action");
-            Grant { capability: capability.into(), action: action.into(), targets: texts(targets) }
+            Grant {
+                capability: capability.into(),
+                action: action.into(),
+                targets: texts(targets),
+            }
         };
         let phase = |phase: &Value| Phase {
             name: text(&phase["name"]),
-            grants: phase["grants"].as_object().into_iter().flatten().map(grant).collect(),
+            grants: phase["grants"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(grant)
+                .collect(),
             next: texts(&phase["next"]),
         };
         Manifest {
@@ -68,7 +79,10 @@ impl Guest for Scripted {
             version: text(&manifest["version"]),
             description: "Does what it is told".into(),
             parameters_schema: manifest["parameters"].to_string(),
-            rows: Some(RowInput { schema: "{}".into(), required: false }),
+            rows: Some(RowInput {
+                schema: "{}".into(),
+                required: false,
+            }),
             output_schema: "{}".into(),
             settings: texts(&manifest["settings"]),
             phases: list(&manifest["phases"]).iter().map(phase).collect(),

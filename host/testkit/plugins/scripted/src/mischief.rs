@@ -13,11 +13,17 @@ pub fn commit(name: &str, argument: &Value) -> Value {
         "spin" => loop {
             black_box(());
         },
-        "work" => (0..argument.as_u64().unwrap_or_default()).fold(0, |sum: u64, next| black_box(sum ^ next)).into(),
+        "work" => (0..argument.as_u64().unwrap_or_default())
+            .fold(0, |sum: u64, next| black_box(sum ^ next))
+            .into(),
         "hog" => loop {
             black_box(vec![1_u8; 8 << 20].leak());
         },
-        "hold" => black_box(vec![1_u8; (argument.as_u64().unwrap_or_default() << 20) as usize].leak()).len().into(),
+        "hold" => {
+            black_box(vec![1_u8; (argument.as_u64().unwrap_or_default() << 20) as usize].leak())
+                .len()
+                .into()
+        }
         "fill" => {
             let mut bytes = vec![0_u8; 64 << 20];
             loop {
@@ -41,7 +47,12 @@ pub fn commit(name: &str, argument: &Value) -> Value {
             "nan": (black_box(0.0_f64) / black_box(0.0)).to_bits(),
         }),
         "observe" => {
-            let seen = format!("{:?} {:?} {}", SystemTime::now(), Instant::now(), RandomState::new().hash_one(1));
+            let seen = format!(
+                "{:?} {:?} {}",
+                SystemTime::now(),
+                Instant::now(),
+                RandomState::new().hash_one(1)
+            );
             workflow::log(workflow::Level::Info, &seen);
             seen.into()
         }
@@ -56,5 +67,9 @@ fn explode(message: &Value) -> Value {
 
 #[inline(never)]
 fn recurse(depth: u64) -> u64 {
-    if black_box(true) { black_box(recurse(depth + 1)) + 1 } else { depth }
+    if black_box(true) {
+        black_box(recurse(depth + 1)) + 1
+    } else {
+        depth
+    }
 }

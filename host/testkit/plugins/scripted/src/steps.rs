@@ -17,8 +17,16 @@ struct Script {
 
 pub fn run(input: Input) -> Result<Outcome, Error> {
     let steps = parse(&input.parameters)["steps"].take();
-    let outcome = Outcome { output: String::new(), problems: Vec::new() };
-    let mut script = Script { input, started: Vec::new(), permits: Vec::new(), outcome };
+    let outcome = Outcome {
+        output: String::new(),
+        problems: Vec::new(),
+    };
+    let mut script = Script {
+        input,
+        started: Vec::new(),
+        permits: Vec::new(),
+        outcome,
+    };
     let results: Value = list(&steps).iter().map(|step| script.take(step)).collect();
     if script.outcome.output.is_empty() {
         script.outcome.output = results.to_string();
@@ -42,13 +50,19 @@ fn parts(step: &Value) -> (&str, &Value) {
 }
 
 fn shown<T>(result: Result<T, Error>, show: impl FnOnce(T) -> Value) -> Value {
-    result.map_or_else(|error| format!("{error:?}").trim_start_matches("Error::").into(), show)
+    result.map_or_else(
+        |error| format!("{error:?}").trim_start_matches("Error::").into(),
+        show,
+    )
 }
 
 fn launch(argument: &Value) -> Launch {
     Launch {
         parameters: json!({ "steps": argument["steps"] }).to_string(),
-        rows: list(&argument["rows"]).iter().map(Value::to_string).collect(),
+        rows: list(&argument["rows"])
+            .iter()
+            .map(Value::to_string)
+            .collect(),
         state: argument["state"].to_string(),
         phase: argument["phase"].as_str().map(Into::into),
         repositories: argument.get("repositories").map(texts),
@@ -64,26 +78,46 @@ impl Script {
             "start" => self.started.push(start(argument)),
             "finish" => return self.finish(started(argument)),
             "finish_all" => {
-                return std::mem::take(&mut self.started).into_iter().map(|call| self.finish(call)).collect();
+                return std::mem::take(&mut self.started)
+                    .into_iter()
+                    .map(|call| self.finish(call))
+                    .collect();
             }
             "finish_as_timer" => return self.finish(("sleep".into(), number(argument))),
             "cancel" => workflow::cancel(started(argument).1),
             "discard" => workflow::discard(started(argument).1),
             "race" => {
-                return workflow::wait_any(&Vec::from_iter(list(argument).iter().map(|index| started(index).1))).into();
+                return workflow::wait_any(&Vec::from_iter(
+                    list(argument).iter().map(|index| started(index).1),
+                ))
+                .into();
             }
             "release" => workflow::release(self.permits.pop().expect("a permit is held")),
             "enter" => return shown(workflow::enter_phase(&text(argument)), |()| "ok".into()),
-            "continue" => return shown(Err::<Value, _>(workflow::continue_as_new(&launch(argument))), |never| never),
+            "continue" => {
+                return shown(
+                    Err::<Value, _>(workflow::continue_as_new(&launch(argument))),
+                    |never| never,
+                );
+            }
             "launch_large" => {
-                return self.finish(start(&json!({ "child": { "state": "x".repeat(number(argument) as usize) } })));
+                return self.finish(start(
+                    &json!({ "child": { "state": "x".repeat(number(argument) as usize) } }),
+                ));
             }
             "clean_up" => workflow::begin_cleanup(),
             "log" => workflow::log(Level::Info, &text(argument)),
             "problem" => self.outcome.problems.push(text(argument)),
             "output" => self.outcome.output = argument.to_string(),
-            "raw_output" => self.outcome.output = text(&argument[0]).repeat(number(&argument[1]) as usize),
-            "repeat" => return (0..number(&argument[0])).map(|_| self.take(&argument[1])).last().unwrap_or_default(),
+            "raw_output" => {
+                self.outcome.output = text(&argument[0]).repeat(number(&argument[1]) as usize)
+            }
+            "repeat" => {
+                return (0..number(&argument[0]))
+                    .map(|_| self.take(&argument[1]))
+                    .last()
+                    .unwrap_or_default();
+            }
             "version" => return manifest()["version"].take(),
             "rows" => return self.input.rows.iter().map(|row| parse(row)).collect(),
             "row_count" => return self.input.rows.len().into(),
@@ -99,11 +133,17 @@ impl Script {
         match kind.as_str() {
             "sleep" => shown(workflow::finish_timer(call), |()| "ok".into()),
             "probe" => shown(probe::finish_act(call), |reply| match reply.text.len() {
-                0 => reply.handle.map_or("ok".into(), |handle| json!({ "handle": handle })),
+                0 => reply
+                    .handle
+                    .map_or("ok".into(), |handle| json!({ "handle": handle })),
                 length => length.into(),
             }),
-            "query" => shown(query::finish_read(call), |found| found.rows.iter().map(|row| parse(row)).collect()),
-            "child" => shown(workflow::finish_child(call), |outcome| parse(&outcome.output)),
+            "query" => shown(query::finish_read(call), |found| {
+                found.rows.iter().map(|row| parse(row)).collect()
+            }),
+            "child" => shown(workflow::finish_child(call), |outcome| {
+                parse(&outcome.output)
+            }),
             _ => shown(workflow::finish_acquire(call), |()| {
                 self.permits.push(call);
                 "ok".into()
@@ -117,9 +157,11 @@ fn start(step: &Value) -> (String, u32) {
     let optional = |key: &str| argument[key].as_str().map(String::from);
     let call = match kind {
         "sleep" => workflow::start_timer(number(argument).into()),
-        "query" => {
-            query::start_read(&query::Request { cypher: text(argument), parameters: "{}".into(), max_rows: None })
-        }
+        "query" => query::start_read(&query::Request {
+            cypher: text(argument),
+            parameters: "{}".into(),
+            max_rows: None,
+        }),
         "child" => workflow::start_child(&launch(argument)),
         "acquire" => workflow::start_acquire("shared", number(argument)),
         _ => probe::start_act(&probe::Request {

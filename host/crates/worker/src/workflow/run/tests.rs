@@ -24,37 +24,93 @@ impl GraphAccess for NoGraph {
 }
 
 async fn services(folder: &tempfile::TempDir) -> Services {
-    let store = Store::open(&folder.path().join("airlock.db")).await.unwrap();
+    let store = Store::open(&folder.path().join("airlock.db"))
+        .await
+        .unwrap();
     let engine = Engine::new(Capabilities::new(Vec::new()), None).unwrap();
-    let catalog = Catalog::new(engine, store.clone(), BuiltIns::default(), Arc::new(NoGraph), Settings::default());
-    Services { catalog, store, notifier: None, trace: None }
+    let catalog = Catalog::new(
+        engine,
+        store.clone(),
+        BuiltIns::default(),
+        Arc::new(NoGraph),
+        Settings::default(),
+    );
+    Services {
+        catalog,
+        store,
+        notifier: None,
+        trace: None,
+    }
 }
 
 fn completion(seq: u32) -> WorkflowActivation {
-    let result = Some(ActivityResolution { status: Some(Status::Completed(Default::default())) });
-    let job = Job::ResolveActivity(ResolveActivity { seq, result, is_local: false });
-    WorkflowActivation { jobs: vec![job.into()], ..Default::default() }
+    let result = Some(ActivityResolution {
+        status: Some(Status::Completed(Default::default())),
+    });
+    let job = Job::ResolveActivity(ResolveActivity {
+        seq,
+        result,
+        is_local: false,
+    });
+    WorkflowActivation {
+        jobs: vec![job.into()],
+        ..Default::default()
+    }
 }
 
 #[tokio::test]
 async fn the_large_input_of_a_call_that_queued_in_a_replay_is_in_the_store_once_it_is_sent() {
     let folder = tempfile::tempdir().unwrap();
-    let context = Arc::new(Context::new("run".into(), "1".into(), services(&folder).await));
+    let context = Arc::new(Context::new(
+        "run".into(),
+        "1".into(),
+        services(&folder).await,
+    ));
     let store = context.services.store.clone();
     let inner = context.clone();
     let work = async move {
         for _ in 0..=500 {
-            let task = Task::Poll { workflow: "large".repeat(1000), poll_id: String::new() };
-            inner.start_task(inner.reserve(), None, task, Execution { quick: false, ..BOOKKEEPING }).await?;
+            let task = Task::Poll {
+                workflow: "large".repeat(1000),
+                poll_id: String::new(),
+            };
+            inner
+                .start_task(
+                    inner.reserve(),
+                    None,
+                    task,
+                    Execution {
+                        quick: false,
+                        ..BOOKKEEPING
+                    },
+                )
+                .await?;
         }
         inner.wait_any(&[501]).await?;
         Ok(Ending::Cancelled)
     };
-    let mut run = Run { workflow_type: String::new(), context, work: Some(work.boxed()), has_just_cancelled: false };
-    run.advance(WorkflowActivation { is_replaying: true, ..Default::default() }, None).await.unwrap();
+    let mut run = Run {
+        workflow_type: String::new(),
+        context,
+        work: Some(work.boxed()),
+        has_just_cancelled: false,
+    };
+    run.advance(
+        WorkflowActivation {
+            is_replaying: true,
+            ..Default::default()
+        },
+        None,
+    )
+    .await
+    .unwrap();
 
     let commands = run.advance(completion(1), None).await.unwrap();
 
-    let [Command::ScheduleActivity(last)] = &commands[..] else { panic!("{commands:?}") };
-    unpack::<Assignment>(&last.arguments[0], &store).await.unwrap();
+    let [Command::ScheduleActivity(last)] = &commands[..] else {
+        panic!("{commands:?}")
+    };
+    unpack::<Assignment>(&last.arguments[0], &store)
+        .await
+        .unwrap();
 }
