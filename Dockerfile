@@ -1,7 +1,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN rustup target add wasm32-wasip2 && cargo install --locked --path host --root /usr/local
+RUN rustup target add wasm32-wasip2 && cargo install --locked --path host/cli --root /usr/local
 
 FROM debian:bookworm-slim
 # hadolint ignore=DL3008

@@ -3,7 +3,7 @@ BUILT_PLUGINS := $(TARGET)/wasm32-wasip2/plugin
 BUNDLED_PLUGINS := $(notdir $(wildcard plugins/*))
 EXAMPLE_PLUGINS := $(notdir $(wildcard examples/plugins/*))
 TEST_PLUGINS := $(notdir $(wildcard host/testkit/plugins/*))
-PYTHON_SOURCE := bench scripts/*.py host/crates/e2b/proxy
+PYTHON_SOURCE := bench scripts/*.py host/services/e2b/proxy
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 # Most tests wait on servers, so twice as many as cores run at once.
 TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
@@ -87,7 +87,7 @@ lint: plugins
 	MYPYPATH=$(TARGET)/python-bindings .tools/python/bin/mypy --strict --follow-imports silent examples/python
 	.tools/deny/bin/cargo-deny --log-level error check licenses bans sources
 	NODE_PATH=.tools/web/node_modules .tools/web/node_modules/.bin/eslint host
-	.tools/web/node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --lib esnext,dom host/crates/console/assets/console.js
+	.tools/web/node_modules/.bin/tsc --noEmit --allowJs --checkJs --strict --lib esnext,dom host/frontends/console/assets/console.js
 
 dist: plugins
 	cargo build --locked --release -p airlock

@@ -1,7 +1,7 @@
 //! Rule 7, replay, and what survives the end of a host.
 
 use std::net::{TcpListener, TcpStream};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use airlock_catalog::{Catalog, Settings};
 use airlock_engine::{Capabilities, Engine};
@@ -184,7 +184,7 @@ fn no_end_of_the_host_leaves_its_temporal_server_behind() {
 }
 
 fn fixtures() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/driver-1")
+    airlock_testkit::repository().join("host/tests/fixtures/driver-1")
 }
 
 fn replay(history: History) -> anyhow::Result<()> {

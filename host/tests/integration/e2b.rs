@@ -230,7 +230,7 @@ fn a_lock_that_cannot_serve_is_refused_before_any_install() {
         )
         .scripted();
     let shipped =
-        std::fs::read_to_string(repository().join("host/crates/e2b/proxy/requirements.txt"))
+        std::fs::read_to_string(repository().join("host/services/e2b/proxy/requirements.txt"))
             .unwrap();
     let locks = [
         (String::new(), "No such file"),

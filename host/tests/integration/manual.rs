@@ -35,14 +35,26 @@ fn every_setting_is_in_the_manual_and_every_one_in_its_tables_is_in_the_code() {
     let without_tests = |text: &String| text.split("#[cfg(test)]").next().unwrap().to_owned();
     let (manual, binary) = (
         texts("docs".as_ref(), "md").concat(),
-        String::from_iter(texts("host/src".as_ref(), "rs").iter().map(without_tests)),
+        String::from_iter(
+            texts("host/cli/src".as_ref(), "rs")
+                .iter()
+                .map(without_tests),
+        ),
     );
     let undocumented = BTreeSet::from_iter(
         variables(&binary, '"').filter(|name| !manual.contains(name) && *name != "PLUGIN_NAME"),
     );
-    let code = ["host/src", "host/crates", "host/capabilities"]
-        .map(|folder| texts(folder.as_ref(), "rs").concat())
-        .concat();
+    let code = [
+        "host/activities",
+        "host/capabilities",
+        "host/cli",
+        "host/control",
+        "host/core",
+        "host/frontends",
+        "host/services",
+    ]
+    .map(|folder| texts(folder.as_ref(), "rs").concat())
+    .concat();
     let first_cells = manual
         .lines()
         .filter(|line| !line.contains("No effect"))

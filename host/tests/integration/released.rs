@@ -9,8 +9,8 @@ use crate::support::*;
 const RECORDINGS: [&str; 3] = ["agent_chat", "cve_dependency_remediation", "ticket_once"];
 
 fn fixture(name: &str) -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/fixtures/0.1.0")
+    airlock_testkit::repository()
+        .join("host/tests/fixtures/0.1.0")
         .join(name)
 }
 
