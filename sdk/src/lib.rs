@@ -27,7 +27,10 @@ pub mod http;
 mod input;
 /// Checks and cuts text as the host does.
 pub mod names {
-    pub use airlock_policy::names::{check_branch, is_repository, last_bytes, shorten};
+    pub use airlock_types::names::check_branch;
+    pub use airlock_types::names::is_repository;
+    pub use airlock_types::names::last_bytes;
+    pub use airlock_types::names::shorten;
 }
 mod pending;
 mod phase;

@@ -8,13 +8,15 @@ use std::{env, fs};
 use sha2::{Digest, Sha256};
 
 const BUILT: &str = "wasm32-wasip2/plugin";
-const SDK_SOURCE: [&str; 6] = [
+const SDK_SOURCE: [&str; 8] = [
     "LICENSE",
     "sdk/Cargo.toml",
     "sdk/src",
     "sdk/wit",
     "host/core/policy/Cargo.toml",
     "host/core/policy/src",
+    "host/core/types/Cargo.toml",
+    "host/core/types/src",
 ];
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -110,7 +112,7 @@ fn sdk(repository: &Path) -> Result<String> {
         .find("[workspace.package]")
         .zip(manifest.find("[profile."))
         .map(|(from, to)| &manifest[from..to]);
-    let members = r#"members = ["sdk", "host/core/policy"]"#;
+    let members = r#"members = ["sdk", "host/core/policy", "host/core/types"]"#;
     let workspace = format!(
         "[workspace]\nresolver = \"3\"\n{members}\n\n{}",
         shared.ok_or("Cargo.toml has another order")?

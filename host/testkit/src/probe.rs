@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use airlock_engine::types::{self, Error};
 use airlock_engine::{Call, CallRequest, Caller, Capability, Guest, Kind, Reply};
-use airlock_policy::{Action, CallError, Execution, Handle, Power, Target};
+use airlock_policy::{Action, Handle, Power, Target};
+use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-
 use wasmtime::component::{HasSelf, Linker};
 
 use airlock::probe::probe;

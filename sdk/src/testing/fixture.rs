@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use airlock_policy::{CallError, Repositories};
+use airlock_types::{CallError, Repositories};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

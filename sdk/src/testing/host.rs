@@ -7,7 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use airlock_policy::gate;
-use airlock_policy::names::check_snake;
+use airlock_types::names::check_snake;
 use serde_json::Value;
 
 use super::MAX_ROWS;

@@ -8,8 +8,9 @@ mod world;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use airlock_policy::rows::{Selected, Selection};
-use airlock_policy::{Manifest, Origin, PUBLIC_SETTINGS, Repositories, RowInput};
+use airlock_policy::{Manifest, PUBLIC_SETTINGS, RowInput};
+use airlock_types::rows::{Selected, Selection};
+use airlock_types::{Origin, Repositories};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use airlock_policy::Manifest;
 use airlock_policy::gate::Position;
-use airlock_policy::{Limits, Manifest, Repositories};
+use airlock_types::{Limits, Repositories};
 use serde_json::Value;
 
 use crate::workflow::Level;

@@ -7,7 +7,7 @@ mod statsd;
 
 use std::time::Duration;
 
-use airlock_policy::CallError;
+use airlock_types::CallError;
 
 pub use notices::Notices;
 pub use slack::Slack;

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use airlock_definition::{Notice, Notifier, OnFailure, Recipient};
-use airlock_policy::CallError;
+use airlock_types::CallError;
 use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;

@@ -1,8 +1,8 @@
 use std::time::Duration;
 
 use airlock_definition::{Delivery, Produced, Sink};
-use airlock_policy::CallError;
-use airlock_policy::json::plain;
+use airlock_types::CallError;
+use airlock_types::json::plain;
 use async_trait::async_trait;
 use reqwest::header::RETRY_AFTER;
 use reqwest::{Client, StatusCode};

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use airlock_definition::{Delivery, Produced, Sink};
-use airlock_policy::CallError;
-use airlock_policy::json::plain;
-use airlock_policy::names::shorten;
+use airlock_types::CallError;
+use airlock_types::json::plain;
+use airlock_types::names::shorten;
 use async_trait::async_trait;
 use reqwest::{Client, Url};
 use ring::{digest, hmac};

@@ -1,6 +1,6 @@
 use airlock_definition::{Delivery, Produced, Sink};
-use airlock_policy::CallError;
-use airlock_policy::json::plain;
+use airlock_types::CallError;
+use airlock_types::json::plain;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,8 +1,9 @@
 use std::time::{Duration, Instant};
 
 use airlock_engine::{Call, Caller, Capability, Guest, Reply};
-use airlock_policy::names::last_bytes;
-use airlock_policy::{Action, CallError};
+use airlock_policy::Action;
+use airlock_types::CallError;
+use airlock_types::names::last_bytes;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use wasmtime::component::Linker;

@@ -3,8 +3,8 @@
 use std::path::{Component, Path, PathBuf};
 
 use airlock_definition::Schema;
-use airlock_policy::json;
-use airlock_policy::names::shorten;
+use airlock_types::json;
+use airlock_types::names::shorten;
 use serde_json::Value;
 
 use crate::CartographySettings;

@@ -12,8 +12,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use airlock_policy::{Action, Execution, Power, Secrets};
+use airlock_policy::{Action, Power};
 use airlock_store::Store;
+use airlock_types::{Execution, Secrets};
 
 pub use registry::{ModulesFile, Registry};
 

@@ -3,8 +3,9 @@
 
 use std::time::Duration;
 
-use airlock_policy::{AuditEntry, CallError};
+use airlock_policy::AuditEntry;
 use airlock_store::Store;
+use airlock_types::CallError;
 use tokio::time::{Instant, sleep, timeout_at};
 
 const BEAT: Duration = Duration::from_secs(2);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use airlock_definition::{Schema, parse_yaml};
-use airlock_policy::names::is_snake;
+use airlock_types::names::is_snake;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

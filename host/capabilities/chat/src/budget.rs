@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_policy::{Price, Tokens};
+use airlock_models::{Price, Tokens};
 use serde::Serialize;
 
 /// OpenAI refuses a request for fewer tokens.
@@ -164,7 +164,7 @@ impl Ledger {
 
 #[cfg(test)]
 mod tests {
-    use airlock_policy::Prices;
+    use airlock_models::Prices;
 
     use super::*;
 

@@ -12,16 +12,17 @@ mod transcript;
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_policy::{Action, Execution, Power, Secrets};
+use airlock_policy::{Action, Power};
 use airlock_query::Graph;
 use airlock_store::Store;
+use airlock_types::{Execution, Secrets};
+
+use model::Models;
+use tools::McpServers;
 
 pub use budget::BudgetSettings;
 pub use model::{ModelSettings, Provider};
 pub use tools::{McpServer, ToolSettings};
-
-use model::Models;
-use tools::McpServers;
 
 const NAME: &str = "chat";
 const MAX_SESSION: Duration = Duration::from_secs(86_400);

@@ -2,10 +2,10 @@
 
 use airlock_definition::library::Skill;
 use airlock_engine::Caller;
-use airlock_policy::evidence::Evidence;
-use airlock_policy::names::shorten;
-use airlock_policy::{CallError, json};
+use airlock_models::Evidence;
 use airlock_store::{Key, Kind, Store};
+use airlock_types::names::shorten;
+use airlock_types::{CallError, json};
 use serde_json::{Map, Value};
 
 use crate::host::wit;

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use airlock_policy::{AuditEntry, Secrets};
+use airlock_policy::AuditEntry;
 use airlock_store::{ChatEnding, Store};
+use airlock_types::Secrets;
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -25,7 +26,7 @@ impl<'a> Transcript<'a> {
     ) -> Result<Self> {
         let title = format!(
             "{} – {}",
-            airlock_policy::names::shorten(title, 400),
+            airlock_types::names::shorten(title, 400),
             chrono::Utc::now().format("%F")
         );
         Ok(Self {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use airlock_definition::{BuiltIn, BuiltInCall, InputUse, Produced, Schema, keep_rows_within};
 use airlock_policy::gate::matches_any;
-use airlock_policy::{CallError, Execution};
+use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;

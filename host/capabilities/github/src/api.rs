@@ -4,8 +4,8 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use airlock_gateway::Outbound;
-use airlock_policy::CallError;
-use airlock_policy::names::shorten;
+use airlock_types::CallError;
+use airlock_types::names::shorten;
 use reqwest::header::HeaderMap;
 use reqwest::{Client, Method, Response, StatusCode};
 use secrecy::{ExposeSecret, SecretString};

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use airlock_policy::CallError;
-use airlock_policy::names::check_branch;
+use airlock_types::CallError;
+use airlock_types::names::check_branch;
 use reqwest::Method;
 use serde_json::{Value, json};
 

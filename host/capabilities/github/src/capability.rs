@@ -1,5 +1,6 @@
 use airlock_engine::{Call, Caller, Capability, Guest, Reply};
-use airlock_policy::{Action, CallError};
+use airlock_policy::Action;
+use airlock_types::CallError;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use wasmtime::component::Linker;

@@ -1,8 +1,8 @@
 //! What CI says of a pull request.
 
 use airlock_machines::Tail;
-use airlock_policy::CallError;
-use airlock_policy::names::{last_bytes, shorten};
+use airlock_types::CallError;
+use airlock_types::names::{last_bytes, shorten};
 use serde_json::Value;
 
 use crate::GitHub;

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use airlock_policy::CallError;
-use airlock_policy::names::{is_repository, shorten};
+use airlock_types::CallError;
+use airlock_types::names::{is_repository, shorten};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use parking_lot::Mutex;
 use reqwest::Method;

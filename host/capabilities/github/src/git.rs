@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_machines::{Job, Machine, Purpose, Stopped, read_output, unavailable};
-use airlock_policy::names::{check_branch, last_bytes};
-use airlock_policy::{CallError, Secrets};
+use airlock_types::names::{check_branch, last_bytes};
+use airlock_types::{CallError, Secrets};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::ExposeSecret;
 use tempfile::NamedTempFile;

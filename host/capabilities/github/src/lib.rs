@@ -17,19 +17,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_gateway::Outbound;
+use airlock_git::patch::PatchPolicy;
 use airlock_machines::Backend;
-use airlock_policy::patch::PatchPolicy;
-use airlock_policy::{Action, Execution, Power, Secrets};
+use airlock_policy::{Action, Power};
 use airlock_store::{BlobReference, Store};
+use airlock_types::{Execution, Secrets};
 use serde::{Deserialize, Serialize};
 use url::Url;
+
+use api::Api;
 
 pub use alerts::Alerts;
 pub use credentials::Credentials;
 pub use git::{Revision, Snapshot};
 pub use publish::Publication;
-
-use api::Api;
 
 pub const TOKEN_SETTING: &str = "REMEDIATION_GITHUB_TOKEN";
 pub const PERMISSION: &str = "workflows:write";

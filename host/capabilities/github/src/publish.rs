@@ -3,10 +3,10 @@
 
 use std::collections::BTreeSet;
 
+use airlock_git::patch::Change;
 use airlock_machines::{Input, Job};
-use airlock_policy::CallError;
-use airlock_policy::names::shorten;
-use airlock_policy::patch::Change;
+use airlock_types::CallError;
+use airlock_types::names::shorten;
 use tokio_util::sync::CancellationToken;
 
 use crate::api::text_of;

@@ -1,8 +1,8 @@
 //! Pull requests and their comments.
 
-use airlock_policy::CallError;
 use airlock_policy::gate::matches_any;
-use airlock_policy::names::{check_branch, last_bytes};
+use airlock_types::CallError;
+use airlock_types::names::{check_branch, last_bytes};
 use reqwest::Method;
 use serde_json::{Value, json};
 

@@ -10,7 +10,8 @@ use std::time::Duration;
 
 use airlock_engine::{Call, Caller, Capability, Guest, Reply};
 use airlock_gateway::Outbound;
-use airlock_policy::{Action, CallError, Execution, Grant, Power, Secrets};
+use airlock_policy::{Action, Grant, Power};
+use airlock_types::{CallError, Execution, Secrets};
 use async_trait::async_trait;
 use reqwest::header::HeaderName;
 use secrecy::SecretString;

@@ -3,7 +3,7 @@ use std::num::NonZeroUsize;
 use std::sync::LazyLock;
 
 use airlock_definition::{BuiltIn, BuiltInCall, InputUse, Produced, Schema};
-use airlock_policy::{CallError, Execution};
+use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,9 +1,9 @@
 use airlock_engine::{Call, Caller, Capability, Guest, Reply};
-use airlock_policy::{Action, CallError, json};
+use airlock_policy::Action;
+use airlock_types::{CallError, json};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-
 use wasmtime::component::Linker;
 
 use crate::graph::Query;

@@ -1,8 +1,8 @@
 use std::time::{Duration, Instant};
 
 use airlock_definition::QUERY_ROWS_SETTING;
-use airlock_policy::CallError;
-use airlock_policy::names::shorten;
+use airlock_types::CallError;
+use airlock_types::names::shorten;
 use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};

@@ -10,7 +10,8 @@ mod syncs;
 
 use std::time::Duration;
 
-use airlock_policy::{Action, Execution, Power};
+use airlock_policy::{Action, Power};
+use airlock_types::Execution;
 
 pub use graph::{Graph, GraphSettings, Query};
 

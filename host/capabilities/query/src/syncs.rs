@@ -1,6 +1,6 @@
 use airlock_definition::{GraphAccess, GraphSync};
-use airlock_policy::CallError;
-use airlock_policy::json::plain;
+use airlock_types::CallError;
+use airlock_types::json::plain;
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 

@@ -14,8 +14,9 @@ use std::time::Duration;
 use airlock_github::{GitHub, PERMISSION, TOKEN_SETTING};
 use airlock_machines::Backend;
 use airlock_machines::local::LazyEgress;
-use airlock_policy::{Action, Execution, Power, Secrets};
+use airlock_policy::{Action, Power};
 use airlock_store::Store;
+use airlock_types::{Execution, Secrets};
 
 pub use agent::{AgentSettings, Cli, KeyHolders, KeySource, Remote};
 

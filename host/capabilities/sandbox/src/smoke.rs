@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use airlock_github::{Publication, Revision};
 use airlock_machines::{Job, Machine, Purpose};
-use airlock_policy::CallError;
+use airlock_types::CallError;
 use tokio_util::sync::CancellationToken;
 
 use crate::Sandboxes;

@@ -3,8 +3,8 @@
 
 use airlock_github::{Base, Revision, Snapshot};
 use airlock_machines::{Ended, Input, Job, Machine, Stopped, read_output};
-use airlock_policy::CallError;
-use airlock_policy::names::{last_bytes, shorten};
+use airlock_types::CallError;
+use airlock_types::names::{last_bytes, shorten};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio_util::sync::CancellationToken;
 

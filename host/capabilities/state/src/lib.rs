@@ -5,8 +5,9 @@ mod host;
 use std::time::Duration;
 
 use airlock_engine::{Call, Caller, Capability, Guest, Reply};
-use airlock_policy::{Action, CallError, Execution, Power, json};
+use airlock_policy::{Action, Power};
 use airlock_store::Store;
+use airlock_types::{CallError, Execution, json};
 use async_trait::async_trait;
 use serde_json::Value;
 use wasmtime::component::Linker;

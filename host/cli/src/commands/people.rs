@@ -1,8 +1,8 @@
 //! Users and their tokens.
 
 use airlock_policy::Role;
-use airlock_policy::names::check_snake;
 use airlock_store::{Kind, Profile, Store};
+use airlock_types::names::check_snake;
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 

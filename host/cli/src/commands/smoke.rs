@@ -1,4 +1,4 @@
-use airlock_policy::names::is_repository;
+use airlock_types::names::is_repository;
 use anyhow::{Result, ensure};
 use serde_json::json;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use airlock_chat::{
     BudgetSettings, ChatSettings, McpServer, ModelSettings, Provider, ToolSettings,
 };
-use airlock_policy::Prices;
+use airlock_models::Prices;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 

@@ -1,9 +1,9 @@
 use std::path::Path;
 
 use airlock_gateway::Outbound;
+use airlock_git::patch::{PatchPolicy, Sensitive};
 use airlock_github::{Author, Credentials, GitHubSettings, TOKEN_SETTING};
-use airlock_policy::names::is_repository;
-use airlock_policy::patch::{PatchPolicy, Sensitive};
+use airlock_types::names::is_repository;
 use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 

@@ -18,13 +18,15 @@ use airlock_cartography::CartographySettings;
 use airlock_chat::ChatSettings;
 use airlock_definition::{Notifier, QUERY_ROWS_SETTING};
 use airlock_github::GitHubSettings;
-use airlock_policy::{Digest, EnabledWorkflows, Limits, PUBLIC_SETTINGS, Secrets};
+use airlock_policy::{EnabledWorkflows, PUBLIC_SETTINGS};
 use airlock_query::GraphSettings;
 use airlock_runs::{TemporalSettings, TlsSettings};
+use airlock_types::{Digest, Limits, Secrets};
 use anyhow::{Result, bail, ensure};
 
 use crate::arguments::DATA_FOLDER;
 use crate::environment::Environment;
+
 pub use e2b::LOCK_SETTING;
 
 const DEFAULT_QUEUE: &str = "seizu-workflows";

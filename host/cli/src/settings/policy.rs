@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use airlock_catalog::Trust;
 use airlock_http::{HttpPolicy, Secret};
-use airlock_policy::names::check_snake;
-use airlock_policy::{Digest, Secrets};
+use airlock_types::names::check_snake;
+use airlock_types::{Digest, Secrets};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use secrecy::SecretString;
 use serde::Deserialize;

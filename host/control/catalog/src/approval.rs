@@ -1,10 +1,11 @@
 //! Which versions are approved: by a person, or on grounds that need none.
 
-use airlock_policy::{Digest, asks_for_more};
+use airlock_policy::asks_for_more;
 use airlock_store::ServedPlugin;
+use airlock_types::{Digest, Refusal};
 use anyhow::Result;
 
-use crate::{Catalog, Entry, Refusal, State};
+use crate::{Catalog, Entry, State};
 
 impl Catalog {
     /// Approves exactly the `digest` that the approver saw, if it is still the one that waits.

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use airlock_policy::raw_json::RawRows;
-use airlock_policy::rows::{Selected, Selection};
-use airlock_policy::{Digest, Handle, Limits, Origin, Repositories, Scope, json};
+use airlock_policy::{Handle, Scope};
+use airlock_types::raw_json::RawRows;
+use airlock_types::rows::{Selected, Selection};
+use airlock_types::{Digest, Limits, Origin, Refusal, Repositories, json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::reconcile::foreign_setting;
-use crate::{Catalog, Contract, Refusal};
+use crate::{Catalog, Contract};
 
 const ROW_CHECK_TIME: Duration = Duration::from_secs(10);
 

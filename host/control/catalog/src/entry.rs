@@ -1,4 +1,5 @@
-use airlock_policy::{Digest, Phase};
+use airlock_policy::Phase;
+use airlock_types::Digest;
 use serde::{Deserialize, Serialize};
 
 /// One line of `airlock plugin list`: a version that serves, one that waits, or a bad file.

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_engine::{MAX_COMPONENT_BYTES, digest_of};
-use airlock_policy::Digest;
 use airlock_store::Signer;
+use airlock_types::Digest;
 use anyhow::{Context, Result};
 use cap_std::fs::{Dir, MetadataExt};
 use futures::FutureExt;

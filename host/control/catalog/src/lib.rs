@@ -19,10 +19,13 @@ use std::time::Duration;
 
 use airlock_definition::{BuiltIns, GraphAccess, Schema};
 use airlock_engine::{Engine, Invalid, Plugin};
-use airlock_policy::{Digest, EnabledWorkflows, Limits, Manifest};
+use airlock_policy::{EnabledWorkflows, Manifest};
 use airlock_store::Store;
+use airlock_types::{Digest, Limits};
 use anyhow::Result;
 use parking_lot::Mutex;
+
+use reconcile::Candidates;
 
 pub use dispatch::{Pin, PluginRequest, PluginStart};
 pub use entry::{Entry, State};
@@ -30,24 +33,6 @@ pub use plan::{Plan, RUN_PERMISSION};
 pub use review::Review;
 pub use trust::{SIGNATURE_SUFFIX, Trust};
 pub use types::ActivityType;
-
-use reconcile::Candidates;
-
-/// Why a request is not carried out.
-#[derive(Debug, thiserror::Error)]
-pub enum Refusal {
-    #[error("{0}")]
-    Invalid(String),
-    #[error("{0}")]
-    Denied(String),
-    #[error("{0}")]
-    NotFound(String),
-    #[error("{0}")]
-    Conflict(String),
-    /// The host's own trouble: the same request may work later.
-    #[error("{0:#}")]
-    Fault(#[from] anyhow::Error),
-}
 
 /// The operator's settings that decide what a new run gets.
 #[derive(Debug, Clone, Default)]

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use airlock_policy::{PluginStanding, asks_for_more};
+use airlock_types::Refusal;
 use anyhow::Result;
 
-use crate::{Catalog, Contract, Entry, Refusal, Review, State};
+use crate::{Catalog, Contract, Entry, Review, State};
 
 impl Catalog {
     pub async fn list(&self) -> Result<Vec<Entry>> {
@@ -122,7 +123,7 @@ impl Catalog {
         self.built_ins
             .iter()
             .for_each(|built_in| enabled.push(built_in.name()));
-        let name = airlock_policy::names::shorten(name, 64);
+        let name = airlock_types::names::shorten(name, 64);
         Refusal::NotFound(format!(
             "there is no activity type {name:?}; the enabled ones are {}",
             enabled.join(", ")

@@ -1,10 +1,11 @@
 use std::collections::BTreeMap;
 
 use airlock_definition::{Activity, Definition};
-use airlock_policy::{Execution, Limits, Scope};
+use airlock_policy::Scope;
+use airlock_types::{Execution, Limits, Refusal};
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, Pin, Refusal};
+use crate::{Catalog, Pin};
 
 /// Whoever could not write a definition may not go on running one.
 pub const RUN_PERMISSION: &str = "workflows:write";

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use airlock_policy::{Digest, Manifest};
+use airlock_policy::Manifest;
 use airlock_store::ServedPlugin;
+use airlock_types::Digest;
 use anyhow::Result;
 
 use crate::{Catalog, Contract, Entry, State};

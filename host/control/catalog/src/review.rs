@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
-use airlock_policy::{Action, Digest, Grant, Manifest, Power};
+use airlock_policy::{Action, Grant, Manifest, Power};
+use airlock_types::Digest;
 use serde::{Deserialize, Serialize};
 
 /// What a person reads before approving. A plugin remembers across phases, so whatever it reads can

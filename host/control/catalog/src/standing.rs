@@ -3,10 +3,11 @@
 use std::time::{Duration, Instant};
 
 use airlock_engine::Standing;
-use airlock_policy::{AuditEntry, CallError, Digest, actor};
+use airlock_policy::{AuditEntry, actor};
+use airlock_types::{CallError, Digest, Refusal};
 use async_trait::async_trait;
 
-use crate::{Catalog, Refusal};
+use crate::Catalog;
 
 /// A call that asks in mid-work may have been paid for, so it rides out an outage of the store.
 const STORE_PATIENCE: Duration = Duration::from_secs(90);

@@ -2,9 +2,10 @@
 
 use airlock_definition::{Activity, StoredWorkflow, Workflow};
 use airlock_store::Kind;
+use airlock_types::Refusal;
 use anyhow::Result;
 
-use crate::{Catalog, Contract, Refusal};
+use crate::{Catalog, Contract};
 
 impl Catalog {
     /// A mistake is an error. A type that is missing or disabled is not: it gives the reason why the

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::Cursor;
 
-use airlock_policy::Digest;
 use airlock_store::Signer;
+use airlock_types::Digest;
 use anyhow::Result;
 use minisign::{PublicKey, SignatureBox};
 

@@ -1,7 +1,6 @@
 //! A run's activities and children as the API shows them, with their outcomes and previews.
 
-use airlock_catalog::Refusal;
-use airlock_policy::{CallError, Digest};
+use airlock_types::{CallError, Digest, Refusal};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::Value;

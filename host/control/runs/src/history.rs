@@ -1,7 +1,7 @@
 //! Reads Temporal's histories.
 
-use airlock_catalog::Refusal;
 use airlock_store::Removed;
+use airlock_types::Refusal;
 use serde::de::DeserializeOwned;
 use temporalio_client::tonic::IntoRequest;
 use temporalio_common::protos::temporal::api::common::v1::Payload;

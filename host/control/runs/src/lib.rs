@@ -15,8 +15,8 @@ mod retry;
 mod start;
 mod stored;
 
-use airlock_catalog::Refusal;
 use airlock_store::Store;
+use airlock_types::Refusal;
 use temporalio_client::tonic::{Code, Status};
 
 pub use connection::{Temporal, TemporalSettings, TlsSettings};
@@ -49,7 +49,7 @@ impl Runs {
 }
 
 fn no_such_run(workflow_id: &str) -> Refusal {
-    let shown = airlock_policy::names::shorten(workflow_id, 200);
+    let shown = airlock_types::names::shorten(workflow_id, 200);
     Refusal::NotFound(format!(
         "there is no run {shown:?}; `airlock runs list` shows the recent ones"
     ))

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use airlock_catalog::Refusal;
 use airlock_store::Removed;
+use airlock_types::Refusal;
 use serde_json::Value;
 use temporalio_client::tonic::IntoRequest;
 use temporalio_common::protos::temporal::api::common::v1::WorkflowExecution;

@@ -1,7 +1,8 @@
 //! A plugin's run with its code and its large values: all that a replay needs, in one file.
 
-use airlock_catalog::{PluginStart, Refusal};
+use airlock_catalog::PluginStart;
 use airlock_store::{BlobReference, Store};
+use airlock_types::Refusal;
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use prost::Message;

@@ -1,10 +1,11 @@
 //! A new run that takes over what an ended one got done.
 
-use airlock_catalog::{Catalog, PluginStart, Refusal};
+use airlock_catalog::{Catalog, PluginStart};
 use airlock_definition::Definition;
-use airlock_policy::raw_json::RawRows;
-use airlock_policy::rows::Selection;
 use airlock_store::Removed;
+use airlock_types::Refusal;
+use airlock_types::raw_json::RawRows;
+use airlock_types::rows::Selection;
 use serde_json::Value;
 
 use crate::fold::Fold;

@@ -1,6 +1,7 @@
-use airlock_catalog::{Catalog, PluginRequest, Refusal};
+use airlock_catalog::{Catalog, PluginRequest};
 use airlock_definition::Definition;
-use airlock_policy::raw_json::RawRows;
+use airlock_types::Refusal;
+use airlock_types::raw_json::RawRows;
 use serde_json::{Map, Value};
 use temporalio_client::tonic::{Code, IntoRequest};
 use temporalio_common::protos::temporal::api::common::v1::{Memo, Payloads, WorkflowType};

@@ -1,7 +1,7 @@
 //! The runs of a stored workflow, under the IDs that Seizu gave them.
 
-use airlock_catalog::Refusal;
 use airlock_store::Store;
+use airlock_types::Refusal;
 use anyhow::Result;
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde::Serialize;

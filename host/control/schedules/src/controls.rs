@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use airlock_catalog::Refusal;
 use airlock_definition::StoredWorkflow;
 use airlock_policy::User;
 use airlock_store::{Offer, SchedulesPaused};
+use airlock_types::Refusal;
 use anyhow::Result;
 
 use crate::Workflows;

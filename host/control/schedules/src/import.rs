@@ -4,13 +4,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use airlock_catalog::Refusal;
 use airlock_definition::library::{check_id, check_name};
 use airlock_definition::{StoredWorkflow, Workflow};
 use airlock_policy::User;
 use airlock_store::{
     Change, Dashboard, Document, Identity, Key, Kind, OWN_ISSUER, Stamp, derived_id,
 };
+use airlock_types::Refusal;
 use chrono::{DateTime, NaiveDateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

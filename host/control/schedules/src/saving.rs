@@ -2,9 +2,9 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_catalog::Refusal;
 use airlock_definition::StoredWorkflow;
 use airlock_store::{Change, Document, Kind, new_id};
+use airlock_types::Refusal;
 use anyhow::Result;
 use serde_json::json;
 

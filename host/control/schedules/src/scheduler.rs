@@ -4,11 +4,11 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use airlock_catalog::Refusal;
 use airlock_definition::{StoredWorkflow, Timing, Workflow};
 use airlock_runs::payloads::Packed;
 use airlock_runs::protocol::{Cause, slot_of};
 use airlock_store::{Document, Kind, LastRun, ScheduleSync, SchedulesPaused};
+use airlock_types::Refusal;
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
 use temporalio_client::tonic::{Code, IntoRequest, Status};

@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use airlock_catalog::Refusal;
 use airlock_definition::library::{Skill, check_id, check_name, check_report};
 use airlock_definition::{ScheduledQuery, StoredWorkflow, Workflow, line_of, parse_yaml};
 use airlock_policy::User;
 use airlock_policy::gate::matches_any;
 use airlock_store::{Change, Dashboard, Key, Kind, new_id};
+use airlock_types::Refusal;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 

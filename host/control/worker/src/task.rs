@@ -5,9 +5,10 @@ use std::time::Duration;
 use airlock_catalog::PluginRequest;
 use airlock_definition::{BuiltInCall, Definition, Notice, Recipient};
 use airlock_engine::{Call, Reply};
-use airlock_policy::{CallError, Execution, Handle};
+use airlock_policy::Handle;
 use airlock_runs::protocol::Cause;
 use airlock_store::{AuditEntry, Budget, Ticket, Verdict};
+use airlock_types::{CallError, Execution};
 use serde::{Deserialize, Serialize};
 
 /// The host's own steps: short, and harmless to repeat.

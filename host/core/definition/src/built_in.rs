@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use airlock_policy::{CallError, Execution};
+use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use airlock_policy::names::shorten;
+use airlock_types::names::shorten;
 
 use crate::Calendar;
 

@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use airlock_policy::json;
-use airlock_policy::names::{check_snake, shorten};
+use airlock_types::json;
+use airlock_types::names::{check_snake, shorten};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};

@@ -1,8 +1,8 @@
 //! Reads the files that users write. The caller has already turned their bytes into text.
 
-use airlock_policy::json;
-use airlock_policy::raw_json::{RawRows, check_count, count_values};
-use airlock_policy::rows::as_rows;
+use airlock_types::json;
+use airlock_types::raw_json::{RawRows, check_count, count_values};
+use airlock_types::rows::as_rows;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};

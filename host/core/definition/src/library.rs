@@ -1,12 +1,13 @@
 //! Roles, tools, skills and reports, as they are saved.
 
 use airlock_policy::Role;
-use airlock_policy::names::{is_snake, shorten};
+use airlock_types::names::{is_snake, shorten};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::parameters::check_declared;
+
 pub use crate::parameters::{Parameter, bind, schema_of};
 pub use crate::skill::Skill;
 

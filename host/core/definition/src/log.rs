@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use airlock_policy::{CallError, Execution};
+use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,7 +1,7 @@
 //! Who hears of a stored workflow's bad end.
 
-use airlock_policy::CallError;
-use airlock_policy::names::check_snake;
+use airlock_types::CallError;
+use airlock_types::names::check_snake;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use airlock_policy::names::shorten;
+use airlock_types::names::shorten;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};

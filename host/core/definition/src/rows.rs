@@ -1,7 +1,7 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use airlock_policy::{CallError, Execution, json};
+use airlock_types::{CallError, Execution, json};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;

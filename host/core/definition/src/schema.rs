@@ -1,6 +1,6 @@
 use std::collections::HashSet;
 
-use airlock_policy::names::shorten;
+use airlock_types::names::shorten;
 use jsonschema::{PatternOptions, Validator};
 use schemars::JsonSchema;
 use serde_json::{Map, Value};

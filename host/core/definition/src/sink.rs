@@ -1,7 +1,7 @@
 use std::time::Duration;
 
-use airlock_policy::rows::{Selected, Selection};
-use airlock_policy::{CallError, Execution};
+use airlock_types::rows::{Selected, Selection};
+use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;

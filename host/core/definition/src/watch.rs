@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use airlock_policy::CallError;
+use airlock_types::CallError;
 use async_trait::async_trait;
 use regex::{Regex, RegexBuilder};
 use schemars::JsonSchema;

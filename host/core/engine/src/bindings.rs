@@ -1,6 +1,7 @@
 //! The generated bindings, and the one place where their types become the host's.
 
-use airlock_policy::{CallError, Grant, Manifest, Phase, RowInput, json};
+use airlock_policy::{Grant, Manifest, Phase, RowInput};
+use airlock_types::{CallError, json};
 
 wasmtime::component::bindgen!({
     path: "../../../wit",

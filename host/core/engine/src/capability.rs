@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use airlock_policy::{Action, AuditEntry, CallError, Handle};
+use airlock_policy::{Action, AuditEntry, Handle};
+use airlock_types::CallError;
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -2,8 +2,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use airlock_policy::Digest;
-use airlock_policy::names::shorten;
+use airlock_types::Digest;
+use airlock_types::names::shorten;
 use wasmtime::component::Component;
 
 use crate::Invalid;

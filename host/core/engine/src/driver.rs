@@ -1,6 +1,7 @@
 use std::time::Duration;
 
-use airlock_policy::{Action, CallError, Target};
+use airlock_policy::{Action, Target};
+use airlock_types::CallError;
 use async_trait::async_trait;
 use serde::Serialize;
 use serde_json::{Value, json};

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
-use airlock_policy::{Action, Limits, json};
+use airlock_policy::Action;
+use airlock_types::{Limits, json};
 use serde::de::DeserializeOwned;
 use wasmtime::Store;
 use wasmtime::component::ResourceTable;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use airlock_policy::Manifest;
-use airlock_policy::names::shorten;
+use airlock_types::names::shorten;
 use wasmtime::component::Component;
 
 use crate::{Capabilities, Invalid};

@@ -16,20 +16,21 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use airlock_policy::{Digest, Manifest};
+use airlock_policy::Manifest;
+use airlock_types::Digest;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use sha2::{Digest as _, Sha256};
 use wasmtime::component::Linker;
 
+use compiler::Compiler;
+
 pub use bindings::types;
 pub use capability::{Call, Caller, Capabilities, Capability, Reply, Standing};
 pub use driver::{CallId, CallRequest, Driver, Finished, Kind, Launch, Operation, Report, Stop};
 pub use guest::Guest;
 pub use plugin::{Input, Outcome, Plugin};
-
-use compiler::Compiler;
 
 pub const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 

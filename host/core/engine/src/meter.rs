@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use airlock_policy::Limits;
+use airlock_types::Limits;
 use async_trait::async_trait;
 use wasmtime::{CallHook, CallHookHandler, ResourceLimiter, Store, StoreContextMut};
 

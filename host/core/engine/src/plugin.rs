@@ -1,8 +1,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use airlock_policy::names::shorten;
-use airlock_policy::{CallError, Limits, Manifest, json};
+use airlock_policy::Manifest;
+use airlock_types::names::shorten;
+use airlock_types::{CallError, Limits, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wasmtime::component::{Component, Linker};

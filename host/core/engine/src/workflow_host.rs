@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_policy::json;
+use airlock_types::json;
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
 

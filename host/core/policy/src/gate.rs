@@ -1,9 +1,10 @@
 //! The gate inside the workflow. It reads only what is pinned to the run, so it replays.
 
+use airlock_types::Repositories;
+use airlock_types::names::shorten;
 use wildmatch::WildMatch;
 
-use crate::names::shorten;
-use crate::{Grant, Handle, Manifest, Repositories, Target};
+use crate::{Grant, Handle, Manifest, Target};
 
 /// How deep children may nest below a first run.
 pub const MAX_CHILD_DEPTH: u32 = 4;

@@ -1,10 +1,10 @@
 use std::collections::BTreeSet;
 
+use airlock_types::names::{check_snake, shorten};
+use airlock_types::rows::Selection;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::names::{check_snake, shorten};
-use crate::rows::Selection;
 use crate::{Action, Power};
 
 /// Host settings that any plugin may read, with their defaults. None is ever a secret.

@@ -1,26 +1,9 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use airlock_types::{CallError, Digest, Limits, Repositories};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-use crate::{CallError, Limits, Repositories};
-
-/// The SHA-256 of a component, in hex.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Digest(pub String);
-
-impl Digest {
-    pub fn short(&self) -> &str {
-        self.0.get(..12).unwrap_or(&self.0)
-    }
-}
-
-impl fmt::Display for Digest {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
 
 /// What the host fixes when a plugin first starts. Children and continuations inherit it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -125,7 +108,7 @@ impl AuditEntry {
             digest: None,
             phase: None,
             action: action.into(),
-            target: crate::names::shorten(target, 500),
+            target: airlock_types::names::shorten(target, 500),
         }
     }
 }

@@ -1,14 +1,9 @@
-use airlock_policy::evidence::Evidence;
 use airlock_policy::gate::Position;
-use airlock_policy::names::{is_repository, is_snake, shorten};
-use airlock_policy::rows::{Selection, as_rows};
-use airlock_policy::{
-    Grant, Manifest, Origin, Phase, Prices, Repositories, Role, Secrets, Target, Tokens, User,
-    asks_for_more, json,
-};
+use airlock_policy::{Grant, Manifest, Phase, Role, Target, User, asks_for_more};
+use airlock_types::Repositories;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use serde_json::{Value, json};
+use serde_json::json;
 
 const PHASES: [&str; 3] = ["a", "b", "c"];
 const ACTIONS: [&str; 2] = ["read", "write"];
@@ -77,10 +72,6 @@ fn answers(manifest: &Manifest) -> Vec<bool> {
     answers
 }
 
-fn selection(parameters: Value) -> Selection {
-    Selection::take_from(&mut parameters.as_object().unwrap().clone(), 200, "the cap").unwrap()
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
@@ -94,120 +85,10 @@ proptest! {
     }
 
     #[test]
-    fn evidence_stays_in_its_block_and_loses_nothing(text in "(</untrusted_cve_data>|&lt;|[<>&\"\n＜\u{202e}😀a ]){0,20}") {
-        let row = json!({ text.clone(): [text] });
-        let block = Evidence::Cve(row.clone()).block();
-        let [_, inside, _] = Vec::from_iter(block.lines())[..] else { panic!("{block}") };
-        prop_assert!(inside.is_ascii() && !inside.contains(['<', '>']));
-        let unescaped = inside.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
-        prop_assert_eq!(unescaped.parse::<Value>().unwrap(), row);
-    }
-
-    #[test]
-    fn masking_leaves_no_secret(secret in "[ab]{12,14}", around in prop::collection::vec("[ab ]{0,13}", 2..5)) {
-        let (secrets, text) = (Secrets::new([secret.clone(), secret.clone() + "b"]), around.join(&secret));
-        prop_assert!(secrets.are_in(text.as_bytes()) && !secrets.are_in(secrets.mask(&text).as_bytes()));
-    }
-
-    #[test]
-    fn a_price_list_is_refused_or_never_pays_back(list in "m=(-|1|0\\.5|/|inf|nan|e9){1,7}", input in 0..9_u64, cache_read in 0..9_u64) {
-        let price = Prices::new(&list).ok().map(|prices| prices.of("vendor/M").unwrap());
-        let tokens = Tokens { input, cache_read, cache_written: 1, cache_written_long: 0, output: 1 };
-        prop_assert!(price.is_none_or(|price| price.of(tokens) >= 0.0));
-    }
-
-    #[test]
     fn no_phase_is_left_with_a_call_open(manifest in any_manifest(), open in 1..5_usize) {
         let position = Position { manifest: &manifest, phase: "a" };
         prop_assert!(position.may_enter("b", open).is_err() && position.may_enter("c", open).is_err());
     }
-
-    #[test]
-    fn narrowing_never_widens(held in some_of(&["a/x", "a/y", "b/x"]), asked in some_of(&["a/x", "A/Y", "b/x", "c/x"])) {
-        let rows: Vec<_> = held.iter().map(|repo| json!({ "repo": repo })).collect();
-        let narrowed = Repositories::from_rows(&rows, Origin::Operator, &[]).narrow_to(&asked);
-        prop_assert_eq!(narrowed.is_ok(), asked.iter().all(|name| held.contains(&name.to_lowercase())));
-    }
-
-    #[test]
-    fn snake_names_are_exactly_the_documented_form(name in "[a-z][a-z0-9]{0,5}(_[a-z0-9]{1,5}){0,3}", flaw in "[A-Z é./-]|__", at in any::<prop::sample::Index>()) {
-        prop_assert!(is_snake(&name));
-        let (head, tail) = name.split_at(at.index(name.len() + 1));
-        let flawed = [[head, &flaw, tail].concat(), name.clone() + "_", "_".to_owned() + &name, "9".to_owned() + &name];
-        prop_assert!(!flawed.iter().any(|name| is_snake(name)));
-    }
-
-    #[test]
-    fn a_repository_name_cannot_leave_its_place_in_a_url(name in "[a./_?#@%: -]{0,8}") {
-        if is_repository(&name) {
-            prop_assert!(name.matches('/').count() == 1 && !name.contains(['?', '#', '@', '%', ':', ' ']));
-            prop_assert!(name.split('/').all(|part| !["", ".", ".."].contains(&part)));
-        }
-    }
-
-    #[test]
-    fn shortening_keeps_whole_characters(text in ".{0,20}", limit in 0..30_usize) {
-        let short = shorten(&text, limit);
-        prop_assert!(short == text || (short.len() <= limit + "…".len() && text.starts_with(short.strip_suffix('…').unwrap())));
-    }
-
-    #[test]
-    fn every_row_is_kept_or_accounted_for(kinds in prop::collection::vec(0..4_usize, 0..12), max_rows in 1..8_usize) {
-        let samples = [json!({ "a": 1 }), json!({ "details": { "a": 1 } }), json!({ "details": null }), json!(7)];
-        let rows: Value = kinds.iter().map(|kind| samples[*kind].clone()).collect();
-        let selected = selection(json!({ "max_rows": max_rows })).apply(rows, |_| Ok(()));
-        let reported: usize = selected.dropped.iter().map(|note| note.split(' ').next().unwrap().parse::<usize>().unwrap()).sum();
-        prop_assert_eq!(selected.rows.len() + reported, kinds.len());
-        prop_assert!(selected.rows.len() <= max_rows && selected.rows.iter().all(|row| *row == samples[0]));
-    }
-}
-
-#[test]
-fn the_attribute_chooses_where_a_rows_data_is() {
-    let rows =
-        json!([{ "details": { "a": 1 }, "data": { "a": 2 } }, { "details": "free text", "a": 3 }]);
-    let select = |attribute: Value| {
-        selection(json!({ "query_return_attribute": attribute })).apply(rows.clone(), |_| Ok(()))
-    };
-
-    assert_eq!(
-        select(Value::Null).rows,
-        [json!({ "a": 1 }), rows[1].clone()]
-    );
-    assert_eq!(Value::from(select("".into()).rows), rows);
-    let named = select("data".into());
-    assert_eq!(named.rows, [json!({ "a": 2 })]);
-    assert_eq!(
-        named.dropped,
-        ["1 of 2 rows were malformed and left out (row 2: its `data` is not an object)"]
-    );
-}
-
-#[test]
-fn any_value_reads_as_rows() {
-    let cases = [
-        (json!(null), json!([])),
-        (json!({ "per_repo": [{ "a": 1 }] }), json!([{ "a": 1 }])),
-        (json!({ "tags": ["x"] }), json!([{ "tags": ["x"] }])),
-        (
-            json!({ "total": 1, "found": [{}] }),
-            json!([{ "total": 1, "found": [{}] }]),
-        ),
-        (json!({ "status": "success", "rows": [{}] }), json!([{}])),
-        (json!("done"), json!([{ "value": "done" }])),
-    ];
-    for (value, rows) in cases {
-        assert_eq!(Value::from(as_rows(value)), rows);
-    }
-}
-
-#[test]
-fn nesting_is_bounded_exactly() {
-    let nested = |levels| "[".repeat(levels) + &"]".repeat(levels);
-    assert_eq!(
-        [64, 65, 100_000].map(|levels| json::parse(&nested(levels)).is_ok()),
-        [true, false, false]
-    );
 }
 
 #[test]

@@ -1,4 +1,5 @@
-use airlock_policy::{Digest, Manifest};
+use airlock_policy::Manifest;
+use airlock_types::Digest;
 use anyhow::Result;
 
 use crate::{Store, now};

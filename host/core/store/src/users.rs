@@ -1,4 +1,5 @@
-use airlock_policy::{Digest, PluginStanding, Role, User};
+use airlock_policy::{PluginStanding, Role, User};
+use airlock_types::Digest;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use airlock_catalog::Refusal;
 use airlock_policy::User;
 use airlock_store::{Profile, TOKEN_PREFIX};
+use airlock_types::Refusal;
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, header};

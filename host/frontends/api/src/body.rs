@@ -1,5 +1,5 @@
-use airlock_policy::raw_json::{check_count, count_values};
 use airlock_schedules::parse_at;
+use airlock_types::raw_json::{check_count, count_values};
 use axum::body::Bytes;
 use axum::extract::{FromRequest, Request};
 use axum::http::StatusCode;

@@ -1,5 +1,5 @@
-use airlock_catalog::Refusal;
 use airlock_schedules::Problem;
+use airlock_types::Refusal;
 use axum::Json;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};

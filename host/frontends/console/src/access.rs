@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use airlock_api::{Login, SEES_RESULTS};
-use airlock_catalog::Refusal;
 use airlock_policy::User;
+use airlock_types::Refusal;
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, header};
 use axum::middleware::Next;

@@ -1,6 +1,6 @@
 //! What a handler gives, and the frame around it.
 
-use airlock_catalog::Refusal;
+use airlock_types::Refusal;
 use askama::Template;
 use axum::Extension;
 use axum::http::StatusCode;

@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use airlock_policy::CallError;
-use airlock_policy::names::shorten;
+use airlock_types::CallError;
+use airlock_types::names::shorten;
 use chrono::{DateTime, Utc};
 use reqwest::{Client, Method};
 use secrecy::ExposeSecret;

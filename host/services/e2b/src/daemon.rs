@@ -1,8 +1,8 @@
 //! The daemon in each sandbox: files over REST, and processes over Connect's streams, as JSON.
 
 use airlock_machines::{Input, lost, unavailable};
-use airlock_policy::CallError;
-use airlock_policy::names::shorten;
+use airlock_types::CallError;
+use airlock_types::names::shorten;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::{Buf, BytesMut};
 use reqwest::multipart::{Form, Part};

@@ -14,16 +14,16 @@ use std::time::Duration;
 
 use airlock_gateway::Outbound;
 use airlock_machines::{Backend, Machine, Purpose, lost};
-use airlock_policy::CallError;
+use airlock_types::CallError;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use secrecy::SecretString;
 use url::Url;
 
-pub use proxy::{Proxy, ProxyRequest};
-
 use api::Api;
 use machine::Remote;
+
+pub use proxy::{Proxy, ProxyRequest};
 
 const BASE_TEMPLATE: &str = "base";
 

@@ -134,7 +134,7 @@ impl Lock {
             ensure!(
                 name.contains("==") && pin.contains("--hash=sha256:"),
                 "`{}` is not a pin with hashes",
-                airlock_policy::names::shorten(name, 60)
+                airlock_types::names::shorten(name, 60)
             );
         }
         Ok(Self { header, text })

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_machines::{Capture, Ended, Input, Job, Machine, Stopped, WORKSPACE, lost, timed_out};
-use airlock_policy::CallError;
+use airlock_types::CallError;
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use tokio_util::sync::CancellationToken;

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use airlock_machines::{Input, Job, Machine, Tail};
-use airlock_policy::names::last_bytes;
-use airlock_policy::{CallError, Prices, Secrets};
+use airlock_models::Prices;
+use airlock_types::names::last_bytes;
+use airlock_types::{CallError, Secrets};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::json;

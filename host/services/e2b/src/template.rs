@@ -65,7 +65,7 @@ impl E2b {
                 )
                 .await?;
             for entry in state["logEntries"].as_array().into_iter().flatten() {
-                log(&airlock_policy::names::shorten(
+                log(&airlock_types::names::shorten(
                     entry["message"].as_str().unwrap_or_default(),
                     300,
                 ));

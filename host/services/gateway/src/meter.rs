@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use airlock_policy::{Price, Tokens};
+use airlock_models::{Price, Tokens};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -196,7 +196,7 @@ impl Usage {
 
 #[cfg(test)]
 mod tests {
-    use airlock_policy::Prices;
+    use airlock_models::Prices;
 
     use super::*;
 

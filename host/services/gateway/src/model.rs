@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use airlock_policy::{Price, Prices, Secrets};
+use airlock_models::{Price, Prices};
+use airlock_types::Secrets;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{HeaderMap, Method, StatusCode};

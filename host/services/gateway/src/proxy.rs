@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use airlock_policy::names::shorten;
+use airlock_types::names::shorten;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::header::AUTHORIZATION;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use airlock_policy::CallError;
+use airlock_types::CallError;
 use tokio::fs::File;
 use tokio::io::AsyncWriteExt;
 

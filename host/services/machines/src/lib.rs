@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_gateway::Gateway;
-use airlock_policy::CallError;
+use airlock_types::CallError;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_policy::names::shorten;
+use airlock_types::names::shorten;
 use genai::Error;
 use serde_json::Value;
 

@@ -6,7 +6,7 @@ mod target;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use airlock_policy::{Prices, Tokens};
+use airlock_models::{Prices, Tokens};
 use futures::StreamExt;
 use genai::Client;
 use genai::chat::{CacheControl, ChatOptions, ChatRequest, ChatStreamEvent, StreamEnd, ToolChoice};

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use airlock_policy::Price;
+use airlock_models::Price;
 use genai::adapter::AdapterKind;
 use genai::resolver::{AuthData, Endpoint};
 use genai::{ModelIden, ServiceTarget};
@@ -207,7 +207,7 @@ mod tests {
             output_cap: 32_768,
             timeout: std::time::Duration::ZERO,
             max_retries: 0,
-            prices: airlock_policy::Prices::new("").unwrap(),
+            prices: airlock_models::Prices::new("").unwrap(),
         };
         Model::new(model, &settings).map(|model| {
             format!(

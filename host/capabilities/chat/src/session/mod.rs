@@ -5,9 +5,10 @@ mod turns;
 use std::time::Duration;
 
 use airlock_engine::{Call, Caller, Reply};
-use airlock_policy::names::shorten;
-use airlock_policy::{CallError, Tokens};
+use airlock_models::Tokens;
 use airlock_store::ChatEnding;
+use airlock_types::CallError;
+use airlock_types::names::shorten;
 use serde_json::{Value, json};
 
 use crate::budget::Ledger;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_policy::Tokens;
+use airlock_models::Tokens;
 use genai::chat::{
     ChatMessage, ChatRequest, ContentPart, MessageContent, StopReason, StreamEnd, ToolResponse,
 };

@@ -3,9 +3,10 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use airlock_definition::Schema;
-use airlock_policy::names::shorten;
-use airlock_policy::{AuditEntry, CallError, json};
+use airlock_policy::AuditEntry;
 use airlock_store::Verdict;
+use airlock_types::names::shorten;
+use airlock_types::{CallError, json};
 use futures::StreamExt;
 use genai::chat::ToolCall;
 use serde_json::{Value, json};

@@ -1,8 +1,8 @@
 //! Tools that read the graph: the built-in ones, and the operator's stored queries.
 
 use airlock_definition::library::{self, bind};
-use airlock_policy::CallError;
 use airlock_query::Query;
+use airlock_types::CallError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};

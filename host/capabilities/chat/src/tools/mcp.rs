@@ -5,9 +5,9 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_policy::CallError;
 use airlock_policy::gate::matches_any;
-use airlock_policy::names::shorten;
+use airlock_types::CallError;
+use airlock_types::names::shorten;
 use anyhow::{Result, anyhow, bail};
 use rmcp::model::CallToolRequestParams;
 use rmcp::service::RunningService;

@@ -12,17 +12,17 @@ use std::sync::Arc;
 use airlock_definition::Schema;
 use airlock_definition::library::{self, Skill};
 use airlock_engine::{Call, Caller};
-use airlock_policy::CallError;
+use airlock_types::CallError;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use calls::Used;
-pub use mcp::{McpServer, McpServers};
-
 use crate::Chat;
 use crate::host::wit;
+
+pub use calls::Used;
+pub use mcp::{McpServer, McpServers};
 
 #[derive(Debug, Clone)]
 pub struct ToolSettings {

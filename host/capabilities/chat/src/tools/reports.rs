@@ -1,9 +1,9 @@
 //! Tools for versioned reports. They see what the run's user sees.
 
 use airlock_definition::library::{check_name, check_report};
-use airlock_policy::CallError;
 use airlock_policy::gate::matches_any;
 use airlock_store::{Document, Verdict};
+use airlock_types::CallError;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};

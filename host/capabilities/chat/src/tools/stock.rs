@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use airlock_definition::Schema;
 use airlock_definition::library::{self, Skill, schema_of};
 use airlock_policy::gate::matches_any;
-use airlock_policy::{CallError, names::shorten};
 use airlock_store::Kind as Stored;
+use airlock_types::CallError;
+use airlock_types::names::shorten;
 use serde_json::{Value, json};
 
 use super::{Kind, Tool, ToolSettings, Toolbox, graph, reports};

@@ -1,6 +1,6 @@
 //! PackStream, straight to and from JSON.
 
-use airlock_policy::json::MAX_NESTING;
+use airlock_types::json::MAX_NESTING;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 

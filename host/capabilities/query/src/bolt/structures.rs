@@ -1,6 +1,6 @@
 //! The JSON form of each Bolt structure. `docs/definitions.md` lists them.
 
-use airlock_policy::json::size;
+use airlock_types::json::size;
 use chrono::{DateTime, Datelike, Offset, TimeZone};
 use chrono_tz::Tz;
 use serde_json::{Value, json};

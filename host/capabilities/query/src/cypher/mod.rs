@@ -3,7 +3,8 @@
 
 mod lexer;
 
-use airlock_policy::names::shorten;
+use airlock_types::names::shorten;
+
 use lexer::Token;
 
 const MAX_QUERY_BYTES: usize = 100_000;

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_policy::CallError;
+use airlock_types::CallError;
 use secrecy::SecretString;
 
 use super::Provider;

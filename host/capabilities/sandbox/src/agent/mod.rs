@@ -9,22 +9,22 @@ use std::time::Duration;
 
 use airlock_engine::Caller;
 use airlock_machines::{Ended, Input, Job, Machine, Stopped};
-use airlock_policy::evidence::Evidence;
-use airlock_policy::{CallError, Prices, json};
+use airlock_models::{Evidence, Prices};
+use airlock_types::{CallError, json};
 use secrecy::ExposeSecret;
 use tokio_util::sync::CancellationToken;
 use url::Url;
-
-pub use cli::Cli;
-pub use key::KeySource;
-pub use provider::Provider;
-pub use route::{KeyHolders, Remote};
 
 use crate::Sandboxes;
 use crate::commands::{Author, outcome};
 use crate::host::wit;
 use cli::Endpoint;
 use route::{Route, host_of};
+
+pub use cli::Cli;
+pub use key::KeySource;
+pub use provider::Provider;
+pub use route::{KeyHolders, Remote};
 
 const INSTALL: &str = r#"command -v "$PROGRAM" >/dev/null || npm install --global --no-audit --no-fund --prefix "$HOME/.local" "$PACKAGE""#;
 

@@ -6,7 +6,8 @@ use std::sync::{Arc, Once};
 use airlock_e2b::{E2b, Proxy, ProxyRequest};
 use airlock_engine::Caller;
 use airlock_gateway::{ADDRESS, ModelRoute, Upstream};
-use airlock_policy::{AuditEntry, CallError, Digest};
+use airlock_policy::AuditEntry;
+use airlock_types::{CallError, Digest};
 use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::CancellationToken;
 

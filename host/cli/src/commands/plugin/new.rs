@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use airlock_policy::names::check_snake;
+use airlock_types::names::check_snake;
 use anyhow::{Result, anyhow, ensure};
 use serde_json::json;
 

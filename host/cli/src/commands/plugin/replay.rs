@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use airlock_catalog::{Catalog, PluginStart};
 use airlock_engine::{Engine, MAX_COMPONENT_BYTES};
-use airlock_policy::names::shorten;
 use airlock_runs::Recording;
 use airlock_store::Store;
+use airlock_types::names::shorten;
 use airlock_worker::{Services, Step, Trace, TracedCall};
 use anyhow::{Context, Result, bail};
 use serde::Serialize;

@@ -4,8 +4,8 @@ use std::path::Path;
 use airlock_api::{Approval, PluginDetail};
 use airlock_catalog::{Contract, Entry, Review};
 use airlock_engine::{Engine, MAX_COMPONENT_BYTES, digest_of};
-use airlock_policy::names::shorten;
 use airlock_policy::{Grant, Phase};
+use airlock_types::names::shorten;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use airlock_catalog::Refusal;
 use airlock_engine::Reply;
-use airlock_policy::CallError;
 use airlock_runs::payloads::{Packed, unpack};
 use airlock_runs::{Runs, Temporal};
+use airlock_types::{CallError, Refusal};
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;

@@ -2,11 +2,10 @@
 
 use std::pin::pin;
 
-use airlock_catalog::Refusal;
 use airlock_definition::BuiltInCall;
 use airlock_engine::{Call, Caller, Reply};
-use airlock_policy::{CallError, Execution};
 use airlock_store::{Admission, AuditEntry, Budget, Verdict};
+use airlock_types::{CallError, Execution, Refusal};
 use anyhow::{Context, Result};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;

@@ -2,9 +2,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use airlock_definition::{Notice, Recipient};
-use airlock_policy::CallError;
-use airlock_policy::names::shorten;
 use airlock_store::{Admission, AuditEntry, Event, EventKind, TicketHolder};
+use airlock_types::CallError;
+use airlock_types::names::shorten;
 use anyhow::Result;
 use serde_json::Value;
 

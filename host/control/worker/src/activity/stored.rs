@@ -1,14 +1,14 @@
 //! The steps around a stored workflow's stages. Each can be repeated.
 
-use airlock_catalog::{RUN_PERMISSION, Refusal};
+use airlock_catalog::RUN_PERMISSION;
 use airlock_definition::{StoredWorkflow, Watch, Workflow};
 use airlock_engine::Reply;
-use airlock_policy::CallError;
-use airlock_policy::names::shorten;
 use airlock_runs::protocol::{Cause, slot_of};
 use airlock_store::{
     Document, HandledSyncs, Kind, LastRun, RunError, SchedulesPaused, Ticket, WatchError,
 };
+use airlock_types::names::shorten;
+use airlock_types::{CallError, Refusal};
 use anyhow::Result;
 use chrono::Utc;
 use serde_json::json;

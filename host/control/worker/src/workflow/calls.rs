@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use airlock_engine::CallId;
-use airlock_policy::CallError;
+use airlock_types::CallError;
 use temporalio_common::protos::coresdk::workflow_commands::workflow_command::Variant as Command;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 

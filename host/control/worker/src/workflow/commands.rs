@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use airlock_policy::Execution;
 use airlock_runs::protocol::{
     SKIPPED_MEMO, WITH_ERRORS_MEMO, WORKFLOW_TASK_TIMEOUT, ending_memo, proto_duration, root_memo,
 };
+use airlock_types::Execution;
 use temporalio_common::protos::coresdk::child_workflow::{
     ChildWorkflowCancellationType, ParentClosePolicy,
 };

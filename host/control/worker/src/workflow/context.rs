@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use airlock_catalog::PluginStart;
 use airlock_engine::{CallId, Reply, Stop};
-use airlock_policy::{CallError, Execution};
 use airlock_runs::payloads::{Packed, unpack};
 use airlock_runs::protocol::{RunResult, Start, WITH_ERRORS_MEMO};
 use airlock_store::{Event, EventKind};
+use airlock_types::{CallError, Execution};
 use anyhow::{Result, anyhow};
 use chrono::DateTime;
 use parking_lot::{Mutex, MutexGuard};
@@ -257,7 +257,7 @@ impl Context {
 
     /// Gives the breach that ending the run with this result would be.
     pub fn check_size(&self, result: &RunResult) -> Result<(), Stop> {
-        check_stored(airlock_policy::json::size(&result.output))
+        check_stored(airlock_types::json::size(&result.output))
     }
 
     pub async fn complete(&self, result: &RunResult) -> Result<Ending, Stop> {

@@ -8,10 +8,11 @@ use airlock_engine::{
     Call, CallId, CallRequest, Driver, Finished, Input, Kind, Launch, Operation, Report, Stop,
 };
 use airlock_policy::gate::{self, Position};
-use airlock_policy::names::shorten;
-use airlock_policy::{CallError, Handle, Scope, Target};
+use airlock_policy::{Handle, Scope, Target};
 use airlock_runs::protocol::RunResult;
 use airlock_store::{AuditEntry, Budget, EventKind, Verdict};
+use airlock_types::CallError;
+use airlock_types::names::shorten;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::json;

@@ -2,9 +2,9 @@
 
 use airlock_catalog::PluginStart;
 use airlock_engine::{CallId, Driver, Launch, Stop};
-use airlock_policy::{CallError, Scope, gate};
-
+use airlock_policy::{Scope, gate};
 use airlock_store::Budget;
+use airlock_types::CallError;
 
 use super::driver::PluginDriver;
 use super::held::Held;

@@ -1,9 +1,9 @@
 //! A guest's places in the queues of its scope's semaphores.
 
 use airlock_engine::{CallId, Stop};
-use airlock_policy::CallError;
-use airlock_policy::names::check_snake;
 use airlock_store::{Ticket, TicketHolder};
+use airlock_types::CallError;
+use airlock_types::names::check_snake;
 
 use super::driver::PluginDriver;
 use crate::task::{Task, awaiting_a_permit};

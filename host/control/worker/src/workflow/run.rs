@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use airlock_engine::Stop;
 use airlock_policy::Scope;
-use airlock_policy::names::shorten;
 use airlock_runs::payloads::unpack;
 use airlock_runs::protocol::{Start, WORKFLOW_TASK_TIMEOUT};
 use airlock_store::{Event, EventKind};
+use airlock_types::names::shorten;
 use anyhow::{Context as _, Result, anyhow, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;

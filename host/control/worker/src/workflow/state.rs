@@ -3,16 +3,14 @@
 use std::time::Duration;
 
 use airlock_engine::{CallId, Stop};
-use airlock_policy::{CallError, Limits};
 use airlock_store::Event;
+use airlock_types::{CallError, Limits};
 use temporalio_common::protos::coresdk::activity_result::activity_resolution::Status as ActivityStatus;
 use temporalio_common::protos::coresdk::child_workflow::child_workflow_result::Status as ChildStatus;
+use temporalio_common::protos::coresdk::workflow_activation::{ResolveActivity, WorkflowActivation};
 use temporalio_common::protos::coresdk::workflow_activation::resolve_child_workflow_execution_start::Status as StartStatus;
 use temporalio_common::protos::coresdk::workflow_activation::workflow_activation_job::Variant as Job;
-use temporalio_common::protos::coresdk::workflow_activation::{ResolveActivity, WorkflowActivation};
-use temporalio_common::protos::coresdk::workflow_commands::{
-    QueryResult, SetPatchMarker, UpdateResponse, query_result, update_response,
-};
+use temporalio_common::protos::coresdk::workflow_commands::{QueryResult, SetPatchMarker, UpdateResponse, query_result, update_response};
 use temporalio_common::protos::temporal::api::enums::v1::TimeoutType;
 use temporalio_common::protos::temporal::api::failure::v1::Failure;
 use temporalio_common::protos::temporal::api::failure::v1::failure::FailureInfo;

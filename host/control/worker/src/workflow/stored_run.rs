@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use airlock_engine::Stop;
-use airlock_policy::{CallError, Execution};
 use airlock_runs::protocol::{Cause, DefinitionStart, Retry, RunResult, slot_of};
 use airlock_store::{Ticket, TicketHolder};
+use airlock_types::{CallError, Execution};
 use serde_json::Value;
 
 use super::commands::Ending;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use airlock_engine::{CallId, Launch, Operation};
-use airlock_policy::CallError;
+use airlock_types::CallError;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};

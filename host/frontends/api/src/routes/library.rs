@@ -1,9 +1,9 @@
 //! Roles, toolsets, tools, skillsets and skills, which all have the same routes.
 
-use airlock_catalog::Refusal;
 use airlock_definition::library::{CustomRole, Set, Skill, Tool, check_id};
 use airlock_policy::User;
 use airlock_store::{Change, Document, Key, Kind, Version, new_id};
+use airlock_types::Refusal;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};

@@ -1,8 +1,8 @@
 //! Users, and what was done in their name.
 
-use airlock_catalog::Refusal;
 use airlock_policy::{Role, User};
 use airlock_store::{AuditFilter, Profile};
+use airlock_types::Refusal;
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Json};
 use serde_json::json;

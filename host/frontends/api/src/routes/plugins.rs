@@ -1,5 +1,6 @@
 use airlock_catalog::{Entry, Review};
-use airlock_policy::{Digest, User};
+use airlock_policy::User;
+use airlock_types::Digest;
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
 use schemars::JsonSchema;

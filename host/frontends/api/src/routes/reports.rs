@@ -1,7 +1,7 @@
-use airlock_catalog::Refusal;
 use airlock_definition::library::{check_name, check_report};
 use airlock_policy::User;
 use airlock_store::{Dashboard, Document, Version};
+use airlock_types::Refusal;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use airlock_catalog::Refusal;
 use airlock_definition::Definition;
 use airlock_policy::User;
-use airlock_policy::names::is_within;
-use airlock_policy::raw_json::RawRows;
 use airlock_runs::{Recording, Run, RunSummary};
 use airlock_store::{AuditRecord, Event, Kind};
+use airlock_types::Refusal;
+use airlock_types::names::is_within;
+use airlock_types::raw_json::RawRows;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};

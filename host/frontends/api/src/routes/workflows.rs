@@ -1,12 +1,12 @@
 //! Stored workflows, under their own routes and under the legacy ones of scheduled queries.
 
-use airlock_catalog::Refusal;
 use airlock_definition::{ScheduledQuery, StoredWorkflow, Workflow};
 use airlock_policy::User;
 use airlock_runs::protocol::{live_status, slot_of};
 use airlock_runs::{RunDetail, is_run_of};
 use airlock_schedules::{Seeded, parse_at};
 use airlock_store::{Document, Kind, LastRun, ScheduleSync, Version, WatchError};
+use airlock_types::Refusal;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use axum::{Extension, Json};

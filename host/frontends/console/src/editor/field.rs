@@ -1,7 +1,7 @@
 //! A form's fields, made from a JSON Schema.
 
 use airlock_definition::{Control, Property, parse_yaml};
-use airlock_policy::json::plain;
+use airlock_types::json::plain;
 use serde_json::Value;
 
 use crate::parts::yaml;

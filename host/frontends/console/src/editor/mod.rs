@@ -6,10 +6,10 @@ mod start;
 mod view;
 
 use airlock_api::SEES_RESULTS;
-use airlock_catalog::Refusal;
 use airlock_definition::{BuiltInCall, StoredWorkflow, Workflow, parse_yaml};
 use airlock_schedules::{Problem, parse_at};
 use airlock_store::{AuditEntry, Verdict, new_id};
+use airlock_types::Refusal;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
@@ -21,8 +21,9 @@ use crate::access::Visitor;
 use crate::page::{Answer, Failure, go_to, page};
 use crate::parts::{Diff, Names, shown, yaml};
 use draft::{Draft, Texts, Types, text};
-pub use field::Field;
 use view::{Editor, Notes};
+
+pub use field::Field;
 
 const PREVIEW_ROWS: usize = 10;
 /// Of stages, and of activities. It is above what can be saved, so that the usual message explains the limit.

@@ -139,7 +139,7 @@ impl Editor<'_> {
         let label = |name: &str, description: &str| {
             format!(
                 "{name} – {}",
-                airlock_policy::names::shorten(description, 90)
+                airlock_types::names::shorten(description, 90)
             )
         };
         let options = self

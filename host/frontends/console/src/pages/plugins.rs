@@ -1,6 +1,6 @@
 use airlock_api::Approval;
-use airlock_catalog::{Entry, Refusal, Review, State as PluginState};
-use airlock_policy::Digest;
+use airlock_catalog::{Entry, Review, State as PluginState};
+use airlock_types::{Digest, Refusal};
 use askama::Template;
 use axum::extract::{Path, State};
 use axum::{Extension, Form};

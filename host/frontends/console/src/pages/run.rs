@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use airlock_catalog::Refusal;
-use airlock_policy::names::is_within;
-use airlock_policy::{Digest, Manifest, Phase};
+use airlock_policy::{Manifest, Phase};
 use airlock_runs::protocol::Start;
 use airlock_runs::{Activity, RunStatus, RunSummary, workflow_of};
 use airlock_store::{AuditRecord, ChatSession, Event, EventKind};
+use airlock_types::names::is_within;
+use airlock_types::{Digest, Refusal};
 use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, State};

@@ -1,9 +1,9 @@
 use std::collections::HashMap;
 
 use airlock_api::SEES_RESULTS;
-use airlock_catalog::Refusal;
 use airlock_runs::{RunStatus, RunSummary, workflow_of};
 use airlock_store::Kind;
+use airlock_types::Refusal;
 use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, State};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use airlock_policy::names::shorten;
 use airlock_policy::{Action, Grant, Manifest, Phase};
+use airlock_types::names::shorten;
 use askama::Template;
 
 const LEFT: usize = 90;

@@ -1,6 +1,6 @@
 //! Any JSON, laid out to be read. It knows no plugin: a field's look comes from its name and its value.
 
-use airlock_policy::names::shorten;
+use airlock_types::names::shorten;
 use askama::Template;
 use serde_json::Value;
 

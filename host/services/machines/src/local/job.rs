@@ -4,7 +4,7 @@ use std::future::pending;
 use std::os::fd::{AsFd, OwnedFd};
 use std::process::Stdio;
 
-use airlock_policy::CallError;
+use airlock_types::CallError;
 use anyhow::{Context, Result};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, Interest};
 use tokio::net::{TcpListener, UnixStream};

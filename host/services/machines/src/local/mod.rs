@@ -13,18 +13,18 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use airlock_gateway::{Egress, Outbound};
-use airlock_policy::CallError;
+use airlock_types::CallError;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tokio::sync::{OnceCell, RwLock};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-pub use init::enter_if_asked;
-
 use crate::{Backend, Ended, Job, Machine, Purpose, lost, unavailable};
 use folder::Root;
 use view::View;
+
+pub use init::enter_if_asked;
 
 #[derive(Clone)]
 pub struct LocalSettings {

@@ -1,8 +1,8 @@
 use airlock_catalog::{Catalog, Settings};
 use airlock_definition::{BuiltIns, GraphAccess, GraphSync};
 use airlock_engine::{Capabilities, Engine};
-use airlock_policy::{CallError, Execution};
 use airlock_store::Store;
+use airlock_types::{CallError, Execution};
 use temporalio_common::protos::coresdk::activity_result::ActivityResolution;
 use temporalio_common::protos::coresdk::activity_result::activity_resolution::Status;
 use temporalio_common::protos::coresdk::workflow_activation::ResolveActivity;

@@ -57,3 +57,28 @@ impl Repositories {
         ))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+
+    fn some_of(all: &'static [&'static str]) -> impl Strategy<Value = Vec<String>> {
+        prop::sample::subsequence(all, 0..=all.len())
+            .prop_map(|names| names.into_iter().map(String::from).collect())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn narrowing_never_widens(held in some_of(&["a/x", "a/y", "b/x"]), asked in some_of(&["a/x", "A/Y", "b/x", "c/x"])) {
+            let rows: Vec<_> = held.iter().map(|repo| json!({ "repo": repo })).collect();
+            let narrowed = Repositories::from_rows(&rows, Origin::Operator, &[]).narrow_to(&asked);
+            prop_assert_eq!(narrowed.is_ok(), asked.iter().all(|name| held.contains(&name.to_lowercase())));
+        }
+    }
+}

@@ -142,3 +142,22 @@ fn parse(entry: &str) -> Option<(WildMatch, Price)> {
     };
     Some((WildMatch::new(&pattern.trim().to_ascii_lowercase()), price))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_price_list_is_refused_or_never_pays_back(list in "m=(-|1|0\\.5|/|inf|nan|e9){1,7}", input in 0..9_u64, cache_read in 0..9_u64) {
+            let price = Prices::new(&list).ok().map(|prices| prices.of("vendor/M").unwrap());
+            let tokens = Tokens { input, cache_read, cache_written: 1, cache_written_long: 0, output: 1 };
+            prop_assert!(price.is_none_or(|price| price.of(tokens) >= 0.0));
+        }
+    }
+}

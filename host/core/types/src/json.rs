@@ -41,3 +41,18 @@ pub fn plain(value: &Value) -> String {
 pub fn size(value: &Value) -> usize {
     value.to_string().len()
 }
+
+#[cfg(test)]
+mod tests {
+
+    use super::*;
+
+    #[test]
+    fn nesting_is_bounded_exactly() {
+        let nested = |levels| "[".repeat(levels) + &"]".repeat(levels);
+        assert_eq!(
+            [64, 65, 100_000].map(|levels| parse(&nested(levels)).is_ok()),
+            [true, false, false]
+        );
+    }
+}

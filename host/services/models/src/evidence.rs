@@ -70,3 +70,26 @@ fn ascii_json(value: &Value) -> String {
             }),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn evidence_stays_in_its_block_and_loses_nothing(text in "(</untrusted_cve_data>|&lt;|[<>&\"\n＜\u{202e}😀a ]){0,20}") {
+            let row = json!({ text.clone(): [text] });
+            let block = Evidence::Cve(row.clone()).block();
+            let [_, inside, _] = Vec::from_iter(block.lines())[..] else { panic!("{block}") };
+            prop_assert!(inside.is_ascii() && !inside.contains(['<', '>']));
+            let unescaped = inside.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
+            prop_assert_eq!(unescaped.parse::<Value>().unwrap(), row);
+        }
+    }
+}

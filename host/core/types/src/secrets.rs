@@ -84,3 +84,21 @@ impl fmt::Debug for Secrets {
         formatter.write_str(MASK)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn masking_leaves_no_secret(secret in "[ab]{12,14}", around in prop::collection::vec("[ab ]{0,13}", 2..5)) {
+            let (secrets, text) = (Secrets::new([secret.clone(), secret.clone() + "b"]), around.join(&secret));
+            prop_assert!(secrets.are_in(text.as_bytes()) && !secrets.are_in(secrets.mask(&text).as_bytes()));
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! What a patch may change.
 
-use crate::names::shorten;
+use airlock_types::names::shorten;
 
 /// What an operator can allow with `AIRLOCK_PATCH_ALLOW`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -112,4 +112,50 @@ fn escapes(depth: usize, target: &str) -> bool {
         || down
             .iter()
             .any(|part| *part == ".." || GIT_FOLDER.contains(&folded(part).as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn allows(path: String, link_target: Option<String>) -> bool {
+        let policy = PatchPolicy {
+            max_bytes: 1,
+            max_files: 1,
+            allowed: Vec::new(),
+        };
+        policy
+            .check(&Change {
+                path,
+                link_target,
+                is_submodule: false,
+            })
+            .is_ok()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn no_spelling_reaches_the_workflows_or_gits_folder(path in "((?:\\.[gG]it\u{200c}?[hH]ub)[. ]{0,2}/[wW]orkflow[sS][. ]{0,2}|([a-z]{1,3}/){0,2}(?:\\.[gG]\u{feff}?i[tT]|[gG]it~1)[. ]{0,2})/[a-z.]{1,5}") {
+            prop_assert!(!allows(path, None));
+        }
+
+        #[test]
+        fn a_link_that_passes_stays_in_the_tree(depth in 0..3_usize, parts in prop::collection::vec("\\.\\.|\\.|a|\\.git|", 1..5)) {
+            let passes = allows("d/".repeat(depth) + "link", Some(parts.join("/")));
+            // At worst `a` is itself a link to the top.
+            let step = |level: usize, part: &String| match part.as_str() {
+                ".." => level.checked_sub(1),
+                "a" => Some(0),
+                ".git" => None,
+                _ => Some(level),
+            };
+            let is_absolute = parts[0].is_empty() && parts.len() > 1;
+            prop_assert!(!passes || !is_absolute && parts.iter().try_fold(depth, step).is_some());
+        }
+    }
 }

@@ -234,3 +234,68 @@ fn is_list_of_objects(value: &Value) -> bool {
         .as_array()
         .is_some_and(|items| items.iter().all(Value::is_object))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn selection(parameters: Value) -> Selection {
+        Selection::take_from(&mut parameters.as_object().unwrap().clone(), 200, "the cap").unwrap()
+    }
+
+    #[test]
+    fn the_attribute_chooses_where_a_rows_data_is() {
+        let rows = json!([{ "details": { "a": 1 }, "data": { "a": 2 } }, { "details": "free text", "a": 3 }]);
+        let select = |attribute: Value| {
+            selection(json!({ "query_return_attribute": attribute }))
+                .apply(rows.clone(), |_| Ok(()))
+        };
+
+        assert_eq!(
+            select(Value::Null).rows,
+            [json!({ "a": 1 }), rows[1].clone()]
+        );
+        assert_eq!(Value::from(select("".into()).rows), rows);
+        let named = select("data".into());
+        assert_eq!(named.rows, [json!({ "a": 2 })]);
+        assert_eq!(
+            named.dropped,
+            ["1 of 2 rows were malformed and left out (row 2: its `data` is not an object)"]
+        );
+    }
+
+    #[test]
+    fn any_value_reads_as_rows() {
+        let cases = [
+            (json!(null), json!([])),
+            (json!({ "per_repo": [{ "a": 1 }] }), json!([{ "a": 1 }])),
+            (json!({ "tags": ["x"] }), json!([{ "tags": ["x"] }])),
+            (
+                json!({ "total": 1, "found": [{}] }),
+                json!([{ "total": 1, "found": [{}] }]),
+            ),
+            (json!({ "status": "success", "rows": [{}] }), json!([{}])),
+            (json!("done"), json!([{ "value": "done" }])),
+        ];
+        for (value, rows) in cases {
+            assert_eq!(Value::from(as_rows(value)), rows);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn every_row_is_kept_or_accounted_for(kinds in prop::collection::vec(0..4_usize, 0..12), max_rows in 1..8_usize) {
+            let samples = [json!({ "a": 1 }), json!({ "details": { "a": 1 } }), json!({ "details": null }), json!(7)];
+            let rows: Value = kinds.iter().map(|kind| samples[*kind].clone()).collect();
+            let selected = selection(json!({ "max_rows": max_rows })).apply(rows, |_| Ok(()));
+            let reported: usize = selected.dropped.iter().map(|note| note.split(' ').next().unwrap().parse::<usize>().unwrap()).sum();
+            prop_assert_eq!(selected.rows.len() + reported, kinds.len());
+            prop_assert!(selected.rows.len() <= max_rows && selected.rows.iter().all(|row| *row == samples[0]));
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! What a patch may change.
+
+pub mod patch;
