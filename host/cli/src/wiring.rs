@@ -2,14 +2,17 @@ use std::sync::{Arc, LazyLock};
 
 use airlock_cartography::Cartography;
 use airlock_chat::Chat;
-use airlock_definition::{BuiltIn, BuiltIns, Rows};
+use airlock_definition::{BuiltIn, BuiltIns};
 use airlock_engine::{Capabilities, Capability};
 use airlock_gateway::Egress;
 use airlock_github::{Alerts, GitHub};
+use airlock_graph::Graph;
 use airlock_http::Http;
 use airlock_machines::Backend;
 use airlock_machines::local::{LazyEgress, Local};
-use airlock_query::Graph;
+use airlock_query::Queries;
+use airlock_query_activity::QueryActivity;
+use airlock_rows::Rows;
 use airlock_sandbox::Sandboxes;
 use airlock_state::State;
 use airlock_store::Store;
@@ -60,7 +63,9 @@ impl Parts {
             store: store.clone(),
         };
         let mut capabilities: Vec<Arc<dyn Capability>> = vec![
-            graph.clone(),
+            Arc::new(Queries {
+                graph: graph.clone(),
+            }),
             Arc::new(chat),
             sandboxes.clone(),
             github,
@@ -69,8 +74,13 @@ impl Parts {
             Arc::new(state),
         ];
         capabilities.extend(more_capabilities);
-        let mut built_ins: Vec<Arc<dyn BuiltIn>> =
-            vec![graph.clone(), Arc::new(Rows), Arc::new(alerts)];
+        let mut built_ins: Vec<Arc<dyn BuiltIn>> = vec![
+            Arc::new(QueryActivity {
+                graph: graph.clone(),
+            }),
+            Arc::new(Rows),
+            Arc::new(alerts),
+        ];
         built_ins.extend(settings.sinks.enabled.iter().cloned());
         Ok(Self {
             capabilities: Capabilities::new(capabilities),

@@ -200,7 +200,7 @@ fn replay(history: History) -> anyhow::Result<()> {
     };
     tokio::runtime::Runtime::new()?.block_on(async {
         let store = Store::open(&folder.path().join("airlock.db")).await?;
-        let graph = airlock_query::GraphSettings {
+        let graph = airlock_graph::GraphSettings {
             uri: "bolt://127.0.0.1:1".into(),
             user: None,
             password: "".into(),
@@ -209,13 +209,21 @@ fn replay(history: History) -> anyhow::Result<()> {
             max_rows: 1,
             allowed_procedures: Vec::new(),
         };
-        let graph = std::sync::Arc::new(airlock_query::Graph::new(graph).unwrap());
+        let graph = std::sync::Arc::new(airlock_graph::Graph::new(graph).unwrap());
         let probe = std::sync::Arc::new(airlock_testkit::Probe {
             folder: folder.path().into(),
         });
-        let engine = Engine::new(Capabilities::new(vec![graph.clone(), probe]), None)?;
+        let engine = Engine::new(
+            Capabilities::new(vec![
+                std::sync::Arc::new(airlock_query::Queries {
+                    graph: graph.clone(),
+                }),
+                probe,
+            ]),
+            None,
+        )?;
         let built_ins =
-            airlock_definition::BuiltIns::new(vec![std::sync::Arc::new(airlock_definition::Rows)]);
+            airlock_definition::BuiltIns::new(vec![std::sync::Arc::new(airlock_rows::Rows)]);
         let catalog = Catalog::new(engine, store.clone(), built_ins, graph, Settings::default());
         airlock_worker::replay(
             history,

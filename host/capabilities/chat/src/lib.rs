@@ -12,8 +12,8 @@ mod transcript;
 use std::sync::Arc;
 use std::time::Duration;
 
+use airlock_graph::Graph;
 use airlock_policy::{Action, Power};
-use airlock_query::Graph;
 use airlock_store::Store;
 use airlock_types::{Execution, Secrets};
 

@@ -1,4 +1,5 @@
 use airlock_engine::{Call, Caller, Capability, Guest, Reply};
+use airlock_graph::Query;
 use airlock_policy::Action;
 use airlock_types::{CallError, json};
 use async_trait::async_trait;
@@ -6,8 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use wasmtime::component::Linker;
 
-use crate::graph::Query;
-use crate::{Graph, NAME, READ, host};
+use crate::{NAME, Queries, READ, host};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Arguments {
@@ -24,7 +24,7 @@ pub(crate) struct Answer {
 }
 
 #[async_trait]
-impl Capability for Graph {
+impl Capability for Queries {
     fn name(&self) -> &'static str {
         NAME
     }
@@ -42,7 +42,8 @@ impl Capability for Graph {
     }
 
     fn screen(&self, call: &Call) -> Result<(), String> {
-        self.check_read_only(call.arguments["cypher"].as_str().unwrap_or_default())
+        self.graph
+            .check_read_only(call.arguments["cypher"].as_str().unwrap_or_default())
     }
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
@@ -70,7 +71,7 @@ impl Capability for Graph {
             max_rows: max_rows.map(|rows| rows as usize),
             max_bytes: call.result_bytes,
         };
-        let (rows, cut) = caller.unless_cancelled(self.read(&query)).await?;
+        let (rows, cut) = caller.unless_cancelled(self.graph.read(&query)).await?;
         let value = json!(Answer {
             rows,
             truncated: cut.is_some()
@@ -83,7 +84,8 @@ impl Capability for Graph {
     }
 
     async fn diagnose(&self) -> Result<String, String> {
-        self.describe_server()
+        self.graph
+            .describe_server()
             .await
             .map_err(|error| error.to_string())
     }

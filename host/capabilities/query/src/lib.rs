@@ -1,19 +1,12 @@
-//! Read-only Cypher over Bolt: the `query` capability and the `query` activity.
+//! The `query` capability: read-only Cypher for plugins.
 
-mod bolt;
-mod built_in;
 mod capability;
-mod cypher;
-mod graph;
 mod host;
-mod syncs;
 
-use std::time::Duration;
+use std::sync::Arc;
 
+use airlock_graph::Graph;
 use airlock_policy::{Action, Power};
-use airlock_types::Execution;
-
-pub use graph::{Graph, GraphSettings, Query};
 
 const NAME: &str = "query";
 
@@ -23,10 +16,10 @@ const READ: Action = Action {
     power: Power::Read,
     reaches: "the whole graph",
     credential: Some("NEO4J_PASSWORD"),
-    permission: "query:execute",
-    execution: Execution {
-        quick: true,
-        attempts: 3,
-        timeout: Duration::from_secs(300),
-    },
+    permission: airlock_graph::PERMISSION,
+    execution: airlock_graph::EXECUTION,
 };
+
+pub struct Queries {
+    pub graph: Arc<Graph>,
+}

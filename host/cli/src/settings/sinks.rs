@@ -2,7 +2,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_definition::{BuiltIn, Log, Notifier, OnFailure, SinkActivity};
+use airlock_definition::{BuiltIn, Notifier, OnFailure, SinkActivity};
+use airlock_log::Log;
 use airlock_sinks::{AwsCredentials, Notices, Slack, Sqs, Statsd};
 use anyhow::{Context, Result, anyhow};
 

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use airlock_types::{CallError, Execution};
+use airlock_types::{CallError, Execution, json};
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -121,4 +121,18 @@ impl BuiltIns {
     pub fn iter(&self) -> impl Iterator<Item = &dyn BuiltIn> {
         self.enabled.iter().map(Arc::as_ref)
     }
+}
+
+/// Cuts a list to the whole rows that fit in `max_bytes` of JSON, and says so if it cut any.
+pub fn keep_rows_within(rows: &mut Vec<Value>, max_bytes: usize) -> Option<String> {
+    let (total, mut bytes) = (rows.len(), "[".len());
+    let kept = rows.iter().position(|row| {
+        bytes += json::size(row) + ",".len();
+        bytes > max_bytes
+    })?;
+    rows.truncate(kept);
+    Some(format!(
+        "{} of {total} rows were cut by WORKFLOW_RESULT_MAX_BYTES ({max_bytes})",
+        total - kept
+    ))
 }

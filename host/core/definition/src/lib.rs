@@ -1,4 +1,4 @@
-//! Workflow definitions, and the activities that need no plugin.
+//! Workflow definitions, and what a built-in activity has to provide.
 
 mod built_in;
 mod cron;
@@ -8,10 +8,8 @@ mod firings;
 mod form;
 pub mod library;
 mod lines;
-mod log;
 mod notice;
 mod parameters;
-mod rows;
 mod schedule;
 mod schema;
 mod sink;
@@ -19,14 +17,12 @@ mod skill;
 mod watch;
 mod workflow;
 
-pub use built_in::{BuiltIn, BuiltInCall, BuiltIns, InputUse, Produced};
+pub use built_in::{BuiltIn, BuiltInCall, BuiltIns, InputUse, Produced, keep_rows_within};
 pub use definition::{Activity, Definition, Place, Stage};
 pub use files::{MAX_DEFINITION_BYTES, MAX_ROWS_BYTES, parse_rows, parse_yaml};
 pub use form::{Control, Property};
 pub use lines::line_of;
-pub use log::Log;
 pub use notice::{Notice, Notifier, OnFailure, Recipient};
-pub use rows::{Rows, keep_rows_within};
 pub use schedule::{Calendar, Schedule, Timing};
 pub use schema::Schema;
 pub use sink::{Delivery, Sink, SinkActivity};

@@ -1,7 +1,7 @@
 //! Tools that read the graph: the built-in ones, and the operator's stored queries.
 
 use airlock_definition::library::{self, bind};
-use airlock_query::Query;
+use airlock_graph::Query;
 use airlock_types::CallError;
 use schemars::JsonSchema;
 use serde::Deserialize;

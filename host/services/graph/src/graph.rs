@@ -61,10 +61,7 @@ impl Graph {
     }
 
     /// The rows, and what cut them if anything did.
-    pub(crate) async fn read(
-        &self,
-        query: &Query,
-    ) -> Result<(Vec<Value>, Option<String>), CallError> {
+    pub async fn read(&self, query: &Query) -> Result<(Vec<Value>, Option<String>), CallError> {
         self.read_up_to(self.settings.max_rows, query).await
     }
 
@@ -160,7 +157,7 @@ impl Graph {
         connecting.await.map_err(std::io::Error::from)?
     }
 
-    pub(crate) async fn describe_server(&self) -> Result<String, CallError> {
+    pub async fn describe_server(&self) -> Result<String, CallError> {
         let connection = self.connect().await.map_err(|error| self.explain(error))?;
         self.read(&Query {
             cypher: "RETURN 1".into(),

@@ -1,13 +1,14 @@
+//! The `rows` built-in.
+
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use airlock_types::{CallError, Execution, json};
+use airlock_definition::{BuiltIn, BuiltInCall, InputUse, Produced, Schema, keep_rows_within};
+use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-
-use crate::{BuiltIn, BuiltInCall, InputUse, Produced, Schema};
 
 /// The `rows` activity: rows that are written in the definition itself.
 pub struct Rows;
@@ -53,18 +54,4 @@ impl BuiltIn for Rows {
             dropped: Vec::from_iter(dropped),
         })
     }
-}
-
-/// Cuts a list to the whole rows that fit in `max_bytes` of JSON, and says so if it cut any.
-pub fn keep_rows_within(rows: &mut Vec<Value>, max_bytes: usize) -> Option<String> {
-    let (total, mut bytes) = (rows.len(), "[".len());
-    let kept = rows.iter().position(|row| {
-        bytes += json::size(row) + ",".len();
-        bytes > max_bytes
-    })?;
-    rows.truncate(kept);
-    Some(format!(
-        "{} of {total} rows were cut by WORKFLOW_RESULT_MAX_BYTES ({max_bytes})",
-        total - kept
-    ))
 }

@@ -1,12 +1,13 @@
+//! The `log` built-in.
+
 use std::time::Duration;
 
+use airlock_definition::{Delivery, Produced, Sink};
 use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use crate::{Delivery, Produced, Sink};
 
 /// The `log` activity: one record in the worker's log for each row.
 pub struct Log;

@@ -1,18 +1,22 @@
+//! The `query` built-in: one read-only query, as an activity of a definition.
+
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use airlock_definition::{BuiltIn, BuiltInCall, InputUse, Produced, Schema};
+use airlock_graph::{Graph, Query};
 use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::graph::Query;
-use crate::{Graph, NAME, READ};
-
 const INPUT: &str = "input";
+
+pub struct QueryActivity {
+    pub graph: Arc<Graph>,
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct Parameters {
@@ -29,9 +33,9 @@ struct Binding {
 }
 
 #[async_trait]
-impl BuiltIn for Graph {
+impl BuiltIn for QueryActivity {
     fn name(&self) -> &'static str {
-        NAME
+        "query"
     }
 
     fn input(&self) -> InputUse {
@@ -39,11 +43,11 @@ impl BuiltIn for Graph {
     }
 
     fn permission(&self) -> Option<&'static str> {
-        Some(READ.permission)
+        Some(airlock_graph::PERMISSION)
     }
 
     fn execution(&self) -> Execution {
-        READ.execution
+        airlock_graph::EXECUTION
     }
 
     fn description(&self) -> &'static str {
@@ -68,7 +72,7 @@ impl BuiltIn for Graph {
                 ));
             }
         }
-        self.check_read_only(&cypher)
+        self.graph.check_read_only(&cypher)
     }
 
     async fn run(&self, mut call: BuiltInCall) -> Result<Produced, CallError> {
@@ -89,7 +93,7 @@ impl BuiltIn for Graph {
             max_rows: max_rows.map(NonZeroUsize::get),
             max_bytes: call.result_bytes,
         };
-        let (rows, cut) = self.read(&query).await?;
+        let (rows, cut) = self.graph.read(&query).await?;
         Ok(Produced {
             output: rows.into(),
             dropped: Vec::from_iter(cut),

@@ -1,0 +1,21 @@
+//! Read-only Cypher over Bolt: the client, and the guard that refuses a query that could write.
+
+mod bolt;
+mod cypher;
+mod graph;
+mod syncs;
+
+use std::time::Duration;
+
+use airlock_types::Execution;
+
+pub use graph::{Graph, GraphSettings, Query};
+
+/// What a user must hold for a query to be run on their behalf.
+pub const PERMISSION: &str = "query:execute";
+/// How a query is run, for a plugin or for a definition.
+pub const EXECUTION: Execution = Execution {
+    quick: true,
+    attempts: 3,
+    timeout: Duration::from_secs(300),
+};
