@@ -8,9 +8,10 @@ use std::{env, fs};
 use sha2::{Digest, Sha256};
 
 const BUILT: &str = "wasm32-wasip2/plugin";
-const SDK_SOURCE: [&str; 8] = [
+const SDK_SOURCE: [&str; 9] = [
     "LICENSE",
     "sdk/Cargo.toml",
+    "sdk/public-settings.json",
     "sdk/src",
     "sdk/wit",
     "host/core/policy/Cargo.toml",

@@ -196,6 +196,7 @@ impl probe::Host for Guest {
             handles,
             subject: label,
             arguments,
+            sdk_grant: None,
         })
         .await
     }

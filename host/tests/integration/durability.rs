@@ -220,6 +220,7 @@ fn replay(history: History) -> anyhow::Result<()> {
                 }),
                 probe,
             ]),
+            Vec::new(),
             None,
         )?;
         let built_ins =

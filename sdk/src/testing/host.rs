@@ -365,10 +365,14 @@ pub fn progress(done: u64, total: Option<u64>, message: &str) {
 
 pub fn start_query(cypher: String, parameters: String, max_rows: Option<u32>) -> u32 {
     with_world(|world, run| {
-        let decision =
-            world
-                .position(run)
-                .may_call("query.read", &[], &world.runs[run].repositories);
+        let decision = world.position(run).may_call(
+            gate::Request {
+                action: "query.read",
+                targets: &[],
+                sdk_grant: None,
+            },
+            &world.runs[run].repositories,
+        );
         let begun = world
             .gate(decision)
             .and(world.accepts_calls(run))
@@ -408,11 +412,30 @@ pub fn finish_query(call: u32) -> Result<(Vec<String>, bool)> {
     Ok((rows, truncated))
 }
 
+/// How this SDK spells the grants that do not follow from their action's name.
+fn spelling_of_grant(action: &str) -> Option<String> {
+    match action.split_once('.')? {
+        ("http", method) => Some(format!(
+            "http::grant(http::{}, {{targets}})",
+            method.to_ascii_uppercase()
+        )),
+        ("chat", _) => Some(r#"chat::grant(["graph__*"])"#.into()),
+        ("github", "comment") => Some(r#"github::comment_grant("bot/*")"#.into()),
+        _ => None,
+    }
+}
+
 pub fn start_call(action: &str, request: Value, targets: &[airlock_policy::Target]) -> u32 {
     with_world(|world, run| {
+        let spelling = spelling_of_grant(action);
+        let asked = gate::Request {
+            action,
+            targets,
+            sdk_grant: spelling.as_deref(),
+        };
         let decision = world
             .position(run)
-            .may_call(action, targets, &world.runs[run].repositories);
+            .may_call(asked, &world.runs[run].repositories);
         let begun = world
             .gate(decision)
             .and(world.accepts_calls(run))

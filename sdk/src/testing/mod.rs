@@ -8,7 +8,7 @@ mod world;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use airlock_policy::{Manifest, PUBLIC_SETTINGS, RowInput};
+use airlock_policy::{Manifest, PublicSetting, RowInput};
 use airlock_types::rows::{Selected, Selection};
 use airlock_types::{Origin, Repositories};
 use serde::Serialize;
@@ -89,9 +89,9 @@ pub struct Report {
 impl Harness {
     /// Takes the function that [`plugin!`](crate::plugin) defines.
     pub fn new(plugin: fn() -> Plugin) -> Self {
-        let settings = PUBLIC_SETTINGS
-            .iter()
-            .map(|(name, default)| ((*name).to_owned(), (*default).to_owned()))
+        let settings = public_settings()
+            .into_iter()
+            .map(|setting| (setting.name, setting.default.to_string()))
             .collect();
         Self {
             plugin,
@@ -170,7 +170,7 @@ impl Harness {
     /// If the manifest is malformed, or if every run waits for another.
     pub fn run(self) -> Report {
         let manifest = manifest_of(&(self.plugin)());
-        if let Err(reason) = manifest.check_form() {
+        if let Err(reason) = manifest.check_form(&public_settings()) {
             panic!("Airlock would refuse this plugin: {reason}");
         }
         let Value::Object(mut parameters) = self.parameters else {
@@ -258,6 +258,11 @@ impl Harness {
             progress,
         }
     }
+}
+
+fn public_settings() -> Vec<PublicSetting> {
+    serde_json::from_str(include_str!("../../public-settings.json"))
+        .expect("the SDK ships this table")
 }
 
 fn manifest_of(plugin: &Plugin) -> Manifest {

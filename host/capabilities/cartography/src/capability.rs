@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use airlock_engine::{Call, Caller, Capability, Guest, Reply};
+use airlock_engine::{Call, Caller, Capability, Guest, Reply, TaskQueue};
 use airlock_policy::Action;
 use airlock_types::CallError;
 use airlock_types::names::last_bytes;
@@ -33,8 +33,11 @@ impl Capability for Cartography {
         host::link(linker)
     }
 
-    fn task_queue(&self) -> Option<&str> {
-        Some(&self.settings.task_queue)
+    fn task_queue(&self) -> Option<TaskQueue> {
+        Some(TaskQueue {
+            name: self.settings.task_queue.clone(),
+            setting: "CARTOGRAPHY_TASK_QUEUE",
+        })
     }
 
     fn schema(&self, name: &str) -> Option<Value> {

@@ -22,8 +22,11 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
 
 impl wit::Host for Guest {
     async fn start_session(&mut self, request: wit::Request) -> Result<Call> {
-        self.start(CallRequest::new(&SESSION, &request.title, &request))
-            .await
+        self.start(
+            CallRequest::new(&SESSION, &request.title, &request)
+                .granted_by(r#"chat::grant(["graph__*"])"#),
+        )
+        .await
     }
 
     async fn finish_session(&mut self, call: Call) -> Result<Result<wit::Session, Error>> {

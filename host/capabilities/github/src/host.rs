@@ -97,8 +97,11 @@ impl wit::Host for Guest {
     }
 
     async fn start_comment(&mut self, remark: wit::Remark) -> Result<Call> {
-        self.start(on(&remark.pull.repository, &COMMENT, &remark))
-            .await
+        self.start(
+            on(&remark.pull.repository, &COMMENT, &remark)
+                .granted_by(r#"github::comment_grant("bot/*")"#),
+        )
+        .await
     }
 
     async fn finish_comment(&mut self, call: Call) -> Result<Result<String, Error>> {

@@ -35,7 +35,12 @@ impl wit::Host for Guest {
             .secret
             .as_ref()
             .map(|name| Target::Named(format!("{}{name}", airlock_policy::Grant::SECRET)));
-        let call = CallRequest::new(&ACTIONS[request.method as usize], "", &request);
+        let action = &ACTIONS[request.method as usize];
+        let grant = format!(
+            "http::grant(http::{}, {{targets}})",
+            action.name.to_ascii_uppercase()
+        );
+        let call = CallRequest::new(action, "", &request).granted_by(grant);
         self.start(host.into_iter().chain(secret).fold(call, CallRequest::on))
             .await
     }

@@ -22,7 +22,7 @@ use super::data::{lock, open_store};
 use crate::arguments::Host;
 use crate::environment::Environment;
 use crate::output;
-use crate::settings::Settings;
+use crate::settings::{Settings, public_settings};
 use crate::temporal_server::{self, TemporalServer};
 use crate::wiring::Parts;
 
@@ -65,7 +65,11 @@ pub async fn run(
     let metrics = PrometheusBuilder::new().install_recorder()?;
 
     settings.catalog.is_dev = mode == Mode::Dev;
-    let engine = Engine::new(parts.capabilities, Some(data.join("cache")))?;
+    let engine = Engine::new(
+        parts.capabilities,
+        public_settings(),
+        Some(data.join("cache")),
+    )?;
     let catalog = Catalog::new(
         engine,
         store.clone(),
@@ -222,7 +226,7 @@ fn queues(mode: Mode, environment: &Environment, capabilities: &Capabilities) ->
     let others = own
         .iter()
         .filter(|(name, _)| asked.contains(name))
-        .map(|(_, queue)| queue.to_string())
+        .map(|(_, queue)| queue.clone())
         .collect();
     Ok(Queues {
         workflows: asked.contains(&MAIN),

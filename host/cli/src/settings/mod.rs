@@ -9,6 +9,7 @@ mod policy;
 mod sandbox;
 mod sinks;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,7 +20,7 @@ use airlock_chat::ChatSettings;
 use airlock_definition::{Notifier, QUERY_ROWS_SETTING};
 use airlock_github::GitHubSettings;
 use airlock_graph::GraphSettings;
-use airlock_policy::{EnabledWorkflows, PUBLIC_SETTINGS};
+use airlock_policy::{EnabledWorkflows, PublicSetting};
 use airlock_runs::{TemporalSettings, TlsSettings};
 use airlock_types::{Digest, Limits, Secrets};
 use anyhow::{Result, bail, ensure};
@@ -30,7 +31,7 @@ use crate::environment::Environment;
 pub use e2b::LOCK_SETTING;
 
 const DEFAULT_QUEUE: &str = "seizu-workflows";
-const MONTH_SECONDS: u32 = 30 * 86_400;
+
 const MAX_ROWS: usize = 1_000_000;
 /// Their values are masked in whatever comes back from a model, a tool or a sandbox.
 const SECRET_SETTINGS: &[&str] = &[
@@ -149,22 +150,26 @@ fn temporal(environment: &Environment) -> Result<TemporalSettings> {
     })
 }
 
+/// The settings that any plugin may read. The SDK's harness takes its defaults from the same table.
+pub fn public_settings() -> Vec<PublicSetting> {
+    serde_json::from_str(include_str!("../../../../sdk/public-settings.json"))
+        .expect("the SDK ships this table")
+}
+
 fn catalog(environment: &Environment) -> Result<airlock_catalog::Settings> {
-    for (name, range) in [
-        ("CARTOGRAPHY_MODULE_TIMEOUT_SECONDS", 1..=86_400),
-        ("CARTOGRAPHY_SYNC_RETRY_ATTEMPTS", 1..=100),
-        ("REMEDIATION_CI_FIX_MAX_ATTEMPTS", 0..=100),
-        ("REMEDIATION_CI_MAX_WAIT_SECONDS", 0..=MONTH_SECONDS),
-        ("REMEDIATION_CI_POLL_SECONDS", 1..=86_400),
-        ("REMEDIATION_CI_QUEUED_STUCK_SECONDS", 1..=MONTH_SECONDS),
-        ("REMEDIATION_TIMEOUT_SECONDS", 1..=86_400),
-        ("TEMPORAL_CHAT_ACTIVITY_TIMEOUT_SECONDS", 1..=86_400),
-    ] {
-        environment.number(name, 1, range)?;
+    let mut plugin_settings: BTreeMap<_, _> =
+        environment.starting_with("AIRLOCK_PLUGIN_").collect();
+    for PublicSetting {
+        name,
+        default,
+        least,
+        most,
+    } in public_settings()
+    {
+        environment.number(&name, default, least..=most)?;
+        let value = environment.text_or(&name, &default.to_string());
+        plugin_settings.insert(name, value);
     }
-    let public = PUBLIC_SETTINGS
-        .iter()
-        .map(|(name, default)| ((*name).to_owned(), environment.text_or(name, default)));
     Ok(airlock_catalog::Settings {
         enabled: EnabledWorkflows::new(&environment.list("TEMPORAL_ENABLED_WORKFLOWS")),
         max_rows: environment.number("TEMPORAL_WORKFLOW_MAX_RESULT_ROWS", 200, 1..=MAX_ROWS)?,
@@ -177,9 +182,7 @@ fn catalog(environment: &Environment) -> Result<airlock_catalog::Settings> {
             .flag("AIRLOCK_REQUIRE_SIGNATURES")?
             .unwrap_or(false),
         repository_allowlist: environment.list("AIRLOCK_GITHUB_REPOS"),
-        plugin_settings: public
-            .chain(environment.starting_with("AIRLOCK_PLUGIN_"))
-            .collect(),
+        plugin_settings,
     })
 }
 
@@ -304,7 +307,7 @@ mod tests {
         let names: Vec<_> = settings.catalog.plugin_settings.into_keys().collect();
         assert_eq!(
             (names[0].as_str(), names.len()),
-            ("AIRLOCK_PLUGIN_A_TEAM", 1 + PUBLIC_SETTINGS.len())
+            ("AIRLOCK_PLUGIN_A_TEAM", 1 + public_settings().len())
         );
         assert!(
             !names

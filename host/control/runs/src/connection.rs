@@ -49,6 +49,8 @@ pub struct Temporal {
 }
 
 impl Temporal {
+    /// The setting that names the queue of workflows.
+    pub const QUEUE_SETTING: &str = "TEMPORAL_TASK_QUEUE";
     pub async fn connect(settings: TemporalSettings) -> Result<Self> {
         let address = &settings.address;
         let scheme = if settings.tls.is_some() {
@@ -121,18 +123,17 @@ impl Temporal {
 
     /// A copied `.env` names the queue of a live Seizu, whose tasks a worker of Airlock's would hold up.
     pub async fn check_queue_is_ours(&self) -> Result<()> {
-        self.foreign_poller(&self.settings.task_queue)
+        self.foreign_poller(&self.settings.task_queue, Self::QUEUE_SETTING)
             .await?
             .map_or(Ok(()), Err)
     }
 
-    /// The error to stop with, if anything but Airlock polls the queue.
-    pub async fn foreign_poller(&self, queue: &str) -> Result<Option<anyhow::Error>> {
-        let setting = if queue == self.settings.task_queue {
-            "TEMPORAL_TASK_QUEUE"
-        } else {
-            "CARTOGRAPHY_TASK_QUEUE"
-        };
+    /// The error to stop with, if anything but Airlock polls the queue that `setting` names.
+    pub async fn foreign_poller(
+        &self,
+        queue: &str,
+        setting: &str,
+    ) -> Result<Option<anyhow::Error>> {
         for kind in [TaskQueueType::Workflow, TaskQueueType::Activity] {
             let task_queue = Some(TaskQueue {
                 name: queue.to_owned(),

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use airlock_catalog::Catalog;
 use airlock_definition::Notifier;
+use airlock_engine::TaskQueue;
 use airlock_runs::Temporal;
 use airlock_store::{NoComponent, Removed, Restored, Store};
 use anyhow::{Context, Result, anyhow};
@@ -21,6 +22,7 @@ use temporalio_sdk_core::{
 use tokio_util::sync::CancellationToken;
 
 use activity::Home;
+
 pub use workflow::replay;
 pub use workflow::trace::{Step, Trace, TracedCall};
 
@@ -59,13 +61,15 @@ impl Services {
 pub struct Queues {
     pub workflows: bool,
     /// Those of capabilities.
-    pub others: Vec<String>,
+    pub others: Vec<TaskQueue>,
 }
 
 pub struct Worker {
     workflows: Option<Arc<Core>>,
     /// They serve only activities.
     others: Vec<Arc<Core>>,
+    /// The queues that a worker of something else might poll too.
+    named_queues: Vec<TaskQueue>,
     home: Arc<Home>,
     temporal: Temporal,
     services: Services,
@@ -81,7 +85,10 @@ impl Worker {
         cached_runs: usize,
     ) -> Result<Self> {
         for queue in &queues.others {
-            temporal.foreign_poller(queue).await?.map_or(Ok(()), Err)?;
+            temporal
+                .foreign_poller(&queue.name, queue.setting)
+                .await?
+                .map_or(Ok(()), Err)?;
         }
         let options = RuntimeOptions::builder()
             .heartbeat_interval(None)
@@ -109,9 +116,17 @@ impl Worker {
             start(config)
         };
         let home = Arc::new(Home::beside(&main.task_queue));
+        let mut named_queues = queues.others.clone();
+        if queues.workflows {
+            named_queues.push(TaskQueue {
+                name: main.task_queue.clone(),
+                setting: Temporal::QUEUE_SETTING,
+            });
+        }
         let others = queues
             .others
             .into_iter()
+            .map(|queue| queue.name)
             .chain(queues.workflows.then(|| home.queue.clone()))
             .map(for_activities)
             .collect::<Result<_>>()?;
@@ -127,6 +142,7 @@ impl Worker {
         Ok(Self {
             workflows,
             others,
+            named_queues,
             home,
             temporal,
             services,
@@ -156,7 +172,7 @@ impl Worker {
         let mut intruder = None;
         let stop = async {
             intruder = shutdown
-                .run_until_cancelled(self.await_foreign_poller(&cores))
+                .run_until_cancelled(self.await_foreign_poller())
                 .await;
             cores.iter().for_each(|core| core.initiate_shutdown());
             std::future::pending().await
@@ -171,15 +187,15 @@ impl Worker {
     }
 
     /// A queue's owner may have been down when this worker started.
-    async fn await_foreign_poller(&self, cores: &[&Arc<Core>]) -> anyhow::Error {
+    async fn await_foreign_poller(&self) -> anyhow::Error {
         loop {
             tokio::time::sleep(QUEUE_CHECK).await;
-            for queue in cores
-                .iter()
-                .map(|core| &core.get_config().task_queue)
-                .filter(|queue| **queue != self.home.queue)
-            {
-                if let Ok(Some(error)) = self.temporal.foreign_poller(queue).await {
+            for queue in &self.named_queues {
+                if let Ok(Some(error)) = self
+                    .temporal
+                    .foreign_poller(&queue.name, queue.setting)
+                    .await
+                {
                     return error;
                 }
             }

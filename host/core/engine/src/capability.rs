@@ -26,7 +26,7 @@ pub trait Capability: Send + Sync {
     fn link(&self, linker: &mut Linker<Guest>) -> wasmtime::Result<()>;
 
     /// Where its calls run, if only some workers are to hold its credentials.
-    fn task_queue(&self) -> Option<&str> {
+    fn task_queue(&self) -> Option<TaskQueue> {
         None
     }
 
@@ -54,6 +54,14 @@ pub trait Capability: Send + Sync {
 
     /// For `airlock doctor`: whether the service behind it answers.
     async fn diagnose(&self) -> Result<String, String>;
+}
+
+/// One of Temporal's task queues.
+#[derive(Debug, Clone)]
+pub struct TaskQueue {
+    pub name: String,
+    /// The setting that chooses the name.
+    pub setting: &'static str,
 }
 
 /// Who a call is made for.

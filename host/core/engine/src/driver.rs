@@ -78,6 +78,8 @@ pub struct CallRequest {
     /// What the audit record shows for a call that has no targets.
     pub subject: String,
     pub arguments: Value,
+    /// How the SDK spells the grant, if a denial cannot work that out from the action's name.
+    pub sdk_grant: Option<String>,
 }
 
 impl CallRequest {
@@ -89,6 +91,15 @@ impl CallRequest {
             handles: Vec::new(),
             subject: subject.to_owned(),
             arguments: json!(arguments),
+            sdk_grant: None,
+        }
+    }
+
+    #[must_use]
+    pub fn granted_by(self, sdk_grant: impl Into<String>) -> Self {
+        Self {
+            sdk_grant: Some(sdk_grant.into()),
+            ..self
         }
     }
 

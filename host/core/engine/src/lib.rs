@@ -16,7 +16,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use airlock_policy::Manifest;
+use airlock_policy::{Manifest, PublicSetting};
 use airlock_types::Digest;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
@@ -27,7 +27,7 @@ use wasmtime::component::Linker;
 use compiler::Compiler;
 
 pub use bindings::types;
-pub use capability::{Call, Caller, Capabilities, Capability, Reply, Standing};
+pub use capability::{Call, Caller, Capabilities, Capability, Reply, Standing, TaskQueue};
 pub use driver::{CallId, CallRequest, Driver, Finished, Kind, Launch, Operation, Report, Stop};
 pub use guest::Guest;
 pub use plugin::{Input, Outcome, Plugin};
@@ -46,6 +46,7 @@ type Loading = Shared<BoxFuture<'static, Result<Arc<Plugin>, Invalid>>>;
 
 pub struct Engine {
     capabilities: Capabilities,
+    public_settings: Vec<PublicSetting>,
     linker: Linker<Guest>,
     compiler: Compiler,
     loading: Mutex<HashMap<Digest, Loading>>,
@@ -57,7 +58,11 @@ pub fn digest_of(component: &[u8]) -> Digest {
 
 impl Engine {
     /// Compiled code is kept in `cache`, which must be as well protected as the binary itself.
-    pub fn new(capabilities: Capabilities, cache: Option<PathBuf>) -> anyhow::Result<Arc<Self>> {
+    pub fn new(
+        capabilities: Capabilities,
+        public_settings: Vec<PublicSetting>,
+        cache: Option<PathBuf>,
+    ) -> anyhow::Result<Arc<Self>> {
         let mut config = wasmtime::Config::new();
         config
             .consume_fuel(true)
@@ -73,6 +78,7 @@ impl Engine {
         let compiler = Compiler::new(engine, cache)?;
         Ok(Arc::new(Self {
             capabilities,
+            public_settings,
             linker,
             compiler,
             loading: Mutex::default(),
@@ -128,7 +134,9 @@ impl Engine {
     pub async fn inspect(self: &Arc<Self>, component: Arc<[u8]>) -> Result<Manifest, Invalid> {
         let plugin = self.load(component).await?;
         let manifest = plugin.describe().await?;
-        manifest.check_form().map_err(Invalid)?;
+        manifest
+            .check_form(&self.public_settings)
+            .map_err(Invalid)?;
         manifest
             .check_grants(&self.capabilities.actions())
             .map_err(Invalid)?;
@@ -156,7 +164,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_failed_compilation_is_not_remembered() {
-        let engine = Engine::new(Capabilities::new(Vec::new()), None).unwrap();
+        let engine = Engine::new(Capabilities::new(Vec::new()), Vec::new(), None).unwrap();
         let component: &[u8] = b"not WebAssembly";
         assert!(engine.load(component.into()).await.is_err());
         assert!(engine.loaded(&digest_of(component)).await.is_none());

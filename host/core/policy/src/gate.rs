@@ -17,31 +17,36 @@ pub struct Position<'a> {
 }
 
 impl Position<'_> {
-    /// Whether the phase grants the action with this `id` for all of `targets`.
+    /// Checks that the phase grants an action for all of its targets.
     pub fn may_call(
         &self,
-        id: &str,
-        targets: &[Target],
+        request: Request<'_>,
         repositories: &Repositories,
     ) -> Result<(), String> {
-        let (plugin, phase) = (&self.manifest.name, self.phase);
-        if self.grants(id).next().is_none() {
+        let Request {
+            action, targets, ..
+        } = request;
+        let phase = format_args!("the phase `{}` of {}", self.phase, self.manifest.name);
+        if self.grants(action).next().is_none() {
             return Err(format!(
-                "the phase `{phase}` of {plugin} has no grant for {id}; {}",
-                self.remedy(&granting(id, targets))
+                "{phase} has no grant for {action}; {}",
+                self.remedy(&request.missing_line())
             ));
         }
-        targets.iter().try_for_each(|target| match target {
-            Target::Repository(name) => repositories.check(name),
-            Target::Named(name) if matches_any(&self.patterns(id), name) => Ok(()),
-            Target::Named(name) => {
-                let remedy = self.remedy(&granting(id, targets));
-                Err(format!(
-                    "the phase `{phase}` of {plugin} does not grant {id} for {:?}; {remedy}",
-                    shorten(name, 200)
-                ))
+        for target in targets {
+            match target {
+                Target::Repository(name) => repositories.check(name)?,
+                Target::Named(name) if matches_any(&self.patterns(action), name) => {}
+                Target::Named(name) => {
+                    let remedy = self.remedy(&request.missing_line());
+                    return Err(format!(
+                        "{phase} does not grant {action} for {:?}; {remedy}",
+                        shorten(name, 200)
+                    ));
+                }
             }
-        })
+        }
+        Ok(())
     }
 
     /// Of all that the phase's grants for this action may name.
@@ -87,24 +92,36 @@ impl Position<'_> {
     }
 }
 
-/// A grant as the SDK spells it.
-fn granting(id: &str, targets: &[Target]) -> String {
-    let named = targets
-        .iter()
-        .filter(|target| matches!(target, Target::Named(_)))
-        .take(2);
-    let named = Vec::from_iter(named.map(|name| shorten(&name.to_string(), 200)));
-    let grant = match (id.split_once('.').unwrap_or_default(), named.first()) {
-        (("http", method), _) => format!(
-            "http::grant(http::{}, {named:?})",
-            method.to_ascii_uppercase()
-        ),
-        (("chat", _), _) => "chat::grant([\"graph__*\"])".into(),
-        (("github", "comment"), None) => "github::comment_grant(\"bot/*\")".into(),
-        ((module, action), Some(name)) => format!("{module}::{action}_grant({name:?})"),
-        ((module, action), None) => format!("{module}::{}", action.to_ascii_uppercase()),
-    };
-    format!(".grant({grant})")
+/// A call that a guest asks to make.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    /// The action's ID: its capability and its name, joined by a dot.
+    pub action: &'a str,
+    pub targets: &'a [Target],
+    /// How the SDK spells the grant, if not as `capability::ACTION` or `capability::action_grant(target)`.
+    /// `{targets}` stands for the list of targets.
+    pub sdk_grant: Option<&'a str>,
+}
+
+impl Request<'_> {
+    /// The line of Rust that would grant this call.
+    fn missing_line(&self) -> String {
+        let named = self
+            .targets
+            .iter()
+            .filter(|target| matches!(target, Target::Named(_)));
+        let named: Vec<_> = named
+            .take(2)
+            .map(|name| shorten(&name.to_string(), 200))
+            .collect();
+        let (module, action) = self.action.split_once('.').unwrap_or_default();
+        let grant = match (self.sdk_grant, named.first()) {
+            (Some(spelling), _) => spelling.replace("{targets}", &format!("{named:?}")),
+            (None, Some(name)) => format!("{module}::{action}_grant({name:?})"),
+            (None, None) => format!("{module}::{}", action.to_ascii_uppercase()),
+        };
+        format!(".grant({grant})")
+    }
 }
 
 pub fn matches_any(patterns: &[String], name: &str) -> bool {

@@ -10,7 +10,7 @@ mod user;
 
 pub use action::{Action, Power};
 pub use difference::asks_for_more;
-pub use manifest::{Grant, Manifest, PUBLIC_SETTINGS, Phase, RowInput};
+pub use manifest::{Grant, Manifest, Phase, PublicSetting, RowInput};
 pub use scope::{AuditEntry, Handle, Scope, Target};
 pub use standing::{EnabledWorkflows, PluginStanding};
 pub use user::{Role, User, actor};

@@ -7,18 +7,14 @@ use serde_json::Value;
 
 use crate::{Action, Power};
 
-/// Host settings that any plugin may read, with their defaults. None is ever a secret.
-pub const PUBLIC_SETTINGS: &[(&str, &str)] = &[
-    ("CARTOGRAPHY_MODULE_TIMEOUT_SECONDS", "3600"),
-    ("CARTOGRAPHY_SYNC_RETRY_ATTEMPTS", "2"),
-    ("REMEDIATION_CI_FIX_MAX_ATTEMPTS", "1"),
-    ("REMEDIATION_CI_MAX_WAIT_SECONDS", "3600"),
-    ("REMEDIATION_CI_POLL_SECONDS", "120"),
-    ("REMEDIATION_CI_QUEUED_STUCK_SECONDS", "1800"),
-    ("REMEDIATION_TIMEOUT_SECONDS", "1800"),
-    ("TEMPORAL_CHAT_ACTIVITY_TIMEOUT_SECONDS", "600"),
-    ("TEMPORAL_WORKFLOW_MAX_RESULT_ROWS", "200"),
-];
+/// A setting of the host that any plugin may read. It is a whole number, and so never a secret.
+#[derive(Debug, Clone, Deserialize)]
+pub struct PublicSetting {
+    pub name: String,
+    pub default: u32,
+    pub least: u32,
+    pub most: u32,
+}
 
 const MAX_MANIFEST_BYTES: usize = 256 << 10;
 const MAX_HOST_SCHEMAS: usize = 16;
@@ -95,7 +91,7 @@ impl Manifest {
     }
 
     /// Everything that holds whichever capabilities a host has.
-    pub fn check_form(&self) -> Result<(), String> {
+    pub fn check_form(&self, public: &[PublicSetting]) -> Result<(), String> {
         let size = serde_json::to_vec(self).map_or(usize::MAX, |bytes| bytes.len());
         if size > MAX_MANIFEST_BYTES {
             return Err(format!(
@@ -129,16 +125,16 @@ impl Manifest {
         }
         self.settings
             .iter()
-            .try_for_each(|setting| self.check_setting(setting))?;
+            .try_for_each(|setting| self.check_setting(setting, public))?;
         self.check_phases()
     }
 
-    fn check_setting(&self, setting: &str) -> Result<(), String> {
+    fn check_setting(&self, setting: &str, public: &[PublicSetting]) -> Result<(), String> {
         let prefix = Self::setting_prefix(&self.name);
         let is_own = setting
             .strip_prefix(&prefix)
             .is_some_and(|rest| is_plain(rest, 64));
-        if is_own || PUBLIC_SETTINGS.iter().any(|(name, _)| *name == setting) {
+        if is_own || public.iter().any(|known| known.name == setting) {
             return Ok(());
         }
         Err(format!(

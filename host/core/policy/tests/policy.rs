@@ -1,4 +1,4 @@
-use airlock_policy::gate::Position;
+use airlock_policy::gate::{Position, Request};
 use airlock_policy::{Grant, Manifest, Phase, Role, Target, User, asks_for_more};
 use airlock_types::Repositories;
 use proptest::prelude::*;
@@ -62,7 +62,14 @@ fn answers(manifest: &Manifest) -> Vec<bool> {
         for action in ACTIONS.map(|action| format!("git.{action}")) {
             let may_call = |targets: &[Target]| {
                 position
-                    .may_call(&action, targets, &Repositories::default())
+                    .may_call(
+                        Request {
+                            action: &action,
+                            targets,
+                            sdk_grant: None,
+                        },
+                        &Repositories::default(),
+                    )
                     .is_ok()
             };
             answers.push(may_call(&[]));
@@ -99,7 +106,7 @@ fn a_malformed_manifest_is_refused_with_the_reason() {
         next: next.iter().map(ToString::to_string).collect(),
     };
     let good = manifest(vec![phase("a", &["a"])]);
-    assert_eq!(good.check_form(), Ok(()));
+    assert_eq!(good.check_form(&[]), Ok(()));
     for (bad, reason) in [
         (manifest(Vec::new()), "1 to 64 phases"),
         (
@@ -143,7 +150,10 @@ fn a_malformed_manifest_is_refused_with_the_reason() {
             "the limit is",
         ),
     ] {
-        assert!(bad.check_form().unwrap_err().contains(reason), "{reason}");
+        assert!(
+            bad.check_form(&[]).unwrap_err().contains(reason),
+            "{reason}"
+        );
     }
 }
 

@@ -18,6 +18,6 @@ proptest! {
         };
         let nothing = Manifest { settings: Vec::new(), phases: Vec::new(), ..manifest.clone() };
         let shown = asks_for_more(&nothing, &manifest).concat() + &manifest.name + &manifest.version;
-        prop_assert!(manifest.check_form().is_err() || (shown.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && !shown.contains("NEO4J")));
+        prop_assert!(manifest.check_form(&[]).is_err() || (shown.bytes().all(|byte| (b' '..=b'~').contains(&byte)) && !shown.contains("NEO4J")));
     }
 }

@@ -16,6 +16,7 @@ use crate::arguments::Replay;
 use crate::client::Client;
 use crate::files;
 use crate::output::{one_line, report};
+use crate::settings::public_settings;
 use crate::wiring::Parts;
 
 const MAX_RECORDING_BYTES: u64 = 1 << 30;
@@ -116,7 +117,11 @@ impl Player<'_> {
         let store = Store::open(&folder.path().join("replay.db")).await?;
         let (history, start) = self.recording.unpack(&store).await?;
         // An engine of its own too, as one keeps what it has loaded by digest.
-        let engine = Engine::new(self.parts.capabilities.clone(), self.cache.clone())?;
+        let engine = Engine::new(
+            self.parts.capabilities.clone(),
+            public_settings(),
+            self.cache.clone(),
+        )?;
         store
             .add_component(
                 &start.scope.digest,

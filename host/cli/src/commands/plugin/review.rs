@@ -13,6 +13,7 @@ use crate::client::Client;
 use crate::environment::parse_flag;
 use crate::files;
 use crate::output::{note, one_line, report, table};
+use crate::settings::public_settings;
 use crate::wiring::Parts;
 
 pub async fn list(client: &Client, as_json: bool) -> Result<()> {
@@ -27,7 +28,7 @@ pub async fn inspect(file: &Path, parts: Parts, as_json: bool) -> Result<()> {
     let component = files::read_bytes(file, MAX_COMPONENT_BYTES)?;
     let (digest, actions) = (digest_of(&component), parts.capabilities.actions());
     let inspected = Contract::inspect(
-        &Engine::new(parts.capabilities, None)?,
+        &Engine::new(parts.capabilities, public_settings(), None)?,
         &parts.built_ins,
         component.into(),
     )

@@ -1,4 +1,4 @@
-//! What this process has made for runs, such as sandboxes.
+//! What this process has made for runs, and has yet to destroy.
 
 use std::time::Duration;
 

@@ -62,6 +62,8 @@ enum Stage {
 struct Entry {
     stage: Stage,
     owner: Owner,
+    /// What it ends with if it is sent to another task queue, and no worker takes it.
+    unserved: Option<CallError>,
 }
 
 #[derive(Default)]
@@ -84,11 +86,19 @@ impl Calls {
     }
 
     pub fn open(&mut self, id: CallId, request: Request, owner: Owner) {
+        let unserved = match &request {
+            Request::Activity(ActivityRequest {
+                elsewhere: Some(elsewhere),
+                ..
+            }) => Some(elsewhere.unserved.clone()),
+            _ => None,
+        };
         self.entries.insert(
             id,
             Entry {
                 stage: Stage::Unsent(request),
                 owner,
+                unserved,
             },
         );
         self.fresh.push(id);
@@ -105,6 +115,7 @@ impl Calls {
                     resolution,
                 },
                 owner: Owner::Run,
+                unserved: None,
             },
         );
     }
@@ -114,7 +125,7 @@ impl Calls {
     pub fn send_fresh(&mut self, awaited_alone: Option<CallId>) {
         let awaited_alone = awaited_alone.filter(|_| self.entries.len() <= MAX_OPEN_BESIDE_LOCAL);
         for id in std::mem::take(&mut self.fresh) {
-            let Some(Entry { stage, owner }) = self.entries.get_mut(&id) else {
+            let Some(Entry { stage, owner, .. }) = self.entries.get_mut(&id) else {
                 continue;
             };
             match stage {
@@ -229,6 +240,17 @@ impl Calls {
             }
             Stage::Unsent(_) | Stage::Ended { .. } => {}
         }
+    }
+
+    /// Ends a call that no worker took from its task queue in time.
+    pub fn resolve_unserved(&mut self, id: CallId) {
+        let unserved = self
+            .entries
+            .get_mut(&id)
+            .and_then(|entry| entry.unserved.take());
+        let error =
+            unserved.unwrap_or_else(|| CallError::TimedOut("no worker took the call".into()));
+        self.resolve(id, Err(error));
     }
 
     pub fn cancel(&mut self, id: CallId) {

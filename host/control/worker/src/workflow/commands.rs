@@ -5,7 +5,7 @@ use std::time::Duration;
 use airlock_runs::protocol::{
     SKIPPED_MEMO, WITH_ERRORS_MEMO, WORKFLOW_TASK_TIMEOUT, ending_memo, proto_duration, root_memo,
 };
-use airlock_types::Execution;
+use airlock_types::{CallError, Execution};
 use temporalio_common::protos::coresdk::child_workflow::{
     ChildWorkflowCancellationType, ParentClosePolicy,
 };
@@ -51,8 +51,17 @@ pub struct ActivityRequest {
     /// It holds no worker while it waits, and someone else completes it. It is tried again after
     /// each `timeout`, which adds nothing to history.
     pub completed_by_others: bool,
-    /// Another task queue than its run's, and how long it may wait there for a worker.
-    pub elsewhere: Option<(String, Duration)>,
+    pub elsewhere: Option<Elsewhere>,
+}
+
+/// A task queue other than the run's own.
+#[derive(Debug, Clone)]
+pub struct Elsewhere {
+    pub queue: String,
+    /// How long an activity may wait there for a worker.
+    pub timeout: Duration,
+    /// What the call ends with if no worker comes.
+    pub unserved: CallError,
 }
 
 impl Request {
@@ -158,8 +167,11 @@ impl ActivityRequest {
             schedule_to_start_timeout: self
                 .elsewhere
                 .as_ref()
-                .and_then(|(_, patience)| proto_duration(*patience)),
-            task_queue: self.elsewhere.unwrap_or_default().0,
+                .and_then(|elsewhere| proto_duration(elsewhere.timeout)),
+            task_queue: self
+                .elsewhere
+                .map(|elsewhere| elsewhere.queue)
+                .unwrap_or_default(),
             heartbeat_timeout: heartbeat.and_then(proto_duration),
             retry_policy: Some(retry_policy),
             cancellation_type: cancellation.into(),

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 
 use super::calls::{Owner, Sending};
-use super::commands::{ActivityRequest, Ending, Request};
+use super::commands::{ActivityRequest, Elsewhere, Ending, Request};
 use super::state::State;
 use crate::Services;
 use crate::task::{Answer, Assignment, BOOKKEEPING, Task};
@@ -115,14 +115,8 @@ impl Context {
     ) -> Result<Request, Stop> {
         let (name, completed_by_others) =
             (task.name().to_owned(), matches!(task, Task::AwaitPermit(_)));
-        let home = task
-            .homed_handle()
-            .and_then(|handle| Some((handle.home.clone()?, HOME_PATIENCE)));
-        let capability = self.services.catalog.engine().capabilities().action(&name);
-        let own_queue = capability.and_then(|(capability, _)| {
-            Some((capability.task_queue()?.to_owned(), QUEUE_PATIENCE))
-        });
-        let (root, elsewhere) = (self.state().root.clone(), home.or(own_queue));
+        let elsewhere = self.elsewhere(&task);
+        let root = self.state().root.clone();
         let quick = execution.quick
             && !matches!(task, Task::Release(_) | Task::Notify { .. })
             && elsewhere.is_none();
@@ -137,6 +131,32 @@ impl Context {
             completed_by_others,
             elsewhere,
         }))
+    }
+
+    /// Finds the task queue for a task that its run's own queue cannot serve.
+    fn elsewhere(&self, task: &Task) -> Option<Elsewhere> {
+        let name = task.name();
+        if let Some(queue) = task.homed_handle().and_then(|handle| handle.home.clone()) {
+            let (capability, _) = name.split_once('.')?;
+            let unserved = CallError::Unavailable(format!(
+                "{capability} lost: the worker that held it is gone"
+            ));
+            return Some(Elsewhere {
+                queue,
+                timeout: HOME_PATIENCE,
+                unserved,
+            });
+        }
+        let (capability, _) = self.services.catalog.engine().capabilities().action(name)?;
+        let queue = capability.task_queue()?.name;
+        let unserved = CallError::TimedOut(format!(
+            "no worker took {name} from its task queue; see AIRLOCK_WORKER_QUEUES"
+        ));
+        Some(Elsewhere {
+            queue,
+            timeout: QUEUE_PATIENCE,
+            unserved,
+        })
     }
 
     /// Parks the run until one of `ids` has ended, and gives its position.

@@ -188,8 +188,10 @@ impl PluginDriver {
             handles,
             subject,
             arguments,
+            sdk_grant,
         } = request;
-        let (targets, gated) = self.gate_call(&action.id(), targets, &handles);
+        let (targets, gated) =
+            self.gate_call(&action.id(), sdk_grant.as_deref(), targets, &handles);
         let named: Vec<_> = targets.iter().take(20).map(Target::to_string).collect();
         let entry = self.audit_entry(
             id,
@@ -250,6 +252,7 @@ impl PluginDriver {
     fn gate_call(
         &self,
         action: &str,
+        sdk_grant: Option<&str>,
         named: Vec<Target>,
         numbers: &[(u32, &str)],
     ) -> (Vec<Target>, Result<Vec<Handle>, String>) {
@@ -272,9 +275,14 @@ impl PluginDriver {
             ))
         }) {
             Ok((targets, handles)) => {
-                let allowed =
-                    self.position(&held)
-                        .may_call(action, &targets, &self.scope.repositories);
+                let allowed = self.position(&held).may_call(
+                    gate::Request {
+                        action,
+                        targets: &targets,
+                        sdk_grant,
+                    },
+                    &self.scope.repositories,
+                );
                 (targets, allowed.map(|()| handles))
             }
             Err(reason) => (named, Err(reason)),

@@ -88,6 +88,11 @@ impl State {
                 let resolution = match activity.result.and_then(|result| result.status) {
                     Some(ActivityStatus::Completed(success)) => Ok(success.result),
                     Some(ActivityStatus::Cancelled(_)) => Err(CallError::Cancelled),
+                    Some(ActivityStatus::Failed(failed))
+                        if found_no_worker(failed.failure.as_ref()) =>
+                    {
+                        return self.calls.resolve_unserved(activity.seq);
+                    }
                     Some(ActivityStatus::Failed(failed)) => failure(failed.failure),
                     Some(ActivityStatus::Backoff(_)) | None => failure(None),
                 };
@@ -220,34 +225,24 @@ impl State {
     }
 }
 
-/// The innermost message, as the outer ones are Temporal's wrappers.
+/// A failure and its causes, outermost first.
+fn causes(failure: Option<&Failure>) -> impl Iterator<Item = &Failure> {
+    std::iter::successors(failure, |failure| failure.cause.as_deref())
+}
+
+/// Only an activity on another task queue has this timeout.
+fn found_no_worker(failure: Option<&Failure>) -> bool {
+    causes(failure).any(|cause| match &cause.failure_info {
+        Some(FailureInfo::TimeoutFailureInfo(info)) => {
+            info.timeout_type() == TimeoutType::ScheduleToStart
+        }
+        _ => false,
+    })
+}
+
+/// Takes the innermost message, as the outer ones are Temporal's wrappers.
 fn failure(failure: Option<Failure>) -> Resolution {
-    let causes = std::iter::successors(failure.as_ref(), |failure| failure.cause.as_deref());
-    // Only an activity on another task queue has this timeout.
-    let found_no_worker = |failure: &Failure| matches!(&failure.failure_info, Some(FailureInfo::TimeoutFailureInfo(info)) if info.timeout_type() == TimeoutType::ScheduleToStart);
-    if causes.clone().any(found_no_worker) {
-        let kind = match failure
-            .as_ref()
-            .and_then(|failure| failure.failure_info.as_ref())
-        {
-            Some(FailureInfo::ActivityFailureInfo(info)) => {
-                info.activity_type.clone().unwrap_or_default().name
-            }
-            _ => String::new(),
-        };
-        return Err(match kind.split('.').next() {
-            Some("sandbox") => {
-                CallError::Unavailable("sandbox lost: the worker that held it is gone".into())
-            }
-            _ => CallError::TimedOut(format!(
-                "no worker took {kind} from its task queue; see AIRLOCK_WORKER_QUEUES"
-            )),
-        });
-    }
-    let innermost = causes.last();
-    Err(CallError::Failed(
-        innermost
-            .map_or("Temporal gave no reason", |failure| &failure.message)
-            .to_owned(),
-    ))
+    let innermost = causes(failure.as_ref()).last();
+    let reason = innermost.map_or("Temporal gave no reason", |failure| &failure.message);
+    Err(CallError::Failed(reason.to_owned()))
 }

@@ -27,7 +27,7 @@ async fn services(folder: &tempfile::TempDir) -> Services {
     let store = Store::open(&folder.path().join("airlock.db"))
         .await
         .unwrap();
-    let engine = Engine::new(Capabilities::new(Vec::new()), None).unwrap();
+    let engine = Engine::new(Capabilities::new(Vec::new()), Vec::new(), None).unwrap();
     let catalog = Catalog::new(
         engine,
         store.clone(),
