@@ -3,10 +3,10 @@
 use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 
-use airlock_catalog::{Catalog, Settings};
+use airlock_catalog::Components;
 use airlock_engine::{Capabilities, Engine};
 use airlock_store::Store;
-use airlock_worker::Services;
+use airlock_worker::RunServices;
 use prost::Message;
 use serde_json::{Value, json};
 use temporalio_common::protos::temporal::api::history::v1::History;
@@ -215,9 +215,7 @@ fn replay(history: History) -> anyhow::Result<()> {
         });
         let engine = Engine::new(
             Capabilities::new(vec![
-                std::sync::Arc::new(airlock_query::Queries {
-                    graph: graph.clone(),
-                }),
+                std::sync::Arc::new(airlock_query::Queries { graph }),
                 probe,
             ]),
             Vec::new(),
@@ -225,18 +223,13 @@ fn replay(history: History) -> anyhow::Result<()> {
         )?;
         let built_ins =
             airlock_definition::BuiltIns::new(vec![std::sync::Arc::new(airlock_rows::Rows)]);
-        let catalog = Catalog::new(engine, store.clone(), built_ins, graph, Settings::default());
-        airlock_worker::replay(
-            history,
-            &started.workflow_id,
-            Services {
-                catalog,
-                store,
-                notifier: None,
-                trace: None,
-            },
-        )
-        .await
+        let services = RunServices {
+            components: Components::new(engine, store.clone()),
+            built_ins,
+            store,
+            trace: None,
+        };
+        airlock_worker::replay(history, &started.workflow_id, services).await
     })
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_api::{Api, Login, Oidc, OidcSettings};
-use airlock_catalog::Catalog;
+use airlock_catalog::{Catalog, Components, Planner, Rights};
 use airlock_engine::{Capabilities, Capability, Engine};
 use airlock_policy::{Role, User};
 use airlock_runs::{Runs, Temporal};
@@ -66,17 +66,26 @@ pub async fn run(
 
     settings.catalog.is_dev = mode == Mode::Dev;
     let engine = Engine::new(
-        parts.capabilities,
+        parts.capabilities.clone(),
         public_settings(),
         Some(data.join("cache")),
     )?;
+    let components = Components::new(engine, store.clone());
+    let run_settings = Arc::new(settings.catalog);
+    let rights = Rights::new(store.clone(), run_settings.clone());
     let catalog = Catalog::new(
-        engine,
+        components.clone(),
         store.clone(),
-        parts.built_ins,
-        parts.graph,
-        settings.catalog,
+        parts.built_ins.clone(),
+        run_settings.clone(),
     );
+    let planner = Arc::new(Planner {
+        catalog: catalog.clone(),
+        components: components.clone(),
+        rights: rights.clone(),
+        built_ins: parts.built_ins.clone(),
+        settings: run_settings,
+    });
     let connect = async {
         if settings.has_own_temporal || mode != Mode::Dev {
             return Ok((None, Temporal::connect(settings.temporal).await?));
@@ -109,10 +118,13 @@ pub async fn run(
     temporal.check_queue_is_ours().await?;
 
     let services = Services {
-        catalog: catalog.clone(),
+        capabilities: parts.capabilities,
+        built_ins: parts.built_ins,
+        rights,
+        planner: planner.clone(),
+        graph: parts.graph.clone(),
+        notifier: settings.notifier,
         store: store.clone(),
-        notifier: Some(settings.notifier),
-        trace: None,
     };
     let worker = match mode != Mode::Serve && settings.worker_enabled {
         true => Some(Worker::new(temporal.clone(), services, queues, settings.cached_runs).await?),
@@ -127,7 +139,8 @@ pub async fn run(
     });
     let runs = Runs::new(temporal, store.clone());
     let workflows = Workflows::new(
-        catalog.clone(),
+        planner.clone(),
+        parts.graph.clone(),
         runs.clone(),
         store.clone(),
         settings.workflows,
@@ -146,6 +159,9 @@ pub async fn run(
         .transpose()?;
     let api = Api {
         catalog,
+        components,
+        planner,
+        graph: parts.graph,
         runs,
         store: store.clone(),
         workflows,

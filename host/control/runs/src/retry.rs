@@ -1,6 +1,6 @@
 //! A new run that takes over what an ended one got done.
 
-use airlock_catalog::{Catalog, PluginStart};
+use airlock_catalog::{Planner, PluginStart};
 use airlock_definition::Definition;
 use airlock_store::Removed;
 use airlock_types::Refusal;
@@ -56,7 +56,7 @@ impl Runs {
     /// Its ID comes from the ended run's, so that asking twice starts one.
     pub async fn retry(
         &self,
-        catalog: &Catalog,
+        planner: &Planner,
         user: &str,
         workflow_id: &str,
     ) -> Result<Run, Refusal> {
@@ -74,7 +74,7 @@ impl Runs {
         let new_id = format!("airlock:{}:retry-{}", run.kind, run.run_id);
         let (stored, earlier) = match self.input(workflow_id, &info.first_run_id).await? {
             Some(Start::Plugin(start)) => {
-                return self.retry_plugin(catalog, user, &run, *start, new_id).await;
+                return self.retry_plugin(planner, user, &run, *start, new_id).await;
             }
             Some(Start::Definition(start)) => (None, Some(*start)),
             Some(Start::Stored {
@@ -113,7 +113,7 @@ impl Runs {
 
     async fn retry_plugin(
         &self,
-        catalog: &Catalog,
+        planner: &Planner,
         user: &str,
         run: &RunSummary,
         start: PluginStart,
@@ -131,7 +131,8 @@ impl Runs {
             None => rows,
         };
         let rows = RawRows::new(&rows).map_err(anyhow::Error::from)?;
-        let rows = catalog
+        let rows = planner
+            .components
             .contract(&scope.digest)
             .await?
             .manifest
@@ -140,7 +141,7 @@ impl Runs {
             .map(|_| rows);
         let parameters =
             Selection::of_whole_rows(parameters.as_object().cloned().unwrap_or_default());
-        self.start_plugin_as(new_id, catalog, user, &scope.plugin, parameters, rows)
+        self.start_plugin_as(new_id, planner, user, &scope.plugin, parameters, rows)
             .await
     }
 

@@ -1,4 +1,4 @@
-use airlock_catalog::{Catalog, PluginRequest};
+use airlock_catalog::{Planner, PluginRequest};
 use airlock_definition::Definition;
 use airlock_types::Refusal;
 use airlock_types::raw_json::RawRows;
@@ -22,26 +22,26 @@ use crate::{Run, RunStatus, RunSummary, Runs};
 impl Runs {
     pub async fn start_plugin(
         &self,
-        catalog: &Catalog,
+        planner: &Planner,
         user: &str,
         name: &str,
         parameters: Map<String, Value>,
         rows: Option<RawRows>,
     ) -> Result<Run, Refusal> {
-        self.start_plugin_as(new_workflow_id(name), catalog, user, name, parameters, rows)
+        self.start_plugin_as(new_workflow_id(name), planner, user, name, parameters, rows)
             .await
     }
 
     pub(crate) async fn start_plugin_as(
         &self,
         workflow_id: String,
-        catalog: &Catalog,
+        planner: &Planner,
         user: &str,
         name: &str,
         parameters: Map<String, Value>,
         rows: Option<RawRows>,
     ) -> Result<Run, Refusal> {
-        let pin = catalog.pin(name, user).await?;
+        let pin = planner.pin(name, user).await?;
         let request = PluginRequest {
             pin,
             user: user.to_owned(),
@@ -50,18 +50,18 @@ impl Runs {
             parameters,
             input: None,
         };
-        let start = Start::Plugin(Box::new(catalog.prepare_with(request, rows).await?));
+        let start = Start::Plugin(Box::new(planner.prepare_with(request, rows).await?));
         self.start(name, workflow_id, &start).await
     }
 
     pub async fn start_definition(
         &self,
-        catalog: &Catalog,
+        planner: &Planner,
         user: &str,
         definition: Definition,
     ) -> Result<Run, Refusal> {
         // The run makes a plan of its own. This one only refuses a mistake before there is a run.
-        catalog.plan(&definition, user).await?;
+        planner.plan(&definition, user).await?;
         let start = Start::Definition(Box::new(DefinitionStart {
             user: user.to_owned(),
             definition,

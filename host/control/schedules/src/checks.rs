@@ -11,7 +11,7 @@ pub struct Checks<'a>(&'a dyn GraphAccess);
 
 impl Workflows {
     pub fn checks(&self) -> Checks<'_> {
-        Checks(self.catalog.graph())
+        Checks(self.graph.as_ref())
     }
 }
 

@@ -114,7 +114,7 @@ impl Workflows {
             .transpose()
             .map_err(anyhow::Error::from)?;
         if let Some(stored) = &workflow {
-            self.catalog.check_workflow(&stored.workflow).await?;
+            self.planner.check_workflow(&stored.workflow).await?;
         }
         let (base, outcome) = existing
             .as_ref()

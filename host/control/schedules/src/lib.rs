@@ -15,7 +15,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_catalog::Catalog;
+use airlock_catalog::Planner;
+use airlock_definition::GraphAccess;
 use airlock_runs::Runs;
 use airlock_store::{SchedulesPaused, ServedPlugin, Store};
 use anyhow::Result;
@@ -41,7 +42,8 @@ pub struct Settings {
 }
 
 pub struct Workflows {
-    catalog: Arc<Catalog>,
+    planner: Arc<Planner>,
+    graph: Arc<dyn GraphAccess>,
     runs: Runs,
     store: Store,
     settings: Settings,
@@ -55,14 +57,16 @@ pub struct Workflows {
 
 impl Workflows {
     pub async fn new(
-        catalog: Arc<Catalog>,
+        planner: Arc<Planner>,
+        graph: Arc<dyn GraphAccess>,
         runs: Runs,
         store: Store,
         settings: Settings,
     ) -> Result<Arc<Self>> {
         let installation = store.installation().await?;
         Ok(Arc::new(Self {
-            catalog,
+            planner,
+            graph,
             runs,
             store,
             settings,

@@ -23,7 +23,7 @@ impl Workflows {
         mut stored: StoredWorkflow,
         user: &str,
     ) -> Result<String, Refusal> {
-        if let Some(unavailable) = self.catalog.check_workflow(&stored.workflow).await? {
+        if let Some(unavailable) = self.planner.check_workflow(&stored.workflow).await? {
             return Err(Refusal::Invalid(unavailable));
         }
         let (is_new, id) = (id.is_none(), id.unwrap_or_else(new_id));

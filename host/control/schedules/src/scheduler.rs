@@ -133,7 +133,7 @@ impl Workflows {
         all_paused: bool,
     ) -> Result<(Option<Wanted>, Option<String>)> {
         let StoredWorkflow { workflow, .. } = document.read()?;
-        let paused_reason = match self.catalog.check_workflow(&workflow).await {
+        let paused_reason = match self.planner.check_workflow(&workflow).await {
             Ok(unavailable) => {
                 unavailable.or(all_paused.then(|| "all schedules are paused".into()))
             }

@@ -261,7 +261,7 @@ impl Seeding<'_> {
             }
             match self
                 .workflows
-                .catalog
+                .planner
                 .check_workflow(&stored.workflow)
                 .await
             {

@@ -7,9 +7,9 @@ mod workflow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_catalog::Catalog;
-use airlock_definition::Notifier;
-use airlock_engine::TaskQueue;
+use airlock_catalog::{Components, Planner, Rights};
+use airlock_definition::{BuiltIns, GraphAccess, Notifier};
+use airlock_engine::{Capabilities, TaskQueue};
 use airlock_runs::Temporal;
 use airlock_store::{NoComponent, Removed, Restored, Store};
 use anyhow::{Context, Result, anyhow};
@@ -34,27 +34,45 @@ const STICKY_TIMEOUT: Duration = Duration::from_secs(3);
 const QUEUE_CHECK: Duration = Duration::from_secs(15);
 const MAX_WORKFLOW_TASKS: usize = 200;
 
-/// What runs and activities are served from.
+/// What the deterministic half of the worker reads. None of it holds a setting that an operator can change.
 #[derive(Clone)]
-pub struct Services {
-    pub catalog: Arc<Catalog>,
+pub struct RunServices {
+    pub components: Arc<Components>,
+    /// Consulted only for plans of driver version 1, which do not say how their built-ins run.
+    pub built_ins: BuiltIns,
     pub store: Store,
-    pub notifier: Option<Arc<dyn Notifier>>,
     /// Only for a replay.
     pub trace: Option<Trace>,
 }
 
+/// What activities read the present from, and act through.
+#[derive(Clone)]
+pub struct Services {
+    pub capabilities: Capabilities,
+    pub built_ins: BuiltIns,
+    pub rights: Arc<Rights>,
+    pub planner: Arc<Planner>,
+    pub graph: Arc<dyn GraphAccess>,
+    pub notifier: Arc<dyn Notifier>,
+    pub store: Store,
+}
+
 impl Services {
-    /// Whether a fault is one that no retry mends: a restored store lacks what a history refers to. In any
-    /// other store that means a worker with the wrong database, for which runs must wait.
-    async fn is_lost(&self, fault: &anyhow::Error) -> bool {
-        (fault.is::<Removed>() || fault.is::<NoComponent>())
-            && self
-                .store
-                .note("")
-                .await
-                .is_ok_and(|Restored(at)| at.is_some())
+    fn for_runs(&self) -> RunServices {
+        RunServices {
+            components: self.planner.components.clone(),
+            built_ins: self.built_ins.clone(),
+            store: self.store.clone(),
+            trace: None,
+        }
     }
+}
+
+/// Whether a fault is one that no retry mends: a restored store lacks what a history refers to. In any
+/// other store that means a worker with the wrong database, for which runs must wait.
+async fn is_lost(fault: &anyhow::Error, store: &Store) -> bool {
+    let is_missing = fault.is::<Removed>() || fault.is::<NoComponent>();
+    is_missing && store.note("").await.is_ok_and(|Restored(at)| at.is_some())
 }
 
 /// What one process serves.
@@ -157,7 +175,7 @@ impl Worker {
             workflow::serve(
                 core.clone(),
                 self.temporal.clone(),
-                self.services.clone(),
+                self.services.for_runs(),
                 self.cached_runs,
             )
         });
@@ -180,7 +198,7 @@ impl Worker {
         tokio::select! {
             served = try_join(try_join_all(runs), try_join_all(activities)) => served?,
             never = stop => never,
-            never = self.home.sweep(&self.temporal, &self.services.catalog) => never,
+            never = self.home.sweep(&self.temporal, &self.services.capabilities) => never,
         };
         join_all(cores.iter().map(|core| core.shutdown())).await;
         intruder.map_or(Ok(()), Err)

@@ -11,7 +11,8 @@ mod server;
 
 use std::sync::Arc;
 
-use airlock_catalog::Catalog;
+use airlock_catalog::{Catalog, Components, Planner};
+use airlock_definition::GraphAccess;
 use airlock_runs::Runs;
 use airlock_schedules::Workflows;
 use airlock_store::Store;
@@ -33,6 +34,9 @@ pub use server::serve;
 #[derive(Clone)]
 pub struct Api {
     pub catalog: Arc<Catalog>,
+    pub components: Arc<Components>,
+    pub planner: Arc<Planner>,
+    pub graph: Arc<dyn GraphAccess>,
     pub runs: Runs,
     pub store: Store,
     pub workflows: Arc<Workflows>,

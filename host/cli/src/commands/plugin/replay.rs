@@ -2,12 +2,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use airlock_catalog::{Catalog, PluginStart};
+use airlock_catalog::{Components, PluginStart};
 use airlock_engine::{Engine, MAX_COMPONENT_BYTES};
 use airlock_runs::Recording;
 use airlock_store::Store;
 use airlock_types::names::shorten;
-use airlock_worker::{Services, Step, Trace, TracedCall};
+use airlock_worker::{RunServices, Step, Trace, TracedCall};
 use anyhow::{Context, Result, bail};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -129,24 +129,14 @@ impl Player<'_> {
                 &component,
             )
             .await?;
-        let catalog = Catalog::new(
-            engine,
-            store.clone(),
-            self.parts.built_ins.clone(),
-            self.parts.graph.clone(),
-            Default::default(),
-        );
+        let services = RunServices {
+            components: Components::new(engine, store.clone()),
+            built_ins: self.parts.built_ins.clone(),
+            store,
+            trace: Some(trace.clone()),
+        };
         let (events, began) = (history.events.len(), Instant::now());
-        let replay = airlock_worker::replay(
-            history,
-            &self.recording.workflow_id,
-            Services {
-                catalog,
-                store,
-                notifier: None,
-                trace: Some(trace.clone()),
-            },
-        );
+        let replay = airlock_worker::replay(history, &self.recording.workflow_id, services);
         let Ok(replayed) = tokio::time::timeout(PATIENCE, replay).await else {
             bail!("the replay waits for something that the run never did")
         };

@@ -52,7 +52,7 @@ impl Done {
 impl Attempt<'_> {
     pub async fn run(&self, input: Option<&Payload>) -> Result<Done<Payload>> {
         match self.perform(input).await {
-            Err(fault) if self.services.is_lost(&fault).await => {
+            Err(fault) if crate::is_lost(&fault, &self.services.store).await => {
                 let answer: Answer = Err(CallError::Failed(fault.root_cause().to_string()));
                 Ok(Done::Answered(Packed::new(&answer, "")?.payload))
             }
@@ -65,7 +65,13 @@ impl Attempt<'_> {
     }
 
     async fn perform(&self, input: Option<&Payload>) -> Result<Done<Payload>> {
-        let Services { catalog, store, .. } = self.services;
+        let Services {
+            capabilities,
+            planner,
+            rights,
+            store,
+            ..
+        } = self.services;
         let assignment = unpack(input.context("the activity has no input")?, store).await;
         let Assignment { root, task } =
             assignment.context("cannot read the activity's input as Airlock's")?;
@@ -78,7 +84,7 @@ impl Attempt<'_> {
             Task::BuiltIn { entry, call } => self.call_built_in(&entry, call).await?,
             Task::Admit { entry, budget } => self.admit_launch(&entry, &budget).await?,
             Task::Release(handle) => {
-                self.home.release(&handle, catalog).await?;
+                self.home.release(&handle, capabilities).await?;
                 Done::with(Value::Null)
             }
             Task::Record(verdicts) => {
@@ -113,11 +119,11 @@ impl Attempt<'_> {
                 recipient,
                 notice,
             } => self.notify(&entry, &recipient, &notice).await?,
-            Task::Plan { definition, user } => answer(catalog.plan(&definition, &user).await)?,
+            Task::Plan { definition, user } => answer(planner.plan(&definition, &user).await)?,
             Task::Prepare(request) => {
                 let plugin = Some((request.pin.plugin.as_str(), &request.pin.digest));
-                match catalog.check_standing(&request.user, &[], plugin).await {
-                    Ok(()) => answer(catalog.prepare(request).await)?,
+                match rights.check_standing(&request.user, &[], plugin).await {
+                    Ok(()) => answer(planner.prepare(request).await)?,
                     refused => answer(refused)?,
                 }
             }

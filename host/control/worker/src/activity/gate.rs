@@ -28,7 +28,7 @@ impl Attempt<'_> {
         budget: &Budget,
         call: &Call,
     ) -> Result<Done> {
-        let capabilities = self.services.catalog.engine().capabilities();
+        let capabilities = &self.services.capabilities;
         let (capability, action) = capabilities
             .action(&entry.action)
             .with_context(|| format!("this worker has no {}", entry.action))?;
@@ -41,7 +41,7 @@ impl Attempt<'_> {
                 ..action.execution
             },
         };
-        let standing = self.services.catalog.as_ref();
+        let standing = self.services.rights.as_ref();
         self.gated(entry, terms, |cancelled| async move {
             let answer = capability
                 .perform(
@@ -60,7 +60,7 @@ impl Attempt<'_> {
     }
 
     pub async fn call_built_in(&self, entry: &AuditEntry, call: BuiltInCall) -> Result<Done> {
-        let built_ins = self.services.catalog.built_ins();
+        let built_ins = &self.services.built_ins;
         let Some(built_in) = built_ins.get(&entry.action) else {
             // One that this worker has never heard of may be a newer worker's, so the call waits for that.
             built_ins
@@ -171,7 +171,7 @@ impl Attempt<'_> {
     async fn admit(&self, entry: &AuditEntry, terms: Terms<'_>) -> Result<Result<u32, String>> {
         let allowed = match self
             .services
-            .catalog
+            .rights
             .check_caller(entry, terms.permission.as_slice())
             .await
         {

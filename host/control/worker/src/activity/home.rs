@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_catalog::Catalog;
+use airlock_engine::Capabilities;
 use airlock_policy::{AuditEntry, Handle};
 use airlock_runs::Temporal;
 use anyhow::{Context, Result};
@@ -42,8 +42,8 @@ impl Home {
         }));
     }
 
-    pub async fn release(&self, handle: &Handle, catalog: &Catalog) -> Result<()> {
-        let mut capabilities = catalog.engine().capabilities().iter();
+    pub async fn release(&self, handle: &Handle, capabilities: &Capabilities) -> Result<()> {
+        let mut capabilities = capabilities.iter();
         let owner = capabilities
             .find(|capability| handle.released_by.as_deref() == Some(capability.name()));
         owner
@@ -55,7 +55,7 @@ impl Home {
     }
 
     /// A run cannot release a thing if it was terminated, never got the handle, or could not reach this worker.
-    pub async fn sweep<Never>(&self, temporal: &Temporal, catalog: &Catalog) -> Never {
+    pub async fn sweep<Never>(&self, temporal: &Temporal, capabilities: &Capabilities) -> Never {
         loop {
             tokio::time::sleep(SWEEP_INTERVAL).await;
             let unreleased = self.unreleased.lock().clone();
@@ -66,7 +66,7 @@ impl Home {
             } in unreleased
             {
                 if let Ok(true) = temporal.has_ended(&workflow_id, &run_id).await {
-                    self.release(&handle, catalog).await.ok();
+                    self.release(&handle, capabilities).await.ok();
                 }
             }
         }

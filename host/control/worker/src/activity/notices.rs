@@ -22,11 +22,8 @@ impl Attempt<'_> {
         status: &str,
         cause: &str,
     ) -> Result<Vec<Task>> {
-        let Some(((document, workflow), notifier)) = self
-            .workflow(id)
-            .await?
-            .zip(self.services.notifier.as_ref())
-        else {
+        let notifier = &self.services.notifier;
+        let Some((document, workflow)) = self.workflow(id).await? else {
             return Ok(Vec::new());
         };
         let recipients = BTreeSet::from_iter(
@@ -72,16 +69,13 @@ impl Attempt<'_> {
         notice: &Notice,
     ) -> Result<Done> {
         let store = &self.services.store;
-        let sent = match (
-            store.admit(entry, None, true).await?,
-            &self.services.notifier,
-        ) {
-            (Admission::Attempt(1), Some(notifier)) => {
-                tokio::time::timeout(TIMEOUT, notifier.send(recipient, notice))
+        let sent = match store.admit(entry, None, true).await? {
+            Admission::Attempt(1) => {
+                tokio::time::timeout(TIMEOUT, self.services.notifier.send(recipient, notice))
                     .await
                     .unwrap_or(Err(CallError::TimedOut("no answer".into())))
             }
-            (_, None) => Err(CallError::Failed("this worker cannot send any".into())),
+
             _ => Err(CallError::Failed(
                 "its worker was stopped, and it is never sent twice".into(),
             )),

@@ -212,7 +212,7 @@ impl Attempt<'_> {
         };
         match self
             .services
-            .catalog
+            .rights
             .check_standing(&document.actor(), &[RUN_PERMISSION], None)
             .await
         {
@@ -285,15 +285,16 @@ impl Attempt<'_> {
         workflow: &Workflow,
         handled: &mut HandledSyncs,
     ) -> Result<Result<bool, CallError>> {
-        let catalog = &self.services.catalog;
         Ok(
-            match catalog
+            match self
+                .services
+                .planner
                 .plan(&workflow.definition(), &document.actor())
                 .await
             {
                 Err(Refusal::Fault(fault)) => return Err(fault),
                 Err(refusal) => Err(CallError::Denied(refusal.to_string())),
-                Ok(_) => (catalog.graph().syncs().await).and_then(|syncs| {
+                Ok(_) => (self.services.graph.syncs().await).and_then(|syncs| {
                     Watch::take_new(&workflow.watch_scans, &syncs, &mut handled.stamps)
                         .map_err(CallError::Invalid)
                 }),

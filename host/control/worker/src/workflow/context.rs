@@ -21,7 +21,7 @@ use temporalio_common::protos::temporal::api::common::v1::Payload;
 use super::calls::{Owner, Sending};
 use super::commands::{ActivityRequest, Elsewhere, Ending, Request};
 use super::state::State;
-use crate::Services;
+use crate::RunServices;
 use crate::task::{Answer, Assignment, BOOKKEEPING, Task};
 
 /// What one step may put in the store. A definition's stage can hand on 200 outputs at their limit.
@@ -35,7 +35,7 @@ const QUEUE_PATIENCE: Duration = Duration::from_secs(300);
 pub struct Context {
     pub workflow_id: String,
     pub run_id: String,
-    pub services: Services,
+    pub services: RunServices,
     state: Mutex<State>,
     stored_in_step: Mutex<(u64, usize)>,
     /// The large inputs that a replay has made and not saved, by call.
@@ -43,7 +43,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(workflow_id: String, run_id: String, services: Services) -> Self {
+    pub fn new(workflow_id: String, run_id: String, services: RunServices) -> Self {
         Self {
             workflow_id,
             run_id,
@@ -147,7 +147,7 @@ impl Context {
                 unserved,
             });
         }
-        let (capability, _) = self.services.catalog.engine().capabilities().action(name)?;
+        let (capability, _) = self.services.components.capabilities().action(name)?;
         let queue = capability.task_queue()?.name;
         let unserved = CallError::TimedOut(format!(
             "no worker took {name} from its task queue; see AIRLOCK_WORKER_QUEUES"

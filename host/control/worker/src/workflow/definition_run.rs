@@ -215,7 +215,7 @@ impl<'a> Parent<'a> {
         } else {
             let planned = self.plan.built_ins.get(kind).copied();
             let execution = planned
-                .or_else(|| context.services.catalog.built_ins().execution_of(kind))
+                .or_else(|| context.services.built_ins.execution_of(kind))
                 .with_context(|| format!("this worker has no activity {kind}"))?;
             let entry = AuditEntry {
                 run_id: context.run_id.clone(),

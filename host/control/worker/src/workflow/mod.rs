@@ -36,7 +36,7 @@ use temporalio_sdk_core::{PollError, Worker as Core, WorkerConfig};
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
-use crate::Services;
+use crate::RunServices;
 use run::Run;
 
 /// Past this total, a large guest is dropped when it parks, and replayed when it wakes.
@@ -45,7 +45,7 @@ const LARGE_GUEST_BYTES: usize = 2 << 20;
 
 /// The runs in memory, by run ID. Core sends one activation of a run at a time.
 struct LiveRuns {
-    services: Services,
+    services: RunServices,
     /// None in a replay.
     temporal: Option<Temporal>,
     cached: Mutex<HashMap<String, Run>>,
@@ -58,7 +58,7 @@ struct LiveRuns {
 pub async fn serve(
     core: Arc<Core>,
     temporal: Temporal,
-    services: Services,
+    services: RunServices,
     cached_runs: usize,
 ) -> Result<()> {
     let pool = StepPool::new()?;
@@ -95,7 +95,7 @@ pub async fn serve(
 
 /// Runs a recorded history against today's driver and the stored plugin, with no effects. It stops
 /// early, and with no error, where its trace differs from the one expected.
-pub async fn replay(history: History, workflow_id: &str, services: Services) -> Result<()> {
+pub async fn replay(history: History, workflow_id: &str, services: RunServices) -> Result<()> {
     let histories = futures::stream::iter([HistoryForReplay::new(history, workflow_id)]);
     let core = temporalio_sdk_core::init_replay_worker(ReplayWorkerInput::new(
         crate::config("replay", "replay", 1)?,
@@ -129,7 +129,7 @@ pub async fn replay(history: History, workflow_id: &str, services: Services) -> 
 }
 
 impl LiveRuns {
-    fn new(services: Services, temporal: Option<Temporal>) -> Self {
+    fn new(services: RunServices, temporal: Option<Temporal>) -> Self {
         let cores = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from));
         Self {
             services,
@@ -168,7 +168,7 @@ impl LiveRuns {
                 .await;
             // It cannot replay as far as its newest step, and so cannot fail by itself.
             if let (Err(fault), Some(temporal)) = (&advanced, &self.temporal)
-                && self.services.is_lost(fault).await
+                && crate::is_lost(fault, &self.services.store).await
             {
                 temporal
                     .terminate(run.workflow_id(), &run_id, fault.root_cause().to_string())

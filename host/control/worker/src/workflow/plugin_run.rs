@@ -20,10 +20,10 @@ const GUEST_STOPPED: &str = "airlock-guest-stopped";
 pub async fn run(context: Arc<Context>, start: PluginStart, seed: u64) -> Result<Ending, Stop> {
     check_driver_version(start.scope.driver_version)?;
     let (root, limits) = (start.scope.root.clone(), start.scope.limits);
-    let catalog = &context.services.catalog;
+    let components = &context.services.components;
     let (contract, plugin) = (
-        catalog.contract(&start.scope.digest).await?,
-        catalog.plugin(&start.scope.digest).await?,
+        components.contract(&start.scope.digest).await?,
+        components.plugin(&start.scope.digest).await?,
     );
     context.state().root = root.clone();
     context.state().enforce(limits);

@@ -25,7 +25,7 @@ use tokio::sync::Semaphore;
 use super::commands::Ending;
 use super::context::Context;
 use super::{definition_run, plugin_run, stored_run};
-use crate::Services;
+use crate::RunServices;
 
 const MAX_FAILURE_BYTES: usize = 16 << 10;
 const SHORT_STEP: Duration = Duration::from_millis(100);
@@ -41,7 +41,7 @@ pub struct Run {
 
 impl Run {
     /// Makes a run from its first activation, without applying that.
-    pub fn begin(activation: &WorkflowActivation, services: Services) -> Result<Self> {
+    pub fn begin(activation: &WorkflowActivation, services: RunServices) -> Result<Self> {
         let initialize = activation.jobs.iter().find_map(|job| match &job.variant {
             Some(Job::InitializeWorkflow(initialize)) => Some(initialize),
             _ => None,

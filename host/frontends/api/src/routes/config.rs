@@ -21,7 +21,7 @@ pub fn routes() -> Vec<Route> {
 
 async fn config(State(api): State<Api>) -> Answer {
     let types = Map::from_iter(
-        api.catalog
+        api.planner
             .activity_types()
             .await?
             .iter()

@@ -124,12 +124,12 @@ async fn start(
     let run = match (plugin, definition, workflow) {
         (Some(name), None, None) => {
             api.runs
-                .start_plugin(&api.catalog, &user.id, &name, parameters, rows)
+                .start_plugin(&api.planner, &user.id, &name, parameters, rows)
                 .await
         }
         (None, Some(definition), None) if is_bare => {
             api.runs
-                .start_definition(&api.catalog, &user.id, definition)
+                .start_definition(&api.planner, &user.id, definition)
                 .await
         }
         (None, None, Some(workflow)) if is_bare => {
@@ -190,7 +190,7 @@ async fn retry(
     user.check(Some(SEES_RESULTS)).map_err(Refusal::Denied)?;
     Ok((
         StatusCode::CREATED,
-        Json(api.runs.retry(&api.catalog, &user.id, &id).await?),
+        Json(api.runs.retry(&api.planner, &user.id, &id).await?),
     ))
 }
 

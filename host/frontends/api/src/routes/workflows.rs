@@ -153,8 +153,7 @@ impl Form {
                 .map_err(ApiError::malformed);
         }
         let query: ScheduledQuery = parse_at(body).map_err(ApiError::malformed)?;
-        api.catalog
-            .graph()
+        api.graph
             .parameters_of(&query.cypher)
             .map_err(ApiError::rejected)?;
         query.checked().map_err(ApiError::malformed)

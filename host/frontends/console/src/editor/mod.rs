@@ -119,7 +119,7 @@ impl<'a> Editing<'a> {
             console,
             visitor,
             id,
-            types: Types::new(console.api.catalog.activity_types().await?),
+            types: Types::new(console.api.planner.activity_types().await?),
             draft,
             notes: Notes::default(),
         })
@@ -343,8 +343,8 @@ impl<'a> Editing<'a> {
             .check(Some(SEES_RESULTS))
             .map_err(Refusal::Denied)?;
         let query = api
-            .catalog
-            .built_ins()
+            .planner
+            .built_ins
             .get("query")
             .ok_or_else(|| Failure::missing("activity"))?;
         let workflow = self.draft.read(&self.types, &mut self.notes.errors);

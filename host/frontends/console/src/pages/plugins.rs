@@ -52,7 +52,7 @@ pub async fn list(State(Console { api, .. }): State<Console>) -> Answer {
             .filter(|_| entry.state != PluginState::Invalid)
         {
             Some(digest) => api
-                .catalog
+                .components
                 .contract(digest)
                 .await?
                 .manifest
@@ -73,7 +73,7 @@ pub async fn show(
 ) -> Answer {
     let ((serving, waiting), entries) =
         (api.catalog.reviews(&name).await?, api.catalog.list().await?);
-    let actions = api.catalog.engine().capabilities().actions();
+    let actions = api.components.capabilities().actions();
     let reviewed = |review: Option<Review>| {
         let review = review?;
         let entry = entries

@@ -290,7 +290,13 @@ async fn plugins(
         if plugins.iter().any(|(_, known, _)| known == digest) {
             continue;
         }
-        let manifest = console.api.catalog.contract(digest).await?.manifest.clone();
+        let manifest = console
+            .api
+            .components
+            .contract(digest)
+            .await?
+            .manifest
+            .clone();
         let runs = family
             .descendants
             .iter()

@@ -94,7 +94,7 @@ pub async fn retry(
         .map_err(Refusal::Denied)?;
     go_to(&run_path(
         &api.runs
-            .retry(&api.catalog, &visitor.user.id, &id)
+            .retry(&api.planner, &visitor.user.id, &id)
             .await?
             .workflow_id,
     ))

@@ -1,8 +1,8 @@
-use airlock_catalog::{Catalog, Settings};
-use airlock_definition::{BuiltIns, GraphAccess, GraphSync};
+use airlock_catalog::Components;
+use airlock_definition::BuiltIns;
 use airlock_engine::{Capabilities, Engine};
 use airlock_store::Store;
-use airlock_types::{CallError, Execution};
+use airlock_types::Execution;
 use temporalio_common::protos::coresdk::activity_result::ActivityResolution;
 use temporalio_common::protos::coresdk::activity_result::activity_resolution::Status;
 use temporalio_common::protos::coresdk::workflow_activation::ResolveActivity;
@@ -10,35 +10,15 @@ use temporalio_common::protos::coresdk::workflow_activation::ResolveActivity;
 use super::*;
 use crate::task::{Assignment, BOOKKEEPING, Task};
 
-struct NoGraph;
-
-#[async_trait::async_trait]
-impl GraphAccess for NoGraph {
-    fn parameters_of(&self, _: &str) -> Result<Vec<String>, String> {
-        Ok(Default::default())
-    }
-
-    async fn syncs(&self) -> Result<Vec<GraphSync>, CallError> {
-        Ok(Default::default())
-    }
-}
-
-async fn services(folder: &tempfile::TempDir) -> Services {
+async fn services(folder: &tempfile::TempDir) -> RunServices {
     let store = Store::open(&folder.path().join("airlock.db"))
         .await
         .unwrap();
     let engine = Engine::new(Capabilities::new(Vec::new()), Vec::new(), None).unwrap();
-    let catalog = Catalog::new(
-        engine,
-        store.clone(),
-        BuiltIns::default(),
-        Arc::new(NoGraph),
-        Settings::default(),
-    );
-    Services {
-        catalog,
+    RunServices {
+        components: Components::new(engine, store.clone()),
+        built_ins: BuiltIns::default(),
         store,
-        notifier: None,
         trace: None,
     }
 }

@@ -2,7 +2,7 @@ use airlock_definition::InputUse;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::{Catalog, Contract, State};
+use crate::{Planner, State};
 
 /// A built-in or a plugin, as a form for it needs it.
 pub struct ActivityType {
@@ -15,17 +15,7 @@ pub struct ActivityType {
     pub output_schema: Value,
 }
 
-impl Contract {
-    pub(crate) fn input(&self) -> InputUse {
-        match &self.manifest.rows {
-            None => InputUse::None,
-            Some(rows) if rows.required => InputUse::Required,
-            Some(_) => InputUse::Optional,
-        }
-    }
-}
-
-impl Catalog {
+impl Planner {
     /// Those that can run now.
     pub async fn activity_types(&self) -> Result<Vec<ActivityType>> {
         let mut types = Vec::from_iter(self.built_ins.iter().map(|built_in| ActivityType {
@@ -37,11 +27,11 @@ impl Catalog {
             input_schema: json!({}),
             output_schema: json!({}),
         }));
-        for entry in self.list().await? {
+        for entry in self.catalog.list().await? {
             let Some(digest) = entry.digest.filter(|_| entry.state == State::Ready) else {
                 continue;
             };
-            let contract = self.contract(&digest).await?;
+            let contract = self.components.contract(&digest).await?;
             let manifest = contract.manifest.clone();
             types.push(ActivityType {
                 name: entry.name,

@@ -1,18 +1,30 @@
 //! What can change while a run is in flight.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use airlock_engine::Standing;
 use airlock_policy::{AuditEntry, actor};
+use airlock_store::Store;
 use airlock_types::{CallError, Digest, Refusal};
 use async_trait::async_trait;
 
-use crate::Catalog;
+use crate::Settings;
 
 /// A call that asks in mid-work may have been paid for, so it rides out an outage of the store.
 const STORE_PATIENCE: Duration = Duration::from_secs(90);
 
-impl Catalog {
+/// Says whether a user, and a plugin on their behalf, may act right now.
+pub struct Rights {
+    store: Store,
+    settings: Arc<Settings>,
+}
+
+impl Rights {
+    pub fn new(store: Store, settings: Arc<Settings>) -> Arc<Self> {
+        Arc::new(Self { store, settings })
+    }
+
     /// Whether `user`, and the plugin if there is one, may act now.
     pub async fn check_standing(
         &self,
@@ -55,7 +67,7 @@ impl Catalog {
 }
 
 #[async_trait]
-impl Standing for Catalog {
+impl Standing for Rights {
     async fn check(&self, entry: &AuditEntry, permissions: &[&str]) -> Result<(), CallError> {
         let (began, mut checked) = (Instant::now(), self.check_caller(entry, permissions).await);
         while matches!(checked, Err(Refusal::Fault(_))) && began.elapsed() < STORE_PATIENCE {

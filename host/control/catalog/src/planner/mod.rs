@@ -1,11 +1,21 @@
-use std::collections::BTreeMap;
+//! Turns a request into what a new run is pinned to.
 
-use airlock_definition::{Activity, Definition};
+mod dispatch;
+mod stored;
+mod types;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use airlock_definition::{Activity, BuiltIns, Definition};
 use airlock_policy::Scope;
 use airlock_types::{Execution, Limits, Refusal};
 use serde::{Deserialize, Serialize};
 
-use crate::{Catalog, Pin};
+use crate::{Catalog, Components, Rights, Settings};
+
+pub use dispatch::{Pin, PluginRequest, PluginStart};
+pub use types::ActivityType;
 
 /// Whoever could not write a definition may not go on running one.
 pub const RUN_PERMISSION: &str = "workflows:write";
@@ -22,11 +32,22 @@ pub struct Plan {
     pub driver_version: u32,
 }
 
-impl Catalog {
+/// Checks definitions, and picks the versions, settings and limits that a new run gets.
+pub struct Planner {
+    pub catalog: Arc<Catalog>,
+    pub components: Arc<Components>,
+    pub rights: Arc<Rights>,
+    pub built_ins: BuiltIns,
+    pub settings: Arc<Settings>,
+}
+
+impl Planner {
     /// Checks every activity, and gives the first error with its place.
     pub async fn plan(&self, definition: &Definition, user: &str) -> Result<Plan, Refusal> {
         definition.check_shape().map_err(Refusal::Invalid)?;
-        self.check_standing(user, &[RUN_PERMISSION], None).await?;
+        self.rights
+            .check_standing(user, &[RUN_PERMISSION], None)
+            .await?;
         let mut plan = Plan {
             pins: BTreeMap::new(),
             built_ins: BTreeMap::new(),
@@ -66,9 +87,9 @@ impl Catalog {
         if !plan.pins.contains_key(kind) {
             plan.pins.insert(kind.clone(), self.pin(kind, user).await?);
         }
-        let contract = self.contract(&plan.pins[kind].digest).await?;
-        self.check_use(&contract, &mut parameters.clone(), input.is_some())
-            .map(drop)
+        let contract = self.components.contract(&plan.pins[kind].digest).await?;
+        contract
+            .check_activity(activity, self.settings.max_rows)
             .map_err(Refusal::Invalid)
     }
 }

@@ -11,8 +11,8 @@ use airlock_types::{Digest, Limits, Origin, Refusal, Repositories, json};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::reconcile::foreign_setting;
-use crate::{Catalog, Contract};
+use crate::catalog::foreign_setting;
+use crate::{Contract, Planner};
 
 const ROW_CHECK_TIME: Duration = Duration::from_secs(10);
 
@@ -89,16 +89,17 @@ async fn select(
     }
 }
 
-impl Catalog {
+impl Planner {
     /// The version of `name` that serves, if `user` may run it now.
     pub async fn pin(&self, name: &str, user: &str) -> Result<Pin, Refusal> {
-        let all = self.store.served_plugins().await?;
+        let all = self.catalog.served().await?;
         let Some(served) = all.iter().find(|plugin| plugin.name == name).cloned() else {
-            return Err(self.why_not_served(name).await);
+            return Err(self.catalog.why_not_served(name).await);
         };
-        self.check_standing(user, &[], Some((name, &served.digest)))
+        self.rights
+            .check_standing(user, &[], Some((name, &served.digest)))
             .await?;
-        let contract = self.contract(&served.digest).await?;
+        let contract = self.components.contract(&served.digest).await?;
         // It may have been loaded before the plugin whose settings it names.
         foreign_setting(&contract.manifest, &all).map_or(Ok(()), |reason| {
             Err(Refusal::Denied(format!("{name} cannot run: {reason}")))
@@ -150,9 +151,9 @@ impl Catalog {
             mut parameters,
             ..
         } = request;
-        let contract = self.contract(&pin.digest).await?;
-        let selection = self
-            .check_use(&contract, &mut parameters, source.is_some())
+        let contract = self.components.contract(&pin.digest).await?;
+        let selection = contract
+            .check_use(&mut parameters, source.is_some(), self.settings.max_rows)
             .map_err(Refusal::Invalid)?;
         let origin = match source {
             Some(Source::Output(_, origin)) => origin,
@@ -189,26 +190,5 @@ impl Catalog {
             depth: 0,
             children: 0,
         })
-    }
-
-    /// Checks how a plugin is called, and takes the host's own parameters out.
-    pub(crate) fn check_use(
-        &self,
-        contract: &Contract,
-        parameters: &mut Map<String, Value>,
-        has_input: bool,
-    ) -> Result<Selection, String> {
-        contract.input().check(has_input)?;
-        let selection = Selection::take_from(
-            parameters,
-            self.settings.max_rows,
-            "TEMPORAL_WORKFLOW_MAX_RESULT_ROWS",
-        )?;
-        parameters
-            .values()
-            .try_for_each(json::check_nesting)
-            .map_err(|reason| format!("a parameter {reason}"))?;
-        contract.parameters.check_parameters(parameters)?;
-        Ok(selection)
     }
 }

@@ -8,6 +8,7 @@ use airlock_store::ServedPlugin;
 use airlock_types::Digest;
 use anyhow::Result;
 
+use crate::approval::Decision;
 use crate::{Catalog, Contract, Entry, State};
 
 /// What a file turned out to be.
@@ -95,7 +96,9 @@ impl Catalog {
             let is_ours = self.settings.is_dev || candidates.seen.contains(&plugin.file);
             let stays = match candidates.files.get(&plugin.file) {
                 Some(Found::Pending) => true,
-                Some(Found::Invalid { .. }) => !self.lacks_signature(&plugin.digest).await?,
+                Some(Found::Invalid { .. }) => {
+                    !self.approver.lacks_signature(&plugin.digest).await?
+                }
                 _ => false,
             };
             if is_ours && !stays {
@@ -123,7 +126,7 @@ impl Catalog {
             };
             // A version whose key is no longer trusted does not stand in for its successor.
             if let Some(plugin) = serving.filter(|_| waiting.is_some() || chosen.is_none())
-                && self.lacks_signature(&plugin.digest).await?
+                && self.approver.lacks_signature(&plugin.digest).await?
             {
                 self.store.serve(name, None).await?;
             }
@@ -165,9 +168,9 @@ impl Catalog {
             if let Some(reason) = foreign_setting(manifest, served) {
                 return Ok(Some(claim.held_back(State::Invalid, reason)));
             }
-            match self.approval_without_asking(digest, serving).await? {
-                Ok(grounds) => self.store.approve(digest, &grounds).await?,
-                Err(reason) => {
+            match self.approver.decide(digest, serving).await? {
+                Decision::Approved { grounds } => self.store.approve(digest, &grounds).await?,
+                Decision::Waits { reason } => {
                     let reason = format!(
                         "{reason}; review it with `airlock plugin approve {}`",
                         manifest.name

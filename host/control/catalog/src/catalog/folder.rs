@@ -17,7 +17,7 @@ use notify::{RecursiveMode, Watcher};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
-use crate::reconcile::Found;
+use super::reconcile::Found;
 use crate::{Catalog, Contract, SIGNATURE_SUFFIX, Trust};
 
 /// Lets a copy finish before its file is read.
@@ -123,7 +123,7 @@ impl Folder {
         let listed = list(&folder).with_context(unreadable)?;
 
         let trust = (self.read_trust)()?;
-        if std::mem::replace(&mut *self.catalog.trust.lock(), trust.clone()) != trust {
+        if std::mem::replace(&mut *self.catalog.approver.trust.lock(), trust.clone()) != trust {
             self.files.clear();
             self.needs_reconciling = true;
         }
@@ -203,11 +203,11 @@ async fn inspect(catalog: &Catalog, folder: Arc<Dir>, name: String) -> Result<Fo
             });
         }
     };
-    let (digest, trust) = (digest_of(&component), catalog.trust.lock().clone());
+    let (digest, trust) = (digest_of(&component), catalog.approver.trust.lock().clone());
     // Before the compiler sees it.
     let signer = match signature {
         Some(signature) => trust.verify(&component, &signature).map(Some),
-        None if catalog.needs_signature(&digest) => {
+        None if catalog.approver.needs_signature(&digest) => {
             Err("it has no signature, and AIRLOCK_REQUIRE_SIGNATURES is set; `airlock plugin sign` makes one".into())
         }
         None => Ok(None),
@@ -223,7 +223,13 @@ async fn inspect(catalog: &Catalog, folder: Arc<Dir>, name: String) -> Result<Fo
         }
     }
     Ok(
-        match Contract::inspect(&catalog.engine, &catalog.built_ins, component.clone()).await {
+        match Contract::inspect(
+            &catalog.components.engine,
+            &catalog.built_ins,
+            component.clone(),
+        )
+        .await
+        {
             Ok(contract) => {
                 catalog
                     .store

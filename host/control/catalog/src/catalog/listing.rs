@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use airlock_policy::{PluginStanding, asks_for_more};
+use airlock_store::ServedPlugin;
 use airlock_types::Refusal;
 use anyhow::Result;
 
@@ -13,7 +14,7 @@ impl Catalog {
         let candidates = self.candidates.lock().await;
         let mut entries = candidates.held_back.clone();
         for plugin in self.store.served_plugins().await? {
-            let manifest = &self.contract(&plugin.digest).await?.manifest;
+            let manifest = &self.components.contract(&plugin.digest).await?.manifest;
             let standing = PluginStanding {
                 approved: true,
                 disabled: plugin.disabled,
@@ -40,7 +41,7 @@ impl Catalog {
     /// The version of `name` that serves and the one that waits for approval, in that order.
     pub async fn reviews(&self, name: &str) -> Result<(Option<Review>, Option<Review>), Refusal> {
         let entries = self.list().await?;
-        let actions = self.engine.capabilities().actions();
+        let actions = self.components.capabilities().actions();
         let (mut serving, mut waiting) = (None::<Review>, None);
         for entry in entries
             .iter()
@@ -49,7 +50,7 @@ impl Catalog {
             let Some(digest) = entry.digest.clone() else {
                 continue;
             };
-            let manifest = self.contract(&digest).await?.manifest.clone();
+            let manifest = self.components.contract(&digest).await?.manifest.clone();
             let more = serving
                 .as_ref()
                 .map(|serving| asks_for_more(&serving.manifest, &manifest))
@@ -64,6 +65,11 @@ impl Catalog {
             return Err(self.why_not_served(name).await);
         }
         Ok((serving, waiting))
+    }
+
+    /// The version that new runs of each name get.
+    pub(crate) async fn served(&self) -> Result<Vec<ServedPlugin>> {
+        self.store.served_plugins().await
     }
 
     /// The version of `name` that serves, if it is enabled.
@@ -83,7 +89,7 @@ impl Catalog {
         }
         .check(name, &self.settings.enabled)
         .map_err(Refusal::Denied)?;
-        Ok(self.contract(&plugin.digest).await?)
+        Ok(self.components.contract(&plugin.digest).await?)
     }
 
     pub async fn set_disabled(&self, name: &str, disabled: bool) -> Result<(), Refusal> {

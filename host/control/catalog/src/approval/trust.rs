@@ -3,12 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::Cursor;
 
-use airlock_store::Signer;
 use airlock_types::Digest;
-use anyhow::Result;
 use minisign::{PublicKey, SignatureBox};
-
-use crate::Catalog;
 
 /// A signature is the file of this name and suffix, beside its plugin.
 pub const SIGNATURE_SUFFIX: &str = ".minisig";
@@ -43,29 +39,16 @@ impl Trust {
             |_| format!("it is not the file that {name} signed; it may have been altered, or built again since"),
         )
     }
-}
 
-impl Catalog {
-    /// The name of the key that has signed this digest, if that is still trusted.
-    pub(crate) async fn signer_of(&self, digest: &Digest) -> Result<Option<String>> {
-        let Signer(signer) = self.store.note(&digest.0).await?;
-        Ok(self
-            .trust
-            .lock()
-            .keys
-            .iter()
-            .find(|(_, key)| Some(*key) == signer.as_ref())
-            .map(|(name, _)| name.clone()))
+    /// Gives the operator's name for a public key, if it is trusted.
+    pub(super) fn name_of(&self, public_key: &str) -> Option<String> {
+        let (name, _) = self.keys.iter().find(|(_, key)| *key == public_key)?;
+        Some(name.clone())
     }
 
-    pub(crate) fn needs_signature(&self, digest: &Digest) -> bool {
-        self.settings.requires_signatures && !self.settings.bundled.contains(digest)
-    }
-
-    pub(crate) fn is_declared(&self, name: &str, digest: &Digest) -> bool {
-        self.trust
-            .lock()
-            .approvals
+    /// Whether the operator has approved this version in writing.
+    pub(super) fn declares(&self, name: &str, digest: &Digest) -> bool {
+        self.approvals
             .get(name)
             .is_some_and(|digests| digests.contains(digest))
     }

@@ -1,0 +1,100 @@
+//! The rules of approval, with no I/O. `docs/commands.md` has the same rules as a table.
+
+use airlock_types::Digest;
+
+/// All that bears on whether a version needs a person.
+#[derive(Default)]
+pub(super) struct Facts {
+    pub was_rolled_back: bool,
+    /// Whether the policy file lists its digest.
+    pub is_declared: bool,
+    pub is_bundled: bool,
+    pub has_grants: bool,
+    /// Whether any version with grants has ever served under its name.
+    pub name_has_had_grants: bool,
+    /// The name of the trusted key that signed it.
+    pub signer: Option<String>,
+    /// Whether the operator lets unsigned updates of its name inherit approval.
+    pub takes_unsigned_updates: bool,
+    /// None if no version of its name serves.
+    pub update: Option<Update>,
+}
+
+/// How a version differs from the one that serves.
+pub(super) struct Update {
+    pub replaces: Digest,
+    pub asks_for_more: Vec<String>,
+    /// The first stored workflow that it would no longer fit.
+    pub breaks: Option<String>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Decision {
+    /// It serves at once. The grounds are stored in place of an approver's name.
+    Approved {
+        grounds: String,
+    },
+    Waits {
+        reason: String,
+    },
+}
+
+fn approved(grounds: &str) -> Decision {
+    Decision::Approved {
+        grounds: format!("({grounds})"),
+    }
+}
+
+fn waits(reason: &str) -> Decision {
+    Decision::Waits {
+        reason: reason.to_owned(),
+    }
+}
+
+impl Facts {
+    /// Applies the first rule that fits.
+    pub fn decide(&self) -> Decision {
+        if self.was_rolled_back {
+            return waits("it was rolled back");
+        }
+        if self.is_declared {
+            return approved("declared in the policy file");
+        }
+        if let Some(Update {
+            breaks: Some(workflow),
+            ..
+        }) = &self.update
+        {
+            return waits(&format!("the update would break {workflow}"));
+        }
+        if self.is_bundled {
+            return approved("ships with Airlock");
+        }
+        // Definitions trust the rows of a name that has had grants, so asking for nothing does not take it over.
+        if !self.has_grants && !self.name_has_had_grants {
+            return approved("asks for no capability");
+        }
+        match &self.update {
+            Some(update) => self.decide_on(update),
+            None if self.has_grants => waits("it asks for capabilities"),
+            None => waits("its name has served with capabilities"),
+        }
+    }
+
+    fn decide_on(&self, update: &Update) -> Decision {
+        if !update.asks_for_more.is_empty() {
+            return waits(&format!(
+                "the update asks for more: {}",
+                update.asks_for_more.join(", ")
+            ));
+        }
+        let asks_no_more = format!("asks for no more than {}", update.replaces);
+        match &self.signer {
+            Some(signer) => approved(&format!("signed by {signer}, and {asks_no_more}")),
+            None if self.takes_unsigned_updates => approved(&asks_no_more),
+            None => waits(
+                "it is an update that no trusted key has signed, and the plugin is not in AIRLOCK_UPDATABLE_PLUGINS",
+            ),
+        }
+    }
+}
