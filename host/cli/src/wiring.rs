@@ -1,11 +1,13 @@
 use std::sync::{Arc, LazyLock};
 
+use airlock_alerts::Alerts;
 use airlock_cartography::Cartography;
 use airlock_chat::Chat;
 use airlock_definition::{BuiltIn, BuiltIns};
 use airlock_engine::{Capabilities, Capability};
+use airlock_forge::Forges;
 use airlock_gateway::Egress;
-use airlock_github::{Alerts, GitHub};
+use airlock_github::GitHub;
 use airlock_graph::Graph;
 use airlock_http::Http;
 use airlock_machines::Backend;
@@ -16,6 +18,7 @@ use airlock_rows::Rows;
 use airlock_sandbox::Sandboxes;
 use airlock_state::State;
 use airlock_store::Store;
+use airlock_types::Secrets;
 use anyhow::{Result, anyhow};
 
 use crate::settings::Settings;
@@ -34,100 +37,155 @@ impl Parts {
         store: &Store,
         more_capabilities: Vec<Arc<dyn Capability>>,
     ) -> Result<Self> {
-        let graph = Arc::new(Graph::new(settings.graph.clone()).map_err(|reason| anyhow!(reason))?);
-        let chat = Chat::new(
-            settings.chat.clone(),
-            graph.clone(),
-            store.clone(),
-            settings.secrets.clone(),
-        );
-        let sandboxes = Arc::new(sandboxes(settings, store));
-        let github = sandboxes.github.clone();
-        let alerts = Alerts::new(
-            github.clone(),
-            &settings.catalog.repository_allowlist,
-            settings.graph.max_rows,
-        );
-        let cartography = Cartography {
-            settings: settings.cartography.clone(),
-            store: store.clone(),
-            secrets: settings.secrets.clone(),
-        };
-        let policy = settings.policy.clone();
-        let http = Http {
-            policy: Arc::new(move || Ok(policy.read()?.1)),
-            outbound: settings.github.outbound.clone(),
-            secrets: settings.secrets.clone(),
-        };
-        let state = State {
-            store: store.clone(),
-        };
+        let services = Services::new(settings, store)?;
+        let sandboxes = Arc::new(services.sandboxes());
+
         let mut capabilities: Vec<Arc<dyn Capability>> = vec![
-            Arc::new(Queries {
-                graph: graph.clone(),
-            }),
-            Arc::new(chat),
+            Arc::new(services.queries()),
+            Arc::new(services.chat()),
             sandboxes.clone(),
-            github,
-            Arc::new(cartography),
-            Arc::new(http),
-            Arc::new(state),
+            Arc::new(services.forges()),
+            Arc::new(services.cartography()),
+            Arc::new(services.http()),
+            Arc::new(services.state()),
         ];
         capabilities.extend(more_capabilities);
+
         let mut built_ins: Vec<Arc<dyn BuiltIn>> = vec![
-            Arc::new(QueryActivity {
-                graph: graph.clone(),
-            }),
+            Arc::new(services.query_activity()),
             Arc::new(Rows),
-            Arc::new(alerts),
+            Arc::new(services.alerts()),
         ];
         built_ins.extend(settings.sinks.enabled.iter().cloned());
+
         Ok(Self {
             capabilities: Capabilities::new(capabilities),
             built_ins: BuiltIns::new(built_ins).with_disabled(settings.sinks.disabled.clone()),
-            graph,
+            graph: services.graph,
             sandboxes,
         })
     }
 }
 
-fn sandboxes(
-    Settings {
-        sandbox,
-        github,
-        secrets,
-        ..
-    }: &Settings,
-    store: &Store,
-) -> Sandboxes {
-    let (allowlist, registries, outbound) = (
-        sandbox.allowlist.clone(),
-        sandbox.registries.clone(),
-        github.outbound.clone(),
-    );
+/// What the capabilities and the built-ins are made from. None of those is made from another.
+struct Services<'a> {
+    settings: &'a Settings,
+    store: Store,
+    secrets: Secrets,
+    graph: Arc<Graph>,
+    egress: LazyEgress,
+    machines: Arc<dyn Backend>,
+    github: Arc<GitHub>,
+}
+
+impl<'a> Services<'a> {
+    fn new(settings: &'a Settings, store: &Store) -> Result<Self> {
+        let graph = Graph::new(settings.graph.clone()).map_err(|reason| anyhow!(reason))?;
+        let egress = lazy_egress(settings);
+        let machines: Arc<dyn Backend> = match &settings.sandbox.remote {
+            Some(remote) => remote.e2b.clone(),
+            None => Arc::new(Local::new(settings.sandbox.local.clone(), egress.clone())),
+        };
+        let github = GitHub::new(
+            settings.github.clone(),
+            machines.clone(),
+            settings.outbound.clone(),
+            settings.secrets.clone(),
+        );
+        Ok(Self {
+            settings,
+            store: store.clone(),
+            secrets: settings.secrets.clone(),
+            graph: Arc::new(graph),
+            egress,
+            machines,
+            github: Arc::new(github),
+        })
+    }
+
+    fn queries(&self) -> Queries {
+        Queries {
+            graph: self.graph.clone(),
+        }
+    }
+
+    fn chat(&self) -> Chat {
+        Chat::new(
+            self.settings.chat.clone(),
+            self.graph.clone(),
+            self.store.clone(),
+            self.secrets.clone(),
+        )
+    }
+
+    fn sandboxes(&self) -> Sandboxes {
+        let settings = &self.settings.sandbox;
+        Sandboxes {
+            agent: settings.agent.clone(),
+            variables: settings.variables.clone(),
+            backend: self.machines.clone(),
+            remote: settings.remote.clone(),
+            egress: self.egress.clone(),
+            forge: self.github.clone(),
+            store: self.store.clone(),
+            secrets: self.secrets.clone(),
+        }
+    }
+
+    fn forges(&self) -> Forges {
+        Forges {
+            github: self.github.clone(),
+            store: self.store.clone(),
+        }
+    }
+
+    fn cartography(&self) -> Cartography {
+        Cartography {
+            settings: self.settings.cartography.clone(),
+            store: self.store.clone(),
+            secrets: self.secrets.clone(),
+        }
+    }
+
+    fn http(&self) -> Http {
+        let policy = self.settings.policy.clone();
+        Http {
+            policy: Arc::new(move || Ok(policy.read()?.1)),
+            outbound: self.settings.outbound.clone(),
+            secrets: self.secrets.clone(),
+        }
+    }
+
+    fn state(&self) -> State {
+        State {
+            store: self.store.clone(),
+        }
+    }
+
+    fn query_activity(&self) -> QueryActivity {
+        QueryActivity {
+            graph: self.graph.clone(),
+        }
+    }
+
+    fn alerts(&self) -> Alerts {
+        Alerts::new(
+            self.github.clone(),
+            &self.settings.catalog.repository_allowlist,
+            self.settings.graph.max_rows,
+        )
+    }
+}
+
+/// The sandboxes' way out, which is set up when the first of them needs it.
+fn lazy_egress(settings: &Settings) -> LazyEgress {
+    let allowlist = settings.sandbox.allowlist.clone();
+    let registries = settings.sandbox.registries.clone();
+    let outbound = settings.outbound.clone();
     let egress = LazyLock::new(|| {
         Egress::new(allowlist, registries, outbound)
             .map(Arc::new)
             .map_err(airlock_machines::unavailable)
     });
-    let egress: LazyEgress = Arc::new(move || egress.clone());
-    let backend: Arc<dyn Backend> = match &sandbox.remote {
-        Some(remote) => remote.e2b.clone(),
-        None => Arc::new(Local::new(sandbox.local.clone(), egress.clone())),
-    };
-    Sandboxes {
-        github: Arc::new(GitHub::new(
-            github.clone(),
-            backend.clone(),
-            store.clone(),
-            secrets.clone(),
-        )),
-        agent: sandbox.agent.clone(),
-        remote: sandbox.remote.clone(),
-        variables: sandbox.variables.clone(),
-        store: store.clone(),
-        secrets: secrets.clone(),
-        backend,
-        egress,
-    }
+    Arc::new(move || egress.clone())
 }

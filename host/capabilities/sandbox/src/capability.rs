@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use airlock_engine::{Call, Caller, Capability, Guest, Reply};
-use airlock_github::{Base, Revision, StoredPatch};
+use airlock_git::{Base, Revision, StoredPatch};
 use airlock_machines::Purpose;
 use airlock_policy::{Action, Handle};
 use airlock_store::BlobReference;
@@ -196,7 +196,7 @@ impl Sandboxes {
         let handle = Handle {
             repository,
             inheritable: true,
-            ..Handle::new(airlock_github::PATCH, &StoredPatch { base, content })
+            ..Handle::new(airlock_git::PATCH_HANDLE, &StoredPatch { base, content })
         };
         Ok((json!((patch.len(), preview)), Some(handle)))
     }

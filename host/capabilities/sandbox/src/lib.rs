@@ -11,7 +11,7 @@ mod workspace;
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_github::{GitHub, PERMISSION, TOKEN_SETTING};
+use airlock_git::Forge;
 use airlock_machines::Backend;
 use airlock_machines::local::LazyEgress;
 use airlock_policy::{Action, Power};
@@ -21,6 +21,9 @@ use airlock_types::{Execution, Secrets};
 pub use agent::{AgentSettings, Cli, KeyHolders, KeySource, Remote};
 
 const NAME: &str = "sandbox";
+const PERMISSION: &str = "workflows:write";
+/// The credential that an approval of `checkout` shows. Only the forge reads it.
+const TOKEN_SETTING: &str = "REMEDIATION_GITHUB_TOKEN";
 const SANDBOX: &str = "sandbox";
 const CHECKOUT: &str = "checkout";
 const MAX_LIFETIME: Duration = Duration::from_secs(86_400);
@@ -81,7 +84,7 @@ pub struct Sandboxes {
     /// Set if the backend is E2B.
     pub remote: Option<Remote>,
     pub egress: LazyEgress,
-    pub github: Arc<GitHub>,
+    pub forge: Arc<dyn Forge>,
     pub store: Store,
     pub secrets: Secrets,
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_github::{Publication, Revision};
+use airlock_git::{Publication, Revision};
 use airlock_machines::{Job, Machine, Purpose};
 use airlock_types::CallError;
 use tokio_util::sync::CancellationToken;
@@ -114,12 +114,12 @@ impl Sandboxes {
         let patch = &self.take_patch(machine, base, never).await?;
         passed("committed with no credential in sight, and took the patch".into());
         let home = self
-            .github
+            .forge
             .ensure_fork(repository, &base.branch)
             .await?
             .unwrap_or(repository.to_owned());
         let branch = &format!("seizu/smoke-test/{key}");
-        self.github
+        self.forge
             .publish(
                 Publication {
                     repository,
@@ -133,7 +133,7 @@ impl Sandboxes {
             )
             .await?;
         passed(format!("pushed `{branch}` to {home} from a fresh sandbox"));
-        self.github.delete_branch(repository, &home, branch).await?;
+        self.forge.delete_branch(repository, &home, branch).await?;
         passed("deleted the branch".into());
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! What goes into a sandbox and what comes out. These jobs have no credential and no network, as
 //! whatever ran before them may have changed what they do.
 
-use airlock_github::{Base, Revision, Snapshot};
+use airlock_git::{Base, Revision, Snapshot};
 use airlock_machines::{Ended, Input, Job, Machine, Stopped, read_output};
 use airlock_types::CallError;
 use airlock_types::names::{last_bytes, shorten};
@@ -34,10 +34,8 @@ impl Sandboxes {
         cancelled: &CancellationToken,
     ) -> Result<Base, CallError> {
         let (Snapshot { base, pack }, author) = (
-            self.github
-                .snapshot(repository, revision, cancelled)
-                .await?,
-            &self.github.settings.author,
+            self.forge.snapshot(repository, revision, cancelled).await?,
+            self.forge.author(),
         );
         let job = Job::new(UNPACK)
             .with("COMMIT", &base.commit)
@@ -64,7 +62,7 @@ impl Sandboxes {
         base: &Base,
         cancelled: &CancellationToken,
     ) -> Result<Vec<u8>, CallError> {
-        let limit = self.github.settings.patches.max_bytes;
+        let limit = self.forge.max_patch_bytes();
         let (ended, patch) = read_output(
             machine,
             Job::new(DIFF).with("COMMIT", &base.commit),

@@ -1,45 +1,18 @@
 use std::path::Path;
 
-use airlock_gateway::Outbound;
+use airlock_git::Author;
 use airlock_git::patch::{PatchPolicy, Sensitive};
-use airlock_github::{Author, Credentials, GitHubSettings, TOKEN_SETTING};
+use airlock_github::{Credentials, GitHubSettings, TOKEN_SETTING};
 use airlock_types::names::is_repository;
 use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
+use super::MAX_PEM_BYTES;
 use crate::environment::Environment;
 use crate::files;
 
-const MAX_PEM_BYTES: u64 = 4 << 20;
-
-pub fn outbound(environment: &Environment) -> Result<Outbound> {
-    let either_case = |name: &str| {
-        environment
-            .text(&name.to_ascii_lowercase())
-            .or(environment.text(name))
-    };
-    let read =
-        |file| files::read_text(Path::new(file), MAX_PEM_BYTES).context("AIRLOCK_EXTRA_CA_CERTS");
-    let outbound = Outbound {
-        https_proxy: either_case("HTTPS_PROXY").map(Into::into),
-        http_proxy: either_case("HTTP_PROXY").map(Into::into),
-        no_proxy: either_case("NO_PROXY").unwrap_or_default().to_owned(),
-        extra_certificates: environment
-            .text("AIRLOCK_EXTRA_CA_CERTS")
-            .map(read)
-            .transpose()?
-            .unwrap_or_default()
-            .into(),
-    };
-    outbound.check().map(|()| outbound)
-}
-
 /// `secrets` gains the lines of an App's key.
-pub fn read(
-    environment: &Environment,
-    outbound: Outbound,
-    secrets: &mut Vec<String>,
-) -> Result<GitHubSettings> {
+pub fn read(environment: &Environment, secrets: &mut Vec<String>) -> Result<GitHubSettings> {
     let use_fork = environment.flag("REMEDIATION_USE_FORK")?.unwrap_or(false);
     let credentials = match (
         environment.text("AIRLOCK_GITHUB_APP_ID"),
@@ -90,7 +63,6 @@ pub fn read(
         fork_organization,
         author,
         patches: patches(environment)?,
-        outbound,
     })
 }
 

@@ -5,6 +5,7 @@ mod chat;
 mod e2b;
 mod github;
 mod login;
+mod outbound;
 mod policy;
 mod sandbox;
 mod sinks;
@@ -18,6 +19,7 @@ use airlock_api::OidcSettings;
 use airlock_cartography::CartographySettings;
 use airlock_chat::ChatSettings;
 use airlock_definition::{Notifier, QUERY_ROWS_SETTING};
+use airlock_gateway::Outbound;
 use airlock_github::GitHubSettings;
 use airlock_graph::GraphSettings;
 use airlock_policy::{EnabledWorkflows, PublicSetting};
@@ -32,6 +34,7 @@ pub use e2b::LOCK_SETTING;
 
 const DEFAULT_QUEUE: &str = "seizu-workflows";
 
+const MAX_PEM_BYTES: u64 = 4 << 20;
 const MAX_ROWS: usize = 1_000_000;
 /// Their values are masked in whatever comes back from a model, a tool or a sandbox.
 const SECRET_SETTINGS: &[&str] = &[
@@ -68,6 +71,8 @@ pub struct Settings {
     pub sinks: sinks::Sinks,
     pub notifier: Arc<dyn Notifier>,
     pub chat: ChatSettings,
+    /// The proxies and certificates for every connection that leaves the host.
+    pub outbound: Outbound,
     pub github: GitHubSettings,
     pub sandbox: sandbox::SandboxSettings,
     pub cartography: CartographySettings,
@@ -85,12 +90,13 @@ impl Settings {
                 .map(str::to_owned),
         );
         let chat = chat::read(environment, &mut secrets)?;
-        let outbound = github::outbound(environment)?;
+        let outbound = outbound::read(environment)?;
         let temporal = temporal(environment)?;
         Ok(Self {
             cartography: cartography::read(environment, &temporal.task_queue, &mut secrets)?,
-            github: github::read(environment, outbound.clone(), &mut secrets)?,
-            sandbox: sandbox::read(environment, outbound, &mut secrets)?,
+            github: github::read(environment, &mut secrets)?,
+            sandbox: sandbox::read(environment, outbound.clone(), &mut secrets)?,
+            outbound,
             temporal,
             has_own_temporal: environment.text("TEMPORAL_ADDRESS").is_some(),
             worker_enabled: environment.flag("TEMPORAL_WORKER_ENABLED")?.unwrap_or(true),

@@ -2,14 +2,14 @@
 
 use airlock_engine::types::{Call, Error};
 use airlock_engine::{CallRequest, Guest};
+use airlock_git::PATCH_HANDLE;
 use airlock_policy::{Action, Target};
 use serde::Serialize;
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
 
-use crate::{
-    CHECK_DETAILS, CHECKS, COMMENT, FIND_BRANCH, FIND_PULLS, FORK, OPEN_PULL, PATCH, PUBLISH,
-};
+use crate::{CHECK_DETAILS, CHECKS, COMMENT, FIND_BRANCH, FIND_PULLS, FORK, OPEN_PULL, PUBLISH};
+
 pub(crate) use airlock::github::github as wit;
 
 wasmtime::component::bindgen!({
@@ -74,7 +74,7 @@ impl wit::Host for Guest {
         let request = CallRequest::new(&PUBLISH, "", &publication);
         self.start(
             request
-                .using(publication.patch, PATCH)
+                .using(publication.patch, PATCH_HANDLE)
                 .on(Target::Named(publication.branch)),
         )
         .await

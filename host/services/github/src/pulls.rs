@@ -8,14 +8,50 @@ use serde_json::{Value, json};
 
 use crate::api::{FULL_PAGES, text_of};
 use crate::branches::owner_of;
-use crate::host::wit;
 use crate::{GitHub, text};
 
-pub fn summary_of(pull: &Value) -> wit::Pull {
+pub struct Pull {
+    pub number: u64,
+    pub url: String,
+    pub state: PullState,
+    pub branch: String,
+    pub commit: String,
+    pub base: String,
+    pub body_tail: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PullState {
+    Open,
+    Closed,
+    Merged,
+}
+
+pub enum PullFilter {
+    FromBranch(String),
+    OpenWithPrefix(String),
+}
+
+pub struct Proposal<'a> {
+    pub repository: &'a str,
+    pub branch: &'a str,
+    pub base: &'a str,
+    pub title: &'a str,
+    pub body: &'a str,
+}
+
+pub struct Remark<'a> {
+    pub repository: &'a str,
+    pub number: u64,
+    pub heading: &'a str,
+    pub text: &'a str,
+}
+
+pub fn summary_of(pull: &Value) -> Pull {
     let state = match text_of(&pull["state"]) {
-        "open" => wit::PullState::Open,
-        _ if pull["merged_at"].is_string() => wit::PullState::Merged,
-        _ => wit::PullState::Closed,
+        "open" => PullState::Open,
+        _ if pull["merged_at"].is_string() => PullState::Merged,
+        _ => PullState::Closed,
     };
     let [url, branch, commit, base] = [
         &pull["html_url"],
@@ -25,7 +61,7 @@ pub fn summary_of(pull: &Value) -> wit::Pull {
     ]
     .map(|text| text_of(text).to_owned());
     let body_tail = last_bytes(text_of(&pull["body"]), 500).to_owned();
-    wit::Pull {
+    Pull {
         number: pull["number"].as_u64().unwrap_or_default(),
         url,
         state,
@@ -41,14 +77,15 @@ fn marker(key: &str) -> String {
 }
 
 impl GitHub {
-    pub(crate) async fn find_pulls(
+    pub async fn find_pulls(
         &self,
-        query: wit::PullQuery,
-    ) -> Result<Vec<wit::Pull>, CallError> {
-        let (repository, fork_owner) = (&query.repository, self.fork_owner().await?);
+        repository: &str,
+        filter: PullFilter,
+    ) -> Result<Vec<Pull>, CallError> {
+        let fork_owner = self.fork_owner().await?;
         let mut pulls = Vec::new();
-        match &query.filter {
-            wit::PullFilter::FromBranch(branch) => {
+        match &filter {
+            PullFilter::FromBranch(branch) => {
                 for owner in [owner_of(repository)].into_iter().chain(fork_owner) {
                     pulls.extend(
                         self.pulls_from(repository, owner, branch)
@@ -58,7 +95,7 @@ impl GitHub {
                     );
                 }
             }
-            wit::PullFilter::OpenWithPrefix(prefix) => {
+            PullFilter::OpenWithPrefix(prefix) => {
                 let keep = |pull: Value| {
                     is_ours(&pull, fork_owner)
                         .then(|| summary_of(&pull))
@@ -118,17 +155,14 @@ impl GitHub {
         }
     }
 
-    pub(crate) async fn open_pull(
-        &self,
-        proposal: wit::Proposal,
-        key: &str,
-    ) -> Result<wit::Pull, CallError> {
-        let wit::Proposal {
-            branch: wit::Branch { repository, name },
+    pub async fn open_pull(&self, proposal: Proposal<'_>, key: &str) -> Result<Pull, CallError> {
+        let Proposal {
+            repository,
+            branch: name,
             base,
             title,
             body,
-        } = &proposal;
+        } = proposal;
         let (api, secrets) = (self.api.on(repository), self.secrets());
         let owner = self.fork_owner().await?.unwrap_or(owner_of(repository));
         let earlier = self.pulls_from(repository, owner, name).await?;
@@ -154,7 +188,7 @@ impl GitHub {
         fields["head"] = if self.settings.use_fork {
             format!("{owner}:{name}")
         } else {
-            name.clone()
+            name.to_owned()
         }
         .into();
         // GitHub refuses this on an organization's fork, and else takes it as true.
@@ -172,16 +206,18 @@ impl GitHub {
         ))
     }
 
-    pub(crate) async fn comment(
+    pub async fn comment(
         &self,
-        remark: wit::Remark,
+        remark: Remark<'_>,
         patterns: &[String],
         key: &str,
     ) -> Result<String, CallError> {
-        let wit::PullNumber { repository, number } = &remark.pull;
+        let Remark {
+            repository, number, ..
+        } = remark;
         if !matches_any(
             patterns,
-            text_of(&self.own_pull(repository, *number).await?["head"]["ref"]),
+            text_of(&self.own_pull(repository, number).await?["head"]["ref"]),
         ) {
             return Err(CallError::Denied(format!(
                 "the branch of pull request {number} of {repository} is not one that the grant names"
@@ -202,7 +238,7 @@ impl GitHub {
             None => {
                 let body = format!(
                     "{}\n\n{}",
-                    text::comment(&secrets.mask(&remark.heading), &secrets.mask(&remark.text)),
+                    text::comment(&secrets.mask(remark.heading), &secrets.mask(remark.text)),
                     marker(key)
                 );
                 api.write(Method::POST, &path, json!({ "body": body }))

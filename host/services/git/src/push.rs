@@ -3,151 +3,45 @@
 
 use std::collections::BTreeSet;
 
-use airlock_git::patch::Change;
 use airlock_machines::{Input, Job};
 use airlock_types::CallError;
 use airlock_types::names::shorten;
-use tokio_util::sync::CancellationToken;
 
-use crate::api::text_of;
-use crate::branches::WorkBranch;
-use crate::git::Git;
-use crate::{Author, Base, GitHub, text};
+use crate::patch::{Change, PatchPolicy};
+use crate::{Author, Base, Git, Remote};
 
 const SUBMODULE: &str = "160000";
 const LINK: &str = "120000";
 const ABSENT: &str = "000000";
 
-#[derive(Clone, Copy)]
-pub struct Publication<'a> {
-    pub repository: &'a str,
+pub struct Push<'a> {
+    /// Where the base branch is.
+    pub source: &'a Remote,
     pub base: &'a Base,
     pub patch: &'a [u8],
-    pub branch: &'a str,
+    pub policy: &'a PatchPolicy,
+    pub author: &'a Author,
     pub message: &'a str,
-    /// The same for a repeat of this publication, and for no other.
-    pub key: &'a str,
+    pub destination: &'a Remote,
+    pub branch: &'a str,
+    /// The commit at which `branch` was judged fit to be replaced. None if it did not exist.
+    pub replaces: Option<&'a str>,
 }
 
-struct Destination {
-    home: String,
-    branch: WorkBranch,
-}
-
-impl GitHub {
+impl Git<'_> {
     /// Gives the commit.
-    pub async fn publish(
-        &self,
-        publication: Publication<'_>,
-        cancelled: &CancellationToken,
-    ) -> Result<String, CallError> {
-        let destination = cancelled
-            .run_until_cancelled(self.destination(publication))
-            .await
-            .unwrap_or(Err(CallError::Cancelled))?;
-        let WorkBranch {
-            commit,
-            messages,
-            obstacle,
-        } = &destination.branch;
-        match (commit, obstacle) {
-            (Some(commit), _)
-                if messages
-                    .iter()
-                    .any(|message| message.trim_end().ends_with(&trailer(publication.key))) =>
-            {
-                return Ok(commit.clone());
-            }
-            // Adding to a pull request overwrites nothing.
-            (_, Some(obstacle)) if publication.base.pull.is_none() => {
-                return Err(CallError::Denied(obstacle.clone()));
-            }
-            _ => {}
-        }
-        let git = self.git(publication.repository, cancelled).await?;
-        let pushed = self.push(&git, publication, &destination).await;
-        git.close().await;
-        pushed
-    }
-
-    async fn destination(
-        &self,
-        Publication {
-            repository,
-            base,
-            branch,
-            ..
-        }: Publication<'_>,
-    ) -> Result<Destination, CallError> {
-        let (home, target) = match base.pull {
-            Some(_) if branch != base.branch => {
-                return Err(CallError::Denied(format!(
-                    "this patch belongs on `{}`",
-                    base.branch
-                )));
-            }
-            Some(number) => {
-                let pull = self.own_pull(repository, number).await?;
-                if pull["state"] != "open" {
-                    return Err(CallError::Failed(format!(
-                        "pull request {number} was closed in the meantime"
-                    )));
-                }
-                let home = text_of(&pull["head"]["repo"]["full_name"]);
-                (
-                    if pull["base"]["repo"]["full_name"] == home {
-                        repository
-                    } else {
-                        home
-                    }
-                    .to_owned(),
-                    text_of(&pull["base"]["ref"]).to_owned(),
-                )
-            }
-            None => {
-                let unforked = || {
-                    CallError::NotFound(format!(
-                        "{repository} has no fork yet; `github.fork` makes it"
-                    ))
-                };
-                (
-                    self.work_repository(repository)
-                        .await?
-                        .ok_or_else(unforked)?,
-                    base.branch.clone(),
-                )
-            }
-        };
-        if branch == target || branch == self.default_branch(repository).await? {
-            return Err(CallError::Denied(format!(
-                "`{branch}` takes changes only through a pull request"
-            )));
-        }
-        Ok(Destination {
-            branch: self.work_branch(repository, &home, branch, &target).await?,
-            home,
-        })
-    }
-
-    async fn push(
-        &self,
-        git: &Git<'_>,
-        publication: Publication<'_>,
-        destination: &Destination,
-    ) -> Result<String, CallError> {
-        let Publication {
-            repository,
+    pub async fn push(&self, push: Push<'_>) -> Result<String, CallError> {
+        let Push {
+            source,
             base,
             patch,
-            branch,
+            policy,
+            author,
             message,
-            key,
-        } = publication;
-        let source = if base.pull.is_some() {
-            &destination.home
-        } else {
-            repository
-        };
+            destination,
+            branch,
+            replaces,
+        } = push;
         let moved = |how: &str| {
             CallError::Failed(format!(
                 "the base branch `{}` has moved since the checkout: {how}; nothing was pushed",
@@ -161,19 +55,23 @@ impl GitHub {
                 error
             }
         };
-        let parent = git.fetch_branch(source, &base.branch).await.map_err(gone)?;
+        let parent = self
+            .fetch_branch(source, &base.branch)
+            .await
+            .map_err(gone)?;
         if parent != base.commit {
             if base.pull.is_some() {
                 return Err(moved("someone has pushed to it"));
             }
-            git.fetch(source, &base.commit).await.map_err(gone)?;
+            self.fetch(source, &base.commit).await.map_err(gone)?;
             let theirs = BTreeSet::from_iter(
-                changes(git, &base.commit, &parent)
+                changes(self, &base.commit, &parent)
                     .await?
                     .into_iter()
                     .map(|entry| entry.path),
             );
-            let ours = changes(git, &base.commit, &apply(git, &base.commit, patch).await?).await?;
+            let ours =
+                changes(self, &base.commit, &apply(self, &base.commit, patch).await?).await?;
             if let Some(both) = ours.iter().find(|entry| theirs.contains(&entry.path)) {
                 return Err(moved(&format!(
                     "{:?} has changed there too",
@@ -181,19 +79,18 @@ impl GitHub {
                 )));
             }
         }
-        let tree = apply(git, &parent, patch).await?;
-        self.enforce_policy(git, changes(git, &parent, &tree).await?)
+        let tree = apply(self, &parent, patch).await?;
+        self.enforce_policy(policy, changes(self, &parent, &tree).await?)
             .await?;
 
-        let (Author { name, email }, masked) = (&self.settings.author, git.secrets.mask(message));
-        let message = format!("{}\n\n{}\n", text::body(&masked), trailer(key));
+        let Author { name, email } = author;
         let job = Job {
             input: Input::Bytes(message.as_bytes()),
             ..Job::new(
                 r#"git -c user.name="$NAME" -c user.email="$EMAIL" commit-tree -p "$PARENT" "$TREE""#,
             )
         };
-        let commit = git
+        let commit = self
             .line(
                 "committing",
                 job.with("NAME", name)
@@ -206,13 +103,13 @@ impl GitHub {
         let lease = if base.pull.is_some() {
             &parent
         } else {
-            destination.branch.commit.as_deref().unwrap_or_default()
+            replaces.unwrap_or_default()
         };
-        let job = git.remote(
-            &destination.home,
+        let job = self.remote(
+            destination,
             r#"git push -q --force-with-lease="$REF:$LEASE" "$URL" "$COMMIT:$REF""#,
         );
-        git.output(
+        self.output(
             &format!("pushing `{branch}`"),
             job.with("REF", &format!("refs/heads/{branch}"))
                 .with("LEASE", lease)
@@ -222,8 +119,11 @@ impl GitHub {
         Ok(commit)
     }
 
-    async fn enforce_policy(&self, git: &Git<'_>, entries: Vec<Entry>) -> Result<(), CallError> {
-        let policy = &self.settings.patches;
+    async fn enforce_policy(
+        &self,
+        policy: &PatchPolicy,
+        entries: Vec<Entry>,
+    ) -> Result<(), CallError> {
         policy
             .check_count(entries.len())
             .map_err(CallError::Denied)?;
@@ -241,7 +141,7 @@ impl GitHub {
             input: Input::Bytes(objects.as_bytes()),
             ..Job::new("git cat-file --batch='%(objectsize)'")
         };
-        let contents = git
+        let contents = self
             .output("reading the changed files, which may hold 128 MB,", job)
             .await?;
         let mut unread = contents.as_slice();
@@ -251,10 +151,10 @@ impl GitHub {
             } else {
                 &[]
             };
-            if git.secrets.are_in(content) || git.secrets.are_in(entry.path.as_bytes()) {
+            if self.secrets.are_in(content) || self.secrets.are_in(entry.path.as_bytes()) {
                 return Err(CallError::Denied(format!(
                     "the patch holds one of this host's secrets, in {:?}",
-                    shorten(&git.secrets.mask(&entry.path), 200)
+                    shorten(&self.secrets.mask(&entry.path), 200)
                 )));
             }
             let change = Change {
@@ -267,10 +167,6 @@ impl GitHub {
         }
         Ok(())
     }
-}
-
-fn trailer(key: &str) -> String {
-    format!("Airlock-Call: {key}")
 }
 
 /// Gives the tree.

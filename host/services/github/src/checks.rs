@@ -7,11 +7,32 @@ use serde_json::Value;
 
 use crate::GitHub;
 use crate::api::{FULL_PAGES, text_of, unreachable};
-use crate::host::wit;
-use crate::pulls::summary_of;
+use crate::pulls::{Pull, PullState, summary_of};
 
 const MAX_ANNOTATIONS: usize = 20;
 const MAX_LOG_BYTES: usize = 512 << 20;
+
+/// A check run or a commit status, in GitHub's own words.
+pub struct Check {
+    pub run_id: Option<u64>,
+    pub name: String,
+    pub state: String,
+    pub is_finished: bool,
+    pub since: Option<u64>,
+    pub description: String,
+}
+
+pub struct Checks {
+    pub pull: Pull,
+    pub checks: Vec<Check>,
+}
+
+pub struct CheckDetails {
+    pub summary: String,
+    pub text: String,
+    pub annotations: Vec<String>,
+    pub log_tail: String,
+}
 
 fn seconds(time: &Value) -> Option<u64> {
     chrono::DateTime::parse_from_rfc3339(time.as_str()?)
@@ -23,17 +44,17 @@ fn seconds(time: &Value) -> Option<u64> {
 
 impl GitHub {
     /// The combined state is not used: it is `pending` for a commit that has no statuses.
-    pub(crate) async fn checks(&self, asked: wit::PullNumber) -> Result<wit::Checks, CallError> {
-        let (repository, api) = (&asked.repository, self.api.on(&asked.repository));
-        let pull = summary_of(&self.pull(repository, asked.number).await?);
-        if pull.state != wit::PullState::Open {
-            return Ok(wit::Checks {
+    pub async fn checks(&self, repository: &str, number: u64) -> Result<Checks, CallError> {
+        let api = self.api.on(repository);
+        let pull = summary_of(&self.pull(repository, number).await?);
+        if pull.state != PullState::Open {
+            return Ok(Checks {
                 pull,
                 checks: Vec::new(),
             });
         }
         let run = |run: Value| {
-            Some(wit::Check {
+            Some(Check {
                 run_id: run["id"].as_u64(),
                 name: self.cut(&run["name"], 200),
                 state: run["conclusion"]
@@ -46,7 +67,7 @@ impl GitHub {
             })
         };
         let status = |status: Value| {
-            Some(wit::Check {
+            Some(Check {
                 run_id: None,
                 name: self.cut(&status["context"], 200),
                 state: text_of(&status["state"]).to_owned(),
@@ -85,16 +106,17 @@ impl GitHub {
                 .iter_mut()
                 .for_each(|check| check.since = check.since.or(made));
         }
-        Ok(wit::Checks { pull, checks })
+        Ok(Checks { pull, checks })
     }
 
-    pub(crate) async fn check_details(
+    pub async fn check_details(
         &self,
-        asked: wit::CheckRun,
-    ) -> Result<wit::Details, CallError> {
+        repository: &str,
+        id: u64,
+    ) -> Result<CheckDetails, CallError> {
         let (api, path) = (
-            self.api.on(&asked.repository),
-            format!("/repos/{}/check-runs/{}", asked.repository, asked.id),
+            self.api.on(repository),
+            format!("/repos/{}/check-runs/{}", repository, id),
         );
         let run = api.get(&path).await?;
         let line = |note: Value| {
@@ -116,12 +138,12 @@ impl GitHub {
         // A job of GitHub Actions has the ID of its check run. The permission to read its log is optional.
         let log_tail = match run["app"]["slug"] == "github-actions" {
             true => self
-                .log_tail(&asked)
+                .log_tail(repository, id)
                 .await
                 .unwrap_or_else(|error| format!("(the log cannot be read: {error})")),
             false => "(this check does not keep its log on GitHub)".into(),
         };
-        Ok(wit::Details {
+        Ok(CheckDetails {
             summary: self.cut(&run["output"]["summary"], 2000),
             text: self.cut(&run["output"]["text"], 2000),
             annotations: annotations
@@ -133,10 +155,10 @@ impl GitHub {
         })
     }
 
-    async fn log_tail(&self, job: &wit::CheckRun) -> Result<String, CallError> {
-        let path = format!("/repos/{}/actions/jobs/{}/logs", job.repository, job.id);
+    async fn log_tail(&self, repository: &str, id: u64) -> Result<String, CallError> {
+        let path = format!("/repos/{}/actions/jobs/{}/logs", repository, id);
         let (mut log, mut tail, mut read) = (
-            self.api.on(&job.repository).open(&path).await?,
+            self.api.on(repository).open(&path).await?,
             Tail::default(),
             0,
         );

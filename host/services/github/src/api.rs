@@ -36,11 +36,11 @@ pub struct Scoped<'a> {
 }
 
 impl Api {
-    pub fn new(settings: &GitHubSettings) -> Self {
+    pub fn new(settings: &GitHubSettings, outbound: Outbound) -> Self {
         let tokens = Tokens::new(settings.credentials.clone());
         Self {
             base: settings.api_url.clone(),
-            outbound: settings.outbound.clone(),
+            outbound,
             client: OnceLock::new(),
             tokens,
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use airlock_definition::{BuiltIn, BuiltInCall, InputUse, Produced, Schema, keep_rows_within};
+use airlock_github::{EXECUTION, GitHub, owner_of};
 use airlock_policy::gate::matches_any;
 use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
@@ -11,9 +12,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::api::{FULL_PAGES, text_of};
-use crate::branches::owner_of;
-use crate::{EXECUTION, GitHub, PERMISSION};
+const PERMISSION: &str = "workflows:write";
 
 pub struct Alerts {
     github: Arc<GitHub>,
@@ -63,24 +62,13 @@ impl Alerts {
         source: &str,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Vec<(Severity, Value)>, CallError> {
-        let (api, path) = match source.contains('/') {
-            true => (
-                self.github.api.on(source),
-                format!("/repos/{source}/dependabot/alerts"),
-            ),
-            false => (
-                self.github.api.on_organization(source),
-                format!("/orgs/{source}/dependabot/alerts"),
-            ),
-        };
         let keep = |alert: Value| {
             let repository = alert["repository"]["full_name"].as_str().unwrap_or(source);
             let severity = Severity::deserialize(&alert["security_vulnerability"]["severity"])
                 .unwrap_or(Severity::Critical);
             is_wanted(&repository.to_ascii_lowercase()).then(|| (severity, row(repository, &alert)))
         };
-        api.list(&path, &[("state", "open"), FULL_PAGES], "", keep)
-            .await
+        self.github.open_alerts(source, keep).await
     }
 }
 
@@ -98,7 +86,7 @@ fn row(repository: &str, alert: &Value) -> Value {
         "patched_version": flaw["first_patched_version"]["identifier"],
         "cve_id": advisory["cve_id"],
         "ghsa_id": advisory["ghsa_id"],
-        "severity": text_of(&flaw["severity"]).to_ascii_uppercase(),
+        "severity": flaw["severity"].as_str().unwrap_or_default().to_ascii_uppercase(),
         "summary": advisory["summary"],
         "url": alert["html_url"],
         "created_at": alert["created_at"],

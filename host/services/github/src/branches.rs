@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use crate::GitHub;
 use crate::api::{FULL_PAGES, text_of};
-use crate::host::wit;
 
 /// Past this, GitHub says to contact its support.
 const FORK_PATIENCE: Duration = Duration::from_secs(300);
@@ -22,17 +21,24 @@ pub struct WorkBranch {
     pub obstacle: Option<String>,
 }
 
+pub struct BranchReport {
+    pub base: String,
+    /// Why a patch could not be published there.
+    pub obstacle: Option<String>,
+}
+
 pub fn owner_of(repository: &str) -> &str {
     repository.split('/').next().unwrap_or_default()
 }
 
 impl GitHub {
-    pub(crate) async fn find_branch(
+    pub async fn find_branch(
         &self,
-        query: wit::BranchQuery,
-    ) -> Result<wit::Standing, CallError> {
-        let wit::Branch { repository, name } = &query.branch;
-        let base = match query.base {
+        repository: &str,
+        name: &str,
+        base: Option<String>,
+    ) -> Result<BranchReport, CallError> {
+        let base = match base {
             Some(base) => base,
             None => self.default_branch(repository).await?,
         };
@@ -57,7 +63,7 @@ impl GitHub {
             }
             None => None,
         };
-        Ok(wit::Standing { base, obstacle })
+        Ok(BranchReport { base, obstacle })
     }
 
     pub(crate) async fn default_branch(&self, repository: &str) -> Result<String, CallError> {
@@ -174,7 +180,7 @@ impl GitHub {
     }
 
     /// Asking for a fork that exists gives that one.
-    pub async fn ensure_fork(
+    pub(crate) async fn fork(
         &self,
         repository: &str,
         base: &str,
@@ -240,7 +246,7 @@ impl GitHub {
         Ok(Some(name.to_owned()))
     }
 
-    pub async fn delete_branch(
+    pub(crate) async fn delete_ref(
         &self,
         repository: &str,
         home: &str,

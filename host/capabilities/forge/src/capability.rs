@@ -1,0 +1,155 @@
+use airlock_engine::{Call, Caller, Capability, Guest, Reply};
+use airlock_git::{Forge, Publication, StoredPatch};
+use airlock_github::{Proposal, Remark};
+use airlock_policy::Action;
+use airlock_types::CallError;
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use wasmtime::component::Linker;
+
+use crate::host::{self, wit};
+use crate::{
+    CHECK_DETAILS, CHECKS, COMMENT, FIND_BRANCH, FIND_PULLS, FORK, Forges, NAME, OPEN_PULL, PUBLISH,
+};
+
+#[async_trait]
+impl Capability for Forges {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn interfaces(&self) -> &'static [&'static str] {
+        &["airlock:github/github@1.0.0"]
+    }
+
+    fn actions(&self) -> &'static [Action] {
+        &[
+            FIND_PULLS,
+            FIND_BRANCH,
+            CHECKS,
+            CHECK_DETAILS,
+            FORK,
+            PUBLISH,
+            OPEN_PULL,
+            COMMENT,
+        ]
+    }
+
+    fn link(&self, linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+        host::link(linker)
+    }
+
+    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
+        // It marks what a call has written, so that a repeat of the call finds it.
+        let key = format!("{}/{}", caller.entry.run_id, caller.entry.call_number);
+        let answer = match call.action.as_str() {
+            "publish" => Box::pin(self.publish_stored(call, &key, caller)).await,
+            _ => {
+                caller
+                    .unless_cancelled(Box::pin(self.ask(call, &key)))
+                    .await
+            }
+        };
+        self.github.secrets().mask_answer(answer).map(Reply::from)
+    }
+
+    async fn diagnose(&self) -> Result<String, String> {
+        let who = self
+            .github
+            .whoami()
+            .await
+            .map_err(|error| self.github.secrets().mask(&error.to_string()))?;
+        Ok(format!(
+            "{who} at {}, pushing to {}",
+            self.github.settings.api_url,
+            if self.github.settings.use_fork {
+                "forks"
+            } else {
+                "the repositories"
+            }
+        ))
+    }
+}
+
+impl Forges {
+    async fn ask(&self, call: &Call, key: &str) -> Result<Value, CallError> {
+        Ok(match call.action.as_str() {
+            "find_pulls" => {
+                let wit::PullQuery { repository, filter } = call.arguments()?;
+                let pulls = self.github.find_pulls(&repository, filter.into()).await?;
+                json!(pulls.into_iter().map(wit::Pull::from).collect::<Vec<_>>())
+            }
+            "find_branch" => {
+                let wit::BranchQuery { branch, base } = call.arguments()?;
+                let report = self
+                    .github
+                    .find_branch(&branch.repository, &branch.name, base)
+                    .await?;
+                json!(wit::Standing::from(report))
+            }
+            "checks" => {
+                let wit::PullNumber { repository, number } = call.arguments()?;
+                let checks = self.github.checks(&repository, number).await?;
+                json!(wit::Checks::from(checks))
+            }
+            "check_details" => {
+                let wit::CheckRun { repository, id } = call.arguments()?;
+                let details = self.github.check_details(&repository, id).await?;
+                json!(wit::Details::from(details))
+            }
+            "fork" => {
+                let wit::Branch { repository, name } = call.arguments()?;
+                json!(self.github.ensure_fork(&repository, &name).await?)
+            }
+            "open_pull" => {
+                let asked: wit::Proposal = call.arguments()?;
+                let proposal = Proposal {
+                    repository: &asked.branch.repository,
+                    branch: &asked.branch.name,
+                    base: &asked.base,
+                    title: &asked.title,
+                    body: &asked.body,
+                };
+                json!(wit::Pull::from(self.github.open_pull(proposal, key).await?))
+            }
+            _ => {
+                let asked: wit::Remark = call.arguments()?;
+                let remark = Remark {
+                    repository: &asked.pull.repository,
+                    number: asked.pull.number,
+                    heading: &asked.heading,
+                    text: &asked.text,
+                };
+                json!(self.github.comment(remark, &call.patterns, key).await?)
+            }
+        })
+    }
+
+    async fn publish_stored(
+        &self,
+        call: &Call,
+        key: &str,
+        caller: &Caller<'_>,
+    ) -> Result<Value, CallError> {
+        let wit::Publication {
+            branch, message, ..
+        } = &call.arguments()?;
+        let (handle, StoredPatch { base, content }) = call.handle()?;
+        let patch = &self.store.blob(&content).await.map_err(CallError::store)?;
+        let repository = handle.repository.as_deref().unwrap_or_default();
+        self.github
+            .publish(
+                Publication {
+                    repository,
+                    base: &base,
+                    patch,
+                    branch,
+                    message,
+                    key,
+                },
+                &caller.cancelled,
+            )
+            .await
+            .map(Value::from)
+    }
+}

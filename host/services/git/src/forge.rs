@@ -1,0 +1,57 @@
+use airlock_types::CallError;
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Author, Base, Snapshot};
+
+/// A place that hosts repositories, as far as a sandbox needs one.
+#[async_trait]
+pub trait Forge: Send + Sync {
+    /// Whose name is on the commits.
+    fn author(&self) -> &Author;
+
+    fn max_patch_bytes(&self) -> u64;
+
+    /// Fetches one revision, in a sandbox of its own.
+    async fn snapshot(
+        &self,
+        repository: &str,
+        revision: Revision,
+        cancelled: &CancellationToken,
+    ) -> Result<Snapshot, CallError>;
+
+    /// Makes the fork that holds work branches and gives its name, if the operator uses forks.
+    async fn ensure_fork(&self, repository: &str, base: &str) -> Result<Option<String>, CallError>;
+
+    /// Pushes a patch as one commit, and gives that commit.
+    async fn publish(
+        &self,
+        publication: Publication<'_>,
+        cancelled: &CancellationToken,
+    ) -> Result<String, CallError>;
+
+    /// Deletes a branch of `home`, which is `repository` or its fork.
+    async fn delete_branch(
+        &self,
+        repository: &str,
+        home: &str,
+        name: &str,
+    ) -> Result<(), CallError>;
+}
+
+pub enum Revision {
+    DefaultBranch,
+    Branch(String),
+    Pull(u64),
+}
+
+#[derive(Clone, Copy)]
+pub struct Publication<'a> {
+    pub repository: &'a str,
+    pub base: &'a Base,
+    pub patch: &'a [u8],
+    pub branch: &'a str,
+    pub message: &'a str,
+    /// The same for a repeat of this publication, and for no other.
+    pub key: &'a str,
+}

@@ -1,0 +1,85 @@
+//! GitHub: its REST API and its credentials. The token stays here, and in fresh sandboxes that run
+//! nothing but the host's own git commands.
+
+mod alerts;
+mod api;
+mod branches;
+mod checks;
+mod credentials;
+mod forge;
+mod publish;
+mod pulls;
+mod text;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use airlock_gateway::Outbound;
+use airlock_git::Author;
+use airlock_git::patch::PatchPolicy;
+use airlock_machines::Backend;
+use airlock_types::{CallError, Execution, Secrets};
+use url::Url;
+
+use api::Api;
+
+pub use branches::{BranchReport, owner_of};
+pub use checks::{Check, CheckDetails, Checks};
+pub use credentials::Credentials;
+pub use pulls::{Proposal, Pull, PullFilter, PullState, Remark};
+
+pub const TOKEN_SETTING: &str = "REMEDIATION_GITHUB_TOKEN";
+/// Every call can be repeated without a duplicate, and may follow an agent's session that was paid for.
+const OUTAGE: Duration = Duration::from_secs(15 * 60);
+/// Its timeout is long enough to wait for the hourly rate limit to reset.
+pub const EXECUTION: Execution = Execution {
+    quick: false,
+    attempts: Execution::attempts_to_outlast(OUTAGE),
+    timeout: Duration::from_secs(75 * 60),
+};
+
+#[derive(Clone)]
+pub struct GitHubSettings {
+    pub api_url: Url,
+    pub git_url: Url,
+    pub credentials: Option<Credentials>,
+    pub use_fork: bool,
+    pub fork_organization: Option<String>,
+    pub author: Author,
+    pub patches: PatchPolicy,
+}
+
+pub struct GitHub {
+    pub settings: GitHubSettings,
+    api: Api,
+    backend: Arc<dyn Backend>,
+    configured_secrets: Secrets,
+    login: tokio::sync::OnceCell<String>,
+}
+
+impl GitHub {
+    pub fn new(
+        settings: GitHubSettings,
+        backend: Arc<dyn Backend>,
+        outbound: Outbound,
+        secrets: Secrets,
+    ) -> Self {
+        Self {
+            api: Api::new(&settings, outbound),
+            settings,
+            backend,
+            configured_secrets: secrets,
+            login: Default::default(),
+        }
+    }
+
+    /// The user's login, or the App's name.
+    pub async fn whoami(&self) -> Result<String, CallError> {
+        self.api.whoami().await
+    }
+
+    /// With the tokens that were minted in the last hour.
+    pub fn secrets(&self) -> Secrets {
+        self.configured_secrets.with(self.api.tokens.known())
+    }
+}
