@@ -100,7 +100,8 @@ fn an_older_run_is_listed_behind_thousands_of_children() {
                 "-q",
                 &format!("TaskQueue = '{queue}'"),
             ]);
-            (counted["count"] == (1 + parent * CHILDREN).to_string()).then_some(())
+            let expected = (1 + parent * CHILDREN).to_string();
+            (counted["count"] == expected).then_some(())
         });
     }
     let host = host.set("TEMPORAL_WORKER_ENABLED", false).started();

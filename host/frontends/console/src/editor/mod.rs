@@ -168,7 +168,7 @@ impl<'a> Editing<'a> {
     fn read(&mut self) -> Option<Workflow> {
         let read = match self.is_yaml() {
             true => parse_yaml(text(&self.draft.texts, "yaml")),
-            false => parse_at(&self.draft.read(&self.types, &mut self.notes.errors))
+            false => parse_at(self.draft.read(&self.types, &mut self.notes.errors))
                 .map_err(|problem| problem.message),
         };
         read.map_err(|message| self.refuse(message))
