@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use airlock_engine::types::{self, Error};
-use airlock_engine::{Call, CallRequest, Caller, Capability, Guest, Kind, Reply};
-use airlock_policy::{Action, Handle, Power, Target};
+use airlock_engine::{CallRequest, Caller, Capability, Guest, Kind};
+use airlock_policy::{Action, Power, Target};
+use airlock_protocol::{Call, Handle, Reply};
 use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};

@@ -57,8 +57,12 @@ fn layer_of(manifest: &Path) -> Layer {
         ("examples", Layer::Plugins),
         ("bench", Layer::Plugins),
     ];
-    let found = folders.iter().find(|(folder, _)| manifest.starts_with(folder));
-    found.unwrap_or_else(|| panic!("{} is in no layer", manifest.display())).1
+    let found = folders
+        .iter()
+        .find(|(folder, _)| manifest.starts_with(folder));
+    found
+        .unwrap_or_else(|| panic!("{} is in no layer", manifest.display()))
+        .1
 }
 
 /// Says whether a crate in the layer `from` may depend on the crate `name` in the layer `to`.
@@ -78,7 +82,13 @@ fn may_depend(from: Layer, to: Layer, name: &str) -> bool {
 
 fn metadata() -> Metadata {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["metadata", "--no-deps", "--offline", "--format-version", "1"]);
+    cargo.args([
+        "metadata",
+        "--no-deps",
+        "--offline",
+        "--format-version",
+        "1",
+    ]);
     let printed = cargo.current_dir(repository()).output().unwrap();
     assert!(printed.status.success(), "{printed:?}");
     serde_json::from_slice(&printed.stdout).unwrap()
@@ -88,7 +98,10 @@ fn metadata() -> Metadata {
 fn forbidden_edges(metadata: &Metadata) -> Vec<String> {
     let mut layers = BTreeMap::new();
     for package in &metadata.packages {
-        let manifest = package.manifest_path.strip_prefix(&metadata.workspace_root).unwrap();
+        let manifest = package
+            .manifest_path
+            .strip_prefix(&metadata.workspace_root)
+            .unwrap();
         layers.insert(&package.name, layer_of(manifest));
     }
     let mut edges = Vec::new();
@@ -119,8 +132,15 @@ fn a_forbidden_edge_is_found() {
     ];
     for (from, to) in cases {
         let mut metadata = metadata();
-        let package = metadata.packages.iter_mut().find(|package| package.name == from).unwrap();
-        package.dependencies.push(Dependency { name: to.into(), kind: None });
+        let package = metadata
+            .packages
+            .iter_mut()
+            .find(|package| package.name == from)
+            .unwrap();
+        package.dependencies.push(Dependency {
+            name: to.into(),
+            kind: None,
+        });
         assert_eq!(forbidden_edges(&metadata), [format!("{from} -> {to}")]);
     }
 }
@@ -133,24 +153,40 @@ fn product_code(path: &Path) -> String {
     }
     if path.is_dir() {
         let entries = std::fs::read_dir(path).unwrap();
-        return entries.map(|entry| product_code(&entry.unwrap().path())).collect();
+        return entries
+            .map(|entry| product_code(&entry.unwrap().path()))
+            .collect();
     }
     if path.extension().is_none_or(|extension| extension != "rs") {
         return String::new();
     }
     let text = std::fs::read_to_string(path).unwrap();
     let before_tests = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-    let code = before_tests.lines().filter(|line| !line.trim_start().starts_with("//"));
+    let code = before_tests
+        .lines()
+        .filter(|line| !line.trim_start().starts_with("//"));
     code.collect::<Vec<_>>().join("\n")
 }
 
 #[test]
 fn no_capability_or_plugin_is_named_in_core_or_control() {
-    let mut names = vec!["CARTOGRAPHY_".to_owned(), "REMEDIATION_".into(), "SANDBOX_".into()];
+    let mut names = vec![
+        "CARTOGRAPHY_".to_owned(),
+        "REMEDIATION_".into(),
+        "SANDBOX_".into(),
+    ];
     for plugin in std::fs::read_dir(repository().join("plugins")).unwrap() {
         names.push(plugin.unwrap().file_name().into_string().unwrap());
     }
-    for capability in ["cartography", "chat", "github", "http", "query", "sandbox", "state"] {
+    for capability in [
+        "cartography",
+        "chat",
+        "github",
+        "http",
+        "query",
+        "sandbox",
+        "state",
+    ] {
         names.extend([format!("\"{capability}."), format!("airlock:{capability}/")]);
     }
     // The other three are also a URL's scheme, a built-in and a column.

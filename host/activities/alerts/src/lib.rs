@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use airlock_definition::{BuiltIn, BuiltInCall, InputUse, Produced, Schema, keep_rows_within};
+use airlock_definition::{BuiltIn, InputUse, Produced, Schema, keep_rows_within};
 use airlock_github::{EXECUTION, GitHub, owner_of};
 use airlock_policy::gate::matches_any;
+use airlock_protocol::BuiltInCall;
 use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
 use schemars::JsonSchema;

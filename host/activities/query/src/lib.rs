@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
 
-use airlock_definition::{BuiltIn, BuiltInCall, InputUse, Produced, Schema};
+use airlock_definition::{BuiltIn, InputUse, Produced, Schema};
 use airlock_graph::{Graph, Query};
+use airlock_protocol::BuiltInCall;
 use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
 use schemars::JsonSchema;

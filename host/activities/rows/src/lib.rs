@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use airlock_definition::{BuiltIn, BuiltInCall, InputUse, Produced, Schema, keep_rows_within};
+use airlock_definition::{BuiltIn, InputUse, Produced, Schema, keep_rows_within};
+use airlock_protocol::BuiltInCall;
 use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
 use schemars::JsonSchema;

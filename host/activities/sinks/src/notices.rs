@@ -1,7 +1,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use airlock_definition::{Notice, Notifier, OnFailure, Recipient};
+use airlock_definition::{Notifier, OnFailure};
+use airlock_protocol::{Notice, Recipient};
 use airlock_types::CallError;
 use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};

@@ -1,7 +1,8 @@
 use std::time::{Duration, Instant};
 
-use airlock_engine::{Call, Caller, Capability, Guest, Reply, TaskQueue};
+use airlock_engine::{Caller, Capability, Guest, TaskQueue};
 use airlock_policy::Action;
+use airlock_protocol::{Call, Reply};
 use airlock_types::CallError;
 use airlock_types::names::last_bytes;
 use async_trait::async_trait;

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use airlock_policy::AuditEntry;
+use airlock_protocol::AuditEntry;
 use airlock_store::Store;
 use airlock_types::CallError;
 use tokio::time::{Instant, sleep, timeout_at};

@@ -1,5 +1,6 @@
-use airlock_engine::{Call, Caller, Capability, Guest, Reply};
+use airlock_engine::{Caller, Capability, Guest};
 use airlock_policy::Action;
+use airlock_protocol::{Call, Reply};
 use airlock_types::CallError;
 use async_trait::async_trait;
 use wasmtime::component::Linker;

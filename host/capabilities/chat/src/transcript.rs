@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_policy::AuditEntry;
+use airlock_protocol::AuditEntry;
 use airlock_store::{ChatEnding, Store};
 use airlock_types::Secrets;
 use anyhow::Result;

@@ -1,7 +1,8 @@
-use airlock_engine::{Call, Caller, Capability, Guest, Reply};
+use airlock_engine::{Caller, Capability, Guest};
 use airlock_git::{Forge, Publication, StoredPatch};
 use airlock_github::{Proposal, Remark};
 use airlock_policy::Action;
+use airlock_protocol::{Call, Reply};
 use airlock_types::CallError;
 use async_trait::async_trait;
 use serde_json::{Value, json};

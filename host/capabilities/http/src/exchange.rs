@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use airlock_engine::{Call, Reply};
 use airlock_gateway::{NoWay, client_for};
 use airlock_policy::gate::matches_any;
+use airlock_protocol::{Call, Reply};
 use airlock_types::names::shorten;
 use airlock_types::{CallError, Secrets};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER, SET_COOKIE};

@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_engine::{Call, Caller, Capability, Guest, Reply};
+use airlock_engine::{Caller, Capability, Guest};
 use airlock_gateway::Outbound;
 use airlock_policy::{Action, Grant, Power};
+use airlock_protocol::{Call, Reply};
 use airlock_types::{CallError, Execution, Secrets};
 use async_trait::async_trait;
 use reqwest::header::HeaderName;

@@ -1,6 +1,7 @@
-use airlock_engine::{Call, Caller, Capability, Guest, Reply};
+use airlock_engine::{Caller, Capability, Guest};
 use airlock_graph::Query;
 use airlock_policy::Action;
+use airlock_protocol::{Call, Reply};
 use airlock_types::{CallError, json};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};

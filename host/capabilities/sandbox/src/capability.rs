@@ -1,10 +1,10 @@
 use std::time::Duration;
 
-use airlock_engine::{Call, Caller, Capability, Guest, Reply};
+use airlock_engine::{Caller, Capability, Guest};
 use airlock_git::{Base, Revision, StoredPatch};
 use airlock_machines::Purpose;
-use airlock_policy::{Action, Handle};
-use airlock_store::BlobReference;
+use airlock_policy::Action;
+use airlock_protocol::{BlobReference, Call, Handle, Reply};
 use airlock_types::CallError;
 use airlock_types::names::shorten;
 use async_trait::async_trait;

@@ -6,8 +6,7 @@ use std::time::Duration;
 use airlock_engine::Caller;
 use airlock_gateway::{Gateway, ModelRoute};
 use airlock_machines::{Ended, Job, Machine};
-use airlock_policy::AuditEntry;
-use airlock_store::Verdict;
+use airlock_protocol::{AuditEntry, Verdict};
 use airlock_types::names::last_bytes;
 use airlock_types::{CallError, Secrets};
 

@@ -4,8 +4,9 @@ mod host;
 
 use std::time::Duration;
 
-use airlock_engine::{Call, Caller, Capability, Guest, Reply};
+use airlock_engine::{Caller, Capability, Guest};
 use airlock_policy::{Action, Power};
+use airlock_protocol::{Call, Reply};
 use airlock_store::Store;
 use airlock_types::{CallError, Execution, json};
 use async_trait::async_trait;

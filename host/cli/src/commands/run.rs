@@ -2,7 +2,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use airlock_api::{PluginDetail, RunRequest};
-use airlock_definition::{Definition, MAX_DEFINITION_BYTES, MAX_ROWS_BYTES, parse_rows};
+use airlock_definition::{MAX_DEFINITION_BYTES, MAX_ROWS_BYTES, parse_definition, parse_rows};
 use airlock_runs::Run;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Map, Value};
@@ -23,7 +23,7 @@ pub async fn run(client: &Client, arguments: arguments::Run, as_json: bool) -> R
     } = arguments;
     let mut request = RunRequest {
         definition: file
-            .map(|file| read(&file, MAX_DEFINITION_BYTES, Definition::parse))
+            .map(|file| read(&file, MAX_DEFINITION_BYTES, parse_definition))
             .transpose()?,
         rows: rows
             .map(|file| read(&file, MAX_ROWS_BYTES, parse_rows))

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use airlock_definition::{Activity, BuiltIns, InputUse, Schema};
+use airlock_definition::{BuiltIns, InputUse, Schema};
 use airlock_engine::{Engine, Invalid};
 use airlock_policy::Manifest;
+use airlock_protocol::Activity;
 use airlock_types::json;
 use airlock_types::rows::Selection;
 use serde_json::{Map, Value};

@@ -21,7 +21,7 @@ pub use approval::{SIGNATURE_SUFFIX, Trust};
 pub use catalog::{Catalog, Entry, Review, State};
 pub use components::Components;
 pub use contract::Contract;
-pub use planner::{ActivityType, Pin, Plan, Planner, PluginRequest, PluginStart, RUN_PERMISSION};
+pub use planner::{ActivityType, Planner, RUN_PERMISSION};
 pub use rights::Rights;
 
 /// The operator's settings that decide what a new run gets.

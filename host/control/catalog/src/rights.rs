@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use airlock_engine::Standing;
-use airlock_policy::{AuditEntry, actor};
+use airlock_policy::actor;
+use airlock_protocol::AuditEntry;
 use airlock_store::Store;
 use airlock_types::{CallError, Digest, Refusal};
 use async_trait::async_trait;
@@ -56,11 +57,10 @@ impl Rights {
         entry: &AuditEntry,
         permissions: &[&str],
     ) -> Result<(), Refusal> {
-        let digest = entry.digest.clone().map(Digest);
         self.check_standing(
             &entry.user,
             permissions,
-            entry.plugin.as_deref().zip(digest.as_ref()),
+            entry.plugin.as_deref().zip(entry.digest.as_ref()),
         )
         .await
     }

@@ -1,15 +1,15 @@
 //! A run's activities and children as the API shows them, with their outcomes and previews.
 
-use airlock_types::{CallError, Digest, Refusal};
+use airlock_protocol::Task;
+use airlock_types::{Digest, Refusal};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use serde_json::Value;
-use temporalio_common::protos::temporal::api::common::v1::Payload;
+use serde_json::{Value, json};
 use temporalio_common::protos::temporal::api::history::v1::HistoryEvent;
 use temporalio_common::protos::temporal::api::workflow::v1::PendingActivityInfo;
 
 use crate::fold::Fold;
-use crate::payloads::unpack;
+use crate::recorded::{Asked, Outcome, Recorded};
 use crate::stored::{WorkflowRun, is_run_of, waiting_run};
 use crate::{RunSummary, Runs, no_such_run};
 
@@ -40,9 +40,7 @@ pub struct Activity {
     #[serde(skip)]
     pub digest: Option<Digest>,
     #[serde(skip)]
-    pub(crate) input: Option<Payload>,
-    #[serde(skip)]
-    pub(crate) result: Option<Payload>,
+    pub(crate) recorded: Recorded,
 }
 
 impl Runs {
@@ -123,70 +121,55 @@ impl Runs {
         } = fold;
         // The host's own steps are left out, but for a plugin's that failed before there was a child.
         activities.retain(|activity| {
-            !activity.activity_type.starts_with("airlock.")
+            !Task::is_hosts_own(&activity.activity_type)
                 || activity.activity_id.starts_with("stage:")
         });
+        // A value that retention has removed is shown as no value.
         for activity in &mut activities {
-            if let Some(result) = self.read(activity.result.take()).await {
-                let output = activity.judge(result);
-                activity.result_preview = output
-                    .filter(|_| with_previews)
-                    .map(|output| preview(&output));
+            if let Ok(Some(outcome)) = activity.recorded.outcome(&self.store).await {
+                activity.show_outcome(outcome, with_previews);
             }
-            if let Some(input) = self
-                .read(activity.input.take().filter(|_| with_previews))
-                .await
-            {
-                activity.digest = input["plugin"]["scope"]["digest"]
-                    .as_str()
-                    .map(|digest| Digest(digest.into()));
-                activity.input_preview = Some(preview(&arguments_in(input)));
+            if with_previews && let Ok(Some(asked)) = activity.recorded.asked(&self.store).await {
+                activity.show_input(asked);
             }
         }
         (activities, failure)
     }
-
-    /// None too for a value that retention has removed.
-    async fn read(&self, payload: Option<Payload>) -> Option<Value> {
-        unpack(&payload?, &self.store).await.ok()
-    }
 }
 
 impl Activity {
-    /// To Temporal, a denial or a query's error is a result like any other. Gives the output.
-    fn judge(&mut self, mut result: Value) -> Option<Value> {
-        if let Ok(error) = serde_json::from_value::<CallError>(result["Err"].take()) {
-            (self.status, self.failure) = ("failed", Some(error.to_string()));
-            return None;
-        }
-        let (mut body, output) = if result["Ok"].is_object() {
-            (result["Ok"].take(), "value")
-        } else {
-            (result, "output")
+    fn show_outcome(&mut self, outcome: Outcome, with_preview: bool) {
+        let result = match outcome {
+            Outcome::Completed(result) => result,
+            Outcome::Failed(error) => {
+                self.status = "failed";
+                self.failure = Some(error.to_string());
+                return;
+            }
         };
-        let errors = Vec::from_iter(
-            ["problems", "dropped"]
-                .iter()
-                .filter_map(|key| body[key].as_array())
-                .flatten()
-                .filter_map(Value::as_str),
-        );
+        let errors: Vec<_> = result.errors().map(String::as_str).collect();
         if !errors.is_empty() {
-            (self.status, self.failure) = ("completed_with_errors", Some(errors.join("\n")));
+            self.status = "completed_with_errors";
+            self.failure = Some(errors.join("\n"));
         }
-        Some(body[output].take())
+        self.result_preview = with_preview.then(|| preview(&result.output));
     }
-}
 
-/// What was asked, without the host's stamp and scope around it.
-fn arguments_in(mut input: Value) -> Value {
-    if let Some(start) = input.get_mut("plugin") {
-        return serde_json::json!({ "parameters": start["parameters"].take(), "rows": start["rows"].take() });
+    /// Shows what was asked, without the host's stamp and scope around it.
+    fn show_input(&mut self, asked: Asked) {
+        let arguments = match asked {
+            Asked::Plugin(start) => {
+                self.digest = Some(start.scope.digest);
+                json!({ "parameters": start.parameters, "rows": start.rows })
+            }
+            Asked::Task(task) => match *task {
+                Task::BuiltIn(task) => json!(task.call),
+                Task::Call(task) => task.call.arguments,
+                _ => Value::Null,
+            },
+        };
+        self.input_preview = Some(preview(&arguments));
     }
-    let call = ["/task/built_in/call", "/task/call/call/arguments"]
-        .iter()
-        .find_map(|path| input.pointer_mut(path).map(Value::take));
-    call.unwrap_or_default()
 }
 
 fn preview(value: &Value) -> String {

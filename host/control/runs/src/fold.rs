@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
-use serde_json::Value;
+use serde::Deserialize;
 use temporalio_common::protos::temporal::api::common::v1::Payloads;
 use temporalio_common::protos::temporal::api::enums::v1::PendingActivityState;
 use temporalio_common::protos::temporal::api::failure::v1::Failure;
@@ -15,6 +15,7 @@ use temporalio_common::protos::temporal::api::workflow::v1::PendingActivityInfo;
 
 use crate::Activity;
 use crate::payloads::first;
+use crate::recorded::{Performer, Recorded};
 use crate::report::time;
 
 /// The payloads are unread, and the host's own steps are among the activities.
@@ -28,6 +29,13 @@ pub(crate) struct Fold {
     pub failure: Option<String>,
     event_id: i64,
     at: Option<DateTime<Utc>>,
+}
+
+/// What Temporal's core notes in the marker of a local activity.
+#[derive(Deserialize)]
+struct LocalActivity {
+    activity_id: String,
+    activity_type: String,
 }
 
 fn message(failure: Option<Failure>) -> Option<String> {
@@ -53,6 +61,7 @@ impl Fold {
         };
         match event {
             Event::ActivityTaskScheduledEventAttributes(event) => self.open(
+                Performer::Activity,
                 event.activity_id,
                 event.activity_type.unwrap_or_default().name,
                 event.input,
@@ -63,6 +72,7 @@ impl Fold {
                     .trim_start_matches(&self.prefix)
                     .to_owned();
                 self.open(
+                    Performer::Child,
                     id,
                     event.workflow_type.unwrap_or_default().name,
                     event.input,
@@ -110,7 +120,13 @@ impl Fold {
     }
 
     /// A later entry under one ID replaces the earlier: a local try, or a plugin's preparation.
-    fn open(&mut self, activity_id: String, activity_type: String, input: Option<Payloads>) {
+    fn open(
+        &mut self,
+        performer: Performer,
+        activity_id: String,
+        activity_type: String,
+        input: Option<Payloads>,
+    ) {
         let position = *self
             .by_id
             .entry(activity_id.clone())
@@ -124,7 +140,11 @@ impl Fold {
             status: "scheduled",
             attempts: 1,
             scheduled_at: self.at,
-            input: first(input),
+            recorded: Recorded {
+                performer,
+                input: first(input),
+                result: None,
+            },
             ..Activity::default()
         };
     }
@@ -156,23 +176,21 @@ impl Fold {
             (
                 activity.status,
                 activity.closed_at,
-                activity.result,
+                activity.recorded.result,
                 activity.failure,
             ) = (status, self.at, first(result), message(failure));
         }
     }
 
     fn apply_local(&mut self, mut marker: MarkerRecordedEventAttributes) {
-        let data = first(marker.details.remove("data"))
-            .and_then(|data| serde_json::from_slice::<Value>(&data.data).ok())
-            .unwrap_or_default();
-        let (Some(id), Some(kind)) = (data["activity_id"].as_str(), data["activity_type"].as_str())
-        else {
+        let data = first(marker.details.remove("data")).unwrap_or_default();
+        let Ok(local) = serde_json::from_slice::<LocalActivity>(&data.data) else {
             return;
         };
         self.open(
-            id.to_owned(),
-            kind.to_owned(),
+            Performer::Activity,
+            local.activity_id,
+            local.activity_type,
             marker.details.remove("input"),
         );
         self.start(self.event_id, 1, None);

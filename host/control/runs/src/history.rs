@@ -1,5 +1,6 @@
 //! Reads Temporal's histories.
 
+use airlock_protocol::{RunResult, Start};
 use airlock_store::Removed;
 use airlock_types::Refusal;
 use serde::de::DeserializeOwned;
@@ -13,7 +14,6 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
 
 use crate::Runs;
 use crate::payloads::{first, unpack};
-use crate::protocol::{RunResult, Start};
 use crate::read::execution;
 
 /// Temporal counts a page in writes, each of a few events.
@@ -98,14 +98,10 @@ impl Runs {
         let Some(payload) = payload else {
             return Ok(None);
         };
-        let read = unpack(payload, &self.store).await.map(Some);
-        read.map_err(|fault| {
-            if fault.is::<Removed>() {
-                Refusal::Conflict(Removed.to_string())
-            } else {
-                fault.into()
-            }
-        })
+        unpack(payload, &self.store)
+            .await
+            .map(Some)
+            .map_err(unreadable)
     }
 
     /// The end of a history, oldest first.
@@ -136,4 +132,12 @@ impl Runs {
             .rev()
             .collect())
     }
+}
+
+/// Says why a recorded value cannot be read. It is a conflict if retention has removed the value.
+pub(crate) fn unreadable(fault: anyhow::Error) -> Refusal {
+    if fault.is::<Removed>() {
+        return Refusal::Conflict(Removed.to_string());
+    }
+    fault.into()
 }

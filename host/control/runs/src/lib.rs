@@ -1,19 +1,20 @@
-//! Runs as Temporal knows them: starting, reading and cancelling, and the messages that the worker
-//! and the API share.
+//! Runs as Temporal knows them: starting, reading and cancelling.
 
 mod connection;
 mod detail;
 mod fold;
 mod history;
+pub mod memos;
 pub mod payloads;
-pub mod protocol;
 mod queues;
 mod read;
+mod recorded;
 mod recording;
 mod report;
 mod retry;
 mod start;
 mod stored;
+pub mod timeouts;
 
 use airlock_store::Store;
 use airlock_types::Refusal;
@@ -23,7 +24,7 @@ pub use connection::{Temporal, TemporalSettings, TlsSettings};
 pub use detail::{Activity, RunDetail};
 pub use recording::Recording;
 pub use report::{Run, RunStatus, RunSummary};
-pub use stored::{WorkflowRun, is_run_of, run_prefix, workflow_of};
+pub use stored::{WorkflowRun, is_run_of, live_status, run_prefix, workflow_of};
 
 #[derive(Clone)]
 pub struct Runs {

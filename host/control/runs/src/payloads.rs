@@ -3,7 +3,9 @@
 
 use std::collections::HashMap;
 
-use airlock_store::{BlobReference, Store};
+use airlock_protocol::BlobReference;
+use airlock_protocol::labels::REFERENCE_MARK;
+use airlock_store::Store;
 use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -11,7 +13,6 @@ use temporalio_common::protos::temporal::api::common::v1::{Payload, Payloads};
 
 /// The 500 calls that may be in flight then fit Temporal's 4 MB message with room to spare.
 const MAX_INLINE_BYTES: usize = 4096;
-const REFERENCE_MARK: &str = "airlock-reference";
 
 /// A payload, and the body that must be stored before the payload is sent.
 pub struct Packed {
@@ -36,6 +37,11 @@ impl Packed {
             payload,
             body: Some((reference, json)),
         })
+    }
+
+    /// Makes the payload of a value that is known to be small.
+    pub fn inline(value: &impl Serialize) -> Result<Payload> {
+        Ok(json_payload(serde_json::to_vec(value)?))
     }
 
     pub fn stored_bytes(&self) -> usize {

@@ -1,6 +1,6 @@
 //! A run that was terminated never leaves the queues that it is in.
 
-use airlock_store::TicketHolder;
+use airlock_protocol::TicketHolder;
 use anyhow::Result;
 
 use crate::Runs;

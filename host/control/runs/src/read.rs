@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use airlock_protocol::RunResult;
+use airlock_protocol::labels::POLL_WORKFLOW;
 use airlock_store::Removed;
 use airlock_types::Refusal;
 use serde_json::Value;
@@ -15,8 +17,8 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
     ListWorkflowExecutionsRequest,
 };
 
+use crate::memos::root_in;
 use crate::payloads::{first, unpack};
-use crate::protocol::{POLL_WORKFLOW, RunResult, root_in};
 use crate::{Run, RunStatus, RunSummary, Runs, no_such_run};
 
 /// How many pages a listing looks at, so that it ends on a queue full of foreign ones.

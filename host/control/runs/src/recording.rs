@@ -1,7 +1,7 @@
 //! A plugin's run with its code and its large values: all that a replay needs, in one file.
 
-use airlock_catalog::PluginStart;
-use airlock_store::{BlobReference, Store};
+use airlock_protocol::{BlobReference, PluginStart, Start};
+use airlock_store::Store;
 use airlock_types::Refusal;
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -12,7 +12,6 @@ use temporalio_common::protos::temporal::api::history::v1::history_event::Attrib
 use temporalio_common::protos::temporal::api::history::v1::{History, HistoryEvent};
 
 use crate::payloads::{reference_in, unpack};
-use crate::protocol::Start;
 use crate::{RunSummary, Runs};
 
 /// So that, with its component, it fits what the command line reads.

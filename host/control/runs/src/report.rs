@@ -1,12 +1,13 @@
 use std::fmt;
 
+use airlock_protocol::labels::{DEFINITION_WORKFLOW, SKIPPED_MEMO, WITH_ERRORS_MEMO};
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus as Status;
 use temporalio_common::protos::temporal::api::workflow::v1::WorkflowExecutionInfo;
 
-use crate::protocol::{DEFINITION_WORKFLOW, SKIPPED_MEMO, WITH_ERRORS_MEMO, is_marked};
+use crate::memos::is_marked;
 
 /// What `airlock run --json` prints.
 #[derive(Debug, Clone, Serialize, Deserialize)]

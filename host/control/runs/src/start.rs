@@ -1,5 +1,6 @@
-use airlock_catalog::{Planner, PluginRequest};
-use airlock_definition::Definition;
+use airlock_catalog::Planner;
+use airlock_protocol::labels::DEFINITION_WORKFLOW;
+use airlock_protocol::{Definition, DefinitionStart, PluginRequest, Start};
 use airlock_types::Refusal;
 use airlock_types::raw_json::RawRows;
 use serde_json::{Map, Value};
@@ -12,11 +13,10 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
 };
 use uuid::Uuid;
 
+use crate::memos::root_memo;
 use crate::payloads::Packed;
-use crate::protocol::{
-    DEFINITION_WORKFLOW, DefinitionStart, Start, WORKFLOW_TASK_TIMEOUT, proto_duration, root_memo,
-};
 use crate::read::execution;
+use crate::timeouts::{WORKFLOW_TASK_TIMEOUT, proto_duration};
 use crate::{Run, RunStatus, RunSummary, Runs};
 
 impl Runs {

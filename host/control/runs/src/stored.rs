@@ -1,5 +1,7 @@
 //! The runs of a stored workflow, under the IDs that Seizu gave them.
 
+use airlock_protocol::labels::DEFINITION_WORKFLOW;
+use airlock_protocol::{Cause, Start, slot_of};
 use airlock_store::Store;
 use airlock_types::Refusal;
 use anyhow::Result;
@@ -9,7 +11,6 @@ use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus
 use temporalio_common::protos::temporal::api::workflow::v1::WorkflowExecutionInfo;
 use uuid::Uuid;
 
-use crate::protocol::{Cause, DEFINITION_WORKFLOW, Start, slot_of};
 use crate::report::time;
 use crate::{Run, RunStatus, RunSummary, Runs};
 
@@ -157,4 +158,9 @@ impl WorkflowRun {
             history_length: info.history_length,
         }
     }
+}
+
+/// A stored workflow's status while this many runs queue for its slot.
+pub fn live_status(queued: usize) -> Option<&'static str> {
+    [None, Some("running"), Some("waiting")][queued.min(2)]
 }

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use airlock_definition::{StoredWorkflow, Timing, Workflow};
+use airlock_protocol::{Cause, slot_of};
 use airlock_runs::payloads::Packed;
-use airlock_runs::protocol::{Cause, slot_of};
 use airlock_store::{Document, Kind, LastRun, ScheduleSync, SchedulesPaused};
 use airlock_types::Refusal;
 use anyhow::{Result, ensure};

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use airlock_definition::{Calendar, Timing, Workflow};
+use airlock_protocol::labels::{DEFINITION_WORKFLOW, POLL_WORKFLOW};
+use airlock_protocol::{Cause, Start};
+use airlock_runs::memos::root_memo;
 use airlock_runs::payloads::Packed;
-use airlock_runs::protocol::{
-    Cause, DEFINITION_WORKFLOW, POLL_WORKFLOW, Start, WORKFLOW_TASK_TIMEOUT, proto_duration,
-    root_memo,
-};
 use airlock_runs::run_prefix;
+use airlock_runs::timeouts::{WORKFLOW_TASK_TIMEOUT, proto_duration};
 use anyhow::{Result, anyhow};
 use chrono::{DateTime, Utc};
 use serde::Serialize;

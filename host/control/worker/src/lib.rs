@@ -1,7 +1,7 @@
 //! Polls Temporal, and drives runs and their activities.
 
 mod activity;
-mod task;
+mod executions;
 mod workflow;
 
 use std::sync::Arc;

@@ -1,9 +1,8 @@
 use std::sync::Arc;
 
+use airlock_protocol::BuiltInCall;
 use airlock_types::{CallError, Execution, json};
 use async_trait::async_trait;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::Schema;
@@ -52,29 +51,6 @@ impl InputUse {
             (Self::None, true) => Err("it takes no rows; remove its input".into()),
             _ => Ok(()),
         }
-    }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct BuiltInCall {
-    /// The stored workflow's ID, or what an unsaved definition is called.
-    pub workflow: String,
-    pub parameters: Map<String, Value>,
-    /// In a list, so that an input that is null differs from none.
-    pub input: Option<[Value; 1]>,
-    /// The most JSON that the output may hold.
-    pub result_bytes: usize,
-}
-
-impl BuiltInCall {
-    pub fn take_input(&mut self) -> Option<Value> {
-        self.input.take().map(|[input]| input)
-    }
-
-    pub fn take_parameters<T: DeserializeOwned>(&mut self) -> Result<T, CallError> {
-        let parameters = std::mem::take(&mut self.parameters);
-        serde_json::from_value(parameters.into())
-            .map_err(|error| CallError::Invalid(error.to_string()))
     }
 }
 

@@ -1,13 +1,12 @@
 //! Reads the files that users write. The caller has already turned their bytes into text.
 
+use airlock_protocol::Definition;
 use airlock_types::json;
 use airlock_types::raw_json::{RawRows, check_count, count_values};
 use airlock_types::rows::as_rows;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
-
-use crate::Definition;
 
 pub const MAX_DEFINITION_BYTES: u64 = 16 << 20;
 pub const MAX_ROWS_BYTES: u64 = 32 << 20;
@@ -21,12 +20,11 @@ pub fn parse_yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     })
 }
 
-impl Definition {
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let definition: Self = parse_yaml(text)?;
-        definition.check_shape()?;
-        Ok(definition)
-    }
+/// Reads a definition, and checks its shape.
+pub fn parse_definition(text: &str) -> Result<Definition, String> {
+    let definition: Definition = parse_yaml(text)?;
+    definition.check_shape()?;
+    Ok(definition)
 }
 
 /// Reads a JSON array, or JSON Lines. Only one row at a time is held as a tree.

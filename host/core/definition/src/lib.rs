@@ -2,7 +2,6 @@
 
 mod built_in;
 mod cron;
-mod definition;
 mod files;
 mod firings;
 mod form;
@@ -17,12 +16,11 @@ mod skill;
 mod watch;
 mod workflow;
 
-pub use built_in::{BuiltIn, BuiltInCall, BuiltIns, InputUse, Produced, keep_rows_within};
-pub use definition::{Activity, Definition, Place, Stage};
-pub use files::{MAX_DEFINITION_BYTES, MAX_ROWS_BYTES, parse_rows, parse_yaml};
+pub use built_in::{BuiltIn, BuiltIns, InputUse, Produced, keep_rows_within};
+pub use files::{MAX_DEFINITION_BYTES, MAX_ROWS_BYTES, parse_definition, parse_rows, parse_yaml};
 pub use form::{Control, Property};
 pub use lines::line_of;
-pub use notice::{Notice, Notifier, OnFailure, Recipient};
+pub use notice::{Notifier, OnFailure};
 pub use schedule::{Calendar, Schedule, Timing};
 pub use schema::Schema;
 pub use sink::{Delivery, Sink, SinkActivity};

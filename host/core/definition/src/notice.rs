@@ -1,5 +1,6 @@
 //! Who hears of a stored workflow's bad end.
 
+use airlock_protocol::{Notice, Recipient};
 use airlock_types::CallError;
 use airlock_types::names::check_snake;
 use async_trait::async_trait;
@@ -15,23 +16,6 @@ pub struct OnFailure {
     /// A name, whose URL is the workers' `AIRLOCK_WEBHOOK_<NAME>`, since such a URL is a secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub webhook: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Recipient {
-    Slack(String),
-    Webhook(String),
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Notice {
-    pub workflow: String,
-    pub workflow_id: String,
-    pub run: String,
-    /// `failure` or `success_with_errors`.
-    pub status: String,
-    pub cause: String,
 }
 
 #[async_trait]

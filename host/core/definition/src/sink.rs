@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use airlock_protocol::BuiltInCall;
 use airlock_types::rows::{Selected, Selection};
 use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
@@ -7,7 +8,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use crate::{BuiltIn, BuiltInCall, InputUse, Produced, QUERY_ROWS_SETTING, Schema};
+use crate::{BuiltIn, InputUse, Produced, QUERY_ROWS_SETTING, Schema};
 
 /// An activity that sends rows somewhere.
 #[async_trait]

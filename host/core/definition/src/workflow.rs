@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use airlock_protocol::{Activity, Definition, Stage, null_as_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::definition::null_as_default;
 use crate::library::{check_name, yes};
-use crate::{Activity, Definition, OnFailure, Schedule, Stage, Watch};
+use crate::{OnFailure, Schedule, Watch};
 
 const MAX_TRIGGERS_OR_WATCHES: usize = 100;
 

@@ -1,5 +1,7 @@
 use airlock_definition::library::bind;
-use airlock_definition::{Control, Definition, Property, Schema, keep_rows_within, parse_rows};
+use airlock_definition::{
+    Control, Property, Schema, keep_rows_within, parse_definition, parse_rows,
+};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
@@ -8,7 +10,7 @@ const CLEAN: &str = "name: Nightly\nenabled: True\nschedule: {type: interval, in
 
 #[test]
 fn a_definition_reads_the_same_however_it_was_saved() {
-    let clean = Definition::parse(CLEAN).unwrap();
+    let clean = parse_definition(CLEAN).unwrap();
     assert_eq!(
         clean.stages[0].activities[0].parameters["rows"],
         json!([{ "since": "2026-03-01", "open": true, "cypher": "yes" }])
@@ -18,15 +20,13 @@ fn a_definition_reads_the_same_however_it_was_saved() {
         CLEAN.replace('\n', "  \n\n"),
         format!("---\n# note\n{CLEAN}trigger_workflows:\n...\n"),
     ] {
-        assert_eq!(Definition::parse(&saved).as_ref(), Ok(&clean), "{saved}");
+        assert_eq!(parse_definition(&saved).as_ref(), Ok(&clean), "{saved}");
     }
 }
 
 #[test]
 fn a_stored_workflows_file_runs_as_it_is() {
-    assert!(
-        Definition::parse(&format!("{CLEAN}comment: why\non_failure: {{slack: C1}}\n")).is_ok()
-    );
+    assert!(parse_definition(&format!("{CLEAN}comment: why\non_failure: {{slack: C1}}\n")).is_ok());
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn a_bad_definition_names_its_place() {
         ),
         ("stages: []".into(), "at least one stage"),
     ] {
-        let error = Definition::parse(&text).unwrap_err();
+        let error = parse_definition(&text).unwrap_err();
         assert!(error.contains(expected), "{error}");
     }
 }
@@ -76,8 +76,8 @@ fn alias_bombs_and_endless_nesting_are_refused() {
     let levels: String = (1..30)
         .map(|level| format!("  - &a{level} [*a{0}, *a{0}, *a{0}]\n", level - 1))
         .collect();
-    assert!(Definition::parse(&format!("{CLEAN}watch_scans:\n  - &a0 [x]\n{levels}")).is_err());
-    assert!(Definition::parse(&format!("{CLEAN}watch_scans: {}", "[".repeat(100_000))).is_err());
+    assert!(parse_definition(&format!("{CLEAN}watch_scans:\n  - &a0 [x]\n{levels}")).is_err());
+    assert!(parse_definition(&format!("{CLEAN}watch_scans: {}", "[".repeat(100_000))).is_err());
     assert!(parse_rows(&"[".repeat(100_000)).is_err());
 }
 
@@ -137,7 +137,7 @@ proptest! {
 
     #[test]
     fn a_damaged_definition_is_an_error_or_still_has_a_valid_shape(at in 0..CLEAN.len(), noise in r"[\[\]{}:&*!|>'#\t\n -]{1,4}") {
-        if let Ok(definition) = Definition::parse(&[&CLEAN[..at], &noise, &CLEAN[at..]].concat()) {
+        if let Ok(definition) = parse_definition(&[&CLEAN[..at], &noise, &CLEAN[at..]].concat()) {
             prop_assert_eq!(definition.check_shape(), Ok(()));
         }
     }

@@ -1,10 +1,9 @@
 use std::sync::Arc;
 
-use airlock_policy::{Action, AuditEntry, Handle};
+use airlock_policy::Action;
+use airlock_protocol::{AuditEntry, Call, Handle, Reply};
 use airlock_types::CallError;
 use async_trait::async_trait;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use wasmtime::component::Linker;
@@ -97,53 +96,6 @@ impl Caller<'_> {
     }
 }
 
-/// A request that passed the gate in the workflow.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Call {
-    pub action: String,
-    pub arguments: Value,
-    pub handles: Vec<Handle>,
-    /// The grant's patterns, for names that come to light only during the call.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub patterns: Vec<String>,
-    /// The most JSON that the reply's value may hold.
-    pub result_bytes: usize,
-}
-
-impl Call {
-    /// The first that it uses, with its key.
-    pub fn handle<Key: DeserializeOwned>(&self) -> Result<(&Handle, Key), CallError> {
-        let handle = self
-            .handles
-            .first()
-            .ok_or_else(|| CallError::Invalid("the call needs a handle".into()))?;
-        Ok((handle, handle.read()?))
-    }
-
-    pub fn arguments<T: DeserializeOwned>(&self) -> Result<T, CallError> {
-        T::deserialize(&self.arguments).map_err(|error| CallError::Invalid(error.to_string()))
-    }
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Reply {
-    pub value: Value,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub handles: Vec<Handle>,
-    /// What a cap cut. The driver puts it in the run's status, whatever the plugin does.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub dropped: Vec<String>,
-}
-
-impl From<Value> for Reply {
-    fn from(value: Value) -> Self {
-        Self {
-            value,
-            ..Self::default()
-        }
-    }
-}
-
 #[derive(Clone)]
 pub struct Capabilities(Vec<Arc<dyn Capability>>);
 
@@ -154,6 +106,11 @@ impl Capabilities {
 
     pub fn iter(&self) -> impl Iterator<Item = &dyn Capability> {
         self.0.iter().map(Arc::as_ref)
+    }
+
+    /// Finds the capability with this name.
+    pub fn get(&self, name: &str) -> Option<&dyn Capability> {
+        self.iter().find(|capability| capability.name() == name)
     }
 
     pub fn actions(&self) -> Vec<Action> {

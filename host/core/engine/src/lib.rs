@@ -27,7 +27,7 @@ use wasmtime::component::Linker;
 use compiler::Compiler;
 
 pub use bindings::types;
-pub use capability::{Call, Caller, Capabilities, Capability, Reply, Standing, TaskQueue};
+pub use capability::{Caller, Capabilities, Capability, Standing, TaskQueue};
 pub use driver::{CallId, CallRequest, Driver, Finished, Kind, Launch, Operation, Report, Stop};
 pub use guest::Guest;
 pub use plugin::{Input, Outcome, Plugin};

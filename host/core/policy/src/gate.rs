@@ -4,7 +4,7 @@ use airlock_types::Repositories;
 use airlock_types::names::shorten;
 use wildmatch::WildMatch;
 
-use crate::{Grant, Handle, Manifest, Target};
+use crate::{Grant, Manifest, Target};
 
 /// How deep children may nest below a first run.
 pub const MAX_CHILD_DEPTH: u32 = 4;
@@ -151,28 +151,27 @@ pub fn may_start_child(depth: u32) -> Result<(), String> {
     Err(format!("child runs nest at most {MAX_CHILD_DEPTH} deep"))
 }
 
-/// A call that uses a handle acts on the handle's repository, and may name no other.
-pub fn targets_with_handles(
-    mut targets: Vec<Target>,
-    handles: &[Handle],
-) -> Result<Vec<Target>, String> {
-    for handle in handles {
-        let Some(own) = &handle.repository else {
+/// Binds a call to the repository that one of its handles came from. The call may name no other.
+pub fn bind_to_repository(
+    targets: &mut Vec<Target>,
+    handle_kind: &str,
+    own: &str,
+) -> Result<(), String> {
+    let mut is_named = false;
+    for target in targets.iter() {
+        let Target::Repository(name) = target else {
             continue;
         };
-        let mut named = targets.iter().filter_map(|target| match target {
-            Target::Repository(name) => Some(name),
-            Target::Named(_) => None,
-        });
-        if named.clone().next().is_none() {
-            targets.push(Target::Repository(own.clone()));
-        } else if let Some(other) = named.find(|name| !name.eq_ignore_ascii_case(own)) {
+        if !name.eq_ignore_ascii_case(own) {
             return Err(format!(
-                "this {} came from {own}, not from {:?}",
-                handle.kind,
-                shorten(other, 200)
+                "this {handle_kind} came from {own}, not from {:?}",
+                shorten(name, 200)
             ));
         }
+        is_named = true;
     }
-    Ok(targets)
+    if !is_named {
+        targets.push(Target::Repository(own.to_owned()));
+    }
+    Ok(())
 }

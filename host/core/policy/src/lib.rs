@@ -4,13 +4,13 @@ mod action;
 mod difference;
 pub mod gate;
 mod manifest;
-mod scope;
 mod standing;
+mod target;
 mod user;
 
 pub use action::{Action, Power};
 pub use difference::asks_for_more;
 pub use manifest::{Grant, Manifest, Phase, PublicSetting, RowInput};
-pub use scope::{AuditEntry, Handle, Scope, Target};
 pub use standing::{EnabledWorkflows, PluginStanding};
+pub use target::Target;
 pub use user::{Role, User, actor};

@@ -1,4 +1,4 @@
-use airlock_policy::AuditEntry;
+use airlock_protocol::{AuditEntry, Budget, Verdict};
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -7,27 +7,6 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use crate::{Store, now, time};
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Allowed,
-    Denied(String),
-    /// Withdrawn before it reached the gate in an activity.
-    Cancelled,
-}
-
-/// A count that allowed calls draw on.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Budget {
-    /// Unique among the budgets of one root.
-    pub name: String,
-    pub limit: u32,
-    /// What this call draws.
-    pub cost: u32,
-    /// The reason given to calls beyond the limit.
-    pub exhausted: String,
-}
 
 /// The answer to a call that asked to go ahead.
 #[derive(Debug, PartialEq, Eq)]
@@ -118,7 +97,7 @@ impl Store {
             .bind(&entry.workflow_id)
             .bind(&entry.user)
             .bind(entry.plugin.clone())
-            .bind(entry.digest.clone())
+            .bind(entry.digest.as_ref().map(|digest| digest.0.clone()))
             .bind(entry.phase.clone())
             .bind(&entry.action)
             .bind(entry.target.replace('\0', " "))
@@ -210,7 +189,9 @@ fn read_record(row: &AnyRow) -> Result<AuditRecord> {
             workflow_id: row.try_get("workflow_id")?,
             user: row.try_get("user_id")?,
             plugin: row.try_get("plugin")?,
-            digest: row.try_get("digest")?,
+            digest: row
+                .try_get::<Option<String>, _>("digest")?
+                .map(airlock_types::Digest),
             phase: row.try_get("phase")?,
             action: row.try_get("action")?,
             target: row.try_get("target")?,

@@ -1,32 +1,13 @@
+use airlock_protocol::BlobReference;
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 use crate::{Store, now};
-
-/// Names a stored value by its content, so reading it gives the same bytes on every replay.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct BlobReference {
-    pub root: String,
-    pub digest: String,
-    pub bytes: usize,
-}
 
 #[derive(Debug, thiserror::Error)]
 #[error(
     "a large value of this run is not in the store; it may be past AIRLOCK_KEEP_VALUES_DAYS, or newer than a backup that was restored"
 )]
 pub struct Removed;
-
-impl BlobReference {
-    pub fn to(body: &[u8], root: &str) -> Self {
-        Self {
-            root: root.to_owned(),
-            digest: hex::encode(Sha256::digest(body)),
-            bytes: body.len(),
-        }
-    }
-}
 
 impl Store {
     pub async fn put_blob(&self, reference: &BlobReference, body: &[u8]) -> Result<()> {

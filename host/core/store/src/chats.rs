@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_policy::AuditEntry;
+use airlock_protocol::AuditEntry;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};

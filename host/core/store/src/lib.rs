@@ -34,10 +34,9 @@ use sha2::{Digest, Sha256};
 use sqlx::{Any, AnyPool, Transaction};
 use uuid::Uuid;
 
-pub use airlock_policy::AuditEntry;
-pub use audit::{Admission, AuditFilter, AuditRecord, Budget, Verdict};
+pub use audit::{Admission, AuditFilter, AuditRecord};
 pub use backup::{Backup, Counts};
-pub use blobs::{BlobReference, Removed};
+pub use blobs::Removed;
 pub use chats::{ChatEnding, ChatSession};
 pub use documents::{Change, Document, Key, Kind, Stamp};
 pub use events::{Event, EventKind};
@@ -49,7 +48,6 @@ pub use notes::{
 pub use plugins::{NoComponent, ServedPlugin};
 pub use retention::Remains;
 pub use schema::Schema;
-pub use semaphores::{Ticket, TicketHolder};
 pub use tokens::{TOKEN_PREFIX, Token, new_secret};
 pub use users::{Identity, OWN_ISSUER, Profile};
 pub use versions::Version;

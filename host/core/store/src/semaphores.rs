@@ -3,24 +3,10 @@
 
 use std::collections::HashMap;
 
+use airlock_protocol::{Ticket, TicketHolder};
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use crate::Store;
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ticket {
-    pub semaphore: String,
-    pub permits: u32,
-    pub holder: TicketHolder,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct TicketHolder {
-    pub workflow_id: String,
-    pub run_id: String,
-    pub call_number: u32,
-}
 
 impl Store {
     /// Takes a place unless `capacity` are taken, or keeps the one it has.

@@ -1,6 +1,6 @@
 //! What the coding agents below one run have cost.
 
-use airlock_policy::AuditEntry;
+use airlock_protocol::AuditEntry;
 use anyhow::Result;
 use sqlx::AnyConnection;
 

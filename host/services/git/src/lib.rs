@@ -6,7 +6,7 @@ pub mod patch;
 mod push;
 mod session;
 
-use airlock_store::BlobReference;
+use airlock_protocol::BlobReference;
 use serde::{Deserialize, Serialize};
 
 pub use forge::{Forge, Publication, Revision};

@@ -4,8 +4,9 @@ mod turns;
 
 use std::time::Duration;
 
-use airlock_engine::{Call, Caller, Reply};
+use airlock_engine::Caller;
 use airlock_models::Tokens;
+use airlock_protocol::{Call, Reply};
 use airlock_store::ChatEnding;
 use airlock_types::CallError;
 use airlock_types::names::shorten;

@@ -3,8 +3,7 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use airlock_definition::Schema;
-use airlock_policy::AuditEntry;
-use airlock_store::Verdict;
+use airlock_protocol::{AuditEntry, Verdict};
 use airlock_types::names::shorten;
 use airlock_types::{CallError, json};
 use futures::StreamExt;

@@ -11,7 +11,8 @@ use std::sync::Arc;
 
 use airlock_definition::Schema;
 use airlock_definition::library::{self, Skill};
-use airlock_engine::{Call, Caller};
+use airlock_engine::Caller;
+use airlock_protocol::Call;
 use airlock_types::CallError;
 use parking_lot::Mutex;
 use schemars::JsonSchema;

@@ -2,7 +2,8 @@
 
 use airlock_definition::library::{check_name, check_report};
 use airlock_policy::gate::matches_any;
-use airlock_store::{Document, Verdict};
+use airlock_protocol::Verdict;
+use airlock_store::Document;
 use airlock_types::CallError;
 use schemars::JsonSchema;
 use serde::Deserialize;

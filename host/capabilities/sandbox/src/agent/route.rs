@@ -6,7 +6,7 @@ use std::sync::{Arc, Once};
 use airlock_e2b::{E2b, Proxy, ProxyRequest};
 use airlock_engine::Caller;
 use airlock_gateway::{ADDRESS, ModelRoute, Upstream};
-use airlock_policy::AuditEntry;
+use airlock_protocol::AuditEntry;
 use airlock_types::{CallError, Digest};
 use secrecy::{ExposeSecret, SecretString};
 use tokio_util::sync::CancellationToken;
@@ -35,7 +35,7 @@ impl KeyHolders {
         match self {
             Self::Bundled(digests) => digests
                 .iter()
-                .any(|digest| entry.digest.as_ref() == Some(&digest.0)),
+                .any(|digest| entry.digest.as_ref() == Some(digest)),
             Self::Named(names) => entry
                 .plugin
                 .as_ref()

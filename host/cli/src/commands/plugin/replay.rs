@@ -2,8 +2,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use airlock_catalog::{Components, PluginStart};
+use airlock_catalog::Components;
 use airlock_engine::{Engine, MAX_COMPONENT_BYTES};
+use airlock_protocol::PluginStart;
 use airlock_runs::Recording;
 use airlock_store::Store;
 use airlock_types::names::shorten;

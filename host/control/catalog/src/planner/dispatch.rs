@@ -1,56 +1,18 @@
 //! Turns a request to run a plugin into the scope and input of its first run.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use airlock_policy::{Handle, Scope};
+use airlock_protocol::{Pin, PluginRequest, PluginStart, Scope};
 use airlock_types::raw_json::RawRows;
 use airlock_types::rows::{Selected, Selection};
-use airlock_types::{Digest, Limits, Origin, Refusal, Repositories, json};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use airlock_types::{Origin, Refusal, Repositories, json};
+use serde_json::Value;
 
 use crate::catalog::foreign_setting;
 use crate::{Contract, Planner};
 
 const ROW_CHECK_TIME: Duration = Duration::from_secs(10);
-
-/// The version of a plugin that a run gets, with the settings and limits of that moment.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Pin {
-    pub plugin: String,
-    pub digest: Digest,
-    pub settings: BTreeMap<String, String>,
-    pub limits: Limits,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct PluginRequest {
-    pub pin: Pin,
-    pub user: String,
-    pub workflow_id: String,
-    pub root: String,
-    pub parameters: Map<String, Value>,
-    pub input: Option<(Value, Origin)>,
-}
-
-/// The input of a plugin's workflow.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct PluginStart {
-    pub scope: Scope,
-    pub phase: String,
-    pub parameters: Value,
-    pub rows: Vec<Value>,
-    /// In a list, so that a state that is null differs from none.
-    pub state: Option<[Value; 1]>,
-    pub handles: Vec<Handle>,
-    /// What was left out so far. It ends up in the status.
-    pub dropped: Vec<String>,
-    pub depth: u32,
-    /// How many children earlier runs under this workflow ID have started.
-    pub children: u32,
-}
 
 /// What a plugin's rows are selected from.
 enum Source {

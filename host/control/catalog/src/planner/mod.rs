@@ -7,30 +7,16 @@ mod types;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use airlock_definition::{Activity, BuiltIns, Definition};
-use airlock_policy::Scope;
-use airlock_types::{Execution, Limits, Refusal};
-use serde::{Deserialize, Serialize};
+use airlock_definition::BuiltIns;
+use airlock_protocol::{Activity, Definition, Plan, Scope};
+use airlock_types::Refusal;
 
 use crate::{Catalog, Components, Rights, Settings};
 
-pub use dispatch::{Pin, PluginRequest, PluginStart};
 pub use types::ActivityType;
 
 /// Whoever could not write a definition may not go on running one.
 pub const RUN_PERMISSION: &str = "workflows:write";
-
-/// All that a definition's run takes from the present. It is recorded before the first stage.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Plan {
-    /// The plugins among its activity types. The other types are built in.
-    pub pins: BTreeMap<String, Pin>,
-    /// How each of its built-ins runs. Plans of driver version 1 have none.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub built_ins: BTreeMap<String, Execution>,
-    pub limits: Limits,
-    pub driver_version: u32,
-}
 
 /// Checks definitions, and picks the versions, settings and limits that a new run gets.
 pub struct Planner {

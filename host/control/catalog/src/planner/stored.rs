@@ -1,6 +1,7 @@
 //! Stored workflows, held against the activity types that there are.
 
-use airlock_definition::{Activity, Workflow};
+use airlock_definition::Workflow;
+use airlock_protocol::Activity;
 use airlock_types::Refusal;
 use anyhow::Result;
 

@@ -2,46 +2,60 @@
 
 use std::time::Duration;
 
-use airlock_engine::Reply;
+use airlock_protocol::{Answer, Assignment, Reply, Task, TypedTask};
 use airlock_runs::payloads::{Packed, unpack};
 use airlock_runs::{Runs, Temporal};
-use airlock_types::{CallError, Refusal};
+use airlock_types::CallError;
 use anyhow::{Context, Result};
-use serde::Serialize;
-use serde_json::Value;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 use tokio_util::sync::CancellationToken;
 
 use super::Home;
 use crate::Services;
-use crate::task::{Answer, Assignment, Task};
 
 /// After this long a local try gives way to an activity that can heartbeat and be cancelled.
-pub const LOCAL_PATIENCE: Duration = Duration::from_secs(1);
+pub const LOCAL_TRY_TIMEOUT: Duration = Duration::from_secs(1);
 
+/// All that a task may use while it runs.
 pub struct Attempt<'a> {
     pub services: &'a Services,
     pub temporal: &'a Temporal,
     pub home: &'a Home,
     pub task_token: &'a [u8],
-    /// It runs inside the workflow task, and so must be brief.
+    /// Whether it runs inside the workflow task, and so must be brief.
     pub is_local: bool,
     pub is_retry: bool,
     pub cancelled: &'a CancellationToken,
 }
 
 /// How an attempt ends, short of a fault of the host.
-pub enum Done<T = Answer> {
+#[derive(Debug)]
+pub enum AttemptEnd<T> {
+    /// The activity is over, and this goes into history.
     Answered(T),
-    /// Someone else will complete the activity.
-    Waiting,
+    /// The activity stays open, with no worker, until something else completes it.
+    Pending,
+    /// Temporal is to make another attempt.
     TryAgain(String),
+    /// The attempt was cancelled, and has stopped.
     Stopped,
 }
 
-impl Done {
-    pub fn with(value: impl Into<Value>) -> Self {
-        Self::Answered(Ok(Reply::from(value.into())))
+/// How an attempt at the task `T` ends. The error is a fault of the host, for which Temporal tries again.
+pub type Performed<T> = Result<AttemptEnd<Answer<<T as TypedTask>::Value>>>;
+
+/// The activity behind one kind of task.
+pub trait Perform<T: TypedTask> {
+    fn perform(&self, task: T) -> impl Future<Output = Performed<T>> + Send;
+}
+
+impl<T> AttemptEnd<Answer<T>> {
+    pub fn with(value: T) -> Self {
+        Self::Answered(Ok(Reply::from(value)))
+    }
+
+    pub fn failing(error: CallError) -> Self {
+        Self::Answered(Err(error))
     }
 
     pub fn too_slow() -> Self {
@@ -50,13 +64,14 @@ impl Done {
 }
 
 impl Attempt<'_> {
-    pub async fn run(&self, input: Option<&Payload>) -> Result<Done<Payload>> {
-        match self.perform(input).await {
+    /// Does what an activity's input asks for, and gives its answer as a payload.
+    pub async fn run(&self, input: Option<&Payload>) -> Result<AttemptEnd<Payload>> {
+        match self.dispatch(input).await {
             Err(fault) if crate::is_lost(&fault, &self.services.store).await => {
                 let answer: Answer = Err(CallError::Failed(fault.root_cause().to_string()));
-                Ok(Done::Answered(Packed::new(&answer, "")?.payload))
+                Ok(AttemptEnd::Answered(Packed::inline(&answer)?))
             }
-            done => done,
+            ended => ended,
         }
     }
 
@@ -64,91 +79,56 @@ impl Attempt<'_> {
         Runs::new(self.temporal.clone(), self.services.store.clone())
     }
 
-    async fn perform(&self, input: Option<&Payload>) -> Result<Done<Payload>> {
-        let Services {
-            capabilities,
-            planner,
-            rights,
-            store,
-            ..
-        } = self.services;
-        let assignment = unpack(input.context("the activity has no input")?, store).await;
-        let Assignment { root, task } =
-            assignment.context("cannot read the activity's input as Airlock's")?;
-        let done = match task {
-            Task::Call {
-                entry,
-                budget,
-                call,
-            } => self.call_capability(&entry, &budget, &call).await?,
-            Task::BuiltIn { entry, call } => self.call_built_in(&entry, call).await?,
-            Task::Admit { entry, budget } => self.admit_launch(&entry, &budget).await?,
-            Task::Release(handle) => {
-                self.home.release(&handle, capabilities).await?;
-                Done::with(Value::Null)
-            }
-            Task::Record(verdicts) => {
-                for (entry, verdict) in &verdicts {
-                    store.record(entry, verdict).await?;
-                }
-                Done::with(Value::Null)
-            }
-            Task::JoinQueue(ticket) => self.join_queue(&ticket).await?,
-            Task::AwaitPermit(ticket) => self.await_permit(&ticket).await?,
-            Task::LeaveQueues(tickets) => self.leave_queues(&tickets).await?,
-            Task::TakeSlot(ticket) => self.take_slot(&ticket).await?,
-            Task::Resolve {
-                workflow,
-                cause,
-                run_id,
-            } => {
-                self.briefly(self.resolve(&workflow, &cause, &run_id))
-                    .await?
-            }
-            Task::Conclude {
-                workflow,
-                cause,
-                ticket,
-                conclusion,
-            } => self.conclude(&workflow, &cause, ticket, conclusion).await?,
-            Task::Poll { workflow, poll_id } => {
-                self.briefly(self.poll(&workflow, &poll_id)).await?
-            }
-            Task::Notify {
-                entry,
-                recipient,
-                notice,
-            } => self.notify(&entry, &recipient, &notice).await?,
-            Task::Plan { definition, user } => answer(planner.plan(&definition, &user).await)?,
-            Task::Prepare(request) => {
-                let plugin = Some((request.pin.plugin.as_str(), &request.pin.digest));
-                match rights.check_standing(&request.user, &[], plugin).await {
-                    Ok(()) => answer(planner.prepare(request).await)?,
-                    refused => answer(refused)?,
-                }
-            }
-        };
-        Ok(match done {
-            Done::Answered(answer) => {
-                Done::Answered(self.save(&Packed::new(&answer, &root)?).await?)
-            }
-            Done::Waiting => Done::Waiting,
-            Done::TryAgain(reason) => Done::TryAgain(reason),
-            Done::Stopped => Done::Stopped,
-        })
-    }
-
-    /// For steps that may ask the graph, which can be slow.
-    async fn briefly(&self, step: impl Future<Output = Result<Done>>) -> Result<Done> {
+    /// Bounds a local try at a step that may ask the graph, which can be slow.
+    pub async fn briefly<T>(
+        &self,
+        step: impl Future<Output = Result<AttemptEnd<Answer<T>>>>,
+    ) -> Result<AttemptEnd<Answer<T>>> {
         if !self.is_local {
             return step.await;
         }
-        tokio::time::timeout(LOCAL_PATIENCE, step)
-            .await
-            .unwrap_or_else(|_| Ok(Done::too_slow()))
+        let timed = tokio::time::timeout(LOCAL_TRY_TIMEOUT, step).await;
+        timed.unwrap_or_else(|_| Ok(AttemptEnd::too_slow()))
     }
 
-    /// The effect has happened and may not be repeatable, so its result waits for the store.
+    async fn dispatch(&self, input: Option<&Payload>) -> Result<AttemptEnd<Payload>> {
+        let input = input.context("the activity has no input")?;
+        let assignment = unpack(input, &self.services.store).await;
+        let Assignment { root, task } =
+            assignment.context("cannot read the activity's input as Airlock's")?;
+        match task {
+            Task::Call(task) => self.answer(task, &root).await,
+            Task::Release(task) => self.answer(task, &root).await,
+            Task::Admit(task) => self.answer(task, &root).await,
+            Task::Record(task) => self.answer(task, &root).await,
+            Task::JoinQueue(task) => self.answer(task, &root).await,
+            Task::AwaitPermit(task) => self.answer(task, &root).await,
+            Task::LeaveQueues(task) => self.answer(task, &root).await,
+            Task::Plan(task) => self.answer(task, &root).await,
+            Task::Prepare(task) => self.answer(task, &root).await,
+            Task::BuiltIn(task) => self.answer(task, &root).await,
+            Task::TakeSlot(task) => self.answer(task, &root).await,
+            Task::Resolve(task) => self.answer(task, &root).await,
+            Task::Conclude(task) => self.answer(task, &root).await,
+            Task::Poll(task) => self.answer(task, &root).await,
+            Task::Notify(task) => self.answer(task, &root).await,
+        }
+    }
+
+    async fn answer<T: TypedTask>(&self, task: T, root: &str) -> Result<AttemptEnd<Payload>>
+    where
+        Self: Perform<T>,
+    {
+        let packed = match self.perform(task).await? {
+            AttemptEnd::Answered(answer) => Packed::new(&answer, root)?,
+            AttemptEnd::Pending => return Ok(AttemptEnd::Pending),
+            AttemptEnd::TryAgain(reason) => return Ok(AttemptEnd::TryAgain(reason)),
+            AttemptEnd::Stopped => return Ok(AttemptEnd::Stopped),
+        };
+        self.save(&packed).await.map(AttemptEnd::Answered)
+    }
+
+    /// Saves a large answer. The effect has happened and may not be repeatable, so this waits for the store.
     async fn save(&self, packed: &Packed) -> Result<Payload> {
         loop {
             match packed.save(&self.services.store).await {
@@ -160,13 +140,4 @@ impl Attempt<'_> {
             }
         }
     }
-}
-
-fn answer(result: Result<impl Serialize, Refusal>) -> Result<Done> {
-    Ok(match result {
-        Ok(value) => Done::with(serde_json::to_value(value)?),
-        Err(Refusal::Fault(fault)) => return Err(fault),
-        Err(Refusal::Denied(reason)) => Done::Answered(Err(CallError::Denied(reason))),
-        Err(refusal) => Done::Answered(Err(CallError::Invalid(refusal.to_string()))),
-    })
 }

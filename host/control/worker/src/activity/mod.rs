@@ -1,11 +1,14 @@
 //! The half of the worker that touches the world.
 
 mod attempt;
+mod conclusion;
 mod gate;
 mod home;
 mod notices;
+mod planning;
 mod semaphores;
 mod stored;
+mod watches;
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
@@ -28,7 +31,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::Services;
-use attempt::{Attempt, Done};
+use attempt::{Attempt, AttemptEnd};
 pub use home::Home;
 
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
@@ -113,14 +116,14 @@ impl Activities {
         };
         let retry = |reason: String| Completion::fail(Failure::application_failure(reason, false));
         let result = match done.unwrap_or_else(|_| Err(anyhow!("the activity panicked"))) {
-            Ok(Done::Answered(payload)) if start.is_local => Completion::ok(payload),
-            Ok(Done::Answered(payload)) => {
+            Ok(AttemptEnd::Answered(payload)) if start.is_local => Completion::ok(payload),
+            Ok(AttemptEnd::Answered(payload)) => {
                 self.deliver(&task_token, payload).await;
                 Completion::will_complete_async()
             }
-            Ok(Done::Waiting) => Completion::will_complete_async(),
-            Ok(Done::TryAgain(reason)) => retry(reason),
-            Ok(Done::Stopped) => match cancellation.reason.get() {
+            Ok(AttemptEnd::Pending) => Completion::will_complete_async(),
+            Ok(AttemptEnd::TryAgain(reason)) => retry(reason),
+            Ok(AttemptEnd::Stopped) => match cancellation.reason.get() {
                 Some(ActivityCancelReason::Cancelled) => Completion::cancel_from_details(None),
                 reason => retry(format!("the worker stopped the activity: {reason:?}")),
             },

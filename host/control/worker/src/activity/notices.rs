@@ -1,107 +1,107 @@
+//! Tells people of a stored workflow's bad end.
+
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use airlock_definition::{Notice, Recipient};
-use airlock_store::{Admission, AuditEntry, Event, EventKind, TicketHolder};
+use airlock_protocol::task::Notify;
+use airlock_protocol::{AuditEntry, Notice, Task, TicketHolder};
+use airlock_store::{Admission, Event, EventKind};
 use airlock_types::CallError;
 use airlock_types::names::shorten;
 use anyhow::Result;
-use serde_json::Value;
 
-use super::attempt::{Attempt, Done};
-use crate::task::Task;
+use super::attempt::{Attempt, AttemptEnd, Perform, Performed};
+use super::conclusion::RunEnd;
 
-const TIMEOUT: Duration = Duration::from_secs(50);
+const SEND_TIMEOUT: Duration = Duration::from_secs(50);
 const MAX_CAUSE_BYTES: usize = 1500;
 
-impl Attempt<'_> {
-    pub async fn notices_of(
-        &self,
-        id: &str,
-        run: &TicketHolder,
-        status: &str,
-        cause: &str,
-    ) -> Result<Vec<Task>> {
-        let notifier = &self.services.notifier;
-        let Some((document, workflow)) = self.workflow(id).await? else {
-            return Ok(Vec::new());
-        };
-        let recipients = BTreeSet::from_iter(
-            workflow
-                .on_failure
-                .iter()
-                .chain([notifier.for_all()])
-                .flat_map(|whom| whom.recipients()),
-        );
-        let notice = Notice {
-            workflow: workflow.name,
-            workflow_id: id.into(),
-            run: run.workflow_id.clone(),
-            status: status.into(),
-            cause: shorten(cause, MAX_CAUSE_BYTES),
-        };
-        let task = |recipient: Recipient| {
-            let entry = AuditEntry::outside_a_run(
-                &run.workflow_id,
-                &document.actor(),
-                "notify",
-                &format!("{recipient:?}"),
-            );
-            let entry = AuditEntry {
-                run_id: run.run_id.clone(),
-                workflow_id: run.workflow_id.clone(),
-                ..entry
-            };
-            Task::Notify {
-                entry,
-                recipient,
-                notice: notice.clone(),
-            }
-        };
-        Ok(recipients.into_iter().map(task).collect())
-    }
-
-    /// It passes no gate, since a run that failed for want of rights must be heard of too. Its audit record keeps it to once.
-    pub async fn notify(
-        &self,
-        entry: &AuditEntry,
-        recipient: &Recipient,
-        notice: &Notice,
-    ) -> Result<Done> {
-        let store = &self.services.store;
-        let sent = match store.admit(entry, None, true).await? {
-            Admission::Attempt(1) => {
-                tokio::time::timeout(TIMEOUT, self.services.notifier.send(recipient, notice))
-                    .await
-                    .unwrap_or(Err(CallError::TimedOut("no answer".into())))
-            }
-
+/// A notice passes no gate, since a run that failed for want of rights must be heard of too.
+impl Perform<Notify> for Attempt<'_> {
+    async fn perform(&self, task: Notify) -> Performed<Notify> {
+        let sent = match self.services.store.admit(&task.entry, None, true).await? {
+            Admission::Attempt(1) => self.send(&task).await,
             _ => Err(CallError::Failed(
                 "its worker was stopped, and it is never sent twice".into(),
             )),
         };
         if let Err(error) = sent {
-            let message = format!("the notification of {recipient:?} failed: {error}");
-            tracing::warn!(run = notice.run, "{message}");
-            metrics::counter!("airlock_notifications_failed_total").increment(1);
-            let event = Event {
-                workflow_id: notice.run.clone(),
-                number: 0,
-                at: chrono::Utc::now(),
-                kind: EventKind::Log {
-                    level: "warning".into(),
-                    message,
-                },
-            };
-            store
-                .add_events(
-                    &entry.root,
-                    &format!("{} {}", entry.run_id, entry.target),
-                    &[event],
-                )
-                .await
-                .ok();
+            self.report_unsent(&task, &error).await;
         }
-        Ok(Done::with(Value::Null))
+        Ok(AttemptEnd::with(()))
+    }
+}
+
+impl Attempt<'_> {
+    /// Makes a task for each who is to hear of this run's end.
+    pub async fn notices_of(
+        &self,
+        id: &str,
+        run: &TicketHolder,
+        end: &RunEnd,
+    ) -> Result<Vec<Task>> {
+        let Some(stored) = self.stored_workflow(id).await? else {
+            return Ok(Vec::new());
+        };
+        let mut recipients: BTreeSet<_> = self.services.notifier.for_all().recipients().collect();
+        if let Some(own) = &stored.workflow.on_failure {
+            recipients.extend(own.recipients());
+        }
+        let notice = Notice {
+            workflow: stored.workflow.name,
+            workflow_id: id.into(),
+            run: run.workflow_id.clone(),
+            status: end.status.into(),
+            cause: shorten(&end.error, MAX_CAUSE_BYTES),
+        };
+        let mut tasks = Vec::new();
+        for recipient in recipients {
+            let target = format!("{recipient:?}");
+            let entry = AuditEntry {
+                run_id: run.run_id.clone(),
+                workflow_id: run.workflow_id.clone(),
+                ..AuditEntry::outside_a_run(&run.workflow_id, &stored.actor, "notify", &target)
+            };
+            tasks.push(Task::Notify(Notify {
+                entry,
+                recipient,
+                notice: notice.clone(),
+            }));
+        }
+        Ok(tasks)
+    }
+
+    async fn send(&self, task: &Notify) -> Result<(), CallError> {
+        let sending = self.services.notifier.send(&task.recipient, &task.notice);
+        let timed = tokio::time::timeout(SEND_TIMEOUT, sending).await;
+        timed.unwrap_or_else(|_| Err(CallError::TimedOut("no answer".into())))
+    }
+
+    /// Puts a notice's failure into the log, the metrics and the run's own events.
+    async fn report_unsent(&self, task: &Notify, error: &CallError) {
+        let Notify {
+            entry,
+            recipient,
+            notice,
+        } = task;
+        let message = format!("the notification of {recipient:?} failed: {error}");
+        tracing::warn!(run = notice.run.as_str(), "{message}");
+        metrics::counter!("airlock_notifications_failed_total").increment(1);
+        let event = Event {
+            workflow_id: notice.run.clone(),
+            number: 0,
+            at: chrono::Utc::now(),
+            kind: EventKind::Log {
+                level: "warning".into(),
+                message,
+            },
+        };
+        // The run numbers its own events, so this one counts in a series of its own.
+        let series = format!("{} {}", entry.run_id, entry.target);
+        self.services
+            .store
+            .add_events(&entry.root, &series, &[event])
+            .await
+            .ok();
     }
 }

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use airlock_runs::protocol::{
-    SKIPPED_MEMO, WITH_ERRORS_MEMO, WORKFLOW_TASK_TIMEOUT, ending_memo, proto_duration, root_memo,
-};
+use airlock_protocol::labels::{SKIPPED_MEMO, WITH_ERRORS_MEMO};
+use airlock_runs::memos::{ending_memo, root_memo};
+use airlock_runs::timeouts::{WORKFLOW_TASK_TIMEOUT, proto_duration};
 use airlock_types::{CallError, Execution};
 use temporalio_common::protos::coresdk::child_workflow::{
     ChildWorkflowCancellationType, ParentClosePolicy,

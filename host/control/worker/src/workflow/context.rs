@@ -5,10 +5,10 @@ use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
 
-use airlock_catalog::PluginStart;
-use airlock_engine::{CallId, Reply, Stop};
+use airlock_engine::{CallId, Stop};
+use airlock_protocol::labels::WITH_ERRORS_MEMO;
+use airlock_protocol::{Answer, Assignment, PluginStart, Reply, RunResult, Start, Task, TypedTask};
 use airlock_runs::payloads::{Packed, unpack};
-use airlock_runs::protocol::{RunResult, Start, WITH_ERRORS_MEMO};
 use airlock_store::{Event, EventKind};
 use airlock_types::{CallError, Execution};
 use anyhow::{Result, anyhow};
@@ -22,7 +22,7 @@ use super::calls::{Owner, Sending};
 use super::commands::{ActivityRequest, Elsewhere, Ending, Request};
 use super::state::State;
 use crate::RunServices;
-use crate::task::{Answer, Assignment, BOOKKEEPING, Task};
+use crate::executions::BOOKKEEPING;
 
 /// What one step may put in the store. A definition's stage can hand on 200 outputs at their limit.
 const MAX_STORED_BYTES_PER_STEP: usize = 256 << 20;
@@ -67,9 +67,10 @@ impl Context {
         &self,
         id: CallId,
         label: Option<String>,
-        task: Task,
+        task: impl Into<Task>,
         execution: Execution,
     ) -> Result<(), Stop> {
+        let task = task.into();
         let request = self
             .activity(id, label.unwrap_or_else(|| id.to_string()), task, execution)
             .await?;
@@ -99,11 +100,13 @@ impl Context {
     }
 
     /// Runs one of the host's own steps to its end, even in a cancelled run.
-    pub async fn perform(&self, task: Task) -> Result<Answer, Stop> {
+    pub async fn perform<T: TypedTask>(&self, task: T) -> Result<Answer<T::Value>, Stop> {
         let id = self.reserve();
-        let request = self.activity(id, id.to_string(), task, BOOKKEEPING).await?;
+        let request = self
+            .activity(id, id.to_string(), task.into(), BOOKKEEPING)
+            .await?;
         self.state().calls.open(id, request, Owner::Host);
-        self.answer(id).await
+        self.answer_of::<T>(id).await
     }
 
     async fn activity(
@@ -118,7 +121,7 @@ impl Context {
         let elsewhere = self.elsewhere(&task);
         let root = self.state().root.clone();
         let quick = execution.quick
-            && !matches!(task, Task::Release(_) | Task::Notify { .. })
+            && !matches!(task, Task::Release(_) | Task::Notify(_))
             && elsewhere.is_none();
         let input = self.pack_input(call, &Assignment { root, task }).await?;
         Ok(Request::Activity(ActivityRequest {
@@ -136,7 +139,7 @@ impl Context {
     /// Finds the task queue for a task that its run's own queue cannot serve.
     fn elsewhere(&self, task: &Task) -> Option<Elsewhere> {
         let name = task.name();
-        if let Some(queue) = task.homed_handle().and_then(|handle| handle.home.clone()) {
+        if let Some(queue) = task.home().map(str::to_owned) {
             let (capability, _) = name.split_once('.')?;
             let unserved = CallError::Unavailable(format!(
                 "{capability} lost: the worker that held it is gone"
@@ -179,6 +182,15 @@ impl Context {
             outcome.map_or(Poll::Pending, Poll::Ready)
         })
         .await
+    }
+
+    /// Waits for the activity that was started for a task of this type, and collects it.
+    pub async fn answer_of<T: TypedTask>(&self, id: CallId) -> Result<Answer<T::Value>, Stop> {
+        match self.collect(id).await? {
+            Ok(Some(answer)) => Ok(answer),
+            Ok(None) => Err(anyhow!("the activity of call {id} has no result").into()),
+            Err(error) => Ok(Err(error)),
+        }
     }
 
     /// Waits for an activity or a timer, and collects it.

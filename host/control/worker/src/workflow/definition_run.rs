@@ -2,22 +2,23 @@
 
 use std::collections::HashMap;
 
-use airlock_catalog::{Plan, PluginRequest};
-use airlock_definition::{BuiltInCall, Place};
 use airlock_engine::{CallId, Stop};
+use airlock_protocol::labels::SKIPPED_MEMO;
+use airlock_protocol::task::{CallBuiltIn, MakePlan, Prepare};
+use airlock_protocol::{
+    AuditEntry, BuiltInCall, DefinitionStart, Place, Plan, PluginRequest, Resume, RunResult, Task,
+};
 use airlock_runs::RunStatus;
-use airlock_runs::protocol::{DefinitionStart, Resume, RunResult, SKIPPED_MEMO};
-use airlock_store::{AuditEntry, EventKind};
+use airlock_store::EventKind;
 use airlock_types::rows::Selection;
 use airlock_types::{CallError, Origin};
 use anyhow::Context as _;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::commands::Ending;
 use super::context::Context;
 use super::run::check_driver_version;
-use crate::task::{BOOKKEEPING, Task};
+use crate::executions::BOOKKEEPING;
 
 /// How the stages ended.
 pub enum Ended {
@@ -82,14 +83,12 @@ pub async fn run_stages(
         definition,
         resume,
     } = start;
-    let plan: Plan = match context
-        .perform(Task::Plan {
-            definition: definition.clone(),
-            user: user.clone(),
-        })
-        .await?
-    {
-        Ok(reply) => read(reply.value)?,
+    let planning = MakePlan {
+        definition: definition.clone(),
+        user: user.clone(),
+    };
+    let plan = match context.perform(planning).await? {
+        Ok(reply) => reply.value,
         Err(error) => return Ok(Ended::Failed(error.to_string())),
     };
     check_driver_version(plan.driver_version)?;
@@ -168,17 +167,17 @@ impl<'a> Parent<'a> {
             let (call, place, awaiting) = running.remove(self.context.wait_any(&calls).await?);
             let result = match awaiting {
                 Awaiting::Plugin => self.context.child_result(call).await?,
-                Awaiting::BuiltIn => (self.context.answer(call).await?).map(|reply| RunResult {
-                    output: reply.value,
-                    dropped: reply.dropped,
-                    ..RunResult::default()
-                }),
-                Awaiting::Preparation => match self.context.answer(call).await? {
+                Awaiting::BuiltIn => self
+                    .context
+                    .answer_of::<CallBuiltIn>(call)
+                    .await?
+                    .map(RunResult::from),
+                Awaiting::Preparation => match self.context.answer_of::<Prepare>(call).await? {
                     Ok(_) if self.context.state().cancel_requested => Err(CallError::Cancelled),
                     Ok(prepared) => {
                         let child = self.context.reserve();
                         self.context
-                            .start_child(child, self.child_id(place), read(prepared.value)?)
+                            .start_child(child, self.child_id(place), prepared.value)
                             .await?;
                         running.push((child, place, Awaiting::Plugin));
                         continue;
@@ -211,7 +210,11 @@ impl<'a> Parent<'a> {
                 parameters,
                 input,
             };
-            (Task::Prepare(request), BOOKKEEPING, Awaiting::Preparation)
+            (
+                Task::from(Prepare(request)),
+                BOOKKEEPING,
+                Awaiting::Preparation,
+            )
         } else {
             let planned = self.plan.built_ins.get(kind).copied();
             let execution = planned
@@ -239,7 +242,11 @@ impl<'a> Parent<'a> {
                 input,
                 result_bytes,
             };
-            (Task::BuiltIn { entry, call }, execution, Awaiting::BuiltIn)
+            (
+                Task::from(CallBuiltIn { entry, call }),
+                execution,
+                Awaiting::BuiltIn,
+            )
         };
         context
             .start_task(call, Some(place.id()), task, execution)
@@ -292,8 +299,4 @@ impl<'a> Parent<'a> {
             status: status.to_string(),
         });
     }
-}
-
-pub fn read<T: DeserializeOwned>(value: Value) -> Result<T, Stop> {
-    Ok(serde_json::from_value(value).context("cannot read a recorded step")?)
 }

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_catalog::{Contract, PluginStart};
+use airlock_catalog::Contract;
 use airlock_engine::{
-    Call, CallId, CallRequest, Driver, Finished, Input, Kind, Launch, Operation, Report, Stop,
+    CallId, CallRequest, Driver, Finished, Input, Kind, Launch, Operation, Report, Stop,
 };
+use airlock_policy::Target;
 use airlock_policy::gate::{self, Position};
-use airlock_policy::{Handle, Scope, Target};
-use airlock_runs::protocol::RunResult;
-use airlock_store::{AuditEntry, Budget, EventKind, Verdict};
+use airlock_protocol::task::{CallCapability, LeaveQueues, Record, Release};
+use airlock_protocol::{AuditEntry, Budget, Call, Handle, PluginStart, RunResult, Scope, Verdict};
+use airlock_store::EventKind;
 use airlock_types::CallError;
 use airlock_types::names::shorten;
 use async_trait::async_trait;
@@ -22,7 +23,6 @@ use super::commands::Request;
 use super::context::Context;
 use super::held::Held;
 use super::trace::{Trace, launch_arguments};
-use crate::task::Task;
 
 /// Calls that are started and not collected.
 const MAX_OPEN_CALLS: usize = 5000;
@@ -110,7 +110,7 @@ impl PluginDriver {
         } = std::mem::take(&mut *self.held.lock());
         if !tickets.is_empty() {
             self.context
-                .perform(Task::LeaveQueues(tickets.into_values().collect()))
+                .perform(LeaveQueues(tickets.into_values().collect()))
                 .await?
                 .ok();
         }
@@ -144,7 +144,7 @@ impl PluginDriver {
             workflow_id: self.context.workflow_id.clone(),
             user: self.scope.user.clone(),
             plugin: Some(self.scope.plugin.clone()),
-            digest: Some(self.scope.digest.0.clone()),
+            digest: Some(self.scope.digest.clone()),
             phase: Some(self.held.lock().phase.clone()),
             action: action.to_owned(),
             target: shorten(target, 500),
@@ -166,7 +166,7 @@ impl PluginDriver {
     /// The guest learns of a denial only once it is on record.
     pub(super) async fn deny(&self, entry: AuditEntry, reason: String) -> Result<CallError, Stop> {
         self.context
-            .perform(Task::Record(vec![(entry, Verdict::Denied(reason.clone()))]))
+            .perform(Record(vec![(entry, Verdict::Denied(reason.clone()))]))
             .await?
             .ok();
         Ok(CallError::Denied(reason))
@@ -224,7 +224,7 @@ impl PluginDriver {
                 .start_task(
                     id,
                     None,
-                    Task::Call {
+                    CallCapability {
                         entry: entry.clone(),
                         budget,
                         call,
@@ -268,12 +268,16 @@ impl PluginDriver {
             .iter()
             .map(of_kind)
             .collect::<Result<Vec<_>, String>>();
-        match resolved.and_then(|handles| {
-            Ok((
-                gate::targets_with_handles(named.clone(), &handles)?,
-                handles,
-            ))
-        }) {
+        let bound = resolved.and_then(|handles| {
+            let mut targets = named.clone();
+            for handle in &handles {
+                if let Some(repository) = &handle.repository {
+                    gate::bind_to_repository(&mut targets, &handle.kind, repository)?;
+                }
+            }
+            Ok((targets, handles))
+        });
+        match bound {
             Ok((targets, handles)) => {
                 let allowed = self.position(&held).may_call(
                     gate::Request {
@@ -299,7 +303,7 @@ impl PluginDriver {
                 .collect()
         };
         if !withdrawn.is_empty() {
-            self.context.perform(Task::Record(withdrawn)).await?.ok();
+            self.context.perform(Record(withdrawn)).await?.ok();
         }
         Ok(())
     }
@@ -469,7 +473,7 @@ impl Driver for PluginDriver {
             .map_err(Stop::Breach)?
             .clone();
         if self.held.lock().unreleased.remove(&number) {
-            self.context.perform(Task::Release(handle)).await?.ok();
+            self.context.perform(Release(handle)).await?.ok();
         }
         Ok(())
     }

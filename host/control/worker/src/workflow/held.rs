@@ -2,10 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use airlock_catalog::PluginStart;
 use airlock_engine::{CallId, Kind, Stop};
-use airlock_policy::{AuditEntry, Handle};
-use airlock_store::Ticket;
+use airlock_protocol::{AuditEntry, Handle, PluginStart, Ticket};
 
 const MAX_DROPPED_NOTES: usize = 50;
 

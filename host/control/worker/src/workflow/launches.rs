@@ -1,14 +1,13 @@
 //! Children and continuations: they inherit the scope, and can only narrow it.
 
-use airlock_catalog::PluginStart;
 use airlock_engine::{CallId, Driver, Launch, Stop};
-use airlock_policy::{Scope, gate};
-use airlock_store::Budget;
+use airlock_policy::gate;
+use airlock_protocol::task::AdmitLaunch;
+use airlock_protocol::{Budget, PluginStart, Scope};
 use airlock_types::CallError;
 
 use super::driver::PluginDriver;
 use super::held::Held;
-use crate::task::Task;
 
 /// A large launch counts as several, so that the budget also bounds what a plugin can store.
 const BYTES_PER_LAUNCH: usize = 256 << 10;
@@ -102,7 +101,7 @@ impl PluginDriver {
         );
         Ok(self
             .context
-            .perform(Task::Admit {
+            .perform(AdmitLaunch {
                 entry,
                 budget: Budget { cost, ..budget },
             })

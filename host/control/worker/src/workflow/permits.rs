@@ -1,12 +1,13 @@
 //! A guest's places in the queues of its scope's semaphores.
 
 use airlock_engine::{CallId, Stop};
-use airlock_store::{Ticket, TicketHolder};
+use airlock_protocol::task::{AwaitPermit, JoinQueue, LeaveQueues, QueuePlace};
+use airlock_protocol::{Reply, Ticket, TicketHolder};
 use airlock_types::CallError;
 use airlock_types::names::check_snake;
 
 use super::driver::PluginDriver;
-use crate::task::{Task, awaiting_a_permit};
+use crate::executions::awaiting_a_permit;
 
 /// Waiters do not queue with other calls, and with those must stay below Temporal's 2,000 activities.
 const MAX_TICKETS: usize = 1000;
@@ -46,20 +47,20 @@ impl PluginDriver {
             holder,
         };
         self.held.lock().tickets.insert(id, ticket.clone());
-        match self
-            .context
-            .perform(Task::JoinQueue(ticket.clone()))
-            .await?
-        {
+        match self.context.perform(JoinQueue(ticket.clone())).await? {
             Err(error) => return Ok(Some(error)),
             Ok(_) if self.refuses_new_calls() => return Ok(Some(CallError::Cancelled)),
-            Ok(joined) if joined.value == true => {
-                self.context.state().calls.open_ended(id, Ok(None))
-            }
-            Ok(joined) => {
-                let execution = awaiting_a_permit(joined.value.as_u64().unwrap_or(0));
+            Ok(Reply {
+                value: QueuePlace::HoldsPermit,
+                ..
+            }) => self.context.state().calls.open_ended(id, Ok(None)),
+            Ok(Reply {
+                value: QueuePlace::Behind(ahead),
+                ..
+            }) => {
+                let execution = awaiting_a_permit(ahead);
                 self.context
-                    .start_task(id, None, Task::AwaitPermit(ticket), execution)
+                    .start_task(id, None, AwaitPermit(ticket), execution)
                     .await?
             }
         }
@@ -82,10 +83,7 @@ impl PluginDriver {
     pub(super) async fn leave_queue(&self, call: CallId) -> Result<(), Stop> {
         let ticket = self.held.lock().tickets.remove(&call);
         if let Some(ticket) = ticket {
-            self.context
-                .perform(Task::LeaveQueues(vec![ticket]))
-                .await?
-                .ok();
+            self.context.perform(LeaveQueues(vec![ticket])).await?.ok();
         }
         Ok(())
     }

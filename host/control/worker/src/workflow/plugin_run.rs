@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use airlock_catalog::PluginStart;
 use airlock_engine::{Outcome, Stop};
-use airlock_runs::protocol::{RunResult, Start};
+use airlock_protocol::labels::GUEST_STOPPED;
+use airlock_protocol::{PluginStart, RunResult, Start};
 use anyhow::anyhow;
 use serde_json::json;
 
@@ -13,9 +13,6 @@ use super::context::Context;
 use super::driver::PluginDriver;
 use super::run::check_driver_version;
 use super::trace::TracedCall;
-
-/// Marks the step in which a guest was stopped, so that replay can tell that from a new breach.
-const GUEST_STOPPED: &str = "airlock-guest-stopped";
 
 pub async fn run(context: Arc<Context>, start: PluginStart, seed: u64) -> Result<Ending, Stop> {
     check_driver_version(start.scope.driver_version)?;

@@ -6,9 +6,9 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use airlock_engine::Stop;
-use airlock_policy::Scope;
+use airlock_protocol::{Scope, Start};
 use airlock_runs::payloads::unpack;
-use airlock_runs::protocol::{Start, WORKFLOW_TASK_TIMEOUT};
+use airlock_runs::timeouts::WORKFLOW_TASK_TIMEOUT;
 use airlock_store::{Event, EventKind};
 use airlock_types::names::shorten;
 use anyhow::{Context as _, Result, anyhow, ensure};

@@ -1,26 +1,19 @@
 //! A stored workflow's run: take its slot, read its newest version, run it, and note how it went.
 
-use std::time::Duration;
-
 use airlock_engine::Stop;
-use airlock_runs::protocol::{Cause, DefinitionStart, Retry, RunResult, slot_of};
-use airlock_store::{Ticket, TicketHolder};
-use airlock_types::{CallError, Execution};
-use serde_json::Value;
+use airlock_protocol::labels::{CONCLUDES_BREACH, NOTIFIES};
+use airlock_protocol::task::{
+    AwaitPermit, Conclude, Conclusion, Poll, Resolve, Resolved, Slot, TakeSlot,
+};
+use airlock_protocol::{
+    Cause, DefinitionStart, Retry, RunResult, Task, Ticket, TicketHolder, slot_of,
+};
+use airlock_types::CallError;
 
 use super::commands::Ending;
 use super::context::Context;
-use super::definition_run::{Ended, read, run_stages};
-use crate::task::{Conclusion, Resolved, Slot, Task, awaiting_a_permit};
-
-const NOTIFIES: &str = "airlock-notifies";
-const CONCLUDES_BREACH: &str = "airlock-concludes-breach";
-/// A query, which is tried again at the next poll anyway.
-const POLLING: Execution = Execution {
-    quick: true,
-    attempts: 1,
-    timeout: Duration::from_secs(300),
-};
+use super::definition_run::{Ended, run_stages};
+use crate::executions::{POLLING, awaiting_a_permit};
 
 pub async fn run(
     context: &Context,
@@ -67,7 +60,7 @@ pub async fn run(
         Ended::Cancelled | Ended::Skipped(_) => Conclusion::Nothing,
     };
     let concluded = context
-        .perform(Task::Conclude {
+        .perform(Conclude {
             workflow,
             cause,
             ticket,
@@ -78,8 +71,11 @@ pub async fn run(
     if let Ended::Completed(result) = &mut ended {
         result.dropped.extend(concluded.dropped);
     }
-    if !concluded.value.is_null() && context.state().patched(NOTIFIES) {
-        for notice in read::<Vec<Task>>(concluded.value)? {
+    if let Some(notices) = concluded.value
+        && context.state().patched(NOTIFIES)
+    {
+        for task in notices {
+            let Task::Notify(notice) = task else { continue };
             context.perform(notice).await?.ok();
         }
     }
@@ -116,11 +112,11 @@ async fn take_turn(
     cause: &Cause,
     ticket: &Ticket,
 ) -> Result<Result<Resolved, Ended>, Stop> {
-    let slot = context
-        .perform(Task::TakeSlot(ticket.clone()))
-        .await?
-        .map_or(Value::Null, |reply| reply.value);
-    match read(slot)? {
+    let slot = match context.perform(TakeSlot(ticket.clone())).await? {
+        Ok(reply) => reply.value,
+        Err(error) => return Ok(Err(Ended::Failed(error.to_string()))),
+    };
+    match slot {
         Slot::Full => {
             return Ok(Err(Ended::Skipped(
                 "one run is running and another is already waiting".into(),
@@ -132,7 +128,7 @@ async fn take_turn(
                 .start_task(
                     call,
                     None,
-                    Task::AwaitPermit(ticket.clone()),
+                    AwaitPermit(ticket.clone()),
                     awaiting_a_permit(0),
                 )
                 .await?;
@@ -143,13 +139,13 @@ async fn take_turn(
     if context.state().cancel_requested {
         return Ok(Err(Ended::Cancelled));
     }
-    let resolve = Task::Resolve {
+    let resolve = Resolve {
         workflow: workflow.to_owned(),
         cause: cause.clone(),
         run_id: context.run_id.clone(),
     };
     Ok(match context.perform(resolve).await? {
-        Ok(reply) => Ok(read(reply.value)?),
+        Ok(reply) => Ok(reply.value),
         Err(error) => Err(Ended::Failed(error.to_string())),
     })
 }
@@ -162,7 +158,7 @@ pub async fn poll(context: &Context, workflow: String) -> Result<Ending, Stop> {
         .start_task(
             call,
             None,
-            Task::Poll {
+            Poll {
                 workflow,
                 poll_id: context.workflow_id.clone(),
             },

@@ -1,4 +1,5 @@
-use airlock_store::{Admission, AuditEntry, AuditFilter, Budget, Store, Verdict};
+use airlock_protocol::{AuditEntry, Budget, Verdict};
+use airlock_store::{Admission, AuditFilter, Store};
 
 use crate::new_store;
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use airlock_definition::Definition;
 use airlock_policy::User;
+use airlock_protocol::Definition;
 use airlock_runs::{Recording, Run, RunSummary};
 use airlock_store::{AuditRecord, Event, Kind};
 use airlock_types::Refusal;

@@ -2,8 +2,8 @@
 
 use airlock_definition::{ScheduledQuery, StoredWorkflow, Workflow};
 use airlock_policy::User;
-use airlock_runs::protocol::{live_status, slot_of};
-use airlock_runs::{RunDetail, is_run_of};
+use airlock_protocol::slot_of;
+use airlock_runs::{RunDetail, is_run_of, live_status};
 use airlock_schedules::{Seeded, parse_at};
 use airlock_store::{Document, Kind, LastRun, ScheduleSync, Version, WatchError};
 use airlock_types::Refusal;

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use airlock_catalog::ActivityType;
-use airlock_definition::{Activity, InputUse, OnFailure, Workflow, parse_yaml};
+use airlock_definition::{InputUse, OnFailure, Workflow, parse_yaml};
+use airlock_protocol::Activity;
 use serde_json::{Map, Value, json};
 
 use super::field::Field;

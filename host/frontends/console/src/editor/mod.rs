@@ -6,9 +6,10 @@ mod start;
 mod view;
 
 use airlock_api::SEES_RESULTS;
-use airlock_definition::{BuiltInCall, StoredWorkflow, Workflow, parse_yaml};
+use airlock_definition::{StoredWorkflow, Workflow, parse_yaml};
+use airlock_protocol::{AuditEntry, BuiltInCall, Verdict};
 use airlock_schedules::{Problem, parse_at};
-use airlock_store::{AuditEntry, Verdict, new_id};
+use airlock_store::new_id;
 use airlock_types::Refusal;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use airlock_policy::{Manifest, Phase};
-use airlock_runs::protocol::Start;
+use airlock_protocol::Start;
 use airlock_runs::{Activity, RunStatus, RunSummary, workflow_of};
 use airlock_store::{AuditRecord, ChatSession, Event, EventKind};
 use airlock_types::names::is_within;

@@ -1,5 +1,6 @@
 use airlock_definition::{StoredWorkflow, Workflow};
-use airlock_runs::protocol::{live_status, slot_of};
+use airlock_protocol::slot_of;
+use airlock_runs::live_status;
 use airlock_store::{
     Document, Kind, LastRun, Offer, Profile, ScheduleSync, SchedulesPaused, Version, WatchError,
 };

@@ -1,6 +1,7 @@
 use airlock_catalog::Components;
 use airlock_definition::BuiltIns;
 use airlock_engine::{Capabilities, Engine};
+use airlock_protocol::Assignment;
 use airlock_store::Store;
 use airlock_types::Execution;
 use temporalio_common::protos::coresdk::activity_result::ActivityResolution;
@@ -8,7 +9,7 @@ use temporalio_common::protos::coresdk::activity_result::activity_resolution::St
 use temporalio_common::protos::coresdk::workflow_activation::ResolveActivity;
 
 use super::*;
-use crate::task::{Assignment, BOOKKEEPING, Task};
+use crate::executions::BOOKKEEPING;
 
 async fn services(folder: &tempfile::TempDir) -> RunServices {
     let store = Store::open(&folder.path().join("airlock.db"))
@@ -50,7 +51,7 @@ async fn the_large_input_of_a_call_that_queued_in_a_replay_is_in_the_store_once_
     let inner = context.clone();
     let work = async move {
         for _ in 0..=500 {
-            let task = Task::Poll {
+            let task = airlock_protocol::task::Poll {
                 workflow: "large".repeat(1000),
                 poll_id: String::new(),
             };

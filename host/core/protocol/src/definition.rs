@@ -1,3 +1,5 @@
+//! A definition: stages of activities, as a user writes them.
+
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -14,7 +16,9 @@ const MAX_ACTIVITIES: usize = 200;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Definition {
+    /// What the definition is called.
     pub name: Option<String>,
+    /// What runs, in order.
     pub stages: Vec<Stage>,
     #[serde(default, skip_serializing)]
     enabled: Option<bool>,
@@ -26,6 +30,7 @@ pub struct Definition {
     on_failure: Value,
     #[serde(default, skip_serializing)]
     comment: Value,
+    /// The IDs or names of the stored workflows to start after a good end.
     #[serde(default, deserialize_with = "null_as_default")]
     pub trigger_workflows: Vec<String>,
 }
@@ -34,23 +39,28 @@ pub struct Definition {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Stage {
+    /// What runs at once.
     pub activities: Vec<Activity>,
 }
 
+/// One run of a built-in or a plugin.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Activity {
     /// A built-in or a plugin.
     #[serde(rename = "type")]
     pub kind: String,
+    /// The name under which later stages find its output.
     pub output: String,
+    /// The name of the earlier output that it takes.
     pub input: Option<String>,
+    /// What it is given besides its input.
     #[serde(default, deserialize_with = "null_as_default")]
     pub parameters: Map<String, Value>,
 }
 
-/// YAML reads a key with nothing after it as null.
-pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+/// Reads null as the default, since YAML gives null for a key with nothing after it.
+pub fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
@@ -59,13 +69,16 @@ pub(crate) fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + D
 /// An activity with its position, counted from 1.
 #[derive(Clone, Copy)]
 pub struct Place<'a> {
+    /// The number of its stage.
     pub stage: usize,
+    /// Its number within that stage.
     pub index: usize,
+    /// The activity itself.
     pub activity: &'a Activity,
 }
 
 impl Place<'_> {
-    /// The ID of the Temporal activity, and the end of a child's workflow ID.
+    /// Gives the ID of the Temporal activity, and the end of a child's workflow ID.
     pub fn id(&self) -> String {
         format!(
             "stage:{}:activity:{}:{}:{}",
@@ -87,7 +100,8 @@ impl fmt::Display for Place<'_> {
 }
 
 impl Definition {
-    pub(crate) fn new(name: String, stages: Vec<Stage>, trigger_workflows: Vec<String>) -> Self {
+    /// Makes the definition that a stored workflow runs.
+    pub fn new(name: String, stages: Vec<Stage>, trigger_workflows: Vec<String>) -> Self {
         Self {
             name: Some(name),
             stages,
@@ -100,6 +114,7 @@ impl Definition {
         }
     }
 
+    /// Gives the activities of each stage, with their places.
     pub fn stages(&self) -> impl Iterator<Item = Vec<Place<'_>>> {
         (1..)
             .zip(&self.stages)
@@ -115,7 +130,7 @@ impl Definition {
             })
     }
 
-    /// The rules that need no knowledge of activity types.
+    /// Checks the rules that need no knowledge of activity types.
     pub fn check_shape(&self) -> Result<(), String> {
         if self.stages.is_empty() {
             return Err("`stages` needs at least one stage".into());

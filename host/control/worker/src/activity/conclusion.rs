@@ -1,0 +1,164 @@
+//! The task after a stored workflow's stages. It can be repeated.
+
+use airlock_catalog::RUN_PERMISSION;
+use airlock_protocol::task::{Conclude, Conclusion};
+use airlock_protocol::{Cause, Reply, Ticket};
+use airlock_store::{Kind, LastRun, RunError};
+use airlock_types::Refusal;
+use airlock_types::names::shorten;
+use anyhow::Result;
+use chrono::Utc;
+
+use super::attempt::{Attempt, AttemptEnd, Perform, Performed};
+
+const ERRORS_KEPT: usize = 5;
+const MAX_ERROR_BYTES: usize = 4000;
+
+/// The end of a run that got its turn, and was not cancelled.
+pub struct RunEnd {
+    pub status: &'static str,
+    /// What went wrong. It is empty after a clean end.
+    pub error: String,
+}
+
+impl RunEnd {
+    fn completed(errors: &[String]) -> Self {
+        let status = if errors.is_empty() {
+            "success"
+        } else {
+            "success_with_errors"
+        };
+        Self {
+            status,
+            error: errors.join("\n"),
+        }
+    }
+
+    fn is_clean(&self) -> bool {
+        self.status == "success"
+    }
+}
+
+impl Perform<Conclude> for Attempt<'_> {
+    async fn perform(&self, task: Conclude) -> Performed<Conclude> {
+        let Conclude {
+            workflow: id,
+            cause,
+            ticket,
+            conclusion,
+        } = task;
+        let mut untriggered = Vec::new();
+        let end = match conclusion {
+            Conclusion::Completed {
+                mut errors,
+                triggers,
+            } => {
+                untriggered = self
+                    .trigger(&id, &ticket.holder.run_id, cause, &triggers)
+                    .await?;
+                errors.extend_from_slice(&untriggered);
+                Some(RunEnd::completed(&errors))
+            }
+            Conclusion::Failed(error) => Some(RunEnd {
+                status: "failure",
+                error,
+            }),
+            Conclusion::Nothing => None,
+        };
+        let mut notices = Vec::new();
+        if let Some(end) = &end {
+            if !end.is_clean() {
+                notices = self.notices_of(&id, &ticket.holder, end).await?;
+            }
+            self.note_end(&id, &ticket, end).await?;
+        }
+        self.leave_queue(&ticket).await?;
+        let notices = (!notices.is_empty()).then_some(notices);
+        Ok(AttemptEnd::Answered(Ok(Reply {
+            dropped: untriggered,
+            ..Reply::from(notices)
+        })))
+    }
+}
+
+impl Attempt<'_> {
+    /// Writes a run's end to its workflow's notes, once, and only while the run holds the slot.
+    async fn note_end(&self, id: &str, ticket: &Ticket, end: &RunEnd) -> Result<()> {
+        let store = &self.services.store;
+        let mut last: LastRun = store.note(id).await?;
+        let holds_slot = store.queue(&ticket.semaphore).await?.first() == Some(&ticket.holder);
+        if !holds_slot || last.concluded_by == ticket.holder.run_id {
+            return Ok(());
+        }
+        if end.is_clean() {
+            last.last_success_at = Some(Utc::now());
+            last.last_errors.clear();
+        } else {
+            let error = RunError {
+                timestamp: Utc::now(),
+                error: shorten(&end.error, MAX_ERROR_BYTES),
+            };
+            last.last_errors.insert(0, error);
+            last.last_errors.truncate(ERRORS_KEPT);
+        }
+        last.last_run_status = Some(end.status.into());
+        last.concluded_by = ticket.holder.run_id.clone();
+        store.set_note(id, &last).await
+    }
+
+    /// Starts the workflows that a run triggers, and gives a note for each that could not be started.
+    async fn trigger(
+        &self,
+        id: &str,
+        run_id: &str,
+        cause: Cause,
+        targets: &[String],
+    ) -> Result<Vec<String>> {
+        if targets.is_empty() {
+            return Ok(Vec::new());
+        }
+        let Some(stored) = self.stored_workflow(id).await? else {
+            return Ok(Vec::new());
+        };
+        match self
+            .services
+            .rights
+            .check_standing(&stored.actor, &[RUN_PERMISSION], None)
+            .await
+        {
+            Ok(()) => {}
+            Err(Refusal::Fault(fault)) => return Err(fault),
+            Err(refusal) => return Ok(vec![format!("nothing was triggered, as {refusal}")]),
+        }
+        let mut chain = match cause {
+            Cause::Triggered { chain } => chain,
+            Cause::Manual | Cause::Schedule | Cause::Watch => Vec::new(),
+        };
+        chain.push(id.to_owned());
+        let marker = format!("trigger:{id}:{run_id}");
+        let mut notes = Vec::new();
+        for target in targets {
+            let found = self.services.store.find(Kind::Workflow, target).await?;
+            let [document] = found.as_slice() else {
+                let count = found.len();
+                notes.push(format!(
+                    "{target:?} was not triggered, as {count} workflows have that ID or name"
+                ));
+                continue;
+            };
+            let next = document.key.id.clone();
+            // Saving refuses a cycle, but a rename or two edits at once can still close one.
+            if chain.contains(&next) {
+                notes.push(format!(
+                    "{target:?} was not triggered, as it led to this run"
+                ));
+                continue;
+            }
+            let cause = Cause::Triggered {
+                chain: chain.clone(),
+            };
+            self.start_once(&next, &marker, cause).await?;
+        }
+        Ok(notes)
+    }
+}

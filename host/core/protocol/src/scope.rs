@@ -1,0 +1,36 @@
+//! What a plugin's run is pinned to.
+
+use std::collections::BTreeMap;
+
+use airlock_types::{Digest, Limits, Repositories};
+use serde::{Deserialize, Serialize};
+
+/// What the host fixes when a plugin first starts. Children and continuations inherit it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Scope {
+    /// The workflow ID of the plugin's first run. It keys the budgets and the semaphores.
+    pub id: String,
+    /// The run that the user started. It owns the stored values and events.
+    pub root: String,
+    /// Who the run acts as.
+    pub user: String,
+    /// The plugin's name.
+    pub plugin: String,
+    /// The version that every replay runs.
+    pub digest: Digest,
+    /// The only repositories that its calls may act on.
+    pub repositories: Repositories,
+    /// The values of the settings that its manifest lists.
+    pub settings: BTreeMap<String, String>,
+    /// The limits of each of its runs.
+    pub limits: Limits,
+    /// The [`Self::DRIVER_VERSION`] of the host that started it.
+    pub driver_version: u32,
+}
+
+impl Scope {
+    /// Fixes which commands a call emits. The worker keeps serving every earlier version.
+    ///
+    /// Since version 2, only an action that changes nothing is tried inside the workflow task.
+    pub const DRIVER_VERSION: u32 = 2;
+}

@@ -1,0 +1,157 @@
+//! What a workflow starts with, and what it ends with.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use airlock_policy::actor;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Definition, Handle, Reply, Scope};
+
+/// The input of every workflow.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Start {
+    /// Runs one plugin.
+    Plugin(Box<PluginStart>),
+    /// Runs a definition that is not stored.
+    Definition(Box<DefinitionStart>),
+    /// Runs the newest version of a stored workflow, once it is its turn.
+    Stored {
+        /// The stored workflow's ID.
+        workflow: String,
+        /// What started it.
+        cause: Cause,
+        /// The earlier run that this one repeats, if any.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        retry: Option<Box<Retry>>,
+    },
+    /// Looks at the graph once, for a stored workflow with watches.
+    Poll {
+        /// The stored workflow's ID.
+        workflow: String,
+    },
+}
+
+/// The input of a plugin's workflow.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PluginStart {
+    /// What the run is pinned to.
+    pub scope: Scope,
+    /// The phase that it starts in.
+    pub phase: String,
+    /// The plugin's own parameters.
+    pub parameters: Value,
+    /// The rows that it is given.
+    pub rows: Vec<Value>,
+    /// What the run that launched it passed on. It is in a list, so that null differs from none.
+    pub state: Option<[Value; 1]>,
+    /// The handles that it inherits.
+    pub handles: Vec<Handle>,
+    /// What was left out so far. It ends up in the status.
+    pub dropped: Vec<String>,
+    /// How many runs of the same plugin are above it.
+    pub depth: u32,
+    /// How many children earlier runs under this workflow ID have started.
+    pub children: u32,
+}
+
+/// What started a stored workflow.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// A person asked.
+    Manual,
+    /// Its schedule fired.
+    Schedule,
+    /// The graph has a new sync.
+    Watch,
+    /// Another workflow ended.
+    Triggered {
+        /// The stored workflows that led here, in order.
+        chain: Vec<String>,
+    },
+}
+
+/// The input of a definition's workflow.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct DefinitionStart {
+    /// Who the run acts as.
+    pub user: String,
+    /// What it runs.
+    pub definition: Definition,
+    /// What it takes over, if it is a retry.
+    #[serde(default, skip_serializing_if = "Resume::is_empty")]
+    pub resume: Resume,
+}
+
+/// What a retry takes over from the run that failed.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Resume {
+    /// The results of the activities that need not run again, by output name.
+    pub done: BTreeMap<String, RunResult>,
+    /// The only rows that a plugin is to get, by output name.
+    pub rows: BTreeMap<String, Vec<Value>>,
+}
+
+impl Resume {
+    fn is_empty(&self) -> bool {
+        self.done.is_empty() && self.rows.is_empty()
+    }
+}
+
+/// A stored workflow's run as it was, with the user who asks for it again.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Retry(pub DefinitionStart);
+
+impl Retry {
+    /// Gives the start of the retry, which acts as the workflow's `actor`.
+    ///
+    /// That actor has vouched only for the `current` version, so whoever retries another joins them.
+    pub fn under(self, actor: String, current: &Definition) -> DefinitionStart {
+        let Self(start) = self;
+        let is_current = start.definition == *current;
+        let is_included = actor::users(&actor).any(|user| user == start.user);
+        if is_current || is_included {
+            return DefinitionStart {
+                user: actor,
+                ..start
+            };
+        }
+        DefinitionStart {
+            user: actor::of_workflow(&actor, &start.user),
+            ..start
+        }
+    }
+}
+
+/// The result of every workflow.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct RunResult {
+    /// A plugin's output, or a definition's outputs by name.
+    pub output: Value,
+    /// What the plugin itself reported.
+    pub problems: Vec<String>,
+    /// What the host left out. Unlike problems, a plugin cannot keep these from its own result.
+    pub dropped: Vec<String>,
+    /// The positions of the rows that a retry is to repeat, if the plugin has said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_rows: Option<BTreeSet<u32>>,
+}
+
+impl RunResult {
+    /// Gives all that makes the run's end one with errors.
+    pub fn errors(&self) -> impl Iterator<Item = &String> {
+        self.problems.iter().chain(&self.dropped)
+    }
+}
+
+impl From<Reply> for RunResult {
+    fn from(reply: Reply) -> Self {
+        Self {
+            output: reply.value,
+            dropped: reply.dropped,
+            ..Self::default()
+        }
+    }
+}
