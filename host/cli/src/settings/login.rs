@@ -1,6 +1,5 @@
-use airlock_api::OidcSettings;
+use airlock_api::{OidcClient, OidcSettings};
 use anyhow::{Result, ensure};
-use serde_json::json;
 
 use crate::environment::Environment;
 
@@ -16,14 +15,14 @@ pub fn oidc(environment: &Environment) -> Result<Option<OidcSettings>> {
         .text_or("ALLOWED_JWT_ALGORITHMS", "RS256,ES256")
         .to_ascii_uppercase()
         .replace("EDDSA", "EdDSA");
-    let client = environment.text("OIDC_AUTHORITY").map(|authority| {
-        json!({
-            "authority": authority,
-            "client_id": environment.text_or("OIDC_CLIENT_ID", ""),
-            "redirect_uri": environment.text_or("OIDC_REDIRECT_URI", ""),
-            "scope": environment.text_or("OIDC_SCOPE", "openid email offline_access"),
-        })
-    });
+    let client = environment
+        .text("OIDC_AUTHORITY")
+        .map(|authority| OidcClient {
+            authority: authority.to_owned(),
+            client_id: environment.text_or("OIDC_CLIENT_ID", ""),
+            redirect_uri: environment.text_or("OIDC_REDIRECT_URI", ""),
+            scope: environment.text_or("OIDC_SCOPE", "openid email offline_access"),
+        });
     Ok(Some(OidcSettings {
         jwks_url: jwks_url.to_owned(),
         issuer: environment.text("JWT_ISSUER").map(str::to_owned),
@@ -38,7 +37,7 @@ pub fn oidc(environment: &Environment) -> Result<Option<OidcSettings>> {
         username_claim: environment.text_or("JWT_USERNAME_CLAIM", "preferred_username"),
         role_claim: environment.text_or("RBAC_ROLE_CLAIM", "seizu_role"),
         default_role: environment.text_or("RBAC_DEFAULT_ROLE", "seizu-viewer"),
-        client: client.into(),
+        client,
     }))
 }
 

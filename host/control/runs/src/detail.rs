@@ -3,6 +3,7 @@
 use airlock_protocol::Task;
 use airlock_types::{Digest, Refusal};
 use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 use temporalio_common::protos::temporal::api::history::v1::HistoryEvent;
@@ -15,7 +16,7 @@ use crate::{RunSummary, Runs, no_such_run};
 
 const PREVIEW_CHARACTERS: usize = 2048;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct RunDetail {
     #[serde(flatten)]
     run: WorkflowRun,
@@ -23,14 +24,17 @@ pub struct RunDetail {
     activities: Vec<Activity>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Activity {
     pub activity_id: String,
     pub activity_type: String,
     pub status: &'static str,
     pub attempts: i32,
+    #[schemars(with = "Option<String>")]
     pub scheduled_at: Option<DateTime<Utc>>,
+    #[schemars(with = "Option<String>")]
     pub started_at: Option<DateTime<Utc>>,
+    #[schemars(with = "Option<String>")]
     pub closed_at: Option<DateTime<Utc>>,
     pub failure: Option<String>,
     pub last_attempt_failure: Option<String>,

@@ -6,6 +6,7 @@ use airlock_types::Refusal;
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use prost::Message;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use temporalio_common::protos::temporal::api::common::v1::{Payload, Payloads};
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
@@ -17,7 +18,7 @@ use crate::{RunSummary, Runs};
 /// So that, with its component, it fits what the command line reads.
 const MAX_VALUE_BYTES: usize = 256 << 20;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Recording {
     pub workflow_id: String,
     /// These two are base64: of protobuf, and of WebAssembly.

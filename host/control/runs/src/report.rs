@@ -2,6 +2,7 @@ use std::fmt;
 
 use airlock_protocol::labels::{DEFINITION_WORKFLOW, SKIPPED_MEMO, WITH_ERRORS_MEMO};
 use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus as Status;
@@ -10,7 +11,7 @@ use temporalio_common::protos::temporal::api::workflow::v1::WorkflowExecutionInf
 use crate::memos::is_marked;
 
 /// What `airlock run --json` prints.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     pub workflow_id: String,
     pub run_id: String,
@@ -20,7 +21,7 @@ pub struct Run {
     pub error: Option<String>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RunSummary {
     pub workflow_id: String,
     pub run_id: String,
@@ -28,11 +29,13 @@ pub struct RunSummary {
     #[serde(rename = "type")]
     pub kind: String,
     pub status: RunStatus,
+    #[schemars(with = "Option<String>")]
     pub started_at: Option<DateTime<Utc>>,
+    #[schemars(with = "Option<String>")]
     pub ended_at: Option<DateTime<Utc>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RunStatus {
     Running,

@@ -6,6 +6,7 @@ use airlock_store::Store;
 use airlock_types::Refusal;
 use anyhow::Result;
 use chrono::{DateTime, SecondsFormat, Utc};
+use schemars::JsonSchema;
 use serde::Serialize;
 use temporalio_common::protos::temporal::api::enums::v1::WorkflowExecutionStatus;
 use temporalio_common::protos::temporal::api::workflow::v1::WorkflowExecutionInfo;
@@ -15,13 +16,15 @@ use crate::report::time;
 use crate::{Run, RunStatus, RunSummary, Runs};
 
 /// A run in the shape of Seizu's API.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct WorkflowRun {
     pub workflow_id: String,
     pub run_id: String,
     workflow_name: String,
     status: &'static str,
+    #[schemars(with = "Option<String>")]
     start_time: Option<DateTime<Utc>>,
+    #[schemars(with = "Option<String>")]
     close_time: Option<DateTime<Utc>>,
     history_length: i64,
 }

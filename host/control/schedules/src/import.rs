@@ -12,6 +12,7 @@ use airlock_store::{
 };
 use airlock_types::Refusal;
 use chrono::{DateTime, NaiveDateTime, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -27,7 +28,7 @@ const WORKFLOW_FIELDS: [&str; 6] = [
     "trigger_workflows",
 ];
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Item {
     pub kind: Kind,
     pub parent: String,
@@ -41,7 +42,7 @@ pub struct Item {
     pub dry_run: bool,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Imported {
     Created,

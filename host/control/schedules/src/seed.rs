@@ -9,6 +9,7 @@ use airlock_policy::User;
 use airlock_policy::gate::matches_any;
 use airlock_store::{Change, Dashboard, Key, Kind, new_id};
 use airlock_types::Refusal;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -26,7 +27,7 @@ const USED_KEYS: [&str; 7] = [
 ];
 
 /// Each line is a kind and a name.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Seeded {
     pub created: Vec<String>,
     pub updated: Vec<String>,

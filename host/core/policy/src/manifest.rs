@@ -2,6 +2,7 @@ use std::collections::BTreeSet;
 
 use airlock_types::names::{check_snake, shorten};
 use airlock_types::rows::Selection;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -20,7 +21,7 @@ const MAX_MANIFEST_BYTES: usize = 256 << 10;
 const MAX_HOST_SCHEMAS: usize = 16;
 const MAX_PHASES: usize = 64;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Manifest {
     pub name: String,
     pub version: String,
@@ -33,20 +34,20 @@ pub struct Manifest {
     pub phases: Vec<Phase>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RowInput {
     pub schema: Value,
     pub required: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Phase {
     pub name: String,
     pub grants: Vec<Grant>,
     pub next: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Grant {
     pub capability: String,
     pub action: String,

@@ -2,10 +2,11 @@
 
 use airlock_types::Digest;
 use airlock_types::names::shorten;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Who made a call, and on what. The gate in the activity trusts it as the driver's stamp.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AuditEntry {
     /// The run that made the call. With `call_number` it is the record's key.
     pub run_id: String,

@@ -1,10 +1,11 @@
 //! How history refers to a value that is too large for it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 /// Names a stored value by its content, so that reading it gives the same bytes on every replay.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct BlobReference {
     /// The run that owns the value. Retention removes the two together.
     pub root: String,

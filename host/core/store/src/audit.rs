@@ -1,6 +1,7 @@
 use airlock_protocol::{AuditEntry, Budget, Verdict};
 use anyhow::Result;
 use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use sqlx::Row;
@@ -16,12 +17,13 @@ pub enum Admission {
     OverBudget(String),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct AuditRecord {
     #[serde(flatten)]
     pub entry: AuditEntry,
     pub outcome: String,
     pub reason: String,
+    #[schemars(with = "String")]
     pub recorded_at: DateTime<Utc>,
 }
 

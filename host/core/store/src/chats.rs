@@ -5,6 +5,7 @@ use std::time::Duration;
 use airlock_protocol::AuditEntry;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sqlx::Row;
@@ -12,19 +13,21 @@ use sqlx::any::AnyRow;
 
 use crate::{Store, new_id, now, time};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct ChatSession {
     pub thread_id: String,
     pub user_id: String,
     pub workflow_id: String,
     pub title: String,
+    #[schemars(with = "String")]
     pub created_at: DateTime<Utc>,
+    #[schemars(with = "String")]
     pub updated_at: DateTime<Utc>,
     #[serde(flatten)]
     pub ending: ChatEnding,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ChatEnding {
     pub run_status: String,
     pub run_errors: Vec<String>,

@@ -1,5 +1,6 @@
 use anyhow::Result;
 use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Store, now};
@@ -7,17 +8,18 @@ use crate::{Store, now};
 const PAGE: i64 = 1000;
 
 /// Something for a person to see while a run goes on. Nothing is decided from events.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
     pub workflow_id: String,
     /// Counts up within one Temporal run, so that a repeated workflow task adds nothing.
     pub number: u32,
+    #[schemars(with = "String")]
     pub at: DateTime<Utc>,
     #[serde(flatten)]
     pub kind: EventKind,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum EventKind {
     Log {

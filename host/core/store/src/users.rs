@@ -2,6 +2,7 @@ use airlock_policy::{PluginStanding, Role, User};
 use airlock_types::Digest;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::Row;
 use sqlx::any::AnyRow;
@@ -12,19 +13,23 @@ use crate::{Store, new_id, now, time};
 pub const OWN_ISSUER: &str = "airlock";
 
 /// A user, in the shape of Seizu's API.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Profile {
     pub user_id: String,
     #[serde(flatten)]
     pub identity: Identity,
+    #[schemars(with = "String")]
     pub created_at: DateTime<Utc>,
+    #[schemars(with = "String")]
     pub last_login: DateTime<Utc>,
+    #[schemars(with = "Option<String>")]
     pub archived_at: Option<DateTime<Utc>>,
+    #[schemars(with = "Option<String>")]
     pub role_seen_at: Option<DateTime<Utc>>,
 }
 
 /// What a token says of its bearer.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
     pub iss: String,
     pub sub: String,

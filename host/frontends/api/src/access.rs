@@ -28,6 +28,12 @@ pub enum Access {
     Holding(&'static str),
 }
 
+impl From<&'static str> for Access {
+    fn from(permission: &'static str) -> Self {
+        Self::Holding(permission)
+    }
+}
+
 /// Runs before a route's body is read, and hands the route its [`User`].
 pub async fn guard(
     State((api, access)): State<(Api, Access)>,

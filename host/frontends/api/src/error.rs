@@ -1,42 +1,110 @@
+//! Errors as a client sees them: a status, and a body in one of Seizu's three forms.
+
 use airlock_schedules::Problem;
 use airlock_types::Refusal;
 use axum::Json;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-/// In one of Seizu's three forms.
-pub struct ApiError(StatusCode, Value);
+/// The response to a request that was not carried out.
+#[derive(Debug)]
+pub struct ApiError {
+    status: StatusCode,
+    body: ErrorBody,
+}
+
+/// The body of an error.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum ErrorBody {
+    Reason(ErrorReason),
+    Malformed(MalformedBody),
+    Rules(RuleErrors),
+}
+
+/// Says why a request was not carried out.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ErrorReason {
+    pub error: String,
+}
+
+/// Says where a request's body has the wrong shape.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct MalformedBody {
+    pub detail: Vec<ShapeError>,
+}
+
+/// One mistake in the shape of a body.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ShapeError {
+    /// The path to the mistake, which starts with `body`.
+    #[serde(rename = "loc")]
+    pub location: Vec<String>,
+    #[serde(rename = "msg")]
+    pub message: String,
+    /// Always `value_error`.
+    #[serde(rename = "type")]
+    pub error_type: String,
+}
+
+/// Lists the rules that a query or a template breaks.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RuleErrors {
+    pub errors: Vec<String>,
+}
 
 impl ApiError {
+    /// Makes an error in the usual form, `{"error": reason}`.
     pub fn new(status: StatusCode, reason: impl Into<String>) -> Self {
-        Self(status, json!({ "error": reason.into() }))
+        let error = reason.into();
+        Self {
+            status,
+            body: ErrorBody::Reason(ErrorReason { error }),
+        }
     }
 
-    pub fn reason(&self) -> &str {
-        self.1["error"].as_str().unwrap_or_default()
-    }
-
+    /// Makes a 404, which says that there is no such `what`.
     pub fn missing(what: &str) -> Self {
         Self::new(StatusCode::NOT_FOUND, format!("there is no such {what}"))
     }
 
-    /// A body that does not have the right shape.
+    /// Makes a 422, for a body that does not have the right shape.
     pub fn malformed(problem: impl Into<Problem>) -> Self {
         let Problem { path, message } = problem.into();
-        let place = [vec!["body".to_owned()], path.unwrap_or_default()].concat();
-        Self(
-            StatusCode::UNPROCESSABLE_ENTITY,
-            json!({ "detail": [{ "loc": place, "msg": message, "type": "value_error" }] }),
-        )
+        let mut location = vec!["body".to_owned()];
+        location.extend(path.unwrap_or_default());
+        let detail = vec![ShapeError {
+            location,
+            message,
+            error_type: "value_error".into(),
+        }];
+        Self {
+            status: StatusCode::UNPROCESSABLE_ENTITY,
+            body: ErrorBody::Malformed(MalformedBody { detail }),
+        }
     }
 
-    /// A query or a template that breaks a rule.
+    /// Makes a 400, for a query or a template that breaks a rule.
     pub fn rejected(reason: String) -> Self {
-        Self(StatusCode::BAD_REQUEST, json!({ "errors": [reason] }))
+        let errors = vec![reason];
+        Self {
+            status: StatusCode::BAD_REQUEST,
+            body: ErrorBody::Rules(RuleErrors { errors }),
+        }
+    }
+
+    /// Gives the reason of an error in the usual form. It is empty for the other two forms.
+    pub fn reason(&self) -> &str {
+        match &self.body {
+            ErrorBody::Reason(reason) => &reason.error,
+            ErrorBody::Malformed(_) | ErrorBody::Rules(_) => "",
+        }
     }
 }
 
+/// Gives the HTTP status that stands for a refusal.
 pub fn status_of(refusal: &Refusal) -> StatusCode {
     match refusal {
         Refusal::Invalid(_) => StatusCode::BAD_REQUEST,
@@ -61,8 +129,13 @@ impl From<anyhow::Error> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let challenge =
-            (self.0 == StatusCode::UNAUTHORIZED).then_some([(header::WWW_AUTHENTICATE, "Bearer")]);
-        (self.0, challenge, Json(self.1)).into_response()
+        let mut response = (self.status, Json(self.body)).into_response();
+        if self.status == StatusCode::UNAUTHORIZED {
+            let challenge = HeaderValue::from_static("Bearer");
+            response
+                .headers_mut()
+                .insert(header::WWW_AUTHENTICATE, challenge);
+        }
+        response
     }
 }

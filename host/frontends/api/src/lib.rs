@@ -5,6 +5,8 @@ mod body;
 mod error;
 mod oidc;
 mod openapi;
+mod reply;
+mod route;
 mod routes;
 mod scrape;
 mod server;
@@ -16,19 +18,32 @@ use airlock_definition::GraphAccess;
 use airlock_runs::Runs;
 use airlock_schedules::Workflows;
 use airlock_store::Store;
+use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, State};
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
 use metrics_exporter_prometheus::PrometheusHandle;
-use serde_json::{Value, json};
+use serde::Serialize;
 
 pub use access::Login;
-pub use error::{ApiError, status_of};
-pub use oidc::{Oidc, OidcSettings};
+pub use error::{
+    ApiError, ErrorBody, ErrorReason, MalformedBody, RuleErrors, ShapeError, status_of,
+};
+pub use oidc::{Oidc, OidcClient, OidcSettings};
 pub use routes::chats::READS_ANY_CHAT;
+pub use routes::config::ClientConfig;
+pub use routes::controls::SchedulesState;
+pub use routes::documents::{Authorship, VersionStamp};
+pub use routes::people::UserList;
 pub use routes::plugins::{Approval, PluginDetail};
+pub use routes::reports::replies::{
+    ReportAccess, ReportHeader, ReportItem, ReportPage, ReportVersion,
+};
 pub use routes::runs::{EventPage, RunRequest, SEES_RESULTS};
+pub use routes::workflows::replies::{
+    SyncStatus, WorkflowHealth, WorkflowItem, WorkflowList, WorkflowRef,
+};
 pub use server::serve;
 
 #[derive(Clone)]
@@ -46,12 +61,21 @@ pub struct Api {
     pub dev_folder: Option<std::path::PathBuf>,
 }
 
-type Answer<T = Value> = Result<Json<T>, ApiError>;
+type ApiResult<T> = Result<T, ApiError>;
+
+/// The reply of a health check that passes.
+#[derive(Serialize)]
+#[serde(tag = "status", rename_all = "lowercase")]
+enum Health {
+    Ok,
+}
 
 impl Api {
     pub fn router(self, pages: Router<Self>) -> Router {
         let routes = routes::all();
-        let document = Json(openapi::document(&routes));
+        // As text, the document takes far less memory than as a tree.
+        let text = Bytes::from(openapi::document(&routes).to_string());
+        let document = ([(header::CONTENT_TYPE, "application/json")], text);
         let mut router = pages.route("/api/openapi.json", get(async || document));
         for route in routes {
             let guard = middleware::from_fn_with_state((self.clone(), route.access), access::guard);
@@ -76,7 +100,7 @@ impl Api {
         let health = if matches!(self.login, Login::None) {
             get(ready)
         } else {
-            get(async || Json(json!({ "status": "ok" })))
+            get(async || Json(Health::Ok))
         };
         router
             .route("/healthz", health)
@@ -96,7 +120,7 @@ impl Api {
 }
 
 /// Anyone may ask, so the cause goes to the log.
-async fn ready(State(api): State<Api>) -> Answer {
+async fn ready(State(api): State<Api>) -> ApiResult<Json<Health>> {
     let checks = [
         ("Temporal", api.runs.temporal().check().await),
         ("the store", api.store.served_plugins().await.map(drop)),
@@ -110,5 +134,5 @@ async fn ready(State(api): State<Api>) -> Answer {
             ));
         }
     }
-    Ok(Json(json!({ "status": "ok" })))
+    Ok(Json(Health::Ok))
 }

@@ -7,6 +7,8 @@ use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
 use jsonwebtoken::jwk::{AlgorithmParameters, Jwk};
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
@@ -33,7 +35,18 @@ pub struct OidcSettings {
     pub role_claim: String,
     pub default_role: String,
     /// What `/api/v1/config` tells a client that wants to sign in.
-    pub client: Value,
+    pub client: Option<OidcClient>,
+}
+
+/// What a client needs in order to sign in with the provider.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct OidcClient {
+    /// The provider's URL, below which it describes itself.
+    pub authority: String,
+    pub client_id: String,
+    /// Where the provider sends the browser back to. It is empty if it is not set.
+    pub redirect_uri: String,
+    pub scope: String,
 }
 
 pub struct Oidc {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_api::{Login, Oidc};
+use airlock_api::{Login, Oidc, OidcClient};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use askama::Template;
 use axum::Form;
@@ -61,6 +61,7 @@ struct Provider<'a> {
     oidc: &'a Oidc,
     endpoints: Endpoints,
     client_id: &'a str,
+    scope: &'a str,
     redirect_uri: String,
 }
 
@@ -95,13 +96,14 @@ impl Console {
             return None;
         };
         oidc.as_deref()
-            .filter(|oidc| oidc.settings.client.is_object())
+            .filter(|oidc| oidc.settings.client.is_some())
     }
 
     fn redirect_uri(&self, headers: &HeaderMap) -> String {
         let configured = self
             .oidc()
-            .and_then(|oidc| oidc.settings.client["redirect_uri"].as_str());
+            .and_then(|oidc| oidc.settings.client.as_ref())
+            .map(|client| client.redirect_uri.as_str());
         match (
             configured.filter(|uri| !uri.is_empty()),
             &self.settings.public_url,
@@ -121,11 +123,14 @@ impl Console {
     }
 
     async fn provider(&self, headers: &HeaderMap) -> Result<Provider<'_>> {
-        let oidc = self
-            .oidc()
-            .context("set JWKS_URL, OIDC_AUTHORITY and OIDC_CLIENT_ID")?;
-        let [authority, client_id] = ["authority", "client_id"]
-            .map(|key| oidc.settings.client[key].as_str().unwrap_or_default());
+        let unset = "set JWKS_URL, OIDC_AUTHORITY and OIDC_CLIENT_ID";
+        let oidc = self.oidc().context(unset)?;
+        let OidcClient {
+            authority,
+            client_id,
+            scope,
+            ..
+        } = oidc.settings.client.as_ref().context(unset)?;
         let discovery = oidc.http.get(format!(
             "{}/.well-known/openid-configuration",
             authority.trim_end_matches('/')
@@ -138,6 +143,7 @@ impl Console {
             oidc,
             endpoints,
             client_id,
+            scope,
             redirect_uri: self.redirect_uri(headers),
         })
     }
@@ -242,12 +248,7 @@ pub async fn leave(
         ("response_type", "code"),
         ("client_id", provider.client_id),
         ("redirect_uri", &provider.redirect_uri),
-        (
-            "scope",
-            provider.oidc.settings.client["scope"]
-                .as_str()
-                .unwrap_or_default(),
-        ),
+        ("scope", provider.scope),
         ("state", &state),
         ("code_challenge", &BASE64.encode(Sha256::digest(&verifier))),
         ("code_challenge_method", "S256"),
@@ -295,6 +296,7 @@ async fn redeem(console: &Console, headers: &HeaderMap, asked: Asked) -> Result<
         endpoints,
         client_id,
         redirect_uri,
+        ..
     } = console.provider(headers).await?;
     let mut form = vec![
         ("grant_type", "authorization_code"),

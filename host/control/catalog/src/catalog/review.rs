@@ -2,11 +2,12 @@ use std::collections::BTreeSet;
 
 use airlock_policy::{Action, Grant, Manifest, Power};
 use airlock_types::Digest;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// What a person reads before approving. A plugin remembers across phases, so whatever it reads can
 /// reach wherever it writes, and the two are shown together.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
     pub digest: Digest,
     #[serde(flatten)]

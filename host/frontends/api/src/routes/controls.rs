@@ -1,31 +1,45 @@
 //! What an operator reaches for when moving in, and on a bad night.
 
 use airlock_policy::User;
-use airlock_schedules::{Imported, Item};
+use airlock_schedules::{Imported, Item, Seeded};
 use airlock_store::SchedulesPaused;
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
 
-use super::Route;
-use super::workflows::show_staged;
+use super::workflows::{Staged, StagedItem, find_item};
 use crate::body::Body;
-use crate::{Answer, Api};
+use crate::route::Route;
+use crate::{Api, ApiResult};
 
 const WRITE: &str = "workflows:write";
 
 #[derive(Deserialize, JsonSchema)]
-struct Offered {
+struct OfferRequest {
     /// Null withdraws or declines the offer.
     user_id: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Accepted {
+struct AcceptRequest {
     /// The version that the new owner has read.
     version: i64,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct SeedRequest {
+    /// The text of the configuration file.
+    yaml: String,
+    /// Store new and changed workflows paused.
+    #[serde(default)]
+    paused: bool,
+}
+
+/// Says whether all schedules are paused.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct SchedulesState {
+    pub paused: bool,
 }
 
 pub fn routes() -> Vec<Route> {
@@ -40,22 +54,25 @@ pub fn routes() -> Vec<Route> {
             "POST /schedules/pause",
             WRITE,
             "Let no schedule, watch or trigger start a run",
-            |api| pause_all(api, true),
+            pause_all,
         ),
-        Route::new("POST /schedules/resume", WRITE, "Undo pausing all", |api| {
-            pause_all(api, false)
-        }),
+        Route::new(
+            "POST /schedules/resume",
+            WRITE,
+            "Undo pausing all",
+            resume_all,
+        ),
         Route::new(
             "POST /workflows/{id}/pause",
             WRITE,
             "Add a version that is disabled",
-            |api, user, id| set_enabled(api, user, id, false),
+            pause,
         ),
         Route::new(
             "POST /workflows/{id}/resume",
             WRITE,
             "Add a version that is enabled",
-            |api, user, id| set_enabled(api, user, id, true),
+            resume,
         ),
         Route::new(
             "POST /workflows/{id}/offer",
@@ -63,72 +80,105 @@ pub fn routes() -> Vec<Route> {
             "Offer it to another owner",
             offer,
         )
-        .body::<Offered>(),
+        .body::<OfferRequest>(),
         Route::new(
             "POST /workflows/{id}/accept",
             WRITE,
             "Become its owner",
             accept,
         )
-        .body::<Accepted>(),
-        // It names the authors of what it stores.
+        .body::<AcceptRequest>(),
+        Route::new(
+            "POST /seed",
+            WRITE,
+            "Load a configuration file, all or nothing",
+            seed,
+        )
+        .body::<SeedRequest>()
+        .takes_a_file(),
+        // It needs this permission because it names the authors of what it stores.
         Route::new(
             "POST /import",
             "users:write",
             "Store one of Seizu's documents, with its versions",
             import,
         )
+        .body::<Item>()
         .takes_a_file(),
     ]
 }
 
-async fn schedules(State(api): State<Api>) -> Answer {
-    Ok(Json(
-        json!({ "paused": api.store.note::<SchedulesPaused>("").await?.0 }),
-    ))
+async fn schedules(State(api): State<Api>) -> ApiResult<Json<SchedulesState>> {
+    let SchedulesPaused(paused) = api.store.note("").await?;
+    Ok(Json(SchedulesState { paused }))
 }
 
-async fn pause_all(api: State<Api>, paused: bool) -> Answer {
-    api.workflows.pause_all(paused).await?;
-    schedules(api).await
+async fn pause_all(State(api): State<Api>) -> ApiResult<Json<SchedulesState>> {
+    api.workflows.pause_all(true).await?;
+    schedules(State(api)).await
 }
 
-async fn set_enabled(
-    api: State<Api>,
+async fn resume_all(State(api): State<Api>) -> ApiResult<Json<SchedulesState>> {
+    api.workflows.pause_all(false).await?;
+    schedules(State(api)).await
+}
+
+async fn pause(
+    State(api): State<Api>,
     Extension(user): Extension<User>,
-    id: Path<String>,
-    enabled: bool,
-) -> Answer {
-    api.workflows.set_enabled(&id, enabled, &user.id).await?;
-    show_staged(api, id).await
+    Path(id): Path<String>,
+) -> ApiResult<Json<StagedItem>> {
+    api.workflows.set_enabled(&id, false, &user.id).await?;
+    Ok(Json(find_item::<Staged>(&api, &id).await?))
+}
+
+async fn resume(
+    State(api): State<Api>,
+    Extension(user): Extension<User>,
+    Path(id): Path<String>,
+) -> ApiResult<Json<StagedItem>> {
+    api.workflows.set_enabled(&id, true, &user.id).await?;
+    Ok(Json(find_item::<Staged>(&api, &id).await?))
 }
 
 async fn offer(
-    api: State<Api>,
+    State(api): State<Api>,
     Extension(user): Extension<User>,
-    id: Path<String>,
-    Body(asked): Body<Offered>,
-) -> Answer {
+    Path(id): Path<String>,
+    Body(request): Body<OfferRequest>,
+) -> ApiResult<Json<StagedItem>> {
     api.workflows
-        .offer(&id, asked.user_id.as_deref(), &user)
+        .offer(&id, request.user_id.as_deref(), &user)
         .await?;
-    show_staged(api, id).await
+    Ok(Json(find_item::<Staged>(&api, &id).await?))
 }
 
 async fn accept(
-    api: State<Api>,
+    State(api): State<Api>,
     Extension(user): Extension<User>,
-    id: Path<String>,
-    Body(asked): Body<Accepted>,
-) -> Answer {
-    api.workflows.accept(&id, asked.version, &user.id).await?;
-    show_staged(api, id).await
+    Path(id): Path<String>,
+    Body(request): Body<AcceptRequest>,
+) -> ApiResult<Json<StagedItem>> {
+    api.workflows.accept(&id, request.version, &user.id).await?;
+    Ok(Json(find_item::<Staged>(&api, &id).await?))
+}
+
+async fn seed(
+    State(api): State<Api>,
+    Extension(user): Extension<User>,
+    Body(request): Body<SeedRequest>,
+) -> ApiResult<Json<Seeded>> {
+    let seeded = api
+        .workflows
+        .seed(&request.yaml, request.paused, &user)
+        .await?;
+    Ok(Json(seeded))
 }
 
 async fn import(
     State(api): State<Api>,
     Extension(user): Extension<User>,
     Body(item): Body<Item>,
-) -> Answer<Imported> {
+) -> ApiResult<Json<Imported>> {
     Ok(Json(api.workflows.import(item, &user).await?))
 }

@@ -1,19 +1,70 @@
 //! Users, and what was done in their name.
 
+use std::collections::BTreeSet;
+
 use airlock_policy::{Role, User};
-use airlock_store::{AuditFilter, Profile};
+use airlock_store::{AuditFilter, AuditRecord, Profile};
 use airlock_types::Refusal;
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Json};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::Route;
 use crate::access::Access;
-use crate::{Answer, Api, ApiError};
+use crate::route::Route;
+use crate::{Api, ApiError, ApiResult};
+
+/// The caller, with the permissions that this request has.
+#[derive(Serialize, JsonSchema)]
+struct Me {
+    user: Profile,
+    permissions: BTreeSet<String>,
+}
+
+/// All users, archived ones included.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct UserList {
+    pub users: Vec<Profile>,
+}
+
+/// A role that Airlock defines, in the shape of a stored one. Both of its times are empty.
+#[derive(Serialize, JsonSchema)]
+struct BuiltInRole {
+    role_id: String,
+    name: String,
+    permissions: BTreeSet<String>,
+    created_at: &'static str,
+    updated_at: &'static str,
+    created_by: &'static str,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct BuiltInRoleList {
+    roles: Vec<BuiltInRole>,
+}
+
+/// Audit records, newest first.
+#[derive(Serialize, JsonSchema)]
+struct AuditPage {
+    records: Vec<AuditRecord>,
+}
+
+impl From<Role> for BuiltInRole {
+    fn from(role: Role) -> Self {
+        Self {
+            role_id: format!("builtin:{}", role.name),
+            name: role.name,
+            permissions: role.permissions,
+            created_at: "",
+            updated_at: "",
+            created_by: "system",
+        }
+    }
+}
 
 pub fn routes() -> Vec<Route> {
     vec![
-        Route::open(
+        Route::new(
             "GET /me",
             Access::SignedIn,
             "The caller and their permissions",
@@ -50,6 +101,7 @@ pub fn routes() -> Vec<Route> {
 }
 
 impl Api {
+    /// Archives the user `id`. Nobody may archive themselves.
     pub async fn archive(&self, id: &str, by: &User) -> Result<(), Refusal> {
         if by.id == id {
             return Err(Refusal::Conflict(
@@ -60,48 +112,53 @@ impl Api {
     }
 }
 
-async fn profile(api: &Api, id: &str) -> Result<Profile, ApiError> {
-    api.store
-        .profile(id)
-        .await?
-        .ok_or_else(|| ApiError::missing("user; `airlock user list` shows their IDs"))
+async fn me(State(api): State<Api>, Extension(user): Extension<User>) -> ApiResult<Json<Me>> {
+    Ok(Json(Me {
+        user: find(&api, &user.id).await?,
+        permissions: user.role.permissions,
+    }))
 }
 
-async fn me(State(api): State<Api>, Extension(user): Extension<User>) -> Answer {
-    Ok(Json(
-        json!({ "user": profile(&api, &user.id).await?, "permissions": user.role.permissions }),
-    ))
+async fn list(State(api): State<Api>) -> ApiResult<Json<UserList>> {
+    let users = api.store.profiles().await?;
+    Ok(Json(UserList { users }))
 }
 
-async fn list(State(api): State<Api>) -> Answer {
-    Ok(Json(json!({ "users": api.store.profiles().await? })))
-}
-
-async fn show(State(api): State<Api>, Path(id): Path<String>) -> Answer<Profile> {
-    profile(&api, &id).await.map(Json)
+async fn show(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<Json<Profile>> {
+    Ok(Json(find(&api, &id).await?))
 }
 
 async fn archive(
     State(api): State<Api>,
     Extension(user): Extension<User>,
     Path(id): Path<String>,
-) -> Answer<Profile> {
+) -> ApiResult<Json<Profile>> {
     api.archive(&id, &user).await?;
-    profile(&api, &id).await.map(Json)
+    Ok(Json(find(&api, &id).await?))
 }
 
-async fn restore(State(api): State<Api>, Path(id): Path<String>) -> Answer<Profile> {
+async fn restore(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<Json<Profile>> {
     api.store.set_user_archived(&id, false).await?;
-    profile(&api, &id).await.map(Json)
+    Ok(Json(find(&api, &id).await?))
 }
 
-async fn built_in_roles() -> Answer {
-    let describe = |Role { name, permissions }| json!({ "role_id": format!("builtin:{name}"), "name": name, "permissions": permissions, "created_at": "", "updated_at": "", "created_by": "system" });
-    Ok(Json(json!({ "roles": Role::built_in().map(describe) })))
+async fn built_in_roles() -> ApiResult<Json<BuiltInRoleList>> {
+    let roles = Role::built_in()
+        .into_iter()
+        .map(BuiltInRole::from)
+        .collect();
+    Ok(Json(BuiltInRoleList { roles }))
 }
 
-async fn audit(State(api): State<Api>, Query(filter): Query<AuditFilter>) -> Answer {
-    Ok(Json(
-        json!({ "records": api.store.search_audit(&filter).await? }),
-    ))
+async fn audit(
+    State(api): State<Api>,
+    Query(filter): Query<AuditFilter>,
+) -> ApiResult<Json<AuditPage>> {
+    let records = api.store.search_audit(&filter).await?;
+    Ok(Json(AuditPage { records }))
+}
+
+async fn find(api: &Api, id: &str) -> ApiResult<Profile> {
+    let found = api.store.profile(id).await?;
+    found.ok_or_else(|| ApiError::missing("user; `airlock user list` shows their IDs"))
 }

@@ -1,3 +1,5 @@
+//! Listing plugins, and deciding which version of each one serves.
+
 use airlock_catalog::{Entry, Review};
 use airlock_policy::User;
 use airlock_types::Digest;
@@ -6,21 +8,22 @@ use axum::{Extension, Json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Route;
 use crate::body::Body;
-use crate::{Answer, Api};
+use crate::route::Route;
+use crate::{Api, ApiResult};
 
-#[derive(Serialize, Deserialize)]
+/// The version of a plugin that serves, and the one that waits for approval.
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct PluginDetail {
     pub serving: Option<Review>,
     pub waiting: Option<Review>,
 }
 
+/// Approves one version of a plugin.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Approval {
     /// The digest that the approver reviewed.
-    #[schemars(with = "String")]
     pub digest: Digest,
 }
 
@@ -55,22 +58,22 @@ pub fn routes() -> Vec<Route> {
             "POST /plugins/{name}/disable",
             "plugins:write",
             "Refuse its runs and calls",
-            |api, name| set_disabled(api, name, true),
+            disable,
         ),
         Route::new(
             "POST /plugins/{name}/enable",
             "plugins:write",
             "Undo disabling",
-            |api, name| set_disabled(api, name, false),
+            enable,
         ),
     ]
 }
 
-async fn list(State(api): State<Api>) -> Answer<Vec<Entry>> {
+async fn list(State(api): State<Api>) -> ApiResult<Json<Vec<Entry>>> {
     Ok(Json(api.catalog.list().await?))
 }
 
-async fn show(State(api): State<Api>, Path(name): Path<String>) -> Answer<PluginDetail> {
+async fn show(State(api): State<Api>, Path(name): Path<String>) -> ApiResult<Json<PluginDetail>> {
     let (serving, waiting) = api.catalog.reviews(&name).await?;
     Ok(Json(PluginDetail { serving, waiting }))
 }
@@ -80,34 +83,33 @@ async fn approve(
     Extension(user): Extension<User>,
     Path(name): Path<String>,
     Body(approval): Body<Approval>,
-) -> Answer<Vec<Entry>> {
+) -> ApiResult<Json<Vec<Entry>>> {
     api.catalog
         .approve(&name, &approval.digest, &user.id)
         .await?;
     entries_named(&api, &name).await
 }
 
-async fn roll_back(State(api): State<Api>, Path(name): Path<String>) -> Answer<Vec<Entry>> {
+async fn roll_back(
+    State(api): State<Api>,
+    Path(name): Path<String>,
+) -> ApiResult<Json<Vec<Entry>>> {
     api.catalog.roll_back(&name, None).await?;
     entries_named(&api, &name).await
 }
 
-async fn set_disabled(
-    State(api): State<Api>,
-    Path(name): Path<String>,
-    disabled: bool,
-) -> Answer<Vec<Entry>> {
-    api.catalog.set_disabled(&name, disabled).await?;
+async fn disable(State(api): State<Api>, Path(name): Path<String>) -> ApiResult<Json<Vec<Entry>>> {
+    api.catalog.set_disabled(&name, true).await?;
     entries_named(&api, &name).await
 }
 
-async fn entries_named(api: &Api, name: &str) -> Answer<Vec<Entry>> {
-    Ok(Json(
-        api.catalog
-            .list()
-            .await?
-            .into_iter()
-            .filter(|entry| entry.name == name)
-            .collect(),
-    ))
+async fn enable(State(api): State<Api>, Path(name): Path<String>) -> ApiResult<Json<Vec<Entry>>> {
+    api.catalog.set_disabled(&name, false).await?;
+    entries_named(&api, &name).await
+}
+
+async fn entries_named(api: &Api, name: &str) -> ApiResult<Json<Vec<Entry>>> {
+    let mut entries = api.catalog.list().await?;
+    entries.retain(|entry| entry.name == name);
+    Ok(Json(entries))
 }

@@ -10,22 +10,25 @@ use airlock_types::Refusal;
 use airlock_types::names::is_within;
 use airlock_types::raw_json::RawRows;
 use axum::extract::{Path, Query, State};
-use axum::http::StatusCode;
 use axum::{Extension, Json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Route;
 use crate::body::BodyWithRows;
-use crate::{Answer, Api, ApiError};
+use crate::reply::Created;
+use crate::route::Route;
+use crate::{Api, ApiResult};
 
-/// A result can hold anything from the graph, whoever started the run.
+/// The permission that shows what a run gave. A result can hold anything from the graph, whoever
+/// started the run.
 pub const SEES_RESULTS: &str = "query:execute";
 const MAX_WAIT: Duration = Duration::from_secs(15);
+const DEFAULT_LISTED: usize = 20;
 const MAX_LISTED: usize = 1000;
 
-/// One of: a plugin's `type`, with its parameters and rows; a `definition`; a stored `workflow`'s ID or name.
+/// Says what to run. It holds one of: a plugin's `type`, with its parameters and rows; a
+/// `definition`; a stored `workflow`'s ID or name.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RunRequest {
@@ -38,25 +41,33 @@ pub struct RunRequest {
     pub workflow: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+/// A page of a run's logs, progress and phases.
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct EventPage {
     pub events: Vec<Event>,
-    /// Pass it as `after` for the next page.
+    /// Where the page ends. Pass it as `after` for the next page.
     pub position: i64,
 }
 
+/// The query parameters of the routes that read runs and sessions.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Options {
+pub(super) struct QueryOptions {
     limit: Option<usize>,
     wait_ms: u64,
     after: i64,
     run_id: String,
 }
 
-impl Options {
+impl QueryOptions {
+    /// Says how many items to list.
     pub fn limit(&self) -> usize {
-        self.limit.unwrap_or(20).min(MAX_LISTED)
+        self.limit.unwrap_or(DEFAULT_LISTED).min(MAX_LISTED)
+    }
+
+    /// Says how long to wait for a run to end.
+    fn wait(&self) -> Duration {
+        Duration::from_millis(self.wait_ms).min(MAX_WAIT)
     }
 }
 
@@ -112,7 +123,7 @@ async fn start(
     State(api): State<Api>,
     Extension(user): Extension<User>,
     BodyWithRows(request): BodyWithRows<RunRequest>,
-) -> Result<(StatusCode, Json<Run>), ApiError> {
+) -> ApiResult<Created<Run>> {
     let RunRequest {
         plugin,
         parameters,
@@ -120,42 +131,49 @@ async fn start(
         definition,
         workflow,
     } = request;
-    let is_bare = parameters.is_empty() && rows.is_none();
+    let has_plugin_input = !parameters.is_empty() || rows.is_some();
+    let runs = &api.runs;
     let run = match (plugin, definition, workflow) {
         (Some(name), None, None) => {
-            api.runs
-                .start_plugin(&api.planner, &user.id, &name, parameters, rows)
-                .await
+            runs.start_plugin(&api.planner, &user.id, &name, parameters, rows)
+                .await?
         }
-        (None, Some(definition), None) if is_bare => {
-            api.runs
-                .start_definition(&api.planner, &user.id, definition)
-                .await
+        (None, Some(definition), None) if !has_plugin_input => {
+            runs.start_definition(&api.planner, &user.id, definition)
+                .await?
         }
-        (None, None, Some(workflow)) if is_bare => {
-            match api.store.find(Kind::Workflow, &workflow).await?.as_slice() {
-                [found] => api.runs.start_manually(&found.key.id).await,
-                [] => Err(Refusal::NotFound(format!(
-                    "no stored workflow has the ID or name {workflow:?}"
-                ))),
-                several => {
-                    let ids = Vec::from_iter(several.iter().map(|found| found.key.id.as_str()))
-                        .join(", ");
-                    Err(Refusal::Conflict(format!(
-                        "several workflows have that name; give one of the IDs {ids}"
-                    )))
-                }
-            }
+        (None, None, Some(workflow)) if !has_plugin_input => start_stored(&api, &workflow).await?,
+        _ => {
+            let reason = "give a `type`, with its `parameters` and `rows`, or a `definition`, \
+                          or a `workflow`";
+            return Err(Refusal::Invalid(reason.into()).into());
         }
-        _ => Err(Refusal::Invalid(
-            "give a `type`, with its `parameters` and `rows`, or a `definition`, or a `workflow`"
-                .into(),
-        )),
     };
-    Ok((StatusCode::CREATED, Json(run?)))
+    Ok(Created(run))
 }
 
-async fn list(State(api): State<Api>, Query(options): Query<Options>) -> Answer<Vec<RunSummary>> {
+async fn start_stored(api: &Api, id_or_name: &str) -> Result<Run, Refusal> {
+    let found = api.store.find(Kind::Workflow, id_or_name).await?;
+    let ids: Vec<&str> = found
+        .iter()
+        .map(|workflow| workflow.key.id.as_str())
+        .collect();
+    match ids[..] {
+        [id] => api.runs.start_manually(id).await,
+        [] => Err(Refusal::NotFound(format!(
+            "no stored workflow has the ID or name {id_or_name:?}"
+        ))),
+        _ => Err(Refusal::Conflict(format!(
+            "several workflows have that name; give one of the IDs {}",
+            ids.join(", ")
+        ))),
+    }
+}
+
+async fn list(
+    State(api): State<Api>,
+    Query(options): Query<QueryOptions>,
+) -> ApiResult<Json<Vec<RunSummary>>> {
     Ok(Json(api.runs.list(options.limit()).await?))
 }
 
@@ -163,22 +181,20 @@ async fn show(
     State(api): State<Api>,
     Extension(user): Extension<User>,
     Path(id): Path<String>,
-    Query(options): Query<Options>,
-) -> Answer<Run> {
-    user.check(Some(SEES_RESULTS)).map_err(Refusal::Denied)?;
-    Ok(Json(
-        api.runs
-            .show(&id, Duration::from_millis(options.wait_ms).min(MAX_WAIT))
-            .await?,
-    ))
+    Query(options): Query<QueryOptions>,
+) -> ApiResult<Json<Run>> {
+    check_sees_results(&user)?;
+    Ok(Json(api.runs.show(&id, options.wait()).await?))
 }
 
-async fn cancel(State(api): State<Api>, Path(id): Path<String>) -> Answer<Run> {
+async fn cancel(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<Json<Run>> {
     api.runs.cancel(&id, "").await?;
+    let run = api.runs.show(&id, Duration::ZERO).await?;
+    // Whoever may cancel a run need not be allowed to see its result.
     Ok(Json(Run {
         output: Value::Null,
         error: None,
-        ..api.runs.show(&id, Duration::ZERO).await?
+        ..run
     }))
 }
 
@@ -186,51 +202,60 @@ async fn retry(
     State(api): State<Api>,
     Extension(user): Extension<User>,
     Path(id): Path<String>,
-) -> Result<(StatusCode, Json<Run>), ApiError> {
-    user.check(Some(SEES_RESULTS)).map_err(Refusal::Denied)?;
-    Ok((
-        StatusCode::CREATED,
-        Json(api.runs.retry(&api.planner, &user.id, &id).await?),
-    ))
+) -> ApiResult<Created<Run>> {
+    check_sees_results(&user)?;
+    Ok(Created(api.runs.retry(&api.planner, &user.id, &id).await?))
 }
 
 async fn events(
     State(api): State<Api>,
     Extension(user): Extension<User>,
     Path(id): Path<String>,
-    Query(options): Query<Options>,
-) -> Answer<EventPage> {
-    user.check(Some(SEES_RESULTS)).map_err(Refusal::Denied)?;
-    let page = api
-        .store
-        .events_after(&api.runs.root_of(&id).await?, options.after)
-        .await?;
-    let position = page.last().map_or(options.after, |(position, _)| *position);
-    let events = page
-        .into_iter()
-        .map(|(_, event)| event)
-        .filter(|event| is_within(&event.workflow_id, &id))
-        .collect();
-    Ok(Json(EventPage { events, position }))
+    Query(options): Query<QueryOptions>,
+) -> ApiResult<Json<EventPage>> {
+    check_sees_results(&user)?;
+    let root = api.runs.root_of(&id).await?;
+    let mut page = EventPage {
+        events: Vec::new(),
+        position: options.after,
+    };
+    for (position, event) in api.store.events_after(&root, options.after).await? {
+        page.position = position;
+        if is_within(&event.workflow_id, &id) {
+            page.events.push(event);
+        }
+    }
+    Ok(Json(page))
 }
 
 async fn recording(
     State(api): State<Api>,
     Extension(user): Extension<User>,
     Path(id): Path<String>,
-    Query(options): Query<Options>,
-) -> Answer<Recording> {
-    user.check(Some(SEES_RESULTS)).map_err(Refusal::Denied)?;
+    Query(options): Query<QueryOptions>,
+) -> ApiResult<Json<Recording>> {
+    check_sees_results(&user)?;
     Ok(Json(api.runs.recording(&id, &options.run_id).await?))
 }
 
-/// Audit records outlast Temporal's memory of a run, so an ID that it has forgotten is taken for a root.
-async fn audit(State(api): State<Api>, Path(id): Path<String>) -> Answer<Vec<AuditRecord>> {
+/// Lists the audit records of a run and its children.
+///
+/// They outlast Temporal's memory of a run, so an ID that it has forgotten is taken for a root.
+async fn audit(
+    State(api): State<Api>,
+    Path(id): Path<String>,
+) -> ApiResult<Json<Vec<AuditRecord>>> {
     let root = api.runs.root_of(&id).await;
     let mut records = api.store.audit_of(root.as_ref().unwrap_or(&id)).await?;
-    if records.is_empty() {
-        root?;
+    if let Err(refusal) = root
+        && records.is_empty()
+    {
+        return Err(refusal.into());
     }
     records.retain(|record| is_within(&record.entry.workflow_id, &id));
     Ok(Json(records))
+}
+
+fn check_sees_results(user: &User) -> Result<(), Refusal> {
+    user.check(Some(SEES_RESULTS)).map_err(Refusal::Denied)
 }

@@ -1,0 +1,112 @@
+//! Stored workflows, in the shapes that Seizu's client expects.
+
+use airlock_definition::{ScheduledQuery, Workflow};
+use airlock_store::{Document, LastRun, RunError, ScheduleSync, WatchError};
+use chrono::{DateTime, Utc};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::routes::documents::{AsStored, Authorship};
+
+/// Names a stored workflow.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct WorkflowRef {
+    pub workflow_id: String,
+}
+
+/// Names a stored workflow that was saved as a scheduled query.
+#[derive(Serialize, JsonSchema)]
+pub struct ScheduledQueryRef {
+    pub scheduled_query_id: String,
+}
+
+/// The newest version of a stored workflow, with how its runs and its schedule are doing.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "{Body}Item")]
+pub struct WorkflowItem<Id = WorkflowRef, Body = Workflow> {
+    #[serde(flatten)]
+    pub id: Id,
+    #[serde(flatten)]
+    pub body: Body,
+    #[serde(flatten)]
+    pub authorship: Authorship,
+    #[serde(flatten)]
+    pub health: WorkflowHealth,
+}
+
+/// All stored workflows.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct WorkflowList<Body = Workflow> {
+    pub workflows: Vec<WorkflowItem<WorkflowRef, Body>>,
+}
+
+/// The stored workflows that were saved as scheduled queries.
+#[derive(Serialize, JsonSchema)]
+pub struct ScheduledQueryList {
+    pub scheduled_queries: Vec<WorkflowItem<ScheduledQueryRef, AsStored<ScheduledQuery>>>,
+}
+
+/// Says how a workflow's runs and its schedule are doing.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct WorkflowHealth {
+    pub last_run_status: Option<String>,
+    /// When the last run started.
+    #[schemars(with = "Option<String>")]
+    pub last_run_at: Option<DateTime<Utc>>,
+    /// The errors of recent runs, newest first.
+    pub last_errors: Vec<RunError>,
+    pub schedule_sync_status: SyncStatus,
+    pub schedule_sync_error: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub schedule_synced_at: Option<DateTime<Utc>>,
+    /// Why the workflow cannot run, if it cannot.
+    pub paused_reason: Option<String>,
+    /// Why the last poll of its watches could start nothing.
+    pub watch_error: Option<String>,
+}
+
+/// Says whether Temporal's Schedule agrees with a workflow's newest version.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SyncStatus {
+    Pending,
+    Error,
+    Synced,
+}
+
+/// What the store has noted about one workflow.
+pub struct WorkflowNotes {
+    pub last_run: LastRun,
+    pub sync: ScheduleSync,
+    pub watch_error: WatchError,
+}
+
+impl WorkflowHealth {
+    pub(super) fn new(document: &Document, notes: WorkflowNotes) -> Self {
+        let WorkflowNotes {
+            last_run,
+            sync,
+            watch_error,
+        } = notes;
+        let schedule_sync_status = if sync.version != document.version {
+            SyncStatus::Pending
+        } else if sync.error.is_some() {
+            SyncStatus::Error
+        } else {
+            SyncStatus::Synced
+        };
+        // The note outlives the watches that it is about.
+        let has_watches = document.body["workflow"]["watch_scans"] != json!([]);
+        Self {
+            last_run_status: last_run.last_run_status,
+            last_run_at: last_run.last_run_at,
+            last_errors: last_run.last_errors,
+            schedule_sync_status,
+            schedule_sync_error: sync.error,
+            schedule_synced_at: sync.synced_at,
+            paused_reason: sync.paused_reason,
+            watch_error: watch_error.0.filter(|_| has_watches),
+        }
+    }
+}
