@@ -2,6 +2,7 @@ mod agent;
 mod desk;
 mod host;
 mod inside;
+mod openapi;
 mod pages;
 mod rest;
 mod scene;

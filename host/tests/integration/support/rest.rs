@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::inside::block_on;
-use super::{Host, Server, eventually};
+use super::{Host, Server, eventually, openapi};
 
 /// Gives the status and the body, as JSON if it is that.
 pub fn request(line: &str, headers: &[(&str, &str)], body: Option<String>) -> (u16, Value) {
@@ -67,13 +67,18 @@ impl Host {
 }
 
 impl Caller {
-    /// `line` is a method and a path below `/api/v1`.
+    /// Sends `line`, a method and a path below `/api/v1`. A success must be as the OpenAPI document
+    /// describes it.
     pub fn send_text(&self, line: &str, body: Option<String>) -> (u16, Value) {
-        request(
+        let (status, reply) = request(
             &line.replacen(' ', &format!(" {}/api/v1", self.url), 1),
             &[("authorization", &self.authorization)],
             body,
-        )
+        );
+        if (200..300).contains(&status) {
+            openapi::assert_documented(&self.url, line, status, &reply);
+        }
+        (status, reply)
     }
 
     pub fn send(&self, line: &str, body: &Value) -> (u16, Value) {
