@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use airlock_definition::{BuiltIn, InputUse, Produced, Schema, keep_rows_within};
-use airlock_github::{EXECUTION, GitHub, owner_of};
+use airlock_github::{Alert, AlertSource, EXECUTION, GitHub, owner_of};
 use airlock_policy::gate::matches_any;
 use airlock_protocol::BuiltInCall;
 use airlock_types::{CallError, Execution};
@@ -63,34 +63,38 @@ impl Alerts {
         source: &str,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Vec<(Severity, Value)>, CallError> {
-        let keep = |alert: Value| {
-            let repository = alert["repository"]["full_name"].as_str().unwrap_or(source);
-            let severity = Severity::deserialize(&alert["security_vulnerability"]["severity"])
-                .unwrap_or(Severity::Critical);
-            is_wanted(&repository.to_ascii_lowercase()).then(|| (severity, row(repository, &alert)))
+        let source = if source.contains('/') {
+            AlertSource::Repository(source)
+        } else {
+            AlertSource::Organization(source)
         };
-        self.github.open_alerts(source, keep).await
+        let alerts = self.github.open_alerts(source).await?;
+        let wanted = alerts
+            .iter()
+            .filter(|alert| is_wanted(&alert.repository.to_ascii_lowercase()));
+        Ok(wanted.map(|alert| (severity(alert), row(alert))).collect())
     }
 }
 
-fn row(repository: &str, alert: &Value) -> Value {
-    let (advisory, flaw) = (
-        &alert["security_advisory"],
-        &alert["security_vulnerability"],
-    );
+/// A word that is not known counts as the worst.
+fn severity(alert: &Alert) -> Severity {
+    Severity::deserialize(json!(alert.severity)).unwrap_or(Severity::Critical)
+}
+
+fn row(alert: &Alert) -> Value {
     json!({ "details": {
-        "repo": repository,
-        "package": flaw["package"]["name"],
-        "ecosystem": flaw["package"]["ecosystem"],
-        "manifest_path": alert["dependency"]["manifest_path"],
-        "vulnerable_version_range": flaw["vulnerable_version_range"],
-        "patched_version": flaw["first_patched_version"]["identifier"],
-        "cve_id": advisory["cve_id"],
-        "ghsa_id": advisory["ghsa_id"],
-        "severity": flaw["severity"].as_str().unwrap_or_default().to_ascii_uppercase(),
-        "summary": advisory["summary"],
-        "url": alert["html_url"],
-        "created_at": alert["created_at"],
+        "repo": alert.repository,
+        "package": alert.package,
+        "ecosystem": alert.ecosystem,
+        "manifest_path": alert.manifest_path,
+        "vulnerable_version_range": alert.vulnerable_version_range,
+        "patched_version": alert.patched_version,
+        "cve_id": alert.cve_id,
+        "ghsa_id": alert.ghsa_id,
+        "severity": alert.severity.to_ascii_uppercase(),
+        "summary": alert.summary,
+        "url": alert.url,
+        "created_at": alert.created_at,
     }})
 }
 

@@ -105,23 +105,28 @@ impl Forges {
             "open_pull" => {
                 let asked: wit::Proposal = call.arguments()?;
                 let proposal = Proposal {
-                    repository: &asked.branch.repository,
                     branch: &asked.branch.name,
                     base: &asked.base,
                     title: &asked.title,
                     body: &asked.body,
+                    key,
                 };
-                json!(wit::Pull::from(self.github.open_pull(proposal, key).await?))
+                json!(wit::Pull::from(
+                    self.github
+                        .open_pull(&asked.branch.repository, proposal)
+                        .await?
+                ))
             }
             _ => {
                 let asked: wit::Remark = call.arguments()?;
                 let remark = Remark {
-                    repository: &asked.pull.repository,
-                    number: asked.pull.number,
+                    pull_number: asked.pull.number,
+                    granted_branches: &call.patterns,
                     heading: &asked.heading,
                     text: &asked.text,
+                    key,
                 };
-                json!(self.github.comment(remark, &call.patterns, key).await?)
+                json!(self.github.comment(&asked.pull.repository, remark).await?)
             }
         })
     }

@@ -1,358 +1,289 @@
-//! GitHub's REST API: paging, rate limits, and errors in an operator's words.
+//! Requests to GitHub's REST API, with their tokens, pages and rate limits.
 
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use airlock_gateway::Outbound;
 use airlock_types::CallError;
-use airlock_types::names::shorten;
-use reqwest::header::HeaderMap;
-use reqwest::{Client, Method, Response, StatusCode};
+use reqwest::header::{HeaderMap, LINK};
+use reqwest::{Client, Method, Response};
 use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
+use crate::GitHubSettings;
 use crate::credentials::{Access, Tokens};
-use crate::{GitHubSettings, TOKEN_SETTING};
+use crate::failure::{Rejection, RequestError, no_usable_answer};
+use crate::replies;
+
+/// The query parameter that asks for the largest pages that GitHub gives.
+pub const FULL_PAGES: (&str, &str) = ("per_page", "100");
 
 const MAX_PAGES: usize = 100;
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
 const RATE_LIMIT_RETRIES: u32 = 4;
 const LONGEST_PAUSE: Duration = Duration::from_secs(61 * 60);
-/// Ends the refusal for a 401, and no other.
-const UNAUTHORIZED: &str = "or the App's key, is wrong, expired or revoked";
 
 pub struct Api {
     base: Url,
     outbound: Outbound,
     client: OnceLock<Result<Client, String>>,
-    pub(crate) tokens: Tokens,
+    pub tokens: Tokens,
 }
 
-/// The API, as far as it concerns one repository or owner.
-#[derive(Clone, Copy)]
-pub struct Scoped<'a> {
-    api: &'a Api,
-    access: Access<'a>,
+/// One request, without its token.
+pub struct Request {
+    pub method: Method,
+    pub url: Url,
+    pub body: Option<Value>,
 }
 
 impl Api {
     pub fn new(settings: &GitHubSettings, outbound: Outbound) -> Self {
-        let tokens = Tokens::new(settings.credentials.clone());
         Self {
             base: settings.api_url.clone(),
             outbound,
             client: OnceLock::new(),
-            tokens,
+            tokens: Tokens::new(settings.credentials.clone()),
         }
     }
 
-    pub fn on<'a>(&'a self, repository: &'a str) -> Scoped<'a> {
-        Scoped {
+    /// Gives the API with the token for one repository.
+    pub fn on<'a>(&'a self, repository: &'a str) -> ScopedApi<'a> {
+        ScopedApi {
             api: self,
             access: Access::Repository(repository),
         }
     }
 
-    pub fn on_organization<'a>(&'a self, name: &'a str) -> Scoped<'a> {
-        Scoped {
+    /// Gives the API with the token for an organization's alerts.
+    pub fn on_organization<'a>(&'a self, name: &'a str) -> ScopedApi<'a> {
+        ScopedApi {
             api: self,
             access: Access::Organization(name),
         }
     }
 
-    /// Every part of `path` must have been checked as a name.
-    pub(crate) fn url(&self, path: &str, query: &[(&str, &str)]) -> Url {
+    /// Makes a request with no query. Every part of `path` must have been checked as a name.
+    pub fn request(&self, method: Method, path: &str, body: Option<Value>) -> Request {
+        let prefix = self.base.path().trim_end_matches('/');
         let mut url = self.base.clone();
-        url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
-        if !query.is_empty() {
-            url.query_pairs_mut().extend_pairs(query);
-        }
-        url
+        url.set_path(&format!("{prefix}{path}"));
+        Request { method, url, body }
     }
 
-    pub(crate) async fn send(
+    /// Sends a request with this very token, and reads its reply.
+    pub async fn ask<T: DeserializeOwned>(
         &self,
         token: &SecretString,
-        method: Method,
-        url: Url,
-        body: Option<&Value>,
-    ) -> Result<Response, CallError> {
-        let build = || {
-            self.outbound
-                .client()
-                .and_then(|builder| Ok(builder.read_timeout(Duration::from_secs(60)).build()?))
-        };
-        let client = self
-            .client
-            .get_or_init(|| build().map_err(|error| format!("{error:#}")))
-            .clone()
-            .map_err(CallError::Failed)?;
-        let mut request = client
-            .request(method.clone(), url.clone())
-            .bearer_auth(token.expose_secret());
-        request = request
-            .header("accept", "application/vnd.github+json")
-            .header("x-github-api-version", "2022-11-28");
-        let request = body
-            .into_iter()
-            .fold(request, |request, body| request.json(body))
-            .build()
-            .map_err(unreachable)?;
+        request: &Request,
+    ) -> Result<T, CallError> {
+        let response = self.send(token, request).await?;
+        read_reply(request, response).await
+    }
+
+    /// Sends a request, and again after each rate limit.
+    async fn send(
+        &self,
+        token: &SecretString,
+        request: &Request,
+    ) -> Result<Response, RequestError> {
         let mut retries = 0;
         loop {
-            let response = client
-                .execute(request.try_clone().expect("its body is in memory"))
-                .await
-                .map_err(unreachable)?;
-            let (status, headers) = (response.status(), response.headers().clone());
-            if status.is_success() {
-                return Ok(response);
+            let rejection = match self.send_once(token, request).await {
+                Err(RequestError::Rejected(rejection)) => rejection,
+                sent => return sent,
+            };
+            let now = chrono::Utc::now().timestamp();
+            let Some(pause) = rejection.rate_limit_pause(retries, now) else {
+                return Err(RequestError::Rejected(rejection));
+            };
+            if retries == RATE_LIMIT_RETRIES || pause > LONGEST_PAUSE {
+                return Err(CallError::Failed(rejection.describe()).into());
             }
-            let message = explanation(&response.json().await.unwrap_or_default());
-            let refusal = format!(
-                "GitHub answered {method} {} with {status}: {message}",
-                url.path()
-            );
-            match rate_limit_pause(
-                status,
-                &headers,
-                &message,
-                retries,
-                chrono::Utc::now().timestamp(),
-            ) {
-                Some(pause) if retries < RATE_LIMIT_RETRIES && pause <= LONGEST_PAUSE => {
-                    tracing::info!("waiting {} s for GitHub's rate limit", pause.as_secs());
-                    tokio::time::sleep(pause).await;
-                    retries += 1;
-                }
-                Some(_) => return Err(CallError::Failed(refusal)),
-                None => return Err(error_for(status, &headers, refusal)),
-            }
+            tracing::info!("waiting {} s for GitHub's rate limit", pause.as_secs());
+            tokio::time::sleep(pause).await;
+            retries += 1;
         }
+    }
+
+    async fn send_once(
+        &self,
+        token: &SecretString,
+        request: &Request,
+    ) -> Result<Response, RequestError> {
+        let mut builder = self
+            .client()?
+            .request(request.method.clone(), request.url.clone())
+            .bearer_auth(token.expose_secret())
+            .header("accept", "application/vnd.github+json")
+            .header("x-github-api-version", "2022-11-28");
+        if let Some(body) = &request.body {
+            builder = builder.json(body);
+        }
+        let response = builder.send().await.map_err(no_usable_answer)?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let line = format!("{} {}", request.method, request.url.path());
+        let rejection = Rejection::read(line, response).await;
+        Err(RequestError::Rejected(Box::new(rejection)))
+    }
+
+    /// Gives the client, which is built for the first request.
+    fn client(&self) -> Result<Client, CallError> {
+        let built = self
+            .client
+            .get_or_init(|| build_client(&self.outbound).map_err(|error| format!("{error:#}")));
+        built.clone().map_err(CallError::Failed)
     }
 }
 
-impl Scoped<'_> {
-    pub async fn get(self, path: &str) -> Result<Value, CallError> {
-        json_of(self.open(path).await?).await
+fn build_client(outbound: &Outbound) -> anyhow::Result<Client> {
+    Ok(outbound.client()?.read_timeout(READ_TIMEOUT).build()?)
+}
+
+/// The API, with the token for one repository or organization.
+#[derive(Clone, Copy)]
+pub struct ScopedApi<'a> {
+    api: &'a Api,
+    access: Access<'a>,
+}
+
+impl ScopedApi<'_> {
+    pub async fn token(self) -> Result<SecretString, CallError> {
+        self.api.token(self.access).await
     }
 
-    pub async fn find(self, path: &str) -> Result<Option<Value>, CallError> {
+    pub async fn get<T: DeserializeOwned>(self, path: &str) -> Result<T, CallError> {
+        self.ask(&self.api.request(Method::GET, path, None)).await
+    }
+
+    /// Gets something that may not exist.
+    pub async fn find<T: DeserializeOwned>(self, path: &str) -> Result<Option<T>, CallError> {
         match self.get(path).await {
+            Ok(found) => Ok(Some(found)),
             Err(CallError::NotFound(_)) => Ok(None),
-            found => found.map(Some),
+            Err(error) => Err(error),
         }
     }
 
-    /// A redirect to another host is followed without the token.
-    pub async fn open(self, path: &str) -> Result<Response, CallError> {
-        self.request(Method::GET, self.api.url(path, &[]), None)
+    /// Begins a download. A redirect to another host is followed without the token.
+    pub async fn download(self, path: &str) -> Result<Response, CallError> {
+        self.send(&self.api.request(Method::GET, path, None)).await
+    }
+
+    pub async fn post<T: DeserializeOwned>(self, path: &str, body: Value) -> Result<T, CallError> {
+        self.ask(&self.api.request(Method::POST, path, Some(body)))
             .await
     }
 
-    pub async fn write(self, method: Method, path: &str, body: Value) -> Result<Value, CallError> {
-        json_of(
-            self.request(method, self.api.url(path, &[]), Some(&body))
-                .await?,
-        )
-        .await
+    pub async fn patch<T: DeserializeOwned>(self, path: &str, body: Value) -> Result<T, CallError> {
+        self.ask(&self.api.request(Method::PATCH, path, Some(body)))
+            .await
     }
 
-    /// What `keep` makes of the items on every page. `pointer` says where in a page they are.
-    pub async fn list<T>(
+    pub async fn delete(self, path: &str) -> Result<(), CallError> {
+        self.send(&self.api.request(Method::DELETE, path, None))
+            .await?;
+        Ok(())
+    }
+
+    /// Reads a list to its end, and hands each page to `visit`, which keeps only what it needs.
+    pub async fn for_each_page<Page: DeserializeOwned>(
         self,
         path: &str,
         query: &[(&str, &str)],
-        pointer: &str,
-        mut keep: impl FnMut(Value) -> Option<T>,
-    ) -> Result<Vec<T>, CallError> {
-        let (mut url, mut kept) = (self.api.url(path, query), Vec::new());
+        mut visit: impl FnMut(Page),
+    ) -> Result<(), CallError> {
+        let mut request = self.api.request(Method::GET, path, None);
+        if !query.is_empty() {
+            request.url.query_pairs_mut().extend_pairs(query);
+        }
         for _ in 0..MAX_PAGES {
-            let response = self.request(Method::GET, url, None).await?;
+            let response = self.send(&request).await?;
             let next = next_page(response.headers());
-            let Some(Value::Array(items)) = json_of(response)
-                .await?
-                .pointer_mut(pointer)
-                .map(Value::take)
-            else {
-                return Err(CallError::Failed(format!(
-                    "GitHub's reply to {path} is not a list"
-                )));
+            visit(read_reply(&request, response).await?);
+            let Some(next) = next else {
+                return Ok(());
             };
-            kept.extend(items.into_iter().filter_map(&mut keep));
             // Only its query is taken, so that the token goes nowhere else.
-            let Some(next) = next else { return Ok(kept) };
-            url = self.api.url(path, &[]);
-            url.set_query(next.query());
+            request.url.set_query(next.query());
         }
         Err(CallError::Failed(format!(
             "GitHub has more than {MAX_PAGES} pages of {path}"
         )))
     }
 
-    pub async fn token(self) -> Result<SecretString, CallError> {
-        self.api.token(self.access).await
-    }
-
-    async fn request(
+    /// Reads a list whose pages are plain arrays, and gives what `keep` makes of its items.
+    pub async fn list<Item: DeserializeOwned, Kept>(
         self,
-        method: Method,
-        url: Url,
-        body: Option<&Value>,
-    ) -> Result<Response, CallError> {
-        let sent = self
-            .api
-            .send(&self.token().await?, method.clone(), url.clone(), body)
-            .await;
+        path: &str,
+        query: &[(&str, &str)],
+        mut keep: impl FnMut(Item) -> Option<Kept>,
+    ) -> Result<Vec<Kept>, CallError> {
+        let mut kept = Vec::new();
+        let visit = |page: Vec<Item>| kept.extend(page.into_iter().filter_map(&mut keep));
+        self.for_each_page(path, query, visit).await?;
+        Ok(kept)
+    }
+
+    async fn ask<T: DeserializeOwned>(self, request: &Request) -> Result<T, CallError> {
+        let response = self.send(request).await?;
+        read_reply(request, response).await
+    }
+
+    async fn send(self, request: &Request) -> Result<Response, CallError> {
+        let token = self.token().await?;
+        let sent = self.api.send(&token, request).await;
         // A minted token can be revoked, or expire while a rate limit is waited out.
-        if matches!(&sent, Err(CallError::Denied(reason)) if reason.ends_with(UNAUTHORIZED))
-            && self.api.tokens.forget(self.access)
-        {
-            return self.api.send(&self.token().await?, method, url, body).await;
+        let is_unauthorized = sent.as_ref().is_err_and(RequestError::is_unauthorized);
+        if is_unauthorized && self.api.tokens.forget(self.access) {
+            let fresh_token = self.token().await?;
+            return Ok(self.api.send(&fresh_token, request).await?);
         }
-        sent
+        Ok(sent?)
     }
 }
 
-pub const FULL_PAGES: (&str, &str) = ("per_page", "100");
-
-pub async fn json_of(response: Response) -> Result<Value, CallError> {
-    response.json().await.map_err(unreachable)
-}
-
-pub fn text_of(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-/// Leaves the URL out, as that of a log is signed.
-pub fn unreachable(error: reqwest::Error) -> CallError {
-    CallError::Unavailable(format!(
-        "GitHub gave no usable answer: {:#}",
-        anyhow::Error::from(error.without_url())
-    ))
-}
-
-fn explanation(body: &Value) -> String {
-    let details = body["errors"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(|error| {
-            error["message"]
-                .as_str()
-                .map_or_else(|| error.to_string(), str::to_owned)
-        });
-    shorten(
-        &Vec::from_iter(
-            [text_of(&body["message"]).to_owned()]
-                .into_iter()
-                .chain(details),
-        )
-        .join("; "),
-        500,
-    )
-}
-
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok()
-}
-
-fn error_for(status: StatusCode, headers: &HeaderMap, refusal: String) -> CallError {
-    match status.as_u16() {
-        401 => CallError::Denied(format!("{refusal}; {TOKEN_SETTING}, {UNAUTHORIZED}")),
-        403 => {
-            let needed = header(headers, "x-accepted-github-permissions")
-                .map_or(String::new(), |needed| format!(" ({needed})"));
-            CallError::Denied(format!(
-                "{refusal}; the token lacks a permission{needed}, so this is not tried again"
-            ))
-        }
-        404 | 410 => CallError::NotFound(format!(
-            "{refusal}; it does not exist, or the token cannot see it"
-        )),
-        500.. => CallError::Unavailable(refusal),
-        _ => CallError::Invalid(refusal),
-    }
-}
-
-/// In the order that GitHub's guide gives. None if this is no rate limit.
-fn rate_limit_pause(
-    status: StatusCode,
-    headers: &HeaderMap,
-    message: &str,
-    retries: u32,
-    now: i64,
-) -> Option<Duration> {
-    let number = |name| header(headers, name)?.parse::<i64>().ok();
-    let until_reset = number("x-ratelimit-reset")
-        .filter(|_| number("x-ratelimit-remaining") == Some(0))
-        .map(|reset| reset.saturating_sub(now).saturating_add(1));
-    let is_secondary = status == 429
-        || ["rate limit", "abuse detection"]
-            .iter()
-            .any(|words| message.to_lowercase().contains(words));
-    let seconds = number("retry-after")
-        .or(until_reset)
-        .or(is_secondary.then_some(60 << retries));
-    seconds
-        .filter(|_| status == 403 || status == 429)
-        .map(|seconds| Duration::from_secs(seconds.max(1).unsigned_abs()))
+/// A body that is not JSON was probably cut off, so that is `Unavailable`. JSON of another shape
+/// would only come again, so that is `Failed`.
+async fn read_reply<T: DeserializeOwned>(
+    request: &Request,
+    response: Response,
+) -> Result<T, CallError> {
+    let reply = response.json().await.map_err(no_usable_answer)?;
+    replies::decode(request.url.path(), reply)
 }
 
 fn next_page(headers: &HeaderMap) -> Option<Url> {
-    let link = header(headers, "link")?
+    let links = headers.get(LINK)?.to_str().ok()?;
+    let link = links
         .split('<')
         .find(|link| link.contains(r#"rel="next""#))?;
-    link.split_once('>')?.0.parse().ok()
+    let (url, _) = link.split_once('>')?;
+    url.parse().ok()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn next_of(links: &str) -> Option<String> {
+        let mut headers = HeaderMap::new();
+        headers.insert(LINK, links.parse().unwrap());
+        next_page(&headers).map(String::from)
+    }
+
     #[test]
-    fn a_rate_limit_is_waited_out_as_github_asks_and_a_missing_permission_is_not() {
-        let pause = |status, headers: &[(&'static str, &str)], message, retries| {
-            let headers = headers
-                .iter()
-                .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
-                .collect();
-            rate_limit_pause(
-                StatusCode::from_u16(status).unwrap(),
-                &headers,
-                message,
-                retries,
-                1000,
-            )
-            .map(|pause| pause.as_secs())
-        };
-        let (plenty, reset) = (
-            ("x-ratelimit-remaining", "4000"),
-            ("x-ratelimit-reset", "1500"),
-        );
-        let secondary = "You have exceeded a secondary rate limit";
-        assert_eq!(pause(403, &[plenty, reset], secondary, 0), Some(60));
-        assert_eq!(pause(429, &[plenty, reset], "", 2), Some(240));
-        assert_eq!(
-            pause(403, &[plenty, ("retry-after", "7")], secondary, 0),
-            Some(7)
-        );
-        assert_eq!(
-            pause(403, &[("x-ratelimit-remaining", "0"), reset], "", 0),
-            Some(501)
-        );
-        assert_eq!(
-            pause(
-                403,
-                &[plenty, reset],
-                "Resource not accessible by personal access token",
-                0
-            ),
-            None
-        );
-        assert_eq!(
-            pause(404, &[("x-ratelimit-remaining", "0"), reset], "", 0),
-            None
-        );
+    fn the_next_page_is_found_among_the_links() {
+        let links = r#"<https://a.test/?p=1>; rel="prev", <https://a.test/?p=3>; rel="next""#;
+        assert_eq!(next_of(links).unwrap(), "https://a.test/?p=3");
+    }
+
+    #[test]
+    fn the_last_page_has_no_next() {
+        assert_eq!(next_of(r#"<https://a.test/?p=1>; rel="first""#), None);
     }
 }

@@ -1,182 +1,279 @@
 //! What CI says of a pull request.
 
 use airlock_machines::Tail;
-use airlock_types::CallError;
 use airlock_types::names::{last_bytes, shorten};
-use serde_json::Value;
+use airlock_types::{CallError, Secrets};
 
 use crate::GitHub;
-use crate::api::{FULL_PAGES, text_of, unreachable};
-use crate::pulls::{Pull, PullState, summary_of};
+use crate::api::FULL_PAGES;
+use crate::failure::no_usable_answer;
+use crate::pulls::{Pull, PullState};
+use crate::replies::{
+    Annotation, AnnotationLevel, CheckRun, CheckRuns, CombinedStatus, CommitStatus, GitCommit,
+};
 
+const MAX_LABEL_BYTES: usize = 200;
+const MAX_TEXT_BYTES: usize = 2000;
 const MAX_ANNOTATIONS: usize = 20;
+const MAX_ANNOTATION_BYTES: usize = 500;
 const MAX_LOG_BYTES: usize = 512 << 20;
+const LOG_TAIL_BYTES: usize = 8000;
 
 /// A check run or a commit status, in GitHub's own words.
 pub struct Check {
+    /// `None` for a commit status.
     pub run_id: Option<u64>,
     pub name: String,
+    /// A run's conclusion, or its status while it has none. For a commit status, its state.
     pub state: String,
     pub is_finished: bool,
+    /// When it was queued or set, in Unix seconds.
     pub since: Option<u64>,
     pub description: String,
 }
 
+/// A pull request with the checks of its newest commit. Only an open one has any.
 pub struct Checks {
     pub pull: Pull,
     pub checks: Vec<Check>,
 }
 
+/// What a check run reported.
 pub struct CheckDetails {
     pub summary: String,
     pub text: String,
+    /// Each is `path:line: message`. The failures come first.
     pub annotations: Vec<String>,
+    /// The end of its job's log, or why there is none.
     pub log_tail: String,
 }
 
-fn seconds(time: &Value) -> Option<u64> {
-    chrono::DateTime::parse_from_rfc3339(time.as_str()?)
-        .ok()?
-        .timestamp()
-        .try_into()
-        .ok()
+impl Check {
+    fn from_run(run: CheckRun, secrets: &Secrets) -> Self {
+        let created = run.created_at.as_deref().and_then(unix_seconds);
+        let started = run.started_at.as_deref().and_then(unix_seconds);
+        let title = run.output.title.unwrap_or_default();
+        Self {
+            run_id: Some(run.id),
+            name: excerpt(&run.name, MAX_LABEL_BYTES, secrets),
+            is_finished: run.status == "completed",
+            state: run.conclusion.unwrap_or(run.status),
+            since: created.or(started),
+            description: excerpt(&title, MAX_LABEL_BYTES, secrets),
+        }
+    }
+
+    fn from_status(status: CommitStatus, secrets: &Secrets) -> Self {
+        let description = status.description.unwrap_or_default();
+        Self {
+            run_id: None,
+            name: excerpt(&status.context, MAX_LABEL_BYTES, secrets),
+            is_finished: status.state != "pending",
+            state: status.state,
+            since: unix_seconds(&status.updated_at),
+            description: excerpt(&description, MAX_LABEL_BYTES, secrets),
+        }
+    }
 }
 
 impl GitHub {
-    /// The combined state is not used: it is `pending` for a commit that has no statuses.
+    /// Gets a pull request with its checks.
     pub async fn checks(&self, repository: &str, number: u64) -> Result<Checks, CallError> {
-        let api = self.api.on(repository);
-        let pull = summary_of(&self.pull(repository, number).await?);
+        let pull = Pull::from(&self.pull(repository, number).await?);
         if pull.state != PullState::Open {
             return Ok(Checks {
                 pull,
                 checks: Vec::new(),
             });
         }
-        let run = |run: Value| {
-            Some(Check {
-                run_id: run["id"].as_u64(),
-                name: self.cut(&run["name"], 200),
-                state: run["conclusion"]
-                    .as_str()
-                    .unwrap_or(text_of(&run["status"]))
-                    .to_owned(),
-                is_finished: run["status"] == "completed",
-                since: seconds(&run["created_at"]).or(seconds(&run["started_at"])),
-                description: self.cut(&run["output"]["title"], 200),
-            })
-        };
-        let status = |status: Value| {
-            Some(Check {
-                run_id: None,
-                name: self.cut(&status["context"], 200),
-                state: text_of(&status["state"]).to_owned(),
-                is_finished: status["state"] != "pending",
-                since: seconds(&status["updated_at"]),
-                description: self.cut(&status["description"], 200),
-            })
-        };
-        let commit = format!("/repos/{repository}/commits/{}", pull.commit);
-        let mut checks = api
-            .list(
-                &format!("{commit}/check-runs"),
-                &[FULL_PAGES],
-                "/check_runs",
-                run,
-            )
-            .await?;
-        checks.extend(
-            api.list(
-                &format!("{commit}/status"),
-                &[FULL_PAGES],
-                "/statuses",
-                status,
-            )
-            .await?,
-        );
+        let mut checks = self.checks_of_commit(repository, &pull.commit).await?;
+
+        // A run that is still queued has no time of its own, so its commit's stands in.
         if checks
             .iter()
             .any(|check| !check.is_finished && check.since.is_none())
         {
-            let made = seconds(
-                &api.get(&format!("/repos/{repository}/git/commits/{}", pull.commit))
-                    .await?["committer"]["date"],
-            );
-            checks
-                .iter_mut()
-                .for_each(|check| check.since = check.since.or(made));
+            let path = format!("/repos/{repository}/git/commits/{}", pull.commit);
+            let commit: GitCommit = self.api.on(repository).get(&path).await?;
+            let committed = unix_seconds(&commit.committer.date);
+            for check in &mut checks {
+                check.since = check.since.or(committed);
+            }
         }
         Ok(Checks { pull, checks })
     }
 
+    async fn checks_of_commit(
+        &self,
+        repository: &str,
+        commit: &str,
+    ) -> Result<Vec<Check>, CallError> {
+        let api = self.api.on(repository);
+        let mut checks = Vec::new();
+
+        let add_runs = |page: CheckRuns| {
+            let secrets = self.secrets();
+            for run in page.check_runs {
+                checks.push(Check::from_run(run, &secrets));
+            }
+        };
+        let path = format!("/repos/{repository}/commits/{commit}/check-runs");
+        api.for_each_page(&path, &[FULL_PAGES], add_runs).await?;
+
+        // The combined state is not used: it is `pending` for a commit that has no statuses.
+        let add_statuses = |page: CombinedStatus| {
+            let secrets = self.secrets();
+            for status in page.statuses {
+                checks.push(Check::from_status(status, &secrets));
+            }
+        };
+        let path = format!("/repos/{repository}/commits/{commit}/status");
+        api.for_each_page(&path, &[FULL_PAGES], add_statuses)
+            .await?;
+        Ok(checks)
+    }
+
+    /// Gets what a check run reported, with the end of its log.
     pub async fn check_details(
         &self,
         repository: &str,
-        id: u64,
+        run_id: u64,
     ) -> Result<CheckDetails, CallError> {
-        let (api, path) = (
-            self.api.on(repository),
-            format!("/repos/{}/check-runs/{}", repository, id),
-        );
-        let run = api.get(&path).await?;
-        let line = |note: Value| {
-            let place = format!(
-                "{}:{}: {}",
-                text_of(&note["path"]),
-                note["start_line"],
-                text_of(&note["message"])
-            );
-            Some((
-                note["annotation_level"] != "failure",
-                self.cut(&place.into(), 500),
-            ))
-        };
-        let mut annotations = api
-            .list(&format!("{path}/annotations"), &[FULL_PAGES], "", line)
+        let api = self.api.on(repository);
+        let path = format!("/repos/{repository}/check-runs/{run_id}");
+        let run: CheckRun = api.get(&path).await?;
+
+        let mut annotations = AnnotationLines::default();
+        let add = |page: Vec<Annotation>| annotations.add(page, &self.secrets());
+        api.for_each_page(&format!("{path}/annotations"), &[FULL_PAGES], add)
             .await?;
-        annotations.sort_by_key(|(is_minor, _)| *is_minor);
-        // A job of GitHub Actions has the ID of its check run. The permission to read its log is optional.
-        let log_tail = match run["app"]["slug"] == "github-actions" {
-            true => self
-                .log_tail(repository, id)
-                .await
-                .unwrap_or_else(|error| format!("(the log cannot be read: {error})")),
-            false => "(this check does not keep its log on GitHub)".into(),
+
+        let app = run.app.and_then(|app| app.slug);
+        let log_tail = if app.as_deref() == Some("github-actions") {
+            // A job has the ID of its check run. The permission to read its log is optional.
+            match self.log_tail(repository, run_id).await {
+                Ok(tail) => tail,
+                Err(error) => format!("(the log cannot be read: {error})"),
+            }
+        } else {
+            "(this check does not keep its log on GitHub)".into()
         };
+
+        let secrets = self.secrets();
+        let summary = run.output.summary.unwrap_or_default();
+        let text = run.output.text.unwrap_or_default();
         Ok(CheckDetails {
-            summary: self.cut(&run["output"]["summary"], 2000),
-            text: self.cut(&run["output"]["text"], 2000),
-            annotations: annotations
-                .into_iter()
-                .take(MAX_ANNOTATIONS)
-                .map(|(_, line)| line)
-                .collect(),
+            summary: excerpt(&summary, MAX_TEXT_BYTES, &secrets),
+            text: excerpt(&text, MAX_TEXT_BYTES, &secrets),
+            annotations: annotations.most_important(),
             log_tail,
         })
     }
 
-    async fn log_tail(&self, repository: &str, id: u64) -> Result<String, CallError> {
-        let path = format!("/repos/{}/actions/jobs/{}/logs", repository, id);
-        let (mut log, mut tail, mut read) = (
-            self.api.on(repository).open(&path).await?,
-            Tail::default(),
-            0,
-        );
-        while let Some(chunk) = log.chunk().await.map_err(unreachable)? {
+    async fn log_tail(&self, repository: &str, job_id: u64) -> Result<String, CallError> {
+        let path = format!("/repos/{repository}/actions/jobs/{job_id}/logs");
+        let mut log = self.api.on(repository).download(&path).await?;
+        let mut tail = Tail::default();
+        let mut bytes_read = 0;
+        while let Some(chunk) = log.chunk().await.map_err(no_usable_answer)? {
             tail.push(&chunk);
-            read += chunk.len();
-            if read > MAX_LOG_BYTES {
+            bytes_read += chunk.len();
+            if bytes_read > MAX_LOG_BYTES {
+                let megabytes = MAX_LOG_BYTES >> 20;
                 return Err(CallError::Failed(format!(
-                    "it has more than {} MB",
-                    MAX_LOG_BYTES >> 20
+                    "it has more than {megabytes} MB"
                 )));
             }
         }
-        Ok(last_bytes(&self.secrets().mask(&tail.into_text()), 8000).to_owned())
+        let masked = self.secrets().mask(&tail.into_text());
+        Ok(last_bytes(&masked, LOG_TAIL_BYTES).to_owned())
+    }
+}
+
+/// A check run's annotations as text, with the failures apart from the rest.
+#[derive(Default)]
+struct AnnotationLines {
+    failures: Vec<String>,
+    others: Vec<String>,
+}
+
+impl AnnotationLines {
+    fn add(&mut self, annotations: Vec<Annotation>, secrets: &Secrets) {
+        for annotation in annotations {
+            let message = annotation.message.unwrap_or_default();
+            let line = format!("{}:{}: {message}", annotation.path, annotation.start_line);
+            let line = excerpt(&line, MAX_ANNOTATION_BYTES, secrets);
+            if annotation.annotation_level == Some(AnnotationLevel::Failure) {
+                self.failures.push(line);
+            } else {
+                self.others.push(line);
+            }
+        }
     }
 
-    /// Masks first, as half a secret would not be found.
-    fn cut(&self, text: &Value, max_bytes: usize) -> String {
-        shorten(&self.secrets().mask(text_of(text)), max_bytes)
+    fn most_important(self) -> Vec<String> {
+        let lines = self.failures.into_iter().chain(self.others);
+        lines.take(MAX_ANNOTATIONS).collect()
+    }
+}
+
+/// Masks a text and then shortens it. In the other order, half a secret would not be found.
+fn excerpt(text: &str, max_bytes: usize, secrets: &Secrets) -> String {
+    shorten(&secrets.mask(text), max_bytes)
+}
+
+fn unix_seconds(time: &str) -> Option<u64> {
+    let parsed = chrono::DateTime::parse_from_rfc3339(time).ok()?;
+    parsed.timestamp().try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_runs_state_is_its_conclusion_once_it_has_one() {
+        for (status, conclusion, expected) in [
+            ("queued", None, "queued"),
+            ("completed", Some("startup_failure"), "startup_failure"),
+        ] {
+            let reply = json!({
+                "id": 1, "name": "test", "status": status, "conclusion": conclusion, "output": {},
+            });
+            let run = serde_json::from_value(reply).unwrap();
+            assert_eq!(Check::from_run(run, &Secrets::default()).state, expected);
+        }
+    }
+
+    #[test]
+    fn a_failure_is_kept_before_any_number_of_warnings() {
+        let annotation = |annotation_level, message: &str| Annotation {
+            path: "a.js".into(),
+            start_line: 3,
+            message: Some(message.into()),
+            annotation_level: Some(annotation_level),
+        };
+        let mut lines = AnnotationLines::default();
+        for _ in 0..MAX_ANNOTATIONS {
+            lines.add(
+                vec![annotation(AnnotationLevel::Minor, "unused")],
+                &Secrets::default(),
+            );
+        }
+        lines.add(
+            vec![annotation(AnnotationLevel::Failure, "broken")],
+            &Secrets::default(),
+        );
+        let kept = lines.most_important();
+        assert_eq!(kept.len(), MAX_ANNOTATIONS);
+        assert_eq!(kept[0], "a.js:3: broken");
+    }
+
+    #[test]
+    fn a_secret_at_the_cut_leaves_nothing_behind() {
+        let secrets = Secrets::new(["0123456789abcdef".to_owned()]);
+        assert_eq!(excerpt("key 0123456789abcdef", 10, &secrets), "key ***");
     }
 }

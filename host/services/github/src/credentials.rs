@@ -9,22 +9,28 @@ use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use parking_lot::Mutex;
 use reqwest::Method;
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::TOKEN_SETTING;
-use crate::api::{Api, json_of, text_of};
+use crate::api::Api;
+use crate::replies::{App, Installation, InstallationToken, User};
 
-const LIFETIME: Duration = Duration::from_secs(60 * 60);
-/// A clone that begins with a token must be able to finish.
-const REUSE: Duration = Duration::from_secs(25 * 60);
+/// How long GitHub accepts a minted token.
+const TOKEN_LIFETIME: Duration = Duration::from_secs(60 * 60);
+/// How long a minted token is handed out. A clone that begins with it must be able to finish.
+const TOKEN_REUSE: Duration = Duration::from_secs(25 * 60);
 
+/// How the host proves who it is to GitHub.
 #[derive(Clone)]
 pub enum Credentials {
+    /// A user's token, which serves for every repository.
     Token(SecretString),
+    /// A GitHub App, which mints a token for each repository.
     App { id: String, key: EncodingKey },
 }
 
 impl Credentials {
+    /// Reads an App's RSA private key.
     pub fn app(id: &str, pem: &str) -> anyhow::Result<Self> {
         Ok(Self::App {
             id: id.to_owned(),
@@ -33,28 +39,61 @@ impl Credentials {
     }
 }
 
+/// What a token is needed for.
 #[derive(Clone, Copy)]
 pub enum Access<'a> {
     Repository(&'a str),
-    /// Only for its alerts.
+    /// An organization's alerts, and nothing else of it.
     Organization(&'a str),
 }
 
 impl Access<'_> {
+    /// Gives its path in the API, in lower case, which is also the key of its token.
     fn path(self) -> String {
         match self {
             Self::Repository(name) => format!("/repos/{name}").to_ascii_lowercase(),
             Self::Organization(name) => format!("/orgs/{name}").to_ascii_lowercase(),
         }
     }
+
+    /// Refuses a name that could mean something else in a URL.
+    fn check_name(self) -> Result<(), CallError> {
+        let is_name = match self {
+            Self::Repository(name) => is_repository(name),
+            Self::Organization(name) => is_repository(&format!("{name}/any")),
+        };
+        if !is_name {
+            let path = shorten(&self.path(), 200);
+            return Err(CallError::Invalid(format!(
+                "{path:?} names nothing on GitHub"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Gives the body of a request for a token that is good for nothing more.
+    fn narrowest_token(self) -> Value {
+        match self {
+            Self::Repository(name) => json!({ "repositories": [name.rsplit('/').next()] }),
+            Self::Organization(_) => json!({ "permissions": { "vulnerability_alerts": "read" } }),
+        }
+    }
 }
 
+#[derive(Clone)]
+struct MintedToken {
+    token: SecretString,
+    minted_at: Instant,
+}
+
+/// The credentials, and the tokens that were minted with them.
 pub struct Tokens {
     credentials: Option<Credentials>,
-    minted: Mutex<HashMap<String, (SecretString, Instant)>>,
-    /// Those that were replaced too, as they still work and so must be masked.
-    unexpired: Mutex<Vec<(SecretString, Instant)>>,
-    /// So that calls which begin together share a token.
+    /// The newest token for each [`Access::path`].
+    current: Mutex<HashMap<String, MintedToken>>,
+    /// Every token that still works and so must be masked, even if it was replaced.
+    unexpired: Mutex<Vec<MintedToken>>,
+    /// Held while one is minted, so that calls which begin together share a token.
     minting: tokio::sync::Mutex<()>,
 }
 
@@ -62,149 +101,143 @@ impl Tokens {
     pub fn new(credentials: Option<Credentials>) -> Self {
         Self {
             credentials,
-            minted: Mutex::default(),
+            current: Mutex::default(),
             unexpired: Mutex::default(),
             minting: Default::default(),
         }
     }
 
-    fn reusable(&self, path: &str) -> Option<SecretString> {
-        self.minted
-            .lock()
-            .get(path)
-            .filter(|(_, minted)| minted.elapsed() < REUSE)
-            .map(|(token, _)| token.clone())
-    }
-
-    fn keep(&self, path: String, token: &SecretString) {
-        let (minted, mut unexpired) = ((token.clone(), Instant::now()), self.unexpired.lock());
-        unexpired.retain(|(_, minted)| minted.elapsed() < LIFETIME);
-        unexpired.push(minted.clone());
-        self.minted.lock().insert(path, minted);
-    }
-
-    pub fn known(&self) -> Vec<String> {
-        self.unexpired
-            .lock()
+    /// Gives the text of every minted token that may still work.
+    pub fn unexpired(&self) -> Vec<String> {
+        let unexpired = self.unexpired.lock();
+        unexpired
             .iter()
-            .map(|(token, _)| token.expose_secret().to_owned())
+            .map(|minted| minted.token.expose_secret().to_owned())
             .collect()
     }
 
-    /// Whether there was one to forget.
+    /// Stops handing out the token that was minted for `access`, and tells whether there was one.
     pub fn forget(&self, access: Access<'_>) -> bool {
-        self.minted.lock().remove(&access.path()).is_some()
+        self.current.lock().remove(&access.path()).is_some()
     }
 
-    /// The operator's token, or the JWT with which an App speaks for itself. True for the latter.
-    fn own(&self) -> Result<(SecretString, bool), CallError> {
-        match &self.credentials {
-            None => Err(CallError::Failed(format!(
+    fn credentials(&self) -> Result<&Credentials, CallError> {
+        self.credentials.as_ref().ok_or_else(|| {
+            CallError::Failed(format!(
                 "GitHub is not set up; set {TOKEN_SETTING}, or AIRLOCK_GITHUB_APP_ID"
-            ))),
-            Some(Credentials::Token(token)) => Ok((token.clone(), false)),
-            Some(Credentials::App { id, key }) => {
-                let now = chrono::Utc::now().timestamp();
-                let claims = json!({ "iss": id, "iat": now - 60, "exp": now + 540 });
-                let signed = jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, key);
-                Ok((
-                    signed
-                        .map_err(|error| {
-                            CallError::Failed(format!("the App's key cannot sign: {error}"))
-                        })?
-                        .into(),
-                    true,
-                ))
+            ))
+        })
+    }
+
+    fn reusable(&self, access: Access<'_>) -> Option<SecretString> {
+        let current = self.current.lock();
+        let minted = current.get(&access.path())?;
+        let is_fresh = minted.minted_at.elapsed() < TOKEN_REUSE;
+        is_fresh.then(|| minted.token.clone())
+    }
+
+    fn keep(&self, access: Access<'_>, token: SecretString) {
+        let minted = MintedToken {
+            token,
+            minted_at: Instant::now(),
+        };
+        let mut unexpired = self.unexpired.lock();
+        unexpired.retain(|earlier| earlier.minted_at.elapsed() < TOKEN_LIFETIME);
+        unexpired.push(minted.clone());
+        self.current.lock().insert(access.path(), minted);
+    }
+}
+
+impl Api {
+    /// Gives a token for `access`. An App mints one, unless it has a recent one.
+    pub async fn token(&self, access: Access<'_>) -> Result<SecretString, CallError> {
+        access.check_name()?;
+        let (id, key) = match self.tokens.credentials()? {
+            Credentials::Token(token) => return Ok(token.clone()),
+            Credentials::App { id, key } => (id, key),
+        };
+        // Before the lock too, as another repository's minting may be waiting out a rate limit.
+        if let Some(token) = self.tokens.reusable(access) {
+            return Ok(token);
+        }
+        let _minting = self.tokens.minting.lock().await;
+        if let Some(token) = self.tokens.reusable(access) {
+            return Ok(token);
+        }
+        let token = self.mint(&sign_jwt(id, key)?, access).await?;
+        self.tokens.keep(access, token.clone());
+        Ok(token)
+    }
+
+    async fn mint(
+        &self,
+        jwt: &SecretString,
+        access: Access<'_>,
+    ) -> Result<SecretString, CallError> {
+        let path = format!("{}/installation", access.path());
+        let request = self.request(Method::GET, &path, None);
+        let installation: Installation = self.ask(jwt, &request).await?;
+
+        let path = format!("/app/installations/{}/access_tokens", installation.id);
+        let request = self.request(Method::POST, &path, Some(access.narrowest_token()));
+        let minted: InstallationToken = self.ask(jwt, &request).await?;
+        Ok(minted.token.into())
+    }
+
+    /// Asks GitHub for the user's login, or the App's name.
+    pub async fn whoami(&self) -> Result<String, CallError> {
+        match self.tokens.credentials()? {
+            Credentials::Token(token) => {
+                let request = self.request(Method::GET, "/user", None);
+                let user: User = self.ask(token, &request).await?;
+                Ok(user.login)
+            }
+            Credentials::App { id, key } => {
+                let request = self.request(Method::GET, "/app", None);
+                let app: App = self.ask(&sign_jwt(id, key)?, &request).await?;
+                Ok(app.name)
             }
         }
     }
 }
 
-impl Api {
-    pub(crate) async fn token(&self, access: Access<'_>) -> Result<SecretString, CallError> {
-        let (narrowed, is_name) = match access {
-            Access::Repository(name) => (
-                json!({ "repositories": [name.rsplit('/').next()] }),
-                is_repository(name),
-            ),
-            Access::Organization(name) => (
-                json!({ "permissions": { "vulnerability_alerts": "read" } }),
-                is_repository(&format!("{name}/any")),
-            ),
-        };
-        let path = access.path();
-        if !is_name {
-            return Err(CallError::Invalid(format!(
-                "{:?} names nothing on GitHub",
-                shorten(&path, 200)
-            )));
-        }
-        // Before the lock too, as another repository's minting may be waiting out a rate limit.
-        if let Some(token) = self.tokens.reusable(&path) {
-            return Ok(token);
-        }
-        let _alone = self.tokens.minting.lock().await;
-        if let Some(token) = self.tokens.reusable(&path) {
-            return Ok(token);
-        }
-        let (own, is_app) = self.tokens.own()?;
-        if !is_app {
-            return Ok(own);
-        }
-        let installation = json_of(
-            self.send(
-                &own,
-                Method::GET,
-                self.url(&format!("{path}/installation"), &[]),
-                None,
-            )
-            .await?,
-        )
-        .await?;
-        let mint = self.url(
-            &format!("/app/installations/{}/access_tokens", installation["id"]),
-            &[],
-        );
-        let token = SecretString::from(text_of(
-            &json_of(self.send(&own, Method::POST, mint, Some(&narrowed)).await?).await?["token"],
-        ));
-        self.tokens.keep(path, &token);
-        Ok(token)
-    }
-
-    /// The user's login, or the App's name.
-    pub(crate) async fn whoami(&self) -> Result<String, CallError> {
-        let (own, is_app) = self.tokens.own()?;
-        let (path, field) = if is_app {
-            ("/app", "name")
-        } else {
-            ("/user", "login")
-        };
-        Ok(text_of(
-            &json_of(
-                self.send(&own, Method::GET, self.url(path, &[]), None)
-                    .await?,
-            )
-            .await?[field],
-        )
-        .to_owned())
-    }
+/// Signs the JWT with which an App speaks for itself. It is dated back, as clocks differ.
+fn sign_jwt(app_id: &str, key: &EncodingKey) -> Result<SecretString, CallError> {
+    let now = chrono::Utc::now().timestamp();
+    let claims = json!({ "iss": app_id, "iat": now - 60, "exp": now + 540 });
+    let jwt = jsonwebtoken::encode(&Header::new(Algorithm::RS256), &claims, key)
+        .map_err(|error| CallError::Failed(format!("the App's key cannot sign: {error}")))?;
+    Ok(jwt.into())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const ACME: Access = Access::Organization("acme");
+
+    fn tokens_with_one_replaced() -> Tokens {
+        let tokens = Tokens::new(None);
+        tokens.keep(ACME, "first".into());
+        tokens.forget(ACME);
+        tokens.keep(ACME, "second".into());
+        tokens
+    }
+
+    #[test]
+    fn the_newest_token_is_handed_out() {
+        let token = tokens_with_one_replaced().reusable(ACME).unwrap();
+        assert_eq!(token.expose_secret(), "second");
+    }
+
     #[test]
     fn a_token_that_was_replaced_is_still_masked() {
-        let (tokens, access) = (Tokens::new(None), Access::Repository("acme/shop"));
-        tokens.keep(access.path(), &"first".into());
-        tokens.forget(access);
-        tokens.keep(access.path(), &"second".into());
-        assert_eq!(
-            tokens.reusable(&access.path()).unwrap().expose_secret(),
-            "second"
-        );
-        assert_eq!(tokens.known(), ["first", "second"]);
+        assert_eq!(tokens_with_one_replaced().unexpired(), ["first", "second"]);
+    }
+
+    #[test]
+    fn a_token_serves_only_what_it_was_minted_for() {
+        let other = Access::Organization("other");
+        assert!(tokens_with_one_replaced().reusable(other).is_none());
     }
 }

@@ -1,12 +1,19 @@
-//! GitHub behind the seam that sandboxes see.
+//! GitHub as a [`Forge`], which is all that a sandbox sees of it.
 
 use airlock_git::{Author, Forge, Git, Login, Publication, Remote, Revision, Snapshot};
 use airlock_types::CallError;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
-use crate::api::text_of;
 use crate::{GitHub, TOKEN_SETTING};
+
+/// The branch that a revision stands for.
+struct Location {
+    /// The repository that holds the branch.
+    home: String,
+    branch: String,
+    pull: Option<u64>,
+}
 
 #[async_trait]
 impl Forge for GitHub {
@@ -24,32 +31,12 @@ impl Forge for GitHub {
         revision: Revision,
         cancelled: &CancellationToken,
     ) -> Result<Snapshot, CallError> {
-        let locate = async {
-            Ok(match revision {
-                Revision::DefaultBranch => (
-                    repository.to_owned(),
-                    self.default_branch(repository).await?,
-                    None,
-                ),
-                Revision::Branch(branch) => (repository.to_owned(), branch, None),
-                Revision::Pull(number) => {
-                    let head = &self.own_pull(repository, number).await?["head"];
-                    (
-                        text_of(&head["repo"]["full_name"]).to_owned(),
-                        text_of(&head["ref"]).to_owned(),
-                        Some(number),
-                    )
-                }
-            })
-        };
-        let (home, branch, pull) = cancelled
-            .run_until_cancelled(locate)
-            .await
-            .unwrap_or(Err(CallError::Cancelled))?;
-        let git = self.git(repository, cancelled).await?;
-        let taken = git.snapshot(&self.remote(&home), branch, pull).await;
+        let location = unless_cancelled(cancelled, self.locate(repository, revision)).await?;
+        let remote = self.remote(&location.home);
+        let git = self.open_git(repository, cancelled).await?;
+        let snapshot = git.snapshot(&remote, location.branch, location.pull).await;
         git.close().await;
-        taken
+        snapshot
     }
 
     async fn ensure_fork(&self, repository: &str, base: &str) -> Result<Option<String>, CallError> {
@@ -70,21 +57,39 @@ impl Forge for GitHub {
         home: &str,
         name: &str,
     ) -> Result<(), CallError> {
-        self.delete_ref(repository, home, name).await
+        let path = format!("/repos/{home}/git/refs/heads/{name}");
+        self.api.on(repository).delete(&path).await
     }
 }
 
 impl GitHub {
-    /// It must be closed.
-    pub(crate) async fn git<'a>(
+    async fn locate(&self, repository: &str, revision: Revision) -> Result<Location, CallError> {
+        let branch = match revision {
+            Revision::DefaultBranch => self.default_branch(repository).await?,
+            Revision::Branch(branch) => branch,
+            Revision::Pull(number) => {
+                let pull = self.own_pull(repository, number).await?;
+                return Ok(Location {
+                    home: pull.home,
+                    branch: pull.branch,
+                    pull: Some(number),
+                });
+            }
+        };
+        Ok(Location {
+            home: repository.to_owned(),
+            branch,
+            pull: None,
+        })
+    }
+
+    /// Starts git in a fresh sandbox, with the token for `repository`. The caller must close it.
+    pub(crate) async fn open_git<'a>(
         &self,
         repository: &str,
         cancelled: &'a CancellationToken,
     ) -> Result<Git<'a>, CallError> {
-        let token = cancelled
-            .run_until_cancelled(self.api.on(repository).token())
-            .await
-            .unwrap_or(Err(CallError::Cancelled))?;
+        let token = unless_cancelled(cancelled, self.api.on(repository).token()).await?;
         let login = Login {
             user: "x-access-token",
             token,
@@ -93,11 +98,23 @@ impl GitHub {
         Git::open(&*self.backend, login, &self.secrets(), cancelled).await
     }
 
+    /// Gives the address at which git reaches a repository.
     pub(crate) fn remote(&self, repository: &str) -> Remote {
         let host = self.settings.git_url.as_str().trim_end_matches('/');
         Remote {
             name: repository.to_owned(),
             url: format!("{host}/{repository}.git"),
         }
+    }
+}
+
+/// Awaits requests to the API, which can be dropped at any point. Git's jobs cannot.
+pub async fn unless_cancelled<T>(
+    cancelled: &CancellationToken,
+    requests: impl Future<Output = Result<T, CallError>>,
+) -> Result<T, CallError> {
+    match cancelled.run_until_cancelled(requests).await {
+        Some(result) => result,
+        None => Err(CallError::Cancelled),
     }
 }

@@ -6,9 +6,12 @@ mod api;
 mod branches;
 mod checks;
 mod credentials;
+mod failure;
 mod forge;
+mod forks;
 mod publish;
 mod pulls;
+mod replies;
 mod text;
 
 use std::sync::Arc;
@@ -23,9 +26,11 @@ use url::Url;
 
 use api::Api;
 
-pub use branches::{BranchReport, owner_of};
+pub use alerts::{Alert, AlertSource};
+pub use branches::BranchReport;
 pub use checks::{Check, CheckDetails, Checks};
 pub use credentials::Credentials;
+pub use forks::owner_of;
 pub use pulls::{Proposal, Pull, PullFilter, PullState, Remark};
 
 pub const TOKEN_SETTING: &str = "REMEDIATION_GITHUB_TOKEN";
@@ -80,6 +85,6 @@ impl GitHub {
 
     /// With the tokens that were minted in the last hour.
     pub fn secrets(&self) -> Secrets {
-        self.configured_secrets.with(self.api.tokens.known())
+        self.configured_secrets.with(self.api.tokens.unexpired())
     }
 }

@@ -1,279 +1,370 @@
 //! Pull requests and their comments.
 
+use std::cmp::Reverse;
+
 use airlock_policy::gate::matches_any;
 use airlock_types::CallError;
 use airlock_types::names::{check_branch, last_bytes};
-use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::api::{FULL_PAGES, text_of};
-use crate::branches::owner_of;
+use crate::api::FULL_PAGES;
+use crate::forks::owner_of;
+use crate::replies::{Comment, PullRequest, PullRequestState};
 use crate::{GitHub, text};
 
+const BODY_TAIL_BYTES: usize = 500;
+
+/// A pull request, as far as a plugin is told of it.
 pub struct Pull {
     pub number: u64,
     pub url: String,
     pub state: PullState,
+    /// The branch that it comes from.
     pub branch: String,
+    /// The newest commit of that branch.
     pub commit: String,
+    /// The branch that it goes into.
     pub base: String,
+    /// The last 500 bytes of its description.
     pub body_tail: String,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum PullState {
     Open,
     Closed,
     Merged,
 }
 
+/// Which pull requests to find.
 pub enum PullFilter {
+    /// Those from this branch, in any state.
     FromBranch(String),
+    /// The open ones whose branch begins with this.
     OpenWithPrefix(String),
 }
 
+/// A pull request to open.
 pub struct Proposal<'a> {
-    pub repository: &'a str,
     pub branch: &'a str,
     pub base: &'a str,
     pub title: &'a str,
     pub body: &'a str,
+    /// The same for a repeat of this proposal, and for no other.
+    pub key: &'a str,
 }
 
+/// A comment to add to a pull request.
 pub struct Remark<'a> {
-    pub repository: &'a str,
-    pub number: u64,
+    pub pull_number: u64,
+    /// Globs, one of which the pull request's branch must match.
+    pub granted_branches: &'a [String],
     pub heading: &'a str,
     pub text: &'a str,
+    /// The same for a repeat of this remark, and for no other.
+    pub key: &'a str,
 }
 
-pub fn summary_of(pull: &Value) -> Pull {
-    let state = match text_of(&pull["state"]) {
-        "open" => PullState::Open,
-        _ if pull["merged_at"].is_string() => PullState::Merged,
-        _ => PullState::Closed,
-    };
-    let [url, branch, commit, base] = [
-        &pull["html_url"],
-        &pull["head"]["ref"],
-        &pull["head"]["sha"],
-        &pull["base"]["ref"],
-    ]
-    .map(|text| text_of(text).to_owned());
-    let body_tail = last_bytes(text_of(&pull["body"]), 500).to_owned();
-    Pull {
-        number: pull["number"].as_u64().unwrap_or_default(),
-        url,
-        state,
-        branch,
-        commit,
-        base,
-        body_tail,
+/// A pull request whose branch is in the repository or in the operator's fork.
+pub struct OwnPull {
+    pub is_open: bool,
+    /// The repository that holds its branch.
+    pub home: String,
+    /// Whether that is not the repository that it goes into.
+    pub is_from_fork: bool,
+    pub branch: String,
+    pub base: String,
+}
+
+impl From<&PullRequest> for Pull {
+    fn from(pull: &PullRequest) -> Self {
+        let state = match pull.state {
+            PullRequestState::Open => PullState::Open,
+            PullRequestState::Closed if pull.merged_at.is_some() => PullState::Merged,
+            PullRequestState::Closed => PullState::Closed,
+        };
+        Self {
+            number: pull.number,
+            url: pull.html_url.clone(),
+            state,
+            branch: pull.head.branch.clone(),
+            commit: pull.head.sha.clone(),
+            base: pull.base.branch.clone(),
+            body_tail: last_bytes(pull.description(), BODY_TAIL_BYTES).to_owned(),
+        }
     }
 }
 
-fn marker(key: &str) -> String {
-    format!("<!-- airlock:{key} -->")
+impl PullRequest {
+    fn is_open(&self) -> bool {
+        self.state == PullRequestState::Open
+    }
+
+    fn description(&self) -> &str {
+        self.body.as_deref().unwrap_or_default()
+    }
+
+    /// Tells whether it comes from `owner`'s `branch`, even if that fork was deleted.
+    fn comes_from(&self, owner: &str, branch: &str) -> bool {
+        let Some(label) = &self.head.label else {
+            return false;
+        };
+        let labelled_owner = label.split(':').next().unwrap_or_default();
+        self.head.branch == branch && labelled_owner.eq_ignore_ascii_case(owner)
+    }
+
+    /// Gives the repository that holds its branch, unless that is a stranger's fork or is gone.
+    fn own_home(&self, fork_owner: Option<&str>) -> Option<&str> {
+        let home = self.head.repo.as_ref()?.full_name.as_str();
+        let is_in_repository = home == self.base.repo.full_name;
+        let is_in_own_fork =
+            fork_owner.is_some_and(|owner| owner.eq_ignore_ascii_case(owner_of(home)));
+        (is_in_repository || is_in_own_fork).then_some(home)
+    }
 }
 
 impl GitHub {
+    /// Finds pull requests, newest first. Those from strangers' forks are left out.
     pub async fn find_pulls(
         &self,
         repository: &str,
         filter: PullFilter,
     ) -> Result<Vec<Pull>, CallError> {
-        let fork_owner = self.fork_owner().await?;
-        let mut pulls = Vec::new();
-        match &filter {
-            PullFilter::FromBranch(branch) => {
-                for owner in [owner_of(repository)].into_iter().chain(fork_owner) {
-                    pulls.extend(
-                        self.pulls_from(repository, owner, branch)
-                            .await?
-                            .iter()
-                            .map(summary_of),
-                    );
-                }
-            }
-            PullFilter::OpenWithPrefix(prefix) => {
-                let keep = |pull: Value| {
-                    is_ours(&pull, fork_owner)
-                        .then(|| summary_of(&pull))
-                        .filter(|pull| pull.branch.starts_with(prefix))
-                };
-                pulls = self
-                    .api
-                    .on(repository)
-                    .list(
-                        &format!("/repos/{repository}/pulls"),
-                        &[FULL_PAGES],
-                        "",
-                        keep,
-                    )
-                    .await?;
-            }
-        }
-        pulls.sort_by_key(|pull| std::cmp::Reverse(pull.number));
+        let mut pulls = match filter {
+            PullFilter::FromBranch(branch) => self.own_pulls_from(repository, &branch).await?,
+            PullFilter::OpenWithPrefix(prefix) => self.own_open_pulls(repository, &prefix).await?,
+        };
+        pulls.sort_by_key(|pull| Reverse(pull.number));
         Ok(pulls)
     }
 
+    async fn own_pulls_from(&self, repository: &str, branch: &str) -> Result<Vec<Pull>, CallError> {
+        let fork_owner = self.fork_owner().await?;
+        let mut pulls = self
+            .pulls_from(repository, owner_of(repository), branch)
+            .await?;
+        if let Some(owner) = fork_owner {
+            pulls.extend(self.pulls_from(repository, owner, branch).await?);
+        }
+        Ok(pulls.iter().map(Pull::from).collect())
+    }
+
+    async fn own_open_pulls(&self, repository: &str, prefix: &str) -> Result<Vec<Pull>, CallError> {
+        let fork_owner = self.fork_owner().await?;
+        let keep = |pull: PullRequest| {
+            let is_own = pull.own_home(fork_owner).is_some();
+            let is_wanted = is_own && pull.head.branch.starts_with(prefix);
+            is_wanted.then(|| Pull::from(&pull))
+        };
+        let path = format!("/repos/{repository}/pulls");
+        self.api
+            .on(repository)
+            .list(&path, &[FULL_PAGES], keep)
+            .await
+    }
+
+    /// Lists the pull requests from `owner`'s `branch`, in any state.
     async fn pulls_from(
         &self,
         repository: &str,
         owner: &str,
         branch: &str,
-    ) -> Result<Vec<Value>, CallError> {
+    ) -> Result<Vec<PullRequest>, CallError> {
         check_branch(branch).map_err(CallError::Invalid)?;
-        let query = [
-            ("state", "all"),
-            ("head", &format!("{owner}:{branch}")),
-            FULL_PAGES,
-        ];
+        let head = format!("{owner}:{branch}");
+        let query = [("state", "all"), ("head", &head), FULL_PAGES];
         // A filter that GitHub cannot resolve is ignored, not refused.
-        let keep = |pull: Value| comes_from(&pull, owner, branch).then_some(pull);
-        self.api
-            .on(repository)
-            .list(&format!("/repos/{repository}/pulls"), &query, "", keep)
-            .await
+        let keep = |pull: PullRequest| pull.comes_from(owner, branch).then_some(pull);
+        let path = format!("/repos/{repository}/pulls");
+        self.api.on(repository).list(&path, &query, keep).await
     }
 
-    pub(crate) async fn pull(&self, repository: &str, number: u64) -> Result<Value, CallError> {
-        self.api
-            .on(repository)
-            .get(&format!("/repos/{repository}/pulls/{number}"))
-            .await
+    pub(crate) async fn pull(
+        &self,
+        repository: &str,
+        number: u64,
+    ) -> Result<PullRequest, CallError> {
+        let path = format!("/repos/{repository}/pulls/{number}");
+        self.api.on(repository).get(&path).await
     }
 
-    /// One whose branch is in the repository or in the operator's fork.
-    pub(crate) async fn own_pull(&self, repository: &str, number: u64) -> Result<Value, CallError> {
+    /// Gets a pull request, and refuses one from a stranger's fork.
+    pub(crate) async fn own_pull(
+        &self,
+        repository: &str,
+        number: u64,
+    ) -> Result<OwnPull, CallError> {
         let pull = self.pull(repository, number).await?;
-        match is_ours(&pull, self.fork_owner().await?) {
-            true => Ok(pull),
-            false => Err(CallError::Denied(format!(
+        let fork_owner = self.fork_owner().await?;
+        let Some(home) = pull.own_home(fork_owner) else {
+            return Err(CallError::Denied(format!(
                 "pull request {number} of {repository} comes from someone else's fork"
-            ))),
-        }
+            )));
+        };
+        Ok(OwnPull {
+            is_open: pull.is_open(),
+            home: home.to_owned(),
+            is_from_fork: home != pull.base.repo.full_name,
+            branch: pull.head.branch,
+            base: pull.base.branch,
+        })
     }
 
-    pub async fn open_pull(&self, proposal: Proposal<'_>, key: &str) -> Result<Pull, CallError> {
-        let Proposal {
-            repository,
-            branch: name,
-            base,
-            title,
-            body,
-        } = proposal;
-        let (api, secrets) = (self.api.on(repository), self.secrets());
+    /// Opens a pull request, or updates the one that the branch has open. A repeat changes nothing.
+    pub async fn open_pull(
+        &self,
+        repository: &str,
+        proposal: Proposal<'_>,
+    ) -> Result<Pull, CallError> {
+        let api = self.api.on(repository);
         let owner = self.fork_owner().await?.unwrap_or(owner_of(repository));
-        let earlier = self.pulls_from(repository, owner, name).await?;
+        let marker = marker(proposal.key);
+        let earlier = self.pulls_from(repository, owner, proposal.branch).await?;
         if let Some(done) = earlier
             .iter()
-            .find(|pull| text_of(&pull["body"]).contains(&marker(key)))
+            .find(|pull| pull.description().contains(&marker))
         {
-            return Ok(summary_of(done));
+            return Ok(done.into());
         }
-        let body = format!("{}\n\n{}", text::body(&secrets.mask(body)), marker(key));
-        let mut fields =
-            json!({ "title": text::line(&secrets.mask(title)), "body": body, "base": base });
-        if let Some(open) = earlier.iter().find(|pull| pull["state"] == "open") {
-            return Ok(summary_of(
-                &api.write(
-                    Method::PATCH,
-                    &format!("/repos/{repository}/pulls/{}", open["number"]),
-                    fields,
-                )
-                .await?,
-            ));
+
+        let secrets = self.secrets();
+        let title = text::line(&secrets.mask(proposal.title));
+        let body = text::body(&secrets.mask(proposal.body));
+        let mut fields = json!({
+            "title": title,
+            "body": format!("{body}\n\n{marker}"),
+            "base": proposal.base,
+        });
+        if let Some(open) = earlier.iter().find(|pull| pull.is_open()) {
+            let path = format!("/repos/{repository}/pulls/{}", open.number);
+            let updated: PullRequest = api.patch(&path, fields).await?;
+            return Ok(Pull::from(&updated));
         }
+
         fields["head"] = if self.settings.use_fork {
-            format!("{owner}:{name}")
+            format!("{owner}:{}", proposal.branch).into()
         } else {
-            name.to_owned()
-        }
-        .into();
-        // GitHub refuses this on an organization's fork, and else takes it as true.
+            proposal.branch.into()
+        };
         if self.settings.fork_organization.is_some() {
+            // GitHub takes this as true unless told otherwise, and refuses that on such a fork.
             fields["maintainer_can_modify"] = false.into();
-            fields["head_repo"] = self
-                .work_repository(repository)
-                .await?
-                .unwrap_or_default()
-                .into();
+            let fork = self.find_home(repository).await?;
+            fields["head_repo"] = fork.unwrap_or_default().into();
         }
-        Ok(summary_of(
-            &api.write(Method::POST, &format!("/repos/{repository}/pulls"), fields)
-                .await?,
-        ))
+        let opened: PullRequest = api
+            .post(&format!("/repos/{repository}/pulls"), fields)
+            .await?;
+        Ok(Pull::from(&opened))
     }
 
-    pub async fn comment(
-        &self,
-        remark: Remark<'_>,
-        patterns: &[String],
-        key: &str,
-    ) -> Result<String, CallError> {
-        let Remark {
-            repository, number, ..
-        } = remark;
-        if !matches_any(
-            patterns,
-            text_of(&self.own_pull(repository, number).await?["head"]["ref"]),
-        ) {
+    /// Comments on a pull request, and gives the comment's URL. A repeat adds no second comment.
+    pub async fn comment(&self, repository: &str, remark: Remark<'_>) -> Result<String, CallError> {
+        let number = remark.pull_number;
+        let pull = self.own_pull(repository, number).await?;
+        if !matches_any(remark.granted_branches, &pull.branch) {
             return Err(CallError::Denied(format!(
-                "the branch of pull request {number} of {repository} is not one that the grant names"
+                "the branch of pull request {number} of {repository} \
+                 is not one that the grant names"
             )));
         }
-        let (api, path, secrets) = (
-            self.api.on(repository),
-            format!("/repos/{repository}/issues/{number}/comments"),
-            self.secrets(),
-        );
-        let is_this = |comment: Value| {
-            text_of(&comment["body"])
-                .ends_with(&marker(key))
-                .then_some(comment)
+
+        let api = self.api.on(repository);
+        let path = format!("/repos/{repository}/issues/{number}/comments");
+        let marker = marker(remark.key);
+        let url_if_marked = |comment: Comment| {
+            let is_marked = comment.body.is_some_and(|body| body.ends_with(&marker));
+            is_marked.then_some(comment.html_url)
         };
-        let comment = match api.list(&path, &[FULL_PAGES], "", is_this).await?.pop() {
-            Some(done) => done,
-            None => {
-                let body = format!(
-                    "{}\n\n{}",
-                    text::comment(&secrets.mask(remark.heading), &secrets.mask(remark.text)),
-                    marker(key)
-                );
-                api.write(Method::POST, &path, json!({ "body": body }))
-                    .await?
-            }
-        };
-        Ok(text_of(&comment["html_url"]).to_owned())
+        let mut earlier = api.list(&path, &[FULL_PAGES], url_if_marked).await?;
+        if let Some(url) = earlier.pop() {
+            return Ok(url);
+        }
+
+        let secrets = self.secrets();
+        let quoted = text::comment(&secrets.mask(remark.heading), &secrets.mask(remark.text));
+        let body = format!("{quoted}\n\n{marker}");
+        let comment: Comment = api.post(&path, json!({ "body": body })).await?;
+        Ok(comment.html_url)
     }
 }
 
-/// The label outlasts a fork that was deleted.
-fn comes_from(pull: &Value, owner: &str, branch: &str) -> bool {
-    let labelled = text_of(&pull["head"]["label"])
-        .split(':')
-        .next()
-        .unwrap_or_default();
-    pull["head"]["ref"] == branch && labelled.eq_ignore_ascii_case(owner)
-}
-
-fn is_ours(pull: &Value, fork_owner: Option<&str>) -> bool {
-    let head = text_of(&pull["head"]["repo"]["full_name"]);
-    !head.is_empty() && pull["base"]["repo"]["full_name"] == head
-        || fork_owner.is_some_and(|owner| owner.eq_ignore_ascii_case(owner_of(head)))
+/// Gives the invisible mark by which a repeat of a call finds what that call wrote.
+fn marker(key: &str) -> String {
+    format!("<!-- airlock:{key} -->")
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::Value;
+
     use super::*;
+
+    /// A pull request into acme/shop from the branch `fix/x` of a fork that was deleted.
+    fn orphan() -> Value {
+        json!({
+            "number": 7,
+            "html_url": "https://github.test/acme/shop/pull/7",
+            "state": "open",
+            "merged_at": null,
+            "body": null,
+            "head": { "label": null, "ref": "fix/x", "sha": "abc", "repo": null },
+            "base": { "ref": "main", "repo": { "full_name": "acme/shop" } },
+        })
+    }
+
+    fn read(reply: Value) -> PullRequest {
+        serde_json::from_value(reply).unwrap()
+    }
 
     #[test]
     fn a_strangers_branch_of_the_same_name_is_not_ours() {
-        let from =
-            |label: &str| json!({ "head": { "label": label, "ref": "fix/x", "repo": null } });
-        assert!(comes_from(&from("Bot:fix/x"), "bot", "fix/x"));
-        assert!(!comes_from(&from("stranger:fix/x"), "bot", "fix/x"));
-        assert!(!comes_from(&from("bot:fix/x"), "bot", "fix/X"));
+        for (label, branch, expected) in [
+            (Some("Bot:fix/x"), "fix/x", true),
+            (Some("stranger:fix/x"), "fix/x", false),
+            (Some("bot:fix/x"), "fix/X", false),
+            (None, "fix/x", false),
+        ] {
+            let mut reply = orphan();
+            reply["head"]["label"] = label.into();
+            assert_eq!(read(reply).comes_from("bot", branch), expected, "{label:?}");
+        }
+    }
+
+    #[test]
+    fn only_the_repository_or_the_operators_fork_is_an_own_home() {
+        for (home, fork_owner, expected) in [
+            ("acme/shop", None, true),
+            ("Bot/shop", Some("bot"), true),
+            ("bot/shop", None, false),
+            ("stranger/shop", Some("bot"), false),
+        ] {
+            let mut reply = orphan();
+            reply["head"]["repo"] = json!({ "full_name": home });
+            assert_eq!(
+                read(reply).own_home(fork_owner).is_some(),
+                expected,
+                "{home}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_deleted_fork_is_nobodys_home() {
+        assert_eq!(read(orphan()).own_home(Some("bot")), None);
+    }
+
+    #[test]
+    fn a_closed_pull_request_is_merged_only_if_it_says_when() {
+        for (state, merged_at, expected) in [
+            ("open", None, PullState::Open),
+            ("closed", None, PullState::Closed),
+            ("closed", Some("2026-01-01T00:00:00Z"), PullState::Merged),
+        ] {
+            let mut reply = orphan();
+            reply["state"] = state.into();
+            reply["merged_at"] = merged_at.into();
+            assert_eq!(Pull::from(&read(reply)).state, expected);
+        }
     }
 }

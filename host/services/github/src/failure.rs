@@ -1,0 +1,250 @@
+//! Why a request failed, in an operator's words.
+
+use std::time::Duration;
+
+use airlock_types::CallError;
+use airlock_types::names::shorten;
+use reqwest::header::HeaderMap;
+use reqwest::{Response, StatusCode};
+
+use crate::TOKEN_SETTING;
+use crate::replies::ErrorBody;
+
+/// Why a request has no reply that can be used.
+pub enum RequestError {
+    /// GitHub answered, with a status other than success.
+    Rejected(Box<Rejection>),
+    Other(CallError),
+}
+
+impl RequestError {
+    pub fn is_unauthorized(&self) -> bool {
+        matches!(self, Self::Rejected(rejection) if rejection.status == StatusCode::UNAUTHORIZED)
+    }
+}
+
+impl From<CallError> for RequestError {
+    fn from(error: CallError) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl From<RequestError> for CallError {
+    fn from(error: RequestError) -> Self {
+        match error {
+            RequestError::Rejected(rejection) => rejection.to_call_error(),
+            RequestError::Other(error) => error,
+        }
+    }
+}
+
+/// What GitHub said in place of a success.
+pub struct Rejection {
+    /// The request's method and path.
+    request: String,
+    status: StatusCode,
+    headers: HeaderMap,
+    message: String,
+}
+
+impl Rejection {
+    pub async fn read(request: String, response: Response) -> Self {
+        let status = response.status();
+        let headers = response.headers().clone();
+        let body = response.json().await.unwrap_or_default();
+        Self {
+            request,
+            status,
+            headers,
+            message: explanation(body),
+        }
+    }
+
+    pub fn describe(&self) -> String {
+        format!(
+            "GitHub answered {} with {}: {}",
+            self.request, self.status, self.message
+        )
+    }
+
+    fn to_call_error(&self) -> CallError {
+        let said = self.describe();
+        match self.status.as_u16() {
+            401 => CallError::Denied(format!(
+                "{said}; {TOKEN_SETTING}, or the App's key, is wrong, expired or revoked"
+            )),
+            403 => {
+                let needed = match self.header("x-accepted-github-permissions") {
+                    Some(permissions) => format!(" ({permissions})"),
+                    None => String::new(),
+                };
+                CallError::Denied(format!(
+                    "{said}; the token lacks a permission{needed}, so this is not tried again"
+                ))
+            }
+            404 | 410 => CallError::NotFound(format!(
+                "{said}; it does not exist, or the token cannot see it"
+            )),
+            500.. => CallError::Unavailable(said),
+            _ => CallError::Invalid(said),
+        }
+    }
+
+    /// Gives the pause that a rate limit asks for, or `None` if this is no rate limit.
+    ///
+    /// The signs are read in the order that GitHub's guide gives. `now` is in Unix seconds.
+    pub fn rate_limit_pause(&self, earlier_pauses: u32, now: i64) -> Option<Duration> {
+        if !matches!(
+            self.status,
+            StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
+        ) {
+            return None;
+        }
+        let seconds = if let Some(seconds) = self.number("retry-after") {
+            seconds
+        } else if let Some(reset) = self.number("x-ratelimit-reset")
+            && self.number("x-ratelimit-remaining") == Some(0)
+        {
+            reset.saturating_sub(now).saturating_add(1)
+        } else if self.is_secondary_limit() {
+            60 << earlier_pauses
+        } else {
+            return None;
+        };
+        Some(Duration::from_secs(seconds.max(1).unsigned_abs()))
+    }
+
+    fn is_secondary_limit(&self) -> bool {
+        let message = self.message.to_lowercase();
+        self.status == StatusCode::TOO_MANY_REQUESTS
+            || message.contains("rate limit")
+            || message.contains("abuse detection")
+    }
+
+    fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    fn number(&self, header: &str) -> Option<i64> {
+        self.header(header)?.parse().ok()
+    }
+}
+
+/// Describes a failure of the connection. It leaves the URL out, as that of a log is signed.
+pub fn no_usable_answer(error: reqwest::Error) -> CallError {
+    let causes = anyhow::Error::from(error.without_url());
+    CallError::Unavailable(format!("GitHub gave no usable answer: {causes:#}"))
+}
+
+fn explanation(body: ErrorBody) -> String {
+    let mut parts = vec![body.message.unwrap_or_default()];
+    for error in body.errors.unwrap_or_default() {
+        match error["message"].as_str() {
+            Some(message) => parts.push(message.to_owned()),
+            None => parts.push(error.to_string()),
+        }
+    }
+    shorten(&parts.join("; "), 500)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const PLENTY_LEFT: (&str, &str) = ("x-ratelimit-remaining", "4000");
+    const NONE_LEFT: (&str, &str) = ("x-ratelimit-remaining", "0");
+    const RESET: (&str, &str) = ("x-ratelimit-reset", "1500");
+    const SECONDARY: &str = "You have exceeded a secondary rate limit";
+
+    fn rejection(status: u16, headers: &[(&str, &str)], message: &str) -> Rejection {
+        let headers = headers
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+            .collect();
+        Rejection {
+            request: "GET /user".into(),
+            status: StatusCode::from_u16(status).unwrap(),
+            headers,
+            message: message.into(),
+        }
+    }
+
+    fn pause_seconds(rejection: &Rejection, earlier_pauses: u32) -> Option<u64> {
+        let pause = rejection.rate_limit_pause(earlier_pauses, 1000)?;
+        Some(pause.as_secs())
+    }
+
+    #[test]
+    fn a_rate_limit_is_waited_out_as_github_asks() {
+        let retry_after = ("retry-after", "7");
+        for (limit, earlier_pauses, seconds) in [
+            (rejection(403, &[PLENTY_LEFT, RESET], SECONDARY), 0, 60),
+            (rejection(429, &[PLENTY_LEFT, RESET], ""), 2, 240),
+            (rejection(403, &[PLENTY_LEFT, retry_after], SECONDARY), 0, 7),
+            (rejection(403, &[NONE_LEFT, RESET], ""), 0, 501),
+        ] {
+            assert_eq!(pause_seconds(&limit, earlier_pauses), Some(seconds));
+        }
+    }
+
+    #[test]
+    fn other_rejections_are_not_waited_out() {
+        let no_permission = "Resource not accessible by personal access token";
+        for other in [
+            rejection(403, &[PLENTY_LEFT, RESET], no_permission),
+            rejection(404, &[NONE_LEFT, RESET], ""),
+        ] {
+            assert_eq!(pause_seconds(&other, 0), None);
+        }
+    }
+
+    #[test]
+    fn only_a_401_is_unauthorized() {
+        for (status, expected) in [(401, true), (403, false), (404, false)] {
+            let error = RequestError::Rejected(Box::new(rejection(status, &[], "Bad credentials")));
+            assert_eq!(error.is_unauthorized(), expected);
+        }
+    }
+
+    #[test]
+    fn the_status_decides_the_kind_of_error() {
+        for (status, kind) in [
+            (401, "denied"),
+            (403, "denied"),
+            (404, "not found"),
+            (410, "not found"),
+            (422, "invalid"),
+            (502, "unavailable"),
+        ] {
+            let error = rejection(status, &[], "").to_call_error().to_string();
+            assert!(error.starts_with(kind), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_missing_permission_is_named() {
+        let needed = ("x-accepted-github-permissions", "checks=read");
+        let error = rejection(403, &[needed], "").to_call_error().to_string();
+        assert!(
+            error.contains("lacks a permission (checks=read)"),
+            "{error}"
+        );
+    }
+
+    #[test]
+    fn an_explanation_has_every_detail() {
+        let body = ErrorBody {
+            message: Some("Validation Failed".into()),
+            errors: Some(vec![
+                json!({ "message": "No commits" }),
+                json!({ "field": "head" }),
+            ]),
+        };
+        assert_eq!(
+            explanation(body),
+            r#"Validation Failed; No commits; {"field":"head"}"#
+        );
+    }
+}

@@ -1,0 +1,279 @@
+//! The parts of GitHub's replies that the host reads, under GitHub's own names.
+//!
+//! A field is an `Option` where GitHub's OpenAPI description makes it nullable or optional, or where
+//! its comment says why. Any other that is missing fails the call. A word that is passed on to a
+//! plugin stays a string, so that GitHub can add one.
+
+use airlock_types::CallError;
+use airlock_types::names::shorten;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+/// Reads the reply to `path` as a `T`. An error names the field that does not fit.
+pub fn decode<T: DeserializeOwned>(path: &str, reply: Value) -> Result<T, CallError> {
+    serde_path_to_error::deserialize(reply).map_err(|error| {
+        let flaw = shorten(&error.to_string(), 300);
+        CallError::Failed(format!("GitHub's reply to {path} cannot be read: {flaw}"))
+    })
+}
+
+#[derive(Deserialize)]
+pub struct User {
+    pub login: String,
+}
+
+#[derive(Deserialize)]
+pub struct App {
+    pub name: String,
+}
+
+#[derive(Deserialize)]
+pub struct Installation {
+    pub id: u64,
+}
+
+#[derive(Deserialize)]
+pub struct InstallationToken {
+    pub token: String,
+}
+
+/// A repository, as a list or another record mentions it.
+#[derive(Deserialize)]
+pub struct MinimalRepository {
+    pub full_name: String,
+}
+
+#[derive(Deserialize)]
+pub struct FullRepository {
+    pub full_name: String,
+    pub default_branch: String,
+    /// The repository that this one was forked from.
+    pub parent: Option<MinimalRepository>,
+    /// The first repository in its chain of forks.
+    pub source: Option<MinimalRepository>,
+}
+
+#[derive(Deserialize)]
+pub struct Reference {
+    #[serde(rename = "ref")]
+    pub name: String,
+    pub object: GitObject,
+}
+
+#[derive(Deserialize)]
+pub struct GitObject {
+    pub sha: String,
+}
+
+/// One page of the commits that a head has and its base lacks.
+#[derive(Deserialize)]
+pub struct Comparison {
+    pub commits: Vec<ComparedCommit>,
+}
+
+#[derive(Deserialize)]
+pub struct ComparedCommit {
+    pub sha: String,
+    pub commit: CommitContent,
+}
+
+#[derive(Deserialize)]
+pub struct CommitContent {
+    pub author: Option<GitUser>,
+    pub committer: Option<GitUser>,
+    pub message: String,
+}
+
+#[derive(Deserialize)]
+pub struct GitUser {
+    pub email: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct GitCommit {
+    pub committer: Committer,
+}
+
+#[derive(Deserialize)]
+pub struct Committer {
+    pub date: String,
+}
+
+#[derive(Deserialize)]
+pub struct PullRequest {
+    pub number: u64,
+    pub html_url: String,
+    pub state: PullRequestState,
+    pub merged_at: Option<String>,
+    pub body: Option<String>,
+    pub head: PullHead,
+    pub base: PullBase,
+}
+
+#[derive(PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PullRequestState {
+    Open,
+    #[serde(other)]
+    Closed,
+}
+
+/// The branch that a pull request comes from. Its owner can delete the fork or the account, which
+/// the description does not allow for, and that must not make a whole list unreadable.
+#[derive(Deserialize)]
+pub struct PullHead {
+    /// `owner:branch`. It outlasts a fork that was deleted.
+    pub label: Option<String>,
+    #[serde(rename = "ref")]
+    pub branch: String,
+    pub sha: String,
+    pub repo: Option<MinimalRepository>,
+}
+
+#[derive(Deserialize)]
+pub struct PullBase {
+    #[serde(rename = "ref")]
+    pub branch: String,
+    pub repo: MinimalRepository,
+}
+
+#[derive(Deserialize)]
+pub struct Comment {
+    pub html_url: String,
+    pub body: Option<String>,
+}
+
+/// One page of a commit's check runs.
+#[derive(Deserialize)]
+pub struct CheckRuns {
+    pub check_runs: Vec<CheckRun>,
+}
+
+#[derive(Deserialize)]
+pub struct CheckRun {
+    pub id: u64,
+    pub name: String,
+    pub status: String,
+    pub conclusion: Option<String>,
+    /// The description does not list it.
+    pub created_at: Option<String>,
+    pub started_at: Option<String>,
+    pub output: CheckOutput,
+    pub app: Option<CheckApp>,
+}
+
+#[derive(Deserialize)]
+pub struct CheckOutput {
+    pub title: Option<String>,
+    pub summary: Option<String>,
+    pub text: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct CheckApp {
+    pub slug: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Annotation {
+    pub path: String,
+    pub start_line: i64,
+    pub message: Option<String>,
+    pub annotation_level: Option<AnnotationLevel>,
+}
+
+#[derive(PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AnnotationLevel {
+    Failure,
+    /// A notice or a warning.
+    #[serde(other)]
+    Minor,
+}
+
+/// One page of a commit's statuses.
+#[derive(Deserialize)]
+pub struct CombinedStatus {
+    pub statuses: Vec<CommitStatus>,
+}
+
+#[derive(Deserialize)]
+pub struct CommitStatus {
+    pub context: String,
+    pub state: String,
+    pub updated_at: String,
+    pub description: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct DependabotAlert {
+    /// Only an organization's list has it.
+    pub repository: Option<MinimalRepository>,
+    pub html_url: String,
+    pub created_at: String,
+    pub dependency: Dependency,
+    pub security_advisory: Advisory,
+    pub security_vulnerability: Vulnerability,
+}
+
+#[derive(Deserialize)]
+pub struct Dependency {
+    pub manifest_path: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Advisory {
+    pub cve_id: Option<String>,
+    pub ghsa_id: String,
+    pub summary: String,
+}
+
+#[derive(Deserialize)]
+pub struct Vulnerability {
+    pub package: Package,
+    pub severity: String,
+    pub vulnerable_version_range: String,
+    pub first_patched_version: Option<PatchedVersion>,
+}
+
+#[derive(Deserialize)]
+pub struct Package {
+    pub name: String,
+    pub ecosystem: String,
+}
+
+#[derive(Deserialize)]
+pub struct PatchedVersion {
+    pub identifier: String,
+}
+
+/// The body of a reply that is not a success. A proxy may have written it, so it needs no field.
+#[derive(Default, Deserialize)]
+pub struct ErrorBody {
+    pub message: Option<String>,
+    /// Each is a text, or an object that may have a `message`.
+    pub errors: Option<Vec<Value>>,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_missing_field_is_named_with_its_place() {
+        let reply = json!([{ "ref": "refs/heads/main", "object": {} }]);
+        let error = decode::<Vec<Reference>>("/refs", reply).err();
+        let expected = "GitHub's reply to /refs cannot be read: [0].object: missing field `sha`";
+        assert_eq!(error, Some(CallError::Failed(expected.into())));
+    }
+
+    #[test]
+    fn a_commit_may_have_no_author() {
+        let reply = json!({ "author": null, "committer": {}, "message": "Fix" });
+        let commit: CommitContent = decode("/compare", reply).unwrap();
+        assert!(commit.author.is_none());
+    }
+}
