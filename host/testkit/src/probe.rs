@@ -8,7 +8,7 @@ use airlock_engine::types::{self, Error};
 use airlock_engine::{CallRequest, Caller, Capability, Guest, Kind};
 use airlock_policy::{Action, Power, Target};
 use airlock_protocol::{Call, Handle, Reply};
-use airlock_types::{CallError, Execution};
+use airlock_types::{CallError, Execution, Permission};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use wasmtime::component::{HasSelf, Linker};
@@ -30,7 +30,7 @@ const TIME_TO_STOP: Duration = Duration::from_millis(700);
 const fn action(
     name: &'static str,
     power: Power,
-    permission: &'static str,
+    permission: Permission,
     quick: bool,
     attempts: u32,
 ) -> Action {
@@ -51,13 +51,13 @@ const fn action(
 }
 
 static ACTIONS: [Action; 4] = [
-    action("read", Power::Read, "workflows:read", true, 3),
-    action("open", Power::Read, "workflows:read", false, 3),
-    action("agent", Power::Agent, "workflows:write", false, 1),
+    action("read", Power::Read, Permission::WorkflowsRead, true, 3),
+    action("open", Power::Read, Permission::WorkflowsRead, false, 3),
+    action("agent", Power::Agent, Permission::WorkflowsWrite, false, 1),
     action(
         "publish",
         Power::RepositoryWrite,
-        "workflows:write",
+        Permission::WorkflowsWrite,
         false,
         3,
     ),

@@ -7,13 +7,13 @@ use airlock_definition::{BuiltIn, InputUse, Produced, Schema, keep_rows_within};
 use airlock_github::{Alert, AlertSource, EXECUTION, GitHub, owner_of};
 use airlock_policy::gate::matches_any;
 use airlock_protocol::BuiltInCall;
-use airlock_types::{CallError, Execution};
+use airlock_types::{CallError, Execution, Permission};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-const PERMISSION: &str = "workflows:write";
+const PERMISSION: Permission = Permission::WorkflowsWrite;
 
 pub struct Alerts {
     github: Arc<GitHub>,
@@ -116,7 +116,7 @@ impl BuiltIn for Alerts {
         InputUse::None
     }
 
-    fn permission(&self) -> Option<&'static str> {
+    fn permission(&self) -> Option<Permission> {
         Some(PERMISSION)
     }
 

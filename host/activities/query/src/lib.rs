@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use airlock_definition::{BuiltIn, InputUse, Produced, Schema};
 use airlock_graph::{Graph, Query};
 use airlock_protocol::BuiltInCall;
-use airlock_types::{CallError, Execution};
+use airlock_types::{CallError, Execution, Permission};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -43,7 +43,7 @@ impl BuiltIn for QueryActivity {
         InputUse::Optional
     }
 
-    fn permission(&self) -> Option<&'static str> {
+    fn permission(&self) -> Option<Permission> {
         Some(airlock_graph::PERMISSION)
     }
 

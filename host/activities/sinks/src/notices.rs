@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use airlock_definition::{Notifier, OnFailure};
 use airlock_protocol::{Notice, Recipient};
-use airlock_types::CallError;
+use airlock_types::{CallError, WorkflowStatus};
 use async_trait::async_trait;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
@@ -40,7 +40,7 @@ impl Notifier for Notices {
             http(TIMEOUT)?,
             format!("{}/runs/{}", self.public_url, notice.run),
         );
-        let ending = if notice.status == "failure" {
+        let ending = if notice.status == WorkflowStatus::Failure {
             "failed"
         } else {
             "ended with errors"

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use airlock_policy::{Action, Power};
 use airlock_store::Store;
-use airlock_types::{Execution, Secrets};
+use airlock_types::{Execution, Permission, Secrets};
 
 pub use registry::{ModulesFile, Registry};
 
@@ -27,7 +27,7 @@ const CHECK: Action = Action {
     power: Power::Read,
     reaches: "which of Cartography's settings are missing",
     credential: None,
-    permission: "workflows:write",
+    permission: Permission::WorkflowsWrite,
     execution: Execution {
         quick: false,
         attempts: 3,

@@ -15,7 +15,7 @@ use std::time::Duration;
 use airlock_graph::Graph;
 use airlock_policy::{Action, Power};
 use airlock_store::Store;
-use airlock_types::{Execution, Secrets};
+use airlock_types::{Execution, Permission, Secrets};
 
 use model::Models;
 use tools::McpServers;
@@ -33,7 +33,7 @@ const SESSION: Action = Action {
     power: Power::Agent,
     reaches: "the model's provider, and the tools and reports that its grant lists",
     credential: Some("CHAT_LLM_API_KEY"),
-    permission: "chat:use",
+    permission: Permission::ChatUse,
     // A session keeps its own time, so that its ledger comes back.
     execution: Execution {
         quick: false,

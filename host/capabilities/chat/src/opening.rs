@@ -5,12 +5,13 @@ use airlock_engine::Caller;
 use airlock_models::Evidence;
 use airlock_store::{Key, Kind, Store};
 use airlock_types::names::shorten;
-use airlock_types::{CallError, json};
+use airlock_types::{CallError, Permission, json};
 use serde_json::{Map, Value};
 
 use crate::host::wit;
 
-pub const SKILL_PERMISSIONS: [&str; 2] = ["chat:skills:call", "skills:render"];
+pub const SKILL_PERMISSIONS: [Permission; 2] =
+    [Permission::ChatSkillsCall, Permission::SkillsRender];
 
 const ROLE: &str = "You are a security analyst's agent. You work with a graph of the organization's assets and \
     vulnerabilities, and with its reports. Base each statement on the data that you were given or that a tool \

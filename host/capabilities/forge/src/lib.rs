@@ -9,8 +9,9 @@ use std::sync::Arc;
 use airlock_github::{EXECUTION, GitHub, TOKEN_SETTING};
 use airlock_policy::{Action, Power};
 use airlock_store::Store;
+use airlock_types::Permission;
 
-const PERMISSION: &str = "workflows:write";
+const PERMISSION: Permission = Permission::WorkflowsWrite;
 const NAME: &str = "github";
 const READS: &str = "the pull requests, branches and CI output of its repositories";
 const WRITES: &str = "the branches that its grants name, and their pull requests";

@@ -12,7 +12,7 @@ use airlock_engine::{Caller, Capability, Guest};
 use airlock_gateway::Outbound;
 use airlock_policy::{Action, Grant, Power};
 use airlock_protocol::{Call, Reply};
-use airlock_types::{CallError, Execution, Secrets};
+use airlock_types::{CallError, Execution, Permission, Secrets};
 use async_trait::async_trait;
 use reqwest::header::HeaderName;
 use secrecy::SecretString;
@@ -33,7 +33,7 @@ const fn action(name: &'static str, attempts: u32) -> Action {
         power: Power::Exchange,
         reaches: "the hosts in its http grants",
         credential: None,
-        permission: "workflows:write",
+        permission: Permission::WorkflowsWrite,
         execution: Execution {
             quick: false,
             attempts,

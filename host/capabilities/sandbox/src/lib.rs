@@ -16,12 +16,12 @@ use airlock_machines::Backend;
 use airlock_machines::local::LazyEgress;
 use airlock_policy::{Action, Power};
 use airlock_store::Store;
-use airlock_types::{Execution, Secrets};
+use airlock_types::{Execution, Permission, Secrets};
 
 pub use agent::{AgentSettings, Cli, KeyHolders, KeySource, Remote};
 
 const NAME: &str = "sandbox";
-const PERMISSION: &str = "workflows:write";
+const PERMISSION: Permission = Permission::WorkflowsWrite;
 /// The credential that an approval of `checkout` shows. Only the forge reads it.
 const TOKEN_SETTING: &str = "REMEDIATION_GITHUB_TOKEN";
 const SANDBOX: &str = "sandbox";

@@ -8,7 +8,7 @@ use airlock_engine::{Caller, Capability, Guest};
 use airlock_policy::{Action, Power};
 use airlock_protocol::{Call, Reply};
 use airlock_store::Store;
-use airlock_types::{CallError, Execution, json};
+use airlock_types::{CallError, Execution, Permission, json};
 use async_trait::async_trait;
 use serde_json::Value;
 use wasmtime::component::Linker;
@@ -26,7 +26,7 @@ const READ: Action = Action {
     power: Power::Read,
     reaches: "its own state, which all its runs share",
     credential: None,
-    permission: "workflows:write",
+    permission: Permission::WorkflowsWrite,
     execution: Execution {
         quick: true,
         attempts: 5,

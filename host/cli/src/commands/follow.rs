@@ -4,8 +4,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use airlock_api::EventPage;
-use airlock_runs::{Run, RunStatus};
+use airlock_runs::Run;
 use airlock_store::{Event, EventKind};
+use airlock_types::RunStatus;
 use anyhow::{Context, Result};
 use tokio::time::Instant;
 

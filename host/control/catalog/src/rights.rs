@@ -7,7 +7,7 @@ use airlock_engine::Standing;
 use airlock_policy::actor;
 use airlock_protocol::AuditEntry;
 use airlock_store::Store;
-use airlock_types::{CallError, Digest, Refusal};
+use airlock_types::{CallError, Digest, Permission, Refusal};
 use async_trait::async_trait;
 
 use crate::Settings;
@@ -30,7 +30,7 @@ impl Rights {
     pub async fn check_standing(
         &self,
         user: &str,
-        permissions: &[&str],
+        permissions: &[Permission],
         plugin: Option<(&str, &Digest)>,
     ) -> Result<(), Refusal> {
         for id in actor::users(user) {
@@ -39,7 +39,7 @@ impl Rights {
                 .and_then(|()| {
                     permissions
                         .iter()
-                        .try_for_each(|permission| user.check(Some(permission)))
+                        .try_for_each(|permission| user.check(Some(*permission)))
                 })
                 .and_then(|()| user.check_role_age(self.settings.role_max_age))
                 .map_err(Refusal::Denied)?;
@@ -55,7 +55,7 @@ impl Rights {
     pub async fn check_caller(
         &self,
         entry: &AuditEntry,
-        permissions: &[&str],
+        permissions: &[Permission],
     ) -> Result<(), Refusal> {
         self.check_standing(
             &entry.user,
@@ -68,7 +68,7 @@ impl Rights {
 
 #[async_trait]
 impl Standing for Rights {
-    async fn check(&self, entry: &AuditEntry, permissions: &[&str]) -> Result<(), CallError> {
+    async fn check(&self, entry: &AuditEntry, permissions: &[Permission]) -> Result<(), CallError> {
         let (began, mut checked) = (Instant::now(), self.check_caller(entry, permissions).await);
         while matches!(checked, Err(Refusal::Fault(_))) && began.elapsed() < STORE_PATIENCE {
             tokio::time::sleep(Duration::from_secs(1)).await;

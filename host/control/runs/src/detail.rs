@@ -12,7 +12,7 @@ use temporalio_common::protos::temporal::api::workflow::v1::PendingActivityInfo;
 use crate::fold::Fold;
 use crate::recorded::{Asked, Outcome, Recorded};
 use crate::stored::{WorkflowRun, is_run_of, waiting_run};
-use crate::{RunSummary, Runs, no_such_run};
+use crate::{ExecutionStatus, RunSummary, Runs, no_such_run};
 
 const PREVIEW_CHARACTERS: usize = 2048;
 
@@ -28,7 +28,7 @@ pub struct RunDetail {
 pub struct Activity {
     pub activity_id: String,
     pub activity_type: String,
-    pub status: &'static str,
+    pub status: ExecutionStatus,
     pub attempts: i32,
     #[schemars(with = "Option<String>")]
     pub scheduled_at: Option<DateTime<Utc>>,
@@ -146,14 +146,14 @@ impl Activity {
         let result = match outcome {
             Outcome::Completed(result) => result,
             Outcome::Failed(error) => {
-                self.status = "failed";
+                self.status = ExecutionStatus::Failed;
                 self.failure = Some(error.to_string());
                 return;
             }
         };
         let errors: Vec<_> = result.errors().map(String::as_str).collect();
         if !errors.is_empty() {
-            self.status = "completed_with_errors";
+            self.status = ExecutionStatus::CompletedWithErrors;
             self.failure = Some(errors.join("\n"));
         }
         self.result_preview = with_preview.then(|| preview(&result.output));

@@ -13,10 +13,10 @@ use temporalio_common::protos::temporal::api::history::v1::{
 };
 use temporalio_common::protos::temporal::api::workflow::v1::PendingActivityInfo;
 
-use crate::Activity;
 use crate::payloads::first;
 use crate::recorded::{Performer, Recorded};
 use crate::report::time;
+use crate::{Activity, ExecutionStatus};
 
 /// The payloads are unread, and the host's own steps are among the activities.
 #[derive(Default)]
@@ -85,33 +85,60 @@ impl Fold {
             Event::ChildWorkflowExecutionStartedEventAttributes(event) => {
                 self.start(event.initiated_event_id, 1, None)
             }
-            Event::ActivityTaskCompletedEventAttributes(event) => {
-                self.close(event.scheduled_event_id, "completed", event.result, None)
-            }
-            Event::ActivityTaskFailedEventAttributes(event) => {
-                self.close(event.scheduled_event_id, "failed", None, event.failure)
-            }
-            Event::ActivityTaskTimedOutEventAttributes(event) => {
-                self.close(event.scheduled_event_id, "timed_out", None, event.failure)
-            }
-            Event::ActivityTaskCanceledEventAttributes(event) => {
-                self.close(event.scheduled_event_id, "canceled", None, None)
-            }
-            Event::ChildWorkflowExecutionCompletedEventAttributes(event) => {
-                self.close(event.initiated_event_id, "completed", event.result, None)
-            }
-            Event::ChildWorkflowExecutionFailedEventAttributes(event) => {
-                self.close(event.initiated_event_id, "failed", None, event.failure)
-            }
-            Event::ChildWorkflowExecutionCanceledEventAttributes(event) => {
-                self.close(event.initiated_event_id, "canceled", None, None)
-            }
-            Event::ChildWorkflowExecutionTerminatedEventAttributes(event) => {
-                self.close(event.initiated_event_id, "terminated", None, None)
-            }
-            Event::StartChildWorkflowExecutionFailedEventAttributes(event) => {
-                self.close(event.initiated_event_id, "failed", None, None)
-            }
+            Event::ActivityTaskCompletedEventAttributes(event) => self.close(
+                event.scheduled_event_id,
+                ExecutionStatus::Completed,
+                event.result,
+                None,
+            ),
+            Event::ActivityTaskFailedEventAttributes(event) => self.close(
+                event.scheduled_event_id,
+                ExecutionStatus::Failed,
+                None,
+                event.failure,
+            ),
+            Event::ActivityTaskTimedOutEventAttributes(event) => self.close(
+                event.scheduled_event_id,
+                ExecutionStatus::TimedOut,
+                None,
+                event.failure,
+            ),
+            Event::ActivityTaskCanceledEventAttributes(event) => self.close(
+                event.scheduled_event_id,
+                ExecutionStatus::Canceled,
+                None,
+                None,
+            ),
+            Event::ChildWorkflowExecutionCompletedEventAttributes(event) => self.close(
+                event.initiated_event_id,
+                ExecutionStatus::Completed,
+                event.result,
+                None,
+            ),
+            Event::ChildWorkflowExecutionFailedEventAttributes(event) => self.close(
+                event.initiated_event_id,
+                ExecutionStatus::Failed,
+                None,
+                event.failure,
+            ),
+            Event::ChildWorkflowExecutionCanceledEventAttributes(event) => self.close(
+                event.initiated_event_id,
+                ExecutionStatus::Canceled,
+                None,
+                None,
+            ),
+            Event::ChildWorkflowExecutionTerminatedEventAttributes(event) => self.close(
+                event.initiated_event_id,
+                ExecutionStatus::Terminated,
+                None,
+                None,
+            ),
+            Event::StartChildWorkflowExecutionFailedEventAttributes(event) => self.close(
+                event.initiated_event_id,
+                ExecutionStatus::Failed,
+                None,
+                None,
+            ),
             Event::WorkflowExecutionFailedEventAttributes(event) => {
                 self.failure = message(event.failure)
             }
@@ -137,7 +164,7 @@ impl Fold {
         self.activities[position] = Activity {
             activity_id,
             activity_type,
-            status: "scheduled",
+            status: ExecutionStatus::Scheduled,
             attempts: 1,
             scheduled_at: self.at,
             recorded: Recorded {
@@ -156,7 +183,7 @@ impl Fold {
             .map(|position| &mut self.activities[*position])
         {
             (activity.status, activity.attempts, activity.started_at) =
-                ("running", attempts, self.at);
+                (ExecutionStatus::Running, attempts, self.at);
             activity.last_attempt_failure = message(last_failure);
         }
     }
@@ -164,7 +191,7 @@ impl Fold {
     fn close(
         &mut self,
         opened_by: i64,
-        status: &'static str,
+        status: ExecutionStatus,
         result: Option<Payloads>,
         failure: Option<Failure>,
     ) {
@@ -197,9 +224,9 @@ impl Fold {
         self.close(
             self.event_id,
             if marker.failure.is_some() {
-                "failed"
+                ExecutionStatus::Failed
             } else {
-                "completed"
+                ExecutionStatus::Completed
             },
             marker.details.remove("result"),
             marker.failure,
@@ -214,9 +241,9 @@ impl Fold {
             .map(|position| &mut self.activities[*position])
         {
             activity.status = if pending.state() == PendingActivityState::Scheduled {
-                "scheduled"
+                ExecutionStatus::Scheduled
             } else {
-                "running"
+                ExecutionStatus::Running
             };
             (activity.attempts, activity.started_at) =
                 (pending.attempt, time(pending.last_started_time));

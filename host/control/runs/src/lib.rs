@@ -23,8 +23,8 @@ use temporalio_client::tonic::{Code, Status};
 pub use connection::{Temporal, TemporalSettings, TlsSettings};
 pub use detail::{Activity, RunDetail};
 pub use recording::Recording;
-pub use report::{Run, RunStatus, RunSummary};
-pub use stored::{WorkflowRun, is_run_of, live_status, run_prefix, workflow_of};
+pub use report::{ExecutionStatus, Run, RunSummary};
+pub use stored::{WorkflowRun, is_run_of, run_prefix, workflow_of};
 
 #[derive(Clone)]
 pub struct Runs {

@@ -3,7 +3,7 @@ use std::time::Duration;
 use airlock_protocol::RunResult;
 use airlock_protocol::labels::POLL_WORKFLOW;
 use airlock_store::Removed;
-use airlock_types::Refusal;
+use airlock_types::{Refusal, RunStatus};
 use serde_json::Value;
 use temporalio_client::tonic::IntoRequest;
 use temporalio_common::protos::temporal::api::common::v1::WorkflowExecution;
@@ -19,7 +19,7 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
 
 use crate::memos::root_in;
 use crate::payloads::{first, unpack};
-use crate::{Run, RunStatus, RunSummary, Runs, no_such_run};
+use crate::{Run, RunSummary, Runs, no_such_run};
 
 /// How many pages a listing looks at, so that it ends on a queue full of foreign ones.
 const MAX_LISTED_PAGES: usize = 50;

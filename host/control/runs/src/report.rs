@@ -1,6 +1,5 @@
-use std::fmt;
-
 use airlock_protocol::labels::{DEFINITION_WORKFLOW, SKIPPED_MEMO, WITH_ERRORS_MEMO};
+use airlock_types::RunStatus;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -35,25 +34,22 @@ pub struct RunSummary {
     pub ended_at: Option<DateTime<Utc>>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum RunStatus {
-    Running,
-    /// The two good ends of a plugin.
-    Completed,
-    CompletedWithErrors,
-    /// The two good ends of a definition.
-    Success,
-    SuccessWithErrors,
-    /// A stored workflow that did not get to run.
-    Skipped,
-    Failed,
-    Cancelled,
-}
-
-impl fmt::Display for RunStatus {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(formatter)
+airlock_types::spelled_enum! {
+    /// How a workflow or an activity stands, in the words of Seizu's API.
+    #[derive(Default)]
+    pub enum ExecutionStatus {
+        #[default]
+        Scheduled = "scheduled",
+        Waiting = "waiting",
+        Running = "running",
+        Completed = "completed",
+        CompletedWithErrors = "completed_with_errors",
+        Skipped = "skipped",
+        Failed = "failed",
+        Canceled = "canceled",
+        Terminated = "terminated",
+        TimedOut = "timed_out",
+        ContinuedAsNew = "continued_as_new",
     }
 }
 

@@ -1,8 +1,8 @@
 use airlock_catalog::Planner;
 use airlock_protocol::labels::DEFINITION_WORKFLOW;
 use airlock_protocol::{Definition, DefinitionStart, PluginRequest, Start};
-use airlock_types::Refusal;
 use airlock_types::raw_json::RawRows;
+use airlock_types::{Refusal, RunStatus};
 use serde_json::{Map, Value};
 use temporalio_client::tonic::{Code, IntoRequest};
 use temporalio_common::protos::temporal::api::common::v1::{Memo, Payloads, WorkflowType};
@@ -17,7 +17,7 @@ use crate::memos::root_memo;
 use crate::payloads::Packed;
 use crate::read::execution;
 use crate::timeouts::{WORKFLOW_TASK_TIMEOUT, proto_duration};
-use crate::{Run, RunStatus, RunSummary, Runs};
+use crate::{Run, RunSummary, Runs};
 
 impl Runs {
     pub async fn start_plugin(

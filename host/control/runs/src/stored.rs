@@ -3,7 +3,7 @@
 use airlock_protocol::labels::DEFINITION_WORKFLOW;
 use airlock_protocol::{Cause, Start, slot_of};
 use airlock_store::Store;
-use airlock_types::Refusal;
+use airlock_types::{Refusal, RunStatus};
 use anyhow::Result;
 use chrono::{DateTime, SecondsFormat, Utc};
 use schemars::JsonSchema;
@@ -13,7 +13,7 @@ use temporalio_common::protos::temporal::api::workflow::v1::WorkflowExecutionInf
 use uuid::Uuid;
 
 use crate::report::time;
-use crate::{Run, RunStatus, RunSummary, Runs};
+use crate::{ExecutionStatus, Run, RunSummary, Runs};
 
 /// A run in the shape of Seizu's API.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -21,7 +21,7 @@ pub struct WorkflowRun {
     pub workflow_id: String,
     pub run_id: String,
     workflow_name: String,
-    status: &'static str,
+    status: ExecutionStatus,
     #[schemars(with = "Option<String>")]
     start_time: Option<DateTime<Utc>>,
     #[schemars(with = "Option<String>")]
@@ -137,18 +137,18 @@ impl WorkflowRun {
             ..
         } = info.into();
         let status = match (status, info.status()) {
-            (_, WorkflowExecutionStatus::Terminated) => "terminated",
-            (_, WorkflowExecutionStatus::TimedOut) => "timed_out",
-            (_, WorkflowExecutionStatus::ContinuedAsNew) => "continued_as_new",
-            (RunStatus::Running, _) if waiting_run == Some(&run_id) => "waiting",
-            (RunStatus::Running, _) => "running",
-            (RunStatus::Completed | RunStatus::Success, _) => "completed",
+            (_, WorkflowExecutionStatus::Terminated) => ExecutionStatus::Terminated,
+            (_, WorkflowExecutionStatus::TimedOut) => ExecutionStatus::TimedOut,
+            (_, WorkflowExecutionStatus::ContinuedAsNew) => ExecutionStatus::ContinuedAsNew,
+            (RunStatus::Running, _) if waiting_run == Some(&run_id) => ExecutionStatus::Waiting,
+            (RunStatus::Running, _) => ExecutionStatus::Running,
+            (RunStatus::Completed | RunStatus::Success, _) => ExecutionStatus::Completed,
             (RunStatus::CompletedWithErrors | RunStatus::SuccessWithErrors, _) => {
-                "completed_with_errors"
+                ExecutionStatus::CompletedWithErrors
             }
-            (RunStatus::Skipped, _) => "skipped",
-            (RunStatus::Failed, _) => "failed",
-            (RunStatus::Cancelled, _) => "canceled",
+            (RunStatus::Skipped, _) => ExecutionStatus::Skipped,
+            (RunStatus::Failed, _) => ExecutionStatus::Failed,
+            (RunStatus::Cancelled, _) => ExecutionStatus::Canceled,
         };
         let workflow_name = info.r#type.clone().unwrap_or_default().name;
         Self {
@@ -161,9 +161,4 @@ impl WorkflowRun {
             history_length: info.history_length,
         }
     }
-}
-
-/// A stored workflow's status while this many runs queue for its slot.
-pub fn live_status(queued: usize) -> Option<&'static str> {
-    [None, Some("running"), Some("waiting")][queued.min(2)]
 }

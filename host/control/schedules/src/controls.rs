@@ -5,7 +5,7 @@ use std::sync::Arc;
 use airlock_definition::StoredWorkflow;
 use airlock_policy::User;
 use airlock_store::{Offer, SchedulesPaused};
-use airlock_types::Refusal;
+use airlock_types::{Permission, Refusal};
 use anyhow::Result;
 
 use crate::Workflows;
@@ -22,7 +22,7 @@ impl Workflows {
         let (document, Offer(open)) = (self.document(id).await?, self.store.note(id).await?);
         let declines = to.is_none() && open.is_some_and(|(user, _)| user == by.id);
         if document.created_by != by.id && !declines {
-            by.check(Some("users:write")).map_err(|reason| {
+            by.check(Some(Permission::UsersWrite)).map_err(|reason| {
                 Refusal::Denied(format!("only its owner offers it, as {reason}"))
             })?;
         }

@@ -69,7 +69,7 @@ fn time(stamp: &Value) -> DateTime<Utc> {
 
 impl Workflows {
     pub async fn import(self: &Arc<Self>, item: Item, user: &User) -> Result<Imported, Refusal> {
-        user.check(Some(&format!("{}s:write", item.kind.name())))
+        user.check(Some(item.kind.write_permission()))
             .map_err(Refusal::Denied)?;
         match self.copy(&item, user).await {
             Err(Refusal::Invalid(reason)) => Ok(Imported::LeftBehind(reason)),

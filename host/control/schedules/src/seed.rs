@@ -8,7 +8,7 @@ use airlock_definition::{ScheduledQuery, StoredWorkflow, Workflow, line_of, pars
 use airlock_policy::User;
 use airlock_policy::gate::matches_any;
 use airlock_store::{Change, Dashboard, Key, Kind, new_id};
-use airlock_types::Refusal;
+use airlock_types::{Permission, Refusal};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -171,7 +171,7 @@ impl Seeding<'_> {
             return Ok(());
         }
         self.user
-            .check(Some(&format!("{}s:write", change.key.kind.name())))
+            .check(Some(change.key.kind.write_permission()))
             .map_err(Refusal::Denied)?;
         if old.is_some() {
             &mut self.seeded.updated
@@ -342,7 +342,7 @@ impl Seeding<'_> {
             return Ok(None);
         };
         self.user
-            .check(Some("reports:set_dashboard"))
+            .check(Some(Permission::ReportsSetDashboard))
             .map_err(Refusal::Denied)?;
         let id = key.as_str().and_then(|key| ids.remove(key));
         id.map(Some).ok_or_else(|| {

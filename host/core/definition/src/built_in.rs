@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use airlock_protocol::BuiltInCall;
-use airlock_types::{CallError, Execution, json};
+use airlock_types::{CallError, Execution, Permission, json};
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
@@ -20,7 +20,7 @@ pub trait BuiltIn: Send + Sync {
     fn input(&self) -> InputUse;
 
     /// What the run's user must hold.
-    fn permission(&self) -> Option<&'static str> {
+    fn permission(&self) -> Option<Permission> {
         None
     }
 

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use airlock_policy::Action;
 use airlock_protocol::{AuditEntry, Call, Handle, Reply};
-use airlock_types::CallError;
+use airlock_types::{CallError, Permission};
 use async_trait::async_trait;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -76,11 +76,11 @@ pub struct Caller<'a> {
 #[async_trait]
 pub trait Standing: Send + Sync {
     /// `Denied` unless the plugin may still run, and its user is active and holds `permissions`.
-    async fn check(&self, entry: &AuditEntry, permissions: &[&str]) -> Result<(), CallError>;
+    async fn check(&self, entry: &AuditEntry, permissions: &[Permission]) -> Result<(), CallError>;
 }
 
 impl Caller<'_> {
-    pub async fn check(&self, permissions: &[&str]) -> Result<(), CallError> {
+    pub async fn check(&self, permissions: &[Permission]) -> Result<(), CallError> {
         self.standing.check(self.entry, permissions).await
     }
 

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use airlock_policy::{Action, Target};
-use airlock_types::CallError;
+use airlock_types::{CallError, LogLevel};
 use async_trait::async_trait;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -136,7 +136,7 @@ pub struct Finished {
 
 pub enum Report {
     Log {
-        level: &'static str,
+        level: LogLevel,
         message: String,
     },
     Progress {

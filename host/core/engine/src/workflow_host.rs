@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_types::json;
+use airlock_types::{LogLevel, json};
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
 
@@ -139,10 +139,10 @@ impl workflow::Host for Guest {
 
     async fn log(&mut self, level: Level, message: String) -> Result<()> {
         let level = match level {
-            Level::Debug => "debug",
-            Level::Info => "info",
-            Level::Warning => "warning",
-            Level::Error => "error",
+            Level::Debug => LogLevel::Debug,
+            Level::Info => LogLevel::Info,
+            Level::Warning => LogLevel::Warning,
+            Level::Error => LogLevel::Error,
         };
         self.driver()?.report(Report::Log { level, message });
         Ok(())

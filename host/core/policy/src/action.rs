@@ -1,4 +1,4 @@
-use airlock_types::Execution;
+use airlock_types::{Execution, Permission};
 
 /// One thing that a capability can do, and so one thing that a phase can be granted.
 #[derive(Debug, Clone, Copy)]
@@ -11,7 +11,7 @@ pub struct Action {
     /// The setting whose value the host uses on the plugin's behalf.
     pub credential: Option<&'static str>,
     /// What the run's user must hold.
-    pub permission: &'static str,
+    pub permission: Permission,
     pub execution: Execution,
 }
 

@@ -3,24 +3,62 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-/// Each role adds to the ones before it. The last line of `seizu-admin` is Airlock's own.
-const BUILT_IN_ROLES: [(&str, &str); 3] = [
-    (
-        "seizu-viewer",
-        "reports:read spaces:read toolsets:read tools:read skillsets:read skills:read workflows:read users:read roles:read
-         tools:call skills:render chat:use",
-    ),
-    (
-        "seizu-editor",
-        "reports:write reports:delete spaces:write spaces:delete reports:set_dashboard query:execute query:validate
-         query_history:read chat:tools:call chat:skills:call chat:bypass_permissions chat:schedule sandbox:delegate",
-    ),
-    (
-        "seizu-admin",
-        "workflows:write workflows:delete toolsets:write toolsets:delete tools:write tools:delete skillsets:write
-         skillsets:delete skills:write skills:delete roles:write roles:delete chat:schedule:read_all
-         plugins:write users:write audit:read",
-    ),
+use airlock_types::Permission;
+
+const VIEWER: &[Permission] = &[
+    Permission::ReportsRead,
+    Permission::SpacesRead,
+    Permission::ToolsetsRead,
+    Permission::ToolsRead,
+    Permission::SkillsetsRead,
+    Permission::SkillsRead,
+    Permission::WorkflowsRead,
+    Permission::UsersRead,
+    Permission::RolesRead,
+    Permission::ToolsCall,
+    Permission::SkillsRender,
+    Permission::ChatUse,
+];
+const EDITOR: &[Permission] = &[
+    Permission::ReportsWrite,
+    Permission::ReportsDelete,
+    Permission::SpacesWrite,
+    Permission::SpacesDelete,
+    Permission::ReportsSetDashboard,
+    Permission::QueryExecute,
+    Permission::QueryValidate,
+    Permission::QueryHistoryRead,
+    Permission::ChatToolsCall,
+    Permission::ChatSkillsCall,
+    Permission::ChatBypassPermissions,
+    Permission::ChatSchedule,
+    Permission::SandboxDelegate,
+];
+/// The last three are Airlock's own.
+const ADMIN: &[Permission] = &[
+    Permission::WorkflowsWrite,
+    Permission::WorkflowsDelete,
+    Permission::ToolsetsWrite,
+    Permission::ToolsetsDelete,
+    Permission::ToolsWrite,
+    Permission::ToolsDelete,
+    Permission::SkillsetsWrite,
+    Permission::SkillsetsDelete,
+    Permission::SkillsWrite,
+    Permission::SkillsDelete,
+    Permission::RolesWrite,
+    Permission::RolesDelete,
+    Permission::ChatScheduleReadAll,
+    Permission::PluginsWrite,
+    Permission::UsersWrite,
+    Permission::AuditRead,
+];
+
+/// The built-in roles, each with what it adds to those before it.
+const BUILT_IN_ROLES: [(&str, &[Permission]); 3] = [
+    ("seizu-viewer", VIEWER),
+    ("seizu-editor", EDITOR),
+    (Role::ADMIN, ADMIN),
 ];
 
 /// These two prefixes imply each other.
@@ -46,8 +84,8 @@ impl Role {
         {
             Some(rank) => BUILT_IN_ROLES[..=rank]
                 .iter()
-                .flat_map(|(_, added)| added.split_whitespace())
-                .map(String::from)
+                .flat_map(|(_, added)| added.iter())
+                .map(Permission::to_string)
                 .collect(),
             None => custom,
         };
@@ -88,11 +126,11 @@ impl User {
     /// The administrator that `airlock dev` acts as.
     pub const LOCAL: &str = "local";
 
-    pub fn holds(&self, permission: &str) -> bool {
-        self.role.permissions.contains(permission)
+    pub fn holds(&self, permission: Permission) -> bool {
+        self.role.permissions.contains(permission.as_str())
     }
 
-    pub fn check(&self, permission: Option<&str>) -> Result<(), String> {
+    pub fn check(&self, permission: Option<Permission>) -> Result<(), String> {
         let Self {
             id, role, archived, ..
         } = self;

@@ -1,6 +1,6 @@
 use airlock_policy::gate::{Position, Request};
 use airlock_policy::{Grant, Manifest, Phase, Role, Target, User, asks_for_more};
-use airlock_types::Repositories;
+use airlock_types::{Permission, Repositories};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::json;
@@ -166,7 +166,7 @@ fn roles_add_up_and_an_unknown_one_grants_nothing() {
             archived: false,
             role_age: None,
         }
-        .check(Some("query:execute"))
+        .check(Some(Permission::QueryExecute))
         .is_ok()
     };
     assert_eq!(

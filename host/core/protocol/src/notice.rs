@@ -1,5 +1,6 @@
 //! The news of a stored workflow's bad end.
 
+use airlock_types::WorkflowStatus;
 use serde::{Deserialize, Serialize};
 
 /// Who hears of a bad end.
@@ -22,7 +23,7 @@ pub struct Notice {
     /// The run that ended badly.
     pub run: String,
     /// How it ended, which is never a clean success.
-    pub status: String,
+    pub status: WorkflowStatus,
     /// What went wrong.
     pub cause: String,
 }

@@ -1,4 +1,5 @@
 use airlock_protocol::{AuditEntry, Budget, Verdict};
+use airlock_types::AuditOutcome;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -21,7 +22,7 @@ pub enum Admission {
 pub struct AuditRecord {
     #[serde(flatten)]
     pub entry: AuditEntry,
-    pub outcome: String,
+    pub outcome: AuditOutcome,
     pub reason: String,
     #[schemars(with = "String")]
     pub recorded_at: DateTime<Utc>,
@@ -66,8 +67,10 @@ impl Store {
         let row = self
             .write_audit(entry, &Verdict::Allowed, budget, counts_as_attempt)
             .await?;
-        Ok(match row.try_get::<String, _>("outcome")?.as_str() {
-            "allowed" => Admission::Attempt(row.try_get::<i64, _>("attempts")?.try_into()?),
+        Ok(match read_outcome(&row)? {
+            AuditOutcome::Allowed => {
+                Admission::Attempt(row.try_get::<i64, _>("attempts")?.try_into()?)
+            }
             _ => Admission::OverBudget(row.try_get("reason")?),
         })
     }
@@ -87,9 +90,9 @@ impl Store {
         attempt: bool,
     ) -> Result<AnyRow> {
         let (outcome, reason) = match verdict {
-            Verdict::Allowed => ("allowed", ""),
-            Verdict::Denied(reason) => ("denied", reason.as_str()),
-            Verdict::Cancelled => ("cancelled", ""),
+            Verdict::Allowed => (AuditOutcome::Allowed, ""),
+            Verdict::Denied(reason) => (AuditOutcome::Denied, reason.as_str()),
+            Verdict::Cancelled => (AuditOutcome::Cancelled, ""),
         };
         // Postgres takes no NUL in text, and a call whose record cannot be written waits for ever.
         let statement = sqlx::query(RECORD)
@@ -107,7 +110,7 @@ impl Store {
             .bind(i64::from(attempt))
             .bind(budget.map_or("", |budget| &budget.name))
             .bind(budget.map_or(i64::MAX, |budget| budget.limit.into()))
-            .bind(outcome)
+            .bind(outcome.as_str())
             .bind(reason.replace('\0', " "))
             .bind(budget.map_or("", |budget| &budget.exhausted))
             .bind(hex::encode(
@@ -198,8 +201,14 @@ fn read_record(row: &AnyRow) -> Result<AuditRecord> {
             action: row.try_get("action")?,
             target: row.try_get("target")?,
         },
-        outcome: row.try_get("outcome")?,
+        outcome: read_outcome(row)?,
         reason: row.try_get("reason")?,
         recorded_at: time(row.try_get("recorded_at")?),
     })
+}
+
+fn read_outcome(row: &AnyRow) -> Result<AuditOutcome> {
+    let word: String = row.try_get("outcome")?;
+    AuditOutcome::from_word(&word)
+        .ok_or_else(|| anyhow::anyhow!("{word:?} is no outcome of a call"))
 }

@@ -1,5 +1,6 @@
 //! Things that users edit, with every version kept.
 
+use airlock_types::Permission;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -42,6 +43,19 @@ impl Kind {
             Self::Toolset => Some(Self::Tool),
             Self::Skillset => Some(Self::Skill),
             _ => None,
+        }
+    }
+
+    /// Gives what a user must hold to write a document of this kind.
+    pub fn write_permission(self) -> Permission {
+        match self {
+            Self::Workflow => Permission::WorkflowsWrite,
+            Self::Report => Permission::ReportsWrite,
+            Self::Role => Permission::RolesWrite,
+            Self::Toolset => Permission::ToolsetsWrite,
+            Self::Tool => Permission::ToolsWrite,
+            Self::Skillset => Permission::SkillsetsWrite,
+            Self::Skill => Permission::SkillsWrite,
         }
     }
 

@@ -1,3 +1,4 @@
+use airlock_types::{LogLevel, RunStatus};
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -23,7 +24,7 @@ pub struct Event {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum EventKind {
     Log {
-        level: String,
+        level: LogLevel,
         message: String,
     },
     Progress {
@@ -36,7 +37,7 @@ pub enum EventKind {
     },
     Activity {
         label: String,
-        status: String,
+        status: RunStatus,
     },
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use airlock_types::WorkflowStatus;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -17,7 +18,7 @@ pub trait Note: Serialize + DeserializeOwned + Default {
 /// Written by the run that holds the workflow's slot.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct LastRun {
-    pub last_run_status: Option<String>,
+    pub last_run_status: Option<WorkflowStatus>,
     /// When it started.
     pub last_run_at: Option<DateTime<Utc>>,
     /// When the last run that ended clean did so.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use airlock_policy::User;
 use airlock_store::{Profile, TOKEN_PREFIX};
-use airlock_types::Refusal;
+use airlock_types::{Permission, Refusal};
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode, header};
@@ -25,11 +25,11 @@ pub enum Login {
 pub enum Access {
     Public,
     SignedIn,
-    Holding(&'static str),
+    Holding(Permission),
 }
 
-impl From<&'static str> for Access {
-    fn from(permission: &'static str) -> Self {
+impl From<Permission> for Access {
+    fn from(permission: Permission) -> Self {
         Self::Holding(permission)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use airlock_api::{Login, SEES_RESULTS};
 use airlock_policy::User;
-use airlock_types::Refusal;
+use airlock_types::{Permission, Refusal};
 use axum::extract::{Request, State};
 use axum::http::{HeaderMap, HeaderValue, Method, header};
 use axum::middleware::Next;
@@ -35,7 +35,7 @@ pub struct Visitor {
 }
 
 impl Visitor {
-    pub fn may(&self, permission: &str) -> bool {
+    pub fn may(&self, permission: Permission) -> bool {
         self.user.holds(permission)
     }
 
@@ -46,7 +46,7 @@ impl Visitor {
 
 /// Hands the page its [`Visitor`], and puts the frame around what it gives.
 pub async fn guard(
-    State((console, permission)): State<(Console, &'static str)>,
+    State((console, permission)): State<(Console, Permission)>,
     mut request: Request,
     next: Next,
 ) -> Response {

@@ -10,6 +10,7 @@ mod parts;
 use std::sync::Arc;
 
 use airlock_api::Api;
+use airlock_types::Permission;
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::header;
@@ -20,8 +21,8 @@ use secrecy::SecretString;
 use pages::{chats, people, plugins, reports, run, runs, workflows};
 
 const MAX_FORM_BYTES: usize = 4 << 20;
-const READ: &str = "workflows:read";
-const WRITE: &str = "workflows:write";
+const READ: Permission = Permission::WorkflowsRead;
+const WRITE: Permission = Permission::WorkflowsWrite;
 const ASSETS: [(&str, &str, &str); 3] = [
     (
         "/assets/console.css",
@@ -54,7 +55,7 @@ struct Console {
 }
 
 /// Each path with the permission that the REST route for the same thing needs.
-fn guarded() -> Vec<(&'static str, &'static str, MethodRouter<Console>)> {
+fn guarded() -> Vec<(&'static str, Permission, MethodRouter<Console>)> {
     vec![
         ("/", READ, get(workflows::list)),
         (
@@ -81,7 +82,7 @@ fn guarded() -> Vec<(&'static str, &'static str, MethodRouter<Console>)> {
         ),
         (
             "/workflows/{id}/delete",
-            "workflows:delete",
+            Permission::WorkflowsDelete,
             post(workflows::delete),
         ),
         ("/workflows/{id}/offer", WRITE, post(workflows::offer)),
@@ -95,33 +96,33 @@ fn guarded() -> Vec<(&'static str, &'static str, MethodRouter<Console>)> {
         ("/runs/{id}", READ, get(run::show)),
         ("/runs/{id}/cancel", WRITE, post(runs::cancel)),
         ("/runs/{id}/retry", WRITE, post(runs::retry)),
-        ("/chats/{id}", "chat:use", get(chats::show)),
+        ("/chats/{id}", Permission::ChatUse, get(chats::show)),
         ("/plugins", READ, get(plugins::list)),
         ("/plugins/{name}", READ, get(plugins::show)),
         (
             "/plugins/{name}/approve",
-            "plugins:write",
+            Permission::PluginsWrite,
             post(plugins::approve),
         ),
         (
             "/plugins/{name}/enabled",
-            "plugins:write",
+            Permission::PluginsWrite,
             post(plugins::set_enabled),
         ),
         (
             "/plugins/{name}/rollback",
-            "plugins:write",
+            Permission::PluginsWrite,
             post(plugins::roll_back),
         ),
-        ("/reports", "reports:read", get(reports::list)),
-        ("/reports/{id}", "reports:read", get(reports::show)),
-        ("/users", "users:read", get(people::users)),
+        ("/reports", Permission::ReportsRead, get(reports::list)),
+        ("/reports/{id}", Permission::ReportsRead, get(reports::show)),
+        ("/users", Permission::UsersRead, get(people::users)),
         (
             "/users/{id}/enabled",
-            "users:write",
+            Permission::UsersWrite,
             post(people::set_enabled),
         ),
-        ("/audit", "audit:read", get(people::audit)),
+        ("/audit", Permission::AuditRead, get(people::audit)),
     ]
 }
 

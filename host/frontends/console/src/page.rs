@@ -1,6 +1,6 @@
 //! What a handler gives, and the frame around it.
 
-use airlock_types::Refusal;
+use airlock_types::{Permission, Refusal};
 use askama::Template;
 use axum::Extension;
 use axum::http::StatusCode;
@@ -9,13 +9,13 @@ use axum::response::{Html, IntoResponse, Redirect, Response};
 use crate::access::Visitor;
 
 /// Each with the start of its paths, and the permission that shows it.
-const SECTIONS: [(&str, &str, &str); 6] = [
-    ("Workflows", "/", "workflows:read"),
-    ("Runs", "/runs", "workflows:read"),
-    ("Plugins", "/plugins", "workflows:read"),
-    ("Reports", "/reports", "reports:read"),
-    ("Users", "/users", "users:read"),
-    ("Audit", "/audit", "audit:read"),
+const SECTIONS: [(&str, &str, Permission); 6] = [
+    ("Workflows", "/", Permission::WorkflowsRead),
+    ("Runs", "/runs", Permission::WorkflowsRead),
+    ("Plugins", "/plugins", Permission::WorkflowsRead),
+    ("Reports", "/reports", Permission::ReportsRead),
+    ("Users", "/users", Permission::UsersRead),
+    ("Audit", "/audit", Permission::AuditRead),
 ];
 
 pub type Answer = Result<Response, Failure>;
@@ -75,7 +75,7 @@ pub fn framed(mut response: Response, visitor: Option<&Visitor>, path: &str) -> 
         .iter()
         .rposition(|(_, start, _)| path.starts_with(start));
     let sections = (SECTIONS.iter().enumerate())
-        .filter(|(_, (.., permission))| visitor.is_some_and(|visitor| visitor.may(permission)))
+        .filter(|(_, (.., permission))| visitor.is_some_and(|visitor| visitor.may(*permission)))
         .map(|(position, (name, start, _))| (*name, *start, current == Some(position)));
     let frame = Frame {
         content,

@@ -7,12 +7,12 @@ mod syncs;
 
 use std::time::Duration;
 
-use airlock_types::Execution;
+use airlock_types::{Execution, Permission};
 
 pub use graph::{Graph, GraphSettings, Query};
 
 /// What a user must hold for a query to be run on their behalf.
-pub const PERMISSION: &str = "query:execute";
+pub const PERMISSION: Permission = Permission::QueryExecute;
 /// How a query is run, for a plugin or for a definition.
 pub const EXECUTION: Execution = Execution {
     quick: true,

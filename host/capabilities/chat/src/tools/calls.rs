@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use airlock_definition::Schema;
 use airlock_protocol::{AuditEntry, Verdict};
 use airlock_types::names::shorten;
-use airlock_types::{CallError, json};
+use airlock_types::{CallError, Permission, json};
 use futures::StreamExt;
 use genai::chat::ToolCall;
 use serde_json::{Value, json};
@@ -15,7 +15,7 @@ use super::{Kind, Tool, Toolbox};
 const MAX_CALLS_IN_A_TURN: usize = 100;
 /// The same call with the same arguments. A second or third may well be a look at what has changed.
 const MAX_SAME_CALLS: u32 = 3;
-const BYPASS: &str = "chat:bypass_permissions";
+const BYPASS: Permission = Permission::ChatBypassPermissions;
 
 pub struct Used {
     /// `ok`, `error`, `blocked`, or `refused` for a call that was not fit to run.
@@ -177,7 +177,7 @@ impl Toolbox<'_> {
         self.caller
             .check(
                 &[
-                    &["chat:tools:call"],
+                    &[Permission::ChatToolsCall],
                     tool.permissions,
                     tool.mutates.then_some(BYPASS).as_slice(),
                 ]

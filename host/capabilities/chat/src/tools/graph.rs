@@ -2,7 +2,7 @@
 
 use airlock_definition::library::{self, bind};
 use airlock_graph::Query;
-use airlock_types::CallError;
+use airlock_types::{CallError, Permission};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -40,7 +40,7 @@ struct Cypher {
 }
 
 pub fn tools() -> [(&'static str, Tool); 2] {
-    const PERMISSIONS: &[&str] = &["query:execute"];
+    const PERMISSIONS: &[Permission] = &[Permission::QueryExecute];
     [
         (
             "graph__query",

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_policy::gate::matches_any;
-use airlock_types::CallError;
 use airlock_types::names::shorten;
+use airlock_types::{CallError, Permission};
 use anyhow::{Result, anyhow, bail};
 use rmcp::model::CallToolRequestParams;
 use rmcp::service::RunningService;
@@ -113,7 +113,7 @@ impl Connection {
             let adopted = Tool {
                 description: shorten(&tool.description.unwrap_or_default(), 4000),
                 schema: Value::Object((*tool.input_schema).clone()),
-                permissions: &["tools:call"],
+                permissions: &[Permission::ToolsCall],
                 mutates: !read_only
                     .as_ref()
                     .map_or(hinted, |listed| matches_any(listed, &tool.name)),

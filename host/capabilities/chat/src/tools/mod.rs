@@ -13,7 +13,7 @@ use airlock_definition::Schema;
 use airlock_definition::library::{self, Skill};
 use airlock_engine::Caller;
 use airlock_protocol::Call;
-use airlock_types::CallError;
+use airlock_types::{CallError, Permission};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -38,7 +38,7 @@ pub struct ToolSettings {
 pub(crate) struct Tool {
     description: String,
     schema: Value,
-    permissions: &'static [&'static str],
+    permissions: &'static [Permission],
     mutates: bool,
     kind: Kind,
 }
@@ -58,7 +58,7 @@ enum Kind {
 impl Tool {
     fn built_in<Arguments: JsonSchema>(
         description: &str,
-        permissions: &'static [&'static str],
+        permissions: &'static [Permission],
         mutates: bool,
         kind: Kind,
     ) -> Self {

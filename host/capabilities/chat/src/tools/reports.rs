@@ -4,7 +4,7 @@ use airlock_definition::library::{check_name, check_report};
 use airlock_policy::gate::matches_any;
 use airlock_protocol::Verdict;
 use airlock_store::Document;
-use airlock_types::CallError;
+use airlock_types::{CallError, Permission};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -48,8 +48,8 @@ struct NewVersion {
 }
 
 pub fn tools() -> [(&'static str, Tool); 4] {
-    const READ: &[&str] = &["reports:read"];
-    const WRITE: &[&str] = &["reports:write"];
+    const READ: &[Permission] = &[Permission::ReportsRead];
+    const WRITE: &[Permission] = &[Permission::ReportsWrite];
     let create = "Gives the report with this name, and makes an empty one if there is none.";
     [
         (

@@ -6,8 +6,8 @@ use airlock_definition::Schema;
 use airlock_definition::library::{self, Skill, schema_of};
 use airlock_policy::gate::matches_any;
 use airlock_store::Kind as Stored;
-use airlock_types::CallError;
 use airlock_types::names::shorten;
+use airlock_types::{CallError, Permission};
 use serde_json::{Value, json};
 
 use super::{Kind, Tool, ToolSettings, Toolbox, graph, reports};
@@ -78,7 +78,7 @@ impl Toolbox<'_> {
                 Tool {
                     description,
                     schema,
-                    permissions: &["tools:call"],
+                    permissions: &[Permission::ToolsCall],
                     mutates: false,
                     kind: Kind::Stored(tool),
                 },

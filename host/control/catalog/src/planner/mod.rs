@@ -9,14 +9,14 @@ use std::sync::Arc;
 
 use airlock_definition::BuiltIns;
 use airlock_protocol::{Activity, Definition, Plan, Scope};
-use airlock_types::Refusal;
+use airlock_types::{Permission, Refusal};
 
 use crate::{Catalog, Components, Rights, Settings};
 
 pub use types::ActivityType;
 
 /// Whoever could not write a definition may not go on running one.
-pub const RUN_PERMISSION: &str = "workflows:write";
+pub const RUN_PERMISSION: Permission = Permission::WorkflowsWrite;
 
 /// Checks definitions, and picks the versions, settings and limits that a new run gets.
 pub struct Planner {

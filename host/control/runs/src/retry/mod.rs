@@ -9,15 +9,15 @@ use airlock_protocol::{
     Cause, Definition, DefinitionStart, PluginStart, Resume, Retry, Start, Task,
 };
 use airlock_store::Removed;
-use airlock_types::Refusal;
 use airlock_types::raw_json::RawRows;
 use airlock_types::rows::Selection;
+use airlock_types::{Refusal, RunStatus};
 use anyhow::anyhow;
 
 use crate::fold::Fold;
 use crate::history::unreadable;
 use crate::recorded::{Asked, Outcome, Recorded};
-use crate::{Activity, Run, RunStatus, RunSummary, Runs, run_prefix};
+use crate::{Activity, Run, RunSummary, Runs, run_prefix};
 use resume::{Progress, is_done, rows_to_repeat};
 
 fn nothing_to_retry() -> Refusal {

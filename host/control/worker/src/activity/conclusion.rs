@@ -4,8 +4,8 @@ use airlock_catalog::RUN_PERMISSION;
 use airlock_protocol::task::{Conclude, Conclusion};
 use airlock_protocol::{Cause, Reply, Ticket};
 use airlock_store::{Kind, LastRun, RunError};
-use airlock_types::Refusal;
 use airlock_types::names::shorten;
+use airlock_types::{Refusal, WorkflowStatus};
 use anyhow::Result;
 use chrono::Utc;
 
@@ -16,7 +16,7 @@ const MAX_ERROR_BYTES: usize = 4000;
 
 /// The end of a run that got its turn, and was not cancelled.
 pub struct RunEnd {
-    pub status: &'static str,
+    pub status: WorkflowStatus,
     /// What went wrong. It is empty after a clean end.
     pub error: String,
 }
@@ -24,9 +24,9 @@ pub struct RunEnd {
 impl RunEnd {
     fn completed(errors: &[String]) -> Self {
         let status = if errors.is_empty() {
-            "success"
+            WorkflowStatus::Success
         } else {
-            "success_with_errors"
+            WorkflowStatus::SuccessWithErrors
         };
         Self {
             status,
@@ -35,7 +35,7 @@ impl RunEnd {
     }
 
     fn is_clean(&self) -> bool {
-        self.status == "success"
+        self.status == WorkflowStatus::Success
     }
 }
 
@@ -60,7 +60,7 @@ impl Perform<Conclude> for Attempt<'_> {
                 Some(RunEnd::completed(&errors))
             }
             Conclusion::Failed(error) => Some(RunEnd {
-                status: "failure",
+                status: WorkflowStatus::Failure,
                 error,
             }),
             Conclusion::Nothing => None,
@@ -101,7 +101,7 @@ impl Attempt<'_> {
             last.last_errors.insert(0, error);
             last.last_errors.truncate(ERRORS_KEPT);
         }
-        last.last_run_status = Some(end.status.into());
+        last.last_run_status = Some(end.status);
         last.concluded_by = ticket.holder.run_id.clone();
         store.set_note(id, &last).await
     }

@@ -6,7 +6,7 @@ use airlock_engine::Caller;
 use airlock_protocol::task::{AdmitLaunch, CallBuiltIn, CallCapability, Record};
 use airlock_protocol::{Answer, AuditEntry, Budget, Reply, Verdict};
 use airlock_store::Admission;
-use airlock_types::{CallError, Execution, Refusal};
+use airlock_types::{AuditOutcome, CallError, Execution, Permission, Refusal};
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
@@ -16,7 +16,7 @@ use crate::executions::BOOKKEEPING;
 /// What a call has to pass, besides the rights of its user and plugin.
 struct Terms<'a> {
     entry: &'a AuditEntry,
-    permission: Option<&'a str>,
+    permission: Option<Permission>,
     /// What the capability or the built-in itself says of the call.
     screened: Result<(), String>,
     budget: Option<&'a Budget>,
@@ -186,11 +186,11 @@ impl Attempt<'_> {
     async fn pass(&self, terms: &Terms<'_>) -> Result<Passage> {
         let passage = self.decide(terms).await?;
         let outcome = match passage {
-            Passage::Allowed { .. } => "allowed",
-            Passage::Denied(_) => "denied",
+            Passage::Allowed { .. } => AuditOutcome::Allowed,
+            Passage::Denied(_) => AuditOutcome::Denied,
         };
         let action = terms.entry.action.clone();
-        metrics::counter!("airlock_call_attempts_total", "action" => action, "outcome" => outcome)
+        metrics::counter!("airlock_call_attempts_total", "action" => action, "outcome" => outcome.as_str())
             .increment(1);
         Ok(passage)
     }

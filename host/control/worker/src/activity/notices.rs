@@ -6,8 +6,8 @@ use std::time::Duration;
 use airlock_protocol::task::Notify;
 use airlock_protocol::{AuditEntry, Notice, Task, TicketHolder};
 use airlock_store::{Admission, Event, EventKind};
-use airlock_types::CallError;
 use airlock_types::names::shorten;
+use airlock_types::{CallError, LogLevel};
 use anyhow::Result;
 
 use super::attempt::{Attempt, AttemptEnd, Perform, Performed};
@@ -51,7 +51,7 @@ impl Attempt<'_> {
             workflow: stored.workflow.name,
             workflow_id: id.into(),
             run: run.workflow_id.clone(),
-            status: end.status.into(),
+            status: end.status,
             cause: shorten(&end.error, MAX_CAUSE_BYTES),
         };
         let mut tasks = Vec::new();
@@ -92,7 +92,7 @@ impl Attempt<'_> {
             number: 0,
             at: chrono::Utc::now(),
             kind: EventKind::Log {
-                level: "warning".into(),
+                level: LogLevel::Warning,
                 message,
             },
         };

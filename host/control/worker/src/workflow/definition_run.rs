@@ -8,10 +8,9 @@ use airlock_protocol::task::{CallBuiltIn, MakePlan, Prepare};
 use airlock_protocol::{
     AuditEntry, BuiltInCall, DefinitionStart, Place, Plan, PluginRequest, Resume, RunResult, Task,
 };
-use airlock_runs::RunStatus;
 use airlock_store::EventKind;
 use airlock_types::rows::Selection;
-use airlock_types::{CallError, Origin};
+use airlock_types::{CallError, Origin, RunStatus};
 use anyhow::Context as _;
 use serde_json::Value;
 
@@ -296,7 +295,7 @@ impl<'a> Parent<'a> {
     fn report(&self, place: Place<'_>, status: RunStatus) {
         self.context.emit(EventKind::Activity {
             label: place.to_string(),
-            status: status.to_string(),
+            status,
         });
     }
 }

@@ -12,8 +12,8 @@ use airlock_policy::gate::{self, Position};
 use airlock_protocol::task::{CallCapability, LeaveQueues, Record, Release};
 use airlock_protocol::{AuditEntry, Budget, Call, Handle, PluginStart, RunResult, Scope, Verdict};
 use airlock_store::EventKind;
-use airlock_types::CallError;
 use airlock_types::names::shorten;
+use airlock_types::{CallError, LogLevel};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::json;
@@ -361,7 +361,7 @@ impl PluginDriver {
                 "the run has reported {MAX_EVENTS} times; the rest of its log and progress is not kept"
             );
             self.context.emit(EventKind::Log {
-                level: "warning".into(),
+                level: LogLevel::Warning,
                 message,
             });
         }
@@ -538,7 +538,7 @@ impl Driver for PluginDriver {
     fn report(&self, report: Report) {
         self.trace(|trace, _| match &report {
             Report::Log { level, message } => {
-                trace.log(level, &shorten(message, MAX_MESSAGE_BYTES))
+                trace.log(level.as_str(), &shorten(message, MAX_MESSAGE_BYTES))
             }
             Report::Progress { done, message, .. } => trace.log(
                 "progress",
@@ -547,7 +547,7 @@ impl Driver for PluginDriver {
         });
         self.emit(match report {
             Report::Log { level, message } => EventKind::Log {
-                level: level.into(),
+                level,
                 message: shorten(&message, MAX_MESSAGE_BYTES),
             },
             Report::Progress {

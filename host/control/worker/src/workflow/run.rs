@@ -10,6 +10,7 @@ use airlock_protocol::{Scope, Start};
 use airlock_runs::payloads::unpack;
 use airlock_runs::timeouts::WORKFLOW_TASK_TIMEOUT;
 use airlock_store::{Event, EventKind};
+use airlock_types::LogLevel;
 use airlock_types::names::shorten;
 use anyhow::{Context as _, Result, anyhow, ensure};
 use futures::FutureExt;
@@ -195,11 +196,11 @@ async fn publish(context: &Context, root: &str, events: &[Event]) {
         else {
             continue;
         };
-        match level.as_str() {
-            "debug" => tracing::debug!(target: "airlock::plugin", run, ?text),
-            "info" => tracing::info!(target: "airlock::plugin", run, ?text),
-            "warning" => tracing::warn!(target: "airlock::plugin", run, ?text),
-            _ => tracing::error!(target: "airlock::plugin", run, ?text),
+        match level {
+            LogLevel::Debug => tracing::debug!(target: "airlock::plugin", run, ?text),
+            LogLevel::Info => tracing::info!(target: "airlock::plugin", run, ?text),
+            LogLevel::Warning => tracing::warn!(target: "airlock::plugin", run, ?text),
+            LogLevel::Error => tracing::error!(target: "airlock::plugin", run, ?text),
         }
     }
     if let Err(error) = context

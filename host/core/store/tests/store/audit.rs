@@ -26,7 +26,7 @@ async fn outcomes(store: &Store) -> Vec<(String, String)> {
         .await
         .unwrap()
         .into_iter()
-        .map(|record| (record.outcome, record.reason))
+        .map(|record| (record.outcome.to_string(), record.reason))
         .collect()
 }
 

@@ -1,4 +1,5 @@
 use airlock_store::{Dashboard, Event, EventKind};
+use airlock_types::LogLevel;
 
 use crate::new_store;
 
@@ -6,7 +7,7 @@ use crate::new_store;
 async fn a_childs_log_is_not_crowded_out_by_siblings_whose_number_begins_alike() {
     let (_folder, store) = new_store().await;
     let kind = EventKind::Log {
-        level: "info".into(),
+        level: LogLevel::Info,
         message: "hello".into(),
     };
     for run in ["r:child:1", "r:child:1:child:1", "r:child:10", "r:child:11"] {

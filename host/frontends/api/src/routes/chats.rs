@@ -3,6 +3,7 @@
 
 use airlock_policy::User;
 use airlock_store::ChatSession;
+use airlock_types::Permission;
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Json};
 use schemars::JsonSchema;
@@ -13,9 +14,9 @@ use super::runs::QueryOptions;
 use crate::route::Route;
 use crate::{Api, ApiError, ApiResult};
 
-const READ: &str = "chat:use";
+const READ: Permission = Permission::ChatUse;
 /// The permission that shows everyone's sessions.
-pub const READS_ANY_CHAT: &str = "chat:schedule:read_all";
+pub const READS_ANY_CHAT: Permission = Permission::ChatScheduleReadAll;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

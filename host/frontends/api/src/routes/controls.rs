@@ -3,6 +3,7 @@
 use airlock_policy::User;
 use airlock_schedules::{Imported, Item, Seeded};
 use airlock_store::SchedulesPaused;
+use airlock_types::Permission;
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
 use schemars::JsonSchema;
@@ -13,7 +14,7 @@ use crate::body::Body;
 use crate::route::Route;
 use crate::{Api, ApiResult};
 
-const WRITE: &str = "workflows:write";
+const WRITE: Permission = Permission::WorkflowsWrite;
 
 #[derive(Deserialize, JsonSchema)]
 struct OfferRequest {
@@ -46,7 +47,7 @@ pub fn routes() -> Vec<Route> {
     vec![
         Route::new(
             "GET /schedules",
-            "workflows:read",
+            Permission::WorkflowsRead,
             "Whether all schedules are paused",
             schedules,
         ),
@@ -99,7 +100,7 @@ pub fn routes() -> Vec<Route> {
         // It needs this permission because it names the authors of what it stores.
         Route::new(
             "POST /import",
-            "users:write",
+            Permission::UsersWrite,
             "Store one of Seizu's documents, with its versions",
             import,
         )

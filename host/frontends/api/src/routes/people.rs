@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use airlock_policy::{Role, User};
 use airlock_store::{AuditFilter, AuditRecord, Profile};
-use airlock_types::Refusal;
+use airlock_types::{Permission, Refusal};
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Json};
 use schemars::JsonSchema;
@@ -70,29 +70,34 @@ pub fn routes() -> Vec<Route> {
             "The caller and their permissions",
             me,
         ),
-        Route::new("GET /users", "users:read", "List users", list),
-        Route::new("GET /users/{id}", "users:read", "Show a user", show),
+        Route::new("GET /users", Permission::UsersRead, "List users", list),
+        Route::new(
+            "GET /users/{id}",
+            Permission::UsersRead,
+            "Show a user",
+            show,
+        ),
         Route::new(
             "POST /users/{id}/archive",
-            "users:write",
+            Permission::UsersWrite,
             "Shut a user out, and stop their runs at the next call",
             archive,
         ),
         Route::new(
             "POST /users/{id}/restore",
-            "users:write",
+            Permission::UsersWrite,
             "Undo archiving",
             restore,
         ),
         Route::new(
             "GET /roles/builtin",
-            "roles:read",
+            Permission::RolesRead,
             "List the built-in roles",
             built_in_roles,
         ),
         Route::new(
             "GET /audit",
-            "audit:read",
+            Permission::AuditRead,
             "Audit records, newest first",
             audit,
         )

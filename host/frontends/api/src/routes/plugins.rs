@@ -2,7 +2,7 @@
 
 use airlock_catalog::{Entry, Review};
 use airlock_policy::User;
-use airlock_types::Digest;
+use airlock_types::{Digest, Permission};
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
 use schemars::JsonSchema;
@@ -31,38 +31,38 @@ pub fn routes() -> Vec<Route> {
     vec![
         Route::new(
             "GET /plugins",
-            "workflows:read",
+            Permission::WorkflowsRead,
             "List plugins, waiting updates and bad files",
             list,
         ),
         Route::new(
             "GET /plugins/{name}",
-            "workflows:read",
+            Permission::WorkflowsRead,
             "The version that serves and the one that waits",
             show,
         ),
         Route::new(
             "POST /plugins/{name}/approve",
-            "plugins:write",
+            Permission::PluginsWrite,
             "Approve the digest that waits",
             approve,
         )
         .body::<Approval>(),
         Route::new(
             "POST /plugins/{name}/rollback",
-            "plugins:write",
+            Permission::PluginsWrite,
             "Serve the version before",
             roll_back,
         ),
         Route::new(
             "POST /plugins/{name}/disable",
-            "plugins:write",
+            Permission::PluginsWrite,
             "Refuse its runs and calls",
             disable,
         ),
         Route::new(
             "POST /plugins/{name}/enable",
-            "plugins:write",
+            Permission::PluginsWrite,
             "Undo disabling",
             enable,
         ),

@@ -6,9 +6,9 @@ use airlock_policy::User;
 use airlock_protocol::Definition;
 use airlock_runs::{Recording, Run, RunSummary};
 use airlock_store::{AuditRecord, Event, Kind};
-use airlock_types::Refusal;
 use airlock_types::names::is_within;
 use airlock_types::raw_json::RawRows;
+use airlock_types::{Permission, Refusal};
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Json};
 use schemars::JsonSchema;
@@ -22,7 +22,7 @@ use crate::{Api, ApiResult};
 
 /// The permission that shows what a run gave. A result can hold anything from the graph, whoever
 /// started the run.
-pub const SEES_RESULTS: &str = "query:execute";
+pub const SEES_RESULTS: Permission = Permission::QueryExecute;
 const MAX_WAIT: Duration = Duration::from_secs(15);
 const DEFAULT_LISTED: usize = 20;
 const MAX_LISTED: usize = 1000;
@@ -73,46 +73,57 @@ impl QueryOptions {
 
 pub fn routes() -> Vec<Route> {
     vec![
-        Route::new("POST /runs", "workflows:write", "Start a run", start)
-            .body::<RunRequest>()
-            .takes_a_file(),
-        Route::new("GET /runs", "workflows:read", "List recent runs", list).query(&["limit"]),
+        Route::new(
+            "POST /runs",
+            Permission::WorkflowsWrite,
+            "Start a run",
+            start,
+        )
+        .body::<RunRequest>()
+        .takes_a_file(),
+        Route::new(
+            "GET /runs",
+            Permission::WorkflowsRead,
+            "List recent runs",
+            list,
+        )
+        .query(&["limit"]),
         Route::new(
             "GET /runs/{id}",
-            "workflows:write",
+            Permission::WorkflowsWrite,
             "A run and its output, as soon as it ends",
             show,
         )
         .query(&["wait_ms"]),
         Route::new(
             "POST /runs/{id}/cancel",
-            "workflows:write",
+            Permission::WorkflowsWrite,
             "Ask a run to stop",
             cancel,
         ),
         Route::new(
             "POST /runs/{id}/retry",
-            "workflows:write",
+            Permission::WorkflowsWrite,
             "Start a run that repeats what failed",
             retry,
         ),
         Route::new(
             "GET /runs/{id}/events",
-            "workflows:write",
+            Permission::WorkflowsWrite,
             "A page of a run's logs, progress and phases",
             events,
         )
         .query(&["after"]),
         Route::new(
             "GET /runs/{id}/recording",
-            "workflows:write",
+            Permission::WorkflowsWrite,
             "All that it takes to replay a plugin's run",
             recording,
         )
         .query(&["run_id"]),
         Route::new(
             "GET /runs/{id}/audit",
-            "audit:read",
+            Permission::AuditRead,
             "The audit records of a run and its children",
             audit,
         ),

@@ -1,6 +1,7 @@
 use airlock_api::READS_ANY_CHAT;
 use airlock_policy::actor;
 use airlock_store::ChatSession;
+use airlock_types::Permission;
 use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, State};
@@ -37,7 +38,7 @@ struct Transcript<'a> {
 }
 
 pub fn is_readable(session: &ChatSession, visitor: &Visitor) -> bool {
-    visitor.may("chat:use")
+    visitor.may(Permission::ChatUse)
         && (visitor.may(READS_ANY_CHAT)
             || actor::users(&session.user_id).any(|user| user == visitor.user.id))
 }

@@ -1,6 +1,7 @@
 //! Users, and what was done in their name.
 
 use airlock_store::{AuditFilter, AuditRecord, Profile};
+use airlock_types::Permission;
 use askama::Template;
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Form};
@@ -120,7 +121,7 @@ pub async fn audit(
         let (user, outcome) = (names.of(&record.entry.user), Badge::of(&record.outcome));
         (record, user, outcome)
     };
-    let users = if visitor.may("users:read") {
+    let users = if visitor.may(Permission::UsersRead) {
         console.api.store.profiles().await?
     } else {
         Vec::new()

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use airlock_policy::{Manifest, Phase};
 use airlock_protocol::Start;
-use airlock_runs::{Activity, RunStatus, RunSummary, workflow_of};
+use airlock_runs::{Activity, RunSummary, workflow_of};
 use airlock_store::{AuditRecord, ChatSession, Event, EventKind};
 use airlock_types::names::is_within;
-use airlock_types::{Digest, Refusal};
+use airlock_types::{Digest, Permission, Refusal, RunStatus};
 use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, State};
@@ -130,7 +130,7 @@ pub async fn show(
             store.newest_events(&root, &id, true, MAX_PHASE_CHANGES)
         ),
         only_if(
-            visitor.may("audit:read"),
+            visitor.may(Permission::AuditRead),
             store.denials_of(&root, &id, MAX_DENIALS)
         ),
     )?;

@@ -1,9 +1,9 @@
 use std::collections::HashMap;
 
 use airlock_api::SEES_RESULTS;
-use airlock_runs::{RunStatus, RunSummary, workflow_of};
+use airlock_runs::{RunSummary, workflow_of};
 use airlock_store::Kind;
-use airlock_types::Refusal;
+use airlock_types::{Refusal, RunStatus};
 use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, State};

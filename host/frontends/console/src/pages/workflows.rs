@@ -1,9 +1,9 @@
 use airlock_definition::{StoredWorkflow, Workflow};
 use airlock_protocol::slot_of;
-use airlock_runs::live_status;
 use airlock_store::{
     Document, Kind, LastRun, Offer, Profile, ScheduleSync, SchedulesPaused, Version, WatchError,
 };
+use airlock_types::{Permission, WorkflowStatus};
 use askama::Template;
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Form};
@@ -86,7 +86,7 @@ impl Item {
             .workflows
             .next_run(&id, &workflow)
             .filter(|_| workflow.enabled && trouble.is_none());
-        let status = live_status(queued)
+        let status = WorkflowStatus::while_queued(queued)
             .or(last.last_run_status.as_deref())
             .map(Badge::of);
         Ok(Self {
@@ -184,9 +184,9 @@ pub async fn show(
         (version, author, when)
     };
     let Offer(offer) = api.store.note(&id).await?;
-    let may_offer = visitor.may("workflows:write")
-        && visitor.may("users:read")
-        && (document.created_by == visitor.user.id || visitor.may("users:write"));
+    let may_offer = visitor.may(Permission::WorkflowsWrite)
+        && visitor.may(Permission::UsersRead)
+        && (document.created_by == visitor.user.id || visitor.may(Permission::UsersWrite));
     let mut heirs = if may_offer {
         api.store.profiles().await?
     } else {

@@ -10,6 +10,7 @@ use std::collections::HashMap;
 use std::fmt::Display;
 
 use airlock_policy::actor;
+use airlock_types::Permission;
 use askama::Template;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
@@ -119,7 +120,7 @@ pub struct Names(HashMap<String, String>);
 
 impl Names {
     pub async fn read(console: &Console, visitor: &Visitor) -> anyhow::Result<Self> {
-        let profiles = if visitor.may("users:read") {
+        let profiles = if visitor.may(Permission::UsersRead) {
             console.api.store.profiles().await?
         } else {
             Vec::new()

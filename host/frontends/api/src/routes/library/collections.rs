@@ -2,6 +2,7 @@
 
 use airlock_definition::library::{CustomRole, Set, Skill, Tool};
 use airlock_store::{Document, Key, Kind};
+use airlock_types::Permission;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -17,9 +18,9 @@ pub trait Collection: Serialize + JsonSchema + Sized + 'static {
     const KIND: Kind;
     /// The kind of set that each document belongs to, if it belongs to one.
     const SET: Option<Kind>;
-    const READ: &str;
-    const WRITE: &str;
-    const DELETE: &str;
+    const READ: Permission;
+    const WRITE: Permission;
+    const DELETE: Permission;
 
     fn id(key: &Key) -> Self::Id;
 
@@ -64,9 +65,9 @@ impl Collection for RoleList {
 
     const KIND: Kind = Kind::Role;
     const SET: Option<Kind> = None;
-    const READ: &str = "roles:read";
-    const WRITE: &str = "roles:write";
-    const DELETE: &str = "roles:delete";
+    const READ: Permission = Permission::RolesRead;
+    const WRITE: Permission = Permission::RolesWrite;
+    const DELETE: Permission = Permission::RolesDelete;
 
     fn id(key: &Key) -> RoleRef {
         RoleRef {
@@ -95,9 +96,9 @@ impl Collection for ToolsetList {
 
     const KIND: Kind = Kind::Toolset;
     const SET: Option<Kind> = None;
-    const READ: &str = "toolsets:read";
-    const WRITE: &str = "toolsets:write";
-    const DELETE: &str = "toolsets:delete";
+    const READ: Permission = Permission::ToolsetsRead;
+    const WRITE: Permission = Permission::ToolsetsWrite;
+    const DELETE: Permission = Permission::ToolsetsDelete;
 
     fn id(key: &Key) -> ToolsetRef {
         ToolsetRef {
@@ -127,9 +128,9 @@ impl Collection for ToolList {
 
     const KIND: Kind = Kind::Tool;
     const SET: Option<Kind> = Some(Kind::Toolset);
-    const READ: &str = "tools:read";
-    const WRITE: &str = "tools:write";
-    const DELETE: &str = "tools:delete";
+    const READ: Permission = Permission::ToolsRead;
+    const WRITE: Permission = Permission::ToolsWrite;
+    const DELETE: Permission = Permission::ToolsDelete;
 
     fn id(key: &Key) -> ToolRef {
         ToolRef {
@@ -159,9 +160,9 @@ impl Collection for SkillsetList {
 
     const KIND: Kind = Kind::Skillset;
     const SET: Option<Kind> = None;
-    const READ: &str = "skillsets:read";
-    const WRITE: &str = "skillsets:write";
-    const DELETE: &str = "skillsets:delete";
+    const READ: Permission = Permission::SkillsetsRead;
+    const WRITE: Permission = Permission::SkillsetsWrite;
+    const DELETE: Permission = Permission::SkillsetsDelete;
 
     fn id(key: &Key) -> SkillsetRef {
         SkillsetRef {
@@ -191,9 +192,9 @@ impl Collection for SkillList {
 
     const KIND: Kind = Kind::Skill;
     const SET: Option<Kind> = Some(Kind::Skillset);
-    const READ: &str = "skills:read";
-    const WRITE: &str = "skills:write";
-    const DELETE: &str = "skills:delete";
+    const READ: Permission = Permission::SkillsRead;
+    const WRITE: Permission = Permission::SkillsWrite;
+    const DELETE: Permission = Permission::SkillsDelete;
 
     fn id(key: &Key) -> SkillRef {
         SkillRef {

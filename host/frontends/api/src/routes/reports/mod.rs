@@ -5,7 +5,7 @@ pub mod replies;
 use airlock_definition::library::{check_name, check_report};
 use airlock_policy::User;
 use airlock_store::{Dashboard, Document};
-use airlock_types::Refusal;
+use airlock_types::{Permission, Refusal};
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Json};
 use schemars::JsonSchema;
@@ -19,8 +19,8 @@ use crate::reply::Created;
 use crate::route::Route;
 use crate::{Api, ApiError, ApiResult};
 
-const READ: &str = "reports:read";
-const WRITE: &str = "reports:write";
+const READ: Permission = Permission::ReportsRead;
+const WRITE: Permission = Permission::ReportsWrite;
 /// The default and the most for one page. It is high, because Seizu's client reads only the first
 /// page and would make the rest again.
 const PER_PAGE: usize = 10_000;
@@ -71,7 +71,7 @@ pub fn routes() -> Vec<Route> {
         Route::new("GET /reports/{id}", READ, "A report's newest version", show),
         Route::new(
             "DELETE /reports/{id}",
-            "reports:delete",
+            Permission::ReportsDelete,
             "Delete a report",
             delete,
         ),
@@ -104,7 +104,7 @@ pub fn routes() -> Vec<Route> {
         Route::new("PUT /reports/{id}/pin", WRITE, "Pin or unpin a report", pin).body::<Pin>(),
         Route::new(
             "PUT /reports/{id}/dashboard",
-            "reports:set_dashboard",
+            Permission::ReportsSetDashboard,
             "Make a public report the dashboard",
             set_dashboard,
         ),

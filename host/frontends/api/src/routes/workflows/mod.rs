@@ -6,8 +6,8 @@ mod runs;
 
 use airlock_policy::User;
 use airlock_protocol::slot_of;
-use airlock_runs::live_status;
 use airlock_store::{Document, Kind, LastRun, ScheduleSync, WatchError};
+use airlock_types::{Permission, WorkflowStatus};
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
 use serde::Deserialize;
@@ -22,8 +22,8 @@ use crate::{Api, ApiError, ApiResult};
 
 pub(super) use self::forms::Staged;
 
-const READ: &str = "workflows:read";
-const WRITE: &str = "workflows:write";
+const READ: Permission = Permission::WorkflowsRead;
+const WRITE: Permission = Permission::WorkflowsWrite;
 
 pub(super) type StagedItem = ItemOf<Staged>;
 
@@ -56,7 +56,7 @@ fn routes_of<F: Form>() -> Vec<Route> {
         Route::new(&format!("PUT {one}"), WRITE, "Add a version", update::<F>).body::<F::Body>(),
         Route::new(
             &format!("DELETE {one}"),
-            "workflows:delete",
+            Permission::WorkflowsDelete,
             "Delete a workflow and its schedule",
             delete::<F>,
         ),
@@ -91,7 +91,7 @@ async fn list<F: Form>(State(api): State<Api>) -> ApiResult<Json<F::List>> {
             watch_error: watch_errors.remove(id).unwrap_or_default(),
         };
         let queued = queue_lengths.get(&slot_of(id)).copied().unwrap_or(0);
-        if let Some(status) = live_status(queued as usize) {
+        if let Some(status) = WorkflowStatus::while_queued(queued as usize) {
             notes.last_run.last_run_status = Some(status.to_owned());
         }
         items.extend(F::item(document, notes));

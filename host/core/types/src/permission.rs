@@ -1,0 +1,50 @@
+//! What a role can hold.
+
+crate::spelled_enum! {
+    /// Leave to do one thing. Roles hold them, and routes and actions ask for them.
+    ///
+    /// Some guard nothing in Airlock. They are here so that a role of Seizu's can list them.
+    pub enum Permission {
+        AuditRead = "audit:read",
+        ChatBypassPermissions = "chat:bypass_permissions",
+        ChatSchedule = "chat:schedule",
+        ChatScheduleReadAll = "chat:schedule:read_all",
+        ChatSkillsCall = "chat:skills:call",
+        ChatToolsCall = "chat:tools:call",
+        ChatUse = "chat:use",
+        PluginsWrite = "plugins:write",
+        QueryExecute = "query:execute",
+        QueryValidate = "query:validate",
+        QueryHistoryRead = "query_history:read",
+        ReportsDelete = "reports:delete",
+        ReportsRead = "reports:read",
+        ReportsSetDashboard = "reports:set_dashboard",
+        ReportsWrite = "reports:write",
+        RolesDelete = "roles:delete",
+        RolesRead = "roles:read",
+        RolesWrite = "roles:write",
+        SandboxDelegate = "sandbox:delegate",
+        SkillsDelete = "skills:delete",
+        SkillsRead = "skills:read",
+        SkillsRender = "skills:render",
+        SkillsWrite = "skills:write",
+        SkillsetsDelete = "skillsets:delete",
+        SkillsetsRead = "skillsets:read",
+        SkillsetsWrite = "skillsets:write",
+        SpacesDelete = "spaces:delete",
+        SpacesRead = "spaces:read",
+        SpacesWrite = "spaces:write",
+        ToolsCall = "tools:call",
+        ToolsDelete = "tools:delete",
+        ToolsRead = "tools:read",
+        ToolsWrite = "tools:write",
+        ToolsetsDelete = "toolsets:delete",
+        ToolsetsRead = "toolsets:read",
+        ToolsetsWrite = "toolsets:write",
+        UsersRead = "users:read",
+        UsersWrite = "users:write",
+        WorkflowsDelete = "workflows:delete",
+        WorkflowsRead = "workflows:read",
+        WorkflowsWrite = "workflows:write",
+    }
+}
