@@ -21,7 +21,7 @@ fn stops_the_next_call(revoke: impl FnOnce(&mut Host), reason: &str) {
             .filter(|event| event.is_final_wf_execution_event())
             .map(drop)
     });
-    host.with_store(async |store| store.set_user_archived("local", false).await);
+    host.with_store(async |store| store.set_user_archived(&"local".into(), false).await);
 
     let results = host.results_of(&id);
     (1..=4).for_each(|step| assert_denied(&results[step], reason));
@@ -55,7 +55,7 @@ fn disabling_a_plugin_stops_the_next_call() {
 #[test]
 fn archiving_the_user_stops_the_next_call() {
     stops_the_next_call(
-        |host| host.with_store(async |store| store.set_user_archived("local", true).await),
+        |host| host.with_store(async |store| store.set_user_archived(&"local".into(), true).await),
         "local is archived",
     );
 }
@@ -91,14 +91,14 @@ fn a_call_needs_the_users_permission_at_that_moment() {
         json!([held("open", "before"), { "query": "RETURN 1" }, probe("read", "still allowed")]),
     );
     host.await_effect("open before");
-    host.with_store(async |store| store.save_user("local", "seizu-viewer").await);
+    host.with_store(async |store| store.save_user(&"local".into(), "seizu-viewer").await);
     host.open("before");
     assert_mentions(
         host.airlock(&["run", "scripted"]).refusal(),
         &["lacks the permission workflows:write"],
     );
     host.await_effect("read still allowed");
-    host.with_store(async |store| store.save_user("local", "seizu-admin").await);
+    host.with_store(async |store| store.save_user(&"local".into(), "seizu-admin").await);
 
     let results = host.results_of(&id);
     assert_denied(&results[1], "lacks the permission query:execute");

@@ -8,7 +8,7 @@ use airlock_engine::{Caller, Capability, Guest};
 use airlock_policy::{Action, Power};
 use airlock_protocol::{Call, Reply};
 use airlock_store::Store;
-use airlock_types::{CallError, Execution, Permission, json};
+use airlock_types::{CallError, Execution, Permission, PluginName, json};
 use async_trait::async_trait;
 use serde_json::Value;
 use wasmtime::component::Linker;
@@ -53,7 +53,11 @@ fn check_key(key: &str) -> Result<(), CallError> {
 }
 
 impl State {
-    async fn write(&self, plugin: &str, Entry { key, value }: Entry) -> Result<(), CallError> {
+    async fn write(
+        &self,
+        plugin: &PluginName,
+        Entry { key, value }: Entry,
+    ) -> Result<(), CallError> {
         check_key(&key)?;
         let Some(value) = value else {
             return self
@@ -102,7 +106,7 @@ impl Capability for State {
     }
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
-        let plugin = caller.entry.plugin.as_deref().unwrap_or_default();
+        let plugin = &caller.entry.plugin.clone().unwrap_or_default();
         if call.action == WRITE.name {
             return self
                 .write(plugin, call.arguments()?)

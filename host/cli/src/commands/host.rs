@@ -258,7 +258,7 @@ async fn login(
 ) -> Result<Login> {
     match mode {
         Mode::Dev => store
-            .save_user(User::LOCAL, Role::ADMIN)
+            .save_user(&User::local(), Role::ADMIN)
             .await
             .map(|()| Login::None),
         Mode::Worker => Ok(Login::Bearer(None)),

@@ -2,6 +2,7 @@
 
 use airlock_policy::Role;
 use airlock_store::{Kind, Profile, Store};
+use airlock_types::UserId;
 use airlock_types::names::check_snake;
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
@@ -56,7 +57,7 @@ pub fn find<'a>(users: &'a [Profile], wanted: &str) -> Result<&'a Profile> {
             .any(|name| name.eq_ignore_ascii_case(wanted))
     };
     match (
-        users.iter().find(|user| user.user_id == wanted),
+        users.iter().find(|user| user.user_id.as_str() == wanted),
         Vec::from_iter(users.iter().filter(is_named)).as_slice(),
     ) {
         (Some(user), _) | (None, &[user]) => Ok(user),
@@ -72,7 +73,7 @@ pub async fn token(store: &Store, command: Token, as_json: bool) -> Result<()> {
     match command {
         Token::Create { name, role } => {
             check_snake("the name", &name).map_err(|reason| anyhow!(reason))?;
-            let user = format!("token:{name}");
+            let user = UserId::from(format!("token:{name}"));
             let known = store
                 .profile(&user)
                 .await?
@@ -103,7 +104,7 @@ pub async fn token(store: &Store, command: Token, as_json: bool) -> Result<()> {
             let row = |token: &airlock_store::Token| {
                 [
                     token.id.clone(),
-                    token.user_id.clone(),
+                    token.user_id.to_string(),
                     token.created_at.date_naive().to_string(),
                     if token.revoked_at.is_some() {
                         "revoked"

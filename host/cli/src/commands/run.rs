@@ -52,7 +52,7 @@ pub async fn run(client: &Client, arguments: arguments::Run, as_json: bool) -> R
 
 pub async fn started(client: &Client, run: Run, no_wait: bool, as_json: bool) -> Result<ExitCode> {
     if no_wait {
-        output::report(as_json, &run, |run| run.workflow_id.clone())?;
+        output::report(as_json, &run, |run| run.workflow_id.to_string())?;
         return Ok(ExitCode::SUCCESS);
     }
     output::note(&format!("{} started", run.workflow_id));

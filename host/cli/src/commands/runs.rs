@@ -65,7 +65,7 @@ fn run_row(run: &RunSummary) -> [String; 5] {
     let [started, ended] =
         [run.started_at, run.ended_at].map(|at| at.map(time).unwrap_or_default());
     [
-        run.workflow_id.clone(),
+        run.workflow_id.to_string(),
         run.kind.clone(),
         run.status.to_string(),
         started,
@@ -87,11 +87,11 @@ fn audit_row(record: &AuditRecord) -> [String; 7] {
     };
     [
         time(recorded_at),
-        entry.user,
-        entry.plugin.unwrap_or_default(),
+        entry.user.to_string(),
+        entry.plugin.unwrap_or_default().to_string(),
         entry.phase.unwrap_or_default(),
         entry.action,
-        outcome,
+        outcome.to_string(),
         detail,
     ]
 }

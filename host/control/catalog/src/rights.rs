@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use airlock_engine::Standing;
-use airlock_policy::actor;
 use airlock_protocol::AuditEntry;
 use airlock_store::Store;
-use airlock_types::{CallError, Digest, Permission, Refusal};
+use airlock_types::{Actor, CallError, Digest, Permission, Refusal};
 use async_trait::async_trait;
 
 use crate::Settings;
@@ -29,12 +28,12 @@ impl Rights {
     /// Whether `user`, and the plugin if there is one, may act now.
     pub async fn check_standing(
         &self,
-        user: &str,
+        user: &Actor,
         permissions: &[Permission],
         plugin: Option<(&str, &Digest)>,
     ) -> Result<(), Refusal> {
-        for id in actor::users(user) {
-            let (user, standing) = self.store.standing(id, plugin).await?;
+        for id in user.users() {
+            let (user, standing) = self.store.standing(&id, plugin).await?;
             user.check(None)
                 .and_then(|()| {
                     permissions

@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use airlock_types::{RunId, WorkflowId};
 use anyhow::{Context, Result, anyhow};
 use secrecy::{ExposeSecret, SecretString};
 use temporalio_client::grpc::WorkflowService;
@@ -166,8 +167,13 @@ impl Temporal {
         Ok(None)
     }
 
-    pub async fn terminate(&self, workflow_id: &str, run_id: &str, reason: String) -> Result<()> {
-        let workflow_execution = crate::read::execution(workflow_id, run_id);
+    pub async fn terminate(
+        &self,
+        workflow_id: &WorkflowId,
+        run_id: &RunId,
+        reason: String,
+    ) -> Result<()> {
+        let workflow_execution = crate::read::execution(workflow_id, Some(run_id));
         let request = TerminateWorkflowExecutionRequest {
             namespace: self.namespace(),
             workflow_execution,
@@ -202,8 +208,8 @@ impl Temporal {
         }
     }
 
-    pub async fn has_ended(&self, workflow_id: &str, run_id: &str) -> Result<bool> {
-        let execution = crate::read::execution(workflow_id, run_id);
+    pub async fn has_ended(&self, workflow_id: &WorkflowId, run_id: &RunId) -> Result<bool> {
+        let execution = crate::read::execution(workflow_id, Some(run_id));
         let request = DescribeWorkflowExecutionRequest {
             namespace: self.namespace(),
             execution,

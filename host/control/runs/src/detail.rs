@@ -1,7 +1,7 @@
 //! A run's activities and children as the API shows them, with their outcomes and previews.
 
 use airlock_protocol::Task;
-use airlock_types::{Digest, Refusal};
+use airlock_types::{Digest, Refusal, RunId, StoredWorkflowId, WorkflowId};
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -51,15 +51,15 @@ impl Runs {
     /// Previews show rows, so they are only for those who may write the query that gets them.
     pub async fn detail(
         &self,
-        workflow: &str,
-        workflow_id: &str,
-        run_id: &str,
+        workflow: &StoredWorkflowId,
+        workflow_id: &WorkflowId,
+        run_id: &RunId,
         with_previews: bool,
     ) -> Result<RunDetail, Refusal> {
         if !is_run_of(workflow, workflow_id) {
             return Err(no_such_run(workflow_id));
         }
-        let (info, pending) = self.describe_run(workflow_id, run_id).await?;
+        let (info, pending) = self.describe_run(workflow_id, Some(run_id)).await?;
         let (activities, failure) = self
             .fold(
                 workflow_id,
@@ -68,7 +68,7 @@ impl Runs {
                 with_previews,
             )
             .await;
-        let run = WorkflowRun::new(&info, waiting_run(&self.store, workflow).await?.as_deref());
+        let run = WorkflowRun::new(&info, waiting_run(&self.store, workflow).await?.as_ref());
         Ok(RunDetail {
             run,
             failure,
@@ -95,7 +95,7 @@ impl Runs {
             }
         };
         let (events, (_, pending)) =
-            tokio::try_join!(events, self.describe_run(workflow_id, run_id))?;
+            tokio::try_join!(events, self.describe_run(workflow_id, Some(run_id)))?;
         let is_cut = events.first().is_some_and(|event| event.event_id > 4);
         Ok((
             self.fold(workflow_id, events, pending, with_previews)
@@ -108,7 +108,7 @@ impl Runs {
     /// Also gives the run's failure.
     async fn fold(
         &self,
-        workflow_id: &str,
+        workflow_id: &WorkflowId,
         events: Vec<HistoryEvent>,
         pending: Vec<PendingActivityInfo>,
         with_previews: bool,

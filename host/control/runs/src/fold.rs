@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use airlock_types::WorkflowId;
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use temporalio_common::protos::temporal::api::common::v1::Payloads;
@@ -45,7 +46,7 @@ fn message(failure: Option<Failure>) -> Option<String> {
 }
 
 impl Fold {
-    pub fn of(workflow_id: &str, events: Vec<HistoryEvent>) -> Self {
+    pub fn of(workflow_id: &WorkflowId, events: Vec<HistoryEvent>) -> Self {
         let mut fold = Self {
             prefix: format!("{workflow_id}:"),
             ..Self::default()

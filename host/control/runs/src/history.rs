@@ -2,7 +2,7 @@
 
 use airlock_protocol::{RunResult, Start};
 use airlock_store::Removed;
-use airlock_types::Refusal;
+use airlock_types::{Refusal, RunId, WorkflowId};
 use serde::de::DeserializeOwned;
 use temporalio_client::tonic::IntoRequest;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
@@ -22,14 +22,18 @@ const NEWEST_WRITES: i32 = 30;
 impl Runs {
     pub async fn history(
         &self,
-        workflow_id: &str,
-        run_id: &str,
+        workflow_id: &WorkflowId,
+        run_id: &RunId,
     ) -> Result<Vec<HistoryEvent>, Refusal> {
         self.read_history(workflow_id, run_id, true).await
     }
 
     /// What a run was started with. None once retention has removed that.
-    pub async fn input(&self, workflow_id: &str, run_id: &str) -> Result<Option<Start>, Refusal> {
+    pub async fn input(
+        &self,
+        workflow_id: &WorkflowId,
+        run_id: &RunId,
+    ) -> Result<Option<Start>, Refusal> {
         let opening = self
             .read_history(workflow_id, run_id, false)
             .await?
@@ -48,13 +52,13 @@ impl Runs {
 
     async fn read_history(
         &self,
-        workflow_id: &str,
-        run_id: &str,
+        workflow_id: &WorkflowId,
+        run_id: &RunId,
         whole: bool,
     ) -> Result<Vec<HistoryEvent>, Refusal> {
         let mut request = GetWorkflowExecutionHistoryRequest {
             namespace: self.temporal.namespace(),
-            execution: execution(workflow_id, run_id),
+            execution: execution(workflow_id, Some(run_id)),
             maximum_page_size: if whole { 0 } else { 1 },
             ..Default::default()
         };
@@ -79,11 +83,11 @@ impl Runs {
     /// None unless the run has completed.
     pub(crate) async fn result(
         &self,
-        workflow_id: &str,
-        run_id: &str,
+        workflow_id: &WorkflowId,
+        run_id: &RunId,
     ) -> Result<Option<RunResult>, Refusal> {
         let Some(Attributes::WorkflowExecutionCompletedEventAttributes(completed)) =
-            self.last_event(workflow_id, run_id).await?
+            self.last_event(workflow_id, Some(run_id)).await?
         else {
             return Ok(None);
         };
@@ -107,12 +111,12 @@ impl Runs {
     /// The end of a history, oldest first.
     pub(crate) async fn newest_events(
         &self,
-        workflow_id: &str,
-        run_id: &str,
+        workflow_id: &WorkflowId,
+        run_id: &RunId,
     ) -> Result<Vec<HistoryEvent>, Refusal> {
         let request = GetWorkflowExecutionHistoryReverseRequest {
             namespace: self.temporal.namespace(),
-            execution: execution(workflow_id, run_id),
+            execution: execution(workflow_id, Some(run_id)),
             maximum_page_size: NEWEST_WRITES,
             ..Default::default()
         };

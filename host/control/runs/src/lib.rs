@@ -17,7 +17,7 @@ mod stored;
 pub mod timeouts;
 
 use airlock_store::Store;
-use airlock_types::Refusal;
+use airlock_types::{Refusal, WorkflowId};
 use temporalio_client::tonic::{Code, Status};
 
 pub use connection::{Temporal, TemporalSettings, TlsSettings};
@@ -41,7 +41,7 @@ impl Runs {
         &self.temporal
     }
 
-    fn refusal(&self, workflow_id: &str, status: &Status) -> Refusal {
+    fn refusal(&self, workflow_id: &WorkflowId, status: &Status) -> Refusal {
         match status.code() {
             Code::NotFound | Code::InvalidArgument => no_such_run(workflow_id),
             _ => self.temporal.failure(status).into(),
@@ -49,7 +49,7 @@ impl Runs {
     }
 }
 
-fn no_such_run(workflow_id: &str) -> Refusal {
+fn no_such_run(workflow_id: &WorkflowId) -> Refusal {
     let shown = airlock_types::names::shorten(workflow_id, 200);
     Refusal::NotFound(format!(
         "there is no run {shown:?}; `airlock runs list` shows the recent ones"

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use airlock_protocol::labels::ROOT_MEMO;
+use airlock_types::WorkflowId;
 use serde_json::Value;
 use temporalio_common::protos::temporal::api::common::v1::{Memo, Payload};
 
@@ -10,10 +11,10 @@ use crate::payloads::json_payload;
 
 /// Marks a workflow as Airlock's, and names the run that the user started. A schedule does not
 /// know the IDs of its runs, so for them it is empty.
-pub fn root_memo(root: &str) -> HashMap<String, Payload> {
+pub fn root_memo(root: &WorkflowId) -> HashMap<String, Payload> {
     HashMap::from([(
         ROOT_MEMO.into(),
-        json_payload(Value::from(root).to_string().into()),
+        json_payload(Value::from(root.as_str()).to_string().into()),
     )])
 }
 
@@ -24,7 +25,7 @@ pub fn ending_memo(mark: &str) -> Memo {
     }
 }
 
-pub(crate) fn root_in(memo: Option<&Memo>) -> Option<String> {
+pub(crate) fn root_in(memo: Option<&Memo>) -> Option<WorkflowId> {
     serde_json::from_slice(&memo?.fields.get(ROOT_MEMO)?.data).ok()
 }
 

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use airlock_protocol::BlobReference;
 use airlock_protocol::labels::REFERENCE_MARK;
 use airlock_store::Store;
+use airlock_types::WorkflowId;
 use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -21,8 +22,8 @@ pub struct Packed {
 }
 
 impl Packed {
-    /// `root` is the workflow ID of the run that will own the body.
-    pub fn new(value: &impl Serialize, root: &str) -> Result<Self> {
+    /// Packs a value. `root` is the run that will own the body.
+    pub fn new(value: &impl Serialize, root: &WorkflowId) -> Result<Self> {
         let json = serde_json::to_vec(value)?;
         if json.len() <= MAX_INLINE_BYTES {
             return Ok(Self {

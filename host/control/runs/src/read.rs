@@ -3,7 +3,7 @@ use std::time::Duration;
 use airlock_protocol::RunResult;
 use airlock_protocol::labels::POLL_WORKFLOW;
 use airlock_store::Removed;
-use airlock_types::{Refusal, RunStatus};
+use airlock_types::{Refusal, RunId, RunStatus, WorkflowId};
 use serde_json::Value;
 use temporalio_client::tonic::IntoRequest;
 use temporalio_common::protos::temporal::api::common::v1::WorkflowExecution;
@@ -26,17 +26,17 @@ const MAX_LISTED_PAGES: usize = 50;
 
 impl Runs {
     /// The newest run under this ID, after waiting up to `patience` for it to end.
-    pub async fn show(&self, workflow_id: &str, patience: Duration) -> Result<Run, Refusal> {
+    pub async fn show(&self, workflow_id: &WorkflowId, patience: Duration) -> Result<Run, Refusal> {
         let mut awaited = None;
         if !patience.is_zero() {
-            let ending = tokio::time::timeout(patience, self.last_event(workflow_id, "")).await;
+            let ending = tokio::time::timeout(patience, self.last_event(workflow_id, None)).await;
             awaited = ending.ok().transpose()?.flatten();
         }
         let RunSummary { run_id, status, .. } = (&self.describe(workflow_id).await?).into();
         let last_event = match awaited {
             _ if status == RunStatus::Running => None,
             None | Some(Attributes::WorkflowExecutionContinuedAsNewEventAttributes(_)) => {
-                self.last_event(workflow_id, &run_id).await?
+                self.last_event(workflow_id, Some(&run_id)).await?
             }
             ending => ending,
         };
@@ -81,12 +81,15 @@ impl Runs {
     }
 
     /// The run that the user started, which is this one or an ancestor of it.
-    pub async fn root_of(&self, workflow_id: &str) -> Result<String, Refusal> {
+    pub async fn root_of(&self, workflow_id: &WorkflowId) -> Result<WorkflowId, Refusal> {
         Ok(self.summary(workflow_id).await?.1)
     }
 
     /// The newest run under this ID, and its root.
-    pub async fn summary(&self, workflow_id: &str) -> Result<(RunSummary, String), Refusal> {
+    pub async fn summary(
+        &self,
+        workflow_id: &WorkflowId,
+    ) -> Result<(RunSummary, WorkflowId), Refusal> {
         let info = self.describe(workflow_id).await?;
         let root = root_in(info.memo.as_ref()).filter(|root| !root.is_empty());
         Ok((
@@ -98,7 +101,7 @@ impl Runs {
     /// The runs below this one, with every link of a chain of continuations. Open ones first, then the newest.
     pub async fn descendants(
         &self,
-        workflow_id: &str,
+        workflow_id: &WorkflowId,
         limit: usize,
     ) -> Result<Vec<RunSummary>, Refusal> {
         let query = format!(
@@ -129,7 +132,7 @@ impl Runs {
     }
 
     /// Whether `root` or any run below it is open.
-    pub async fn has_open_runs(&self, root: &str) -> Result<bool, Refusal> {
+    pub async fn has_open_runs(&self, root: &WorkflowId) -> Result<bool, Refusal> {
         match self.describe(root).await {
             Ok(info) if info.close_time.is_none() => return Ok(true),
             Err(fault @ Refusal::Fault(_)) => return Err(fault),
@@ -180,16 +183,16 @@ impl Runs {
 
     pub(crate) async fn describe(
         &self,
-        workflow_id: &str,
+        workflow_id: &WorkflowId,
     ) -> Result<WorkflowExecutionInfo, Refusal> {
-        Ok(self.describe_run(workflow_id, "").await?.0)
+        Ok(self.describe_run(workflow_id, None).await?.0)
     }
 
     /// Refuses a workflow that Airlock did not start.
     pub(crate) async fn describe_run(
         &self,
-        workflow_id: &str,
-        run_id: &str,
+        workflow_id: &WorkflowId,
+        run_id: Option<&RunId>,
     ) -> Result<(WorkflowExecutionInfo, Vec<PendingActivityInfo>), Refusal> {
         let request = DescribeWorkflowExecutionRequest {
             namespace: self.temporal.namespace(),
@@ -215,8 +218,8 @@ impl Runs {
     /// Waits for the event that closes a run. None if Temporal's long poll ends first.
     pub(crate) async fn last_event(
         &self,
-        workflow_id: &str,
-        run_id: &str,
+        workflow_id: &WorkflowId,
+        run_id: Option<&RunId>,
     ) -> Result<Option<Attributes>, Refusal> {
         let request = GetWorkflowExecutionHistoryRequest {
             namespace: self.temporal.namespace(),
@@ -238,10 +241,14 @@ impl Runs {
     }
 }
 
-pub(crate) fn execution(workflow_id: &str, run_id: &str) -> Option<WorkflowExecution> {
+/// Names a run for Temporal. With no `run_id` that is the newest under the workflow ID.
+pub(crate) fn execution(
+    workflow_id: &WorkflowId,
+    run_id: Option<&RunId>,
+) -> Option<WorkflowExecution> {
     Some(WorkflowExecution {
-        workflow_id: workflow_id.to_owned(),
-        run_id: run_id.to_owned(),
+        workflow_id: workflow_id.to_string(),
+        run_id: run_id.map(RunId::to_string).unwrap_or_default(),
     })
 }
 

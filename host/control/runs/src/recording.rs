@@ -2,7 +2,7 @@
 
 use airlock_protocol::{BlobReference, PluginStart, Start};
 use airlock_store::Store;
-use airlock_types::Refusal;
+use airlock_types::{Refusal, RunId, WorkflowId};
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use prost::Message;
@@ -20,7 +20,7 @@ const MAX_VALUE_BYTES: usize = 256 << 20;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Recording {
-    pub workflow_id: String,
+    pub workflow_id: WorkflowId,
     /// These two are base64: of protobuf, and of WebAssembly.
     history: String,
     component: String,
@@ -58,8 +58,12 @@ async fn start_of(history: &History, store: &Store) -> Result<PluginStart> {
 }
 
 impl Runs {
-    /// An empty `run_id` means the newest.
-    pub async fn recording(&self, workflow_id: &str, run_id: &str) -> Result<Recording, Refusal> {
+    /// Records a plugin's run. With no `run_id` that is the newest.
+    pub async fn recording(
+        &self,
+        workflow_id: &WorkflowId,
+        run_id: Option<&RunId>,
+    ) -> Result<Recording, Refusal> {
         let run = RunSummary::from(&self.describe_run(workflow_id, run_id).await?.0);
         if run.is_definition() {
             let plugins = self

@@ -1,5 +1,5 @@
 use airlock_protocol::labels::{DEFINITION_WORKFLOW, SKIPPED_MEMO, WITH_ERRORS_MEMO};
-use airlock_types::RunStatus;
+use airlock_types::{RunId, RunStatus, WorkflowId};
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,8 +12,8 @@ use crate::memos::is_marked;
 /// What `airlock run --json` prints.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
-    pub workflow_id: String,
-    pub run_id: String,
+    pub workflow_id: WorkflowId,
+    pub run_id: RunId,
     pub status: RunStatus,
     pub output: Value,
     /// Why it failed, or what makes its end one with errors.
@@ -22,8 +22,8 @@ pub struct Run {
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RunSummary {
-    pub workflow_id: String,
-    pub run_id: String,
+    pub workflow_id: WorkflowId,
+    pub run_id: RunId,
     /// A plugin's name, or `definition`.
     #[serde(rename = "type")]
     pub kind: String,
@@ -85,8 +85,8 @@ impl From<&WorkflowExecutionInfo> for RunSummary {
 
         let execution = info.execution.clone().unwrap_or_default();
         Self {
-            workflow_id: execution.workflow_id,
-            run_id: execution.run_id,
+            workflow_id: execution.workflow_id.into(),
+            run_id: execution.run_id.into(),
             kind: if is_definition { "definition" } else { kind }.to_owned(),
             status,
             started_at: time(info.start_time),

@@ -2,7 +2,7 @@ use airlock_catalog::Planner;
 use airlock_protocol::labels::DEFINITION_WORKFLOW;
 use airlock_protocol::{Definition, DefinitionStart, PluginRequest, Start};
 use airlock_types::raw_json::RawRows;
-use airlock_types::{Refusal, RunStatus};
+use airlock_types::{Actor, Refusal, RunId, RunStatus, WorkflowId};
 use serde_json::{Map, Value};
 use temporalio_client::tonic::{Code, IntoRequest};
 use temporalio_common::protos::temporal::api::common::v1::{Memo, Payloads, WorkflowType};
@@ -23,7 +23,7 @@ impl Runs {
     pub async fn start_plugin(
         &self,
         planner: &Planner,
-        user: &str,
+        user: &Actor,
         name: &str,
         parameters: Map<String, Value>,
         rows: Option<RawRows>,
@@ -34,9 +34,9 @@ impl Runs {
 
     pub(crate) async fn start_plugin_as(
         &self,
-        workflow_id: String,
+        workflow_id: WorkflowId,
         planner: &Planner,
-        user: &str,
+        user: &Actor,
         name: &str,
         parameters: Map<String, Value>,
         rows: Option<RawRows>,
@@ -57,7 +57,7 @@ impl Runs {
     pub async fn start_definition(
         &self,
         planner: &Planner,
-        user: &str,
+        user: &Actor,
         definition: Definition,
     ) -> Result<Run, Refusal> {
         // The run makes a plan of its own. This one only refuses a mistake before there is a run.
@@ -74,13 +74,13 @@ impl Runs {
     pub(crate) async fn start(
         &self,
         workflow_type: &str,
-        workflow_id: String,
+        workflow_id: WorkflowId,
         start: &Start,
     ) -> Result<Run, Refusal> {
         let input = Packed::new(start, &workflow_id)?.save(&self.store).await?;
         let request = StartWorkflowExecutionRequest {
             namespace: self.temporal.namespace(),
-            workflow_id: workflow_id.clone(),
+            workflow_id: workflow_id.to_string(),
             workflow_type: Some(WorkflowType {
                 name: workflow_type.to_owned(),
             }),
@@ -112,7 +112,8 @@ impl Runs {
                 _ => self.temporal.failure(&status).into(),
             })?
             .into_inner()
-            .run_id;
+            .run_id
+            .into();
         Ok(Run {
             workflow_id,
             run_id,
@@ -122,8 +123,12 @@ impl Runs {
         })
     }
 
-    /// Asks a run to stop. It may go on for a while, to clean up. An empty `run_id` means the newest.
-    pub async fn cancel(&self, workflow_id: &str, run_id: &str) -> Result<(), Refusal> {
+    /// Asks a run to stop. It may go on for a while, to clean up. No `run_id` means the newest.
+    pub async fn cancel(
+        &self,
+        workflow_id: &WorkflowId,
+        run_id: Option<&RunId>,
+    ) -> Result<(), Refusal> {
         let RunSummary { status, .. } = (&self.describe_run(workflow_id, run_id).await?.0).into();
         if status != RunStatus::Running {
             return Err(Refusal::Conflict(format!(
@@ -147,7 +152,7 @@ impl Runs {
     }
 }
 
-fn new_workflow_id(kind: &str) -> String {
+fn new_workflow_id(kind: &str) -> WorkflowId {
     let (high, low) = Uuid::new_v4().as_u64_pair();
-    format!("airlock:{kind}:{:016x}", high ^ low)
+    format!("airlock:{kind}:{:016x}", high ^ low).into()
 }

@@ -3,7 +3,7 @@
 use airlock_protocol::labels::DEFINITION_WORKFLOW;
 use airlock_protocol::{Cause, Start, slot_of};
 use airlock_store::Store;
-use airlock_types::{Refusal, RunStatus};
+use airlock_types::{Refusal, RunId, RunStatus, StoredWorkflowId, WorkflowId};
 use anyhow::Result;
 use chrono::{DateTime, SecondsFormat, Utc};
 use schemars::JsonSchema;
@@ -18,8 +18,8 @@ use crate::{ExecutionStatus, Run, RunSummary, Runs};
 /// A run in the shape of Seizu's API.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct WorkflowRun {
-    pub workflow_id: String,
-    pub run_id: String,
+    pub workflow_id: WorkflowId,
+    pub run_id: RunId,
     workflow_name: String,
     status: ExecutionStatus,
     #[schemars(with = "Option<String>")]
@@ -34,21 +34,21 @@ pub fn run_prefix(workflow: &str) -> String {
     format!("seizu-workflow:{workflow}")
 }
 
-pub fn is_run_of(workflow: &str, workflow_id: &str) -> bool {
+pub fn is_run_of(workflow: &StoredWorkflowId, workflow_id: &WorkflowId) -> bool {
     workflow_id
         .strip_prefix(&run_prefix(workflow))
         .is_some_and(|rest| rest.starts_with(['-', ':']))
 }
 
 /// The stored workflow that a run, or an ancestor of it, belongs to.
-pub fn workflow_of(workflow_id: &str) -> Option<&str> {
+pub fn workflow_of(workflow_id: &WorkflowId) -> Option<&str> {
     workflow_id
         .strip_prefix(&run_prefix(""))?
         .split(['-', ':'])
         .next()
 }
 
-fn query_for(workflow: &str) -> String {
+fn query_for(workflow: &StoredWorkflowId) -> String {
     let prefix = run_prefix(workflow);
     format!(
         "(WorkflowId STARTS_WITH '{prefix}-' OR WorkflowId STARTS_WITH '{prefix}:') AND ExecutionStatus != 'ContinuedAsNew'"
@@ -59,7 +59,7 @@ impl Runs {
     /// Without their children.
     pub async fn summaries_of(
         &self,
-        workflow: &str,
+        workflow: &StoredWorkflowId,
         limit: usize,
     ) -> Result<Vec<RunSummary>, Refusal> {
         let query = format!(
@@ -74,7 +74,7 @@ impl Runs {
             .collect())
     }
 
-    pub async fn start_manually(&self, workflow: &str) -> Result<Run, Refusal> {
+    pub async fn start_manually(&self, workflow: &StoredWorkflowId) -> Result<Run, Refusal> {
         let marker = format!(
             "manual:{}:{}",
             Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true),
@@ -86,7 +86,7 @@ impl Runs {
     /// A `marker` that was used before starts nothing, and gives a conflict.
     pub async fn start_stored(
         &self,
-        workflow: &str,
+        workflow: &StoredWorkflowId,
         marker: &str,
         cause: Cause,
     ) -> Result<Run, Refusal> {
@@ -97,14 +97,18 @@ impl Runs {
         };
         self.start(
             DEFINITION_WORKFLOW,
-            format!("{}:{marker}", run_prefix(workflow)),
+            format!("{}:{marker}", run_prefix(workflow)).into(),
             &start,
         )
         .await
     }
 
     /// With their children, newest first.
-    pub async fn runs_of(&self, workflow: &str, limit: usize) -> Result<Vec<WorkflowRun>, Refusal> {
+    pub async fn runs_of(
+        &self,
+        workflow: &StoredWorkflowId,
+        limit: usize,
+    ) -> Result<Vec<WorkflowRun>, Refusal> {
         let query = query_for(workflow);
         let (found, waiting) = (
             self.search(query, limit).await?,
@@ -112,14 +116,17 @@ impl Runs {
         );
         let mut runs: Vec<_> = found
             .iter()
-            .map(|info| WorkflowRun::new(info, waiting.as_deref()))
+            .map(|info| WorkflowRun::new(info, waiting.as_ref()))
             .collect();
         runs.sort_by_key(|run| std::cmp::Reverse(run.start_time));
         Ok(runs)
     }
 }
 
-pub(crate) async fn waiting_run(store: &Store, workflow: &str) -> Result<Option<String>> {
+pub(crate) async fn waiting_run(
+    store: &Store,
+    workflow: &StoredWorkflowId,
+) -> Result<Option<RunId>> {
     Ok(store
         .queue(&slot_of(workflow))
         .await?
@@ -129,7 +136,7 @@ pub(crate) async fn waiting_run(store: &Store, workflow: &str) -> Result<Option<
 }
 
 impl WorkflowRun {
-    pub(crate) fn new(info: &WorkflowExecutionInfo, waiting_run: Option<&str>) -> Self {
+    pub(crate) fn new(info: &WorkflowExecutionInfo, waiting_run: Option<&RunId>) -> Self {
         let RunSummary {
             workflow_id,
             run_id,

@@ -10,7 +10,7 @@ use airlock_policy::User;
 use airlock_store::{
     Change, Dashboard, Document, Identity, Key, Kind, OWN_ISSUER, Stamp, derived_id,
 };
-use airlock_types::Refusal;
+use airlock_types::{Refusal, UserId};
 use chrono::{DateTime, NaiveDateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -144,7 +144,8 @@ impl Workflows {
                 user: self
                     .author(item, author)
                     .await?
-                    .unwrap_or_else(|| user.id.clone()),
+                    .unwrap_or_else(|| user.id.clone())
+                    .to_actor(),
                 at: time(&version["created_at"]),
             };
             versions.push((
@@ -165,7 +166,7 @@ impl Workflows {
             versions.push((
                 change(&key.id, false, &stored),
                 Stamp {
-                    user: user.id.clone(),
+                    user: user.id.to_actor(),
                     at: Utc::now(),
                 },
             ));
@@ -246,7 +247,7 @@ impl Workflows {
     }
 
     /// Seizu's user as one of ours, who has no rights until they sign in.
-    async fn author(&self, item: &Item, id: &Value) -> anyhow::Result<Option<String>> {
+    async fn author(&self, item: &Item, id: &Value) -> anyhow::Result<Option<UserId>> {
         let Some(mut known) = id
             .as_str()
             .and_then(|id| item.users.get(id))

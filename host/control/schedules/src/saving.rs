@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use airlock_definition::StoredWorkflow;
 use airlock_store::{Change, Document, Kind, new_id};
-use airlock_types::Refusal;
+use airlock_types::{Refusal, UserId};
 use anyhow::Result;
 use serde_json::json;
 
@@ -21,7 +21,7 @@ impl Workflows {
         id: Option<String>,
         base: Option<i64>,
         mut stored: StoredWorkflow,
-        user: &str,
+        user: &UserId,
     ) -> Result<String, Refusal> {
         if let Some(unavailable) = self.planner.check_workflow(&stored.workflow).await? {
             return Err(Refusal::Invalid(unavailable));
@@ -58,7 +58,7 @@ impl Workflows {
         self: &Arc<Self>,
         id: &str,
         enabled: bool,
-        user: &str,
+        user: &UserId,
     ) -> Result<(), Refusal> {
         let document = self.document(id).await?;
         let mut stored: StoredWorkflow = document.read()?;

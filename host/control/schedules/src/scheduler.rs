@@ -66,7 +66,7 @@ impl Workflows {
         let taken = self.store.queue_lengths().await?;
         for slot in workflows
             .iter()
-            .map(|workflow| slot_of(&workflow.key.id))
+            .map(|workflow| slot_of(&workflow.key.id.as_str().into()))
             .filter(|slot| taken.contains_key(slot))
         {
             self.runs
@@ -168,11 +168,7 @@ impl Workflows {
         let Some(existing) = self.describe_schedule(id).await? else {
             self.note_phase(id, schedule.spec.as_ref());
             let memo = Memo {
-                fields: [(
-                    OWNER_MEMO.into(),
-                    Packed::new(&self.installation, "")?.payload,
-                )]
-                .into(),
+                fields: [(OWNER_MEMO.into(), Packed::inline(&self.installation)?)].into(),
             };
             let request = CreateScheduleRequest {
                 namespace,
@@ -208,7 +204,11 @@ impl Workflows {
                 "run:due-{version}-{}",
                 last_run_at.map_or(0, |at| at.timestamp())
             );
-            match self.runs.start_stored(id, &marker, Cause::Schedule).await {
+            match self
+                .runs
+                .start_stored(&id.into(), &marker, Cause::Schedule)
+                .await
+            {
                 Ok(_) | Err(Refusal::Conflict(_)) => {}
                 Err(refusal) => return Err(refusal.into()),
             }

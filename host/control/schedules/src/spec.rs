@@ -148,14 +148,16 @@ impl Wanted {
                 format!("seizu-workflow-poll:{workflow}"),
                 POLL_WORKFLOW,
                 None,
-                Start::Poll { workflow },
+                Start::Poll {
+                    workflow: workflow.into(),
+                },
             ),
             false => (
                 run_prefix(&workflow),
                 DEFINITION_WORKFLOW,
-                Some(root_memo("")),
+                Some(root_memo(&Default::default())),
                 Start::Stored {
-                    workflow,
+                    workflow: workflow.into(),
                     cause: Cause::Schedule,
                     retry: None,
                 },
@@ -169,7 +171,7 @@ impl Wanted {
                 ..Default::default()
             }),
             input: Some(Payloads {
-                payloads: vec![Packed::new(&start, "")?.payload],
+                payloads: vec![Packed::inline(&start)?],
             }),
             workflow_task_timeout: proto_duration(WORKFLOW_TASK_TIMEOUT),
             memo: memo.map(|fields| Memo { fields }),

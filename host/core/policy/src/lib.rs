@@ -13,4 +13,4 @@ pub use difference::asks_for_more;
 pub use manifest::{Grant, Manifest, Phase, PublicSetting, RowInput};
 pub use standing::{EnabledWorkflows, PluginStanding};
 pub use target::Target;
-pub use user::{Role, User, actor};
+pub use user::{Role, User};

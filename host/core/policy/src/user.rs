@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use airlock_types::Permission;
+use airlock_types::{Permission, UserId};
 
 const VIEWER: &[Permission] = &[
     Permission::ReportsRead,
@@ -115,7 +115,7 @@ impl Role {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct User {
-    pub id: String,
+    pub id: UserId,
     pub role: Role,
     pub archived: bool,
     /// Since the identity provider last vouched for the role. None if the role is Airlock's own word.
@@ -123,8 +123,10 @@ pub struct User {
 }
 
 impl User {
-    /// The administrator that `airlock dev` acts as.
-    pub const LOCAL: &str = "local";
+    /// Gives the ID of the administrator that `airlock dev` acts as.
+    pub fn local() -> UserId {
+        "local".into()
+    }
 
     pub fn holds(&self, permission: Permission) -> bool {
         self.role.permissions.contains(permission.as_str())
@@ -155,21 +157,5 @@ impl User {
             )),
             _ => Ok(()),
         }
-    }
-}
-
-/// Who a run acts as: a user's ID, or two joined by `+`. It holds only what all of them hold.
-pub mod actor {
-    /// So that editing someone else's workflow never borrows their rights.
-    pub fn of_workflow(creator: &str, last_editor: &str) -> String {
-        if creator == last_editor {
-            creator.to_owned()
-        } else {
-            format!("{creator}+{last_editor}")
-        }
-    }
-
-    pub fn users(actor: &str) -> impl Iterator<Item = &str> {
-        actor.split('+')
     }
 }

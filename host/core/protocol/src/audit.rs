@@ -1,7 +1,7 @@
 //! What a call carries for its audit record.
 
-use airlock_types::Digest;
 use airlock_types::names::shorten;
+use airlock_types::{Actor, Digest, PluginName, RunId, WorkflowId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -9,17 +9,17 @@ use serde::{Deserialize, Serialize};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct AuditEntry {
     /// The run that made the call. With `call_number` it is the record's key.
-    pub run_id: String,
+    pub run_id: RunId,
     /// The call's number, which counts up within its run.
     pub call_number: u32,
     /// The run that the user started.
-    pub root: String,
+    pub root: WorkflowId,
     /// The workflow ID of the run that made the call.
-    pub workflow_id: String,
+    pub workflow_id: WorkflowId,
     /// Who the run acts as.
-    pub user: String,
+    pub user: Actor,
     /// The plugin that made the call. A built-in's call has none, and no digest or phase either.
-    pub plugin: Option<String>,
+    pub plugin: Option<PluginName>,
     /// The version of that plugin.
     pub digest: Option<Digest>,
     /// The phase that the plugin was in.
@@ -35,13 +35,13 @@ impl AuditEntry {
     pub const MAX_TARGET_BYTES: usize = 500;
 
     /// Describes something that a user does directly. `id` is made up for it.
-    pub fn outside_a_run(id: &str, user: &str, action: &str, target: &str) -> Self {
+    pub fn outside_a_run(id: &str, user: &Actor, action: &str, target: &str) -> Self {
         Self {
             run_id: id.into(),
             call_number: 0,
             root: id.into(),
             workflow_id: Default::default(),
-            user: user.into(),
+            user: user.clone(),
             plugin: None,
             digest: None,
             phase: None,

@@ -1,5 +1,6 @@
 //! How history refers to a value that is too large for it.
 
+use airlock_types::WorkflowId;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -8,7 +9,7 @@ use sha2::{Digest, Sha256};
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct BlobReference {
     /// The run that owns the value. Retention removes the two together.
-    pub root: String,
+    pub root: WorkflowId,
     /// The value's SHA-256, in hex.
     pub digest: String,
     /// The value's size.
@@ -17,7 +18,7 @@ pub struct BlobReference {
 
 impl BlobReference {
     /// Makes the reference to `body`, without storing it.
-    pub fn to(body: &[u8], root: &str) -> Self {
+    pub fn to(body: &[u8], root: &WorkflowId) -> Self {
         Self {
             root: root.to_owned(),
             digest: hex::encode(Sha256::digest(body)),

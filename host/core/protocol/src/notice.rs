@@ -1,6 +1,6 @@
 //! The news of a stored workflow's bad end.
 
-use airlock_types::WorkflowStatus;
+use airlock_types::{StoredWorkflowId, WorkflowId, WorkflowStatus};
 use serde::{Deserialize, Serialize};
 
 /// Who hears of a bad end.
@@ -19,9 +19,9 @@ pub struct Notice {
     /// The stored workflow's name.
     pub workflow: String,
     /// The stored workflow's ID.
-    pub workflow_id: String,
+    pub workflow_id: StoredWorkflowId,
     /// The run that ended badly.
-    pub run: String,
+    pub run: WorkflowId,
     /// How it ended, which is never a clean success.
     pub status: WorkflowStatus,
     /// What went wrong.

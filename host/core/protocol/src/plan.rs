@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use airlock_types::{Digest, Execution, Limits, Origin};
+use airlock_types::{Actor, Digest, Execution, Limits, Origin, PluginName, WorkflowId};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -24,7 +24,7 @@ pub struct Plan {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Pin {
     /// The plugin's name.
-    pub plugin: String,
+    pub plugin: PluginName,
     /// The version that served.
     pub digest: Digest,
     /// The values of the settings that its manifest lists.
@@ -39,11 +39,11 @@ pub struct PluginRequest {
     /// The version to run.
     pub pin: Pin,
     /// Who the run acts as.
-    pub user: String,
+    pub user: Actor,
     /// The workflow ID that the run will have.
-    pub workflow_id: String,
+    pub workflow_id: WorkflowId,
     /// The run that the user started.
-    pub root: String,
+    pub root: WorkflowId,
     /// The plugin's parameters, and the host's own that select its rows.
     pub parameters: Map<String, Value>,
     /// The output that its rows are selected from, and who had a say in that.

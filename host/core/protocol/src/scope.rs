@@ -2,20 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use airlock_types::{Digest, Limits, Repositories};
+use airlock_types::{Actor, Digest, Limits, PluginName, Repositories, WorkflowId};
 use serde::{Deserialize, Serialize};
 
 /// What the host fixes when a plugin first starts. Children and continuations inherit it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Scope {
     /// The workflow ID of the plugin's first run. It keys the budgets and the semaphores.
-    pub id: String,
+    pub id: WorkflowId,
     /// The run that the user started. It owns the stored values and events.
-    pub root: String,
+    pub root: WorkflowId,
     /// Who the run acts as.
-    pub user: String,
+    pub user: Actor,
     /// The plugin's name.
-    pub plugin: String,
+    pub plugin: PluginName,
     /// The version that every replay runs.
     pub digest: Digest,
     /// The only repositories that its calls may act on.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use airlock_policy::actor;
+use airlock_types::{Actor, StoredWorkflowId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -19,7 +19,7 @@ pub enum Start {
     /// Runs the newest version of a stored workflow, once it is its turn.
     Stored {
         /// The stored workflow's ID.
-        workflow: String,
+        workflow: StoredWorkflowId,
         /// What started it.
         cause: Cause,
         /// The earlier run that this one repeats, if any.
@@ -29,7 +29,7 @@ pub enum Start {
     /// Looks at the graph once, for a stored workflow with watches.
     Poll {
         /// The stored workflow's ID.
-        workflow: String,
+        workflow: StoredWorkflowId,
     },
 }
 
@@ -69,7 +69,7 @@ pub enum Cause {
     /// Another workflow ended.
     Triggered {
         /// The stored workflows that led here, in order.
-        chain: Vec<String>,
+        chain: Vec<StoredWorkflowId>,
     },
 }
 
@@ -77,7 +77,7 @@ pub enum Cause {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct DefinitionStart {
     /// Who the run acts as.
-    pub user: String,
+    pub user: Actor,
     /// What it runs.
     pub definition: Definition,
     /// What it takes over, if it is a retry.
@@ -108,10 +108,10 @@ impl Retry {
     /// Gives the start of the retry, which acts as the workflow's `actor`.
     ///
     /// That actor has vouched only for the `current` version, so whoever retries another joins them.
-    pub fn under(self, actor: String, current: &Definition) -> DefinitionStart {
+    pub fn under(self, actor: Actor, current: &Definition) -> DefinitionStart {
         let Self(start) = self;
         let is_current = start.definition == *current;
-        let is_included = actor::users(&actor).any(|user| user == start.user);
+        let is_included = actor.includes(&start.user);
         if is_current || is_included {
             return DefinitionStart {
                 user: actor,
@@ -119,7 +119,7 @@ impl Retry {
             };
         }
         DefinitionStart {
-            user: actor::of_workflow(&actor, &start.user),
+            user: actor.joined_by(&start.user),
             ..start
         }
     }

@@ -1,5 +1,6 @@
 //! What a workflow asks of an activity, and the value that each task answers with.
 
+use airlock_types::{Actor, RunId, StoredWorkflowId, WorkflowId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -13,7 +14,7 @@ use crate::{
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Assignment {
     /// The run that owns the result, if that is large.
-    pub root: String,
+    pub root: WorkflowId,
     /// What is to be done.
     pub task: Task,
 }
@@ -188,7 +189,7 @@ pub struct MakePlan {
     /// What is about to run.
     pub definition: Definition,
     /// Who it will act as.
-    pub user: String,
+    pub user: Actor,
 }
 
 impl MakePlan {
@@ -229,11 +230,11 @@ pub enum Slot {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Resolve {
     /// The stored workflow's ID.
-    pub workflow: String,
+    pub workflow: StoredWorkflowId,
     /// What started the run.
     pub cause: Cause,
     /// The run that asks.
-    pub run_id: String,
+    pub run_id: RunId,
 }
 
 /// What a stored workflow's run is to do with its turn.
@@ -243,7 +244,7 @@ pub enum Resolved {
     /// It runs the stages.
     Run {
         /// Who it acts as.
-        actor: String,
+        actor: Actor,
         /// The workflow's newest version.
         definition: Box<Definition>,
     },
@@ -257,7 +258,7 @@ pub enum Resolved {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Conclude {
     /// The stored workflow's ID.
-    pub workflow: String,
+    pub workflow: StoredWorkflowId,
     /// What started the run.
     pub cause: Cause,
     /// The run's place in the slot.
@@ -287,9 +288,9 @@ pub enum Conclusion {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Poll {
     /// The stored workflow's ID.
-    pub workflow: String,
+    pub workflow: StoredWorkflowId,
     /// The workflow ID of the poll itself.
-    pub poll_id: String,
+    pub poll_id: WorkflowId,
 }
 
 /// Tells one recipient of a stored workflow's bad end.

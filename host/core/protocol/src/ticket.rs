@@ -1,5 +1,6 @@
 //! Places in the queues of semaphores.
 
+use airlock_types::{RunId, StoredWorkflowId, WorkflowId};
 use serde::{Deserialize, Serialize};
 
 /// One place in a semaphore's queue.
@@ -17,14 +18,14 @@ pub struct Ticket {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TicketHolder {
     /// The workflow ID of the call's run.
-    pub workflow_id: String,
+    pub workflow_id: WorkflowId,
     /// The call's run.
-    pub run_id: String,
+    pub run_id: RunId,
     /// The call's number in that run.
     pub call_number: u32,
 }
 
 /// Names the semaphore that a stored workflow's running and waiting run queue for.
-pub fn slot_of(workflow: &str) -> String {
+pub fn slot_of(workflow: &StoredWorkflowId) -> String {
     format!("workflow/{workflow}")
 }

@@ -1,5 +1,5 @@
 use airlock_protocol::{AuditEntry, Budget, Verdict};
-use airlock_types::AuditOutcome;
+use airlock_types::{AuditOutcome, PluginName, WorkflowId};
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use crate::{Store, now, time};
+use crate::{Store, identifier, now, time};
 
 /// The answer to a call that asked to go ahead.
 #[derive(Debug, PartialEq, Eq)]
@@ -96,12 +96,12 @@ impl Store {
         };
         // Postgres takes no NUL in text, and a call whose record cannot be written waits for ever.
         let statement = sqlx::query(RECORD)
-            .bind(&entry.run_id)
+            .bind(entry.run_id.as_str())
             .bind(i64::from(entry.call_number))
-            .bind(&entry.root)
-            .bind(&entry.workflow_id)
-            .bind(&entry.user)
-            .bind(entry.plugin.clone())
+            .bind(entry.root.as_str())
+            .bind(entry.workflow_id.as_str())
+            .bind(entry.user.as_str())
+            .bind(entry.plugin.as_deref())
             .bind(entry.digest.as_ref().map(|digest| digest.0.clone()))
             .bind(entry.phase.clone())
             .bind(&entry.action)
@@ -157,13 +157,18 @@ impl Store {
     }
 
     /// The newest denials of a run and those below it.
-    pub async fn denials_of(&self, root: &str, run: &str, limit: u32) -> Result<Vec<AuditRecord>> {
+    pub async fn denials_of(
+        &self,
+        root: &WorkflowId,
+        run: &WorkflowId,
+        limit: u32,
+    ) -> Result<Vec<AuditRecord>> {
         let list = sqlx::query(
             "SELECT * FROM audit WHERE root = $1 AND outcome = 'denied'
              AND SUBSTR(workflow_id || ':', 1, LENGTH($2)) = $2 ORDER BY recorded_at DESC LIMIT $3",
         );
         let list = list
-            .bind(root)
+            .bind(root.as_str())
             .bind(format!("{run}:"))
             .bind(i64::from(limit));
         list.fetch_all(&self.readers)
@@ -174,11 +179,11 @@ impl Store {
     }
 
     /// The records of `root` and of all runs below it, oldest first.
-    pub async fn audit_of(&self, root: &str) -> Result<Vec<AuditRecord>> {
+    pub async fn audit_of(&self, root: &WorkflowId) -> Result<Vec<AuditRecord>> {
         let rows = sqlx::query(
             "SELECT * FROM audit WHERE root = $1 ORDER BY recorded_at, run_id, call_number",
         )
-        .bind(root)
+        .bind(root.as_str())
         .fetch_all(&self.readers)
         .await?;
         rows.iter().map(read_record).collect()
@@ -188,12 +193,14 @@ impl Store {
 fn read_record(row: &AnyRow) -> Result<AuditRecord> {
     Ok(AuditRecord {
         entry: AuditEntry {
-            run_id: row.try_get("run_id")?,
+            run_id: identifier(row, "run_id")?,
             call_number: row.try_get::<i64, _>("call_number")?.try_into()?,
-            root: row.try_get("root")?,
-            workflow_id: row.try_get("workflow_id")?,
-            user: row.try_get("user_id")?,
-            plugin: row.try_get("plugin")?,
+            root: identifier(row, "root")?,
+            workflow_id: identifier(row, "workflow_id")?,
+            user: identifier(row, "user_id")?,
+            plugin: row
+                .try_get::<Option<String>, _>("plugin")?
+                .map(PluginName::from),
             digest: row
                 .try_get::<Option<String>, _>("digest")?
                 .map(airlock_types::Digest),

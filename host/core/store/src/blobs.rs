@@ -1,4 +1,5 @@
 use airlock_protocol::BlobReference;
+use airlock_types::WorkflowId;
 use anyhow::Result;
 
 use crate::{Store, now};
@@ -15,7 +16,7 @@ impl Store {
             "INSERT INTO blobs (root, digest, stored_at, body) VALUES ($1, $2, $3, $4)
              ON CONFLICT (root, digest) DO NOTHING",
         )
-        .bind(&reference.root)
+        .bind(reference.root.as_str())
         .bind(&reference.digest)
         .bind(now())
         .bind(body)
@@ -25,12 +26,17 @@ impl Store {
     }
 
     /// The first `max_bytes` of each patch that a run has taken, oldest first. Other values are JSON.
-    pub async fn patches_of(&self, root: &str, max_bytes: i32, limit: u32) -> Result<Vec<Vec<u8>>> {
+    pub async fn patches_of(
+        &self,
+        root: &WorkflowId,
+        max_bytes: i32,
+        limit: u32,
+    ) -> Result<Vec<Vec<u8>>> {
         let list = sqlx::query_scalar(
             "SELECT SUBSTR(body, 1, $2) FROM blobs WHERE root = $1 AND SUBSTR(body, 1, 5) = $3 ORDER BY stored_at LIMIT $4",
         );
         Ok(list
-            .bind(root)
+            .bind(root.as_str())
             .bind(max_bytes)
             .bind(&b"diff "[..])
             .bind(i64::from(limit))
@@ -40,7 +46,7 @@ impl Store {
 
     pub async fn blob(&self, reference: &BlobReference) -> Result<Vec<u8>> {
         sqlx::query_scalar("SELECT body FROM blobs WHERE root = $1 AND digest = $2")
-            .bind(&reference.root)
+            .bind(reference.root.as_str())
             .bind(&reference.digest)
             .fetch_optional(&self.readers)
             .await?

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use airlock_protocol::AuditEntry;
+use airlock_types::{Actor, WorkflowId};
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -11,13 +12,13 @@ use serde_json::Value;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use crate::{Store, new_id, now, time};
+use crate::{Store, identifier, new_id, now, time};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ChatSession {
     pub thread_id: String,
-    pub user_id: String,
-    pub workflow_id: String,
+    pub user_id: Actor,
+    pub workflow_id: WorkflowId,
     pub title: String,
     #[schemars(with = "String")]
     pub created_at: DateTime<Utc>,
@@ -48,9 +49,9 @@ impl Store {
              VALUES ($1, $2, $3, $4, $5, $6, $6, $7)",
         )
         .bind(&thread_id)
-        .bind(&caller.user)
-        .bind(&caller.root)
-        .bind(&caller.workflow_id)
+        .bind(caller.user.as_str())
+        .bind(caller.root.as_str())
+        .bind(caller.workflow_id.as_str())
         .bind(title.replace(char::is_control, " "))
         .bind(now())
         .bind(now() + i64::try_from(timeout.as_millis())?)
@@ -109,9 +110,9 @@ impl Store {
     }
 
     /// Oldest first.
-    pub async fn chats_of(&self, root: &str) -> Result<Vec<ChatSession>> {
+    pub async fn chats_of(&self, root: &WorkflowId) -> Result<Vec<ChatSession>> {
         let list = sqlx::query("SELECT * FROM chat_sessions WHERE root = $1 ORDER BY created_at")
-            .bind(root);
+            .bind(root.as_str());
         list.fetch_all(&self.readers)
             .await?
             .iter()
@@ -140,8 +141,8 @@ fn read_session(row: &AnyRow) -> Result<ChatSession> {
     let ending: Option<String> = row.try_get("ending")?;
     Ok(ChatSession {
         thread_id: row.try_get("thread_id")?,
-        user_id: row.try_get("user_id")?,
-        workflow_id: row.try_get("workflow_id")?,
+        user_id: identifier(row, "user_id")?,
+        workflow_id: identifier(row, "workflow_id")?,
         title: row.try_get("title")?,
         created_at: time(row.try_get("created_at")?),
         updated_at: time(row.try_get("updated_at")?),

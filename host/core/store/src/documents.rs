@@ -1,6 +1,6 @@
 //! Things that users edit, with every version kept.
 
-use airlock_types::Permission;
+use airlock_types::{Actor, Permission};
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -10,7 +10,7 @@ use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Row};
 
 use crate::notes::Note;
-use crate::{Dashboard, Store, now, time};
+use crate::{Dashboard, Store, identifier, now, time};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -85,15 +85,15 @@ pub struct Document {
     /// What changes without a new version.
     pub state: Value,
     pub created_at: DateTime<Utc>,
-    pub created_by: String,
+    pub created_by: Actor,
     pub updated_at: DateTime<Utc>,
-    pub updated_by: String,
+    pub updated_by: Actor,
 }
 
 impl Document {
     /// Who a workflow's runs act as.
-    pub fn actor(&self) -> String {
-        airlock_policy::actor::of_workflow(&self.created_by, &self.updated_by)
+    pub fn actor(&self) -> Actor {
+        self.created_by.joined_by(&self.updated_by)
     }
 
     pub fn read<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
@@ -115,7 +115,7 @@ pub struct Change {
 
 /// Who made a version, and when.
 pub struct Stamp {
-    pub user: String,
+    pub user: Actor,
     pub at: DateTime<Utc>,
 }
 
@@ -141,17 +141,17 @@ pub(crate) fn keyed<'a>(statement: &'static str, key: &Key) -> Query<'a> {
 
 impl Store {
     /// Stores all of the changes, or none. False if a new one exists already, or an old one is gone.
-    pub async fn save(&self, changes: &[Change], user: &str) -> Result<bool> {
+    pub async fn save(&self, changes: &[Change], user: &Actor) -> Result<bool> {
         self.write(changes, user, false).await
     }
 
     /// Like `save`, and false too if a new workflow's name is taken, as when two seeds race.
-    pub async fn save_by_name(&self, changes: &[Change], user: &str) -> Result<bool> {
+    pub async fn save_by_name(&self, changes: &[Change], user: &Actor) -> Result<bool> {
         self.write(changes, user, true).await
     }
 
     /// Like `save`, and false too unless it directly follows the version `base`.
-    pub async fn save_after(&self, base: i64, change: &Change, user: &str) -> Result<bool> {
+    pub async fn save_after(&self, base: i64, change: &Change, user: &Actor) -> Result<bool> {
         self.save_and_set(base, change, user, None).await
     }
 
@@ -179,7 +179,7 @@ impl Store {
         &self,
         before: &Document,
         change: &Change,
-        user: &str,
+        user: &Actor,
     ) -> Result<bool> {
         let keep =
             "UPDATE documents SET updated_by = $4 WHERE kind = $1 AND parent = $2 AND id = $3";
@@ -187,24 +187,29 @@ impl Store {
             before.version,
             change,
             user,
-            Some(keyed(keep, &change.key).bind(&before.updated_by)),
+            Some(keyed(keep, &change.key).bind(before.updated_by.as_str())),
         )
         .await
     }
 
     /// Like `save_after`, and `user` becomes the owner.
-    pub async fn take_over(&self, base: i64, change: &Change, user: &str) -> Result<bool> {
+    pub async fn take_over(&self, base: i64, change: &Change, user: &Actor) -> Result<bool> {
         let own =
             "UPDATE documents SET created_by = $4 WHERE kind = $1 AND parent = $2 AND id = $3";
-        self.save_and_set(base, change, user, Some(keyed(own, &change.key).bind(user)))
-            .await
+        self.save_and_set(
+            base,
+            change,
+            user,
+            Some(keyed(own, &change.key).bind(user.as_str())),
+        )
+        .await
     }
 
     async fn save_and_set(
         &self,
         base: i64,
         change: &Change,
-        user: &str,
+        user: &Actor,
         update: Option<Query<'_>>,
     ) -> Result<bool> {
         let mut transaction = self.exclusively("documents").await?;
@@ -220,7 +225,7 @@ impl Store {
         Ok(transaction.commit().await.map(|()| true)?)
     }
 
-    async fn write(&self, changes: &[Change], user: &str, needs_new_names: bool) -> Result<bool> {
+    async fn write(&self, changes: &[Change], user: &Actor, needs_new_names: bool) -> Result<bool> {
         let mut transaction = self.exclusively("documents").await?;
         for change @ Change {
             key, is_new, name, ..
@@ -395,7 +400,7 @@ impl Store {
 pub(crate) async fn write_in(
     connection: &mut AnyConnection,
     change: &Change,
-    user: &str,
+    user: &Actor,
 ) -> Result<Option<i64>> {
     write_at(connection, change, user, now()).await
 }
@@ -403,7 +408,7 @@ pub(crate) async fn write_in(
 async fn write_at(
     connection: &mut AnyConnection,
     change: &Change,
-    user: &str,
+    user: &Actor,
     at: i64,
 ) -> Result<Option<i64>> {
     let Change {
@@ -420,7 +425,7 @@ async fn write_at(
     let write = write
         .bind(state.as_ref().map(Value::to_string))
         .bind(at)
-        .bind(user);
+        .bind(user.as_str());
     let Some(written) = write.fetch_all(&mut *connection).await?.pop() else {
         return Ok(None);
     };
@@ -444,9 +449,9 @@ pub(crate) fn read_document(kind: Kind, row: &AnyRow) -> Result<Document> {
         body: json_in(row, "body")?,
         state: json_in(row, "state")?,
         created_at: time(row.try_get("created_at")?),
-        created_by: row.try_get("created_by")?,
+        created_by: identifier(row, "created_by")?,
         updated_at: time(row.try_get("updated_at")?),
-        updated_by: row.try_get("updated_by")?,
+        updated_by: identifier(row, "updated_by")?,
     })
 }
 

@@ -1,4 +1,4 @@
-use airlock_types::{LogLevel, RunStatus};
+use airlock_types::{LogLevel, RunStatus, WorkflowId};
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -11,7 +11,7 @@ const PAGE: i64 = 1000;
 /// Something for a person to see while a run goes on. Nothing is decided from events.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Event {
-    pub workflow_id: String,
+    pub workflow_id: WorkflowId,
     /// Counts up within one Temporal run, so that a repeated workflow task adds nothing.
     pub number: u32,
     #[schemars(with = "String")]
@@ -42,7 +42,12 @@ pub enum EventKind {
 }
 
 impl Store {
-    pub async fn add_events(&self, root: &str, run_id: &str, events: &[Event]) -> Result<()> {
+    pub async fn add_events(
+        &self,
+        root: &WorkflowId,
+        run_id: &str,
+        events: &[Event],
+    ) -> Result<()> {
         // Or a later position could be seen first, and a follower would never read the earlier one.
         let mut transaction = self.exclusively(&format!("events:{root}")).await?;
         for event in events {
@@ -50,7 +55,7 @@ impl Store {
                 "INSERT INTO run_events (root, run_id, number, event, stored_at) VALUES ($1, $2, $3, $4, $5)
                  ON CONFLICT (run_id, number) DO NOTHING",
             )
-            .bind(root)
+            .bind(root.as_str())
             .bind(run_id)
             .bind(i64::from(event.number))
             .bind(serde_json::to_string(event)?)
@@ -64,8 +69,8 @@ impl Store {
     /// The newest phases and activities of a run and those below it, or its newest logs and progress. Oldest first.
     pub async fn newest_events(
         &self,
-        root: &str,
-        run: &str,
+        root: &WorkflowId,
+        run: &WorkflowId,
         of_structure: bool,
         limit: u32,
     ) -> Result<Vec<Event>> {
@@ -76,7 +81,7 @@ impl Store {
                ORDER BY position DESC LIMIT $4"#,
         );
         let list = list
-            .bind(root)
+            .bind(root.as_str())
             .bind(format!(r#"{{"workflow_id":"{run}"#))
             .bind(of_structure)
             .bind(i64::from(limit));
@@ -89,11 +94,15 @@ impl Store {
     }
 
     /// One page of the events of `root` and the runs below it, each with its position.
-    pub async fn events_after(&self, root: &str, position: i64) -> Result<Vec<(i64, Event)>> {
+    pub async fn events_after(
+        &self,
+        root: &WorkflowId,
+        position: i64,
+    ) -> Result<Vec<(i64, Event)>> {
         let rows: Vec<(i64, String)> = sqlx::query_as(
             "SELECT position, event FROM run_events WHERE root = $1 AND position > $2 ORDER BY position LIMIT $3",
         )
-        .bind(root)
+        .bind(root.as_str())
         .bind(position)
         .bind(PAGE)
         .fetch_all(&self.readers)

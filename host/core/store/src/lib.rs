@@ -191,3 +191,8 @@ fn now() -> i64 {
 fn time(milliseconds: i64) -> DateTime<Utc> {
     DateTime::from_timestamp_millis(milliseconds).unwrap_or_default()
 }
+
+/// Reads a column of text as one of the typed identifiers.
+fn identifier<T: From<String>>(row: &sqlx::any::AnyRow, column: &str) -> Result<T> {
+    Ok(sqlx::Row::try_get::<String, _>(row, column)?.into())
+}

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use airlock_types::WorkflowStatus;
+use airlock_types::{RunId, UserId, WorkflowStatus};
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -26,7 +26,7 @@ pub struct LastRun {
     /// Newest first.
     pub last_errors: Vec<RunError>,
     /// The last run to have written its end here, so that a retry adds nothing.
-    pub concluded_by: String,
+    pub concluded_by: RunId,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -41,7 +41,7 @@ pub struct RunError {
 pub struct HandledSyncs {
     pub stamps: BTreeMap<String, i64>,
     /// The run that took the newest of them, so that it still has them when it is retried.
-    pub taken_by: String,
+    pub taken_by: RunId,
 }
 
 /// Written by the scheduler.
@@ -76,7 +76,7 @@ pub struct Restored(pub Option<DateTime<Utc>>);
 
 /// The user who may take a workflow over, and the version that they were offered.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Offer(pub Option<(String, i64)>);
+pub struct Offer(pub Option<(UserId, i64)>);
 
 macro_rules! topics {
     ($($note:ty = $topic:literal),*) => {

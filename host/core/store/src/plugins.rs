@@ -1,5 +1,5 @@
 use airlock_policy::Manifest;
-use airlock_types::Digest;
+use airlock_types::{Digest, PluginName};
 use anyhow::Result;
 
 use crate::{Store, now};
@@ -7,7 +7,7 @@ use crate::{Store, now};
 /// The version that new runs of a name get.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ServedPlugin {
-    pub name: String,
+    pub name: PluginName,
     pub digest: Digest,
     pub file: String,
     pub disabled: bool,
@@ -82,7 +82,7 @@ impl Store {
         let plugins = rows
             .into_iter()
             .map(|(name, digest, file, disabled_at)| ServedPlugin {
-                name,
+                name: name.into(),
                 digest: Digest(digest),
                 file,
                 disabled: disabled_at.is_some(),

@@ -1,6 +1,6 @@
 //! Reports start private. To anyone but its owners, a private one does not exist.
 
-use airlock_policy::actor;
+use airlock_types::Actor;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
@@ -11,7 +11,7 @@ const DELETED: &str = "the report was deleted meanwhile";
 
 impl Document {
     /// A run that acts for two users sees a private report only if it is both of theirs.
-    pub fn is_visible_to(&self, actor: &str) -> bool {
+    pub fn is_visible_to(&self, actor: &Actor) -> bool {
         self.is_public() || self.is_owned_by(actor)
     }
 
@@ -19,8 +19,8 @@ impl Document {
         self.state["public"] == true
     }
 
-    pub fn is_owned_by(&self, actor: &str) -> bool {
-        actor::users(actor).all(|user| actor::users(&self.created_by).any(|owner| owner == user))
+    pub fn is_owned_by(&self, actor: &Actor) -> bool {
+        self.created_by.includes(actor)
     }
 }
 
@@ -40,7 +40,7 @@ fn new_report(name: &str) -> Change {
 }
 
 impl Store {
-    pub async fn report(&self, id: &str, actor: &str) -> Result<Option<Document>> {
+    pub async fn report(&self, id: &str, actor: &Actor) -> Result<Option<Document>> {
         Ok(self
             .document(&Kind::Report.key(&id.replace('\0', " ")))
             .await?
@@ -48,7 +48,7 @@ impl Store {
     }
 
     /// Oldest first.
-    pub async fn reports(&self, actor: &str) -> Result<Vec<Document>> {
+    pub async fn reports(&self, actor: &Actor) -> Result<Vec<Document>> {
         let all = self.documents(Kind::Report, "").await?;
         Ok(all
             .into_iter()
@@ -56,7 +56,7 @@ impl Store {
             .collect())
     }
 
-    pub async fn create_report(&self, name: &str, actor: &str) -> Result<Key> {
+    pub async fn create_report(&self, name: &str, actor: &Actor) -> Result<Key> {
         let change = new_report(name);
         self.save(std::slice::from_ref(&change), actor)
             .await
@@ -64,7 +64,7 @@ impl Store {
     }
 
     /// The report of this name that `actor` sees, made if there is none. Two at once get the same one.
-    pub async fn ensure_report(&self, name: &str, actor: &str) -> Result<Document> {
+    pub async fn ensure_report(&self, name: &str, actor: &Actor) -> Result<Document> {
         let named = sqlx::query(
             "SELECT * FROM documents WHERE kind = 'report' AND name = $1 ORDER BY created_at, id",
         )
@@ -89,7 +89,7 @@ impl Store {
         name: String,
         config: impl FnOnce(Value) -> Value,
         comment: Option<String>,
-        actor: &str,
+        actor: &Actor,
     ) -> Result<i64> {
         let mut transaction = self.exclusively("documents").await?;
         let newest = sqlx::query_scalar(

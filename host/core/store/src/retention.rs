@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use airlock_types::WorkflowId;
 use anyhow::Result;
 
 use crate::{Store, now};
@@ -15,7 +16,7 @@ pub enum Remains {
 
 impl Store {
     /// The roots that have added nothing of this kind for `age`.
-    pub async fn quiet_roots(&self, remains: Remains, age: Duration) -> Result<Vec<String>> {
+    pub async fn quiet_roots(&self, remains: Remains, age: Duration) -> Result<Vec<WorkflowId>> {
         let statement = match remains {
             Remains::Values => {
                 "SELECT root FROM (SELECT root, stored_at FROM blobs UNION ALL SELECT root, stored_at FROM run_events) AS kept
@@ -23,13 +24,14 @@ impl Store {
             }
             Remains::Audit => "SELECT root FROM audit GROUP BY root HAVING MAX(recorded_at) < $1",
         };
-        Ok(sqlx::query_scalar(statement)
+        let roots: Vec<String> = sqlx::query_scalar(statement)
             .bind(now() - i64::try_from(age.as_millis())?)
             .fetch_all(&self.readers)
-            .await?)
+            .await?;
+        Ok(roots.into_iter().map(WorkflowId::from).collect())
     }
 
-    pub async fn remove(&self, remains: Remains, root: &str) -> Result<()> {
+    pub async fn remove(&self, remains: Remains, root: &WorkflowId) -> Result<()> {
         let statements: &[&'static str] = match remains {
             Remains::Values => &[
                 "DELETE FROM blobs WHERE root = $1",
@@ -44,7 +46,7 @@ impl Store {
         };
         for statement in statements {
             sqlx::query(*statement)
-                .bind(root)
+                .bind(root.as_str())
                 .execute(&self.writer)
                 .await?;
         }

@@ -17,9 +17,9 @@ impl Store {
              SELECT $1, $2, $3, $4, $5, COALESCE(MAX(place), 0) + 1 FROM semaphore_tickets WHERE semaphore = $4
              HAVING COUNT(*) < $6 ON CONFLICT (run_id, call_number) DO NOTHING",
         )
-        .bind(&ticket.holder.run_id)
+        .bind(ticket.holder.run_id.as_str())
         .bind(i64::from(ticket.holder.call_number))
-        .bind(&ticket.holder.workflow_id)
+        .bind(ticket.holder.workflow_id.as_str())
         .bind(&ticket.semaphore)
         .bind(i64::from(ticket.permits))
         .bind(i64::try_from(capacity).unwrap_or(i64::MAX))
@@ -30,7 +30,7 @@ impl Store {
 
     pub async fn leave_queue(&self, holder: &TicketHolder) -> Result<()> {
         sqlx::query("DELETE FROM semaphore_tickets WHERE run_id = $1 AND call_number = $2")
-            .bind(&holder.run_id)
+            .bind(holder.run_id.as_str())
             .bind(i64::from(holder.call_number))
             .execute(&self.writer)
             .await?;
@@ -46,7 +46,7 @@ impl Store {
         sqlx::query(
             "UPDATE semaphore_tickets SET task_token = $3 WHERE run_id = $1 AND call_number = $2",
         )
-        .bind(&holder.run_id)
+        .bind(holder.run_id.as_str())
         .bind(i64::from(holder.call_number))
         .bind(task_token)
         .execute(&self.writer)
@@ -64,8 +64,8 @@ impl Store {
         rows.into_iter()
             .map(|(workflow_id, run_id, number)| {
                 Ok(TicketHolder {
-                    workflow_id,
-                    run_id,
+                    workflow_id: workflow_id.into(),
+                    run_id: run_id.into(),
                     call_number: number.try_into()?,
                 })
             })
@@ -95,8 +95,8 @@ impl Store {
             .map(|(workflow_id, run_id, number, token)| {
                 Ok((
                     TicketHolder {
-                        workflow_id,
-                        run_id,
+                        workflow_id: workflow_id.into(),
+                        run_id: run_id.into(),
                         call_number: number.try_into()?,
                     },
                     token,

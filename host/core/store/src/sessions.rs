@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use airlock_types::UserId;
 use anyhow::Result;
 
 use crate::tokens::{hash, new_secret};
@@ -12,7 +13,7 @@ impl Store {
     /// Gives the secret for the browser to keep.
     pub async fn begin_session(
         &self,
-        user: &str,
+        user: &UserId,
         api_token: Option<&str>,
         lifetime: Duration,
     ) -> Result<String> {
@@ -23,7 +24,7 @@ impl Store {
             .await?;
         sqlx::query("INSERT INTO sessions (sha256, user_id, token_sha256, expires_at) VALUES ($1, $2, $3, $4)")
             .bind(hash(&secret))
-            .bind(user)
+            .bind(user.as_str())
             .bind(api_token.map(hash))
             .bind(now() + i64::try_from(lifetime.as_millis())?)
             .execute(&self.writer)

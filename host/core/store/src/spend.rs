@@ -1,6 +1,7 @@
 //! What the coding agents below one run have cost.
 
 use airlock_protocol::AuditEntry;
+use airlock_types::WorkflowId;
 use anyhow::Result;
 use sqlx::AnyConnection;
 
@@ -24,7 +25,7 @@ impl Store {
         let claimed: i64 = sqlx::query_scalar(
             "SELECT CAST(SUM(amount) AS BIGINT) FROM agent_spend WHERE root = $1",
         )
-        .bind(&entry.root)
+        .bind(entry.root.as_str())
         .fetch_one(&mut *transaction)
         .await?;
         let granted = total
@@ -37,9 +38,9 @@ impl Store {
     }
 
     /// In dollars, by Temporal's run ID.
-    pub async fn spend_of(&self, root: &str) -> Result<Vec<(String, f64)>> {
-        let list =
-            sqlx::query_as("SELECT run_id, amount FROM agent_spend WHERE root = $1").bind(root);
+    pub async fn spend_of(&self, root: &WorkflowId) -> Result<Vec<(String, f64)>> {
+        let list = sqlx::query_as("SELECT run_id, amount FROM agent_spend WHERE root = $1")
+            .bind(root.as_str());
         let rows: Vec<(String, i64)> = list.fetch_all(&self.readers).await?;
         Ok(rows
             .into_iter()
@@ -66,8 +67,8 @@ async fn write_spend(
         "INSERT INTO agent_spend (root, run_id, call_number, amount) VALUES ($1, $2, $3, $4)
          ON CONFLICT (root, run_id, call_number) DO UPDATE SET amount = $4",
     )
-    .bind(&entry.root)
-    .bind(&entry.run_id)
+    .bind(entry.root.as_str())
+    .bind(entry.run_id.as_str())
     .bind(i64::from(entry.call_number))
     .bind(millionths)
     .execute(connection)

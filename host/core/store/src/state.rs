@@ -1,15 +1,16 @@
 //! What plugins keep from one run to the next.
 
+use airlock_types::PluginName;
 use anyhow::Result;
 
 use crate::Store;
 
 impl Store {
-    pub async fn state(&self, plugin: &str, key: &str) -> Result<Option<String>> {
+    pub async fn state(&self, plugin: &PluginName, key: &str) -> Result<Option<String>> {
         let read =
             sqlx::query_scalar("SELECT value FROM plugin_state WHERE plugin = $1 AND name = $2");
         Ok(read
-            .bind(plugin)
+            .bind(plugin.as_str())
             .bind(key)
             .fetch_optional(&self.readers)
             .await?)
@@ -18,7 +19,7 @@ impl Store {
     /// False if the key is new, and the plugin has `max_keys` already.
     pub async fn put_state(
         &self,
-        plugin: &str,
+        plugin: &PluginName,
         key: &str,
         value: &str,
         max_keys: i64,
@@ -29,7 +30,7 @@ impl Store {
              ON CONFLICT (plugin, name) DO UPDATE SET value = $3",
         );
         Ok(write
-            .bind(plugin)
+            .bind(plugin.as_str())
             .bind(key)
             .bind(value)
             .bind(max_keys)
@@ -39,10 +40,10 @@ impl Store {
             > 0)
     }
 
-    pub async fn remove_state(&self, plugin: &str, key: &str) -> Result<()> {
+    pub async fn remove_state(&self, plugin: &PluginName, key: &str) -> Result<()> {
         let remove = sqlx::query("DELETE FROM plugin_state WHERE plugin = $1 AND name = $2");
         Ok(remove
-            .bind(plugin)
+            .bind(plugin.as_str())
             .bind(key)
             .execute(&self.writer)
             .await

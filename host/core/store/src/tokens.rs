@@ -1,5 +1,6 @@
 //! API tokens. Only a hash is kept, so the store holds no secret.
 
+use airlock_types::UserId;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -15,7 +16,7 @@ pub const TOKEN_PREFIX: &str = "airlock_";
 #[derive(Debug, Serialize)]
 pub struct Token {
     pub id: String,
-    pub user_id: String,
+    pub user_id: UserId,
     pub created_at: DateTime<Utc>,
     pub revoked_at: Option<DateTime<Utc>>,
 }
@@ -30,7 +31,7 @@ pub(crate) fn hash(secret: &str) -> String {
 
 impl Store {
     /// Gives its ID, and the secret, which cannot be read again.
-    pub async fn create_token(&self, user: &str) -> Result<(String, String)> {
+    pub async fn create_token(&self, user: &UserId) -> Result<(String, String)> {
         let (id, secret) = (new_id(), format!("{TOKEN_PREFIX}{}", new_secret()));
         let insert = sqlx::query(
             "INSERT INTO tokens (id, sha256, user_id, created_at) VALUES ($1, $2, $3, $4)",
@@ -38,7 +39,7 @@ impl Store {
         insert
             .bind(&id)
             .bind(hash(&secret))
-            .bind(user)
+            .bind(user.as_str())
             .bind(now())
             .execute(&self.writer)
             .await?;
@@ -64,7 +65,7 @@ impl Store {
             .into_iter()
             .map(|(id, user_id, created, revoked)| Token {
                 id,
-                user_id,
+                user_id: user_id.into(),
                 created_at: time(created),
                 revoked_at: revoked.map(time),
             })

@@ -1,5 +1,5 @@
 use airlock_policy::{PluginStanding, Role, User};
-use airlock_types::Digest;
+use airlock_types::{Digest, UserId};
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use crate::{Store, new_id, now, time};
+use crate::{Store, identifier, new_id, now, time};
 
 /// The issuer of the users that Airlock makes itself: the local one, and those of API tokens.
 pub const OWN_ISSUER: &str = "airlock";
@@ -15,7 +15,7 @@ pub const OWN_ISSUER: &str = "airlock";
 /// A user, in the shape of Seizu's API.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Profile {
-    pub user_id: String,
+    pub user_id: UserId,
     #[serde(flatten)]
     pub identity: Identity,
     #[schemars(with = "String")]
@@ -52,12 +52,12 @@ impl Profile {
 
 impl Store {
     /// Adds one of Airlock's own users, or sets its role.
-    pub async fn save_user(&self, id: &str, role: &str) -> Result<()> {
+    pub async fn save_user(&self, id: &UserId, role: &str) -> Result<()> {
         sqlx::query(
             "INSERT INTO users (id, subject, username, role, created_at, last_login) VALUES ($1, $1, $1, $2, $3, $3)
              ON CONFLICT (id) DO UPDATE SET role = $2",
         )
-        .bind(id)
+        .bind(id.as_str())
         .bind(role)
         .bind(now())
         .execute(&self.writer)
@@ -115,9 +115,9 @@ impl Store {
         read_profile(&find().fetch_one(&self.readers).await?)
     }
 
-    pub async fn profile(&self, id: &str) -> Result<Option<Profile>> {
+    pub async fn profile(&self, id: &UserId) -> Result<Option<Profile>> {
         sqlx::query("SELECT * FROM users WHERE id = $1")
-            .bind(id)
+            .bind(id.as_str())
             .fetch_optional(&self.readers)
             .await?
             .as_ref()
@@ -134,9 +134,9 @@ impl Store {
             .collect()
     }
 
-    pub async fn set_user_archived(&self, id: &str, archived: bool) -> Result<()> {
+    pub async fn set_user_archived(&self, id: &UserId, archived: bool) -> Result<()> {
         let update = sqlx::query("UPDATE users SET archived_at = $2 WHERE id = $1")
-            .bind(id)
+            .bind(id.as_str())
             .bind(archived.then(now));
         Ok(update.execute(&self.writer).await.map(drop)?)
     }
@@ -161,7 +161,7 @@ impl Store {
     /// store does not know counts as archived.
     pub async fn standing(
         &self,
-        user: &str,
+        user: &UserId,
         plugin: Option<(&str, &Digest)>,
     ) -> Result<(User, PluginStanding)> {
         type Time = Option<i64>;
@@ -178,7 +178,7 @@ impl Store {
                     (SELECT approved_at FROM approvals WHERE digest = $2),
                     (SELECT disabled_at FROM plugins WHERE name = $3)",
         )
-        .bind(user)
+        .bind(user.as_str())
         .bind(plugin.map_or("", |(_, digest)| &digest.0))
         .bind(plugin.map_or("", |(name, _)| name))
         .fetch_one(&self.readers)
@@ -203,7 +203,7 @@ impl Store {
 pub(crate) fn read_profile(row: &AnyRow) -> Result<Profile> {
     let optional_time = |column| row.try_get::<Option<i64>, _>(column).map(|at| at.map(time));
     Ok(Profile {
-        user_id: row.try_get("id")?,
+        user_id: identifier(row, "id")?,
         identity: Identity {
             iss: row.try_get("issuer")?,
             sub: row.try_get("subject")?,

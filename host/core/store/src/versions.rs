@@ -1,5 +1,6 @@
 //! Reads a document's history.
 
+use airlock_types::Actor;
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde_json::Value;
@@ -7,14 +8,14 @@ use sqlx::Row;
 use sqlx::any::AnyRow;
 
 use crate::documents::{json_in, keyed};
-use crate::{Key, Store, time};
+use crate::{Key, Store, identifier, time};
 
 #[derive(Debug, Clone)]
 pub struct Version {
     pub version: i64,
     pub body: Value,
     pub created_at: DateTime<Utc>,
-    pub created_by: String,
+    pub created_by: Actor,
     pub comment: Option<String>,
 }
 
@@ -60,7 +61,7 @@ fn read_version(row: &AnyRow) -> Result<Version> {
         version: row.try_get("version")?,
         body: json_in(row, "body")?,
         created_at: time(row.try_get("created_at")?),
-        created_by: row.try_get("created_by")?,
+        created_by: identifier(row, "created_by")?,
         comment: row.try_get("comment")?,
     })
 }

@@ -3,6 +3,7 @@
 mod digest;
 mod error;
 mod execution;
+mod ids;
 pub mod json;
 mod limits;
 pub mod names;
@@ -11,6 +12,7 @@ pub mod raw_json;
 #[cfg(not(target_arch = "wasm32"))]
 mod refusal;
 mod repositories;
+mod repository;
 pub mod rows;
 mod secrets;
 mod spelled;
@@ -19,10 +21,12 @@ mod status;
 pub use digest::Digest;
 pub use error::CallError;
 pub use execution::Execution;
+pub use ids::{Actor, PluginName, RunId, StoredWorkflowId, UserId, WorkflowId};
 pub use limits::Limits;
 pub use permission::Permission;
 #[cfg(not(target_arch = "wasm32"))]
 pub use refusal::Refusal;
 pub use repositories::{Origin, Repositories};
+pub use repository::Repository;
 pub use secrets::Secrets;
 pub use status::{AuditOutcome, LogLevel, RunStatus, WorkflowStatus};

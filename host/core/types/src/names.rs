@@ -75,13 +75,6 @@ pub fn shorten(text: &str, max_bytes: usize) -> String {
     format!("{}…", &text[..text.floor_char_boundary(max_bytes)])
 }
 
-/// A child's workflow ID extends its parent's.
-pub fn is_within(workflow_id: &str, ancestor: &str) -> bool {
-    workflow_id
-        .strip_prefix(ancestor)
-        .is_some_and(|rest| rest.is_empty() || rest.starts_with(':'))
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -73,7 +73,7 @@ async fn identify(api: &Api, headers: &HeaderMap) -> Result<(Profile, String), A
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .map(|(_, token)| token.trim());
     let profile = match (&api.login, token) {
-        (Login::None, _) => api.store.profile(User::LOCAL).await?,
+        (Login::None, _) => api.store.profile(&User::local()).await?,
         (_, None) => {
             return Err(unauthorized(
                 "this route needs a bearer token; the command line takes it from AIRLOCK_TOKEN",

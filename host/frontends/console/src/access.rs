@@ -79,7 +79,7 @@ async fn identify(
 ) -> anyhow::Result<Option<Visitor>> {
     let has_session = !matches!(api.login, Login::None);
     let profile = match cookie(headers, SESSION_COOKIE) {
-        _ if !has_session => api.store.profile(User::LOCAL).await?,
+        _ if !has_session => api.store.profile(&User::local()).await?,
         Some(secret) => api.store.session(secret).await?,
         None => None,
     };

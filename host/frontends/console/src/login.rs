@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use airlock_api::{Login, Oidc, OidcClient};
+use airlock_types::UserId;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use askama::Template;
 use axum::Form;
@@ -189,7 +190,7 @@ impl Console {
     async fn admit(
         &self,
         headers: &HeaderMap,
-        user: &str,
+        user: &UserId,
         api_token: Option<&str>,
         next: &str,
     ) -> Answer {
@@ -280,7 +281,7 @@ pub async fn come_back(
 }
 
 /// Gives the user, and where they wanted to go.
-async fn redeem(console: &Console, headers: &HeaderMap, asked: Asked) -> Result<(String, String)> {
+async fn redeem(console: &Console, headers: &HeaderMap, asked: Asked) -> Result<(UserId, String)> {
     let attempt = cookie(headers, ATTEMPT_COOKIE)
         .and_then(|text| serde_json::from_slice::<Attempt>(&BASE64.decode(text).ok()?).ok());
     let attempt = attempt.filter(|attempt| attempt.state == asked.state);

@@ -25,7 +25,7 @@ async fn start_parent(temporal: &airlock_runs::Temporal, id: &str, queue: &str, 
         name: "idle".into(),
     });
     let memo = Some(Memo {
-        fields: airlock_runs::memos::root_memo(id),
+        fields: airlock_runs::memos::root_memo(&id.into()),
     });
     let start = StartWorkflowExecutionRequest {
         namespace: temporal.namespace(),

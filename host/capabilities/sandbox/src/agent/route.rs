@@ -39,7 +39,7 @@ impl KeyHolders {
             Self::Named(names) => entry
                 .plugin
                 .as_ref()
-                .is_some_and(|name| names.contains(name)),
+                .is_some_and(|name| names.iter().any(|listed| listed == name.as_str())),
         }
     }
 }

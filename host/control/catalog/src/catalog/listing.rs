@@ -21,7 +21,7 @@ impl Catalog {
             };
             let reason = standing.check(&plugin.name, &self.settings.enabled).err();
             entries.push(Entry {
-                name: plugin.name,
+                name: plugin.name.to_string(),
                 version: Some(manifest.version.clone()),
                 digest: Some(plugin.digest),
                 state: if reason.is_some() {
@@ -79,7 +79,7 @@ impl Catalog {
             .served_plugins()
             .await?
             .into_iter()
-            .find(|plugin| plugin.name == name)
+            .find(|plugin| plugin.name.as_str() == name)
         else {
             return Err(self.why_not_served(name).await);
         };

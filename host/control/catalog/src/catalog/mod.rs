@@ -10,15 +10,15 @@ use std::sync::Arc;
 
 use airlock_definition::BuiltIns;
 use airlock_store::Store;
-use airlock_types::{Digest, Refusal};
-
-pub use entry::{Entry, State};
-pub(crate) use reconcile::foreign_setting;
-pub use review::Review;
+use airlock_types::{Digest, Refusal, UserId};
 
 use crate::approval::Approver;
 use crate::{Components, Settings};
 use reconcile::Candidates;
+
+pub use entry::{Entry, State};
+pub(crate) use reconcile::foreign_setting;
+pub use review::Review;
 
 /// The plugins that serve, and the files that wait or are invalid.
 pub struct Catalog {
@@ -53,7 +53,7 @@ impl Catalog {
         &self,
         name: &str,
         digest: &Digest,
-        approver: &str,
+        approver: &UserId,
     ) -> Result<(), Refusal> {
         let mut candidates = self.candidates.lock().await;
         let is_waiting = |entry: &Entry| {

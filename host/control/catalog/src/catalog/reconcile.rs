@@ -103,11 +103,11 @@ impl Catalog {
             };
             if is_ours && !stays {
                 self.store.serve(&plugin.name, None).await?;
-                tracing::info!(plugin = plugin.name, "the plugin was removed");
+                tracing::info!(plugin = plugin.name.as_str(), "the plugin was removed");
             }
         }
         for (name, rivals) in &claims {
-            let serving = served.iter().find(|plugin| plugin.name == *name);
+            let serving = served.iter().find(|plugin| plugin.name.as_str() == *name);
             let chosen = choose(rivals, serving);
             for claim in rivals
                 .iter()

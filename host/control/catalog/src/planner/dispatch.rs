@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use airlock_protocol::{Pin, PluginRequest, PluginStart, Scope};
 use airlock_types::raw_json::RawRows;
 use airlock_types::rows::{Selected, Selection};
-use airlock_types::{Origin, Refusal, Repositories, json};
+use airlock_types::{Actor, Origin, Refusal, Repositories, json};
 use serde_json::Value;
 
 use crate::catalog::foreign_setting;
@@ -53,9 +53,13 @@ async fn select(
 
 impl Planner {
     /// The version of `name` that serves, if `user` may run it now.
-    pub async fn pin(&self, name: &str, user: &str) -> Result<Pin, Refusal> {
+    pub async fn pin(&self, name: &str, user: &Actor) -> Result<Pin, Refusal> {
         let all = self.catalog.served().await?;
-        let Some(served) = all.iter().find(|plugin| plugin.name == name).cloned() else {
+        let Some(served) = all
+            .iter()
+            .find(|plugin| plugin.name.as_str() == name)
+            .cloned()
+        else {
             return Err(self.catalog.why_not_served(name).await);
         };
         self.rights

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use airlock_definition::BuiltIns;
 use airlock_protocol::{Activity, Definition, Plan, Scope};
-use airlock_types::{Permission, Refusal};
+use airlock_types::{Actor, Permission, Refusal};
 
 use crate::{Catalog, Components, Rights, Settings};
 
@@ -29,7 +29,7 @@ pub struct Planner {
 
 impl Planner {
     /// Checks every activity, and gives the first error with its place.
-    pub async fn plan(&self, definition: &Definition, user: &str) -> Result<Plan, Refusal> {
+    pub async fn plan(&self, definition: &Definition, user: &Actor) -> Result<Plan, Refusal> {
         definition.check_shape().map_err(Refusal::Invalid)?;
         self.rights
             .check_standing(user, &[RUN_PERMISSION], None)
@@ -53,7 +53,7 @@ impl Planner {
     async fn plan_activity(
         &self,
         activity: &Activity,
-        user: &str,
+        user: &Actor,
         plan: &mut Plan,
     ) -> Result<(), Refusal> {
         let Activity {

@@ -11,7 +11,7 @@ use airlock_protocol::{
 use airlock_store::Removed;
 use airlock_types::raw_json::RawRows;
 use airlock_types::rows::Selection;
-use airlock_types::{Refusal, RunStatus};
+use airlock_types::{Actor, Refusal, RunStatus, WorkflowId};
 use anyhow::anyhow;
 
 use crate::fold::Fold;
@@ -31,8 +31,8 @@ impl Runs {
     pub async fn retry(
         &self,
         planner: &Planner,
-        user: &str,
-        workflow_id: &str,
+        user: &Actor,
+        workflow_id: &WorkflowId,
     ) -> Result<Run, Refusal> {
         let info = self.describe(workflow_id).await?;
         let run = RunSummary::from(&info);
@@ -45,8 +45,9 @@ impl Runs {
         if run.status == RunStatus::Running {
             return Err(Refusal::Conflict("the run has not ended".into()));
         }
-        let new_id = format!("airlock:{}:retry-{}", run.kind, run.run_id);
-        let (stored, earlier) = match self.input(workflow_id, &info.first_run_id).await? {
+        let new_id = format!("airlock:{}:retry-{}", run.kind, run.run_id).into();
+        let first_run = info.first_run_id.as_str().into();
+        let (stored, earlier) = match self.input(workflow_id, &first_run).await? {
             Some(Start::Plugin(start)) => {
                 return self.retry_plugin(planner, user, &run, *start, new_id).await;
             }
@@ -70,7 +71,8 @@ impl Runs {
         };
         let (new_id, start) = match stored {
             Some(workflow) => {
-                let new_id = format!("{}:manual:retry:{}", run_prefix(&workflow), run.run_id);
+                let new_id =
+                    format!("{}:manual:retry:{}", run_prefix(&workflow), run.run_id).into();
                 (
                     new_id,
                     Start::Stored {
@@ -88,10 +90,10 @@ impl Runs {
     async fn retry_plugin(
         &self,
         planner: &Planner,
-        user: &str,
+        user: &Actor,
         run: &RunSummary,
         start: PluginStart,
-        new_id: String,
+        new_id: WorkflowId,
     ) -> Result<Run, Refusal> {
         let PluginStart {
             scope,

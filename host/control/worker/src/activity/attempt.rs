@@ -5,7 +5,7 @@ use std::time::Duration;
 use airlock_protocol::{Answer, Assignment, Reply, Task, TypedTask};
 use airlock_runs::payloads::{Packed, unpack};
 use airlock_runs::{Runs, Temporal};
-use airlock_types::CallError;
+use airlock_types::{CallError, WorkflowId};
 use anyhow::{Context, Result};
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 use tokio_util::sync::CancellationToken;
@@ -115,7 +115,7 @@ impl Attempt<'_> {
         }
     }
 
-    async fn answer<T: TypedTask>(&self, task: T, root: &str) -> Result<AttemptEnd<Payload>>
+    async fn answer<T: TypedTask>(&self, task: T, root: &WorkflowId) -> Result<AttemptEnd<Payload>>
     where
         Self: Perform<T>,
     {

@@ -5,7 +5,7 @@ use airlock_protocol::task::{Conclude, Conclusion};
 use airlock_protocol::{Cause, Reply, Ticket};
 use airlock_store::{Kind, LastRun, RunError};
 use airlock_types::names::shorten;
-use airlock_types::{Refusal, WorkflowStatus};
+use airlock_types::{Refusal, RunId, StoredWorkflowId, WorkflowStatus};
 use anyhow::Result;
 use chrono::Utc;
 
@@ -83,7 +83,7 @@ impl Perform<Conclude> for Attempt<'_> {
 
 impl Attempt<'_> {
     /// Writes a run's end to its workflow's notes, once, and only while the run holds the slot.
-    async fn note_end(&self, id: &str, ticket: &Ticket, end: &RunEnd) -> Result<()> {
+    async fn note_end(&self, id: &StoredWorkflowId, ticket: &Ticket, end: &RunEnd) -> Result<()> {
         let store = &self.services.store;
         let mut last: LastRun = store.note(id).await?;
         let holds_slot = store.queue(&ticket.semaphore).await?.first() == Some(&ticket.holder);
@@ -109,8 +109,8 @@ impl Attempt<'_> {
     /// Starts the workflows that a run triggers, and gives a note for each that could not be started.
     async fn trigger(
         &self,
-        id: &str,
-        run_id: &str,
+        id: &StoredWorkflowId,
+        run_id: &RunId,
         cause: Cause,
         targets: &[String],
     ) -> Result<Vec<String>> {
@@ -146,7 +146,7 @@ impl Attempt<'_> {
                 ));
                 continue;
             };
-            let next = document.key.id.clone();
+            let next = StoredWorkflowId::from(document.key.id.as_str());
             // Saving refuses a cycle, but a rename or two edits at once can still close one.
             if chain.contains(&next) {
                 notes.push(format!(

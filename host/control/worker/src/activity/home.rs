@@ -6,6 +6,7 @@ use airlock_engine::Capabilities;
 use airlock_protocol::task::Release;
 use airlock_protocol::{AuditEntry, Handle};
 use airlock_runs::Temporal;
+use airlock_types::{RunId, WorkflowId};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 
@@ -23,8 +24,8 @@ pub struct Home {
 /// A thing, and the run that it was made for.
 #[derive(Clone)]
 struct Made {
-    workflow_id: String,
-    run_id: String,
+    workflow_id: WorkflowId,
+    run_id: RunId,
     handle: Handle,
 }
 

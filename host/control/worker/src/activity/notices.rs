@@ -7,7 +7,7 @@ use airlock_protocol::task::Notify;
 use airlock_protocol::{AuditEntry, Notice, Task, TicketHolder};
 use airlock_store::{Admission, Event, EventKind};
 use airlock_types::names::shorten;
-use airlock_types::{CallError, LogLevel};
+use airlock_types::{CallError, LogLevel, StoredWorkflowId};
 use anyhow::Result;
 
 use super::attempt::{Attempt, AttemptEnd, Perform, Performed};
@@ -36,7 +36,7 @@ impl Attempt<'_> {
     /// Makes a task for each who is to hear of this run's end.
     pub async fn notices_of(
         &self,
-        id: &str,
+        id: &StoredWorkflowId,
         run: &TicketHolder,
         end: &RunEnd,
     ) -> Result<Vec<Task>> {
@@ -49,7 +49,7 @@ impl Attempt<'_> {
         }
         let notice = Notice {
             workflow: stored.workflow.name,
-            workflow_id: id.into(),
+            workflow_id: id.clone(),
             run: run.workflow_id.clone(),
             status: end.status,
             cause: shorten(&end.error, MAX_CAUSE_BYTES),

@@ -5,7 +5,7 @@ use airlock_definition::{StoredWorkflow, Workflow};
 use airlock_protocol::Cause;
 use airlock_protocol::task::{Resolve, Resolved, Slot, TakeSlot};
 use airlock_store::{HandledSyncs, Kind, LastRun, SchedulesPaused};
-use airlock_types::Refusal;
+use airlock_types::{Actor, Refusal, StoredWorkflowId};
 use anyhow::Result;
 use chrono::Utc;
 
@@ -18,7 +18,7 @@ pub const PLACES_IN_A_SLOT: usize = 2;
 /// The newest version of a stored workflow, and who its runs act as.
 pub struct Stored {
     pub workflow: Workflow,
-    pub actor: String,
+    pub actor: Actor,
 }
 
 impl Perform<TakeSlot> for Attempt<'_> {
@@ -44,7 +44,7 @@ impl Perform<Resolve> for Attempt<'_> {
 
 impl Attempt<'_> {
     /// Reads a stored workflow, unless it was deleted.
-    pub async fn stored_workflow(&self, id: &str) -> Result<Option<Stored>> {
+    pub async fn stored_workflow(&self, id: &StoredWorkflowId) -> Result<Option<Stored>> {
         let Some(document) = self
             .services
             .store
@@ -71,7 +71,12 @@ impl Attempt<'_> {
     }
 
     /// Starts a stored workflow's run, unless one with this `marker` was started before.
-    pub async fn start_once(&self, id: &str, marker: &str, cause: Cause) -> Result<()> {
+    pub async fn start_once(
+        &self,
+        id: &StoredWorkflowId,
+        marker: &str,
+        cause: Cause,
+    ) -> Result<()> {
         match self.runs().start_stored(id, marker, cause).await {
             Ok(_) | Err(Refusal::Conflict(_)) => Ok(()),
             Err(refusal) => Err(refusal.into()),

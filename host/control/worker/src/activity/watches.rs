@@ -4,7 +4,7 @@ use airlock_definition::Watch;
 use airlock_protocol::task::Poll;
 use airlock_protocol::{Cause, slot_of};
 use airlock_store::{HandledSyncs, WatchError};
-use airlock_types::{CallError, Refusal};
+use airlock_types::{CallError, Refusal, StoredWorkflowId, WorkflowId};
 use anyhow::Result;
 
 use super::attempt::{Attempt, AttemptEnd, Perform, Performed};
@@ -53,7 +53,7 @@ impl Attempt<'_> {
         )
     }
 
-    async fn poll(&self, id: &str, poll_id: &str) -> Performed<Poll> {
+    async fn poll(&self, id: &StoredWorkflowId, poll_id: &WorkflowId) -> Performed<Poll> {
         let store = &self.services.store;
         let Some(stored) = self.stored_workflow(id).await? else {
             return Ok(AttemptEnd::with(false));
@@ -86,7 +86,7 @@ impl Attempt<'_> {
     }
 
     /// Keeps why the last poll could start nothing. Most polls change nothing, and write nothing.
-    async fn note_watch_error(&self, id: &str, syncs: &NewSyncs) -> Result<()> {
+    async fn note_watch_error(&self, id: &StoredWorkflowId, syncs: &NewSyncs) -> Result<()> {
         let error = match syncs {
             NewSyncs::Unknown(error) => WatchError(Some(error.to_string())),
             NewSyncs::Taken | NewSyncs::None => WatchError(None),

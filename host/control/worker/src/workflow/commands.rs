@@ -5,7 +5,7 @@ use std::time::Duration;
 use airlock_protocol::labels::{SKIPPED_MEMO, WITH_ERRORS_MEMO};
 use airlock_runs::memos::{ending_memo, root_memo};
 use airlock_runs::timeouts::{WORKFLOW_TASK_TIMEOUT, proto_duration};
-use airlock_types::{CallError, Execution};
+use airlock_types::{CallError, Execution, PluginName, WorkflowId};
 use temporalio_common::protos::coresdk::child_workflow::{
     ChildWorkflowCancellationType, ParentClosePolicy,
 };
@@ -33,9 +33,9 @@ pub enum Request {
     Timer(Duration),
     Activity(ActivityRequest),
     Child {
-        workflow_id: String,
-        plugin: String,
-        root: String,
+        workflow_id: WorkflowId,
+        plugin: PluginName,
+        root: WorkflowId,
         input: Payload,
     },
 }
@@ -104,7 +104,7 @@ impl Request {
                 // By workflow ID alone: core's own way of cancelling a child names its first run, and so
                 // misses one that has continued as new.
                 let child = NamespacedWorkflowExecution {
-                    workflow_id: workflow_id.clone(),
+                    workflow_id: workflow_id.to_string(),
                     ..Default::default()
                 };
                 let cancel = RequestCancelExternalWorkflowExecution {
@@ -114,8 +114,8 @@ impl Request {
                 };
                 let start = StartChildWorkflowExecution {
                     seq,
-                    workflow_id,
-                    workflow_type: plugin,
+                    workflow_id: workflow_id.to_string(),
+                    workflow_type: plugin.to_string(),
                     input: vec![input],
                     memo: root_memo(&root),
                     workflow_task_timeout: proto_duration(WORKFLOW_TASK_TIMEOUT),
@@ -232,7 +232,7 @@ pub enum Ending {
     Cancelled,
     Continued {
         input: Payload,
-        root: String,
+        root: WorkflowId,
     },
 }
 

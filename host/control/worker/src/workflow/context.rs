@@ -10,7 +10,7 @@ use airlock_protocol::labels::WITH_ERRORS_MEMO;
 use airlock_protocol::{Answer, Assignment, PluginStart, Reply, RunResult, Start, Task, TypedTask};
 use airlock_runs::payloads::{Packed, unpack};
 use airlock_store::{Event, EventKind};
-use airlock_types::{CallError, Execution};
+use airlock_types::{CallError, Execution, RunId, WorkflowId};
 use anyhow::{Result, anyhow};
 use chrono::DateTime;
 use parking_lot::{Mutex, MutexGuard};
@@ -33,8 +33,8 @@ const HOME_PATIENCE: Duration = Duration::from_secs(20);
 const QUEUE_PATIENCE: Duration = Duration::from_secs(300);
 
 pub struct Context {
-    pub workflow_id: String,
-    pub run_id: String,
+    pub workflow_id: WorkflowId,
+    pub run_id: RunId,
     pub services: RunServices,
     state: Mutex<State>,
     stored_in_step: Mutex<(u64, usize)>,
@@ -43,7 +43,7 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(workflow_id: String, run_id: String, services: RunServices) -> Self {
+    pub fn new(workflow_id: WorkflowId, run_id: RunId, services: RunServices) -> Self {
         Self {
             workflow_id,
             run_id,
@@ -81,7 +81,7 @@ impl Context {
     pub async fn start_child(
         &self,
         id: CallId,
-        workflow_id: String,
+        workflow_id: WorkflowId,
         start: PluginStart,
     ) -> Result<(), Stop> {
         let (plugin, root) = (start.scope.plugin.clone(), start.scope.root.clone());

@@ -10,7 +10,7 @@ use airlock_protocol::{
 };
 use airlock_store::EventKind;
 use airlock_types::rows::Selection;
-use airlock_types::{CallError, Origin, RunStatus};
+use airlock_types::{Actor, CallError, Origin, RunStatus, WorkflowId};
 use anyhow::Context as _;
 use serde_json::Value;
 
@@ -131,7 +131,7 @@ pub async fn run_stages(
 struct Parent<'a> {
     context: &'a Context,
     plan: Plan,
-    user: &'a str,
+    user: &'a Actor,
     name: &'a str,
     resume: &'a Resume,
     outputs: HashMap<&'a str, (Value, Origin)>,
@@ -288,8 +288,8 @@ impl<'a> Parent<'a> {
         self.outputs.get(place.activity.input.as_deref()?)
     }
 
-    fn child_id(&self, place: Place<'_>) -> String {
-        format!("{}:{}", self.context.workflow_id, place.id())
+    fn child_id(&self, place: Place<'_>) -> WorkflowId {
+        self.context.workflow_id.child(&place.id())
     }
 
     fn report(&self, place: Place<'_>, status: RunStatus) {

@@ -41,7 +41,7 @@ impl PluginDriver {
         self.context
             .start_child(
                 id,
-                format!("{}:child:{number}", self.context.workflow_id),
+                self.context.workflow_id.child(&format!("child:{number}")),
                 start,
             )
             .await?;

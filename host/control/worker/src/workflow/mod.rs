@@ -171,7 +171,11 @@ impl LiveRuns {
                 && crate::is_lost(fault, &self.services.store).await
             {
                 temporal
-                    .terminate(run.workflow_id(), &run_id, fault.root_cause().to_string())
+                    .terminate(
+                        run.workflow_id(),
+                        &run_id.as_str().into(),
+                        fault.root_cause().to_string(),
+                    )
                     .await?;
             }
             let mut commands = advanced?;

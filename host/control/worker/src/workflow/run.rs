@@ -10,8 +10,8 @@ use airlock_protocol::{Scope, Start};
 use airlock_runs::payloads::unpack;
 use airlock_runs::timeouts::WORKFLOW_TASK_TIMEOUT;
 use airlock_store::{Event, EventKind};
-use airlock_types::LogLevel;
 use airlock_types::names::shorten;
+use airlock_types::{LogLevel, WorkflowId};
 use anyhow::{Context as _, Result, anyhow, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -55,8 +55,8 @@ impl Run {
             ..
         } = initialize.context("the run is not in memory")?;
         let context = Arc::new(Context::new(
-            workflow_id.clone(),
-            activation.run_id.clone(),
+            workflow_id.as_str().into(),
+            activation.run_id.as_str().into(),
             services,
         ));
         let work = work(
@@ -112,7 +112,7 @@ impl Run {
         Ok(commands)
     }
 
-    pub fn workflow_id(&self) -> &str {
+    pub fn workflow_id(&self) -> &WorkflowId {
         &self.context.workflow_id
     }
 
@@ -183,11 +183,11 @@ impl Run {
     }
 }
 
-async fn publish(context: &Context, root: &str, events: &[Event]) {
+async fn publish(context: &Context, root: &WorkflowId, events: &[Event]) {
     if events.is_empty() {
         return;
     }
-    let run = &context.workflow_id;
+    let run = context.workflow_id.as_str();
     for event in events {
         let EventKind::Log {
             level,

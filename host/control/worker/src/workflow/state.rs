@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use airlock_engine::{CallId, Stop};
 use airlock_store::Event;
-use airlock_types::{CallError, Limits};
+use airlock_types::{CallError, Limits, WorkflowId};
 use temporalio_common::protos::coresdk::activity_result::activity_resolution::Status as ActivityStatus;
 use temporalio_common::protos::coresdk::child_workflow::child_workflow_result::Status as ChildStatus;
 use temporalio_common::protos::coresdk::workflow_activation::{ResolveActivity, WorkflowActivation};
@@ -25,7 +25,7 @@ const MAX_HISTORY_BYTES: u64 = 40 << 20;
 pub struct State {
     pub calls: Calls,
     /// The workflow ID of the run that the user started.
-    pub root: String,
+    pub root: WorkflowId,
     /// The run's own clock, which moves only when it wakes.
     pub now: Duration,
     pub step: u64,

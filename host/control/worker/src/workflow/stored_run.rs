@@ -8,7 +8,7 @@ use airlock_protocol::task::{
 use airlock_protocol::{
     Cause, DefinitionStart, Retry, RunResult, Task, Ticket, TicketHolder, slot_of,
 };
-use airlock_types::CallError;
+use airlock_types::{CallError, StoredWorkflowId};
 
 use super::commands::Ending;
 use super::context::Context;
@@ -17,7 +17,7 @@ use crate::executions::{POLLING, awaiting_a_permit};
 
 pub async fn run(
     context: &Context,
-    workflow: String,
+    workflow: StoredWorkflowId,
     cause: Cause,
     retry: Option<Box<Retry>>,
 ) -> Result<Ending, Stop> {
@@ -86,7 +86,7 @@ pub async fn run(
 async fn run_within_limits(
     context: &Context,
     start: &DefinitionStart,
-    workflow: &str,
+    workflow: &StoredWorkflowId,
 ) -> Result<Ended, Stop> {
     let ended = run_stages(context, start, workflow)
         .await
@@ -108,7 +108,7 @@ async fn run_within_limits(
 /// Gives the run's end instead, if it gets no turn.
 async fn take_turn(
     context: &Context,
-    workflow: &str,
+    workflow: &StoredWorkflowId,
     cause: &Cause,
     ticket: &Ticket,
 ) -> Result<Result<Resolved, Ended>, Stop> {
@@ -151,7 +151,7 @@ async fn take_turn(
 }
 
 /// Starts a run if the graph has a sync that the workflow has not handled.
-pub async fn poll(context: &Context, workflow: String) -> Result<Ending, Stop> {
+pub async fn poll(context: &Context, workflow: StoredWorkflowId) -> Result<Ending, Stop> {
     context.state().root = context.workflow_id.clone();
     let call = context.reserve();
     context

@@ -7,11 +7,11 @@ fn entry(call_number: u32) -> AuditEntry {
     let text = || "x".to_owned();
     let (plugin, digest, phase) = (None, None, None);
     AuditEntry {
-        run_id: text(),
+        run_id: "x".into(),
         call_number,
-        root: text(),
-        workflow_id: text(),
-        user: text(),
+        root: "x".into(),
+        workflow_id: "x".into(),
+        user: "x".into(),
         plugin,
         digest,
         phase,
@@ -22,7 +22,7 @@ fn entry(call_number: u32) -> AuditEntry {
 
 async fn outcomes(store: &Store) -> Vec<(String, String)> {
     store
-        .audit_of("x")
+        .audit_of(&"x".into())
         .await
         .unwrap()
         .into_iter()

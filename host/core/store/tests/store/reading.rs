@@ -17,15 +17,15 @@ async fn a_childs_log_is_not_crowded_out_by_siblings_whose_number_begins_alike()
             at: Default::default(),
             kind: kind.clone(),
         };
-        store.add_events("r", run, &[event]).await.unwrap();
+        store.add_events(&"r".into(), run, &[event]).await.unwrap();
     }
 
     let events = store
-        .newest_events("r", "r:child:1", false, 2)
+        .newest_events(&"r".into(), &"r:child:1".into(), false, 2)
         .await
         .unwrap();
     assert_eq!(
-        Vec::from_iter(events.iter().map(|event| &event.workflow_id)),
+        Vec::from_iter(events.iter().map(|event| event.workflow_id.as_str())),
         ["r:child:1", "r:child:1:child:1"]
     );
 }
@@ -34,8 +34,8 @@ async fn a_childs_log_is_not_crowded_out_by_siblings_whose_number_begins_alike()
 async fn a_deleted_report_is_the_dashboard_no_longer() {
     let (_folder, store) = new_store().await;
     let (shown, other) = (
-        store.create_report("a", "u").await.unwrap(),
-        store.create_report("b", "u").await.unwrap(),
+        store.create_report("a", &"u".into()).await.unwrap(),
+        store.create_report("b", &"u".into()).await.unwrap(),
     );
     store
         .set_note("", &Dashboard(Some(shown.id.clone())))

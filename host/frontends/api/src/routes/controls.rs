@@ -3,7 +3,7 @@
 use airlock_policy::User;
 use airlock_schedules::{Imported, Item, Seeded};
 use airlock_store::SchedulesPaused;
-use airlock_types::Permission;
+use airlock_types::{Permission, UserId};
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
 use schemars::JsonSchema;
@@ -19,7 +19,7 @@ const WRITE: Permission = Permission::WorkflowsWrite;
 #[derive(Deserialize, JsonSchema)]
 struct OfferRequest {
     /// Null withdraws or declines the offer.
-    user_id: Option<String>,
+    user_id: Option<UserId>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -149,7 +149,7 @@ async fn offer(
     Body(request): Body<OfferRequest>,
 ) -> ApiResult<Json<StagedItem>> {
     api.workflows
-        .offer(&id, request.user_id.as_deref(), &user)
+        .offer(&id, request.user_id.as_ref(), &user)
         .await?;
     Ok(Json(find_item::<Staged>(&api, &id).await?))
 }

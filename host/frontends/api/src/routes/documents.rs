@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::marker::PhantomData;
 
 use airlock_store::{Document, Key, Version};
+use airlock_types::Actor;
 use chrono::{DateTime, Utc};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
@@ -17,10 +18,10 @@ pub struct Authorship {
     pub current_version: i64,
     #[schemars(with = "String")]
     pub created_at: DateTime<Utc>,
-    pub created_by: String,
+    pub created_by: Actor,
     #[schemars(with = "String")]
     pub updated_at: DateTime<Utc>,
-    pub updated_by: String,
+    pub updated_by: Actor,
 }
 
 impl From<&Document> for Authorship {
@@ -41,7 +42,7 @@ pub struct VersionStamp {
     pub version: i64,
     #[schemars(with = "String")]
     pub created_at: DateTime<Utc>,
-    pub created_by: String,
+    pub created_by: Actor,
     pub comment: Option<String>,
 }
 

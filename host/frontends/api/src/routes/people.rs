@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use airlock_policy::{Role, User};
 use airlock_store::{AuditFilter, AuditRecord, Profile};
-use airlock_types::{Permission, Refusal};
+use airlock_types::{Permission, Refusal, UserId};
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Json};
 use schemars::JsonSchema;
@@ -107,8 +107,8 @@ pub fn routes() -> Vec<Route> {
 
 impl Api {
     /// Archives the user `id`. Nobody may archive themselves.
-    pub async fn archive(&self, id: &str, by: &User) -> Result<(), Refusal> {
-        if by.id == id {
+    pub async fn archive(&self, id: &UserId, by: &User) -> Result<(), Refusal> {
+        if by.id == *id {
             return Err(Refusal::Conflict(
                 "you could not undo archiving yourself; ask another administrator".into(),
             ));
@@ -129,20 +129,20 @@ async fn list(State(api): State<Api>) -> ApiResult<Json<UserList>> {
     Ok(Json(UserList { users }))
 }
 
-async fn show(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<Json<Profile>> {
+async fn show(State(api): State<Api>, Path(id): Path<UserId>) -> ApiResult<Json<Profile>> {
     Ok(Json(find(&api, &id).await?))
 }
 
 async fn archive(
     State(api): State<Api>,
     Extension(user): Extension<User>,
-    Path(id): Path<String>,
+    Path(id): Path<UserId>,
 ) -> ApiResult<Json<Profile>> {
     api.archive(&id, &user).await?;
     Ok(Json(find(&api, &id).await?))
 }
 
-async fn restore(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<Json<Profile>> {
+async fn restore(State(api): State<Api>, Path(id): Path<UserId>) -> ApiResult<Json<Profile>> {
     api.store.set_user_archived(&id, false).await?;
     Ok(Json(find(&api, &id).await?))
 }
@@ -163,7 +163,7 @@ async fn audit(
     Ok(Json(AuditPage { records }))
 }
 
-async fn find(api: &Api, id: &str) -> ApiResult<Profile> {
+async fn find(api: &Api, id: &UserId) -> ApiResult<Profile> {
     let found = api.store.profile(id).await?;
     found.ok_or_else(|| ApiError::missing("user; `airlock user list` shows their IDs"))
 }

@@ -6,9 +6,8 @@ use airlock_policy::User;
 use airlock_protocol::Definition;
 use airlock_runs::{Recording, Run, RunSummary};
 use airlock_store::{AuditRecord, Event, Kind};
-use airlock_types::names::is_within;
 use airlock_types::raw_json::RawRows;
-use airlock_types::{Permission, Refusal};
+use airlock_types::{Permission, Refusal, RunId, StoredWorkflowId, WorkflowId};
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Json};
 use schemars::JsonSchema;
@@ -56,7 +55,7 @@ pub(super) struct QueryOptions {
     limit: Option<usize>,
     wait_ms: u64,
     after: i64,
-    run_id: String,
+    run_id: Option<RunId>,
 }
 
 impl QueryOptions {
@@ -170,7 +169,7 @@ async fn start_stored(api: &Api, id_or_name: &str) -> Result<Run, Refusal> {
         .map(|workflow| workflow.key.id.as_str())
         .collect();
     match ids[..] {
-        [id] => api.runs.start_manually(id).await,
+        [id] => api.runs.start_manually(&StoredWorkflowId::from(id)).await,
         [] => Err(Refusal::NotFound(format!(
             "no stored workflow has the ID or name {id_or_name:?}"
         ))),
@@ -191,15 +190,15 @@ async fn list(
 async fn show(
     State(api): State<Api>,
     Extension(user): Extension<User>,
-    Path(id): Path<String>,
+    Path(id): Path<WorkflowId>,
     Query(options): Query<QueryOptions>,
 ) -> ApiResult<Json<Run>> {
     check_sees_results(&user)?;
     Ok(Json(api.runs.show(&id, options.wait()).await?))
 }
 
-async fn cancel(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<Json<Run>> {
-    api.runs.cancel(&id, "").await?;
+async fn cancel(State(api): State<Api>, Path(id): Path<WorkflowId>) -> ApiResult<Json<Run>> {
+    api.runs.cancel(&id, None).await?;
     let run = api.runs.show(&id, Duration::ZERO).await?;
     // Whoever may cancel a run need not be allowed to see its result.
     Ok(Json(Run {
@@ -212,7 +211,7 @@ async fn cancel(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<Jso
 async fn retry(
     State(api): State<Api>,
     Extension(user): Extension<User>,
-    Path(id): Path<String>,
+    Path(id): Path<WorkflowId>,
 ) -> ApiResult<Created<Run>> {
     check_sees_results(&user)?;
     Ok(Created(api.runs.retry(&api.planner, &user.id, &id).await?))
@@ -221,7 +220,7 @@ async fn retry(
 async fn events(
     State(api): State<Api>,
     Extension(user): Extension<User>,
-    Path(id): Path<String>,
+    Path(id): Path<WorkflowId>,
     Query(options): Query<QueryOptions>,
 ) -> ApiResult<Json<EventPage>> {
     check_sees_results(&user)?;
@@ -232,7 +231,7 @@ async fn events(
     };
     for (position, event) in api.store.events_after(&root, options.after).await? {
         page.position = position;
-        if is_within(&event.workflow_id, &id) {
+        if event.workflow_id.is_within(&id) {
             page.events.push(event);
         }
     }
@@ -242,11 +241,13 @@ async fn events(
 async fn recording(
     State(api): State<Api>,
     Extension(user): Extension<User>,
-    Path(id): Path<String>,
+    Path(id): Path<WorkflowId>,
     Query(options): Query<QueryOptions>,
 ) -> ApiResult<Json<Recording>> {
     check_sees_results(&user)?;
-    Ok(Json(api.runs.recording(&id, &options.run_id).await?))
+    Ok(Json(
+        api.runs.recording(&id, options.run_id.as_ref()).await?,
+    ))
 }
 
 /// Lists the audit records of a run and its children.
@@ -254,7 +255,7 @@ async fn recording(
 /// They outlast Temporal's memory of a run, so an ID that it has forgotten is taken for a root.
 async fn audit(
     State(api): State<Api>,
-    Path(id): Path<String>,
+    Path(id): Path<WorkflowId>,
 ) -> ApiResult<Json<Vec<AuditRecord>>> {
     let root = api.runs.root_of(&id).await;
     let mut records = api.store.audit_of(root.as_ref().unwrap_or(&id)).await?;
@@ -263,7 +264,7 @@ async fn audit(
     {
         return Err(refusal.into());
     }
-    records.retain(|record| is_within(&record.entry.workflow_id, &id));
+    records.retain(|record| record.entry.workflow_id.is_within(&id));
     Ok(Json(records))
 }
 

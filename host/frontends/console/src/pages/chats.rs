@@ -1,5 +1,4 @@
 use airlock_api::READS_ANY_CHAT;
-use airlock_policy::actor;
 use airlock_store::ChatSession;
 use airlock_types::Permission;
 use askama::Template;
@@ -39,8 +38,7 @@ struct Transcript<'a> {
 
 pub fn is_readable(session: &ChatSession, visitor: &Visitor) -> bool {
     visitor.may(Permission::ChatUse)
-        && (visitor.may(READS_ANY_CHAT)
-            || actor::users(&session.user_id).any(|user| user == visitor.user.id))
+        && (visitor.may(READS_ANY_CHAT) || session.user_id.includes(&visitor.user.id))
 }
 
 fn message(stored: &Value) -> Message {

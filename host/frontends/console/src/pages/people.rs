@@ -1,7 +1,7 @@
 //! Users, and what was done in their name.
 
 use airlock_store::{AuditFilter, AuditRecord, Profile};
-use airlock_types::Permission;
+use airlock_types::{Permission, UserId};
 use askama::Template;
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Form};
@@ -68,7 +68,7 @@ pub async fn users(
 pub async fn set_enabled(
     State(Console { api, .. }): State<Console>,
     Extension(visitor): Extension<Visitor>,
-    Path(id): Path<String>,
+    Path(id): Path<UserId>,
     Form(switch): Form<Switch>,
 ) -> Answer {
     match switch.enabled {
@@ -118,7 +118,7 @@ pub async fn audit(
         )
     });
     let row = |record: AuditRecord| {
-        let (user, outcome) = (names.of(&record.entry.user), Badge::of(&record.outcome));
+        let (user, outcome) = (names.of(&record.entry.user), Badge::of(record.outcome));
         (record, user, outcome)
     };
     let users = if visitor.may(Permission::UsersRead) {

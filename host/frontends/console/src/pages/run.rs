@@ -7,8 +7,7 @@ use airlock_policy::{Manifest, Phase};
 use airlock_protocol::Start;
 use airlock_runs::{Activity, RunSummary, workflow_of};
 use airlock_store::{AuditRecord, ChatSession, Event, EventKind};
-use airlock_types::names::is_within;
-use airlock_types::{Digest, Permission, Refusal, RunStatus};
+use airlock_types::{Digest, Permission, Refusal, RunStatus, WorkflowId};
 use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, State};
@@ -37,7 +36,7 @@ struct RunPage<'a> {
     status: Badge,
     started: When,
     took: String,
-    root: Option<&'a str>,
+    root: Option<&'a WorkflowId>,
     workflow: Option<&'a str>,
     temporal_link: Option<String>,
     error: Option<String>,
@@ -95,7 +94,7 @@ impl RunPage<'_> {
 
     fn denials_in(&self, manifest: &Manifest, phase: &Phase) -> usize {
         let is_in = |denial: &&AuditRecord| {
-            denial.entry.plugin.as_ref() == Some(&manifest.name)
+            denial.entry.plugin.as_deref() == Some(manifest.name.as_str())
                 && denial.entry.phase.as_ref() == Some(&phase.name)
         };
         self.denials.iter().filter(is_in).count()
@@ -105,7 +104,7 @@ impl RunPage<'_> {
 pub async fn show(
     State(console): State<Console>,
     Extension(visitor): Extension<Visitor>,
-    Path(id): Path<String>,
+    Path(id): Path<WorkflowId>,
 ) -> Answer {
     if visitor.temporal_is_down {
         return page("Run", &Unknown { id: &id });
@@ -206,7 +205,7 @@ async fn results(
     console: &Console,
     visitor: &Visitor,
     family: &Family<'_>,
-    root: &str,
+    root: &WorkflowId,
     start: Option<Start>,
     output: Value,
 ) -> anyhow::Result<Results> {
@@ -221,14 +220,14 @@ async fn results(
             if root == id { MAX_PATCHES } else { 0 }
         )
     )?;
-    chats.retain(|chat| is_within(&chat.workflow_id, id));
+    chats.retain(|chat| chat.workflow_id.is_within(id));
     let is_ours = |run_id: &str| {
         root == id
             || family
                 .descendants
                 .iter()
                 .chain([family.run])
-                .any(|run| run.run_id == run_id)
+                .any(|run| run.run_id.as_str() == run_id)
     };
     let agents = spend
         .iter()
@@ -321,7 +320,7 @@ async fn plugins(
 
 fn log_line(event: Event, shown_run: &str) -> Option<[String; 4]> {
     let (level, text) = match event.kind {
-        EventKind::Log { level, message } => (level, message),
+        EventKind::Log { level, message } => (level.to_string(), message),
         EventKind::Progress {
             done,
             total,

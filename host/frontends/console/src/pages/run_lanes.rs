@@ -80,7 +80,7 @@ impl Family<'_> {
             let (first, last) = (chain[0], chain[chain.len() - 1]);
             let below = last
                 .workflow_id
-                .strip_prefix(&self.run.workflow_id)
+                .strip_prefix(self.run.workflow_id.as_str())
                 .unwrap_or_default();
             let mut phases = phases.remove(last.workflow_id.as_str()).unwrap_or_default();
             phases.dedup_by(|next, phase| next.0 == phase.0);
@@ -90,7 +90,7 @@ impl Family<'_> {
                 } else {
                     label(below)
                 },
-                run: (!below.is_empty()).then(|| last.workflow_id.clone()),
+                run: (!below.is_empty()).then(|| last.workflow_id.to_string()),
                 depth: usize::from(below.starts_with(":stage:")) + below.matches(":child:").count(),
                 status: Badge::of(last.status),
                 began: first

@@ -3,7 +3,7 @@ use std::collections::HashMap;
 use airlock_api::SEES_RESULTS;
 use airlock_runs::{RunSummary, workflow_of};
 use airlock_store::Kind;
-use airlock_types::{Refusal, RunStatus};
+use airlock_types::{Refusal, RunStatus, WorkflowId};
 use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, State};
@@ -49,7 +49,7 @@ impl RunTable {
             names.insert(subject, name.clone());
             let (status, started) = (Badge::of(run.status), When::of(run.started_at));
             rows.push(Row {
-                id: run.workflow_id.clone(),
+                id: run.workflow_id.to_string(),
                 name,
                 status,
                 started,
@@ -86,7 +86,7 @@ pub async fn list(
 pub async fn retry(
     State(Console { api, .. }): State<Console>,
     Extension(visitor): Extension<Visitor>,
-    Path(id): Path<String>,
+    Path(id): Path<WorkflowId>,
 ) -> Answer {
     visitor
         .user
@@ -100,7 +100,10 @@ pub async fn retry(
     ))
 }
 
-pub async fn cancel(State(Console { api, .. }): State<Console>, Path(id): Path<String>) -> Answer {
-    api.runs.cancel(&id, "").await?;
+pub async fn cancel(
+    State(Console { api, .. }): State<Console>,
+    Path(id): Path<WorkflowId>,
+) -> Answer {
+    api.runs.cancel(&id, None).await?;
     go_to(&run_path(&id))
 }

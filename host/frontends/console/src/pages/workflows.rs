@@ -3,7 +3,7 @@ use airlock_protocol::slot_of;
 use airlock_store::{
     Document, Kind, LastRun, Offer, Profile, ScheduleSync, SchedulesPaused, Version, WatchError,
 };
-use airlock_types::{Permission, WorkflowStatus};
+use airlock_types::{Permission, StoredWorkflowId, UserId, WorkflowStatus};
 use askama::Template;
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Form};
@@ -45,7 +45,7 @@ struct Detail<'a> {
     acts_as: String,
     document: &'a Document,
     /// The ID and the name of whoever it is offered to.
-    offered_to: Option<(String, String)>,
+    offered_to: Option<(UserId, String)>,
     /// Those whom the visitor may offer it to.
     heirs: Vec<Profile>,
     last_error: Option<String>,
@@ -67,7 +67,7 @@ struct OneVersion<'a> {
 
 #[derive(serde::Deserialize)]
 pub struct Handover {
-    user: Option<String>,
+    user: Option<UserId>,
     version: Option<i64>,
 }
 
@@ -87,7 +87,7 @@ impl Item {
             .next_run(&id, &workflow)
             .filter(|_| workflow.enabled && trouble.is_none());
         let status = WorkflowStatus::while_queued(queued)
-            .or(last.last_run_status.as_deref())
+            .or(last.last_run_status)
             .map(Badge::of);
         Ok(Self {
             id,
@@ -129,7 +129,7 @@ pub async fn list(
     let item = |document: &Document| {
         let id = &document.key.id;
         let queued = queues
-            .get(&slot_of(id))
+            .get(&slot_of(&id.as_str().into()))
             .map_or(0, |length| *length as usize);
         Item::new(
             &console,
@@ -155,7 +155,7 @@ pub async fn list(
 pub async fn show(
     State(console): State<Console>,
     Extension(visitor): Extension<Visitor>,
-    Path(id): Path<String>,
+    Path(id): Path<StoredWorkflowId>,
 ) -> Answer {
     let (api, document) = (&console.api, console.api.workflows.document(&id).await?);
     let (last, names): (LastRun, _) = (
@@ -192,7 +192,7 @@ pub async fn show(
     } else {
         Vec::new()
     };
-    heirs.retain(|user| user.archived_at.is_none() && user.user_id != document.created_by);
+    heirs.retain(|user| user.archived_at.is_none() && document.created_by != user.user_id);
     let detail = Detail {
         document: &document,
         offered_to: offer.map(|(user, _)| (user.clone(), names.of(&user))),
@@ -249,7 +249,10 @@ pub async fn version(
     )
 }
 
-pub async fn run(State(Console { api, .. }): State<Console>, Path(id): Path<String>) -> Answer {
+pub async fn run(
+    State(Console { api, .. }): State<Console>,
+    Path(id): Path<StoredWorkflowId>,
+) -> Answer {
     api.workflows.document(&id).await?;
     go_to(&run_path(&api.runs.start_manually(&id).await?.workflow_id))
 }
@@ -257,7 +260,7 @@ pub async fn run(State(Console { api, .. }): State<Console>, Path(id): Path<Stri
 pub async fn set_enabled(
     State(Console { api, .. }): State<Console>,
     Extension(visitor): Extension<Visitor>,
-    Path(id): Path<String>,
+    Path(id): Path<StoredWorkflowId>,
     Form(switch): Form<Switch>,
 ) -> Answer {
     api.workflows
@@ -277,11 +280,11 @@ pub async fn set_all_enabled(
 pub async fn offer(
     State(Console { api, .. }): State<Console>,
     Extension(visitor): Extension<Visitor>,
-    Path(id): Path<String>,
+    Path(id): Path<StoredWorkflowId>,
     Form(asked): Form<Handover>,
 ) -> Answer {
     api.workflows
-        .offer(&id, asked.user.as_deref(), &visitor.user)
+        .offer(&id, asked.user.as_ref(), &visitor.user)
         .await?;
     go_to(&format!("/workflows/{id}"))
 }
@@ -289,7 +292,7 @@ pub async fn offer(
 pub async fn accept(
     State(Console { api, .. }): State<Console>,
     Extension(visitor): Extension<Visitor>,
-    Path(id): Path<String>,
+    Path(id): Path<StoredWorkflowId>,
     Form(asked): Form<Handover>,
 ) -> Answer {
     api.workflows
@@ -298,7 +301,10 @@ pub async fn accept(
     go_to(&format!("/workflows/{id}"))
 }
 
-pub async fn delete(State(Console { api, .. }): State<Console>, Path(id): Path<String>) -> Answer {
+pub async fn delete(
+    State(Console { api, .. }): State<Console>,
+    Path(id): Path<StoredWorkflowId>,
+) -> Answer {
     api.workflows
         .delete(&api.workflows.document(&id).await?.key.id)
         .await?;

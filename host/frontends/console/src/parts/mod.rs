@@ -9,8 +9,7 @@ mod value;
 use std::collections::HashMap;
 use std::fmt::Display;
 
-use airlock_policy::actor;
-use airlock_types::Permission;
+use airlock_types::{Actor, Permission, UserId};
 use askama::Template;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Serialize;
@@ -116,7 +115,7 @@ pub fn yaml(value: &impl Serialize) -> String {
 
 /// Users' names by ID. A visitor who may not read users sees IDs.
 #[derive(Default)]
-pub struct Names(HashMap<String, String>);
+pub struct Names(HashMap<UserId, String>);
 
 impl Names {
     pub async fn read(console: &Console, visitor: &Visitor) -> anyhow::Result<Self> {
@@ -133,8 +132,9 @@ impl Names {
         ))
     }
 
-    pub fn of(&self, actor: &str) -> String {
-        Vec::from_iter(actor::users(actor).map(|id| self.0.get(id).map_or(id, String::as_str)))
-            .join(" and ")
+    pub fn of(&self, actor: &Actor) -> String {
+        let name_of = |id: UserId| self.0.get(&id).cloned().unwrap_or_else(|| id.to_string());
+        let names: Vec<_> = actor.users().map(name_of).collect();
+        names.join(" and ")
     }
 }

@@ -52,8 +52,8 @@ async fn the_large_input_of_a_call_that_queued_in_a_replay_is_in_the_store_once_
     let work = async move {
         for _ in 0..=500 {
             let task = airlock_protocol::task::Poll {
-                workflow: "large".repeat(1000),
-                poll_id: String::new(),
+                workflow: "large".repeat(1000).into(),
+                poll_id: Default::default(),
             };
             inner
                 .start_task(

@@ -1,6 +1,7 @@
 //! Reports, in the shapes that Seizu's client expects.
 
 use airlock_store::{Document, Version};
+use airlock_types::Actor;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -57,8 +58,8 @@ pub struct ReportPage {
 pub struct ReportVersion {
     #[serde(flatten)]
     pub header: ReportHeader,
-    pub report_created_by: String,
-    pub report_updated_by: String,
+    pub report_created_by: Actor,
+    pub report_updated_by: Actor,
     #[serde(flatten)]
     pub stamp: VersionStamp,
     /// Its rows and panels, as they were saved.

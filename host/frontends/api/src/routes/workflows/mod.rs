@@ -90,9 +90,12 @@ async fn list<F: Form>(State(api): State<Api>) -> ApiResult<Json<F::List>> {
             sync: syncs.remove(id).unwrap_or_default(),
             watch_error: watch_errors.remove(id).unwrap_or_default(),
         };
-        let queued = queue_lengths.get(&slot_of(id)).copied().unwrap_or(0);
+        let queued = queue_lengths
+            .get(&slot_of(&id.as_str().into()))
+            .copied()
+            .unwrap_or(0);
         if let Some(status) = WorkflowStatus::while_queued(queued as usize) {
-            notes.last_run.last_run_status = Some(status.to_owned());
+            notes.last_run.last_run_status = Some(status);
         }
         items.extend(F::item(document, notes));
     }

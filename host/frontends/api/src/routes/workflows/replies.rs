@@ -2,6 +2,7 @@
 
 use airlock_definition::{ScheduledQuery, Workflow};
 use airlock_store::{Document, LastRun, RunError, ScheduleSync, WatchError};
+use airlock_types::WorkflowStatus;
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -50,7 +51,7 @@ pub struct ScheduledQueryList {
 /// Says how a workflow's runs and its schedule are doing.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct WorkflowHealth {
-    pub last_run_status: Option<String>,
+    pub last_run_status: Option<WorkflowStatus>,
     /// When the last run started.
     #[schemars(with = "Option<String>")]
     pub last_run_at: Option<DateTime<Utc>>,

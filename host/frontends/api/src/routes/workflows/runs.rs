@@ -2,7 +2,7 @@
 
 use airlock_policy::User;
 use airlock_runs::{RunDetail, WorkflowRun, is_run_of};
-use airlock_types::Refusal;
+use airlock_types::{Refusal, RunId, StoredWorkflowId, WorkflowId};
 use axum::extract::{Path, Query, State};
 use axum::response::NoContent;
 use axum::{Extension, Json};
@@ -19,9 +19,9 @@ use crate::{Api, ApiResult};
 
 #[derive(Deserialize)]
 struct RunPath {
-    id: String,
-    temporal_workflow_id: String,
-    run_id: String,
+    id: StoredWorkflowId,
+    temporal_workflow_id: WorkflowId,
+    run_id: RunId,
 }
 
 /// Names the run that a request started.
@@ -30,8 +30,8 @@ struct RunPath {
 struct StartedRun<Id> {
     #[serde(flatten)]
     id: Id,
-    temporal_workflow_id: String,
-    run_id: String,
+    temporal_workflow_id: WorkflowId,
+    run_id: RunId,
     #[schemars(with = "String")]
     run_requested_at: DateTime<Utc>,
 }
@@ -82,7 +82,7 @@ fn routes_of<F: Form>() -> Vec<Route> {
 
 async fn start<F: Form>(
     State(api): State<Api>,
-    Path(id): Path<String>,
+    Path(id): Path<StoredWorkflowId>,
 ) -> ApiResult<Accepted<StartedRun<F::Id>>> {
     find::<F>(&api, &id).await?;
     let run = api.runs.start_manually(&id).await?;
@@ -96,7 +96,7 @@ async fn start<F: Form>(
 
 async fn list(
     State(api): State<Api>,
-    Path(id): Path<String>,
+    Path(id): Path<StoredWorkflowId>,
     Query(options): Query<QueryOptions>,
 ) -> ApiResult<Json<WorkflowRunList>> {
     find::<Staged>(&api, &id).await?;
@@ -129,7 +129,7 @@ async fn cancel(State(api): State<Api>, Path(path): Path<RunPath>) -> ApiResult<
         return Err(Refusal::NotFound("that is not a run of this workflow".into()).into());
     }
     api.runs
-        .cancel(&path.temporal_workflow_id, &path.run_id)
+        .cancel(&path.temporal_workflow_id, Some(&path.run_id))
         .await?;
     Ok(NoContent)
 }
