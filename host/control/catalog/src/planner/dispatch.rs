@@ -1,55 +1,14 @@
 //! Turns a request to run a plugin into the scope and input of its first run.
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
-
 use airlock_protocol::{Pin, PluginRequest, PluginStart, Scope};
 use airlock_types::raw_json::RawRows;
-use airlock_types::rows::{Selected, Selection};
-use airlock_types::{Actor, Origin, Refusal, Repositories, json};
+use airlock_types::rows::Selected;
+use airlock_types::{Actor, Origin, Refusal, Repositories};
 use serde_json::Value;
 
+use super::selection::{Source, select};
+use crate::Planner;
 use crate::catalog::foreign_setting;
-use crate::{Contract, Planner};
-
-const ROW_CHECK_TIME: Duration = Duration::from_secs(10);
-
-/// What a plugin's rows are selected from.
-enum Source {
-    /// The output of an earlier activity.
-    Output(Value, Origin),
-    /// The rows of a request.
-    Request(RawRows),
-}
-
-/// A stranger's schema can be slow, so the rows are checked off the runtime and against the clock.
-async fn select(
-    contract: Arc<Contract>,
-    selection: Selection,
-    source: Source,
-) -> Result<Selected, Refusal> {
-    let deadline = Instant::now() + ROW_CHECK_TIME;
-    let check = move |row: &Value| {
-        json::check_nesting(row).map_err(|reason| format!("it {reason}"))?;
-        contract
-            .row
-            .as_ref()
-            .filter(|_| Instant::now() < deadline)
-            .map_or(Ok(()), |schema| schema.check(row))
-    };
-    let selecting = tokio::task::spawn_blocking(move || match source {
-        Source::Output(value, _) => Ok(selection.apply(value, check)),
-        Source::Request(rows) => selection.apply_to_text(&rows, check),
-    });
-    match tokio::time::timeout(ROW_CHECK_TIME, selecting).await {
-        Ok(selected) if Instant::now() < deadline => selected
-            .map_err(anyhow::Error::from)?
-            .map_err(Refusal::Invalid),
-        _ => Err(Refusal::Invalid(format!(
-            "checking the rows against the plugin's schema took more than {ROW_CHECK_TIME:?}"
-        ))),
-    }
-}
 
 impl Planner {
     /// The version of `name` that serves, if `user` may run it now.
