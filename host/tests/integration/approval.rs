@@ -114,7 +114,8 @@ fn a_file_with_no_grants_does_not_take_over_a_name_that_has_served_with_grants()
 #[test]
 fn in_production_an_unsigned_update_waits_even_if_it_has_no_grants() {
     let host = Host::new().in_production("serve").started();
-    host.install("row_count", &Scripted::named("row_count").build());
+    let approved = Scripted::named("row_count").with("/phases/0/name", json!("main"));
+    host.install("row_count", &approved.build());
 
     let impostor = host.drop_in("row_count", &built_plugin("row_count"));
     assert_mentions(&impostor["reason"], &["no trusted key has signed"]);

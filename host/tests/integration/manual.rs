@@ -54,7 +54,8 @@ fn every_setting_is_in_the_manual_and_every_one_in_its_tables_is_in_the_code() {
         "host/services",
     ]
     .map(|folder| texts(folder.as_ref(), "rs").concat())
-    .concat();
+    .concat()
+        + &texts("sdk".as_ref(), "json").concat();
     let first_cells = manual
         .lines()
         .filter(|line| !line.contains("No effect"))
