@@ -12,7 +12,7 @@ use wasmtime::component::Linker;
 use crate::host::{self, wit};
 use crate::invocation::Invocation;
 use crate::lock::ModuleLock;
-use crate::{CHECK, Cartography, DAY, NAME, SYNC, process};
+use crate::{Cartography, CartographyAction, DAY, NAME, SYNC, process};
 
 const TAIL_BYTES: usize = 16 << 10;
 
@@ -27,7 +27,7 @@ impl Capability for Cartography {
     }
 
     fn actions(&self) -> &'static [Action] {
-        &[CHECK, SYNC]
+        CartographyAction::ALL
     }
 
     fn link(&self, linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
@@ -46,13 +46,13 @@ impl Capability for Cartography {
     }
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
-        let answer = match call.action.as_str() {
-            "check" => call.arguments::<Vec<wit::ModuleRun>>().map(|runs| {
+        let answer = match CartographyAction::of(call)? {
+            CartographyAction::Check => call.arguments::<Vec<wit::ModuleRun>>().map(|runs| {
                 runs.iter()
                     .map(|run| self.settings.invocation(run).err())
                     .collect()
             }),
-            _ => self
+            CartographyAction::Sync => self
                 .sync(call.arguments()?, caller)
                 .await
                 .map(|synced| json!(synced)),

@@ -64,3 +64,10 @@ pub struct Cartography {
     pub store: Store,
     pub secrets: Secrets,
 }
+
+airlock_engine::actions! {
+    enum CartographyAction {
+        Check => CHECK,
+        Sync => SYNC,
+    }
+}

@@ -9,9 +9,7 @@ use serde_json::{Value, json};
 use wasmtime::component::Linker;
 
 use crate::host::{self, wit};
-use crate::{
-    CHECK_DETAILS, CHECKS, COMMENT, FIND_BRANCH, FIND_PULLS, FORK, Forges, NAME, OPEN_PULL, PUBLISH,
-};
+use crate::{ForgeAction, Forges, NAME};
 
 #[async_trait]
 impl Capability for Forges {
@@ -24,16 +22,7 @@ impl Capability for Forges {
     }
 
     fn actions(&self) -> &'static [Action] {
-        &[
-            FIND_PULLS,
-            FIND_BRANCH,
-            CHECKS,
-            CHECK_DETAILS,
-            FORK,
-            PUBLISH,
-            OPEN_PULL,
-            COMMENT,
-        ]
+        ForgeAction::ALL
     }
 
     fn link(&self, linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
@@ -43,13 +32,13 @@ impl Capability for Forges {
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
         // It marks what a call has written, so that a repeat of the call finds it.
         let key = format!("{}/{}", caller.entry.run_id, caller.entry.call_number);
-        let answer = match call.action.as_str() {
-            "publish" => Box::pin(self.publish_stored(call, &key, caller)).await,
-            _ => {
-                caller
-                    .unless_cancelled(Box::pin(self.ask(call, &key)))
-                    .await
-            }
+        let action = ForgeAction::of(call)?;
+        let work = Box::pin(self.act(action, call, &key, caller));
+        // A push has a sandbox to close, and so stops by itself.
+        let answer = if action == ForgeAction::Publish {
+            work.await
+        } else {
+            caller.unless_cancelled(work).await
         };
         self.github.secrets().mask_answer(answer).map(Reply::from)
     }
@@ -73,14 +62,20 @@ impl Capability for Forges {
 }
 
 impl Forges {
-    async fn ask(&self, call: &Call, key: &str) -> Result<Value, CallError> {
-        Ok(match call.action.as_str() {
-            "find_pulls" => {
+    async fn act(
+        &self,
+        action: ForgeAction,
+        call: &Call,
+        key: &str,
+        caller: &Caller<'_>,
+    ) -> Result<Value, CallError> {
+        Ok(match action {
+            ForgeAction::FindPulls => {
                 let wit::PullQuery { repository, filter } = call.arguments()?;
                 let pulls = self.github.find_pulls(&repository, filter.into()).await?;
                 json!(pulls.into_iter().map(wit::Pull::from).collect::<Vec<_>>())
             }
-            "find_branch" => {
+            ForgeAction::FindBranch => {
                 let wit::BranchQuery { branch, base } = call.arguments()?;
                 let report = self
                     .github
@@ -88,21 +83,21 @@ impl Forges {
                     .await?;
                 json!(wit::Standing::from(report))
             }
-            "checks" => {
+            ForgeAction::Checks => {
                 let wit::PullNumber { repository, number } = call.arguments()?;
                 let checks = self.github.checks(&repository, number).await?;
                 json!(wit::Checks::from(checks))
             }
-            "check_details" => {
+            ForgeAction::CheckDetails => {
                 let wit::CheckRun { repository, id } = call.arguments()?;
                 let details = self.github.check_details(&repository, id).await?;
                 json!(wit::Details::from(details))
             }
-            "fork" => {
+            ForgeAction::Fork => {
                 let wit::Branch { repository, name } = call.arguments()?;
                 json!(self.github.ensure_fork(&repository, &name).await?)
             }
-            "open_pull" => {
+            ForgeAction::OpenPull => {
                 let asked: wit::Proposal = call.arguments()?;
                 let proposal = Proposal {
                     branch: &asked.branch.name,
@@ -117,7 +112,8 @@ impl Forges {
                         .await?
                 ))
             }
-            _ => {
+            ForgeAction::Publish => self.publish_stored(call, key, caller).await?,
+            ForgeAction::Comment => {
                 let asked: wit::Remark = call.arguments()?;
                 let remark = Remark {
                     pull_number: asked.pull.number,

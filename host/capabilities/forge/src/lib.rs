@@ -41,3 +41,16 @@ pub struct Forges {
     pub github: Arc<GitHub>,
     pub store: Store,
 }
+
+airlock_engine::actions! {
+    enum ForgeAction {
+        FindPulls => FIND_PULLS,
+        FindBranch => FIND_BRANCH,
+        Checks => CHECKS,
+        CheckDetails => CHECK_DETAILS,
+        Fork => FORK,
+        Publish => PUBLISH,
+        OpenPull => OPEN_PULL,
+        Comment => COMMENT,
+    }
+}

@@ -102,26 +102,26 @@ impl Capability for Http {
 
     /// No pattern stands for a secret: an approver must have seen its name.
     fn screen(&self, call: &Call) -> Result<(), String> {
-        match call.arguments["secret"]
-            .as_str()
-            .map(|name| format!("{}{name}", Grant::SECRET))
-        {
-            Some(secret) if !call.patterns.contains(&secret) => {
-                Err(format!("the grant must name {secret:?} in full"))
-            }
-            _ => Ok(()),
+        let request: Request = call.arguments().map_err(|error| error.to_string())?;
+        let Some(name) = request.secret else {
+            return Ok(());
+        };
+        let secret = format!("{}{name}", Grant::SECRET);
+        if !call.patterns.contains(&secret) {
+            return Err(format!("the grant must name {secret:?} in full"));
         }
+        Ok(())
     }
 
     fn attempts(&self, call: &Call, action: &Action) -> u32 {
-        if call.arguments["idempotency_key"]
-            .as_str()
-            .is_some_and(|key| !key.is_empty())
-        {
-            ATTEMPTS
-        } else {
-            action.execution.attempts
+        let key = call
+            .arguments::<Request>()
+            .ok()
+            .and_then(|request| request.idempotency_key);
+        if key.is_some_and(|key| !key.is_empty()) {
+            return ATTEMPTS;
         }
+        action.execution.attempts
     }
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {

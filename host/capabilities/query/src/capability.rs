@@ -43,8 +43,8 @@ impl Capability for Queries {
     }
 
     fn screen(&self, call: &Call) -> Result<(), String> {
-        self.graph
-            .check_read_only(call.arguments["cypher"].as_str().unwrap_or_default())
+        let Arguments { cypher, .. } = call.arguments().map_err(|error| error.to_string())?;
+        self.graph.check_read_only(&cypher)
     }
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use airlock_engine::{Caller, Capability, Guest};
 use airlock_git::{Base, Revision, StoredPatch};
-use airlock_machines::Purpose;
+use airlock_machines::{Machine, Purpose};
 use airlock_policy::Action;
 use airlock_protocol::{BlobReference, Call, Handle, Reply};
 use airlock_types::CallError;
@@ -13,10 +13,7 @@ use serde_json::{Value, json};
 use wasmtime::component::Linker;
 
 use crate::host::{self, wit};
-use crate::{
-    AGENT, CHECK_OUT, CHECKOUT, COMMAND, CREATE, INSTALL, MAX_LIFETIME, NAME, PATCH, READ_FILE,
-    SANDBOX, Sandboxes, WRITE_FILE,
-};
+use crate::{CHECKOUT, MAX_LIFETIME, NAME, SANDBOX, SandboxAction, Sandboxes};
 
 /// The key of a sandbox's handle and, with a base, of a checkout's.
 #[derive(Serialize, Deserialize)]
@@ -36,9 +33,7 @@ impl Capability for Sandboxes {
     }
 
     fn actions(&self) -> &'static [Action] {
-        &[
-            CREATE, INSTALL, CHECK_OUT, COMMAND, READ_FILE, WRITE_FILE, AGENT, PATCH,
-        ]
+        SandboxAction::ALL
     }
 
     fn link(&self, linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
@@ -46,14 +41,15 @@ impl Capability for Sandboxes {
     }
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
-        let (value, handle) = match Box::pin(self.act(call, caller)).await {
-            Ok((value, handle)) => (Ok(value), handle),
-            Err(error) => (Err(error), None),
-        };
+        let reply = Box::pin(self.act(call, caller)).await;
+        let handles = reply
+            .as_ref()
+            .map(|reply| reply.handles.clone())
+            .unwrap_or_default();
+        let value = self.secrets.mask_answer(reply.map(|reply| reply.value))?;
         Ok(Reply {
-            value: self.secrets.mask_answer(value)?,
-            handles: Vec::from_iter(handle),
-            dropped: Vec::new(),
+            handles,
+            ..Reply::from(value)
         })
     }
 
@@ -75,66 +71,74 @@ impl Capability for Sandboxes {
 }
 
 impl Sandboxes {
-    async fn act(
-        &self,
-        call: &Call,
-        caller: &Caller<'_>,
-    ) -> Result<(Value, Option<Handle>), CallError> {
-        if call.action == CREATE.name {
-            return Ok((
-                Value::Null,
-                Some(self.create(call.arguments()?, caller).await?),
-            ));
-        }
-        let (used, Place { machine: id, base }) = call.handle()?;
-        let (machine, cancelled) = (&*self.backend.find(&id).await?, &caller.cancelled);
-        let value = match call.action.as_str() {
-            "install" => json!(self.install(machine, caller).await?),
-            "command" => json!(self.command(machine, call.arguments()?, caller).await?),
-            "agent" => json!(self.run_agent(machine, call.arguments()?, caller).await?),
-            "read_file" => json!(
-                self.read_file(machine, &call.arguments::<String>()?, cancelled)
-                    .await?
-            ),
-            "write_file" => json!(
-                self.write_file(machine, call.arguments()?, cancelled)
-                    .await?
-            ),
-            "checkout" => {
-                let wit::CheckoutRequest {
-                    repository,
-                    revision,
-                    ..
-                } = call.arguments()?;
-                let revision = match revision {
-                    wit::Revision::DefaultBranch => Revision::DefaultBranch,
-                    wit::Revision::Branch(name) => Revision::Branch(name),
-                    wit::Revision::Pull(number) => Revision::Pull(number),
-                };
-                let place = Place {
-                    machine: id,
-                    base: Some(
-                        self.check_out(machine, &repository, revision, cancelled)
-                            .await?,
-                    ),
-                };
-                return Ok((
-                    Value::Null,
-                    Some(Handle {
-                        repository: Some(repository),
-                        home: used.home.clone(),
-                        ..Handle::new(CHECKOUT, &place)
-                    }),
-                ));
+    async fn act(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
+        let cancelled = &caller.cancelled;
+        let machine = async || {
+            let (_, place): (_, Place) = call.handle()?;
+            self.backend.find(&place.machine).await
+        };
+        let value = match SandboxAction::of(call)? {
+            SandboxAction::Create => {
+                return self
+                    .create(call.arguments()?, caller)
+                    .await
+                    .map(only_handle);
             }
-            _ => {
-                let base =
-                    base.ok_or_else(|| CallError::Invalid("a patch needs a checkout".into()))?;
-                let patch = self.take_patch(machine, &base, cancelled).await?;
-                return self.keep_patch(&patch, base, call, caller).await;
+            SandboxAction::CheckOut => {
+                return self
+                    .make_checkout(&*machine().await?, call, caller)
+                    .await
+                    .map(only_handle);
+            }
+            SandboxAction::Patch => return self.keep_patch(&*machine().await?, call, caller).await,
+            SandboxAction::Install => json!(self.install(&*machine().await?, caller).await?),
+            SandboxAction::Command => json!(
+                self.command(&*machine().await?, call.arguments()?, caller)
+                    .await?
+            ),
+            SandboxAction::Agent => json!(
+                self.run_agent(&*machine().await?, call.arguments()?, caller)
+                    .await?
+            ),
+            SandboxAction::ReadFile => {
+                let path: String = call.arguments()?;
+                json!(self.read_file(&*machine().await?, &path, cancelled).await?)
+            }
+            SandboxAction::WriteFile => {
+                self.write_file(&*machine().await?, call.arguments()?, cancelled)
+                    .await?;
+                Value::Null
             }
         };
-        Ok((value, None))
+        Ok(Reply::from(value))
+    }
+
+    async fn make_checkout(
+        &self,
+        machine: &dyn Machine,
+        call: &Call,
+        caller: &Caller<'_>,
+    ) -> Result<Handle, CallError> {
+        let (sandbox, mut place): (_, Place) = call.handle()?;
+        let wit::CheckoutRequest {
+            repository,
+            revision,
+            ..
+        } = call.arguments()?;
+        let revision = match revision {
+            wit::Revision::DefaultBranch => Revision::DefaultBranch,
+            wit::Revision::Branch(name) => Revision::Branch(name),
+            wit::Revision::Pull(number) => Revision::Pull(number),
+        };
+        place.base = Some(
+            self.check_out(machine, &repository, revision, &caller.cancelled)
+                .await?,
+        );
+        Ok(Handle {
+            repository: Some(repository),
+            home: sandbox.home.clone(),
+            ..Handle::new(CHECKOUT, &place)
+        })
     }
 
     async fn create(
@@ -172,13 +176,15 @@ impl Sandboxes {
 
     async fn keep_patch(
         &self,
-        patch: &[u8],
-        base: Base,
+        machine: &dyn Machine,
         call: &Call,
         caller: &Caller<'_>,
-    ) -> Result<(Value, Option<Handle>), CallError> {
+    ) -> Result<Reply, CallError> {
+        let (_, Place { base, .. }) = call.handle()?;
+        let base = base.ok_or_else(|| CallError::Invalid("a patch needs a checkout".into()))?;
+        let patch = &self.take_patch(machine, &base, &caller.cancelled).await?;
         if patch.is_empty() {
-            return Ok((Value::Null, None));
+            return Ok(Reply::default());
         }
         let content = BlobReference::to(patch, &caller.entry.root);
         self.store
@@ -198,6 +204,16 @@ impl Sandboxes {
             inheritable: true,
             ..Handle::new(airlock_git::PATCH_HANDLE, &StoredPatch { base, content })
         };
-        Ok((json!((patch.len(), preview)), Some(handle)))
+        Ok(Reply {
+            value: json!((patch.len(), preview)),
+            ..only_handle(handle)
+        })
+    }
+}
+
+fn only_handle(handle: Handle) -> Reply {
+    Reply {
+        handles: vec![handle],
+        ..Reply::default()
     }
 }

@@ -88,3 +88,16 @@ pub struct Sandboxes {
     pub store: Store,
     pub secrets: Secrets,
 }
+
+airlock_engine::actions! {
+    enum SandboxAction {
+        Create => CREATE,
+        Install => INSTALL,
+        CheckOut => CHECK_OUT,
+        Command => COMMAND,
+        ReadFile => READ_FILE,
+        WriteFile => WRITE_FILE,
+        Agent => AGENT,
+        Patch => PATCH,
+    }
+}

@@ -39,6 +39,13 @@ const WRITE: Action = Action {
     ..READ
 };
 
+airlock_engine::actions! {
+    enum StateAction {
+        Read => READ,
+        Write => WRITE,
+    }
+}
+
 pub struct State {
     pub store: Store,
 }
@@ -98,7 +105,7 @@ impl Capability for State {
     }
 
     fn actions(&self) -> &'static [Action] {
-        &[READ, WRITE]
+        StateAction::ALL
     }
 
     fn link(&self, linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
@@ -107,21 +114,22 @@ impl Capability for State {
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
         let plugin = &caller.entry.plugin.clone().unwrap_or_default();
-        if call.action == WRITE.name {
-            return self
-                .write(plugin, call.arguments()?)
-                .await
-                .map(|()| Reply::default());
+        match StateAction::of(call)? {
+            StateAction::Read => {
+                let key: String = call.arguments()?;
+                check_key(&key)?;
+                let value = self
+                    .store
+                    .state(plugin, &key)
+                    .await
+                    .map_err(CallError::store)?;
+                Ok(Value::from(value).into())
+            }
+            StateAction::Write => {
+                self.write(plugin, call.arguments()?).await?;
+                Ok(Reply::default())
+            }
         }
-        let key: String = call.arguments()?;
-        check_key(&key)?;
-        Ok(Value::from(
-            self.store
-                .state(plugin, &key)
-                .await
-                .map_err(CallError::store)?,
-        )
-        .into())
     }
 
     async fn diagnose(&self) -> Result<String, String> {

@@ -1,6 +1,7 @@
 //! Loads, inspects, limits and steps plugin components. It knows nothing of Temporal: whatever a
 //! guest asks for goes to a [`Driver`].
 
+mod actions;
 mod bindings;
 mod capability;
 mod compiler;
