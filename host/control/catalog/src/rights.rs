@@ -1,10 +1,11 @@
 //! What can change while a run is in flight.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use airlock_engine::Standing;
 use airlock_protocol::AuditEntry;
+use airlock_retry::{Again, Pauses, retry};
 use airlock_store::Store;
 use airlock_types::{Actor, CallError, Digest, Permission, Refusal};
 use async_trait::async_trait;
@@ -12,7 +13,8 @@ use async_trait::async_trait;
 use crate::Settings;
 
 /// A call that asks in mid-work may have been paid for, so it rides out an outage of the store.
-const STORE_PATIENCE: Duration = Duration::from_secs(90);
+const WHILE_STORE_IS_DOWN: Pauses =
+    Pauses::of(Duration::from_secs(1)).within(Duration::from_secs(90));
 
 /// Says whether a user, and a plugin on their behalf, may act right now.
 pub struct Rights {
@@ -68,11 +70,16 @@ impl Rights {
 #[async_trait]
 impl Standing for Rights {
     async fn check(&self, entry: &AuditEntry, permissions: &[Permission]) -> Result<(), CallError> {
-        let (began, mut checked) = (Instant::now(), self.check_caller(entry, permissions).await);
-        while matches!(checked, Err(Refusal::Fault(_))) && began.elapsed() < STORE_PATIENCE {
-            tokio::time::sleep(Duration::from_secs(1)).await;
-            checked = self.check_caller(entry, permissions).await;
-        }
+        let is_fault = |refusal: &Refusal| match refusal {
+            Refusal::Fault(_) => Again::Soon,
+            _ => Again::No,
+        };
+        let checked = retry(
+            WHILE_STORE_IS_DOWN,
+            || self.check_caller(entry, permissions),
+            is_fault,
+        )
+        .await;
         checked.map_err(|refusal| match refusal {
             Refusal::Fault(_) => CallError::Unavailable(refusal.to_string()),
             _ => CallError::Denied(refusal.to_string()),

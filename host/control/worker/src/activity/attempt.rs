@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use airlock_protocol::{Answer, Assignment, Reply, Task, TypedTask};
+use airlock_retry::{Again, Pauses, retry};
 use airlock_runs::payloads::{Packed, unpack};
 use airlock_runs::{Runs, Temporal};
 use airlock_types::{CallError, WorkflowId};
@@ -130,14 +131,14 @@ impl Attempt<'_> {
 
     /// Saves a large answer. The effect has happened and may not be repeatable, so this waits for the store.
     async fn save(&self, packed: &Packed) -> Result<Payload> {
-        loop {
-            match packed.save(&self.services.store).await {
-                Err(fault) if !self.is_local && !self.cancelled.is_cancelled() => {
-                    tracing::warn!("a result waits for the store: {fault:#}");
-                    tokio::time::sleep(Duration::from_secs(2)).await;
-                }
-                saved => return saved,
+        let again = |fault: &anyhow::Error| {
+            if self.is_local || self.cancelled.is_cancelled() {
+                return Again::No;
             }
-        }
+            tracing::warn!("a result waits for the store: {fault:#}");
+            Again::Soon
+        };
+        let pauses = Pauses::of(Duration::from_secs(2));
+        retry(pauses, || packed.save(&self.services.store), again).await
     }
 }

@@ -13,8 +13,9 @@ mod watches;
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use airlock_retry::{Again, Pauses, retry};
 use airlock_runs::Temporal;
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
@@ -32,11 +33,13 @@ use tokio_util::task::TaskTracker;
 
 use crate::Services;
 use attempt::{Attempt, AttemptEnd};
+
 pub use home::Home;
 
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
-/// Past every heartbeat timeout, so Temporal has given up on the attempt by then.
-const DELIVERY_PATIENCE: Duration = Duration::from_secs(45);
+/// These end past every heartbeat timeout, so Temporal has given up on the attempt by then.
+const WHILE_TEMPORAL_IS_DOWN: Pauses =
+    Pauses::of(Duration::from_millis(500)).within(Duration::from_secs(45));
 
 #[derive(Default)]
 struct Cancellation {
@@ -150,16 +153,12 @@ impl Activities {
 
     /// Core would drop a result after a few seconds without Temporal, and its effect may not be repeatable.
     async fn deliver(&self, task_token: &[u8], result: Payload) {
-        let began = Instant::now();
-        while let Err(fault) = self
-            .temporal
-            .complete_activity(task_token.to_vec(), result.clone())
-            .await
-        {
-            if began.elapsed() > DELIVERY_PATIENCE {
-                return tracing::warn!("an activity's result is lost: {fault:#}");
-            }
-            tokio::time::sleep(Duration::from_millis(500)).await;
+        let complete = || {
+            self.temporal
+                .complete_activity(task_token.to_vec(), result.clone())
+        };
+        if let Err(fault) = retry(WHILE_TEMPORAL_IS_DOWN, complete, |_| Again::Soon).await {
+            tracing::warn!("an activity's result is lost: {fault:#}");
         }
     }
 
