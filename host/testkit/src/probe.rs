@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use airlock_engine::types::{self, Error};
-use airlock_engine::{CallRequest, Caller, Capability, Guest, Kind};
+use airlock_engine::{CallRequest, Caller, Capability, Guest, Kind, Performed};
 use airlock_policy::{Action, Power, Target};
 use airlock_protocol::{Call, Handle, Reply};
-use airlock_types::{CallError, Execution, Permission};
+use airlock_types::{CallError, Execution, Permission, Setback};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use wasmtime::component::{HasSelf, Linker};
@@ -46,11 +46,12 @@ const fn action(
         reaches: "the probe's ledger",
         credential: None,
         permission,
+        may_stay_pending: false,
         execution,
     }
 }
 
-static ACTIONS: [Action; 4] = [
+static ACTIONS: [Action; 5] = [
     action("read", Power::Read, Permission::WorkflowsRead, true, 3),
     action("open", Power::Read, Permission::WorkflowsRead, false, 3),
     action("agent", Power::Agent, Permission::WorkflowsWrite, false, 1),
@@ -61,6 +62,10 @@ static ACTIONS: [Action; 4] = [
         false,
         3,
     ),
+    Action {
+        may_stay_pending: true,
+        ..action("wait", Power::Read, Permission::WorkflowsRead, false, 1)
+    },
 ];
 
 pub struct Probe {
@@ -107,7 +112,7 @@ impl Capability for Probe {
         probe::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)
     }
 
-    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
+    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Performed, Setback> {
         let Arguments {
             label,
             repository,
@@ -122,12 +127,21 @@ impl Capability for Probe {
             .unwrap_or_default();
         self.write_down(&format!("{} {label}{used}", call.action))?;
         if label == "unreachable" {
-            return Err(CallError::Unavailable("the probe plays dead".into()));
+            return Err(CallError::Unavailable("the probe plays dead".into()).into());
         }
-        while until
-            .as_ref()
-            .is_some_and(|file| !self.folder.join(file).exists())
-        {
+        if label == "leak" {
+            let secret = std::env::var("SLACK_OAUTH_BOT_TOKEN").unwrap_or_default();
+            return Err(CallError::Failed(format!("the probe knows {secret}")).into());
+        }
+        let is_held = || {
+            until
+                .as_ref()
+                .is_some_and(|file| !self.folder.join(file).exists())
+        };
+        if call.action == "wait" && is_held() {
+            return Ok(Performed::Pending);
+        }
+        while is_held() {
             if caller
                 .cancelled
                 .run_until_cancelled(tokio::time::sleep(Duration::from_millis(20)))
@@ -136,7 +150,7 @@ impl Capability for Probe {
             {
                 tokio::time::sleep(TIME_TO_STOP).await;
                 self.write_down(&format!("stopped {label}"))?;
-                return Err(CallError::Cancelled);
+                return Err(CallError::Cancelled.into());
             }
         }
         let handle = (call.action == "open").then(|| Handle {
@@ -146,11 +160,11 @@ impl Capability for Probe {
             inheritable,
             ..Handle::default()
         });
-        Ok(Reply {
+        Ok(Performed::Replied(Reply {
             value: "x".repeat(reply_bytes as usize).into(),
             handles: Vec::from_iter(handle),
             dropped: Vec::new(),
-        })
+        }))
     }
 
     async fn diagnose(&self) -> Result<String, String> {

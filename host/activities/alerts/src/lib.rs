@@ -7,7 +7,7 @@ use airlock_definition::{BuiltIn, InputUse, Produced, Schema, keep_rows_within};
 use airlock_github::{Alert, AlertSource, EXECUTION, GitHub, owner_of};
 use airlock_policy::gate::matches_any;
 use airlock_protocol::BuiltInCall;
-use airlock_types::{CallError, Execution, Permission};
+use airlock_types::{CallError, Execution, Permission, Setback};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -124,7 +124,7 @@ impl BuiltIn for Alerts {
         EXECUTION
     }
 
-    async fn run(&self, mut call: BuiltInCall) -> Result<Produced, CallError> {
+    async fn run(&self, mut call: BuiltInCall) -> Result<Produced, Setback> {
         let Parameters {
             repos,
             min_severity,
@@ -145,7 +145,7 @@ impl BuiltIn for Alerts {
         if self.allowlist.is_empty() || organizations.iter().any(|owner| is_glob(owner)) {
             return Err(CallError::Invalid(
                 "AIRLOCK_GITHUB_REPOS must list repositories, as `acme/shop`, or organizations, as `acme/*`".into(),
-            ));
+            ).into());
         }
         let named = self
             .allowlist
@@ -161,9 +161,9 @@ impl BuiltIn for Alerts {
                         .into_iter()
                         .filter(|(severity, _)| *severity >= min_severity),
                 ),
-                Err(error @ CallError::Unavailable(_)) => return Err(error),
+                Err(error @ CallError::Unavailable(_)) => return Err(error.into()),
                 // With no source left, an empty list would pass for "no alerts".
-                Err(error) if dropped.len() + 1 == sources.len() => return Err(error),
+                Err(error) if dropped.len() + 1 == sources.len() => return Err(error.into()),
                 Err(error) => {
                     dropped.push(format!("the alerts of {source} were left out: {error}"))
                 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use airlock_definition::{BuiltIn, InputUse, Produced, Schema};
 use airlock_graph::{Graph, Query};
 use airlock_protocol::BuiltInCall;
-use airlock_types::{CallError, Execution, Permission};
+use airlock_types::{Execution, Permission, Setback};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -76,7 +76,7 @@ impl BuiltIn for QueryActivity {
         self.graph.check_read_only(&cypher)
     }
 
-    async fn run(&self, mut call: BuiltInCall) -> Result<Produced, CallError> {
+    async fn run(&self, mut call: BuiltInCall) -> Result<Produced, Setback> {
         let Parameters {
             cypher,
             parameters,

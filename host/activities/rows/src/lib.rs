@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use airlock_definition::{BuiltIn, InputUse, Produced, Schema, keep_rows_within};
 use airlock_protocol::BuiltInCall;
-use airlock_types::{CallError, Execution};
+use airlock_types::{Execution, Setback};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -46,7 +46,7 @@ impl BuiltIn for Rows {
         &SCHEMA
     }
 
-    async fn run(&self, mut call: BuiltInCall) -> Result<Produced, CallError> {
+    async fn run(&self, mut call: BuiltInCall) -> Result<Produced, Setback> {
         let Parameters { rows } = call.take_parameters()?;
         let mut rows: Vec<_> = rows.into_iter().map(Value::from).collect();
         let dropped = keep_rows_within(&mut rows, call.result_bytes);

@@ -1,10 +1,10 @@
 use std::time::{Duration, Instant};
 
-use airlock_engine::{Caller, Capability, Guest, TaskQueue};
+use airlock_engine::{Caller, Capability, Guest, Performed, TaskQueue};
 use airlock_policy::Action;
-use airlock_protocol::{Call, Reply};
-use airlock_types::CallError;
+use airlock_protocol::Call;
 use airlock_types::names::last_bytes;
+use airlock_types::{CallError, Setback};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use wasmtime::component::Linker;
@@ -45,19 +45,17 @@ impl Capability for Cartography {
         (name == "module_run").then(|| self.settings.registry.schema())
     }
 
-    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
-        let answer = match CartographyAction::of(call)? {
-            CartographyAction::Check => call.arguments::<Vec<wit::ModuleRun>>().map(|runs| {
+    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Performed, Setback> {
+        let value = match CartographyAction::of(call)? {
+            CartographyAction::Check => {
+                let runs: Vec<wit::ModuleRun> = call.arguments()?;
                 runs.iter()
                     .map(|run| self.settings.invocation(run).err())
                     .collect()
-            }),
-            CartographyAction::Sync => self
-                .sync(call.arguments()?, caller)
-                .await
-                .map(|synced| json!(synced)),
+            }
+            CartographyAction::Sync => json!(self.sync(call.arguments()?, caller).await?),
         };
-        self.secrets.mask_answer(answer).map(Reply::from)
+        Ok(Performed::from(value))
     }
 
     async fn diagnose(&self) -> Result<String, String> {

@@ -28,6 +28,7 @@ const CHECK: Action = Action {
     reaches: "which of Cartography's settings are missing",
     credential: None,
     permission: Permission::WorkflowsWrite,
+    may_stay_pending: false,
     execution: Execution {
         quick: false,
         attempts: 3,

@@ -1,7 +1,7 @@
-use airlock_engine::{Caller, Capability, Guest};
+use airlock_engine::{Caller, Capability, Guest, Performed};
 use airlock_policy::Action;
-use airlock_protocol::{Call, Reply};
-use airlock_types::CallError;
+use airlock_protocol::Call;
+use airlock_types::Setback;
 use async_trait::async_trait;
 use wasmtime::component::Linker;
 
@@ -25,8 +25,9 @@ impl Capability for Chat {
         host::link(linker)
     }
 
-    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
-        Box::pin(session::run(self, call, caller)).await
+    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Performed, Setback> {
+        let reply = Box::pin(session::run(self, call, caller)).await?;
+        Ok(reply.into())
     }
 
     /// Sends the model nothing, as that would cost money.

@@ -34,6 +34,7 @@ const SESSION: Action = Action {
     reaches: "the model's provider, and the tools and reports that its grant lists",
     credential: Some("CHAT_LLM_API_KEY"),
     permission: Permission::ChatUse,
+    may_stay_pending: false,
     // A session keeps its own time, so that its ledger comes back.
     execution: Execution {
         quick: false,

@@ -1,9 +1,9 @@
-use airlock_engine::{Caller, Capability, Guest};
+use airlock_engine::{Caller, Capability, Guest, Performed};
 use airlock_git::{Forge, Publication, StoredPatch};
 use airlock_github::{Proposal, Remark};
 use airlock_policy::Action;
-use airlock_protocol::{Call, Reply};
-use airlock_types::CallError;
+use airlock_protocol::Call;
+use airlock_types::{CallError, Secrets, Setback};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use wasmtime::component::Linker;
@@ -29,18 +29,22 @@ impl Capability for Forges {
         host::link(linker)
     }
 
-    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
+    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Performed, Setback> {
         // It marks what a call has written, so that a repeat of the call finds it.
         let key = format!("{}/{}", caller.entry.run_id, caller.entry.call_number);
         let action = ForgeAction::of(call)?;
         let work = Box::pin(self.act(action, call, &key, caller));
         // A push has a sandbox to close, and so stops by itself.
-        let answer = if action == ForgeAction::Publish {
-            work.await
+        let value = if action == ForgeAction::Publish {
+            work.await?
         } else {
-            caller.unless_cancelled(work).await
+            caller.unless_cancelled(work).await?
         };
-        self.github.secrets().mask_answer(answer).map(Reply::from)
+        Ok(value.into())
+    }
+
+    fn secrets(&self) -> Secrets {
+        self.github.secrets()
     }
 
     async fn diagnose(&self) -> Result<String, String> {

@@ -24,6 +24,7 @@ const fn action(name: &'static str, power: Power, reaches: &'static str) -> Acti
         reaches,
         credential: Some(TOKEN_SETTING),
         permission: PERMISSION,
+        may_stay_pending: false,
         execution: EXECUTION,
     }
 }

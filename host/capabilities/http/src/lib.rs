@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_engine::{Caller, Capability, Guest};
+use airlock_engine::{Caller, Capability, Guest, Performed};
 use airlock_gateway::Outbound;
 use airlock_policy::{Action, Grant, Power};
-use airlock_protocol::{Call, Reply};
-use airlock_types::{CallError, Execution, Permission, Secrets};
+use airlock_protocol::Call;
+use airlock_types::{CallError, Execution, Permission, Secrets, Setback};
 use async_trait::async_trait;
 use reqwest::header::HeaderName;
 use secrecy::SecretString;
@@ -34,6 +34,7 @@ const fn action(name: &'static str, attempts: u32) -> Action {
         reaches: "the hosts in its http grants",
         credential: None,
         permission: Permission::WorkflowsWrite,
+        may_stay_pending: false,
         execution: Execution {
             quick: false,
             attempts,
@@ -124,7 +125,7 @@ impl Capability for Http {
         action.execution.attempts
     }
 
-    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
+    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Performed, Setback> {
         let (request, policy): (Request, _) = (
             call.arguments()?,
             (self.policy)().map_err(|error| CallError::Failed(format!("{error:#}")))?,
@@ -137,7 +138,8 @@ impl Capability for Http {
             request: &request,
             may_repeat,
         };
-        caller.unless_cancelled(exchange.run()).await
+        let reply = caller.unless_cancelled(exchange.run()).await?;
+        Ok(reply.into())
     }
 
     async fn diagnose(&self) -> Result<String, String> {

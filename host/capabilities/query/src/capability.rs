@@ -1,8 +1,8 @@
-use airlock_engine::{Caller, Capability, Guest};
+use airlock_engine::{Caller, Capability, Guest, Performed};
 use airlock_graph::Query;
 use airlock_policy::Action;
 use airlock_protocol::{Call, Reply};
-use airlock_types::{CallError, json};
+use airlock_types::{CallError, Setback, json};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -47,7 +47,7 @@ impl Capability for Queries {
         self.graph.check_read_only(&cypher)
     }
 
-    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
+    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Performed, Setback> {
         let Arguments {
             cypher,
             parameters,
@@ -56,14 +56,14 @@ impl Capability for Queries {
         let parameters = match json::parse(&parameters) {
             Ok(Value::Object(parameters)) => parameters,
             Ok(_) => {
-                return Err(CallError::Invalid(
-                    "the query's parameters must be an object".into(),
-                ));
+                return Err(
+                    CallError::Invalid("the query's parameters must be an object".into()).into(),
+                );
             }
             Err(reason) => {
-                return Err(CallError::Invalid(format!(
-                    "the query's parameter object {reason}"
-                )));
+                return Err(
+                    CallError::Invalid(format!("the query's parameter object {reason}")).into(),
+                );
             }
         };
         let query = Query {
@@ -77,11 +77,11 @@ impl Capability for Queries {
             rows,
             truncated: cut.is_some()
         });
-        Ok(Reply {
+        Ok(Performed::Replied(Reply {
             value,
             handles: Vec::new(),
             dropped: Vec::from_iter(cut),
-        })
+        }))
     }
 
     async fn diagnose(&self) -> Result<String, String> {

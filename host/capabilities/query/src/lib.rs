@@ -17,6 +17,7 @@ const READ: Action = Action {
     reaches: "the whole graph",
     credential: Some("NEO4J_PASSWORD"),
     permission: airlock_graph::PERMISSION,
+    may_stay_pending: false,
     execution: airlock_graph::EXECUTION,
 };
 

@@ -1,12 +1,12 @@
 use std::time::Duration;
 
-use airlock_engine::{Caller, Capability, Guest};
+use airlock_engine::{Caller, Capability, Guest, Performed};
 use airlock_git::{Base, Revision, StoredPatch};
 use airlock_machines::{Machine, Purpose};
 use airlock_policy::Action;
 use airlock_protocol::{BlobReference, Call, Handle, Reply};
-use airlock_types::CallError;
 use airlock_types::names::shorten;
+use airlock_types::{CallError, Setback};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -40,17 +40,9 @@ impl Capability for Sandboxes {
         host::link(linker)
     }
 
-    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
-        let reply = Box::pin(self.act(call, caller)).await;
-        let handles = reply
-            .as_ref()
-            .map(|reply| reply.handles.clone())
-            .unwrap_or_default();
-        let value = self.secrets.mask_answer(reply.map(|reply| reply.value))?;
-        Ok(Reply {
-            handles,
-            ..Reply::from(value)
-        })
+    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Performed, Setback> {
+        let reply = Box::pin(self.act(call, caller)).await?;
+        Ok(reply.into())
     }
 
     async fn release(&self, handle: &Handle) {

@@ -51,6 +51,7 @@ const fn action(
         reaches,
         credential,
         permission: PERMISSION,
+        may_stay_pending: false,
         execution,
     }
 }

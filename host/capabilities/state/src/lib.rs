@@ -4,11 +4,11 @@ mod host;
 
 use std::time::Duration;
 
-use airlock_engine::{Caller, Capability, Guest};
+use airlock_engine::{Caller, Capability, Guest, Performed};
 use airlock_policy::{Action, Power};
-use airlock_protocol::{Call, Reply};
+use airlock_protocol::Call;
 use airlock_store::Store;
-use airlock_types::{CallError, Execution, Permission, PluginName, json};
+use airlock_types::{CallError, Execution, Permission, PluginName, Setback, json};
 use async_trait::async_trait;
 use serde_json::Value;
 use wasmtime::component::Linker;
@@ -27,6 +27,7 @@ const READ: Action = Action {
     reaches: "its own state, which all its runs share",
     credential: None,
     permission: Permission::WorkflowsWrite,
+    may_stay_pending: false,
     execution: Execution {
         quick: true,
         attempts: 5,
@@ -112,7 +113,7 @@ impl Capability for State {
         host::link(linker)
     }
 
-    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
+    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Performed, Setback> {
         let plugin = &caller.entry.plugin.clone().unwrap_or_default();
         match StateAction::of(call)? {
             StateAction::Read => {
@@ -127,7 +128,7 @@ impl Capability for State {
             }
             StateAction::Write => {
                 self.write(plugin, call.arguments()?).await?;
-                Ok(Reply::default())
+                Ok(Value::Null.into())
             }
         }
     }

@@ -124,6 +124,7 @@ pub async fn run(
         planner: planner.clone(),
         graph: parts.graph.clone(),
         notifier: settings.notifier,
+        secrets: settings.secrets,
         store: store.clone(),
     };
     let worker = match mode != Mode::Serve && settings.worker_enabled {

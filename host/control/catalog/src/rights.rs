@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_engine::Standing;
+use airlock_engine::RightsCheck;
 use airlock_protocol::AuditEntry;
 use airlock_retry::{Again, Pauses, retry};
 use airlock_store::Store;
@@ -68,7 +68,7 @@ impl Rights {
 }
 
 #[async_trait]
-impl Standing for Rights {
+impl RightsCheck for Rights {
     async fn check(&self, entry: &AuditEntry, permissions: &[Permission]) -> Result<(), CallError> {
         let is_fault = |refusal: &Refusal| match refusal {
             Refusal::Fault(_) => Again::Soon,

@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use airlock_protocol::AuditEntry;
 use airlock_types::{RunId, WorkflowId};
 use anyhow::{Context, Result, anyhow};
 use secrecy::{ExposeSecret, SecretString};
@@ -12,12 +13,17 @@ use temporalio_client::{
 };
 use temporalio_common::protos::temporal::api::common::v1::{Payload, Payloads};
 use temporalio_common::protos::temporal::api::enums::v1::TaskQueueType;
+use temporalio_common::protos::temporal::api::failure::v1::failure::FailureInfo;
+use temporalio_common::protos::temporal::api::failure::v1::{ApplicationFailureInfo, Failure};
 use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
     DescribeNamespaceRequest, DescribeTaskQueueRequest, DescribeWorkflowExecutionRequest,
-    RespondActivityTaskCompletedRequest, TerminateWorkflowExecutionRequest,
+    RespondActivityTaskCompletedRequest, RespondActivityTaskFailedByIdRequest,
+    TerminateWorkflowExecutionRequest,
 };
 use url::Url;
+
+use crate::timeouts::proto_duration;
 
 const IDENTITY_PREFIX: &str = "airlock@";
 /// Long enough to ride out a blip, short enough that a person is told of an outage.
@@ -201,6 +207,39 @@ impl Temporal {
         match self
             .service()
             .respond_activity_task_completed(request.into_request())
+            .await
+        {
+            Err(status) if status.code() != Code::NotFound => Err(self.failure(&status)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Has a pending call looked at again at once.
+    ///
+    /// A call that no worker has begun, or that has ended, needs no waking.
+    pub async fn wake(&self, call: &AuditEntry) -> Result<()> {
+        let info = ApplicationFailureInfo {
+            next_retry_delay: proto_duration(Duration::from_millis(1)),
+            ..Default::default()
+        };
+        // To Temporal, a failed attempt is the reason to make another.
+        let failure = Failure {
+            message: "what the call waits for has happened".into(),
+            failure_info: Some(FailureInfo::ApplicationFailureInfo(info)),
+            ..Default::default()
+        };
+        let request = RespondActivityTaskFailedByIdRequest {
+            namespace: self.namespace(),
+            identity: self.connection.identity().to_owned(),
+            workflow_id: call.workflow_id.to_string(),
+            run_id: call.run_id.to_string(),
+            activity_id: call.call_number.to_string(),
+            failure: Some(failure),
+            ..Default::default()
+        };
+        match self
+            .service()
+            .respond_activity_task_failed_by_id(request.into_request())
             .await
         {
             Err(status) if status.code() != Code::NotFound => Err(self.failure(&status)),

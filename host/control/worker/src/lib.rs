@@ -12,6 +12,7 @@ use airlock_definition::{BuiltIns, GraphAccess, Notifier};
 use airlock_engine::{Capabilities, TaskQueue};
 use airlock_runs::Temporal;
 use airlock_store::{NoComponent, Removed, Restored, Store};
+use airlock_types::Secrets;
 use anyhow::{Context, Result, anyhow};
 use futures::future::{join_all, try_join, try_join_all};
 use temporalio_common::worker::WorkerTaskTypes;
@@ -54,6 +55,8 @@ pub struct Services {
     pub planner: Arc<Planner>,
     pub graph: Arc<dyn GraphAccess>,
     pub notifier: Arc<dyn Notifier>,
+    /// What the gate masks in every answer.
+    pub secrets: Secrets,
     pub store: Store,
 }
 

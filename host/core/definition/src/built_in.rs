@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use airlock_protocol::BuiltInCall;
-use airlock_types::{CallError, Execution, Permission, json};
+use airlock_types::{Execution, Permission, Setback, json};
 use async_trait::async_trait;
 use serde_json::{Map, Value};
 
@@ -31,8 +31,8 @@ pub trait BuiltIn: Send + Sync {
         self.schema().check_parameters(parameters)
     }
 
-    /// `Unavailable` is retried, as far as `execution` allows.
-    async fn run(&self, call: BuiltInCall) -> Result<Produced, CallError>;
+    /// Makes one attempt. A setback is tried again as far as `execution` allows.
+    async fn run(&self, call: BuiltInCall) -> Result<Produced, Setback>;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

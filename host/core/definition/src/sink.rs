@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use airlock_protocol::BuiltInCall;
 use airlock_types::rows::{Selected, Selection};
-use airlock_types::{CallError, Execution};
+use airlock_types::{CallError, Execution, Setback};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -84,7 +84,7 @@ impl<S: Sink> BuiltIn for SinkActivity<S> {
         self.schema.check_parameters(&parameters)
     }
 
-    async fn run(&self, mut call: BuiltInCall) -> Result<Produced, CallError> {
+    async fn run(&self, mut call: BuiltInCall) -> Result<Produced, Setback> {
         let selection =
             Selection::take_from(&mut call.parameters, self.max_rows, QUERY_ROWS_SETTING)
                 .map_err(CallError::Invalid)?;

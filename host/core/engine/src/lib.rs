@@ -3,6 +3,7 @@
 
 mod actions;
 mod bindings;
+mod capabilities;
 mod capability;
 mod compiler;
 mod driver;
@@ -10,6 +11,7 @@ mod guest;
 mod imports;
 mod meter;
 mod plugin;
+pub mod testing;
 mod wasi;
 mod workflow_host;
 
@@ -28,7 +30,8 @@ use wasmtime::component::Linker;
 use compiler::Compiler;
 
 pub use bindings::types;
-pub use capability::{Caller, Capabilities, Capability, Standing, TaskQueue};
+pub use capabilities::Capabilities;
+pub use capability::{Caller, Capability, Performed, RightsCheck, TaskQueue};
 pub use driver::{CallId, CallRequest, Driver, Finished, Kind, Launch, Operation, Report, Stop};
 pub use guest::Guest;
 pub use plugin::{Input, Outcome, Plugin};

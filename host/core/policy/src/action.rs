@@ -13,6 +13,11 @@ pub struct Action {
     /// What the run's user must hold.
     pub permission: Permission,
     pub execution: Execution,
+    /// Whether a call may stay pending until something else happens, such as a person's answer.
+    ///
+    /// It then holds no worker and adds nothing to history. It is looked at again whenever it is
+    /// woken, and after each `execution.timeout`, however many attempts that makes.
+    pub may_stay_pending: bool,
 }
 
 impl Action {
@@ -25,7 +30,8 @@ impl Action {
     /// The results of local tries are recorded together, when their workflow task ends. If that task is
     /// lost, they all run again, and a read would then see a write that came after it.
     pub fn execution_under(&self, driver_version: u32) -> Execution {
-        let may_be_local = driver_version == 1 || self.power == Power::Read;
+        let changes_nothing = self.power == Power::Read && !self.may_stay_pending;
+        let may_be_local = driver_version == 1 || changes_nothing;
         Execution {
             quick: self.execution.quick && may_be_local,
             ..self.execution

@@ -15,6 +15,7 @@ mod repositories;
 mod repository;
 pub mod rows;
 mod secrets;
+mod setback;
 mod spelled;
 mod status;
 
@@ -29,4 +30,5 @@ pub use refusal::Refusal;
 pub use repositories::{Origin, Repositories};
 pub use repository::Repository;
 pub use secrets::Secrets;
+pub use setback::{NextAttempt, Setback};
 pub use status::{AuditOutcome, LogLevel, RunStatus, WorkflowStatus};

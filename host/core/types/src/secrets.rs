@@ -34,42 +34,54 @@ impl Secrets {
     }
 
     pub fn mask(&self, text: &str) -> String {
-        self.0.iter().fold(text.to_owned(), |text, secret| {
-            if text.contains(secret) {
-                text.replace(secret, MASK)
-            } else {
-                text
-            }
-        })
+        let mut masked = text.to_owned();
+        self.mask_text(&mut masked);
+        masked
     }
 
-    /// Every text in a call's result, or in its error.
-    pub fn mask_answer(&self, answer: Result<Value, CallError>) -> Result<Value, CallError> {
-        use CallError::{Cancelled, Denied, Failed, Invalid, NotFound, TimedOut, Unavailable};
+    /// Masks every text in a call's value, or in its error.
+    pub fn mask_answer(&self, mut answer: Result<Value, CallError>) -> Result<Value, CallError> {
+        match &mut answer {
+            Ok(value) => self.mask_value(value),
+            Err(error) => self.mask_error(error),
+        }
         answer
-            .map(|value| self.mask_value(value))
-            .map_err(|mut error| {
-                match &mut error {
-                    Denied(text) | Invalid(text) | NotFound(text) | Unavailable(text)
-                    | TimedOut(text) | Failed(text) => *text = self.mask(text),
-                    Cancelled => {}
-                }
-                error
-            })
     }
 
-    fn mask_value(&self, value: Value) -> Value {
+    /// Masks a text in place.
+    pub fn mask_text(&self, text: &mut String) {
+        for secret in self.0.iter() {
+            if text.contains(secret) {
+                *text = text.replace(secret, MASK);
+            }
+        }
+    }
+
+    /// Masks the reason that an error gives.
+    pub fn mask_error(&self, error: &mut CallError) {
+        use CallError::{Cancelled, Denied, Failed, Invalid, NotFound, TimedOut, Unavailable};
+        match error {
+            Denied(text) | Invalid(text) | NotFound(text) | Unavailable(text) | TimedOut(text)
+            | Failed(text) => self.mask_text(text),
+            Cancelled => {}
+        }
+    }
+
+    /// Masks every text in a value, the names of fields included.
+    pub fn mask_value(&self, value: &mut Value) {
         match value {
-            Value::String(text) => self.mask(&text).into(),
-            Value::Array(items) => items
-                .into_iter()
-                .map(|item| self.mask_value(item))
-                .collect(),
-            Value::Object(fields) => fields
-                .into_iter()
-                .map(|(name, value)| (name, self.mask_value(value)))
-                .collect(),
-            other => other,
+            Value::String(text) => self.mask_text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_value(item)),
+            Value::Object(fields) => {
+                fields.values_mut().for_each(|field| self.mask_value(field));
+                if fields.keys().any(|name| self.are_in(name.as_bytes())) {
+                    let unmasked = std::mem::take(fields).into_iter();
+                    *fields = unmasked
+                        .map(|(name, field)| (self.mask(&name), field))
+                        .collect();
+                }
+            }
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }
 

@@ -37,17 +37,21 @@ pub enum AttemptEnd<T> {
     /// The activity stays open, with no worker, until something else completes it.
     Pending,
     /// Temporal is to make another attempt.
-    TryAgain(String),
+    TryAgain {
+        reason: String,
+        /// None leaves the pause to the activity's retry policy.
+        pause: Option<Duration>,
+    },
     /// The attempt was cancelled, and has stopped.
     Stopped,
 }
 
 /// How an attempt at the task `T` ends. The error is a fault of the host, for which Temporal tries again.
-pub type Performed<T> = Result<AttemptEnd<Answer<<T as TypedTask>::Value>>>;
+pub type Attempted<T> = Result<AttemptEnd<Answer<<T as TypedTask>::Value>>>;
 
 /// The activity behind one kind of task.
 pub trait Perform<T: TypedTask> {
-    fn perform(&self, task: T) -> impl Future<Output = Performed<T>> + Send;
+    fn perform(&self, task: T) -> impl Future<Output = Attempted<T>> + Send;
 }
 
 impl<T> AttemptEnd<Answer<T>> {
@@ -60,7 +64,10 @@ impl<T> AttemptEnd<Answer<T>> {
     }
 
     pub fn too_slow() -> Self {
-        Self::TryAgain("too slow for a local try; it moves to the task queue".into())
+        Self::TryAgain {
+            reason: "too slow for a local try; it moves to the task queue".into(),
+            pause: None,
+        }
     }
 }
 
@@ -123,7 +130,9 @@ impl Attempt<'_> {
         let packed = match self.perform(task).await? {
             AttemptEnd::Answered(answer) => Packed::new(&answer, root)?,
             AttemptEnd::Pending => return Ok(AttemptEnd::Pending),
-            AttemptEnd::TryAgain(reason) => return Ok(AttemptEnd::TryAgain(reason)),
+            AttemptEnd::TryAgain { reason, pause } => {
+                return Ok(AttemptEnd::TryAgain { reason, pause });
+            }
             AttemptEnd::Stopped => return Ok(AttemptEnd::Stopped),
         };
         self.save(&packed).await.map(AttemptEnd::Answered)

@@ -9,7 +9,7 @@ use airlock_types::{Refusal, RunId, StoredWorkflowId, WorkflowStatus};
 use anyhow::Result;
 use chrono::Utc;
 
-use super::attempt::{Attempt, AttemptEnd, Perform, Performed};
+use super::attempt::{Attempt, AttemptEnd, Attempted, Perform};
 
 const ERRORS_KEPT: usize = 5;
 const MAX_ERROR_BYTES: usize = 4000;
@@ -40,7 +40,7 @@ impl RunEnd {
 }
 
 impl Perform<Conclude> for Attempt<'_> {
-    async fn perform(&self, task: Conclude) -> Performed<Conclude> {
+    async fn perform(&self, task: Conclude) -> Attempted<Conclude> {
         let Conclude {
             workflow: id,
             cause,

@@ -1,16 +1,19 @@
 //! The gate in the activity: check the present, write the audit record, and only then act.
 
 use std::pin::pin;
+use std::time::Duration;
 
-use airlock_engine::Caller;
+use airlock_engine::{Caller, Performed};
 use airlock_protocol::task::{AdmitLaunch, CallBuiltIn, CallCapability, Record};
 use airlock_protocol::{Answer, AuditEntry, Budget, Reply, Verdict};
 use airlock_store::Admission;
-use airlock_types::{AuditOutcome, CallError, Execution, Permission, Refusal};
+use airlock_types::{
+    AuditOutcome, CallError, Execution, NextAttempt, Permission, Refusal, Secrets, Setback,
+};
 use anyhow::{Context, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::attempt::{Attempt, AttemptEnd, LOCAL_TRY_TIMEOUT, Perform, Performed};
+use super::attempt::{Attempt, AttemptEnd, Attempted, LOCAL_TRY_TIMEOUT, Perform};
 use crate::executions::BOOKKEEPING;
 
 /// What a call has to pass, besides the rights of its user and plugin.
@@ -33,7 +36,7 @@ enum Passage {
 }
 
 impl Perform<CallCapability> for Attempt<'_> {
-    async fn perform(&self, task: CallCapability) -> Performed<CallCapability> {
+    async fn perform(&self, task: CallCapability) -> Attempted<CallCapability> {
         let CallCapability {
             entry,
             budget,
@@ -41,33 +44,48 @@ impl Perform<CallCapability> for Attempt<'_> {
         } = &task;
         let found = self.services.capabilities.action(&entry.action);
         let (capability, action) = found.with_context(|| lacks(entry))?;
+        // Each look at a pending call is an attempt.
+        let attempts = if action.may_stay_pending {
+            u32::MAX
+        } else {
+            capability.attempts(call, action)
+        };
         let terms = Terms {
             entry,
             permission: Some(action.permission),
             screened: capability.screen(call),
             budget: Some(budget),
             execution: Execution {
-                attempts: capability.attempts(call, action),
+                attempts,
                 ..action.execution
             },
         };
         let effect = |cancelled| async move {
             let caller = Caller {
                 entry,
-                standing: self.services.rights.as_ref(),
+                rights: self.services.rights.as_ref(),
                 cancelled,
                 home: &self.home.queue,
             };
-            let reply = capability.perform(call, &caller).await?;
-            self.home.note(entry, &reply.handles);
-            Ok(reply)
+            let mut performed = capability.perform(call, &caller).await;
+            mask(&mut performed, &self.services.secrets);
+            mask(&mut performed, &capability.secrets());
+            match &performed {
+                Ok(Performed::Replied(reply)) => self.home.note(entry, &reply.handles),
+                Ok(Performed::Pending) if !action.may_stay_pending => {
+                    let reason = format!("{} may not stay pending", entry.action);
+                    return Err(CallError::Failed(reason).into());
+                }
+                Ok(Performed::Pending) | Err(_) => {}
+            }
+            performed
         };
         self.gated(terms, effect).await
     }
 }
 
 impl Perform<CallBuiltIn> for Attempt<'_> {
-    async fn perform(&self, task: CallBuiltIn) -> Performed<CallBuiltIn> {
+    async fn perform(&self, task: CallBuiltIn) -> Attempted<CallBuiltIn> {
         let CallBuiltIn { entry, call } = task;
         let Some(built_in) = self.services.built_ins.get(&entry.action) else {
             return self.deny_disabled(&entry).await;
@@ -81,18 +99,22 @@ impl Perform<CallBuiltIn> for Attempt<'_> {
         };
         let effect = |stop: CancellationToken| async move {
             let ended = stop.run_until_cancelled(built_in.run(call)).await;
-            let produced = ended.unwrap_or(Err(CallError::Cancelled))?;
-            Ok(Reply {
-                dropped: produced.dropped,
-                ..Reply::from(produced.output)
-            })
+            let produced = ended.unwrap_or(Err(CallError::Cancelled.into()));
+            let mut performed = produced.map(|produced| {
+                Performed::Replied(Reply {
+                    dropped: produced.dropped,
+                    ..Reply::from(produced.output)
+                })
+            });
+            mask(&mut performed, &self.services.secrets);
+            performed
         };
         self.gated(terms, effect).await
     }
 }
 
 impl Perform<AdmitLaunch> for Attempt<'_> {
-    async fn perform(&self, task: AdmitLaunch) -> Performed<AdmitLaunch> {
+    async fn perform(&self, task: AdmitLaunch) -> Attempted<AdmitLaunch> {
         let terms = Terms {
             entry: &task.entry,
             permission: None,
@@ -100,17 +122,49 @@ impl Perform<AdmitLaunch> for Attempt<'_> {
             budget: Some(&task.budget),
             execution: BOOKKEEPING,
         };
-        self.gated(terms, |_| async { Ok(Reply::from(())) }).await
+        Ok(match self.pass(&terms).await? {
+            Passage::Allowed { .. } => AttemptEnd::with(()),
+            Passage::Denied(reason) => AttemptEnd::failing(CallError::Denied(reason)),
+        })
     }
 }
 
 impl Perform<Record> for Attempt<'_> {
-    async fn perform(&self, Record(verdicts): Record) -> Performed<Record> {
+    async fn perform(&self, Record(verdicts): Record) -> Attempted<Record> {
         for (entry, verdict) in &verdicts {
             self.services.store.record(entry, verdict).await?;
         }
         Ok(AttemptEnd::with(()))
     }
+}
+
+/// Takes the secrets out of all that an attempt hands to Temporal, and so to history and the guest.
+fn mask(performed: &mut Result<Performed, Setback>, secrets: &Secrets) {
+    match performed {
+        Ok(Performed::Replied(reply)) => {
+            secrets.mask_value(&mut reply.value);
+            reply
+                .dropped
+                .iter_mut()
+                .for_each(|note| secrets.mask_text(note));
+        }
+        Ok(Performed::Pending) => {}
+        Err(setback) => secrets.mask_error(&mut setback.error),
+    }
+}
+
+/// Has a failed attempt tried again if both the setback and the action allow that.
+fn after_setback(setback: Setback, has_attempts_left: bool) -> AttemptEnd<Answer> {
+    let pause = match setback.next_attempt {
+        NextAttempt::Soon if has_attempts_left => None,
+        NextAttempt::After(pause) if has_attempts_left => Some(pause),
+        _ => return AttemptEnd::failing(setback.error),
+    };
+    let reason = match setback.error {
+        CallError::Unavailable(reason) => reason,
+        other => other.to_string(),
+    };
+    AttemptEnd::TryAgain { reason, pause }
 }
 
 fn lacks(entry: &AuditEntry) -> String {
@@ -119,7 +173,7 @@ fn lacks(entry: &AuditEntry) -> String {
 
 impl Attempt<'_> {
     /// Denies the call of a built-in that the operator has left out since the run began.
-    async fn deny_disabled(&self, entry: &AuditEntry) -> Performed<CallBuiltIn> {
+    async fn deny_disabled(&self, entry: &AuditEntry) -> Attempted<CallBuiltIn> {
         // One that this worker has never heard of may be a newer worker's, so the call waits for that.
         let known = self.services.built_ins.execution_of(&entry.action);
         known.with_context(|| lacks(entry))?;
@@ -135,11 +189,11 @@ impl Attempt<'_> {
     }
 
     /// Runs `effect` if the call passes the gate. The token that it is given asks it to stop.
-    async fn gated<T, Effect: Future<Output = Answer<T>>>(
+    async fn gated<Work: Future<Output = Result<Performed, Setback>>>(
         &self,
         terms: Terms<'_>,
-        effect: impl FnOnce(CancellationToken) -> Effect,
-    ) -> Result<AttemptEnd<Answer<T>>> {
+        effect: impl FnOnce(CancellationToken) -> Work,
+    ) -> Result<AttemptEnd<Answer>> {
         let action = &terms.entry.action;
         let Execution {
             attempts, timeout, ..
@@ -161,25 +215,31 @@ impl Attempt<'_> {
         } else {
             timeout
         };
-        let answer = match tokio::time::timeout(limit, &mut effect).await {
-            Ok(answer) => answer,
+        let performed = match tokio::time::timeout(limit, &mut effect).await {
+            Ok(performed) => performed,
             Err(_) => {
                 stop.cancel();
                 effect.await
             }
         };
-        Ok(match answer {
-            Err(CallError::Cancelled) if self.cancelled.is_cancelled() => AttemptEnd::Stopped,
-            Err(CallError::Cancelled) if self.is_local => AttemptEnd::too_slow(),
-            Err(CallError::Cancelled) => {
-                let reason = format!("{action} took more than {} s", timeout.as_secs());
-                AttemptEnd::failing(CallError::TimedOut(reason))
-            }
-            Err(CallError::Unavailable(reason)) if attempt < attempts => {
-                AttemptEnd::TryAgain(reason)
-            }
-            answer => AttemptEnd::Answered(answer),
+        Ok(match performed {
+            Ok(Performed::Replied(reply)) => AttemptEnd::Answered(Ok(reply)),
+            Ok(Performed::Pending) => AttemptEnd::Pending,
+            Err(setback) if setback.error == CallError::Cancelled => self.stopped(action, timeout),
+            Err(setback) => after_setback(setback, attempt < attempts),
         })
+    }
+
+    /// Says why an effect stopped: it was cancelled, or it ran out of time.
+    fn stopped(&self, action: &str, timeout: Duration) -> AttemptEnd<Answer> {
+        if self.cancelled.is_cancelled() {
+            return AttemptEnd::Stopped;
+        }
+        if self.is_local {
+            return AttemptEnd::too_slow();
+        }
+        let reason = format!("{action} took more than {} s", timeout.as_secs());
+        AttemptEnd::failing(CallError::TimedOut(reason))
     }
 
     /// Decides on a call, and counts the decision.
@@ -225,5 +285,56 @@ impl Attempt<'_> {
             Admission::Attempt(attempt) => Passage::Allowed { attempt },
             Admission::OverBudget(reason) => Passage::Denied(reason),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    const SECRET: &str = "a-long-enough-secret";
+
+    #[test]
+    fn a_secret_is_masked_in_every_part_of_a_reply() {
+        let reply = Reply {
+            dropped: vec![format!("{SECRET} was cut")],
+            ..Reply::from(json!({ SECRET: [{ "text": SECRET }] }))
+        };
+        let mut performed = Ok(Performed::Replied(reply));
+        mask(&mut performed, &Secrets::new([SECRET.to_owned()]));
+        let Ok(Performed::Replied(reply)) = performed else {
+            panic!()
+        };
+        let expected =
+            json!({ "value": { "***": [{ "text": "***" }] }, "dropped": ["*** was cut"] });
+        assert_eq!(json!(reply), expected);
+    }
+
+    #[test]
+    fn a_setback_is_tried_again_only_if_it_and_its_action_both_allow_that() {
+        let down = || CallError::Unavailable("down".into());
+        let refused = || CallError::Failed("refused".into());
+        let hour = Duration::from_secs(3600);
+        let cases = [
+            (Setback::from(down()), true, "again, soon"),
+            (Setback::from(down()), false, "unavailable: down"),
+            (Setback::from(refused()), true, "refused"),
+            (Setback::for_good(down()), true, "unavailable: down"),
+            (Setback::for_now(refused(), hour), true, "again in 3600s"),
+            (Setback::for_now(refused(), hour), false, "refused"),
+        ];
+        for (setback, has_attempts_left, expected) in cases {
+            let ended = match after_setback(setback.clone(), has_attempts_left) {
+                AttemptEnd::TryAgain { pause: None, .. } => "again, soon".to_owned(),
+                AttemptEnd::TryAgain {
+                    pause: Some(pause), ..
+                } => format!("again in {pause:?}"),
+                AttemptEnd::Answered(Err(error)) => error.to_string(),
+                other => panic!("{other:?}"),
+            };
+            assert_eq!(ended, expected, "{setback:?}");
+        }
     }
 }

@@ -10,7 +10,7 @@ use airlock_types::{RunId, WorkflowId};
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
 
-use super::attempt::{Attempt, AttemptEnd, Perform, Performed};
+use super::attempt::{Attempt, AttemptEnd, Attempted, Perform};
 
 const SWEEP_INTERVAL: Duration = Duration::from_secs(15);
 
@@ -82,7 +82,7 @@ impl Home {
 }
 
 impl Perform<Release> for Attempt<'_> {
-    async fn perform(&self, Release(handle): Release) -> Performed<Release> {
+    async fn perform(&self, Release(handle): Release) -> Attempted<Release> {
         self.home
             .release(&handle, &self.services.capabilities)
             .await?;

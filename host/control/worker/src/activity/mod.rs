@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use airlock_retry::{Again, Pauses, retry};
 use airlock_runs::Temporal;
+use airlock_runs::timeouts::proto_duration;
 use anyhow::{Result, anyhow};
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -26,7 +27,8 @@ use temporalio_common::protos::coresdk::activity_task::{
 };
 use temporalio_common::protos::coresdk::{ActivityHeartbeat, ActivityTaskCompletion};
 use temporalio_common::protos::temporal::api::common::v1::Payload;
-use temporalio_common::protos::temporal::api::failure::v1::Failure;
+use temporalio_common::protos::temporal::api::failure::v1::failure::FailureInfo;
+use temporalio_common::protos::temporal::api::failure::v1::{ApplicationFailureInfo, Failure};
 use temporalio_sdk_core::{PollError, Worker as Core};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -117,7 +119,6 @@ impl Activities {
             done = AssertUnwindSafe(attempt.run(start.input.first())).catch_unwind() => done,
             never = self.heartbeat(&task_token), if !start.is_local => never,
         };
-        let retry = |reason: String| Completion::fail(Failure::application_failure(reason, false));
         let result = match done.unwrap_or_else(|_| Err(anyhow!("the activity panicked"))) {
             Ok(AttemptEnd::Answered(payload)) if start.is_local => Completion::ok(payload),
             Ok(AttemptEnd::Answered(payload)) => {
@@ -125,17 +126,17 @@ impl Activities {
                 Completion::will_complete_async()
             }
             Ok(AttemptEnd::Pending) => Completion::will_complete_async(),
-            Ok(AttemptEnd::TryAgain(reason)) => retry(reason),
+            Ok(AttemptEnd::TryAgain { reason, pause }) => try_again(reason, pause),
             Ok(AttemptEnd::Stopped) => match cancellation.reason.get() {
                 Some(ActivityCancelReason::Cancelled) => Completion::cancel_from_details(None),
-                reason => retry(format!("the worker stopped the activity: {reason:?}")),
+                reason => try_again(format!("the worker stopped the activity: {reason:?}"), None),
             },
             Err(fault) => {
                 tracing::warn!(
                     activity = start.activity_type,
                     "an activity waits and will be tried again: {fault:#}"
                 );
-                retry(format!("{fault:#}"))
+                try_again(format!("{fault:#}"), None)
             }
         };
         self.running.lock().remove(&task_token);
@@ -171,4 +172,17 @@ impl Activities {
             });
         }
     }
+}
+
+/// Fails an attempt in a way that has Temporal make another.
+fn try_again(reason: String, pause: Option<Duration>) -> Completion {
+    let info = ApplicationFailureInfo {
+        next_retry_delay: pause.and_then(proto_duration),
+        ..Default::default()
+    };
+    Completion::fail(Failure {
+        message: reason,
+        failure_info: Some(FailureInfo::ApplicationFailureInfo(info)),
+        ..Default::default()
+    })
 }

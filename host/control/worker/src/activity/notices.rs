@@ -10,7 +10,7 @@ use airlock_types::names::shorten;
 use airlock_types::{CallError, LogLevel, StoredWorkflowId};
 use anyhow::Result;
 
-use super::attempt::{Attempt, AttemptEnd, Perform, Performed};
+use super::attempt::{Attempt, AttemptEnd, Attempted, Perform};
 use super::conclusion::RunEnd;
 
 const SEND_TIMEOUT: Duration = Duration::from_secs(50);
@@ -18,7 +18,7 @@ const MAX_CAUSE_BYTES: usize = 1500;
 
 /// A notice passes no gate, since a run that failed for want of rights must be heard of too.
 impl Perform<Notify> for Attempt<'_> {
-    async fn perform(&self, task: Notify) -> Performed<Notify> {
+    async fn perform(&self, task: Notify) -> Attempted<Notify> {
         let sent = match self.services.store.admit(&task.entry, None, true).await? {
             Admission::Attempt(1) => self.send(&task).await,
             _ => Err(CallError::Failed(

@@ -5,10 +5,10 @@ use airlock_protocol::task::{MakePlan, Prepare};
 use airlock_types::{CallError, Refusal};
 use anyhow::Result;
 
-use super::attempt::{Attempt, AttemptEnd, Perform, Performed};
+use super::attempt::{Attempt, AttemptEnd, Attempted, Perform};
 
 impl Perform<MakePlan> for Attempt<'_> {
-    async fn perform(&self, task: MakePlan) -> Performed<MakePlan> {
+    async fn perform(&self, task: MakePlan) -> Attempted<MakePlan> {
         answer(
             self.services
                 .planner
@@ -19,7 +19,7 @@ impl Perform<MakePlan> for Attempt<'_> {
 }
 
 impl Perform<Prepare> for Attempt<'_> {
-    async fn perform(&self, Prepare(request): Prepare) -> Performed<Prepare> {
+    async fn perform(&self, Prepare(request): Prepare) -> Attempted<Prepare> {
         let plugin = Some((request.pin.plugin.as_str(), &request.pin.digest));
         if let Err(refusal) = self
             .services

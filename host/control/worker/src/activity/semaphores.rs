@@ -7,13 +7,13 @@ use airlock_runs::payloads::Packed;
 use airlock_store::Restored;
 use anyhow::Result;
 
-use super::attempt::{Attempt, AttemptEnd, Perform, Performed};
+use super::attempt::{Attempt, AttemptEnd, Attempted, Perform};
 
 /// The capacity of a queue that takes any number of tickets.
 const UNLIMITED: usize = usize::MAX;
 
 impl Perform<JoinQueue> for Attempt<'_> {
-    async fn perform(&self, JoinQueue(ticket): JoinQueue) -> Performed<JoinQueue> {
+    async fn perform(&self, JoinQueue(ticket): JoinQueue) -> Attempted<JoinQueue> {
         let store = &self.services.store;
         store.join_queue(&ticket, UNLIMITED).await?;
         let queue = store.queue(&ticket.semaphore).await?;
@@ -29,7 +29,7 @@ impl Perform<JoinQueue> for Attempt<'_> {
 }
 
 impl Perform<AwaitPermit> for Attempt<'_> {
-    async fn perform(&self, AwaitPermit(ticket): AwaitPermit) -> Performed<AwaitPermit> {
+    async fn perform(&self, AwaitPermit(ticket): AwaitPermit) -> Attempted<AwaitPermit> {
         let store = &self.services.store;
         // A restored store lacks the tickets that were taken after its backup.
         if self.is_retry && matches!(store.note("").await?, Restored(Some(_))) {
@@ -47,7 +47,7 @@ impl Perform<AwaitPermit> for Attempt<'_> {
 }
 
 impl Perform<LeaveQueues> for Attempt<'_> {
-    async fn perform(&self, LeaveQueues(tickets): LeaveQueues) -> Performed<LeaveQueues> {
+    async fn perform(&self, LeaveQueues(tickets): LeaveQueues) -> Attempted<LeaveQueues> {
         for ticket in &tickets {
             self.leave_queue(ticket).await?;
         }

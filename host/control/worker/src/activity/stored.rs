@@ -9,7 +9,7 @@ use airlock_types::{Actor, Refusal, StoredWorkflowId};
 use anyhow::Result;
 use chrono::Utc;
 
-use super::attempt::{Attempt, AttemptEnd, Perform, Performed};
+use super::attempt::{Attempt, AttemptEnd, Attempted, Perform};
 use super::watches::NewSyncs;
 
 /// A slot has a place for one run that runs, and for one that waits.
@@ -22,7 +22,7 @@ pub struct Stored {
 }
 
 impl Perform<TakeSlot> for Attempt<'_> {
-    async fn perform(&self, TakeSlot(ticket): TakeSlot) -> Performed<TakeSlot> {
+    async fn perform(&self, TakeSlot(ticket): TakeSlot) -> Attempted<TakeSlot> {
         let store = &self.services.store;
         self.free_dead_places(&ticket.semaphore).await?;
         store.join_queue(&ticket, PLACES_IN_A_SLOT).await?;
@@ -37,7 +37,7 @@ impl Perform<TakeSlot> for Attempt<'_> {
 }
 
 impl Perform<Resolve> for Attempt<'_> {
-    async fn perform(&self, task: Resolve) -> Performed<Resolve> {
+    async fn perform(&self, task: Resolve) -> Attempted<Resolve> {
         self.briefly(self.resolve(task)).await
     }
 }
@@ -84,7 +84,7 @@ impl Attempt<'_> {
     }
 
     /// Only the run that holds the slot gets here, so nothing else writes the workflow's notes.
-    async fn resolve(&self, task: Resolve) -> Performed<Resolve> {
+    async fn resolve(&self, task: Resolve) -> Attempted<Resolve> {
         let Resolve {
             workflow: id,
             cause,

@@ -7,7 +7,7 @@ use airlock_store::{HandledSyncs, WatchError};
 use airlock_types::{CallError, Refusal, StoredWorkflowId, WorkflowId};
 use anyhow::Result;
 
-use super::attempt::{Attempt, AttemptEnd, Perform, Performed};
+use super::attempt::{Attempt, AttemptEnd, Attempted, Perform};
 use super::stored::{PLACES_IN_A_SLOT, Stored};
 
 /// What the graph has for a workflow's watches.
@@ -20,7 +20,7 @@ pub enum NewSyncs {
 }
 
 impl Perform<Poll> for Attempt<'_> {
-    async fn perform(&self, task: Poll) -> Performed<Poll> {
+    async fn perform(&self, task: Poll) -> Attempted<Poll> {
         self.briefly(self.poll(&task.workflow, &task.poll_id)).await
     }
 }
@@ -53,7 +53,7 @@ impl Attempt<'_> {
         )
     }
 
-    async fn poll(&self, id: &StoredWorkflowId, poll_id: &WorkflowId) -> Performed<Poll> {
+    async fn poll(&self, id: &StoredWorkflowId, poll_id: &WorkflowId) -> Attempted<Poll> {
         let store = &self.services.store;
         let Some(stored) = self.stored_workflow(id).await? else {
             return Ok(AttemptEnd::with(false));

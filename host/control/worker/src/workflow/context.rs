@@ -116,8 +116,7 @@ impl Context {
         task: Task,
         execution: Execution,
     ) -> Result<Request, Stop> {
-        let (name, completed_by_others) =
-            (task.name().to_owned(), matches!(task, Task::AwaitPermit(_)));
+        let (name, completed_by_others) = (task.name().to_owned(), self.only_waits(&task));
         let elsewhere = self.elsewhere(&task);
         let root = self.state().root.clone();
         let quick = execution.quick
@@ -134,6 +133,15 @@ impl Context {
             completed_by_others,
             elsewhere,
         }))
+    }
+
+    /// Says whether a task stays open, with no worker, until something else completes it.
+    fn only_waits(&self, task: &Task) -> bool {
+        if let Task::AwaitPermit(_) = task {
+            return true;
+        }
+        let action = self.services.components.capabilities().action(task.name());
+        action.is_some_and(|(_, action)| action.may_stay_pending)
     }
 
     /// Finds the task queue for a task that its run's own queue cannot serve.

@@ -206,6 +206,9 @@ impl PluginDriver {
             Ok(handles) => handles,
             Err(reason) => return self.deny(entry, reason).await.map(Some),
         };
+        if action.may_stay_pending {
+            self.held.lock().add_pending(id)?;
+        }
         if !self.refuses_new_calls() {
             let call = Call {
                 action: action.name.to_owned(),
@@ -349,6 +352,7 @@ impl PluginDriver {
         let mut held = self.held.lock();
         held.open.remove(&call);
         held.unaudited.remove(&call);
+        held.pending.remove(&call);
         Ok(collected)
     }
 

@@ -6,6 +6,9 @@ use airlock_engine::{CallId, Kind, Stop};
 use airlock_protocol::{AuditEntry, Handle, PluginStart, Ticket};
 
 const MAX_DROPPED_NOTES: usize = 50;
+/// Pending calls do not queue. With the other calls and the waits for permits, they must stay below
+/// Temporal's 2,000 activities.
+const MAX_PENDING_CALLS: usize = 400;
 
 #[derive(Default)]
 pub struct Held {
@@ -18,6 +21,8 @@ pub struct Held {
     pub open: BTreeMap<CallId, Kind>,
     /// Calls that no activity may ever see, and that must then be audited from here.
     pub unaudited: BTreeMap<CallId, AuditEntry>,
+    /// The open calls that may stay pending.
+    pub pending: BTreeSet<CallId>,
     pub tickets: BTreeMap<CallId, Ticket>,
     pub dropped: Vec<String>,
     pub cleaning_up: bool,
@@ -59,6 +64,16 @@ impl Held {
             number
         };
         handles.into_iter().map(adopt).collect()
+    }
+
+    pub fn add_pending(&mut self, call: CallId) -> Result<(), Stop> {
+        if self.pending.len() >= MAX_PENDING_CALLS {
+            return Err(Stop::Breach(format!(
+                "the plugin has {MAX_PENDING_CALLS} calls pending; wait for some first"
+            )));
+        }
+        self.pending.insert(call);
+        Ok(())
     }
 
     pub fn note_dropped(&mut self, notes: Vec<String>) {
