@@ -5,7 +5,7 @@ use std::sync::Arc;
 use airlock_definition::StoredWorkflow;
 use airlock_policy::User;
 use airlock_store::{Offer, SchedulesPaused};
-use airlock_types::{Permission, Refusal, UserId};
+use airlock_types::{Permission, Refusal, StoredWorkflowId, UserId};
 use anyhow::Result;
 
 use crate::Workflows;
@@ -18,7 +18,12 @@ impl Workflows {
     }
 
     /// Offering to nobody withdraws the offer, which whoever has it may do too.
-    pub async fn offer(&self, id: &str, to: Option<&UserId>, by: &User) -> Result<(), Refusal> {
+    pub async fn offer(
+        &self,
+        id: &StoredWorkflowId,
+        to: Option<&UserId>,
+        by: &User,
+    ) -> Result<(), Refusal> {
         let (document, Offer(open)) = (self.document(id).await?, self.store.note(id).await?);
         let declines = to.is_none() && open.is_some_and(|(user, _)| user == by.id);
         if document.created_by != by.id && !declines {
@@ -44,7 +49,7 @@ impl Workflows {
     /// Only for the version that was offered and `seen`, so that nobody slips an edit in under the new owner's rights.
     pub async fn accept(
         self: &Arc<Self>,
-        id: &str,
+        id: &StoredWorkflowId,
         seen: i64,
         user: &UserId,
     ) -> Result<(), Refusal> {
@@ -65,7 +70,7 @@ impl Workflows {
             ));
         }
         self.store.set_note(id, &Offer(None)).await?;
-        self.sync_soon(vec![id.to_owned()]).await;
+        self.sync_soon(vec![id.to_string()]).await;
         Ok(())
     }
 }

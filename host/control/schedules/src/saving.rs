@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use airlock_definition::StoredWorkflow;
 use airlock_store::{Change, Document, Kind, new_id};
-use airlock_types::{Refusal, UserId};
+use airlock_types::{Refusal, StoredWorkflowId, UserId};
 use anyhow::Result;
 use serde_json::json;
 
@@ -18,15 +18,15 @@ impl Workflows {
     /// conflict if that is no longer the newest version.
     pub async fn save(
         self: &Arc<Self>,
-        id: Option<String>,
+        id: Option<StoredWorkflowId>,
         base: Option<i64>,
         mut stored: StoredWorkflow,
         user: &UserId,
-    ) -> Result<String, Refusal> {
+    ) -> Result<StoredWorkflowId, Refusal> {
         if let Some(unavailable) = self.planner.check_workflow(&stored.workflow).await? {
             return Err(Refusal::Invalid(unavailable));
         }
-        let (is_new, id) = (id.is_none(), id.unwrap_or_else(new_id));
+        let (is_new, id) = (id.is_none(), id.map_or_else(new_id, |id| id.to_string()));
         if !stored.workflow.trigger_workflows.is_empty() {
             let mut all = self.all().await?;
             // As in Seizu, an ID that names nothing is dropped. A name may be of one that is yet to be saved.
@@ -50,13 +50,13 @@ impl Workflows {
             None if !self.store.save(&[change], user).await? => return Err(missing(&id)),
             _ => self.sync_soon(vec![id.clone()]).await,
         }
-        Ok(id)
+        Ok(id.into())
     }
 
     /// Adds a version that differs in nothing else, even while one of its types is missing.
     pub async fn set_enabled(
         self: &Arc<Self>,
-        id: &str,
+        id: &StoredWorkflowId,
         enabled: bool,
         user: &UserId,
     ) -> Result<(), Refusal> {
@@ -74,11 +74,11 @@ impl Workflows {
         {
             return Err(outdated());
         }
-        self.sync_soon(vec![id.to_owned()]).await;
+        self.sync_soon(vec![id.to_string()]).await;
         Ok(())
     }
 
-    pub async fn document(&self, id: &str) -> Result<Document, Refusal> {
+    pub async fn document(&self, id: &StoredWorkflowId) -> Result<Document, Refusal> {
         self.store
             .document(&Kind::Workflow.key(id))
             .await?
@@ -98,7 +98,7 @@ impl Workflows {
     }
 
     /// The schedule goes first. If that fails, the workflow stays.
-    pub async fn delete(&self, id: &str) -> Result<()> {
+    pub async fn delete(&self, id: &StoredWorkflowId) -> Result<()> {
         let _scheduling = self.scheduling.lock().await;
         self.remove_schedule(id).await?;
         self.store.delete(&Kind::Workflow.key(id)).await

@@ -8,7 +8,7 @@ use airlock_definition::{StoredWorkflow, Timing, Workflow};
 use airlock_protocol::{Cause, slot_of};
 use airlock_runs::payloads::Packed;
 use airlock_store::{Document, Kind, LastRun, ScheduleSync, SchedulesPaused};
-use airlock_types::Refusal;
+use airlock_types::{Refusal, StoredWorkflowId};
 use anyhow::{Result, ensure};
 use chrono::{DateTime, Utc};
 use temporalio_client::tonic::{Code, IntoRequest, Status};
@@ -77,10 +77,10 @@ impl Workflows {
     }
 
     /// When its schedule fires next, were it not paused.
-    pub fn next_run(&self, id: &str, workflow: &Workflow) -> Option<DateTime<Utc>> {
+    pub fn next_run(&self, id: &StoredWorkflowId, workflow: &Workflow) -> Option<DateTime<Utc>> {
         let timing = workflow.schedule.as_ref()?.timing().ok()?;
         let phase = if matches!(timing, Timing::Every(_)) {
-            *self.phases.lock().get(id)?
+            *self.phases.lock().get(id.as_str())?
         } else {
             0
         };

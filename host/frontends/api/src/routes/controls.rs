@@ -3,7 +3,7 @@
 use airlock_policy::User;
 use airlock_schedules::{Imported, Item, Seeded};
 use airlock_store::SchedulesPaused;
-use airlock_types::{Permission, UserId};
+use airlock_types::{Permission, StoredWorkflowId, UserId};
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
 use schemars::JsonSchema;
@@ -127,7 +127,7 @@ async fn resume_all(State(api): State<Api>) -> ApiResult<Json<SchedulesState>> {
 async fn pause(
     State(api): State<Api>,
     Extension(user): Extension<User>,
-    Path(id): Path<String>,
+    Path(id): Path<StoredWorkflowId>,
 ) -> ApiResult<Json<StagedItem>> {
     api.workflows.set_enabled(&id, false, &user.id).await?;
     Ok(Json(find_item::<Staged>(&api, &id).await?))
@@ -136,7 +136,7 @@ async fn pause(
 async fn resume(
     State(api): State<Api>,
     Extension(user): Extension<User>,
-    Path(id): Path<String>,
+    Path(id): Path<StoredWorkflowId>,
 ) -> ApiResult<Json<StagedItem>> {
     api.workflows.set_enabled(&id, true, &user.id).await?;
     Ok(Json(find_item::<Staged>(&api, &id).await?))
@@ -145,7 +145,7 @@ async fn resume(
 async fn offer(
     State(api): State<Api>,
     Extension(user): Extension<User>,
-    Path(id): Path<String>,
+    Path(id): Path<StoredWorkflowId>,
     Body(request): Body<OfferRequest>,
 ) -> ApiResult<Json<StagedItem>> {
     api.workflows
@@ -157,7 +157,7 @@ async fn offer(
 async fn accept(
     State(api): State<Api>,
     Extension(user): Extension<User>,
-    Path(id): Path<String>,
+    Path(id): Path<StoredWorkflowId>,
     Body(request): Body<AcceptRequest>,
 ) -> ApiResult<Json<StagedItem>> {
     api.workflows.accept(&id, request.version, &user.id).await?;

@@ -2,7 +2,7 @@
 
 use airlock_catalog::{Entry, Review};
 use airlock_policy::User;
-use airlock_types::{Digest, Permission};
+use airlock_types::{Digest, Permission, PluginName};
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
 use schemars::JsonSchema;
@@ -73,7 +73,10 @@ async fn list(State(api): State<Api>) -> ApiResult<Json<Vec<Entry>>> {
     Ok(Json(api.catalog.list().await?))
 }
 
-async fn show(State(api): State<Api>, Path(name): Path<String>) -> ApiResult<Json<PluginDetail>> {
+async fn show(
+    State(api): State<Api>,
+    Path(name): Path<PluginName>,
+) -> ApiResult<Json<PluginDetail>> {
     let (serving, waiting) = api.catalog.reviews(&name).await?;
     Ok(Json(PluginDetail { serving, waiting }))
 }
@@ -81,7 +84,7 @@ async fn show(State(api): State<Api>, Path(name): Path<String>) -> ApiResult<Jso
 async fn approve(
     State(api): State<Api>,
     Extension(user): Extension<User>,
-    Path(name): Path<String>,
+    Path(name): Path<PluginName>,
     Body(approval): Body<Approval>,
 ) -> ApiResult<Json<Vec<Entry>>> {
     api.catalog
@@ -92,24 +95,30 @@ async fn approve(
 
 async fn roll_back(
     State(api): State<Api>,
-    Path(name): Path<String>,
+    Path(name): Path<PluginName>,
 ) -> ApiResult<Json<Vec<Entry>>> {
     api.catalog.roll_back(&name, None).await?;
     entries_named(&api, &name).await
 }
 
-async fn disable(State(api): State<Api>, Path(name): Path<String>) -> ApiResult<Json<Vec<Entry>>> {
+async fn disable(
+    State(api): State<Api>,
+    Path(name): Path<PluginName>,
+) -> ApiResult<Json<Vec<Entry>>> {
     api.catalog.set_disabled(&name, true).await?;
     entries_named(&api, &name).await
 }
 
-async fn enable(State(api): State<Api>, Path(name): Path<String>) -> ApiResult<Json<Vec<Entry>>> {
+async fn enable(
+    State(api): State<Api>,
+    Path(name): Path<PluginName>,
+) -> ApiResult<Json<Vec<Entry>>> {
     api.catalog.set_disabled(&name, false).await?;
     entries_named(&api, &name).await
 }
 
-async fn entries_named(api: &Api, name: &str) -> ApiResult<Json<Vec<Entry>>> {
+async fn entries_named(api: &Api, name: &PluginName) -> ApiResult<Json<Vec<Entry>>> {
     let mut entries = api.catalog.list().await?;
-    entries.retain(|entry| entry.name == name);
+    entries.retain(|entry| entry.name == name.as_str());
     Ok(Json(entries))
 }

@@ -10,7 +10,7 @@ use airlock_definition::{StoredWorkflow, Workflow, parse_yaml};
 use airlock_protocol::{AuditEntry, BuiltInCall, Verdict};
 use airlock_schedules::{Problem, parse_at};
 use airlock_store::new_id;
-use airlock_types::Refusal;
+use airlock_types::{Refusal, StoredWorkflowId};
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
@@ -33,7 +33,7 @@ const MAX_PARTS: usize = 250;
 struct Editing<'a> {
     console: &'a Console,
     visitor: &'a Visitor,
-    id: Option<String>,
+    id: Option<StoredWorkflowId>,
     types: Types,
     draft: Draft,
     notes: Notes,
@@ -53,7 +53,7 @@ pub async fn create(
 pub async fn edit(
     State(console): State<Console>,
     Extension(visitor): Extension<Visitor>,
-    Path(id): Path<String>,
+    Path(id): Path<StoredWorkflowId>,
 ) -> Answer {
     let document = console.api.workflows.document(&id).await?;
     let mut editing = Editing::new(&console, &visitor, Some(id), Draft::default()).await?;
@@ -68,7 +68,7 @@ pub async fn edit(
 pub async fn submit(
     State(console): State<Console>,
     Extension(visitor): Extension<Visitor>,
-    id: Option<Path<String>>,
+    id: Option<Path<StoredWorkflowId>>,
     Form(pairs): Form<Vec<(String, String)>>,
 ) -> Answer {
     let mut editing = Editing::new(
@@ -102,7 +102,7 @@ impl<'a> Editing<'a> {
     async fn new(
         console: &'a Console,
         visitor: &'a Visitor,
-        id: Option<String>,
+        id: Option<StoredWorkflowId>,
         draft: Draft,
     ) -> Result<Self, Failure> {
         if draft
@@ -196,7 +196,7 @@ impl<'a> Editing<'a> {
     }
 
     /// Gives the ID, or None if there is something to show first.
-    async fn save(&mut self) -> Result<Option<String>, Failure> {
+    async fn save(&mut self) -> Result<Option<StoredWorkflowId>, Failure> {
         let read = self.read();
         self.note_missing_parameters(read.as_ref());
         let Some(mut workflow) = read.filter(|_| self.notes.errors.is_empty()) else {
@@ -258,7 +258,7 @@ impl<'a> Editing<'a> {
         let api = &self.console.api;
         let newest = api
             .workflows
-            .document(self.id.as_deref().unwrap_or_default())
+            .document(&self.id.clone().unwrap_or_default())
             .await?;
         let opened = api.store.version(&newest.key, base).await?;
         let diff = Diff::between(

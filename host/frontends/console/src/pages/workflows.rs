@@ -84,7 +84,7 @@ impl Item {
         let next_run = console
             .api
             .workflows
-            .next_run(&id, &workflow)
+            .next_run(&id.as_str().into(), &workflow)
             .filter(|_| workflow.enabled && trouble.is_none());
         let status = WorkflowStatus::while_queued(queued)
             .or(last.last_run_status)
@@ -216,7 +216,7 @@ pub async fn show(
 pub async fn version(
     State(console): State<Console>,
     Extension(visitor): Extension<Visitor>,
-    Path((id, number)): Path<(String, i64)>,
+    Path((id, number)): Path<(StoredWorkflowId, i64)>,
 ) -> Answer {
     let document = console.api.workflows.document(&id).await?;
     let versions = console.api.store.versions(&document.key).await?;
@@ -305,8 +305,7 @@ pub async fn delete(
     State(Console { api, .. }): State<Console>,
     Path(id): Path<StoredWorkflowId>,
 ) -> Answer {
-    api.workflows
-        .delete(&api.workflows.document(&id).await?.key.id)
-        .await?;
+    api.workflows.document(&id).await?;
+    api.workflows.delete(&id).await?;
     go_to("/")
 }

@@ -3,6 +3,7 @@
 use airlock_definition::{ScheduledQuery, StoredWorkflow, Workflow};
 use airlock_schedules::parse_at;
 use airlock_store::{Document, Version};
+use airlock_types::StoredWorkflowId;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
@@ -30,7 +31,7 @@ pub trait Form: Sized + 'static {
     /// The field of a [`StoredWorkflow`] that holds this form.
     const STORED_FIELD: &str;
 
-    fn id(id: &str) -> Self::Id;
+    fn id(id: &StoredWorkflowId) -> Self::Id;
 
     fn list(items: Vec<ItemOf<Self>>) -> Self::List;
 
@@ -47,14 +48,14 @@ pub trait Form: Sized + 'static {
     fn item(document: &Document, notes: WorkflowNotes) -> Option<ItemOf<Self>> {
         let body = Self::body(&document.body)?;
         Some(WorkflowItem {
-            id: Self::id(&document.key.id),
+            id: Self::id(&document.key.id.as_str().into()),
             body: AsStored::new(body),
             authorship: document.into(),
             health: WorkflowHealth::new(document, notes),
         })
     }
 
-    fn version(id: &str, version: &Version) -> Option<DocumentVersion<Self::Id>> {
+    fn version(id: &StoredWorkflowId, version: &Version) -> Option<DocumentVersion<Self::Id>> {
         let body = Self::body(&version.body)?;
         Some(DocumentVersion::new(Self::id(id), body, version.into()))
     }
@@ -77,9 +78,9 @@ impl Form for Staged {
     const RUNS_SEGMENT: &str = "runs";
     const STORED_FIELD: &str = "workflow";
 
-    fn id(id: &str) -> WorkflowRef {
+    fn id(id: &StoredWorkflowId) -> WorkflowRef {
         WorkflowRef {
-            workflow_id: id.to_owned(),
+            workflow_id: id.clone(),
         }
     }
 
@@ -102,9 +103,9 @@ impl Form for Legacy {
     const RUNS_SEGMENT: &str = "workflow-runs";
     const STORED_FIELD: &str = "legacy";
 
-    fn id(id: &str) -> ScheduledQueryRef {
+    fn id(id: &StoredWorkflowId) -> ScheduledQueryRef {
         ScheduledQueryRef {
-            scheduled_query_id: id.to_owned(),
+            scheduled_query_id: id.clone(),
         }
     }
 

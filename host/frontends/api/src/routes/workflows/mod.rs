@@ -7,7 +7,7 @@ mod runs;
 use airlock_policy::User;
 use airlock_protocol::slot_of;
 use airlock_store::{Document, Kind, LastRun, ScheduleSync, WatchError};
-use airlock_types::{Permission, WorkflowStatus};
+use airlock_types::{Permission, StoredWorkflowId, WorkflowStatus};
 use axum::extract::{Path, State};
 use axum::{Extension, Json};
 use serde::Deserialize;
@@ -29,7 +29,7 @@ pub(super) type StagedItem = ItemOf<Staged>;
 
 #[derive(Deserialize)]
 struct VersionPath {
-    id: String,
+    id: StoredWorkflowId,
     version: String,
 }
 
@@ -84,16 +84,13 @@ async fn list<F: Form>(State(api): State<Api>) -> ApiResult<Json<F::List>> {
 
     let mut items = Vec::new();
     for document in &documents {
-        let id = &document.key.id;
+        let id = StoredWorkflowId::from(document.key.id.as_str());
         let mut notes = WorkflowNotes {
-            last_run: last_runs.remove(id).unwrap_or_default(),
-            sync: syncs.remove(id).unwrap_or_default(),
-            watch_error: watch_errors.remove(id).unwrap_or_default(),
+            last_run: last_runs.remove(id.as_str()).unwrap_or_default(),
+            sync: syncs.remove(id.as_str()).unwrap_or_default(),
+            watch_error: watch_errors.remove(id.as_str()).unwrap_or_default(),
         };
-        let queued = queue_lengths
-            .get(&slot_of(&id.as_str().into()))
-            .copied()
-            .unwrap_or(0);
+        let queued = queue_lengths.get(&slot_of(&id)).copied().unwrap_or(0);
         if let Some(status) = WorkflowStatus::while_queued(queued as usize) {
             notes.last_run.last_run_status = Some(status);
         }
@@ -104,7 +101,7 @@ async fn list<F: Form>(State(api): State<Api>) -> ApiResult<Json<F::List>> {
 
 async fn show<F: Form>(
     State(api): State<Api>,
-    Path(id): Path<String>,
+    Path(id): Path<StoredWorkflowId>,
 ) -> ApiResult<Json<ItemOf<F>>> {
     Ok(Json(find_item::<F>(&api, &id).await?))
 }
@@ -122,7 +119,7 @@ async fn create<F: Form>(
 async fn update<F: Form>(
     State(api): State<Api>,
     Extension(user): Extension<User>,
-    Path(id): Path<String>,
+    Path(id): Path<StoredWorkflowId>,
     Body(body): Body,
 ) -> ApiResult<Json<ItemOf<F>>> {
     find::<F>(&api, &id).await?;
@@ -134,7 +131,10 @@ async fn update<F: Form>(
     Ok(Json(find_item::<F>(&api, &id).await?))
 }
 
-async fn delete<F: Form>(State(api): State<Api>, Path(id): Path<String>) -> ApiResult<Json<F::Id>> {
+async fn delete<F: Form>(
+    State(api): State<Api>,
+    Path(id): Path<StoredWorkflowId>,
+) -> ApiResult<Json<F::Id>> {
     find::<F>(&api, &id).await?;
     api.workflows.delete(&id).await?;
     Ok(Json(F::id(&id)))
@@ -142,7 +142,7 @@ async fn delete<F: Form>(State(api): State<Api>, Path(id): Path<String>) -> ApiR
 
 async fn list_versions<F: Form>(
     State(api): State<Api>,
-    Path(id): Path<String>,
+    Path(id): Path<StoredWorkflowId>,
 ) -> ApiResult<Json<VersionList<DocumentVersion<F::Id>>>> {
     let document = find::<F>(&api, &id).await?;
     let stored = api.store.versions(&document.key).await?;
@@ -164,7 +164,7 @@ async fn show_version<F: Form>(
 }
 
 /// Finds a workflow whose newest version has the form `F`.
-async fn find<F: Form>(api: &Api, id: &str) -> ApiResult<Document> {
+async fn find<F: Form>(api: &Api, id: &StoredWorkflowId) -> ApiResult<Document> {
     let found = api.store.document(&Kind::Workflow.key(id)).await?;
     found
         .filter(|document| F::body(&document.body).is_some())
@@ -172,7 +172,7 @@ async fn find<F: Form>(api: &Api, id: &str) -> ApiResult<Document> {
 }
 
 /// Finds a workflow, and makes the reply that shows it.
-pub(super) async fn find_item<F: Form>(api: &Api, id: &str) -> ApiResult<ItemOf<F>> {
+pub(super) async fn find_item<F: Form>(api: &Api, id: &StoredWorkflowId) -> ApiResult<ItemOf<F>> {
     let document = find::<F>(api, id).await?;
     let notes = WorkflowNotes {
         last_run: api.store.note(id).await?,

@@ -2,7 +2,7 @@
 
 use airlock_definition::{ScheduledQuery, Workflow};
 use airlock_store::{Document, LastRun, RunError, ScheduleSync, WatchError};
-use airlock_types::WorkflowStatus;
+use airlock_types::{StoredWorkflowId, WorkflowStatus};
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,13 +13,13 @@ use crate::routes::documents::{AsStored, Authorship};
 /// Names a stored workflow.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct WorkflowRef {
-    pub workflow_id: String,
+    pub workflow_id: StoredWorkflowId,
 }
 
 /// Names a stored workflow that was saved as a scheduled query.
 #[derive(Serialize, JsonSchema)]
 pub struct ScheduledQueryRef {
-    pub scheduled_query_id: String,
+    pub scheduled_query_id: StoredWorkflowId,
 }
 
 /// The newest version of a stored workflow, with how its runs and its schedule are doing.
