@@ -3,10 +3,14 @@
 use std::time::Duration;
 
 use airlock_protocol::AuditEntry;
+use airlock_retry::{Again, Pauses, retry};
 use airlock_store::{ChatEnding, Store};
 use airlock_types::Secrets;
 use anyhow::Result;
 use serde_json::{Value, json};
+
+/// Each attempt also waits up to ten seconds for a connection.
+const ENDING_PAUSES: Pauses = Pauses::of(Duration::from_secs(2)).attempts(4);
 
 pub struct Transcript<'a> {
     store: &'a Store,
@@ -59,11 +63,29 @@ impl<'a> Transcript<'a> {
         }
     }
 
-    pub async fn save(&mut self, ending: Option<&ChatEnding>) -> Result<()> {
+    /// Stores the messages that were added since the last time.
+    pub async fn save(&mut self) -> Result<()> {
+        self.write(None).await?;
+        self.saved += self.unsaved.len() as i64;
+        self.unsaved.clear();
+        Ok(())
+    }
+
+    /// Stores the last messages and the ending. If the store stays down, that is only logged.
+    pub async fn end(&self, ending: &ChatEnding) {
+        let warn = |fault: &anyhow::Error| {
+            tracing::warn!(
+                thread = self.thread_id,
+                "the end of a transcript is not stored: {fault:#}"
+            );
+        };
+        let attempt = || async { self.write(Some(ending)).await.inspect_err(warn) };
+        retry(ENDING_PAUSES, attempt, |_| Again::Soon).await.ok();
+    }
+
+    async fn write(&self, ending: Option<&ChatEnding>) -> Result<()> {
         self.store
             .extend_chat(&self.thread_id, self.saved, &self.unsaved, ending)
-            .await?;
-        self.saved += self.unsaved.drain(..).len() as i64;
-        Ok(())
+            .await
     }
 }

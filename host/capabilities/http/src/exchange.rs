@@ -6,7 +6,7 @@ use airlock_gateway::{NoWay, client_for};
 use airlock_policy::gate::matches_any;
 use airlock_protocol::{Call, Reply};
 use airlock_types::names::shorten;
-use airlock_types::{CallError, Secrets};
+use airlock_types::{CallError, Secrets, Setback};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue, LOCATION, RETRY_AFTER, SET_COOKIE};
 use reqwest::{Method, Response};
 use secrecy::ExposeSecret;
@@ -42,7 +42,7 @@ pub(crate) struct Exchange<'a> {
 }
 
 impl Exchange<'_> {
-    pub async fn run(&self) -> Result<Reply, CallError> {
+    pub async fn run(&self) -> Result<Reply, Setback> {
         let url = Url::parse(&self.request.url)
             .ok()
             .filter(|url| target_of(url).is_some());
@@ -75,7 +75,7 @@ impl Exchange<'_> {
             }) {
                 // A secret that comes back in a URL would be carried to the next host.
                 Some(next) if secrets.are_in(next.as_str().as_bytes()) => {
-                    return Err(CallError::Denied("a redirect holds a secret".into()));
+                    return Err(CallError::Denied("a redirect holds a secret".into()).into());
                 }
                 Some(next) => url = next,
                 None => return self.read(response, &secrets).await,
@@ -83,7 +83,8 @@ impl Exchange<'_> {
         }
         Err(CallError::Failed(format!(
             "the request was redirected more than {MAX_REDIRECTS} times"
-        )))
+        ))
+        .into())
     }
 
     fn secret(&self, url: &Url) -> Result<Option<(&Secret, &str)>, CallError> {
@@ -187,7 +188,7 @@ impl Exchange<'_> {
             .map_err(|error| unavailable(&service, &error.into()))
     }
 
-    async fn read(&self, mut response: Response, secrets: &Secrets) -> Result<Reply, CallError> {
+    async fn read(&self, mut response: Response, secrets: &Secrets) -> Result<Reply, Setback> {
         let (status, service, limit) = (
             response.status().as_u16(),
             response.url().origin().ascii_serialization(),
@@ -198,13 +199,14 @@ impl Exchange<'_> {
                 .headers()
                 .get(RETRY_AFTER)
                 .and_then(|seconds| seconds.to_str().ok()?.parse::<u64>().ok());
-            tokio::time::sleep(Duration::from_secs(
-                asked.unwrap_or(0).min(MAX_RETRY_AFTER_SECONDS),
-            ))
-            .await;
-            return Err(CallError::Unavailable(format!(
-                "{service} answered {status}"
-            )));
+            let error = CallError::Unavailable(format!("{service} answered {status}"));
+            return Err(match asked {
+                None | Some(0) => error.into(),
+                Some(seconds) => {
+                    let pause = Duration::from_secs(seconds.min(MAX_RETRY_AFTER_SECONDS));
+                    Setback::for_now(error, pause)
+                }
+            });
         }
         let text = |bytes: &[u8]| secrets.mask(&String::from_utf8_lossy(bytes));
         // A cookie may be a credential that the secret has bought.

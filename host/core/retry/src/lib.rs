@@ -38,6 +38,12 @@ impl Pauses {
         }
     }
 
+    /// Keeps the usual pause from growing beyond `longest`.
+    pub const fn up_to(mut self, longest: Duration) -> Self {
+        self.schedule = self.schedule.with_max_delay(longest);
+        self
+    }
+
     /// Ends after this many attempts, the first included.
     pub const fn attempts(mut self, attempts: usize) -> Self {
         self.schedule = self.schedule.with_max_times(attempts.saturating_sub(1));

@@ -1,5 +1,6 @@
 //! A session from its request to its result. However it ends, its ledger and transcript are kept.
 
+mod asking;
 mod turns;
 
 use std::time::Duration;
@@ -19,8 +20,6 @@ use crate::tools::{Outcome, Toolbox};
 use crate::transcript::Transcript;
 use crate::{Chat, MAX_SESSION, opening};
 
-/// Each waits up to ten seconds for a connection.
-const SAVING_ATTEMPTS: usize = 4;
 const MAX_SUMMARY_BYTES: usize = 100_000;
 
 /// Why a session did not complete.
@@ -93,7 +92,7 @@ pub async fn run(chat: &Chat, call: &Call, caller: &Caller<'_>) -> Result<Reply,
         .await;
     let Session {
         mut ledger,
-        mut transcript,
+        transcript,
         toolbox,
         summary,
         ..
@@ -141,16 +140,7 @@ pub async fn run(chat: &Chat, call: &Call, caller: &Caller<'_>) -> Result<Reply,
         run_errors: errors,
         budget: json!(ledger),
     };
-    for _ in 0..SAVING_ATTEMPTS {
-        let Err(fault) = transcript.save(Some(&ending)).await else {
-            break;
-        };
-        tracing::warn!(
-            thread = transcript.thread_id,
-            "the end of a transcript is not stored: {fault:#}"
-        );
-        tokio::time::sleep(Duration::from_secs(2)).await;
-    }
+    transcript.end(&ending).await;
     if was_cancelled {
         return Err(CallError::Cancelled);
     }

@@ -1,35 +1,26 @@
 //! The loop: ask the model, run its tools, and stop when it answers or gets nowhere.
 
-use std::time::Duration;
-
 use airlock_models::Tokens;
-use genai::chat::{
-    ChatMessage, ChatRequest, ContentPart, MessageContent, StopReason, StreamEnd, ToolResponse,
-};
+use genai::chat::{ChatMessage, ContentPart, MessageContent, StopReason, ToolResponse};
 use serde_json::{Value, json};
 
 use super::{Session, Shortfall};
-use crate::budget::Mode;
+
 use crate::host::wit::Status;
-use crate::model::{Asking, Failure, Model};
+use crate::model::Model;
+use crate::opening;
 use crate::tools::Used;
-use crate::{SESSION, opening};
 
 /// Turns in a row that achieve nothing, after which the session fails.
 const MAX_IDLE_TURNS: u32 = 3;
-const FIRST_BACKOFF: Duration = Duration::from_secs(1);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(120);
-
-const FINALIZE: &str = "The session's budget is nearly spent, and no more tools can be called. Give your final answer \
-    now from what you have, and say what is left undone.";
 const EMPTY: &str = "Your reply was empty. Go on with the task, or give your final answer.";
 const ROWS_DUE: &str = "You have not handed in your rows. Call `submit_rows` first, with an empty list if there are none.";
 
-struct Conversation {
-    messages: Vec<ChatMessage>,
+pub(super) struct Conversation {
+    pub messages: Vec<ChatMessage>,
     /// What the provider counted for the last request and its reply, and the bytes added since.
-    known: Tokens,
-    new_bytes: usize,
+    pub known: Tokens,
+    pub new_bytes: usize,
 }
 
 impl Conversation {
@@ -38,7 +29,7 @@ impl Conversation {
         self.messages.push(message);
     }
 
-    fn next_request(&self) -> Tokens {
+    pub fn next_request(&self) -> Tokens {
         let input = self.known.input + Tokens::estimate(self.new_bytes, 0).input;
         Tokens {
             input,
@@ -66,7 +57,7 @@ impl Session<'_> {
         let mut idle_turns = 0;
         loop {
             // What the store does not take now goes in with the next turn.
-            self.transcript.save(None).await.ok();
+            self.transcript.save().await.ok();
             let (reply, model) = self.ask(&mut conversation, models).await?;
             let text = reply.captured_texts().unwrap_or_default().concat();
             let is_cut = matches!(reply.captured_stop_reason, Some(StopReason::MaxTokens(_)));
@@ -123,71 +114,6 @@ impl Session<'_> {
         }
     }
 
-    /// Repeats only this request, and so no tool call.
-    async fn ask<'m>(
-        &mut self,
-        conversation: &mut Conversation,
-        models: &'m [Model; 2],
-    ) -> Result<(StreamEnd, &'m Model), Shortfall> {
-        let (mut retries, mut last_failure) = (0, String::new());
-        loop {
-            self.caller.check(&[SESSION.permission]).await?;
-            let (before, model_for) = (self.ledger.mode, |mode| {
-                &models[usize::from(mode > Mode::Normal)]
-            });
-            let mode = self.ledger.plan(
-                conversation.next_request(),
-                model_for(before).price,
-                self.began.elapsed(),
-            );
-            if mode == Mode::Exhausted {
-                return Err(Shortfall(
-                    Status::BudgetExhausted,
-                    self.ledger.exhaustion_reason.clone().unwrap_or_default() + &last_failure,
-                ));
-            } else if mode == Mode::Finalizing && before < mode {
-                self.remind(conversation, FINALIZE, "");
-            }
-            let (model, next) = (model_for(mode), conversation.next_request());
-            let asking = Asking {
-                model,
-                max_output: self.ledger.affordable_output(next, model.price),
-                allows_tools: mode < Mode::Finalizing,
-                sets_temperature: self.sets_temperature,
-            };
-            let mut request = ChatRequest::new(conversation.messages.clone());
-            request.tools = Some(self.toolbox.offered()).filter(|tools| !tools.is_empty());
-            let (reply, tokens) = self.chat.models.ask(request, asking, next).await;
-            self.ledger.charge(tokens, model.price);
-            match reply {
-                Ok(reply) => {
-                    (conversation.known, conversation.new_bytes) = (tokens, 0);
-                    return Ok((reply, model));
-                }
-                Err(Failure::RefusesTemperature(_)) if self.sets_temperature => {
-                    self.sets_temperature = false
-                }
-                Err(Failure::Passing {
-                    reason,
-                    retry_after,
-                }) if retries < self.chat.settings.model.max_retries => {
-                    let backoff = FIRST_BACKOFF * 2_u32.pow(retries.min(7));
-                    tokio::time::sleep(retry_after.unwrap_or(backoff).min(LONGEST_BACKOFF)).await;
-                    (retries, last_failure) = (retries + 1, format!("; {reason}"));
-                }
-                Err(Failure::Passing { reason, .. }) => {
-                    return Err(Shortfall(
-                        Status::Failed,
-                        format!("{reason} ({} tries)", retries + 1),
-                    ));
-                }
-                Err(Failure::Final(reason) | Failure::RefusesTemperature(reason)) => {
-                    return Err(Shortfall(Status::Failed, reason));
-                }
-            }
-        }
-    }
-
     /// Gives the cause, if no call of this turn achieved anything.
     async fn use_tools(
         &mut self,
@@ -227,7 +153,12 @@ impl Session<'_> {
             .and_then(|mut causes| causes.pop()))
     }
 
-    fn remind(&mut self, conversation: &mut Conversation, reminder: &str, cause: &str) -> String {
+    pub(super) fn remind(
+        &mut self,
+        conversation: &mut Conversation,
+        reminder: &str,
+        cause: &str,
+    ) -> String {
         self.transcript
             .add("user", reminder, json!({ "from": "airlock" }));
         conversation.push(ChatMessage::user(reminder));
