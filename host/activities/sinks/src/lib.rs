@@ -7,12 +7,26 @@ mod statsd;
 
 use std::time::Duration;
 
+use airlock_retry::Again;
 use airlock_types::CallError;
 
 pub use notices::Notices;
 pub use slack::Slack;
 pub use sqs::{AwsCredentials, Sqs};
 pub use statsd::Statsd;
+
+/// An attempt's error, and whether another attempt may follow.
+struct Failure {
+    error: CallError,
+    again: Again,
+}
+
+impl From<CallError> for Failure {
+    fn from(error: CallError) -> Self {
+        let again = Again::No;
+        Self { error, again }
+    }
+}
 
 /// Made for each delivery: most hosts never send one, and reading the system's certificates is slow.
 fn http(timeout: Duration) -> Result<reqwest::Client, CallError> {

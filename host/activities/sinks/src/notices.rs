@@ -3,15 +3,17 @@ use std::time::Duration;
 
 use airlock_definition::{Notifier, OnFailure};
 use airlock_protocol::{Notice, Recipient};
+use airlock_retry::{Again, Pauses, retry};
 use airlock_types::{CallError, WorkflowStatus};
 use async_trait::async_trait;
+use reqwest::{Client, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{Slack, http, unreachable};
+use crate::{Failure, Slack, http, unreachable};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const PAUSES: [u64; 3] = [1, 5, 0];
+const PAUSES: Pauses = Pauses::growing_from(Duration::from_secs(1), 5.0).attempts(3);
 
 pub struct Notices {
     pub slack: Slack,
@@ -79,30 +81,34 @@ impl Notifier for Notices {
         })?;
         let mut body = json!(notice);
         (body["url"], body["text"]) = (url.into(), text.into());
-        let mut failure = CallError::Cancelled;
-        // Only where it is certain that nothing was taken.
-        for pause in PAUSES {
-            failure = match client
-                .post(address.expose_secret())
-                .json(&body)
-                .send()
-                .await
-            {
-                Ok(response) if response.status().is_success() => return Ok(()),
-                Ok(response) if matches!(response.status().as_u16(), 429 | 503) => {
-                    CallError::Unavailable(format!("the webhook answered {}", response.status()))
-                }
-                Ok(response) => {
-                    return Err(CallError::Failed(format!(
-                        "the webhook answered {}",
-                        response.status()
-                    )));
-                }
-                Err(error) if error.is_connect() => unreachable("the webhook", &error),
-                Err(error) => return Err(unreachable("the webhook", &error)),
-            };
-            tokio::time::sleep(Duration::from_secs(pause)).await;
-        }
-        Err(failure)
+        let attempt = || post(&client, address, &body);
+        let posted = retry(PAUSES, attempt, |failure| failure.again).await;
+        posted.map_err(|failure| failure.error)
+    }
+}
+
+/// Posts to a webhook once. Another attempt follows only where it is certain that nothing was
+/// taken.
+async fn post(client: &Client, webhook: &SecretString, body: &Value) -> Result<(), Failure> {
+    let request = client.post(webhook.expose_secret()).json(body);
+    let response = request.send().await.map_err(|error| Failure {
+        error: unreachable("the webhook", &error),
+        again: if error.is_connect() {
+            Again::Soon
+        } else {
+            Again::No
+        },
+    })?;
+    let status = response.status();
+    if status.is_success() {
+        return Ok(());
+    }
+    let reason = format!("the webhook answered {status}");
+    match status {
+        StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Err(Failure {
+            error: CallError::Unavailable(reason),
+            again: Again::Soon,
+        }),
+        _ => Err(CallError::Failed(reason).into()),
     }
 }

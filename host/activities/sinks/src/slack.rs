@@ -1,21 +1,23 @@
 use std::time::Duration;
 
 use airlock_definition::{Delivery, Produced, Sink};
+use airlock_retry::{Again, Pauses, retry};
 use airlock_types::CallError;
 use airlock_types::json::plain;
 use async_trait::async_trait;
 use reqwest::header::RETRY_AFTER;
-use reqwest::{Client, StatusCode};
+use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::{http, unreachable};
+use crate::{Failure, http, unreachable};
 
 /// All of them must fit in the five minutes that a sink gets.
 const LONGEST_PAUSE: Duration = Duration::from_secs(90);
-const RATE_LIMIT_RETRIES: u32 = 3;
+/// The pauses while Slack limits the rate, unless it asks for others.
+const RATE_LIMIT_PAUSES: Pauses = Pauses::of(Duration::from_secs(30)).attempts(4);
 
 pub struct Slack {
     pub api_url: String,
@@ -110,41 +112,49 @@ impl Slack {
         let token = self.token.as_ref().ok_or_else(|| {
             CallError::Failed("SLACK_OAUTH_BOT_TOKEN is not set on the worker".into())
         })?;
-        for retries_left in (0..=RATE_LIMIT_RETRIES).rev() {
-            let request = http
-                .post(format!("{}/{method}", self.api_url.trim_end_matches('/')))
-                .bearer_auth(token.expose_secret())
-                .form(form);
-            let response = request
-                .send()
-                .await
-                .map_err(|error| unreachable("Slack", &error))?;
-            let status = response.status();
-            if status == StatusCode::TOO_MANY_REQUESTS {
-                let seconds = response
-                    .headers()
-                    .get(RETRY_AFTER)
-                    .and_then(|seconds| seconds.to_str().ok()?.parse().ok());
-                let pause = Duration::from_secs(seconds.unwrap_or(30));
-                if retries_left == 0 || pause > LONGEST_PAUSE {
-                    break;
-                }
-                tokio::time::sleep(pause).await;
-                continue;
-            }
-            let reply: Value = response.json().await.unwrap_or_default();
-            if reply["ok"] == true {
-                return Ok(reply);
-            }
-            return Err(CallError::Failed(format!(
-                "Slack refused {method}: {}",
-                reply["error"].as_str().unwrap_or(status.as_str())
-            )));
-        }
-        Err(CallError::Unavailable(format!(
-            "Slack keeps rate-limiting {method}"
-        )))
+        let url = format!("{}/{method}", self.api_url.trim_end_matches('/'));
+        let attempt = || {
+            let request = http.post(&url).bearer_auth(token.expose_secret());
+            call_once(method, request.form(form))
+        };
+        let called = retry(RATE_LIMIT_PAUSES, attempt, |failure| failure.again).await;
+        called.map_err(|failure| failure.error)
     }
+}
+
+async fn call_once(method: &str, request: RequestBuilder) -> Result<Value, Failure> {
+    let response = request
+        .send()
+        .await
+        .map_err(|error| unreachable("Slack", &error))?;
+    if response.status() != StatusCode::TOO_MANY_REQUESTS {
+        return Ok(read_body(method, response).await?);
+    }
+    let again = match retry_after(&response) {
+        Some(pause) if pause > LONGEST_PAUSE => Again::No,
+        Some(pause) => Again::After(pause),
+        None => Again::Soon,
+    };
+    let error = CallError::Unavailable(format!("Slack keeps rate-limiting {method}"));
+    Err(Failure { error, again })
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    let seconds = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
+    Some(Duration::from_secs(seconds.parse().ok()?))
+}
+
+/// Gives a response's JSON, if that says `ok`.
+async fn read_body(method: &str, response: Response) -> Result<Value, CallError> {
+    let status = response.status();
+    let body: Value = response.json().await.unwrap_or_default();
+    if body["ok"] == true {
+        return Ok(body);
+    }
+    let error = body["error"].as_str().unwrap_or(status.as_str());
+    Err(CallError::Failed(format!(
+        "Slack refused {method}: {error}"
+    )))
 }
 
 /// Has a column for every key of any row.

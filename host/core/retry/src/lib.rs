@@ -44,6 +44,13 @@ impl Pauses {
         self
     }
 
+    /// Pauses for `first` after the first attempt, and then `factor` times as long each time.
+    pub const fn growing_from(first: Duration, factor: f32) -> Self {
+        let mut pauses = Self::doubling_from(first);
+        pauses.schedule = pauses.schedule.with_factor(factor);
+        pauses
+    }
+
     /// Ends after this many attempts, the first included.
     pub const fn attempts(mut self, attempts: usize) -> Self {
         self.schedule = self.schedule.with_max_times(attempts.saturating_sub(1));

@@ -3,10 +3,12 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use airlock_retry::{Again, Pauses, retry};
 use airlock_types::CallError;
 use airlock_types::names::shorten;
 use chrono::{DateTime, Utc};
-use reqwest::{Client, Method};
+use reqwest::header::RETRY_AFTER;
+use reqwest::{Client, Method, Response, StatusCode};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -14,7 +16,9 @@ use serde_json::{Value, json};
 use crate::E2bSettings;
 
 const CLOUD: &str = "e2b.app";
-const RATE_LIMIT_RETRIES: u32 = 3;
+/// The pauses while E2B limits the rate, unless it asks for others.
+const RATE_LIMIT_PAUSES: Pauses = Pauses::doubling_from(Duration::from_secs(1)).attempts(4);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// Above the interval at which a quiet stream is kept alive. It does not bound an upload, which may be large.
 pub const SILENCE: Duration = Duration::from_secs(120);
 
@@ -170,52 +174,69 @@ impl Api {
     }
 
     pub async fn send(&self, method: Method, path: &str, body: Value) -> Result<Value, CallError> {
-        let mut retries = 0;
-        loop {
-            let request = self
-                .client()?
-                .request(method.clone(), format!("{}{path}", self.url))
-                .timeout(SILENCE)
-                .header("x-api-key", self.settings.api_key.expose_secret());
-            let response = if body.is_null() {
-                request
-            } else {
-                request.json(&body)
-            }
-            .send()
-            .await
-            .map_err(unreachable)?;
-            let (status, pause) = (
-                response.status(),
-                response
-                    .headers()
-                    .get("retry-after")
-                    .and_then(|value| value.to_str().ok()?.parse().ok()),
-            );
-            let reply: Value =
-                serde_json::from_slice(&response.bytes().await.map_err(unreachable)?)
-                    .unwrap_or_default();
-            let refusal = format!(
-                "E2B answered {status}: {}",
-                shorten(reply["message"].as_str().unwrap_or_default(), 500)
-            );
-            return Err(match status.as_u16() {
-                200..300 => return Ok(reply),
-                429 if retries < RATE_LIMIT_RETRIES => {
-                    tokio::time::sleep(Duration::from_secs(pause.unwrap_or(1 << retries).min(60)))
-                        .await;
-                    retries += 1;
-                    continue;
-                }
-                429 => CallError::Unavailable(format!(
-                    "{refusal}; the team is at its limit of sandboxes or of requests"
-                )),
-                401 | 403 => CallError::Denied(format!("{refusal}; check SANDBOX_API_KEY")),
-                404 => CallError::NotFound(refusal),
-                500.. => CallError::Unavailable(refusal),
-                _ => CallError::Invalid(refusal),
-            });
+        let attempt = || self.send_once(method.clone(), path, &body);
+        let sent = retry(RATE_LIMIT_PAUSES, attempt, |failure| failure.again).await;
+        sent.map_err(|failure| failure.error)
+    }
+
+    async fn send_once(&self, method: Method, path: &str, body: &Value) -> Result<Value, Failure> {
+        let mut request = self
+            .client()?
+            .request(method, format!("{}{path}", self.url))
+            .timeout(SILENCE)
+            .header("x-api-key", self.settings.api_key.expose_secret());
+        if !body.is_null() {
+            request = request.json(body);
         }
+        let response = request.send().await.map_err(unreachable)?;
+        let status = response.status();
+        let again = again_after(&response);
+        let bytes = response.bytes().await.map_err(unreachable)?;
+        let body = serde_json::from_slice(&bytes).unwrap_or_default();
+        if status.is_success() {
+            return Ok(body);
+        }
+        let error = error_of(status, &body);
+        Err(Failure { error, again })
+    }
+}
+
+/// An attempt's error, and whether another attempt may follow.
+struct Failure {
+    error: CallError,
+    again: Again,
+}
+
+impl From<CallError> for Failure {
+    fn from(error: CallError) -> Self {
+        let again = Again::No;
+        Self { error, again }
+    }
+}
+
+/// Says whether to repeat the request that got `response`, and when.
+fn again_after(response: &Response) -> Again {
+    if response.status() != StatusCode::TOO_MANY_REQUESTS {
+        return Again::No;
+    }
+    let retry_after = response.headers().get(RETRY_AFTER);
+    match retry_after.and_then(|value| value.to_str().ok()?.parse().ok()) {
+        Some(seconds) => Again::After(Duration::from_secs(seconds).min(LONGEST_PAUSE)),
+        None => Again::Soon,
+    }
+}
+
+fn error_of(status: StatusCode, body: &Value) -> CallError {
+    let message = shorten(body["message"].as_str().unwrap_or_default(), 500);
+    let refusal = format!("E2B answered {status}: {message}");
+    match status.as_u16() {
+        429 => CallError::Unavailable(format!(
+            "{refusal}; the team is at its limit of sandboxes or of requests"
+        )),
+        401 | 403 => CallError::Denied(format!("{refusal}; check SANDBOX_API_KEY")),
+        404 => CallError::NotFound(refusal),
+        500.. => CallError::Unavailable(refusal),
+        _ => CallError::Invalid(refusal),
     }
 }
 
