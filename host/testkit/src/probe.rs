@@ -207,6 +207,7 @@ impl probe::Host for Guest {
         })?;
         self.start(CallRequest {
             action,
+            version: "1.0.0",
             targets,
             handles,
             subject: label,

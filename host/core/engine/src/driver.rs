@@ -71,6 +71,8 @@ pub enum Kind {
 
 pub struct CallRequest {
     pub action: &'static Action,
+    /// The version of the interface that the guest called.
+    pub version: &'static str,
     /// Everything that the call acts on must be listed here, or come from a handle.
     pub targets: Vec<Target>,
     /// The guest's handles that the call uses, each with the kind that it must be.
@@ -83,16 +85,23 @@ pub struct CallRequest {
 }
 
 impl CallRequest {
-    /// One with no targets and no handles.
+    /// Makes a request through version 1.0.0 of its interface, with no targets and no handles.
     pub fn new(action: &'static Action, subject: &str, arguments: &impl Serialize) -> Self {
         Self {
             action,
+            version: "1.0.0",
             targets: Vec::new(),
             handles: Vec::new(),
             subject: subject.to_owned(),
             arguments: json!(arguments),
             sdk_grant: None,
         }
+    }
+
+    /// Says that the guest called a later version of the interface.
+    #[must_use]
+    pub fn in_version(self, version: &'static str) -> Self {
+        Self { version, ..self }
     }
 
     #[must_use]

@@ -76,6 +76,7 @@ impl<C: Capability> Harness<C> {
         self.entry.action = action.id();
         let call = Call {
             action: action.name.to_owned(),
+            version: None,
             arguments: json!(arguments),
             handles: self.handles.clone(),
             patterns: self.patterns.clone(),

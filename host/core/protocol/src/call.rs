@@ -10,6 +10,10 @@ use serde_json::{Map, Value};
 pub struct Call {
     /// The action's name, without its capability's.
     pub action: String,
+    /// The version of the WIT interface that the call was made through, which fixes the shape of
+    /// its arguments and its reply. Release 0.1.0 recorded none, and had only 1.0.0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
     /// The arguments, in the capability's own shape.
     pub arguments: Value,
     /// What the guest's handle numbers stand for.

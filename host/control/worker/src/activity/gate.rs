@@ -10,7 +10,7 @@ use airlock_store::Admission;
 use airlock_types::{
     AuditOutcome, CallError, Execution, NextAttempt, Permission, Refusal, Secrets, Setback,
 };
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::attempt::{Attempt, AttemptEnd, Attempted, LOCAL_TRY_TIMEOUT, Perform};
@@ -44,6 +44,15 @@ impl Perform<CallCapability> for Attempt<'_> {
         } = &task;
         let found = self.services.capabilities.action(&entry.action);
         let (capability, action) = found.with_context(|| lacks(entry))?;
+        // A newer worker may have made the call, and then it waits for one.
+        if let Some(version) = &call.version {
+            let suffix = format!("@{version}");
+            let is_served = capability
+                .interfaces()
+                .iter()
+                .any(|name| name.ends_with(&suffix));
+            ensure!(is_served, "{} in version {version}", lacks(entry));
+        }
         // Each look at a pending call is an attempt.
         let attempts = if action.may_stay_pending {
             u32::MAX

@@ -184,6 +184,7 @@ impl PluginDriver {
     ) -> Result<Option<CallError>, Stop> {
         let CallRequest {
             action,
+            version,
             targets,
             handles,
             subject,
@@ -212,6 +213,7 @@ impl PluginDriver {
         if !self.refuses_new_calls() {
             let call = Call {
                 action: action.name.to_owned(),
+                version: Some(version.to_owned()),
                 arguments,
                 handles,
                 patterns: self.position(&self.held.lock()).patterns(&action.id()),
