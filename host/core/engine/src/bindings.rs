@@ -1,7 +1,6 @@
-//! The generated bindings, and the one place where their types become the host's.
+//! The bindings of the interfaces that need no grant, and the conversion of their errors.
 
-use airlock_policy::{Grant, Manifest, Phase, RowInput};
-use airlock_types::{CallError, json};
+use airlock_types::CallError;
 
 wasmtime::component::bindgen!({
     path: "../../../wit",
@@ -9,17 +8,14 @@ wasmtime::component::bindgen!({
         world core {
             import airlock:workflow/workflow@1.0.0;
             import airlock:retry/retry@1.0.0;
-            export airlock:plugin/plugin@1.0.0;
         }",
     world: "airlock:engine/core",
     imports: { default: async | trappable },
-    exports: { default: async },
 });
 
 pub use airlock::retry::retry;
 pub use airlock::types::types;
 pub use airlock::workflow::workflow;
-pub use exports::airlock::plugin::plugin;
 
 impl From<CallError> for types::Error {
     fn from(error: CallError) -> Self {
@@ -46,45 +42,5 @@ impl From<types::Error> for CallError {
             types::Error::Cancelled => Self::Cancelled,
             types::Error::Failed(reason) => Self::Failed(reason),
         }
-    }
-}
-
-impl TryFrom<plugin::Manifest> for Manifest {
-    type Error = String;
-
-    fn try_from(manifest: plugin::Manifest) -> Result<Self, String> {
-        let schema = |name, text: &str| {
-            json::parse(text).map_err(|reason| format!("its {name} schema {reason}"))
-        };
-        let rows = manifest.rows.map(|rows| {
-            schema("row", &rows.schema).map(|schema| RowInput {
-                schema,
-                required: rows.required,
-            })
-        });
-        let grant = |plugin::Grant {
-                         capability,
-                         action,
-                         targets,
-                     }| Grant {
-            capability,
-            action,
-            targets,
-        };
-        let phase = |plugin::Phase { name, grants, next }| Phase {
-            name,
-            grants: grants.into_iter().map(grant).collect(),
-            next,
-        };
-        Ok(Self {
-            name: manifest.name,
-            version: manifest.version,
-            description: manifest.description,
-            parameters_schema: schema("parameters", &manifest.parameters_schema)?,
-            rows: rows.transpose()?,
-            output_schema: schema("output", &manifest.output_schema)?,
-            settings: manifest.settings,
-            phases: manifest.phases.into_iter().map(phase).collect(),
-        })
     }
 }

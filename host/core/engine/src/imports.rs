@@ -13,7 +13,6 @@ const UNGATED: [&str; 3] = [
     "airlock:types/types@1.0.0",
     "airlock:workflow/workflow@1.0.0",
 ];
-const EXPORT: &str = "airlock:plugin/plugin@1.0.0";
 const WASI_PACKAGES: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "sockets"];
 
 pub(crate) const REBUILD: &str = concat!("rebuild it with airlock-sdk ", env!("CARGO_PKG_VERSION"));
@@ -39,18 +38,6 @@ pub(crate) fn capabilities_of(
                 .chain(&UNGATED);
             return Err(unknown_import(name, known.copied()));
         }
-    }
-    if shape.get_export(engine, EXPORT).is_none() {
-        let other = shape
-            .exports(engine)
-            .map(|(name, _)| name)
-            .find(|name| unversioned(name) == unversioned(EXPORT));
-        let found = other.map_or(String::new(), |name| {
-            format!(", but {}", shorten(name, 100))
-        });
-        return Err(Invalid(format!(
-            "it does not export {EXPORT}{found}; {REBUILD}"
-        )));
     }
     Ok(imported)
 }
@@ -84,7 +71,7 @@ fn unknown_import<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Inval
     })
 }
 
-fn unversioned(interface: &str) -> &str {
+pub(crate) fn unversioned(interface: &str) -> &str {
     interface.split('@').next().unwrap_or(interface)
 }
 

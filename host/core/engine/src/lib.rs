@@ -7,6 +7,7 @@ mod capabilities;
 mod capability;
 mod compiler;
 mod driver;
+mod exports;
 mod guest;
 mod imports;
 mod meter;

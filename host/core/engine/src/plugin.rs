@@ -9,7 +9,7 @@ use serde_json::Value;
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Trap, WasmBacktrace};
 
-use crate::bindings::{CorePre, plugin};
+use crate::exports::{self, DescribeError, Export};
 use crate::imports::REBUILD;
 use crate::meter::within_time;
 use crate::{Driver, Guest, Invalid, Stop, types};
@@ -21,7 +21,8 @@ const MAX_BACKTRACE_BYTES: usize = 4000;
 
 /// A compiled and linked component.
 pub struct Plugin {
-    linked: CorePre<Guest>,
+    engine: wasmtime::Engine,
+    export: Box<dyn Export>,
     capabilities: BTreeSet<&'static str>,
 }
 
@@ -45,12 +46,11 @@ impl Plugin {
         component: &Component,
         capabilities: BTreeSet<&'static str>,
     ) -> Result<Self, Invalid> {
-        let linked = linker
-            .instantiate_pre(component)
-            .and_then(CorePre::new)
-            .map_err(|error| mismatch(&error))?;
+        let version = exports::version_of(component, exports::RELEASED)?;
+        let export = linker.instantiate_pre(component).and_then(version.bind);
         Ok(Self {
-            linked,
+            engine: linker.engine().clone(),
+            export: export.map_err(|error| mismatch(&error))?,
             capabilities,
         })
     }
@@ -65,24 +65,20 @@ impl Plugin {
             step_fuel: DESCRIBE_FUEL,
             ..Limits::default()
         };
-        let mut store = Guest::store(self.linked.engine(), None, 0, limits)
-            .map_err(|error| failed(fault(error)))?;
-        let mut started = false;
-        let describe = async {
-            let instance = self.linked.instantiate_async(&mut store).await?;
-            started = true;
-            instance
-                .airlock_plugin_plugin()
-                .call_describe(&mut store)
-                .await
-        };
-        match within_time(None, describe).await.map_err(failed)? {
-            Ok(manifest) => manifest.try_into().map_err(Invalid),
-            // The types of exports are checked only once there is an instance.
-            Err(error) if !started && !error.is::<Stop>() && !error.is::<Trap>() => {
+        let mut store =
+            Guest::store(&self.engine, None, 0, limits).map_err(|error| failed(fault(error)))?;
+        let described = within_time(None, self.export.describe(&mut store)).await;
+        match described.map_err(failed)? {
+            Ok(manifest) => Ok(manifest),
+            Err(DescribeError::Unreadable(reason)) => Err(Invalid(reason)),
+            Err(DescribeError::Instantiating(error))
+                if !error.is::<Stop>() && !error.is::<Trap>() =>
+            {
                 Err(mismatch(&error))
             }
-            Err(error) => Err(failed(blame(error, store.data()))),
+            Err(DescribeError::Instantiating(error) | DescribeError::Calling(error)) => {
+                Err(failed(blame(error, store.data())))
+            }
         }
     }
 
@@ -94,32 +90,13 @@ impl Plugin {
         seed: u64,
         limits: Limits,
     ) -> Result<Result<Outcome, CallError>, Stop> {
-        let mut store = Guest::store(self.linked.engine(), Some(driver.clone()), seed, limits)
-            .map_err(fault)?;
-        let input = plugin::Input::from(input);
-        let run = async {
-            let instance = self.linked.instantiate_async(&mut store).await?;
-            instance
-                .airlock_plugin_plugin()
-                .call_run(&mut store, &input)
-                .await
-        };
+        let mut store =
+            Guest::store(&self.engine, Some(driver.clone()), seed, limits).map_err(fault)?;
+        let run = self.export.run(&mut store, input);
         match within_time(Some(driver.as_ref()), run).await? {
             Ok(Ok(outcome)) => read_outcome(outcome, limits).map(Ok),
-            Ok(Err(error)) => Ok(Err(error.into())),
+            Ok(Err(error)) => Ok(Err(error)),
             Err(error) => Err(blame(error, store.data())),
-        }
-    }
-}
-
-impl From<Input> for plugin::Input {
-    fn from(input: Input) -> Self {
-        Self {
-            parameters: input.parameters.to_string(),
-            rows: input.rows.iter().map(Value::to_string).collect(),
-            settings: input.settings.into_iter().collect(),
-            state: input.state.map(|state| state.to_string()),
-            handles: input.handles,
         }
     }
 }
