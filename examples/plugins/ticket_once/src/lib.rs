@@ -1,5 +1,11 @@
+//! Opens one ticket for each advisory, however often and however many runs are given it.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, UNIX_EPOCH};
+
 use airlock_sdk::http::{self, Request};
-use airlock_sdk::{Input, Phase, Result, Value, json, plugin, state, workflow};
+use airlock_sdk::state::{self, Swap};
+use airlock_sdk::{Input, Phase, Result, Value, json, plugin, workflow};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -8,8 +14,14 @@ plugin! {
     phases: [Phase::new("report")
         .grant(http::grant(http::POST, ["tickets.example.com", "127.0.0.1:*", "secret:tickets"]))
         .grant(state::READ)
-        .grant(state::WRITE)],
+        .grant(state::WRITE)
+        .grant(state::COMPARE_AND_SET)],
 }
+
+/// How long a claim holds. It outlasts all attempts at a request, and frees the key of a run that was cancelled.
+const CLAIM_SECONDS: u64 = 15 * 60;
+/// How long a run waits before it looks at another's claim again.
+const PAUSE: Duration = Duration::from_secs(2);
 
 #[derive(Deserialize, JsonSchema)]
 struct Parameters {
@@ -29,30 +41,92 @@ struct Tickets {
     already_open: Vec<Value>,
 }
 
+/// What the state holds for an advisory.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Record {
+    /// A run is opening the ticket.
+    Claim { claimed_until: u64 },
+    /// The ticket's ID.
+    Ticket(Value),
+}
+
+/// Where a run stands once no other is working on an advisory.
+enum Turn {
+    /// It holds this claim, and is to open the ticket.
+    Mine(Record),
+    AlreadyOpen(Value),
+}
+
 fn open_tickets(input: Input<Parameters, Advisory>) -> Result<Tickets> {
     let mut tickets = Tickets::default();
-    for Advisory { repo, cve_id } in input.rows {
-        let key = format!("{repo}/{cve_id}");
-        if let Some(ticket) = state::get(&key)? {
-            tickets.already_open.push(ticket);
+    // A request whose reply was lost may have opened its ticket, so a repeated row does not ask again.
+    let mut failed = BTreeSet::new();
+    for advisory in input.rows {
+        let key = format!("{}/{}", advisory.repo, advisory.cve_id);
+        if failed.contains(&key) {
             continue;
         }
-        // The key covers what the state cannot: two runs at once, and a reply that is lost.
-        let request = Request::new(http::POST, &input.parameters.url)
-            .secret("tickets")
-            .idempotency_key(&key);
-        let sent = request
-            .json(&json!({ "title": format!("{cve_id} in {repo}") }))?
-            .send();
-        match sent.and_then(|response| response.successful()?.json::<Value>()) {
-            Ok(ticket) => {
-                state::put(&key, &ticket["id"])?;
-                tickets.opened.push(ticket["id"].clone());
+        let claim = match await_turn(&key)? {
+            Turn::Mine(claim) => claim,
+            Turn::AlreadyOpen(id) => {
+                tickets.already_open.push(id);
+                continue;
             }
-            Err(error) => workflow::report_problem(format!("{key}: {error}")),
+        };
+        match post(&input.parameters.url, &key, &advisory) {
+            Ok(id) => {
+                state::put(&key, &id)?;
+                tickets.opened.push(id);
+            }
+            Err(error) => {
+                // If another run has taken the claim over meanwhile, it keeps it.
+                let _ = state::compare_and_set(&key, Some(&claim), None)?;
+                workflow::report_problem(format!("{key}: {error}"));
+                failed.insert(key);
+            }
         }
     }
     Ok(tickets)
+}
+
+/// Claims an advisory, unless it has a ticket. Waits while another run has the claim.
+fn await_turn(key: &str) -> Result<Turn> {
+    let mut seen: Option<Record> = state::get(key)?;
+    loop {
+        let now = workflow::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_secs();
+        seen = match seen {
+            Some(Record::Ticket(id)) => return Ok(Turn::AlreadyOpen(id)),
+            Some(Record::Claim { claimed_until }) if claimed_until > now => {
+                workflow::sleep(PAUSE)?;
+                state::get(key)?
+            }
+            absent_or_lapsed => {
+                let claim = Record::Claim {
+                    claimed_until: now + CLAIM_SECONDS,
+                };
+                match state::compare_and_set(key, absent_or_lapsed.as_ref(), Some(&claim))? {
+                    Swap::Applied => return Ok(Turn::Mine(claim)),
+                    Swap::Found(other) => other,
+                }
+            }
+        };
+    }
+}
+
+/// Opens a ticket, and gives its ID.
+fn post(url: &str, key: &str, advisory: &Advisory) -> Result<Value> {
+    let title = format!("{} in {}", advisory.cve_id, advisory.repo);
+    // The idempotency key covers what the state cannot: a reply that is lost.
+    let request = Request::new(http::POST, url)
+        .secret("tickets")
+        .idempotency_key(key);
+    let response = request.json(&json!({ "title": title }))?.send()?;
+    let ticket: Value = response.successful()?.json()?;
+    Ok(ticket["id"].clone())
 }
 
 #[cfg(test)]
@@ -66,16 +140,17 @@ mod tests {
     fn a_ticket_that_is_refused_is_not_remembered() {
         let report = Harness::new(plugin)
             .parameters(json!({ "url": "https://tickets.example.com/new" }))
-            .rows(json!([{ "repo": "acme/shop", "cve_id": "CVE-1" }, { "repo": "acme/shop", "cve_id": "CVE-2" }]))
-            .on("state.read", |key: String| Ok(key.ends_with('1').then_some("7")))
+            .rows(json!([
+                { "repo": "acme/shop", "cve_id": "CVE-1" },
+                { "repo": "acme/shop", "cve_id": "CVE-2" },
+            ]))
+            .on("state.read", |key: String| {
+                Ok(key.ends_with('1').then_some("7"))
+            })
+            .on("state.compare_and_set", |_: Value| Ok("Applied"))
             .on("http.post", |_: Request| Ok(Response::new(403, "no")))
             .run();
-        assert_eq!(
-            (report.status, report.output),
-            (
-                Status::CompletedWithErrors,
-                json!({ "opened": [], "already_open": [7] })
-            )
-        );
+        assert_eq!(report.status, Status::CompletedWithErrors);
+        assert_eq!(report.output, json!({ "opened": [], "already_open": [7] }));
     }
 }

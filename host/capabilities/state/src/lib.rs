@@ -1,6 +1,9 @@
 //! The `state` capability: what a plugin has to remember from one run to the next.
 
 mod host;
+mod keys;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
@@ -8,17 +11,14 @@ use airlock_engine::{Caller, Capability, Guest, Performed};
 use airlock_policy::{Action, Power};
 use airlock_protocol::Call;
 use airlock_store::Store;
-use airlock_types::{CallError, Execution, Permission, PluginName, Setback, json};
+use airlock_types::{CallError, Execution, Permission, Setback};
 use async_trait::async_trait;
-use serde_json::Value;
+use serde_json::{Value, json};
 use wasmtime::component::Linker;
 
-use host::wit::Entry;
+use keys::Keys;
 
 const NAME: &str = "state";
-const MAX_KEYS: i64 = 50_000;
-const MAX_KEY_BYTES: usize = 512;
-const MAX_VALUE_BYTES: usize = 16 << 10;
 
 const READ: Action = Action {
     capability: NAME,
@@ -34,65 +34,37 @@ const READ: Action = Action {
         timeout: Duration::from_secs(60),
     },
 };
+const LIST: Action = Action {
+    name: "list",
+    ..READ
+};
+/// It is quick only because runs of driver version 1 tried it locally, and must replay.
 const WRITE: Action = Action {
     name: "write",
     power: Power::Exchange,
     ..READ
+};
+const COMPARE_AND_SET: Action = Action {
+    name: "compare_and_set",
+    execution: Execution {
+        quick: false,
+        ..READ.execution
+    },
+    ..WRITE
 };
 
 airlock_engine::actions! {
     enum StateAction {
         Read => READ,
         Write => WRITE,
+        CompareAndSet => COMPARE_AND_SET,
+        List => LIST,
     }
 }
 
+/// Keeps each plugin's keys in the store.
 pub struct State {
     pub store: Store,
-}
-
-fn check_key(key: &str) -> Result<(), CallError> {
-    if (1..=MAX_KEY_BYTES).contains(&key.len()) && !key.contains(char::is_control) {
-        return Ok(());
-    }
-    Err(CallError::Invalid(format!(
-        "a key must be one line of 1 to {MAX_KEY_BYTES} bytes"
-    )))
-}
-
-impl State {
-    async fn write(
-        &self,
-        plugin: &PluginName,
-        Entry { key, value }: Entry,
-    ) -> Result<(), CallError> {
-        check_key(&key)?;
-        let Some(value) = value else {
-            return self
-                .store
-                .remove_state(plugin, &key)
-                .await
-                .map_err(CallError::store);
-        };
-        if value.len() > MAX_VALUE_BYTES {
-            return Err(CallError::Invalid(format!(
-                "the value has {} bytes; the limit is {MAX_VALUE_BYTES}",
-                value.len()
-            )));
-        }
-        json::parse(&value).map_err(|reason| CallError::Invalid(format!("the value {reason}")))?;
-        match self
-            .store
-            .put_state(plugin, &key, &value, MAX_KEYS)
-            .await
-            .map_err(CallError::store)?
-        {
-            true => Ok(()),
-            false => Err(CallError::Invalid(format!(
-                "{plugin} has {MAX_KEYS} keys already; remove some"
-            ))),
-        }
-    }
 }
 
 #[async_trait]
@@ -102,7 +74,7 @@ impl Capability for State {
     }
 
     fn interfaces(&self) -> &'static [&'static str] {
-        &["airlock:state/state@1.0.0"]
+        host::INTERFACES
     }
 
     fn actions(&self) -> &'static [Action] {
@@ -114,23 +86,23 @@ impl Capability for State {
     }
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Performed, Setback> {
-        let plugin = &caller.entry.plugin.clone().unwrap_or_default();
-        match StateAction::of(call)? {
-            StateAction::Read => {
-                let key: String = call.arguments()?;
-                check_key(&key)?;
-                let value = self
-                    .store
-                    .state(plugin, &key)
-                    .await
-                    .map_err(CallError::store)?;
-                Ok(Value::from(value).into())
-            }
+        let Some(plugin) = &caller.entry.plugin else {
+            return Err(CallError::Invalid("only a plugin has state".into()).into());
+        };
+        let keys = Keys {
+            store: &self.store,
+            plugin,
+        };
+        let value = match StateAction::of(call)? {
+            StateAction::Read => json!(keys.read(&call.arguments::<String>()?).await?),
             StateAction::Write => {
-                self.write(plugin, call.arguments()?).await?;
-                Ok(Value::Null.into())
+                keys.write(call.arguments()?).await?;
+                Value::Null
             }
-        }
+            StateAction::CompareAndSet => json!(keys.swap(call.arguments()?, caller.entry).await?),
+            StateAction::List => json!(keys.list(call.arguments()?, call.result_bytes).await?),
+        };
+        Ok(value.into())
     }
 
     async fn diagnose(&self) -> Result<String, String> {

@@ -23,7 +23,7 @@ use crate::schema::{migrator, newest_migration};
 use crate::{Restored, Store};
 
 /// Each after those that it refers to.
-const TABLES: [&str; 17] = [
+const TABLES: [&str; 18] = [
     "users",
     "tokens",
     "components",
@@ -31,6 +31,7 @@ const TABLES: [&str; 17] = [
     "plugins",
     "plugin_versions",
     "plugin_state",
+    "plugin_state_swaps",
     "documents",
     "document_versions",
     "notes",

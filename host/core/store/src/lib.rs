@@ -48,6 +48,7 @@ pub use notes::{
 pub use plugins::{NoComponent, ServedPlugin};
 pub use retention::Remains;
 pub use schema::Schema;
+pub use state::{StateWrite, Swap, Written};
 pub use tokens::{TOKEN_PREFIX, Token, new_secret};
 pub use users::{Identity, OWN_ISSUER, Profile};
 pub use versions::Version;

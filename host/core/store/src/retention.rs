@@ -41,6 +41,7 @@ impl Store {
                 "DELETE FROM chat_messages WHERE thread_id IN (SELECT thread_id FROM chat_sessions WHERE root = $1)",
                 "DELETE FROM chat_sessions WHERE root = $1",
                 "DELETE FROM agent_spend WHERE root = $1",
+                "DELETE FROM plugin_state_swaps WHERE root = $1",
                 "DELETE FROM audit WHERE root = $1",
             ],
         };

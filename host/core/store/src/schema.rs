@@ -41,6 +41,11 @@ const MIGRATIONS: &[(i64, &str, &str)] = &[
         "plugin versions",
         include_str!("../migrations/0008_plugin_versions.sql"),
     ),
+    (
+        9,
+        "state swaps",
+        include_str!("../migrations/0009_state_swaps.sql"),
+    ),
 ];
 /// Migrations are written for SQLite. These are all that Postgres spells otherwise.
 const IN_POSTGRES: [(&str, &str); 2] = [

@@ -1,4 +1,4 @@
-//! The guest's side of `airlock:state`. Its records are also what history holds.
+//! `airlock:state/state@1.0.0`, which reads and writes.
 
 use airlock_engine::types::{Call, Error};
 use airlock_engine::{CallRequest, Guest};
@@ -7,7 +7,7 @@ use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
 
 use crate::{READ, WRITE};
-pub(crate) use airlock::state::state as wit;
+use airlock::state1_0_0::state as wit;
 
 wasmtime::component::bindgen!({
     path: "../../../wit",
@@ -17,7 +17,7 @@ wasmtime::component::bindgen!({
     additional_derives: [serde::Serialize, serde::Deserialize],
 });
 
-pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
+pub(super) fn link(linker: &mut Linker<Guest>) -> Result<()> {
     wit::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)
 }
 
