@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use airlock_definition::{BuiltIn, InputUse, Produced, Schema, keep_rows_within};
-use airlock_github::{Alert, AlertSource, EXECUTION, GitHub, owner_of};
+use airlock_github::{Alert, AlertSource, EXECUTION, GitHub, owner_of, parse_repository};
 use airlock_policy::gate::matches_any;
 use airlock_protocol::BuiltInCall;
 use airlock_types::{CallError, Execution, Permission, Setback};
@@ -63,12 +63,16 @@ impl Alerts {
         source: &str,
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Vec<(Severity, Value)>, CallError> {
-        let source = if source.contains('/') {
-            AlertSource::Repository(source)
+        let alerts = if source.contains('/') {
+            let repository = parse_repository(source)?;
+            self.github
+                .open_alerts(AlertSource::Repository(&repository))
+                .await?
         } else {
-            AlertSource::Organization(source)
+            self.github
+                .open_alerts(AlertSource::Organization(source))
+                .await?
         };
-        let alerts = self.github.open_alerts(source).await?;
         let wanted = alerts
             .iter()
             .filter(|alert| is_wanted(&alert.repository.to_ascii_lowercase()));

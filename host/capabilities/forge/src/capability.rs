@@ -1,9 +1,9 @@
 use airlock_engine::{Caller, Capability, Guest, Performed};
 use airlock_git::{Forge, Publication, StoredPatch};
-use airlock_github::{Proposal, Remark};
+use airlock_github::{Proposal, Remark, parse_repository};
 use airlock_policy::Action;
 use airlock_protocol::Call;
-use airlock_types::{CallError, Secrets, Setback};
+use airlock_types::{CallError, Repository, Secrets, Setback};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use wasmtime::component::Linker;
@@ -76,30 +76,43 @@ impl Forges {
         Ok(match action {
             ForgeAction::FindPulls => {
                 let wit::PullQuery { repository, filter } = call.arguments()?;
-                let pulls = self.github.find_pulls(&repository, filter.into()).await?;
+                let pulls = self
+                    .github
+                    .find_pulls(&parse_repository(&repository)?, filter.into())
+                    .await?;
                 json!(pulls.into_iter().map(wit::Pull::from).collect::<Vec<_>>())
             }
             ForgeAction::FindBranch => {
                 let wit::BranchQuery { branch, base } = call.arguments()?;
                 let report = self
                     .github
-                    .find_branch(&branch.repository, &branch.name, base)
+                    .find_branch(&parse_repository(&branch.repository)?, &branch.name, base)
                     .await?;
                 json!(wit::Standing::from(report))
             }
             ForgeAction::Checks => {
                 let wit::PullNumber { repository, number } = call.arguments()?;
-                let checks = self.github.checks(&repository, number).await?;
+                let checks = self
+                    .github
+                    .checks(&parse_repository(&repository)?, number)
+                    .await?;
                 json!(wit::Checks::from(checks))
             }
             ForgeAction::CheckDetails => {
                 let wit::CheckRun { repository, id } = call.arguments()?;
-                let details = self.github.check_details(&repository, id).await?;
+                let details = self
+                    .github
+                    .check_details(&parse_repository(&repository)?, id)
+                    .await?;
                 json!(wit::Details::from(details))
             }
             ForgeAction::Fork => {
                 let wit::Branch { repository, name } = call.arguments()?;
-                json!(self.github.ensure_fork(&repository, &name).await?)
+                let fork = self
+                    .github
+                    .ensure_fork(&parse_repository(&repository)?, &name)
+                    .await?;
+                json!(fork.as_ref().map(Repository::as_str))
             }
             ForgeAction::OpenPull => {
                 let asked: wit::Proposal = call.arguments()?;
@@ -112,7 +125,7 @@ impl Forges {
                 };
                 json!(wit::Pull::from(
                     self.github
-                        .open_pull(&asked.branch.repository, proposal)
+                        .open_pull(&parse_repository(&asked.branch.repository)?, proposal)
                         .await?
                 ))
             }
@@ -126,7 +139,11 @@ impl Forges {
                     text: &asked.text,
                     key,
                 };
-                json!(self.github.comment(&asked.pull.repository, remark).await?)
+                json!(
+                    self.github
+                        .comment(&parse_repository(&asked.pull.repository)?, remark)
+                        .await?
+                )
             }
         })
     }
@@ -142,7 +159,7 @@ impl Forges {
         } = &call.arguments()?;
         let (handle, StoredPatch { base, content }) = call.handle()?;
         let patch = &self.store.blob(&content).await.map_err(CallError::store)?;
-        let repository = handle.repository.as_deref().unwrap_or_default();
+        let repository = &parse_repository(handle.repository.as_deref().unwrap_or_default())?;
         self.github
             .publish(
                 Publication {

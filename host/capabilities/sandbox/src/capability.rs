@@ -123,8 +123,13 @@ impl Sandboxes {
             wit::Revision::Pull(number) => Revision::Pull(number),
         };
         place.base = Some(
-            self.check_out(machine, &repository, revision, &caller.cancelled)
-                .await?,
+            self.check_out(
+                machine,
+                &self.forge.parse_repository(&repository)?,
+                revision,
+                &caller.cancelled,
+            )
+            .await?,
         );
         Ok(Handle {
             repository: Some(repository),

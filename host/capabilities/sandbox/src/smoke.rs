@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use airlock_git::{Publication, Revision};
 use airlock_machines::{Job, Machine, Purpose};
-use airlock_types::CallError;
+use airlock_types::{CallError, Repository};
 use tokio_util::sync::CancellationToken;
 
 use crate::Sandboxes;
@@ -20,7 +20,7 @@ impl Sandboxes {
     /// on. `passed` hears of each step.
     pub async fn smoke(
         &self,
-        repository: Option<&str>,
+        repository: Option<&Repository>,
         mut passed: impl FnMut(String),
     ) -> Result<(), CallError> {
         let machine = self
@@ -91,7 +91,7 @@ impl Sandboxes {
     async fn hand_off(
         &self,
         machine: &dyn Machine,
-        repository: &str,
+        repository: &Repository,
         passed: &mut impl FnMut(String),
     ) -> Result<(), CallError> {
         let (never, key) = (
@@ -117,7 +117,7 @@ impl Sandboxes {
             .forge
             .ensure_fork(repository, &base.branch)
             .await?
-            .unwrap_or(repository.to_owned());
+            .unwrap_or(repository.clone());
         let branch = &format!("seizu/smoke-test/{key}");
         self.forge
             .publish(

@@ -3,8 +3,8 @@
 
 use airlock_git::{Base, Revision, Snapshot};
 use airlock_machines::{Ended, Input, Job, Machine, Stopped, read_output};
-use airlock_types::CallError;
 use airlock_types::names::{last_bytes, shorten};
+use airlock_types::{CallError, Repository};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio_util::sync::CancellationToken;
 
@@ -29,7 +29,7 @@ impl Sandboxes {
     pub(crate) async fn check_out(
         &self,
         machine: &dyn Machine,
-        repository: &str,
+        repository: &Repository,
         revision: Revision,
         cancelled: &CancellationToken,
     ) -> Result<Base, CallError> {

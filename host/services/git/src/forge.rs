@@ -1,4 +1,4 @@
-use airlock_types::CallError;
+use airlock_types::{CallError, Repository};
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
@@ -12,16 +12,23 @@ pub trait Forge: Send + Sync {
 
     fn max_patch_bytes(&self) -> u64;
 
+    /// Reads a repository's name, and refuses one that this forge cannot have.
+    fn parse_repository(&self, name: &str) -> Result<Repository, CallError>;
+
     /// Fetches one revision, in a sandbox of its own.
     async fn snapshot(
         &self,
-        repository: &str,
+        repository: &Repository,
         revision: Revision,
         cancelled: &CancellationToken,
     ) -> Result<Snapshot, CallError>;
 
     /// Makes the fork that holds work branches and gives its name, if the operator uses forks.
-    async fn ensure_fork(&self, repository: &str, base: &str) -> Result<Option<String>, CallError>;
+    async fn ensure_fork(
+        &self,
+        repository: &Repository,
+        base: &str,
+    ) -> Result<Option<Repository>, CallError>;
 
     /// Pushes a patch as one commit, and gives that commit.
     async fn publish(
@@ -33,8 +40,8 @@ pub trait Forge: Send + Sync {
     /// Deletes a branch of `home`, which is `repository` or its fork.
     async fn delete_branch(
         &self,
-        repository: &str,
-        home: &str,
+        repository: &Repository,
+        home: &Repository,
         name: &str,
     ) -> Result<(), CallError>;
 }
@@ -47,7 +54,7 @@ pub enum Revision {
 
 #[derive(Clone, Copy)]
 pub struct Publication<'a> {
-    pub repository: &'a str,
+    pub repository: &'a Repository,
     pub base: &'a Base,
     pub patch: &'a [u8],
     pub branch: &'a str,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use airlock_machines::{Backend, Job, Machine, Purpose, Stopped, read_output, unavailable};
 use airlock_types::names::{check_branch, last_bytes};
-use airlock_types::{CallError, Secrets};
+use airlock_types::{CallError, Repository, Secrets};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use secrecy::{ExposeSecret, SecretString};
 use tempfile::NamedTempFile;
@@ -20,8 +20,7 @@ const MAX_PACK_BYTES: u64 = 4 << 30;
 const MAX_OUTPUT_BYTES: u64 = 128 << 20;
 
 pub struct Remote {
-    /// What errors call it.
-    pub name: String,
+    pub repository: Repository,
     pub url: String,
 }
 
@@ -110,7 +109,7 @@ impl<'a> Git<'a> {
     pub(crate) async fn fetch(&self, remote: &Remote, revision: &str) -> Result<String, CallError> {
         let script = r#"git init -q --bare --template= . && git fetch -q --depth 1 --no-tags "$URL" "$REVISION" && git rev-parse FETCH_HEAD"#;
         self.line(
-            &format!("fetching {revision} of {}", remote.name),
+            &format!("fetching {revision} of {}", remote.repository),
             self.remote(remote, script).with("REVISION", revision),
         )
         .await

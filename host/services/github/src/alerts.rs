@@ -1,15 +1,16 @@
 //! Dependabot's alerts.
 
-use airlock_types::CallError;
+use airlock_types::{CallError, Repository};
 
 use crate::GitHub;
 use crate::api::FULL_PAGES;
+use crate::names::check_organization;
 use crate::replies::DependabotAlert;
 
 /// Whose alerts to list.
 #[derive(Clone, Copy)]
 pub enum AlertSource<'a> {
-    Repository(&'a str),
+    Repository(&'a Repository),
     Organization(&'a str),
 }
 
@@ -64,10 +65,11 @@ impl GitHub {
         match source {
             AlertSource::Repository(repository) => {
                 let path = format!("/repos/{repository}/dependabot/alerts");
-                let keep = |reply| Some(Alert::new(reply, repository));
+                let keep = |reply| Some(Alert::new(reply, repository.as_str()));
                 self.api.on(repository).list(&path, &query, keep).await
             }
             AlertSource::Organization(name) => {
+                check_organization(name)?;
                 let path = format!("/orgs/{name}/dependabot/alerts");
                 let keep = |reply| Some(Alert::new(reply, name));
                 self.api

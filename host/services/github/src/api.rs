@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use airlock_gateway::Outbound;
-use airlock_types::CallError;
+use airlock_types::{CallError, Repository};
 use reqwest::header::{HeaderMap, LINK};
 use reqwest::{Client, Method, Response};
 use secrecy::{ExposeSecret, SecretString};
@@ -12,10 +12,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use crate::GitHubSettings;
 use crate::credentials::{Access, Tokens};
 use crate::failure::{Rejection, RequestError, no_usable_answer};
-use crate::replies;
+use crate::{GitHubSettings, replies};
 
 /// The query parameter that asks for the largest pages that GitHub gives.
 pub const FULL_PAGES: (&str, &str) = ("per_page", "100");
@@ -50,14 +49,14 @@ impl Api {
     }
 
     /// Gives the API with the token for one repository.
-    pub fn on<'a>(&'a self, repository: &'a str) -> ScopedApi<'a> {
+    pub fn on<'a>(&'a self, repository: &'a Repository) -> ScopedApi<'a> {
         ScopedApi {
             api: self,
             access: Access::Repository(repository),
         }
     }
 
-    /// Gives the API with the token for an organization's alerts.
+    /// Gives the API with the token for an organization's alerts. Its name must have been checked.
     pub fn on_organization<'a>(&'a self, name: &'a str) -> ScopedApi<'a> {
         ScopedApi {
             api: self,

@@ -1,7 +1,7 @@
 //! Work branches, and whether one may be written.
 
-use airlock_types::CallError;
 use airlock_types::names::check_branch;
+use airlock_types::{CallError, Repository};
 use serde::de::IgnoredAny;
 
 use crate::GitHub;
@@ -32,7 +32,7 @@ impl GitHub {
     /// Without a `base`, the repository's default branch is taken.
     pub async fn find_branch(
         &self,
-        repository: &str,
+        repository: &Repository,
         name: &str,
         base: Option<String>,
     ) -> Result<BranchReport, CallError> {
@@ -54,7 +54,11 @@ impl GitHub {
         })
     }
 
-    async fn check_branch_exists(&self, repository: &str, name: &str) -> Result<(), CallError> {
+    async fn check_branch_exists(
+        &self,
+        repository: &Repository,
+        name: &str,
+    ) -> Result<(), CallError> {
         check_branch(name).map_err(CallError::Invalid)?;
         let path = format!("/repos/{repository}/git/ref/heads/{name}");
         let reference: Option<IgnoredAny> = self.api.on(repository).find(&path).await?;
@@ -67,7 +71,10 @@ impl GitHub {
         Ok(())
     }
 
-    pub(crate) async fn default_branch(&self, repository: &str) -> Result<String, CallError> {
+    pub(crate) async fn default_branch(
+        &self,
+        repository: &Repository,
+    ) -> Result<String, CallError> {
         let path = format!("/repos/{repository}");
         let found: FullRepository = self.api.on(repository).get(&path).await?;
         Ok(found.default_branch)
@@ -76,8 +83,8 @@ impl GitHub {
     /// Looks at the branch `name` of `home`, which is `repository` or its fork.
     pub(crate) async fn work_branch(
         &self,
-        repository: &str,
-        home: &str,
+        repository: &Repository,
+        home: &Repository,
         name: &str,
         base: &str,
     ) -> Result<WorkBranch, CallError> {
@@ -108,7 +115,7 @@ impl GitHub {
         let head = if home == repository {
             name.to_owned()
         } else {
-            format!("{}:{name}", home.replace('/', ":"))
+            format!("{}:{}:{name}", home.owner(), home.name())
         };
         let path = format!("/repos/{repository}/compare/{base}...{head}");
         let mut commits = Vec::new();

@@ -2,7 +2,7 @@
 
 use airlock_machines::Tail;
 use airlock_types::names::{last_bytes, shorten};
-use airlock_types::{CallError, Secrets};
+use airlock_types::{CallError, Repository, Secrets};
 
 use crate::GitHub;
 use crate::api::FULL_PAGES;
@@ -78,7 +78,7 @@ impl Check {
 
 impl GitHub {
     /// Gets a pull request with its checks.
-    pub async fn checks(&self, repository: &str, number: u64) -> Result<Checks, CallError> {
+    pub async fn checks(&self, repository: &Repository, number: u64) -> Result<Checks, CallError> {
         let pull = Pull::from(&self.pull(repository, number).await?);
         if pull.state != PullState::Open {
             return Ok(Checks {
@@ -105,7 +105,7 @@ impl GitHub {
 
     async fn checks_of_commit(
         &self,
-        repository: &str,
+        repository: &Repository,
         commit: &str,
     ) -> Result<Vec<Check>, CallError> {
         let api = self.api.on(repository);
@@ -136,7 +136,7 @@ impl GitHub {
     /// Gets what a check run reported, with the end of its log.
     pub async fn check_details(
         &self,
-        repository: &str,
+        repository: &Repository,
         run_id: u64,
     ) -> Result<CheckDetails, CallError> {
         let api = self.api.on(repository);
@@ -170,7 +170,7 @@ impl GitHub {
         })
     }
 
-    async fn log_tail(&self, repository: &str, job_id: u64) -> Result<String, CallError> {
+    async fn log_tail(&self, repository: &Repository, job_id: u64) -> Result<String, CallError> {
         let path = format!("/repos/{repository}/actions/jobs/{job_id}/logs");
         let mut log = self.api.on(repository).download(&path).await?;
         let mut tail = Tail::default();

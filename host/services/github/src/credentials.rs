@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use airlock_types::CallError;
-use airlock_types::names::{is_repository, shorten};
+use airlock_types::{CallError, Repository};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use parking_lot::Mutex;
 use reqwest::Method;
@@ -42,7 +41,7 @@ impl Credentials {
 /// What a token is needed for.
 #[derive(Clone, Copy)]
 pub enum Access<'a> {
-    Repository(&'a str),
+    Repository(&'a Repository),
     /// An organization's alerts, and nothing else of it.
     Organization(&'a str),
 }
@@ -56,25 +55,10 @@ impl Access<'_> {
         }
     }
 
-    /// Refuses a name that could mean something else in a URL.
-    fn check_name(self) -> Result<(), CallError> {
-        let is_name = match self {
-            Self::Repository(name) => is_repository(name),
-            Self::Organization(name) => is_repository(&format!("{name}/any")),
-        };
-        if !is_name {
-            let path = shorten(&self.path(), 200);
-            return Err(CallError::Invalid(format!(
-                "{path:?} names nothing on GitHub"
-            )));
-        }
-        Ok(())
-    }
-
     /// Gives the body of a request for a token that is good for nothing more.
     fn narrowest_token(self) -> Value {
         match self {
-            Self::Repository(name) => json!({ "repositories": [name.rsplit('/').next()] }),
+            Self::Repository(name) => json!({ "repositories": [name.name()] }),
             Self::Organization(_) => json!({ "permissions": { "vulnerability_alerts": "read" } }),
         }
     }
@@ -151,7 +135,6 @@ impl Tokens {
 impl Api {
     /// Gives a token for `access`. An App mints one, unless it has a recent one.
     pub async fn token(&self, access: Access<'_>) -> Result<SecretString, CallError> {
-        access.check_name()?;
         let (id, key) = match self.tokens.credentials()? {
             Credentials::Token(token) => return Ok(token.clone()),
             Credentials::App { id, key } => (id, key),

@@ -1,16 +1,17 @@
 //! GitHub as a [`Forge`], which is all that a sandbox sees of it.
 
 use airlock_git::{Author, Forge, Git, Login, Publication, Remote, Revision, Snapshot};
-use airlock_types::CallError;
+use airlock_types::{CallError, Repository};
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
+use crate::names::parse_repository;
 use crate::{GitHub, TOKEN_SETTING};
 
 /// The branch that a revision stands for.
 struct Location {
     /// The repository that holds the branch.
-    home: String,
+    home: Repository,
     branch: String,
     pull: Option<u64>,
 }
@@ -25,9 +26,13 @@ impl Forge for GitHub {
         self.settings.patches.max_bytes
     }
 
+    fn parse_repository(&self, name: &str) -> Result<Repository, CallError> {
+        parse_repository(name)
+    }
+
     async fn snapshot(
         &self,
-        repository: &str,
+        repository: &Repository,
         revision: Revision,
         cancelled: &CancellationToken,
     ) -> Result<Snapshot, CallError> {
@@ -39,7 +44,11 @@ impl Forge for GitHub {
         snapshot
     }
 
-    async fn ensure_fork(&self, repository: &str, base: &str) -> Result<Option<String>, CallError> {
+    async fn ensure_fork(
+        &self,
+        repository: &Repository,
+        base: &str,
+    ) -> Result<Option<Repository>, CallError> {
         self.fork(repository, base).await
     }
 
@@ -53,8 +62,8 @@ impl Forge for GitHub {
 
     async fn delete_branch(
         &self,
-        repository: &str,
-        home: &str,
+        repository: &Repository,
+        home: &Repository,
         name: &str,
     ) -> Result<(), CallError> {
         let path = format!("/repos/{home}/git/refs/heads/{name}");
@@ -63,7 +72,11 @@ impl Forge for GitHub {
 }
 
 impl GitHub {
-    async fn locate(&self, repository: &str, revision: Revision) -> Result<Location, CallError> {
+    async fn locate(
+        &self,
+        repository: &Repository,
+        revision: Revision,
+    ) -> Result<Location, CallError> {
         let branch = match revision {
             Revision::DefaultBranch => self.default_branch(repository).await?,
             Revision::Branch(branch) => branch,
@@ -77,7 +90,7 @@ impl GitHub {
             }
         };
         Ok(Location {
-            home: repository.to_owned(),
+            home: repository.clone(),
             branch,
             pull: None,
         })
@@ -86,7 +99,7 @@ impl GitHub {
     /// Starts git in a fresh sandbox, with the token for `repository`. The caller must close it.
     pub(crate) async fn open_git<'a>(
         &self,
-        repository: &str,
+        repository: &Repository,
         cancelled: &'a CancellationToken,
     ) -> Result<Git<'a>, CallError> {
         let token = unless_cancelled(cancelled, self.api.on(repository).token()).await?;
@@ -99,10 +112,10 @@ impl GitHub {
     }
 
     /// Gives the address at which git reaches a repository.
-    pub(crate) fn remote(&self, repository: &str) -> Remote {
+    pub(crate) fn remote(&self, repository: &Repository) -> Remote {
         let host = self.settings.git_url.as_str().trim_end_matches('/');
         Remote {
-            name: repository.to_owned(),
+            repository: repository.clone(),
             url: format!("{host}/{repository}.git"),
         }
     }

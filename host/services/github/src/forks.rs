@@ -2,22 +2,18 @@
 
 use std::time::Duration;
 
-use airlock_types::CallError;
 use airlock_types::names::check_branch;
+use airlock_types::{CallError, Repository};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::GitHub;
 use crate::api::{FULL_PAGES, ScopedApi};
+use crate::names::{owner_of, parse_repository};
 use crate::replies::{FullRepository, MinimalRepository};
 
 /// How long a new fork may take to be ready. Past this, GitHub says to contact its support.
 const FORK_TIMEOUT: Duration = Duration::from_secs(300);
-
-/// Gives the part of `owner/name` before the slash.
-pub fn owner_of(full_name: &str) -> &str {
-    full_name.split('/').next().unwrap_or_default()
-}
 
 impl GitHub {
     /// Gives the account that owns the forks, or `None` if the operator uses no forks.
@@ -33,17 +29,20 @@ impl GitHub {
     }
 
     /// Finds the home of a repository's work branches. `None` is a fork that does not exist yet.
-    pub(crate) async fn find_home(&self, repository: &str) -> Result<Option<String>, CallError> {
+    pub(crate) async fn find_home(
+        &self,
+        repository: &Repository,
+    ) -> Result<Option<Repository>, CallError> {
         let Some(owner) = self.fork_owner().await? else {
-            return Ok(Some(repository.to_owned()));
+            return Ok(Some(repository.clone()));
         };
         let api = self.api.on(repository);
-        let name = repository.rsplit('/').next().unwrap_or_default();
+        let name = repository.name();
         let namesake: Option<FullRepository> = api.find(&format!("/repos/{owner}/{name}")).await?;
         if let Some(namesake) = namesake
             && is_fork_of(&namesake, repository, owner)
         {
-            return Ok(Some(namesake.full_name));
+            return parse_repository(&namesake.full_name).map(Some);
         }
 
         // GitHub chose another name, or someone renamed it.
@@ -53,16 +52,16 @@ impl GitHub {
         };
         let path = format!("/repos/{repository}/forks");
         let mut own_forks = api.list(&path, &[FULL_PAGES], keep_own).await?;
-        Ok(own_forks.pop())
+        own_forks.pop().as_deref().map(parse_repository).transpose()
     }
 
     /// Makes the fork, waits until it is ready, and syncs its branch `base`.
     /// Asking GitHub for a fork that exists gives that one.
     pub(crate) async fn fork(
         &self,
-        repository: &str,
+        repository: &Repository,
         base: &str,
-    ) -> Result<Option<String>, CallError> {
+    ) -> Result<Option<Repository>, CallError> {
         let Some(owner) = self.fork_owner().await? else {
             return Ok(None);
         };
@@ -82,6 +81,7 @@ impl GitHub {
                  an owner cannot fork its own repository, so set REMEDIATION_FORK_ORG"
             )));
         }
+        let home = parse_repository(name)?;
         wait_until_ready(api, &fork).await?;
 
         // If this was needed and failed, the push says so.
@@ -93,7 +93,7 @@ impl GitHub {
             let reason = self.secrets().mask(&error.to_string());
             tracing::warn!("the fork {name} was not synced: {reason}");
         }
-        Ok(Some(fork.full_name))
+        Ok(Some(home))
     }
 }
 
@@ -119,9 +119,10 @@ async fn wait_until_ready(api: ScopedApi<'_>, fork: &FullRepository) -> Result<(
     }
 }
 
-fn is_fork_of(candidate: &FullRepository, repository: &str, owner: &str) -> bool {
+fn is_fork_of(candidate: &FullRepository, repository: &Repository, owner: &str) -> bool {
     let mut ancestors = candidate.parent.iter().chain(&candidate.source);
-    let descends = ancestors.any(|ancestor| ancestor.full_name.eq_ignore_ascii_case(repository));
+    let wanted = repository.as_str();
+    let descends = ancestors.any(|ancestor| ancestor.full_name.eq_ignore_ascii_case(wanted));
     descends && owner_of(&candidate.full_name).eq_ignore_ascii_case(owner)
 }
 
@@ -131,6 +132,7 @@ mod tests {
 
     #[test]
     fn a_fork_must_descend_from_the_repository_under_the_right_owner() {
+        let repository = "acme/shop".parse().unwrap();
         for (full_name, relation, ancestor, expected) in [
             ("Bot/shop-1", "parent", "Acme/Shop", true),
             ("bot/shop", "source", "acme/shop", true),
@@ -143,7 +145,7 @@ mod tests {
                 relation: { "full_name": ancestor },
             });
             let candidate = serde_json::from_value(reply).unwrap();
-            assert_eq!(is_fork_of(&candidate, "acme/shop", "bot"), expected);
+            assert_eq!(is_fork_of(&candidate, &repository, "bot"), expected);
         }
     }
 }

@@ -9,6 +9,7 @@ mod credentials;
 mod failure;
 mod forge;
 mod forks;
+mod names;
 mod publish;
 mod pulls;
 mod replies;
@@ -30,7 +31,7 @@ pub use alerts::{Alert, AlertSource};
 pub use branches::BranchReport;
 pub use checks::{Check, CheckDetails, Checks};
 pub use credentials::Credentials;
-pub use forks::owner_of;
+pub use names::{owner_of, parse_repository};
 pub use pulls::{Proposal, Pull, PullFilter, PullState, Remark};
 
 pub const TOKEN_SETTING: &str = "REMEDIATION_GITHUB_TOKEN";

@@ -1,7 +1,7 @@
 //! Where a patch goes, and whether it may go there. Git applies, checks and pushes it.
 
 use airlock_git::{Git, Publication, Push};
-use airlock_types::CallError;
+use airlock_types::{CallError, Repository};
 use tokio_util::sync::CancellationToken;
 
 use crate::branches::WorkBranch;
@@ -10,7 +10,7 @@ use crate::{GitHub, text};
 
 struct Destination {
     /// The repository that holds the work branch.
-    home: String,
+    home: Repository,
     /// The branch that its pull request goes into.
     pull_base: String,
 }
@@ -81,7 +81,7 @@ impl GitHub {
         let home = if pull.is_from_fork {
             pull.home
         } else {
-            publication.repository.to_owned()
+            publication.repository.clone()
         };
         Ok(Destination {
             home,

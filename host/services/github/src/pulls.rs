@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 
 use airlock_policy::gate::matches_any;
-use airlock_types::CallError;
 use airlock_types::names::{check_branch, last_bytes};
+use airlock_types::{CallError, Repository};
 use serde_json::json;
 
 use crate::api::FULL_PAGES;
-use crate::forks::owner_of;
+use crate::names::{owner_of, parse_repository};
 use crate::replies::{Comment, PullRequest, PullRequestState};
 use crate::{GitHub, text};
 
@@ -69,7 +69,7 @@ pub struct Remark<'a> {
 pub struct OwnPull {
     pub is_open: bool,
     /// The repository that holds its branch.
-    pub home: String,
+    pub home: Repository,
     /// Whether that is not the repository that it goes into.
     pub is_from_fork: bool,
     pub branch: String,
@@ -127,7 +127,7 @@ impl GitHub {
     /// Finds pull requests, newest first. Those from strangers' forks are left out.
     pub async fn find_pulls(
         &self,
-        repository: &str,
+        repository: &Repository,
         filter: PullFilter,
     ) -> Result<Vec<Pull>, CallError> {
         let mut pulls = match filter {
@@ -138,10 +138,14 @@ impl GitHub {
         Ok(pulls)
     }
 
-    async fn own_pulls_from(&self, repository: &str, branch: &str) -> Result<Vec<Pull>, CallError> {
+    async fn own_pulls_from(
+        &self,
+        repository: &Repository,
+        branch: &str,
+    ) -> Result<Vec<Pull>, CallError> {
         let fork_owner = self.fork_owner().await?;
         let mut pulls = self
-            .pulls_from(repository, owner_of(repository), branch)
+            .pulls_from(repository, repository.owner(), branch)
             .await?;
         if let Some(owner) = fork_owner {
             pulls.extend(self.pulls_from(repository, owner, branch).await?);
@@ -149,7 +153,11 @@ impl GitHub {
         Ok(pulls.iter().map(Pull::from).collect())
     }
 
-    async fn own_open_pulls(&self, repository: &str, prefix: &str) -> Result<Vec<Pull>, CallError> {
+    async fn own_open_pulls(
+        &self,
+        repository: &Repository,
+        prefix: &str,
+    ) -> Result<Vec<Pull>, CallError> {
         let fork_owner = self.fork_owner().await?;
         let keep = |pull: PullRequest| {
             let is_own = pull.own_home(fork_owner).is_some();
@@ -166,7 +174,7 @@ impl GitHub {
     /// Lists the pull requests from `owner`'s `branch`, in any state.
     async fn pulls_from(
         &self,
-        repository: &str,
+        repository: &Repository,
         owner: &str,
         branch: &str,
     ) -> Result<Vec<PullRequest>, CallError> {
@@ -181,7 +189,7 @@ impl GitHub {
 
     pub(crate) async fn pull(
         &self,
-        repository: &str,
+        repository: &Repository,
         number: u64,
     ) -> Result<PullRequest, CallError> {
         let path = format!("/repos/{repository}/pulls/{number}");
@@ -191,7 +199,7 @@ impl GitHub {
     /// Gets a pull request, and refuses one from a stranger's fork.
     pub(crate) async fn own_pull(
         &self,
-        repository: &str,
+        repository: &Repository,
         number: u64,
     ) -> Result<OwnPull, CallError> {
         let pull = self.pull(repository, number).await?;
@@ -203,7 +211,7 @@ impl GitHub {
         };
         Ok(OwnPull {
             is_open: pull.is_open(),
-            home: home.to_owned(),
+            home: parse_repository(home)?,
             is_from_fork: home != pull.base.repo.full_name,
             branch: pull.head.branch,
             base: pull.base.branch,
@@ -213,11 +221,11 @@ impl GitHub {
     /// Opens a pull request, or updates the one that the branch has open. A repeat changes nothing.
     pub async fn open_pull(
         &self,
-        repository: &str,
+        repository: &Repository,
         proposal: Proposal<'_>,
     ) -> Result<Pull, CallError> {
         let api = self.api.on(repository);
-        let owner = self.fork_owner().await?.unwrap_or(owner_of(repository));
+        let owner = self.fork_owner().await?.unwrap_or(repository.owner());
         let marker = marker(proposal.key);
         let earlier = self.pulls_from(repository, owner, proposal.branch).await?;
         if let Some(done) = earlier
@@ -250,7 +258,7 @@ impl GitHub {
             // GitHub takes this as true unless told otherwise, and refuses that on such a fork.
             fields["maintainer_can_modify"] = false.into();
             let fork = self.find_home(repository).await?;
-            fields["head_repo"] = fork.unwrap_or_default().into();
+            fields["head_repo"] = fork.as_ref().map_or("", Repository::as_str).into();
         }
         let opened: PullRequest = api
             .post(&format!("/repos/{repository}/pulls"), fields)
@@ -259,7 +267,11 @@ impl GitHub {
     }
 
     /// Comments on a pull request, and gives the comment's URL. A repeat adds no second comment.
-    pub async fn comment(&self, repository: &str, remark: Remark<'_>) -> Result<String, CallError> {
+    pub async fn comment(
+        &self,
+        repository: &Repository,
+        remark: Remark<'_>,
+    ) -> Result<String, CallError> {
         let number = remark.pull_number;
         let pull = self.own_pull(repository, number).await?;
         if !matches_any(remark.granted_branches, &pull.branch) {
