@@ -7,7 +7,7 @@ use airlock_definition::{BuiltIn, InputUse, Produced, Schema, keep_rows_within};
 use airlock_github::{Alert, AlertSource, EXECUTION, GitHub, owner_of, parse_repository};
 use airlock_policy::gate::matches_any;
 use airlock_protocol::BuiltInCall;
-use airlock_types::{CallError, Execution, Permission, Setback};
+use airlock_types::{CallError, Execution, NextAttempt, Permission, Setback};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -62,7 +62,7 @@ impl Alerts {
         &self,
         source: &str,
         is_wanted: impl Fn(&str) -> bool,
-    ) -> Result<Vec<(Severity, Value)>, CallError> {
+    ) -> Result<Vec<(Severity, Value)>, Setback> {
         let alerts = if source.contains('/') {
             let repository = parse_repository(source)?;
             self.github
@@ -165,9 +165,9 @@ impl BuiltIn for Alerts {
                         .into_iter()
                         .filter(|(severity, _)| *severity >= min_severity),
                 ),
-                Err(error @ CallError::Unavailable(_)) => return Err(error.into()),
+                Err(setback) if setback.next_attempt != NextAttempt::Never => return Err(setback),
                 // With no source left, an empty list would pass for "no alerts".
-                Err(error) if dropped.len() + 1 == sources.len() => return Err(error.into()),
+                Err(error) if dropped.len() + 1 == sources.len() => return Err(error),
                 Err(error) => {
                     dropped.push(format!("the alerts of {source} were left out: {error}"))
                 }

@@ -72,7 +72,7 @@ impl Forges {
         call: &Call,
         key: &str,
         caller: &Caller<'_>,
-    ) -> Result<Value, CallError> {
+    ) -> Result<Value, Setback> {
         Ok(match action {
             ForgeAction::FindPulls => {
                 let wit::PullQuery { repository, filter } = call.arguments()?;
@@ -153,7 +153,7 @@ impl Forges {
         call: &Call,
         key: &str,
         caller: &Caller<'_>,
-    ) -> Result<Value, CallError> {
+    ) -> Result<Value, Setback> {
         let wit::Publication {
             branch, message, ..
         } = &call.arguments()?;

@@ -63,7 +63,7 @@ impl Capability for Sandboxes {
 }
 
 impl Sandboxes {
-    async fn act(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
+    async fn act(&self, call: &Call, caller: &Caller<'_>) -> Result<Reply, Setback> {
         let cancelled = &caller.cancelled;
         let machine = async || {
             let (_, place): (_, Place) = call.handle()?;
@@ -71,10 +71,7 @@ impl Sandboxes {
         };
         let value = match SandboxAction::of(call)? {
             SandboxAction::Create => {
-                return self
-                    .create(call.arguments()?, caller)
-                    .await
-                    .map(only_handle);
+                return Ok(only_handle(self.create(call.arguments()?, caller).await?));
             }
             SandboxAction::CheckOut => {
                 return self
@@ -82,7 +79,9 @@ impl Sandboxes {
                     .await
                     .map(only_handle);
             }
-            SandboxAction::Patch => return self.keep_patch(&*machine().await?, call, caller).await,
+            SandboxAction::Patch => {
+                return Ok(self.keep_patch(&*machine().await?, call, caller).await?);
+            }
             SandboxAction::Install => json!(self.install(&*machine().await?, caller).await?),
             SandboxAction::Command => json!(
                 self.command(&*machine().await?, call.arguments()?, caller)
@@ -110,7 +109,7 @@ impl Sandboxes {
         machine: &dyn Machine,
         call: &Call,
         caller: &Caller<'_>,
-    ) -> Result<Handle, CallError> {
+    ) -> Result<Handle, Setback> {
         let (sandbox, mut place): (_, Place) = call.handle()?;
         let wit::CheckoutRequest {
             repository,

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use airlock_git::{Publication, Revision};
 use airlock_machines::{Job, Machine, Purpose};
-use airlock_types::{CallError, Repository};
+use airlock_types::{CallError, Repository, Setback};
 use tokio_util::sync::CancellationToken;
 
 use crate::Sandboxes;
@@ -44,7 +44,9 @@ impl Sandboxes {
             let Some(repository) = repository else {
                 return Ok(());
             };
-            self.hand_off(&*machine, repository, &mut passed).await
+            self.hand_off(&*machine, repository, &mut passed)
+                .await
+                .map_err(|setback| setback.error)
         };
         let handed_off = steps.await;
         machine.destroy().await;
@@ -93,7 +95,7 @@ impl Sandboxes {
         machine: &dyn Machine,
         repository: &Repository,
         passed: &mut impl FnMut(String),
-    ) -> Result<(), CallError> {
+    ) -> Result<(), Setback> {
         let (never, key) = (
             &CancellationToken::new(),
             &chrono::Utc::now().format("%Y%m%d-%H%M%S%3f").to_string(),
@@ -107,9 +109,9 @@ impl Sandboxes {
             .await?;
         self.check("committing", &ended)?;
         if self.secrets.are_in(ended.tail.as_bytes()) {
-            return Err(CallError::Failed(
-                "the sandbox can see one of this host's secrets".into(),
-            ));
+            return Err(
+                CallError::Failed("the sandbox can see one of this host's secrets".into()).into(),
+            );
         }
         let patch = &self.take_patch(machine, base, never).await?;
         passed("committed with no credential in sight, and took the patch".into());

@@ -4,7 +4,7 @@
 use airlock_git::{Base, Revision, Snapshot};
 use airlock_machines::{Ended, Input, Job, Machine, Stopped, read_output};
 use airlock_types::names::{last_bytes, shorten};
-use airlock_types::{CallError, Repository};
+use airlock_types::{CallError, Repository, Setback};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio_util::sync::CancellationToken;
 
@@ -32,7 +32,7 @@ impl Sandboxes {
         repository: &Repository,
         revision: Revision,
         cancelled: &CancellationToken,
-    ) -> Result<Base, CallError> {
+    ) -> Result<Base, Setback> {
         let (Snapshot { base, pack }, author) = (
             self.forge.snapshot(repository, revision, cancelled).await?,
             self.forge.author(),

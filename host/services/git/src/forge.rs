@@ -1,4 +1,4 @@
-use airlock_types::{CallError, Repository};
+use airlock_types::{CallError, Repository, Setback};
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
@@ -21,21 +21,21 @@ pub trait Forge: Send + Sync {
         repository: &Repository,
         revision: Revision,
         cancelled: &CancellationToken,
-    ) -> Result<Snapshot, CallError>;
+    ) -> Result<Snapshot, Setback>;
 
     /// Makes the fork that holds work branches and gives its name, if the operator uses forks.
     async fn ensure_fork(
         &self,
         repository: &Repository,
         base: &str,
-    ) -> Result<Option<Repository>, CallError>;
+    ) -> Result<Option<Repository>, Setback>;
 
     /// Pushes a patch as one commit, and gives that commit.
     async fn publish(
         &self,
         publication: Publication<'_>,
         cancelled: &CancellationToken,
-    ) -> Result<String, CallError>;
+    ) -> Result<String, Setback>;
 
     /// Deletes a branch of `home`, which is `repository` or its fork.
     async fn delete_branch(
@@ -43,7 +43,7 @@ pub trait Forge: Send + Sync {
         repository: &Repository,
         home: &Repository,
         name: &str,
-    ) -> Result<(), CallError>;
+    ) -> Result<(), Setback>;
 }
 
 pub enum Revision {

@@ -1,6 +1,6 @@
 //! Dependabot's alerts.
 
-use airlock_types::{CallError, Repository};
+use airlock_types::{Repository, Setback};
 
 use crate::GitHub;
 use crate::api::FULL_PAGES;
@@ -60,7 +60,7 @@ impl Alert {
 
 impl GitHub {
     /// Lists the open alerts of a repository or of a whole organization.
-    pub async fn open_alerts(&self, source: AlertSource<'_>) -> Result<Vec<Alert>, CallError> {
+    pub async fn open_alerts(&self, source: AlertSource<'_>) -> Result<Vec<Alert>, Setback> {
         let query = [("state", "open"), FULL_PAGES];
         match source {
             AlertSource::Repository(repository) => {

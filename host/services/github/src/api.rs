@@ -1,10 +1,11 @@
 //! Requests to GitHub's REST API, with their tokens, pages and rate limits.
 
 use std::sync::OnceLock;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use airlock_gateway::Outbound;
-use airlock_types::{CallError, Repository};
+use airlock_retry::{Again, Pauses, retry};
+use airlock_types::{CallError, Repository, Setback};
 use reqwest::header::{HeaderMap, LINK};
 use reqwest::{Client, Method, Response};
 use secrecy::{ExposeSecret, SecretString};
@@ -14,6 +15,7 @@ use url::Url;
 
 use crate::credentials::{Access, Tokens};
 use crate::failure::{Rejection, RequestError, no_usable_answer};
+use crate::rate_limits::{MAX_PAUSES, RateLimits};
 use crate::{GitHubSettings, replies};
 
 /// The query parameter that asks for the largest pages that GitHub gives.
@@ -21,13 +23,15 @@ pub const FULL_PAGES: (&str, &str) = ("per_page", "100");
 
 const MAX_PAGES: usize = 100;
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
-const RATE_LIMIT_RETRIES: u32 = 4;
-const LONGEST_PAUSE: Duration = Duration::from_secs(61 * 60);
+/// The longest pause for a rate limit that is made in place. Temporal makes a longer one.
+const BRIEF_PAUSE: Duration = Duration::from_secs(10);
+const BRIEF_PAUSES: Pauses = Pauses::of(BRIEF_PAUSE).attempts(1 + MAX_PAUSES as usize);
 
 pub struct Api {
     base: Url,
     outbound: Outbound,
     client: OnceLock<Result<Client, String>>,
+    rate_limits: RateLimits,
     pub tokens: Tokens,
 }
 
@@ -44,6 +48,7 @@ impl Api {
             base: settings.api_url.clone(),
             outbound,
             client: OnceLock::new(),
+            rate_limits: RateLimits::default(),
             tokens: Tokens::new(settings.credentials.clone()),
         }
     }
@@ -77,34 +82,51 @@ impl Api {
         &self,
         token: &SecretString,
         request: &Request,
-    ) -> Result<T, CallError> {
+    ) -> Result<T, Setback> {
         let response = self.send(token, request).await?;
-        read_reply(request, response).await
+        Ok(read_reply(request, response).await?)
     }
 
-    /// Sends a request, and again after each rate limit.
+    /// Sends a request, and again after each brief rate limit.
     async fn send(
         &self,
         token: &SecretString,
         request: &Request,
     ) -> Result<Response, RequestError> {
-        let mut retries = 0;
-        loop {
-            let rejection = match self.send_once(token, request).await {
-                Err(RequestError::Rejected(rejection)) => rejection,
-                sent => return sent,
-            };
-            let now = chrono::Utc::now().timestamp();
-            let Some(pause) = rejection.rate_limit_pause(retries, now) else {
-                return Err(RequestError::Rejected(rejection));
-            };
-            if retries == RATE_LIMIT_RETRIES || pause > LONGEST_PAUSE {
-                return Err(CallError::Failed(rejection.describe()).into());
+        let again = |error: &RequestError| match error {
+            RequestError::RateLimited { pause, .. } if *pause <= BRIEF_PAUSE => {
+                Again::After(*pause)
             }
-            tracing::info!("waiting {} s for GitHub's rate limit", pause.as_secs());
-            tokio::time::sleep(pause).await;
-            retries += 1;
-        }
+            _ => Again::No,
+        };
+        retry(
+            BRIEF_PAUSES,
+            || self.send_counting_limits(token, request),
+            again,
+        )
+        .await
+    }
+
+    async fn send_counting_limits(
+        &self,
+        token: &SecretString,
+        request: &Request,
+    ) -> Result<Response, RequestError> {
+        let key = format!("{} {}", request.method, request.url);
+        let rejection = match self.send_once(token, request).await {
+            Err(RequestError::Rejected(rejection)) if rejection.is_rate_limit() => rejection,
+            sent => {
+                self.rate_limits.passed(&key);
+                return sent;
+            }
+        };
+        let unix_now = chrono::Utc::now().timestamp();
+        let asked = |earlier_pauses| rejection.asked_pause(earlier_pauses, unix_now);
+        let Some(pause) = self.rate_limits.pause(&key, Instant::now(), asked) else {
+            return Err(CallError::Failed(rejection.describe()).into());
+        };
+        tracing::info!("waiting {} s for GitHub's rate limit", pause.as_secs());
+        Err(RequestError::RateLimited { rejection, pause })
     }
 
     async fn send_once(
@@ -151,39 +173,39 @@ pub struct ScopedApi<'a> {
 }
 
 impl ScopedApi<'_> {
-    pub async fn token(self) -> Result<SecretString, CallError> {
+    pub async fn token(self) -> Result<SecretString, Setback> {
         self.api.token(self.access).await
     }
 
-    pub async fn get<T: DeserializeOwned>(self, path: &str) -> Result<T, CallError> {
+    pub async fn get<T: DeserializeOwned>(self, path: &str) -> Result<T, Setback> {
         self.ask(&self.api.request(Method::GET, path, None)).await
     }
 
     /// Gets something that may not exist.
-    pub async fn find<T: DeserializeOwned>(self, path: &str) -> Result<Option<T>, CallError> {
+    pub async fn find<T: DeserializeOwned>(self, path: &str) -> Result<Option<T>, Setback> {
         match self.get(path).await {
             Ok(found) => Ok(Some(found)),
-            Err(CallError::NotFound(_)) => Ok(None),
-            Err(error) => Err(error),
+            Err(setback) if matches!(setback.error, CallError::NotFound(_)) => Ok(None),
+            Err(setback) => Err(setback),
         }
     }
 
     /// Begins a download. A redirect to another host is followed without the token.
-    pub async fn download(self, path: &str) -> Result<Response, CallError> {
+    pub async fn download(self, path: &str) -> Result<Response, Setback> {
         self.send(&self.api.request(Method::GET, path, None)).await
     }
 
-    pub async fn post<T: DeserializeOwned>(self, path: &str, body: Value) -> Result<T, CallError> {
+    pub async fn post<T: DeserializeOwned>(self, path: &str, body: Value) -> Result<T, Setback> {
         self.ask(&self.api.request(Method::POST, path, Some(body)))
             .await
     }
 
-    pub async fn patch<T: DeserializeOwned>(self, path: &str, body: Value) -> Result<T, CallError> {
+    pub async fn patch<T: DeserializeOwned>(self, path: &str, body: Value) -> Result<T, Setback> {
         self.ask(&self.api.request(Method::PATCH, path, Some(body)))
             .await
     }
 
-    pub async fn delete(self, path: &str) -> Result<(), CallError> {
+    pub async fn delete(self, path: &str) -> Result<(), Setback> {
         self.send(&self.api.request(Method::DELETE, path, None))
             .await?;
         Ok(())
@@ -195,7 +217,7 @@ impl ScopedApi<'_> {
         path: &str,
         query: &[(&str, &str)],
         mut visit: impl FnMut(Page),
-    ) -> Result<(), CallError> {
+    ) -> Result<(), Setback> {
         let mut request = self.api.request(Method::GET, path, None);
         if !query.is_empty() {
             request.url.query_pairs_mut().extend_pairs(query);
@@ -210,9 +232,7 @@ impl ScopedApi<'_> {
             // Only its query is taken, so that the token goes nowhere else.
             request.url.set_query(next.query());
         }
-        Err(CallError::Failed(format!(
-            "GitHub has more than {MAX_PAGES} pages of {path}"
-        )))
+        Err(CallError::Failed(format!("GitHub has more than {MAX_PAGES} pages of {path}")).into())
     }
 
     /// Reads a list whose pages are plain arrays, and gives what `keep` makes of its items.
@@ -221,22 +241,22 @@ impl ScopedApi<'_> {
         path: &str,
         query: &[(&str, &str)],
         mut keep: impl FnMut(Item) -> Option<Kept>,
-    ) -> Result<Vec<Kept>, CallError> {
+    ) -> Result<Vec<Kept>, Setback> {
         let mut kept = Vec::new();
         let visit = |page: Vec<Item>| kept.extend(page.into_iter().filter_map(&mut keep));
         self.for_each_page(path, query, visit).await?;
         Ok(kept)
     }
 
-    async fn ask<T: DeserializeOwned>(self, request: &Request) -> Result<T, CallError> {
+    async fn ask<T: DeserializeOwned>(self, request: &Request) -> Result<T, Setback> {
         let response = self.send(request).await?;
-        read_reply(request, response).await
+        Ok(read_reply(request, response).await?)
     }
 
-    async fn send(self, request: &Request) -> Result<Response, CallError> {
+    async fn send(self, request: &Request) -> Result<Response, Setback> {
         let token = self.token().await?;
         let sent = self.api.send(&token, request).await;
-        // A minted token can be revoked, or expire while a rate limit is waited out.
+        // A minted token can be revoked before it expires.
         let is_unauthorized = sent.as_ref().is_err_and(RequestError::is_unauthorized);
         if is_unauthorized && self.api.tokens.forget(self.access) {
             let fresh_token = self.token().await?;

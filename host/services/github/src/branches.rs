@@ -1,7 +1,7 @@
 //! Work branches, and whether one may be written.
 
 use airlock_types::names::check_branch;
-use airlock_types::{CallError, Repository};
+use airlock_types::{CallError, Repository, Setback};
 use serde::de::IgnoredAny;
 
 use crate::GitHub;
@@ -35,7 +35,7 @@ impl GitHub {
         repository: &Repository,
         name: &str,
         base: Option<String>,
-    ) -> Result<BranchReport, CallError> {
+    ) -> Result<BranchReport, Setback> {
         let base = match base {
             Some(base) => base,
             None => self.default_branch(repository).await?,
@@ -58,7 +58,7 @@ impl GitHub {
         &self,
         repository: &Repository,
         name: &str,
-    ) -> Result<(), CallError> {
+    ) -> Result<(), Setback> {
         check_branch(name).map_err(CallError::Invalid)?;
         let path = format!("/repos/{repository}/git/ref/heads/{name}");
         let reference: Option<IgnoredAny> = self.api.on(repository).find(&path).await?;
@@ -66,15 +66,13 @@ impl GitHub {
             let default = self.default_branch(repository).await?;
             return Err(CallError::NotFound(format!(
                 "{repository} has no branch `{name}`; its default branch is `{default}`"
-            )));
+            ))
+            .into());
         }
         Ok(())
     }
 
-    pub(crate) async fn default_branch(
-        &self,
-        repository: &Repository,
-    ) -> Result<String, CallError> {
+    pub(crate) async fn default_branch(&self, repository: &Repository) -> Result<String, Setback> {
         let path = format!("/repos/{repository}");
         let found: FullRepository = self.api.on(repository).get(&path).await?;
         Ok(found.default_branch)
@@ -87,7 +85,7 @@ impl GitHub {
         home: &Repository,
         name: &str,
         base: &str,
-    ) -> Result<WorkBranch, CallError> {
+    ) -> Result<WorkBranch, Setback> {
         check_branch(name).map_err(CallError::Invalid)?;
         check_branch(base).map_err(CallError::Invalid)?;
         let api = self.api.on(repository);

@@ -2,11 +2,11 @@
 
 use airlock_machines::Tail;
 use airlock_types::names::{last_bytes, shorten};
-use airlock_types::{CallError, Repository, Secrets};
+use airlock_types::{CallError, Repository, Secrets, Setback};
 
 use crate::GitHub;
 use crate::api::FULL_PAGES;
-use crate::failure::no_usable_answer;
+use crate::failure::{is_rate_limit, no_usable_answer};
 use crate::pulls::{Pull, PullState};
 use crate::replies::{
     Annotation, AnnotationLevel, CheckRun, CheckRuns, CombinedStatus, CommitStatus, GitCommit,
@@ -78,7 +78,7 @@ impl Check {
 
 impl GitHub {
     /// Gets a pull request with its checks.
-    pub async fn checks(&self, repository: &Repository, number: u64) -> Result<Checks, CallError> {
+    pub async fn checks(&self, repository: &Repository, number: u64) -> Result<Checks, Setback> {
         let pull = Pull::from(&self.pull(repository, number).await?);
         if pull.state != PullState::Open {
             return Ok(Checks {
@@ -107,7 +107,7 @@ impl GitHub {
         &self,
         repository: &Repository,
         commit: &str,
-    ) -> Result<Vec<Check>, CallError> {
+    ) -> Result<Vec<Check>, Setback> {
         let api = self.api.on(repository);
         let mut checks = Vec::new();
 
@@ -138,7 +138,7 @@ impl GitHub {
         &self,
         repository: &Repository,
         run_id: u64,
-    ) -> Result<CheckDetails, CallError> {
+    ) -> Result<CheckDetails, Setback> {
         let api = self.api.on(repository);
         let path = format!("/repos/{repository}/check-runs/{run_id}");
         let run: CheckRun = api.get(&path).await?;
@@ -153,7 +153,8 @@ impl GitHub {
             // A job has the ID of its check run. The permission to read its log is optional.
             match self.log_tail(repository, run_id).await {
                 Ok(tail) => tail,
-                Err(error) => format!("(the log cannot be read: {error})"),
+                Err(setback) if is_rate_limit(&setback) => return Err(setback),
+                Err(setback) => format!("(the log cannot be read: {setback})"),
             }
         } else {
             "(this check does not keep its log on GitHub)".into()
@@ -170,7 +171,7 @@ impl GitHub {
         })
     }
 
-    async fn log_tail(&self, repository: &Repository, job_id: u64) -> Result<String, CallError> {
+    async fn log_tail(&self, repository: &Repository, job_id: u64) -> Result<String, Setback> {
         let path = format!("/repos/{repository}/actions/jobs/{job_id}/logs");
         let mut log = self.api.on(repository).download(&path).await?;
         let mut tail = Tail::default();
@@ -180,9 +181,7 @@ impl GitHub {
             bytes_read += chunk.len();
             if bytes_read > MAX_LOG_BYTES {
                 let megabytes = MAX_LOG_BYTES >> 20;
-                return Err(CallError::Failed(format!(
-                    "it has more than {megabytes} MB"
-                )));
+                return Err(CallError::Failed(format!("it has more than {megabytes} MB")).into());
             }
         }
         let masked = self.secrets().mask(&tail.into_text());

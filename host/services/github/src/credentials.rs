@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use airlock_types::{CallError, Repository};
+use airlock_types::{CallError, Repository, Setback};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use parking_lot::Mutex;
 use reqwest::Method;
@@ -134,12 +134,12 @@ impl Tokens {
 
 impl Api {
     /// Gives a token for `access`. An App mints one, unless it has a recent one.
-    pub async fn token(&self, access: Access<'_>) -> Result<SecretString, CallError> {
+    pub async fn token(&self, access: Access<'_>) -> Result<SecretString, Setback> {
         let (id, key) = match self.tokens.credentials()? {
             Credentials::Token(token) => return Ok(token.clone()),
             Credentials::App { id, key } => (id, key),
         };
-        // Before the lock too, as another repository's minting may be waiting out a rate limit.
+        // Before the lock too, as another repository's minting may be waiting out a brief rate limit.
         if let Some(token) = self.tokens.reusable(access) {
             return Ok(token);
         }
@@ -152,11 +152,7 @@ impl Api {
         Ok(token)
     }
 
-    async fn mint(
-        &self,
-        jwt: &SecretString,
-        access: Access<'_>,
-    ) -> Result<SecretString, CallError> {
+    async fn mint(&self, jwt: &SecretString, access: Access<'_>) -> Result<SecretString, Setback> {
         let path = format!("{}/installation", access.path());
         let request = self.request(Method::GET, &path, None);
         let installation: Installation = self.ask(jwt, &request).await?;
@@ -168,7 +164,7 @@ impl Api {
     }
 
     /// Asks GitHub for the user's login, or the App's name.
-    pub async fn whoami(&self) -> Result<String, CallError> {
+    pub async fn whoami(&self) -> Result<String, Setback> {
         match self.tokens.credentials()? {
             Credentials::Token(token) => {
                 let request = self.request(Method::GET, "/user", None);

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use airlock_types::CallError;
 use airlock_types::names::shorten;
+use airlock_types::{CallError, NextAttempt, Setback};
 use reqwest::header::HeaderMap;
 use reqwest::{Response, StatusCode};
 
@@ -14,6 +14,11 @@ use crate::replies::ErrorBody;
 pub enum RequestError {
     /// GitHub answered, with a status other than success.
     Rejected(Box<Rejection>),
+    /// A rate limit asks for a pause before the request is sent again.
+    RateLimited {
+        rejection: Box<Rejection>,
+        pause: Duration,
+    },
     Other(CallError),
 }
 
@@ -29,13 +34,21 @@ impl From<CallError> for RequestError {
     }
 }
 
-impl From<RequestError> for CallError {
+impl From<RequestError> for Setback {
     fn from(error: RequestError) -> Self {
         match error {
-            RequestError::Rejected(rejection) => rejection.to_call_error(),
-            RequestError::Other(error) => error,
+            RequestError::Rejected(rejection) => rejection.to_call_error().into(),
+            RequestError::RateLimited { rejection, pause } => {
+                Self::for_now(CallError::Failed(rejection.describe()), pause)
+            }
+            RequestError::Other(error) => error.into(),
         }
     }
+}
+
+/// Tells whether a call is to wait for a rate limit. Even a step that may fail passes that on.
+pub fn is_rate_limit(setback: &Setback) -> bool {
+    matches!(setback.next_attempt, NextAttempt::After(_))
 }
 
 /// What GitHub said in place of a success.
@@ -90,28 +103,38 @@ impl Rejection {
         }
     }
 
-    /// Gives the pause that a rate limit asks for, or `None` if this is no rate limit.
-    ///
-    /// The signs are read in the order that GitHub's guide gives. `now` is in Unix seconds.
-    pub fn rate_limit_pause(&self, earlier_pauses: u32, now: i64) -> Option<Duration> {
-        if !matches!(
+    /// Tells whether this is a rate limit.
+    pub fn is_rate_limit(&self) -> bool {
+        let has_status = matches!(
             self.status,
             StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS
-        ) {
-            return None;
-        }
+        );
+        let has_sign = self.number("retry-after").is_some()
+            || self.quota_reset().is_some()
+            || self.is_secondary_limit();
+        has_status && has_sign
+    }
+
+    /// Gives the pause that a rate limit asks for. `now` is in Unix seconds.
+    ///
+    /// The signs are read in the order that GitHub's guide gives.
+    pub fn asked_pause(&self, earlier_pauses: u32, now: i64) -> Duration {
         let seconds = if let Some(seconds) = self.number("retry-after") {
             seconds
-        } else if let Some(reset) = self.number("x-ratelimit-reset")
-            && self.number("x-ratelimit-remaining") == Some(0)
-        {
+        } else if let Some(reset) = self.quota_reset() {
             reset.saturating_sub(now).saturating_add(1)
-        } else if self.is_secondary_limit() {
-            60 << earlier_pauses
         } else {
-            return None;
+            60 << earlier_pauses
         };
-        Some(Duration::from_secs(seconds.max(1).unsigned_abs()))
+        Duration::from_secs(seconds.max(1).unsigned_abs())
+    }
+
+    /// Gives the Unix time at which the hourly quota is renewed, if it is used up.
+    fn quota_reset(&self) -> Option<i64> {
+        if self.number("x-ratelimit-remaining") != Some(0) {
+            return None;
+        }
+        self.number("x-ratelimit-reset")
     }
 
     fn is_secondary_limit(&self) -> bool {
@@ -172,8 +195,8 @@ mod tests {
     }
 
     fn pause_seconds(rejection: &Rejection, earlier_pauses: u32) -> Option<u64> {
-        let pause = rejection.rate_limit_pause(earlier_pauses, 1000)?;
-        Some(pause.as_secs())
+        let pause = rejection.asked_pause(earlier_pauses, 1000);
+        rejection.is_rate_limit().then_some(pause.as_secs())
     }
 
     #[test]
@@ -198,6 +221,17 @@ mod tests {
         ] {
             assert_eq!(pause_seconds(&other, 0), None);
         }
+    }
+
+    #[test]
+    fn a_rate_limit_leaves_its_wait_to_temporal() {
+        let pause = Duration::from_secs(600);
+        let rejection = Box::new(rejection(429, &[], "Slow down"));
+        let said = "GitHub answered GET /user with 429 Too Many Requests: Slow down";
+        assert_eq!(
+            Setback::from(RequestError::RateLimited { rejection, pause }),
+            Setback::for_now(CallError::Failed(said.into()), pause)
+        );
     }
 
     #[test]

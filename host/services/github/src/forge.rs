@@ -1,7 +1,7 @@
 //! GitHub as a [`Forge`], which is all that a sandbox sees of it.
 
 use airlock_git::{Author, Forge, Git, Login, Publication, Remote, Revision, Snapshot};
-use airlock_types::{CallError, Repository};
+use airlock_types::{CallError, Repository, Setback};
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
@@ -35,20 +35,20 @@ impl Forge for GitHub {
         repository: &Repository,
         revision: Revision,
         cancelled: &CancellationToken,
-    ) -> Result<Snapshot, CallError> {
+    ) -> Result<Snapshot, Setback> {
         let location = unless_cancelled(cancelled, self.locate(repository, revision)).await?;
         let remote = self.remote(&location.home);
         let git = self.open_git(repository, cancelled).await?;
         let snapshot = git.snapshot(&remote, location.branch, location.pull).await;
         git.close().await;
-        snapshot
+        Ok(snapshot?)
     }
 
     async fn ensure_fork(
         &self,
         repository: &Repository,
         base: &str,
-    ) -> Result<Option<Repository>, CallError> {
+    ) -> Result<Option<Repository>, Setback> {
         self.fork(repository, base).await
     }
 
@@ -56,7 +56,7 @@ impl Forge for GitHub {
         &self,
         publication: Publication<'_>,
         cancelled: &CancellationToken,
-    ) -> Result<String, CallError> {
+    ) -> Result<String, Setback> {
         self.publish_once(publication, cancelled).await
     }
 
@@ -65,7 +65,7 @@ impl Forge for GitHub {
         repository: &Repository,
         home: &Repository,
         name: &str,
-    ) -> Result<(), CallError> {
+    ) -> Result<(), Setback> {
         let path = format!("/repos/{home}/git/refs/heads/{name}");
         self.api.on(repository).delete(&path).await
     }
@@ -76,7 +76,7 @@ impl GitHub {
         &self,
         repository: &Repository,
         revision: Revision,
-    ) -> Result<Location, CallError> {
+    ) -> Result<Location, Setback> {
         let branch = match revision {
             Revision::DefaultBranch => self.default_branch(repository).await?,
             Revision::Branch(branch) => branch,
@@ -101,14 +101,14 @@ impl GitHub {
         &self,
         repository: &Repository,
         cancelled: &'a CancellationToken,
-    ) -> Result<Git<'a>, CallError> {
+    ) -> Result<Git<'a>, Setback> {
         let token = unless_cancelled(cancelled, self.api.on(repository).token()).await?;
         let login = Login {
             user: "x-access-token",
             token,
             setting: TOKEN_SETTING,
         };
-        Git::open(&*self.backend, login, &self.secrets(), cancelled).await
+        Ok(Git::open(&*self.backend, login, &self.secrets(), cancelled).await?)
     }
 
     /// Gives the address at which git reaches a repository.
@@ -124,10 +124,10 @@ impl GitHub {
 /// Awaits requests to the API, which can be dropped at any point. Git's jobs cannot.
 pub async fn unless_cancelled<T>(
     cancelled: &CancellationToken,
-    requests: impl Future<Output = Result<T, CallError>>,
-) -> Result<T, CallError> {
+    requests: impl Future<Output = Result<T, Setback>>,
+) -> Result<T, Setback> {
     match cancelled.run_until_cancelled(requests).await {
         Some(result) => result,
-        None => Err(CallError::Cancelled),
+        None => Err(CallError::Cancelled.into()),
     }
 }

@@ -2,22 +2,27 @@
 
 use std::time::Duration;
 
+use airlock_retry::{Again, Pauses, retry};
 use airlock_types::names::check_branch;
-use airlock_types::{CallError, Repository};
+use airlock_types::{CallError, Repository, Setback};
 use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::GitHub;
 use crate::api::{FULL_PAGES, ScopedApi};
+use crate::failure::is_rate_limit;
 use crate::names::{owner_of, parse_repository};
 use crate::replies::{FullRepository, MinimalRepository};
 
 /// How long a new fork may take to be ready. Past this, GitHub says to contact its support.
 const FORK_TIMEOUT: Duration = Duration::from_secs(300);
+const FORK_PAUSES: Pauses = Pauses::doubling_from(Duration::from_millis(250))
+    .up_to(Duration::from_secs(10))
+    .within(FORK_TIMEOUT);
 
 impl GitHub {
     /// Gives the account that owns the forks, or `None` if the operator uses no forks.
-    pub(crate) async fn fork_owner(&self) -> Result<Option<&str>, CallError> {
+    pub(crate) async fn fork_owner(&self) -> Result<Option<&str>, Setback> {
         if !self.settings.use_fork {
             return Ok(None);
         }
@@ -32,7 +37,7 @@ impl GitHub {
     pub(crate) async fn find_home(
         &self,
         repository: &Repository,
-    ) -> Result<Option<Repository>, CallError> {
+    ) -> Result<Option<Repository>, Setback> {
         let Some(owner) = self.fork_owner().await? else {
             return Ok(Some(repository.clone()));
         };
@@ -42,7 +47,7 @@ impl GitHub {
         if let Some(namesake) = namesake
             && is_fork_of(&namesake, repository, owner)
         {
-            return parse_repository(&namesake.full_name).map(Some);
+            return Ok(Some(parse_repository(&namesake.full_name)?));
         }
 
         // GitHub chose another name, or someone renamed it.
@@ -52,7 +57,10 @@ impl GitHub {
         };
         let path = format!("/repos/{repository}/forks");
         let mut own_forks = api.list(&path, &[FULL_PAGES], keep_own).await?;
-        own_forks.pop().as_deref().map(parse_repository).transpose()
+        match own_forks.pop() {
+            Some(fork) => Ok(Some(parse_repository(&fork)?)),
+            None => Ok(None),
+        }
     }
 
     /// Makes the fork, waits until it is ready, and syncs its branch `base`.
@@ -61,7 +69,7 @@ impl GitHub {
         &self,
         repository: &Repository,
         base: &str,
-    ) -> Result<Option<Repository>, CallError> {
+    ) -> Result<Option<Repository>, Setback> {
         let Some(owner) = self.fork_owner().await? else {
             return Ok(None);
         };
@@ -79,7 +87,8 @@ impl GitHub {
             return Err(CallError::Failed(format!(
                 "GitHub gave {name}, which is not a fork of {repository} under {owner}; \
                  an owner cannot fork its own repository, so set REMEDIATION_FORK_ORG"
-            )));
+            ))
+            .into());
         }
         let home = parse_repository(name)?;
         wait_until_ready(api, &fork).await?;
@@ -89,33 +98,42 @@ impl GitHub {
         let synced = api
             .post::<IgnoredAny>(&path, json!({ "branch": base }))
             .await;
-        if let Err(error) = synced {
-            let reason = self.secrets().mask(&error.to_string());
-            tracing::warn!("the fork {name} was not synced: {reason}");
+        match synced {
+            Ok(_) => {}
+            Err(setback) if is_rate_limit(&setback) => return Err(setback),
+            Err(setback) => {
+                let reason = self.secrets().mask(&setback.to_string());
+                tracing::warn!("the fork {name} was not synced: {reason}");
+            }
         }
         Ok(Some(home))
     }
 }
 
-async fn wait_until_ready(api: ScopedApi<'_>, fork: &FullRepository) -> Result<(), CallError> {
+async fn wait_until_ready(api: ScopedApi<'_>, fork: &FullRepository) -> Result<(), Setback> {
     let name = &fork.full_name;
     let path = format!("/repos/{name}/git/ref/heads/{}", fork.default_branch);
-    let began = tokio::time::Instant::now();
-    let mut pause = Duration::from_millis(250);
-    loop {
-        match api.get::<IgnoredAny>(&path).await {
-            Ok(_) => return Ok(()),
-            // Until its objects are there, it counts as missing or as empty.
-            Err(CallError::NotFound(_) | CallError::Invalid(_)) => {}
-            Err(error) => return Err(error),
+    // Until its objects are there, it counts as missing or as empty.
+    let is_not_ready = |setback: &Setback| {
+        matches!(
+            setback.error,
+            CallError::NotFound(_) | CallError::Invalid(_)
+        )
+    };
+    let again = |setback: &Setback| {
+        if is_not_ready(setback) {
+            Again::Soon
+        } else {
+            Again::No
         }
-        if began.elapsed() >= FORK_TIMEOUT {
-            return Err(CallError::TimedOut(format!(
-                "the fork {name} is not ready after five minutes"
-            )));
+    };
+    match retry(FORK_PAUSES, || api.get::<IgnoredAny>(&path), again).await {
+        Ok(_) => Ok(()),
+        Err(setback) if is_not_ready(&setback) => {
+            let reason = format!("the fork {name} is not ready after five minutes");
+            Err(CallError::TimedOut(reason).into())
         }
-        tokio::time::sleep(pause).await;
-        pause = (pause * 2).min(Duration::from_secs(10));
+        Err(setback) => Err(setback),
     }
 }
 

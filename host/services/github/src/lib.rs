@@ -12,6 +12,7 @@ mod forks;
 mod names;
 mod publish;
 mod pulls;
+mod rate_limits;
 mod replies;
 mod text;
 
@@ -22,7 +23,7 @@ use airlock_gateway::Outbound;
 use airlock_git::Author;
 use airlock_git::patch::PatchPolicy;
 use airlock_machines::Backend;
-use airlock_types::{CallError, Execution, Secrets};
+use airlock_types::{Execution, Secrets, Setback};
 use url::Url;
 
 use api::Api;
@@ -37,7 +38,7 @@ pub use pulls::{Proposal, Pull, PullFilter, PullState, Remark};
 pub const TOKEN_SETTING: &str = "REMEDIATION_GITHUB_TOKEN";
 /// Every call can be repeated without a duplicate, and may follow an agent's session that was paid for.
 const OUTAGE: Duration = Duration::from_secs(15 * 60);
-/// Its timeout is long enough to wait for the hourly rate limit to reset.
+/// How a call to GitHub is run. One attempt may clone a repository, and then push to it.
 pub const EXECUTION: Execution = Execution {
     quick: false,
     attempts: Execution::attempts_to_outlast(OUTAGE),
@@ -80,7 +81,7 @@ impl GitHub {
     }
 
     /// The user's login, or the App's name.
-    pub async fn whoami(&self) -> Result<String, CallError> {
+    pub async fn whoami(&self) -> Result<String, Setback> {
         self.api.whoami().await
     }
 

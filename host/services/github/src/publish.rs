@@ -1,7 +1,7 @@
 //! Where a patch goes, and whether it may go there. Git applies, checks and pushes it.
 
 use airlock_git::{Git, Publication, Push};
-use airlock_types::{CallError, Repository};
+use airlock_types::{CallError, Repository, Setback};
 use tokio_util::sync::CancellationToken;
 
 use crate::branches::WorkBranch;
@@ -21,7 +21,7 @@ impl GitHub {
         &self,
         publication: Publication<'_>,
         cancelled: &CancellationToken,
-    ) -> Result<String, CallError> {
+    ) -> Result<String, Setback> {
         let destination = unless_cancelled(cancelled, self.destination(publication)).await?;
         let inspect = self.inspect_branch(publication, &destination);
         let branch = unless_cancelled(cancelled, inspect).await?;
@@ -34,7 +34,7 @@ impl GitHub {
         if let Some(obstacle) = branch.obstacle
             && publication.base.pull.is_none()
         {
-            return Err(CallError::Denied(obstacle));
+            return Err(CallError::Denied(obstacle).into());
         }
 
         let git = self.open_git(publication.repository, cancelled).await?;
@@ -44,7 +44,7 @@ impl GitHub {
         pushed
     }
 
-    async fn destination(&self, publication: Publication<'_>) -> Result<Destination, CallError> {
+    async fn destination(&self, publication: Publication<'_>) -> Result<Destination, Setback> {
         let repository = publication.repository;
         if let Some(number) = publication.base.pull {
             return self.destination_in_pull(publication, number).await;
@@ -52,7 +52,8 @@ impl GitHub {
         let Some(home) = self.find_home(repository).await? else {
             return Err(CallError::NotFound(format!(
                 "{repository} has no fork yet; `github.fork` makes it"
-            )));
+            ))
+            .into());
         };
         Ok(Destination {
             home,
@@ -65,18 +66,17 @@ impl GitHub {
         &self,
         publication: Publication<'_>,
         number: u64,
-    ) -> Result<Destination, CallError> {
+    ) -> Result<Destination, Setback> {
         let checked_out = &publication.base.branch;
         if publication.branch != checked_out {
-            return Err(CallError::Denied(format!(
-                "this patch belongs on `{checked_out}`"
-            )));
+            return Err(CallError::Denied(format!("this patch belongs on `{checked_out}`")).into());
         }
         let pull = self.own_pull(publication.repository, number).await?;
         if !pull.is_open {
             return Err(CallError::Failed(format!(
                 "pull request {number} was closed in the meantime"
-            )));
+            ))
+            .into());
         }
         let home = if pull.is_from_fork {
             pull.home
@@ -94,7 +94,7 @@ impl GitHub {
         &self,
         publication: Publication<'_>,
         destination: &Destination,
-    ) -> Result<WorkBranch, CallError> {
+    ) -> Result<WorkBranch, Setback> {
         let Publication {
             repository, branch, ..
         } = publication;
@@ -102,7 +102,8 @@ impl GitHub {
         if branch == pull_base || branch == self.default_branch(repository).await? {
             return Err(CallError::Denied(format!(
                 "`{branch}` takes changes only through a pull request"
-            )));
+            ))
+            .into());
         }
         self.work_branch(repository, home, branch, pull_base).await
     }
@@ -113,7 +114,7 @@ impl GitHub {
         publication: Publication<'_>,
         destination: &Destination,
         replaces: Option<&str>,
-    ) -> Result<String, CallError> {
+    ) -> Result<String, Setback> {
         let source = match publication.base.pull {
             Some(_) => &destination.home,
             None => publication.repository,
@@ -130,7 +131,7 @@ impl GitHub {
             branch: publication.branch,
             replaces,
         };
-        git.push(push).await
+        Ok(git.push(push).await?)
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use airlock_policy::gate::matches_any;
 use airlock_types::names::{check_branch, last_bytes};
-use airlock_types::{CallError, Repository};
+use airlock_types::{CallError, Repository, Setback};
 use serde_json::json;
 
 use crate::api::FULL_PAGES;
@@ -129,7 +129,7 @@ impl GitHub {
         &self,
         repository: &Repository,
         filter: PullFilter,
-    ) -> Result<Vec<Pull>, CallError> {
+    ) -> Result<Vec<Pull>, Setback> {
         let mut pulls = match filter {
             PullFilter::FromBranch(branch) => self.own_pulls_from(repository, &branch).await?,
             PullFilter::OpenWithPrefix(prefix) => self.own_open_pulls(repository, &prefix).await?,
@@ -142,7 +142,7 @@ impl GitHub {
         &self,
         repository: &Repository,
         branch: &str,
-    ) -> Result<Vec<Pull>, CallError> {
+    ) -> Result<Vec<Pull>, Setback> {
         let fork_owner = self.fork_owner().await?;
         let mut pulls = self
             .pulls_from(repository, repository.owner(), branch)
@@ -157,7 +157,7 @@ impl GitHub {
         &self,
         repository: &Repository,
         prefix: &str,
-    ) -> Result<Vec<Pull>, CallError> {
+    ) -> Result<Vec<Pull>, Setback> {
         let fork_owner = self.fork_owner().await?;
         let keep = |pull: PullRequest| {
             let is_own = pull.own_home(fork_owner).is_some();
@@ -177,7 +177,7 @@ impl GitHub {
         repository: &Repository,
         owner: &str,
         branch: &str,
-    ) -> Result<Vec<PullRequest>, CallError> {
+    ) -> Result<Vec<PullRequest>, Setback> {
         check_branch(branch).map_err(CallError::Invalid)?;
         let head = format!("{owner}:{branch}");
         let query = [("state", "all"), ("head", &head), FULL_PAGES];
@@ -191,7 +191,7 @@ impl GitHub {
         &self,
         repository: &Repository,
         number: u64,
-    ) -> Result<PullRequest, CallError> {
+    ) -> Result<PullRequest, Setback> {
         let path = format!("/repos/{repository}/pulls/{number}");
         self.api.on(repository).get(&path).await
     }
@@ -201,13 +201,14 @@ impl GitHub {
         &self,
         repository: &Repository,
         number: u64,
-    ) -> Result<OwnPull, CallError> {
+    ) -> Result<OwnPull, Setback> {
         let pull = self.pull(repository, number).await?;
         let fork_owner = self.fork_owner().await?;
         let Some(home) = pull.own_home(fork_owner) else {
             return Err(CallError::Denied(format!(
                 "pull request {number} of {repository} comes from someone else's fork"
-            )));
+            ))
+            .into());
         };
         Ok(OwnPull {
             is_open: pull.is_open(),
@@ -223,7 +224,7 @@ impl GitHub {
         &self,
         repository: &Repository,
         proposal: Proposal<'_>,
-    ) -> Result<Pull, CallError> {
+    ) -> Result<Pull, Setback> {
         let api = self.api.on(repository);
         let owner = self.fork_owner().await?.unwrap_or(repository.owner());
         let marker = marker(proposal.key);
@@ -271,14 +272,15 @@ impl GitHub {
         &self,
         repository: &Repository,
         remark: Remark<'_>,
-    ) -> Result<String, CallError> {
+    ) -> Result<String, Setback> {
         let number = remark.pull_number;
         let pull = self.own_pull(repository, number).await?;
         if !matches_any(remark.granted_branches, &pull.branch) {
             return Err(CallError::Denied(format!(
                 "the branch of pull request {number} of {repository} \
                  is not one that the grant names"
-            )));
+            ))
+            .into());
         }
 
         let api = self.api.on(repository);
