@@ -203,6 +203,15 @@ fn each_fault_of_e2bs_is_named_and_leaves_no_sandbox() {
 }
 
 #[test]
+fn a_sandbox_outlasts_an_outage_of_e2bs_edge() {
+    let scene = Scene::upgrading().on_e2b().scripted();
+    scene.cloud().bad_gateways = 4;
+    let file = json!({ "sandbox": 0, "path": "none" });
+    let results = scene.steps(json!([["create", 60], ["read", file]]));
+    assert_mentions(&results[1], &["the sandbox has no file"]);
+}
+
+#[test]
 fn another_worker_takes_the_sandbox_over() {
     let mut scene = Scene::upgrading().on_e2b().scripted();
     let id = scene.begin(

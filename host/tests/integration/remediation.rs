@@ -466,3 +466,11 @@ fn twelve_seconds_of_bad_gateway_cost_no_patch() {
         .started()
         .remediate_through_outage(std::time::Duration::from_secs(12));
 }
+
+#[test]
+fn a_checkout_outlasts_an_outage() {
+    let scene = Scene::upgrading().started();
+    let length = std::time::Duration::from_secs(8);
+    scene.github.world().outage = Some(airlock_testkit::github::Outage::of("/info/refs", length));
+    assert_eq!(scene.remediate_router()["status"], "completed");
+}

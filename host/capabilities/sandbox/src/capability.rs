@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use airlock_engine::{Caller, Capability, Guest, Performed};
 use airlock_git::{Base, Revision, StoredPatch};
-use airlock_machines::{Machine, Purpose};
+use airlock_machines::{Machine, Purpose, is_lost};
 use airlock_policy::Action;
 use airlock_protocol::{BlobReference, Call, Handle, Reply};
 use airlock_types::names::shorten;
@@ -12,8 +12,22 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use wasmtime::component::Linker;
 
+use crate::actions;
 use crate::host::{self, wit};
-use crate::{CHECKOUT, MAX_LIFETIME, NAME, SANDBOX, SandboxAction, Sandboxes};
+use crate::{CHECKOUT, MAX_LIFETIME, NAME, SANDBOX, Sandboxes};
+
+airlock_engine::actions! {
+    enum SandboxAction {
+        Create => actions::CREATE,
+        Install => actions::INSTALL,
+        CheckOut => actions::CHECK_OUT,
+        Command => actions::COMMAND,
+        ReadFile => actions::READ_FILE,
+        WriteFile => actions::WRITE_FILE,
+        Agent => actions::AGENT,
+        Patch => actions::PATCH,
+    }
+}
 
 /// The key of a sandbox's handle and, with a base, of a checkout's.
 #[derive(Serialize, Deserialize)]
@@ -67,7 +81,14 @@ impl Sandboxes {
         let cancelled = &caller.cancelled;
         let machine = async || {
             let (_, place): (_, Place) = call.handle()?;
-            self.backend.find(&place.machine).await
+            let found = self.backend.find(&place.machine).await;
+            found.map_err(|error| {
+                if is_lost(&error) {
+                    Setback::for_good(error)
+                } else {
+                    error.into()
+                }
+            })
         };
         let value = match SandboxAction::of(call)? {
             SandboxAction::Create => {

@@ -7,9 +7,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
 
-use crate::{
-    AGENT, CHECK_OUT, CHECKOUT, COMMAND, CREATE, INSTALL, PATCH, READ_FILE, SANDBOX, WRITE_FILE,
-};
+use crate::actions::{AGENT, CHECK_OUT, COMMAND, CREATE, INSTALL, PATCH, READ_FILE, WRITE_FILE};
+use crate::{CHECKOUT, SANDBOX};
 pub(crate) use airlock::sandbox::sandbox as wit;
 
 wasmtime::component::bindgen!({

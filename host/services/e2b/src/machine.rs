@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_machines::{Capture, Ended, Input, Job, Machine, Stopped, WORKSPACE, lost, timed_out};
+use airlock_retry::{Again, Pauses, retry};
 use airlock_types::CallError;
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
@@ -17,6 +18,9 @@ use crate::daemon::{Daemon, Event};
 const LEASE: Duration = Duration::from_secs(60);
 /// E2B keeps it this much longer than its lifetime, so that a job which runs into that can say so.
 const GRACE: Duration = Duration::from_secs(5);
+
+/// How long its daemon may be out of reach before the sandbox is given up.
+const DAEMON_OUTAGE: Duration = Duration::from_secs(60);
 
 /// Ends every other process of the sandbox's user.
 const END_ALL: &str = "kill -9 -1 2>/dev/null";
@@ -148,6 +152,19 @@ impl Remote {
         }
     }
 
+    /// Waits until the daemon answers again, so that a brief outage does not cost the sandbox.
+    /// E2B's edge answers an outage as it does a sandbox that is gone. Its API tells them apart.
+    async fn await_daemon(&self) {
+        let ask = || async {
+            if let Ok(None) = self.api.find(self.id()).await {
+                return Ok(());
+            }
+            self.end_all().await
+        };
+        let asking = retry(Pauses::of(Duration::from_secs(1)), ask, |_| Again::Soon);
+        tokio::time::timeout(DAEMON_OUTAGE, asking).await.ok();
+    }
+
     async fn end_all(&self) -> Result<(), CallError> {
         let mut process = self.daemon().start(END_ALL, &[], &[]).await?;
         while !matches!(process.next().await?, Event::Ended(_)) {}
@@ -177,6 +194,9 @@ impl Machine for Remote {
             () = tokio::time::sleep(timeout) => Ok(Err(timed_out(timeout))),
             exit = self.follow(&job, &mut capture) => exit,
         };
+        if matches!(exit, Err(CallError::Unavailable(_))) {
+            cancelled.run_until_cancelled(self.await_daemon()).await;
+        }
         // A sandbox in which something may still run is of no more use.
         if !matches!(exit, Ok(Ok(_)))
             && !matches!(

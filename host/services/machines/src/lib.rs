@@ -139,8 +139,15 @@ pub async fn read_output(
 }
 
 pub fn lost(cause: &str) -> CallError {
-    CallError::Unavailable(format!("sandbox lost: {cause}"))
+    CallError::Unavailable(format!("{LOST}{cause}"))
 }
+
+/// Tells whether an error was made by [`lost`], and is no outage that will pass.
+pub fn is_lost(error: &CallError) -> bool {
+    matches!(error, CallError::Unavailable(reason) if reason.starts_with(LOST))
+}
+
+const LOST: &str = "sandbox lost: ";
 
 pub fn unavailable(error: impl std::fmt::Display) -> CallError {
     CallError::Unavailable(format!("the sandbox failed: {error:#}"))

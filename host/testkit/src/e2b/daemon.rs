@@ -31,6 +31,13 @@ pub async fn answer(
             .and_then(|value| value.to_str().ok())
             .unwrap_or_default()
     };
+    {
+        let mut cloud = cloud.lock();
+        if cloud.bad_gateways > 0 {
+            cloud.bad_gateways -= 1;
+            return Err(Refusal(502, "Bad Gateway".into()));
+        }
+    }
     let sandbox = cloud
         .lock()
         .running

@@ -30,6 +30,8 @@ pub struct Cloud {
     pub templates: BTreeMap<String, PathBuf>,
     /// While this is set, every request for a sandbox gets 429.
     pub is_full: bool,
+    /// This many of the next requests to a sandbox get 502, as in an outage of E2B's edge.
+    pub bad_gateways: usize,
     /// The longest lifetime that the team's plan allows.
     pub plan_seconds: Option<u64>,
     /// The stream of a command with this text is cut once it has begun.
