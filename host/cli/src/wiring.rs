@@ -15,7 +15,7 @@ use airlock_machines::local::{LazyEgress, Local};
 use airlock_query::Queries;
 use airlock_query_activity::QueryActivity;
 use airlock_rows::Rows;
-use airlock_sandbox::Sandboxes;
+use airlock_sandbox::{LocalNetwork, Network, Sandboxes};
 use airlock_state::State;
 use airlock_store::Store;
 use airlock_types::Secrets;
@@ -120,12 +120,17 @@ impl<'a> Services<'a> {
 
     fn sandboxes(&self) -> Sandboxes {
         let settings = &self.settings.sandbox;
+        let network: Arc<dyn Network> = match &settings.remote {
+            Some(remote) => Arc::new(remote.clone()),
+            None => Arc::new(LocalNetwork {
+                egress: self.egress.clone(),
+            }),
+        };
         Sandboxes {
             agent: settings.agent.clone(),
             variables: settings.variables.clone(),
             backend: self.machines.clone(),
-            remote: settings.remote.clone(),
-            egress: self.egress.clone(),
+            network,
             forge: self.github.clone(),
             store: self.store.clone(),
             secrets: self.secrets.clone(),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_engine::Caller;
-use airlock_gateway::{Gateway, ModelRoute};
+use airlock_gateway::Gateway;
 use airlock_machines::{Ended, Job, Machine};
 use airlock_protocol::{AuditEntry, Verdict};
 use airlock_types::names::last_bytes;
@@ -12,17 +12,12 @@ use airlock_types::{CallError, Secrets};
 
 use crate::Sandboxes;
 use crate::host::wit;
+use crate::network::JobAuthor;
 
 /// Linux takes 128 KB in one argument or variable.
 const MAX_COMMAND_BYTES: usize = 100_000;
 const MAX_ARGUMENTS: usize = 1000;
 const TAIL_BYTES: usize = 16 << 10;
-
-/// Who wrote a command, and so what its gateway may lend it.
-pub enum Author {
-    Plugin,
-    Host(Option<Arc<ModelRoute>>),
-}
 
 impl Sandboxes {
     pub(crate) async fn command(
@@ -57,22 +52,12 @@ impl Sandboxes {
             timeout: Duration::from_secs((*timeout_seconds).into()),
             ..Job::new(&script)
         };
-        let gateway = self.gateway(Author::Plugin)?;
+        let gateway = self.network.gateway(JobAuthor::Plugin)?;
         let ended = machine
             .run(self.connected(job, &gateway), &caller.cancelled)
             .await;
         let blocked_hosts = self.audit_blocked(&gateway, caller).await;
         Ok(outcome(&ended?, blocked_hosts, &self.secrets))
-    }
-
-    /// None on a backend whose machines cannot reach one.
-    pub(crate) fn gateway(&self, author: Author) -> Result<Option<Arc<Gateway>>, CallError> {
-        let (lends_logins, model) = match author {
-            _ if !self.backend.is_local() => return Ok(None),
-            Author::Plugin => (false, None),
-            Author::Host(model) => (true, model),
-        };
-        Ok(Some(Gateway::new((self.egress)()?, lends_logins, model)))
     }
 
     pub(crate) fn connected<'a>(&self, job: Job<'a>, gateway: &Option<Arc<Gateway>>) -> Job<'a> {

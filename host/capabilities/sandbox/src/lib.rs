@@ -6,6 +6,7 @@ mod agent;
 mod capability;
 mod commands;
 mod host;
+mod network;
 mod smoke;
 mod workspace;
 
@@ -14,11 +15,11 @@ use std::time::Duration;
 
 use airlock_git::Forge;
 use airlock_machines::Backend;
-use airlock_machines::local::LazyEgress;
 use airlock_store::Store;
 use airlock_types::Secrets;
 
-pub use agent::{AgentSettings, Cli, KeyHolders, KeySource, Remote};
+pub use agent::{AgentSettings, Cli, KeySource};
+pub use network::{E2bNetwork, KeyHolders, LocalNetwork, Network};
 
 const NAME: &str = "sandbox";
 /// The kinds of its handles.
@@ -31,9 +32,8 @@ pub struct Sandboxes {
     /// For every sandbox, such as the address of a mirror.
     pub variables: Vec<(String, String)>,
     pub backend: Arc<dyn Backend>,
-    /// Set if the backend is E2B.
-    pub remote: Option<Remote>,
-    pub egress: LazyEgress,
+    /// It must be the network of `backend`.
+    pub network: Arc<dyn Network>,
     pub forge: Arc<dyn Forge>,
     pub store: Store,
     pub secrets: Secrets,

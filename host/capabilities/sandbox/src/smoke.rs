@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Sandboxes;
 use crate::agent::Provider;
+use crate::network::RouteRequest;
 
 const COMMIT: &str = r#"echo "$STAMP" >airlock-smoke.txt && git add -f airlock-smoke.txt && git commit -qm smoke && env && cat .git/config"#;
 
@@ -35,7 +36,7 @@ impl Sandboxes {
                 .unwrap_or_else(|reason| reason)
         ));
         let steps = async {
-            if self.remote.as_ref().is_some_and(|remote| remote.uses_proxy) {
+            if self.network.has_credential_proxy() {
                 self.reach_proxy(&*machine).await?;
                 passed(
                     "started the credential proxy, which another sandbox reaches only with the traffic token".into(),
@@ -61,14 +62,13 @@ impl Sandboxes {
             Provider::of(&self.agent).map_err(CallError::Failed)?,
             &CancellationToken::new(),
         );
-        let mut route = self
-            .open_route(
-                &provider,
-                self.agent.key.get(&provider).await?,
-                self.agent.budget_usd,
-                never,
-            )
-            .await?;
+        let request = RouteRequest {
+            settings: &self.agent,
+            provider: &provider,
+            real_key: self.agent.key.get(&provider).await?,
+            budget_usd: self.agent.budget_usd,
+        };
+        let mut route = self.network.open_route(request, never).await?;
         let endpoint = route.endpoint();
         let headers = String::from_iter(
             endpoint

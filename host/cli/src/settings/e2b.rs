@@ -4,7 +4,7 @@ use std::sync::Arc;
 use airlock_e2b::{E2b, E2bSettings};
 use airlock_gateway::Allowlist;
 use airlock_machines::local::LocalSettings;
-use airlock_sandbox::{AgentSettings, KeyHolders, Remote};
+use airlock_sandbox::{AgentSettings, E2bNetwork, KeyHolders};
 use anyhow::{Result, bail, ensure};
 
 use crate::environment::Environment;
@@ -17,7 +17,7 @@ pub fn read(
     agent: &AgentSettings,
     local: &LocalSettings,
     allowlist: &Allowlist,
-) -> Result<Option<Remote>> {
+) -> Result<Option<E2bNetwork>> {
     let (api_key, domain) = (
         environment.text("SANDBOX_API_KEY"),
         environment.text("SANDBOX_DOMAIN"),
@@ -77,7 +77,7 @@ pub fn read(
         names if names.is_empty() => KeyHolders::Bundled(super::bundled_digests()),
         names => KeyHolders::Named(names),
     };
-    Ok(Some(Remote {
+    Ok(Some(E2bNetwork {
         e2b: Arc::new(e2b),
         uses_proxy,
         key_holders,

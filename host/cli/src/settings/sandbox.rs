@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use airlock_gateway::{Allowlist, Outbound, Registry};
 use airlock_machines::local::LocalSettings;
-use airlock_sandbox::{AgentSettings, Cli, KeySource, Remote};
+use airlock_sandbox::{AgentSettings, Cli, E2bNetwork, KeySource};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::environment::Environment;
@@ -12,7 +12,7 @@ const VARIABLE_PREFIX: &str = "AIRLOCK_SANDBOX_ENV_";
 
 pub struct SandboxSettings {
     pub local: LocalSettings,
-    pub remote: Option<Remote>,
+    pub remote: Option<E2bNetwork>,
     pub agent: AgentSettings,
     pub allowlist: Allowlist,
     pub registries: Vec<Registry>,

@@ -16,15 +16,14 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::Sandboxes;
-use crate::commands::{Author, outcome};
+use crate::commands::outcome;
 use crate::host::wit;
-use cli::Endpoint;
-use route::{Route, host_of};
+use crate::network::{JobAuthor, RouteRequest};
 
-pub use cli::Cli;
+pub use cli::{Cli, Endpoint};
 pub use key::KeySource;
 pub use provider::Provider;
-pub use route::{KeyHolders, Remote};
+pub use route::{Route, Spend};
 
 const INSTALL: &str = r#"command -v "$PROGRAM" >/dev/null || npm install --global --no-audit --no-fund --prefix "$HOME/.local" "$PACKAGE""#;
 
@@ -41,6 +40,14 @@ pub struct AgentSettings {
 }
 
 impl Sandboxes {
+    /// Says which agent runs and how it reaches its model, or what is missing for that.
+    pub(crate) fn describe_agent(&self) -> Result<String, String> {
+        let provider = Provider::of(&self.agent)?;
+        self.agent.key.check(&provider)?;
+        let route = self.network.describe_route()?;
+        Ok(format!("{} {route}", self.agent.cli.name()))
+    }
+
     pub(crate) async fn install(
         &self,
         machine: &dyn Machine,
@@ -49,7 +56,7 @@ impl Sandboxes {
         let job = Job::new(INSTALL)
             .with("PROGRAM", self.agent.cli.name())
             .with("PACKAGE", self.agent.cli.package());
-        let gateway = self.gateway(Author::Host(None))?;
+        let gateway = self.network.gateway(JobAuthor::Host { model: None })?;
         let ended = machine
             .run(self.connected(job, &gateway), &caller.cancelled)
             .await;
@@ -75,7 +82,7 @@ impl Sandboxes {
             prompt(&task)?,
             Provider::of(&self.agent).map_err(CallError::Failed)?,
         );
-        self.check_key_holder(caller)?;
+        self.network.check_key_holder(caller.entry)?;
         let key = caller
             .unless_cancelled(self.agent.key.get(&provider))
             .await?;
@@ -97,16 +104,22 @@ impl Sandboxes {
                 total.unwrap_or_default()
             )));
         }
-        let opened = self
-            .open_route(&provider, key, budget, &caller.cancelled)
-            .await;
+        let request = RouteRequest {
+            settings: &self.agent,
+            provider: &provider,
+            real_key: key,
+            budget_usd: budget,
+        };
+        let opened = self.network.open_route(request, &caller.cancelled).await;
         if opened.is_err() {
             self.settle(caller, Some(0.0)).await;
         }
         let mut route = opened?;
         let (endpoint, gateway) = (
             route.endpoint(),
-            self.gateway(Author::Host(route.for_gateway()))?,
+            self.network.gateway(JobAuthor::Host {
+                model: route.for_gateway(),
+            })?,
         );
         let job = self.agent.cli.job(&provider, &endpoint);
         let job = Job {
@@ -123,7 +136,10 @@ impl Sandboxes {
             )
             .await;
 
-        let (spend_usd, is_exhausted) = route.close().await;
+        let Spend {
+            usd: spend_usd,
+            is_exhausted,
+        } = route.close().await;
         self.settle(caller, spend_usd).await;
         let blocked_hosts = self.audit_blocked(&gateway, caller).await;
         let ended = match is_exhausted && !caller.cancelled.is_cancelled() {
@@ -147,12 +163,9 @@ impl Sandboxes {
         route: &mut Route,
         cancelled: &CancellationToken,
     ) -> Result<Ended, CallError> {
-        if let Some(remote) = &self.remote {
-            remote
-                .e2b
-                .allow_also(machine.id(), Some(&host_of(&route.endpoint().url)))
-                .await?;
-        }
+        self.network
+            .allow_model(machine, &route.endpoint().url)
+            .await?;
         let (stop, mut fault) = (cancelled.child_token(), None);
         let enforce = async {
             fault = route.watch().await.err();
@@ -163,9 +176,7 @@ impl Sandboxes {
         };
         let ended =
             tokio::select! { ended = machine.run(job, &stop) => ended, never = enforce => never };
-        if let Some(remote) = &self.remote
-            && remote.e2b.allow_also(machine.id(), None).await.is_err()
-        {
+        if self.network.forbid_model(machine).await.is_err() {
             machine.destroy().await;
         }
         fault.map_or(ended, Err)
