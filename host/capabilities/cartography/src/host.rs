@@ -23,13 +23,11 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
 
 impl wit::Host for Guest {
     async fn start_check(&mut self, runs: Vec<wit::ModuleRun>) -> Result<Call> {
-        let request = CallRequest::new(&CHECK, "", &runs);
-        self.start(
-            runs.into_iter()
-                .map(|run| Target::Named(run.module))
-                .fold(request, CallRequest::on),
-        )
-        .await
+        let mut call = CallRequest::new(&CHECK, "", &runs);
+        for run in runs {
+            call = call.on(Target::Named(run.module));
+        }
+        self.start(call).await
     }
 
     async fn finish_check(&mut self, call: Call) -> Result<Result<Vec<Option<String>>, Error>> {
@@ -37,8 +35,8 @@ impl wit::Host for Guest {
     }
 
     async fn start_sync(&mut self, sync: wit::Sync) -> Result<Call> {
-        self.start(CallRequest::new(&SYNC, "", &sync).on(Target::Named(sync.run.module)))
-            .await
+        let call = CallRequest::new(&SYNC, "", &sync);
+        self.start(call.on(Target::Named(sync.run.module))).await
     }
 
     async fn finish_sync(&mut self, call: Call) -> Result<Result<wit::Synced, Error>> {

@@ -1,6 +1,7 @@
-//! From a module and its parameters to a command line and an environment. Nothing is run here.
+//! Makes a command line and an environment from a module and its parameters. Nothing is run here.
 
-use std::path::{Component, Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use airlock_definition::Schema;
 use airlock_types::json;
@@ -8,268 +9,225 @@ use airlock_types::names::shorten;
 use serde_json::Value;
 
 use crate::CartographySettings;
+use crate::confinement::{check_address, resolve_within};
 use crate::host::wit::ModuleRun;
-use crate::registry::{Kind, Module, Parameter};
+use crate::module::{Module, Parameter, ValueType};
 
+/// The variables that the program gets as the host has them.
 const INHERITED: [&str; 5] = ["PATH", "HOME", "LANG", "LC_ALL", "TMPDIR"];
+/// The variables that every module gets, each from the setting with `CARTOGRAPHY_` before its name.
 const FOR_EVERY_MODULE: [&str; 3] = ["NEO4J_PASSWORD", "STATSD_ENABLED", "STATSD_HOST"];
+/// A variable with one of these in its name holds a secret.
+const SECRET_WORDS: [&str; 4] = ["KEY", "PASSWORD", "SECRET", "TOKEN"];
 
+/// All that is needed to start the program.
 pub struct Invocation {
     pub program: PathBuf,
     pub arguments: Vec<String>,
-    pub variables: Vec<(String, String)>,
-    /// The values among those that are to be masked.
+    /// Its whole environment.
+    pub variables: BTreeMap<String, String>,
+    /// The values in that environment that are to be masked.
     pub secrets: Vec<String>,
 }
 
 impl CartographySettings {
-    pub(crate) fn graph_uri(&self) -> Result<&String, String> {
-        self.variables
-            .get("CARTOGRAPHY_NEO4J_URI")
-            .ok_or("CARTOGRAPHY_NEO4J_URI is not set on the worker that syncs".into())
+    /// Makes the invocation of a module, or says why the module cannot start.
+    pub(crate) fn invocation(&self, run: &ModuleRun) -> Result<Invocation, String> {
+        let module = self.enabled_module(&run.module)?;
+        let given = json::parse(&run.params).map_err(|reason| format!("`params` {reason}"))?;
+        Schema::compile(&module.schema())?.check(&given)?;
+        let missing = self.missing_secrets(module);
+        if !missing.is_empty() {
+            let names = missing.join(" and ");
+            return Err(format!("{names} must be set on the worker that syncs"));
+        }
+
+        let mut invocation = self.bare_invocation()?;
+        self.add_graph(&mut invocation)?;
+        let selected = self.registry.selected_by(&run.module);
+        invocation
+            .arguments
+            .push(format!("--selected-modules={selected}"));
+        for flag in &module.flags {
+            invocation.arguments.push(format!("--{flag}"));
+        }
+        self.add_secrets(&mut invocation, module);
+        self.add_variables(&mut invocation, module);
+        self.add_files(&mut invocation, module);
+        self.add_parameters(&mut invocation, module, &given)?;
+        Ok(invocation)
     }
 
+    /// Makes an invocation with no arguments and no credentials.
     pub(crate) fn bare_invocation(&self) -> Result<Invocation, String> {
-        let folders = std::env::split_paths(self.variables.get("PATH").map_or("", String::as_str));
-        let places = if self.program.components().count() > 1 {
-            vec![self.program.clone()]
-        } else {
-            folders.map(|folder| folder.join(&self.program)).collect()
-        };
-        let missing = || {
-            format!(
+        let Some(program) = self.find_program() else {
+            return Err(format!(
                 "the program {} is not there; install Cartography, or name it in CARTOGRAPHY_BIN",
                 self.program.display()
-            )
+            ));
         };
-        let variables = INHERITED
-            .iter()
-            .filter_map(|name| Some((name.to_string(), self.variables.get(*name)?.clone())))
-            .collect();
+        let mut variables = BTreeMap::new();
+        for name in INHERITED {
+            if let Some(value) = self.variables.get(name) {
+                variables.insert(name.to_owned(), value.clone());
+            }
+        }
         Ok(Invocation {
-            program: places
-                .into_iter()
-                .find(|place| place.is_file())
-                .ok_or_else(missing)?,
+            program,
             arguments: Vec::new(),
             variables,
             secrets: Vec::new(),
         })
     }
 
-    pub(crate) fn missing(&self, module: &Module) -> Vec<String> {
-        module
-            .secrets
-            .values()
-            .filter(|name| self.secret(module, name).is_none())
+    /// Gives the address of the graph that Cartography writes to.
+    pub(crate) fn graph_uri(&self) -> Result<&String, String> {
+        let uri = self.variables.get("CARTOGRAPHY_NEO4J_URI");
+        uri.ok_or("CARTOGRAPHY_NEO4J_URI is not set on the worker that syncs".into())
+    }
+
+    /// Lists the settings that a module needs and this worker lacks.
+    pub(crate) fn missing_secrets(&self, module: &Module) -> Vec<String> {
+        let needed = module.secrets.values();
+        needed
+            .filter(|setting| self.secret(module, setting).is_none())
             .cloned()
             .collect()
     }
 
-    fn secret(&self, module: &Module, name: &str) -> Option<&String> {
-        self.variables
-            .get(name)
-            .or_else(|| self.variables.get(module.aliases.get(name)?))
+    fn enabled_module(&self, name: &str) -> Result<&Module, String> {
+        match self.registry.enabled().find(|(known, _)| *known == name) {
+            Some((_, module)) => Ok(module),
+            None => Err(format!(
+                "the module {:?} is unknown, or not in CARTOGRAPHY_ENABLED_MODULES, on the worker \
+                 that syncs",
+                shorten(name, 100)
+            )),
+        }
     }
 
-    pub(crate) fn invocation(&self, run: &ModuleRun) -> Result<Invocation, String> {
-        let unknown = || {
-            format!(
-                "the module {:?} is unknown, or not in CARTOGRAPHY_ENABLED_MODULES, on the worker that syncs",
-                shorten(&run.module, 100)
-            )
-        };
-        let (name, module) = self
-            .registry
-            .enabled()
-            .find(|(name, _)| **name == run.module)
-            .ok_or_else(unknown)?;
-        let given = json::parse(&run.params).map_err(|reason| format!("`params` {reason}"))?;
-        Schema::compile(&module.schema())?.check(&given)?;
-        if let missing @ [_, ..] = &self.missing(module)[..] {
-            return Err(format!(
-                "{} must be set on the worker that syncs",
-                missing.join(" and ")
-            ));
+    fn find_program(&self) -> Option<PathBuf> {
+        let is_a_path = self.program.components().count() > 1;
+        if is_a_path {
+            return self.program.is_file().then(|| self.program.clone());
         }
-        let Invocation {
-            program,
-            mut arguments,
-            mut variables,
-            mut secrets,
-        } = self.bare_invocation()?;
+        let folders = self.variables.get("PATH").map_or("", String::as_str);
+        std::env::split_paths(folders)
+            .map(|folder| folder.join(&self.program))
+            .find(|path| path.is_file())
+    }
+
+    /// Reads a secret from its setting, or else from that setting's older name.
+    fn secret(&self, module: &Module, setting: &str) -> Option<&String> {
+        if let Some(value) = self.variables.get(setting) {
+            return Some(value);
+        }
+        let alias = module.aliases.get(setting)?;
+        self.variables.get(alias)
+    }
+
+    fn add_graph(&self, invocation: &mut Invocation) -> Result<(), String> {
+        let arguments = &mut invocation.arguments;
         arguments.push(format!("--neo4j-uri={}", self.graph_uri()?));
         if let Some(user) = self.variables.get("CARTOGRAPHY_NEO4J_USER") {
-            arguments.extend([
-                format!("--neo4j-user={user}"),
-                "--neo4j-password-env-var=NEO4J_PASSWORD".into(),
-            ]);
+            arguments.push(format!("--neo4j-user={user}"));
+            arguments.push("--neo4j-password-env-var=NEO4J_PASSWORD".into());
         }
-        arguments.push(format!(
-            "--selected-modules={}",
-            self.registry.selected_by(name)
-        ));
-        arguments.extend(module.flags.iter().map(|flag| format!("--{flag}")));
-        for (flag, setting) in module.secrets.iter().chain(&module.optional_secrets) {
-            if let Some(value) = self.secret(module, setting) {
-                arguments.push(format!("--{flag}-env-var={setting}"));
-                variables.push((setting.clone(), value.clone()));
-                secrets.push(value.clone());
-            }
-        }
-        for name in FOR_EVERY_MODULE
-            .into_iter()
-            .chain(module.variables.iter().map(String::as_str))
-        {
-            if let Some(value) = self.variables.get(&format!("CARTOGRAPHY_{name}")) {
-                variables.push((name.to_owned(), value.clone()));
-                secrets.extend(
-                    ["KEY", "PASSWORD", "SECRET", "TOKEN"]
-                        .iter()
-                        .any(|word| name.contains(word))
-                        .then(|| value.clone()),
-                );
-            }
-        }
-        let files = module
-            .files
-            .iter()
-            .map(|(flag, file)| (flag, self.registry.folder.join(file)));
-        arguments.extend(
-            files
-                .filter(|(_, path)| path.exists())
-                .map(|(flag, path)| format!("--{flag}={}", path.display())),
-        );
-        for (name, parameter) in &module.params {
-            let values = given
-                .get(name)
-                .or(parameter.default.as_ref())
-                .map(|value| self.spell(module, parameter, value))
-                .transpose();
-            let flag = format!("--{}", name.replace('_', "-"));
-            arguments.extend(
-                values
-                    .map_err(|reason| format!("`{name}` {reason}"))?
-                    .into_iter()
-                    .flatten()
-                    .map(|rest| format!("{flag}{rest}")),
-            );
-        }
-        Ok(Invocation {
-            program,
-            arguments,
-            variables,
-            secrets,
-        })
+        Ok(())
     }
 
-    /// What follows the flag, each time that it is given.
+    fn add_secrets(&self, invocation: &mut Invocation, module: &Module) {
+        for (flag, setting) in module.secrets.iter().chain(&module.optional_secrets) {
+            let Some(value) = self.secret(module, setting) else {
+                continue;
+            };
+            invocation
+                .arguments
+                .push(format!("--{flag}-env-var={setting}"));
+            invocation.variables.insert(setting.clone(), value.clone());
+            invocation.secrets.push(value.clone());
+        }
+    }
+
+    fn add_variables(&self, invocation: &mut Invocation, module: &Module) {
+        let own = module.variables.iter().map(String::as_str);
+        for name in FOR_EVERY_MODULE.into_iter().chain(own) {
+            let Some(value) = self.variables.get(&format!("CARTOGRAPHY_{name}")) else {
+                continue;
+            };
+            invocation.variables.insert(name.to_owned(), value.clone());
+            if SECRET_WORDS.iter().any(|word| name.contains(word)) {
+                invocation.secrets.push(value.clone());
+            }
+        }
+    }
+
+    fn add_files(&self, invocation: &mut Invocation, module: &Module) {
+        for (flag, file) in &module.files {
+            let path = self.registry.folder.join(file);
+            if path.exists() {
+                invocation
+                    .arguments
+                    .push(format!("--{flag}={}", path.display()));
+            }
+        }
+    }
+
+    fn add_parameters(
+        &self,
+        invocation: &mut Invocation,
+        module: &Module,
+        given: &Value,
+    ) -> Result<(), String> {
+        for (name, parameter) in &module.params {
+            let Some(value) = given.get(name).or(parameter.default.as_ref()) else {
+                continue;
+            };
+            let flag = format!("--{}", name.replace('_', "-"));
+            match value {
+                Value::Bool(true) => invocation.arguments.push(flag),
+                Value::Bool(false) => {}
+                Value::Array(items) => {
+                    for item in items.iter().filter_map(Value::as_str) {
+                        invocation.arguments.push(format!("{flag}={item}"));
+                    }
+                }
+                single => {
+                    let text = self
+                        .spell(module, parameter, single)
+                        .map_err(|reason| format!("`{name}` {reason}"))?;
+                    invocation.arguments.push(format!("{flag}={text}"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Spells one value for the command line. A path or an address must keep within its bounds.
     fn spell(
         &self,
         module: &Module,
         parameter: &Parameter,
         value: &Value,
-    ) -> Result<Vec<String>, String> {
-        let text = value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned);
-        Ok(match (parameter.kind, value) {
-            (_, Value::Bool(is_set)) => Vec::from_iter(is_set.then(String::new)),
-            (_, Value::Array(items)) => items
-                .iter()
-                .filter_map(Value::as_str)
-                .map(|item| format!("={item}"))
-                .collect(),
-            (Kind::Path, _) => vec![format!(
-                "={}",
-                within(&self.registry.folder, &text)?.display()
-            )],
-            (Kind::Address, _) => {
-                let mut approved = module
-                    .hosts
-                    .iter()
-                    .map(String::as_str)
-                    .chain(parameter.default.as_ref().and_then(Value::as_str));
-                if !host_of(&text).is_some_and(|host| {
-                    approved.any(|approved| host_of(approved).as_ref() == Some(&host))
-                }) {
-                    return Err(format!(
-                        "would send the module's credentials to {text:?}; list that under `hosts` in the file of AIRLOCK_CARTOGRAPHY_MODULES"
-                    ));
-                }
-                vec![format!("={text}")]
+    ) -> Result<String, String> {
+        let text = match value {
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        match parameter.value_type {
+            ValueType::Path => {
+                let path = resolve_within(&self.registry.folder, &text)?;
+                Ok(path.display().to_string())
             }
-            _ => vec![format!("={text}")],
-        })
-    }
-}
-
-/// With its port, and with its scheme if that is `http`. None if two parsers might disagree on it.
-fn host_of(address: &str) -> Option<String> {
-    let address = address.to_ascii_lowercase();
-    let (scheme, rest) = address.strip_prefix("http://").map_or(
-        ("", address.strip_prefix("https://").unwrap_or(&address)),
-        |rest| ("http://", rest),
-    );
-    let host = rest.split('/').next()?;
-    let is_plain = !host.is_empty()
-        && host
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b".-:".contains(&byte));
-    (is_plain && !rest.contains(['@', '\\']) && !rest.contains("//"))
-        .then(|| format!("{scheme}{host}"))
-}
-
-/// Links are followed first.
-fn within(folder: &Path, path: &str) -> Result<PathBuf, String> {
-    let (joined, leaves) = (folder.join(path), || {
-        format!(
-            "is {path:?}, which leaves the allowed folder {}",
-            folder.display()
-        )
-    });
-    if !joined.starts_with(folder)
-        || Path::new(path)
-            .components()
-            .any(|part| part == Component::ParentDir)
-    {
-        return Err(leaves());
-    }
-    let [folder, found] = [folder, &joined].map(|path| {
-        path.canonicalize()
-            .map_err(|error| format!("names {}: {error}", joined.display()))
-    });
-    found.and_then(|found| {
-        if found.starts_with(folder?) {
-            Ok(found)
-        } else {
-            Err(leaves())
+            ValueType::Address => {
+                let default = parameter.default.as_ref().and_then(Value::as_str);
+                let approved = module.hosts.iter().map(String::as_str).chain(default);
+                check_address(&text, approved)?;
+                Ok(text)
+            }
+            ValueType::String | ValueType::Integer | ValueType::Boolean | ValueType::List => {
+                Ok(text)
+            }
         }
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_spelling_passes_one_host_off_as_another() {
-        let same = [
-            "git.example",
-            "https://Git.Example",
-            "https://git.example/api/v4",
-        ];
-        assert_eq!(
-            same.map(host_of),
-            [(); 3].map(|()| Some("git.example".to_owned()))
-        );
-        let others = "http://git.example https://git.example.evil https://git.example@evil https://evil\\@git.example \
-            https://git.example#.evil https://git.example?.evil https://git.example:8443 git.example//evil ftp://git.example";
-        assert_eq!(
-            others
-                .split(' ')
-                .find(|address| host_of(address).as_deref() == Some("git.example")),
-            None
-        );
     }
 }

@@ -1,12 +1,17 @@
-//! The `cartography` capability. A plugin chooses a module and its parameters; the host alone decides
-//! what that makes of the command line and the environment.
+//! The `cartography` capability: fills the graph by running Cartography, one module at a time.
+//!
+//! A plugin chooses a module and its parameters. The host alone decides what that makes of the
+//! command line and the environment.
 
 mod capability;
+mod confinement;
 mod host;
 mod invocation;
 mod lock;
+mod module;
 mod process;
 mod registry;
+mod sync;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -41,7 +46,7 @@ const SYNC: Action = Action {
     power: Power::Exchange,
     reaches: "the graph, and Cartography's log, for the modules that its grant lists",
     credential: Some("CARTOGRAPHY_*"),
-    // A sync keeps its own times, for the wait and for the program.
+    // A sync keeps its own timeouts, for the wait and for the program.
     execution: Execution {
         quick: false,
         attempts: 1,
@@ -50,25 +55,34 @@ const SYNC: Action = Action {
     ..CHECK
 };
 
-#[derive(Clone)]
-pub struct CartographySettings {
-    pub task_queue: String,
-    pub program: PathBuf,
-    pub registry: Registry,
-    pub max_wait: Duration,
-    /// All of the host's settings. A module is given only those that the registry lists for it.
-    pub variables: BTreeMap<String, String>,
-}
-
-pub struct Cartography {
-    pub settings: CartographySettings,
-    pub store: Store,
-    pub secrets: Secrets,
-}
-
 airlock_engine::actions! {
     enum CartographyAction {
         Check => CHECK,
         Sync => SYNC,
     }
+}
+
+/// How the operator has set Cartography up.
+#[derive(Clone)]
+pub struct CartographySettings {
+    /// The task queue of the workers that hold Cartography's credentials.
+    pub task_queue: String,
+    /// The program, as a path or as a name to look for in `PATH`.
+    pub program: PathBuf,
+    /// The modules that can be run.
+    pub registry: Registry,
+    /// How long a sync waits for another sync of the same module.
+    pub max_wait: Duration,
+    /// All of the host's settings. A module is given only those that the registry lists for it.
+    pub variables: BTreeMap<String, String>,
+}
+
+/// Checks and runs the modules that a plugin asks for.
+pub struct Cartography {
+    /// How the operator has set it up.
+    pub settings: CartographySettings,
+    /// Holds the lock of each module.
+    pub store: Store,
+    /// The host's own secrets, which are masked before the program's output is cut.
+    pub secrets: Secrets,
 }

@@ -5,35 +5,54 @@ use std::time::Duration;
 use airlock_models::{Price, Tokens};
 use serde::Serialize;
 
-/// OpenAI refuses a request for fewer tokens.
+/// The fewest tokens that a reply is allowed. OpenAI refuses a request for fewer.
 const LEAST_OUTPUT: u64 = 16;
 
-/// Requests for a model that has a price, and for one that has none, unless the operator says otherwise.
-const PRICED_CALLS: u64 = 104;
-const UNPRICED_CALLS: u64 = 32;
+/// How many requests a session may send by default, if its models have prices.
+const PRICED_REQUESTS: u64 = 104;
+/// How many it may send by default if they have none, so that its cost cannot be counted.
+const UNPRICED_REQUESTS: u64 = 32;
 
-/// A limit of 0 stands for its default, or for none.
+/// What one session may spend.
 #[derive(Debug, Clone)]
 pub struct BudgetSettings {
+    /// The limit in dollars, or 0 for none.
     pub cost_usd: f64,
+    /// The limit in tokens, or 0 for none.
     pub tokens: u64,
+    /// The limit in tokens if `tokens` is 0 and a model has no price, or 0 for none.
     pub unpriced_tokens: u64,
+    /// The limit in requests, or 0 for the default.
     pub llm_calls: u64,
+    /// The share of any limit at which the economy model takes over.
     pub soft_limit_percent: u8,
+    /// The share of each limit that is kept for the final answer.
     pub reserve_percent: u8,
 }
 
+/// Whether the cost of a session can be counted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pricing {
+    /// Each of its models has a price.
+    Known,
+    Unknown,
+}
+
+/// How a session goes on. It passes through these in order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
+    /// The usual model is asked.
     Normal,
     /// The economy model takes over.
     Degraded,
-    /// One more request, for an answer without tools.
+    /// One more request is sent, for an answer without tools.
     Finalizing,
+    /// No more requests are sent.
     Exhausted,
 }
 
+/// A session's spending and its limits. Its JSON is the `budget` of the reply and the transcript.
 #[derive(Debug, Serialize)]
 pub struct Ledger {
     input_tokens: u64,
@@ -45,6 +64,7 @@ pub struct Ledger {
     token_limit: Option<u64>,
     cost_limit_usd: Option<f64>,
     max_llm_calls: u64,
+    /// Which limit ends the session. It is set from [`Mode::Finalizing`] on.
     pub exhaustion_reason: Option<String>,
     pub mode: Mode,
     #[serde(skip)]
@@ -53,9 +73,38 @@ pub struct Ledger {
     timeout: Duration,
 }
 
+/// One limit, and how close a session is to it.
+struct Gauge {
+    limit: f64,
+    spent: f64,
+    /// What the next request will add.
+    next: f64,
+    /// What is counted, with the setting that limits it.
+    unit: &'static str,
+}
+
+impl Gauge {
+    fn has_used(&self, percent: u8) -> bool {
+        self.spent * 100.0 >= self.limit * f64::from(percent)
+    }
+
+    fn has_room_for(&self, requests: u8) -> bool {
+        self.spent + f64::from(requests) * self.next <= self.limit
+    }
+}
+
 impl Ledger {
-    pub fn new(settings: &BudgetSettings, is_priced: bool, timeout: Duration) -> Self {
-        let set = |limit: u64| Some(limit).filter(|limit| *limit > 0);
+    /// Opens the ledger of a session that has spent nothing.
+    pub fn new(settings: &BudgetSettings, pricing: Pricing, timeout: Duration) -> Self {
+        let token_limit = match pricing {
+            Pricing::Unknown if settings.tokens == 0 => settings.unpriced_tokens,
+            Pricing::Known | Pricing::Unknown => settings.tokens,
+        };
+        let max_llm_calls = match pricing {
+            _ if settings.llm_calls > 0 => settings.llm_calls,
+            Pricing::Known => PRICED_REQUESTS,
+            Pricing::Unknown => UNPRICED_REQUESTS,
+        };
         Self {
             input_tokens: 0,
             output_tokens: 0,
@@ -63,14 +112,9 @@ impl Ledger {
             cached_input_tokens: 0,
             cost_usd: 0.0,
             llm_calls: 0,
-            token_limit: set(settings.tokens)
-                .or(set(settings.unpriced_tokens).filter(|_| !is_priced)),
-            cost_limit_usd: Some(settings.cost_usd).filter(|limit| *limit > 0.0),
-            max_llm_calls: set(settings.llm_calls).unwrap_or(if is_priced {
-                PRICED_CALLS
-            } else {
-                UNPRICED_CALLS
-            }),
+            token_limit: (token_limit > 0).then_some(token_limit),
+            cost_limit_usd: (settings.cost_usd > 0.0).then_some(settings.cost_usd),
+            max_llm_calls,
             exhaustion_reason: None,
             mode: Mode::Normal,
             settings: settings.clone(),
@@ -78,88 +122,111 @@ impl Ledger {
         }
     }
 
+    /// Counts a request that was sent, whether or not it succeeded.
     pub fn charge(&mut self, tokens: Tokens, price: Option<Price>) {
         self.llm_calls += 1;
         self.input_tokens += tokens.input;
         self.output_tokens += tokens.output;
         self.cached_input_tokens += tokens.cache_read;
         self.total_tokens = self.input_tokens + self.output_tokens;
-        self.cost_usd =
-            ((self.cost_usd + price.map_or(0.0, |price| price.of(tokens))) * 1e9).round() / 1e9;
+        let total_cost = self.cost_usd + cost_of(tokens, price);
+        self.cost_usd = (total_cost * 1e9).round() / 1e9;
     }
 
-    /// The mode for a request that will take about `next`. It never goes back.
+    /// Moves on to the mode for a request that will take about `next`. The mode never goes back.
     pub fn plan(&mut self, next: Tokens, price: Option<Price>, elapsed: Duration) -> Mode {
-        let cost = price.map_or(0.0, |price| price.of(next));
-        let dimensions = [
-            (
-                self.cost_limit_usd,
-                self.cost_usd,
-                cost,
-                "dollars (CHAT_RUN_COST_BUDGET_USD)",
-            ),
-            (
-                self.token_limit.map(|limit| limit as f64),
-                self.total_tokens as f64,
-                next.input as f64,
-                "tokens (CHAT_RUN_TOKEN_BUDGET)",
-            ),
-            (
-                Some(self.max_llm_calls as f64),
-                self.llm_calls as f64,
-                1.0,
-                "requests (CHAT_RUN_MAX_LLM_CALLS)",
-            ),
-            (
-                Some(self.timeout.as_secs_f64()),
-                elapsed.as_secs_f64(),
-                0.0,
-                "seconds (its timeout)",
-            ),
-        ];
-        for (limit, spent, next, unit) in dimensions {
-            let Some(limit) = limit else { continue };
-            let has_used = |percent: u8| spent * 100.0 >= limit * f64::from(percent);
-            let mode = match () {
-                () if spent >= limit || spent + next > limit => Mode::Exhausted,
-                // The second test keeps room for the answer when one request is larger than the reserve.
-                () if self.llm_calls > 0
-                    && (has_used(100 - self.settings.reserve_percent)
-                        || spent + 2.0 * next > limit) =>
-                {
-                    Mode::Finalizing
-                }
-                () if has_used(self.settings.soft_limit_percent) => Mode::Degraded,
-                () => Mode::Normal,
-            };
-            if mode > self.mode {
-                self.mode = mode;
-                self.exhaustion_reason = (mode >= Mode::Finalizing)
-                    .then(|| format!("the session's budget of {limit} {unit} is spent"));
+        for gauge in self.gauges(next, price, elapsed) {
+            let mode = self.mode_for(&gauge);
+            if mode <= self.mode {
+                continue;
+            }
+            self.mode = mode;
+            if mode >= Mode::Finalizing {
+                let Gauge { limit, unit, .. } = gauge;
+                let reason = format!("the session's budget of {limit} {unit} is spent");
+                self.exhaustion_reason = Some(reason);
             }
         }
         self.mode
     }
 
-    /// The most that a reply may hold without passing a limit.
-    pub fn affordable_output(&self, next: Tokens, price: Option<Price>) -> u64 {
-        let by_tokens = self
-            .token_limit
-            .map(|limit| limit.saturating_sub(self.total_tokens + next.input));
-        let by_cost = self.cost_limit_usd.zip(price).map(|(limit, price)| {
-            ((limit - self.cost_usd - price.of(next))
-                / price.of(Tokens {
-                    output: 1,
-                    ..Tokens::default()
-                })) as u64
-        });
-        by_tokens
-            .into_iter()
-            .chain(by_cost)
-            .min()
-            .unwrap_or(u64::MAX)
-            .max(LEAST_OUTPUT)
+    /// Records that the session's time is up.
+    pub fn time_out(&mut self) {
+        self.plan(Tokens::default(), None, self.timeout);
     }
+
+    /// Gives the most tokens that the reply to the next request may hold without passing a limit.
+    pub fn affordable_output(&self, next: Tokens, price: Option<Price>) -> u64 {
+        let mut affordable = u64::MAX;
+        if let Some(limit) = self.token_limit {
+            affordable = limit.saturating_sub(self.total_tokens + next.input);
+        }
+        if let Some(limit) = self.cost_limit_usd
+            && let Some(price) = price
+        {
+            let dollars_left = limit - self.cost_usd - price.of(next);
+            let one_token = Tokens {
+                output: 1,
+                ..Tokens::default()
+            };
+            affordable = affordable.min((dollars_left / price.of(one_token)) as u64);
+        }
+        affordable.max(LEAST_OUTPUT)
+    }
+
+    fn gauges(&self, next: Tokens, price: Option<Price>, elapsed: Duration) -> Vec<Gauge> {
+        let mut gauges = Vec::new();
+        if let Some(limit) = self.cost_limit_usd {
+            gauges.push(Gauge {
+                limit,
+                spent: self.cost_usd,
+                next: cost_of(next, price),
+                unit: "dollars (CHAT_RUN_COST_BUDGET_USD)",
+            });
+        }
+        if let Some(limit) = self.token_limit {
+            gauges.push(Gauge {
+                limit: limit as f64,
+                spent: self.total_tokens as f64,
+                next: next.input as f64,
+                unit: "tokens (CHAT_RUN_TOKEN_BUDGET)",
+            });
+        }
+        gauges.push(Gauge {
+            limit: self.max_llm_calls as f64,
+            spent: self.llm_calls as f64,
+            next: 1.0,
+            unit: "requests (CHAT_RUN_MAX_LLM_CALLS)",
+        });
+        gauges.push(Gauge {
+            limit: self.timeout.as_secs_f64(),
+            spent: elapsed.as_secs_f64(),
+            next: 0.0,
+            unit: "seconds (its timeout)",
+        });
+        gauges
+    }
+
+    fn mode_for(&self, gauge: &Gauge) -> Mode {
+        if gauge.spent >= gauge.limit || !gauge.has_room_for(1) {
+            return Mode::Exhausted;
+        }
+        if self.llm_calls > 0 {
+            let is_in_reserve = gauge.has_used(100 - self.settings.reserve_percent);
+            // One request may be larger than the reserve, and the answer must still have room.
+            if is_in_reserve || !gauge.has_room_for(2) {
+                return Mode::Finalizing;
+            }
+        }
+        if gauge.has_used(self.settings.soft_limit_percent) {
+            return Mode::Degraded;
+        }
+        Mode::Normal
+    }
+}
+
+fn cost_of(tokens: Tokens, price: Option<Price>) -> f64 {
+    price.map_or(0.0, |price| price.of(tokens))
 }
 
 #[cfg(test)]
@@ -188,7 +255,7 @@ mod tests {
     #[test]
     fn spending_degrades_then_finalizes_then_exhausts() {
         let price = Prices::new("m=1/1").unwrap().of("m");
-        let mut ledger = Ledger::new(&SETTINGS, true, MINUTE);
+        let mut ledger = Ledger::new(&SETTINGS, Pricing::Known, MINUTE);
         let modes = [1_400_000, 100_000, 100_000, 400_000].map(|tokens| {
             ledger.charge(input(tokens), price);
             ledger.plan(input(10), price, Duration::ZERO)
@@ -211,10 +278,14 @@ mod tests {
     #[test]
     fn a_request_that_cannot_be_afforded_is_not_sent_and_a_large_one_is_the_last() {
         assert_eq!(
-            Ledger::new(&SETTINGS, false, MINUTE).plan(input(1001), None, Duration::ZERO),
+            Ledger::new(&SETTINGS, Pricing::Unknown, MINUTE).plan(
+                input(1001),
+                None,
+                Duration::ZERO
+            ),
             Mode::Exhausted
         );
-        let mut ledger = Ledger::new(&SETTINGS, false, MINUTE);
+        let mut ledger = Ledger::new(&SETTINGS, Pricing::Unknown, MINUTE);
         ledger.charge(input(300), None);
         assert_eq!(
             (
@@ -227,7 +298,7 @@ mod tests {
 
     #[test]
     fn time_is_a_budget_too() {
-        let mut ledger = Ledger::new(&SETTINGS, true, MINUTE);
+        let mut ledger = Ledger::new(&SETTINGS, Pricing::Known, MINUTE);
         ledger.charge(input(1), None);
         assert_eq!(
             ledger.plan(input(1), None, Duration::from_secs(49)),

@@ -1,3 +1,5 @@
+//! The activity's side of `airlock:chat`.
+
 use airlock_engine::{Caller, Capability, Guest, Performed};
 use airlock_policy::Action;
 use airlock_protocol::Call;
@@ -30,20 +32,18 @@ impl Capability for Chat {
         Ok(reply.into())
     }
 
-    /// Sends the model nothing, as that would cost money.
+    /// Names the model and asks each MCP server. The model is not asked, as that would cost money.
     async fn diagnose(&self) -> Result<String, String> {
-        let mut found = vec![self.models.describe()?];
-        for server in self.servers.iter() {
-            let tools = server
-                .tools()
-                .await
-                .map_err(|reason| self.secrets.mask(&reason))?;
-            found.push(format!(
-                "{} tools from the MCP server {}",
-                tools.len(),
-                server.name
+        let mut findings = vec![self.models.describe()?];
+        for connection in &self.mcp_connections {
+            let listed = connection.tools().await;
+            // A diagnosis passes no gate that would mask it.
+            let count = listed.map_err(|reason| self.secrets.mask(&reason))?.len();
+            findings.push(format!(
+                "{count} tools from the MCP server {}",
+                connection.name
             ));
         }
-        Ok(found.join("; "))
+        Ok(findings.join("; "))
     }
 }

@@ -22,11 +22,9 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
 
 impl wit::Host for Guest {
     async fn start_session(&mut self, request: wit::Request) -> Result<Call> {
-        self.start(
-            CallRequest::new(&SESSION, &request.title, &request)
-                .granted_by(r#"chat::grant(["graph__*"])"#),
-        )
-        .await
+        let grant = r#"chat::grant(["graph__*"])"#;
+        let call = CallRequest::new(&SESSION, &request.title, &request).granted_by(grant);
+        self.start(call).await
     }
 
     async fn finish_session(&mut self, call: Call) -> Result<Result<wit::Session, Error>> {

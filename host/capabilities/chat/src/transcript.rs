@@ -5,62 +5,85 @@ use std::time::Duration;
 use airlock_protocol::AuditEntry;
 use airlock_retry::{Again, Pauses, retry};
 use airlock_store::{ChatEnding, Store};
-use airlock_types::Secrets;
+use airlock_types::names::shorten;
+use airlock_types::{Secrets, spelled_enum};
 use anyhow::Result;
+use genai::chat::ToolCall;
 use serde_json::{Value, json};
 
-/// Each attempt also waits up to ten seconds for a connection.
+use crate::tools::ToolResult;
+
+/// The pauses between attempts to store the ending. Each also waits up to 10 s for a connection.
 const ENDING_PAUSES: Pauses = Pauses::of(Duration::from_secs(2)).attempts(4);
 
+spelled_enum! {
+    /// Which side of a conversation a message is from.
+    pub enum Role {
+        /// The plugin's request, or a reminder from the host.
+        User = "user",
+        /// The model.
+        Assistant = "assistant",
+    }
+}
+
+/// A session's messages, on their way to the store.
 pub struct Transcript<'a> {
     store: &'a Store,
     secrets: &'a Secrets,
     pub thread_id: String,
+    /// How many messages the store has.
     saved: i64,
     unsaved: Vec<Value>,
 }
 
 impl<'a> Transcript<'a> {
+    /// Stores a new session with no messages, under this title and today's date.
     pub async fn begin(
         store: &'a Store,
         secrets: &'a Secrets,
-        caller: &AuditEntry,
+        entry: &AuditEntry,
         title: &str,
         timeout: Duration,
     ) -> Result<Self> {
-        let title = format!(
-            "{} – {}",
-            airlock_types::names::shorten(title, 400),
-            chrono::Utc::now().format("%F")
-        );
+        let today = chrono::Utc::now().date_naive();
+        let title = format!("{} – {today}", shorten(title, 400));
+        let thread_id = store.begin_chat(entry, &title, timeout).await?;
         Ok(Self {
             store,
             secrets,
-            thread_id: store.begin_chat(caller, &title, timeout).await?,
+            thread_id,
             saved: 0,
             unsaved: Vec::new(),
         })
     }
 
-    /// In the shape of Seizu's history, with the model and its tool calls as `metadata`.
-    pub fn add(&mut self, role: &str, text: &str, metadata: Value) {
-        let id = format!(
-            "{}-{}",
-            self.thread_id,
-            self.saved + self.unsaved.len() as i64
-        );
-        self.unsaved.push(json!({ "id": id, "role": role, "text": self.secrets.mask(text), "metadata": metadata }));
+    /// Adds a message in the shape of Seizu's history. `metadata` has the model and its tool calls.
+    pub fn add(&mut self, role: Role, text: &str, metadata: Value) {
+        let number = self.saved + self.unsaved.len() as i64;
+        self.unsaved.push(json!({
+            "id": format!("{}-{number}", self.thread_id),
+            "role": role,
+            "text": self.secrets.mask(text),
+            "metadata": metadata,
+        }));
     }
 
-    /// Adds to the newest message, which must not be saved yet.
-    pub fn note_call(&mut self, call: Value) {
-        if let Some(calls) = self
-            .unsaved
-            .last_mut()
-            .and_then(|message| message["metadata"]["tool_calls"].as_array_mut())
-        {
-            calls.push(call);
-        }
+    /// Adds a tool call to the newest message, which must not be saved yet.
+    pub fn add_tool_call(&mut self, call: &ToolCall, result: &ToolResult) {
+        let Some(message) = self.unsaved.last_mut() else {
+            return;
+        };
+        let Some(calls) = message["metadata"]["tool_calls"].as_array_mut() else {
+            return;
+        };
+        let masked = self.secrets.mask(&call.fn_arguments.to_string());
+        let arguments = serde_json::from_str(&masked).unwrap_or(Value::String(masked));
+        calls.push(json!({
+            "name": call.fn_name,
+            "arguments": arguments,
+            "outcome": result.outcome,
+            "result": result.text,
+        }));
     }
 
     /// Stores the messages that were added since the last time.

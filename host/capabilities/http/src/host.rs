@@ -3,10 +3,11 @@
 use airlock_engine::types::{Call, Error};
 use airlock_engine::{CallRequest, Guest};
 use airlock_policy::Target;
+use url::Url;
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
 
-use crate::{ACTIONS, target_of};
+use crate::{GET, action_of, target_of, target_of_secret};
 pub(crate) use airlock::http::http as wit;
 
 wasmtime::component::bindgen!({
@@ -23,29 +24,24 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
 
 impl wit::Host for Guest {
     async fn start_send(&mut self, request: wit::Request) -> Result<Call> {
+        let action = action_of(request.method);
+        let method = action.name.to_ascii_uppercase();
+        let grant = format!("http::grant(http::{method}, {{targets}})");
+        let mut call = CallRequest::new(action, "", &request).granted_by(grant);
         // What is no URL names no host, and so is refused by the activity.
-        let host = request
-            .url
-            .parse()
-            .ok()
-            .as_ref()
-            .and_then(target_of)
-            .map(Target::Named);
-        let secret = request
-            .secret
-            .as_ref()
-            .map(|name| Target::Named(format!("{}{name}", airlock_policy::Grant::SECRET)));
-        let action = &ACTIONS[request.method as usize];
-        let grant = format!(
-            "http::grant(http::{}, {{targets}})",
-            action.name.to_ascii_uppercase()
-        );
-        let call = CallRequest::new(action, "", &request).granted_by(grant);
-        self.start(host.into_iter().chain(secret).fold(call, CallRequest::on))
-            .await
+        if let Ok(url) = Url::parse(&request.url)
+            && let Some(host) = target_of(&url)
+        {
+            call = call.on(Target::Named(host));
+        }
+        if let Some(name) = &request.secret {
+            call = call.on(Target::Named(target_of_secret(name)));
+        }
+        self.start(call).await
     }
 
     async fn finish_send(&mut self, call: Call) -> Result<Result<wit::Response, Error>> {
-        self.finish_as(call, &ACTIONS[0]).await
+        // Every method has the same reply, so any of the actions will do.
+        self.finish_as(call, &GET).await
     }
 }

@@ -1,3 +1,5 @@
+//! The activity's side of `airlock:query`.
+
 use airlock_engine::{Caller, Capability, Guest, Performed};
 use airlock_graph::Query;
 use airlock_policy::Action;
@@ -5,22 +7,25 @@ use airlock_protocol::{Call, Reply};
 use airlock_types::{CallError, Setback, json};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use wasmtime::component::Linker;
 
 use crate::{NAME, Queries, READ, host};
 
+/// The arguments of `query.read`, as history holds them.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Arguments {
+pub(crate) struct ReadArguments {
     pub cypher: String,
-    /// JSON as the guest wrote it.
+    /// The query's parameters, in JSON as the guest wrote it.
     pub parameters: String,
     pub max_rows: Option<u32>,
 }
 
+/// The reply of `query.read`, as history holds it.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Answer {
+pub(crate) struct ReadReply {
     pub rows: Vec<Value>,
+    /// Whether a limit left rows out.
     pub truncated: bool,
 }
 
@@ -43,51 +48,36 @@ impl Capability for Queries {
     }
 
     fn screen(&self, call: &Call) -> Result<(), String> {
-        let Arguments { cypher, .. } = call.arguments().map_err(|error| error.to_string())?;
-        self.graph.check_read_only(&cypher)
+        let arguments: ReadArguments = call.arguments().map_err(|error| error.to_string())?;
+        self.graph.check_read_only(&arguments.cypher)
     }
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Performed, Setback> {
-        let Arguments {
-            cypher,
-            parameters,
-            max_rows,
-        } = call.arguments()?;
-        let parameters = match json::parse(&parameters) {
-            Ok(Value::Object(parameters)) => parameters,
-            Ok(_) => {
-                return Err(
-                    CallError::Invalid("the query's parameters must be an object".into()).into(),
-                );
-            }
-            Err(reason) => {
-                return Err(
-                    CallError::Invalid(format!("the query's parameter object {reason}")).into(),
-                );
-            }
-        };
+        let arguments: ReadArguments = call.arguments()?;
         let query = Query {
-            cypher,
-            parameters,
-            max_rows: max_rows.map(|rows| rows as usize),
+            cypher: arguments.cypher,
+            parameters: parse_parameters(&arguments.parameters)?,
+            max_rows: arguments.max_rows.map(|rows| rows as usize),
             max_bytes: call.result_bytes,
         };
         let (rows, cut) = caller.unless_cancelled(self.graph.read(&query)).await?;
-        let value = json!(Answer {
-            rows,
-            truncated: cut.is_some()
-        });
-        Ok(Performed::Replied(Reply {
-            value,
-            handles: Vec::new(),
-            dropped: Vec::from_iter(cut),
-        }))
+        let truncated = cut.is_some();
+        let mut reply = Reply::from(json!(ReadReply { rows, truncated }));
+        reply.dropped.extend(cut);
+        Ok(reply.into())
     }
 
     async fn diagnose(&self) -> Result<String, String> {
-        self.graph
-            .describe_server()
-            .await
-            .map_err(|error| error.to_string())
+        let server = self.graph.describe_server().await;
+        server.map_err(|error| error.to_string())
     }
+}
+
+fn parse_parameters(text: &str) -> Result<Map<String, Value>, CallError> {
+    let reason = match json::parse(text) {
+        Ok(Value::Object(parameters)) => return Ok(parameters),
+        Ok(_) => "the query's parameters must be an object".to_owned(),
+        Err(reason) => format!("the query's parameter object {reason}"),
+    };
+    Err(CallError::Invalid(reason))
 }

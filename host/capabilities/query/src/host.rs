@@ -7,7 +7,7 @@ use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
 
 use crate::READ;
-use crate::capability::{Answer, Arguments};
+use crate::capability::{ReadArguments, ReadReply};
 use airlock::query::query::{self, Request, Rows};
 
 wasmtime::component::bindgen!({
@@ -23,25 +23,20 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
 
 impl query::Host for Guest {
     async fn start_read(&mut self, request: Request) -> Result<Call> {
-        let Request {
-            cypher,
-            parameters,
-            max_rows,
-        } = request;
-        let arguments = Arguments {
-            cypher,
-            parameters,
-            max_rows,
+        let arguments = ReadArguments {
+            cypher: request.cypher,
+            parameters: request.parameters,
+            max_rows: request.max_rows,
         };
-        self.start(CallRequest::new(&READ, &arguments.cypher, &arguments))
-            .await
+        let call = CallRequest::new(&READ, &arguments.cypher, &arguments);
+        self.start(call).await
     }
 
     async fn finish_read(&mut self, call: Call) -> Result<Result<Rows, Error>> {
         let answer = self.finish_as(call, &READ).await?;
-        Ok(answer.map(|Answer { rows, truncated }| Rows {
-            rows: rows.iter().map(Value::to_string).collect(),
-            truncated,
+        Ok(answer.map(|reply: ReadReply| Rows {
+            rows: reply.rows.iter().map(Value::to_string).collect(),
+            truncated: reply.truncated,
         }))
     }
 }

@@ -21,6 +21,8 @@ const READ: Action = Action {
     execution: airlock_graph::EXECUTION,
 };
 
+/// Runs a plugin's queries on the graph, and refuses any that could write.
 pub struct Queries {
+    /// The graph that is read.
     pub graph: Arc<Graph>,
 }

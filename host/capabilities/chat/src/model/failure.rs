@@ -1,4 +1,4 @@
-//! Which of a provider's errors are worth another request.
+//! Tells which of a provider's errors are worth another request.
 
 use std::time::Duration;
 
@@ -17,18 +17,23 @@ const OVERFLOWS: [&str; 7] = [
     "context size",
 ];
 
+/// Why a request to a model brought no reply.
 #[derive(Debug)]
 pub enum Failure {
+    /// The same request may succeed later.
     Passing {
         reason: String,
+        /// The pause that the provider asked for.
         retry_after: Option<Duration>,
     },
-    /// Some models take no temperature, and say so only when they are given one.
+    /// The model takes no temperature. Some say so only when they are given one.
     RefusesTemperature(String),
+    /// The same request would fail again.
     Final(String),
 }
 
 impl Failure {
+    /// Makes a passing failure for which the provider named no pause.
     pub fn passing(reason: String) -> Self {
         Self::Passing {
             reason,
@@ -36,27 +41,14 @@ impl Failure {
         }
     }
 
-    /// `status` is None for an error in the middle of a reply.
+    /// Reads an error that a provider sent. One in the middle of a reply has no `status`.
     fn of_reply(status: Option<u16>, body: &str, retry_after: Option<Duration>) -> Self {
         let parsed: Value = serde_json::from_str(body).unwrap_or_default();
         let error = parsed.get("error").unwrap_or(&parsed);
-        let kind = ["code", "type", "status"]
-            .iter()
-            .find_map(|key| error[key].as_str())
-            .unwrap_or("an error");
-        let answered = status.map_or(String::new(), |status| format!("{status}, "));
-        let reason = format!(
-            "the model's provider answered {answered}{kind}: {}",
-            shorten(error["message"].as_str().unwrap_or(body), 500)
-        );
-        // Gemini names the wait in the body, as "45.8s".
-        let delay = error["details"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .find_map(|detail| detail["retryDelay"].as_str());
-        let retry_after = retry_after.or_else(|| seconds(delay?.strip_suffix('s')?));
-        let says = |words: &str| reason.to_ascii_lowercase().contains(words);
+        let reason = describe(status, error, body);
+        let retry_after = retry_after.or_else(|| pause_in_body(error));
+        let lower_case = reason.to_ascii_lowercase();
+        let says = |words: &str| lower_case.contains(words);
         match status {
             Some(401 | 403) => Self::Final(format!("{reason}; check CHAT_LLM_API_KEY")),
             // OpenAI answers 429 for an empty account too.
@@ -66,7 +58,8 @@ impl Failure {
                 retry_after,
             },
             _ if OVERFLOWS.into_iter().any(says) => Self::Final(format!(
-                "context overflow: {reason}; give the session fewer rows, or lower CHAT_TOOL_RESULT_MAX_BYTES"
+                "context overflow: {reason}; give the session fewer rows, or lower \
+                 CHAT_TOOL_RESULT_MAX_BYTES"
             )),
             Some(400) if says("temperature") => Self::RefusesTemperature(reason),
             None | Some(408 | 409 | 500..) => Self::Passing {
@@ -78,8 +71,36 @@ impl Failure {
     }
 }
 
-fn seconds(text: &str) -> Option<Duration> {
-    Duration::try_from_secs_f64(text.parse().ok()?).ok()
+/// Puts a provider's error into one sentence. The whole `body` stands in for a missing message.
+fn describe(status: Option<u16>, error: &Value, body: &str) -> String {
+    let code = ["code", "type", "status"]
+        .iter()
+        .find_map(|key| error[key].as_str())
+        .unwrap_or("an error");
+    let message = shorten(error["message"].as_str().unwrap_or(body), 500);
+    match status {
+        Some(status) => format!("the model's provider answered {status}, {code}: {message}"),
+        None => format!("the model's provider answered {code}: {message}"),
+    }
+}
+
+/// Finds the pause that Gemini names in the body of an error, such as "45.8s".
+fn pause_in_body(error: &Value) -> Option<Duration> {
+    let details = error["details"].as_array()?;
+    let pause = details
+        .iter()
+        .find_map(|detail| detail["retryDelay"].as_str())?;
+    parse_seconds(pause.strip_suffix('s')?)
+}
+
+fn parse_seconds(text: &str) -> Option<Duration> {
+    let seconds = text.parse().ok()?;
+    Duration::try_from_secs_f64(seconds).ok()
+}
+
+/// Says whether this is all that the library keeps of a reply of Gemini's that has no candidates.
+fn has_no_candidates(body: &Value) -> bool {
+    body.get("finishReason").is_some_and(Value::is_null)
 }
 
 impl From<Error> for Failure {
@@ -91,35 +112,29 @@ impl From<Error> for Failure {
                 headers,
                 ..
             } => {
-                let retry_after = headers
-                    .get("retry-after")
-                    .and_then(|value| seconds(value.to_str().ok()?));
+                let header = headers.get("retry-after");
+                let retry_after = header.and_then(|value| parse_seconds(value.to_str().ok()?));
                 Self::of_reply(Some(status.as_u16()), &body, retry_after)
             }
-            // All that the library keeps of a reply of Gemini's that has no candidates.
-            Error::ChatResponse { body, .. }
-                if body.get("finishReason").is_some_and(Value::is_null) =>
-            {
-                Self::Final(
-                    "the model gave no reply, as it does when its provider blocks a prompt".into(),
-                )
-            }
+            Error::ChatResponse { body, .. } if has_no_candidates(&body) => Self::Final(
+                "the model gave no reply, as it does when its provider blocks a prompt".into(),
+            ),
             Error::ChatResponse { body, .. } => Self::of_reply(None, &body.to_string(), None),
             // OpenAI's `response.failed` comes as this too.
             Error::StreamParse { serde_error, .. } => {
                 Self::of_reply(None, &serde_error.to_string(), None)
             }
             Error::WebStream { error, .. } => match error.downcast::<Error>() {
-                Ok(inner) => (*inner).into(),
+                Ok(inner) => Self::from(*inner),
                 Err(other) => Self::passing(format!(
                     "cannot reach the model's provider ({}); check CHAT_LLM_BASE_URL",
                     anyhow::anyhow!(other).root_cause()
                 )),
             },
-            other => Self::Final(format!(
-                "the model's reply cannot be read: {}",
-                shorten(&other.to_string().replace('\n', " "), 300)
-            )),
+            other => {
+                let cause = shorten(&other.to_string().replace('\n', " "), 300);
+                Self::Final(format!("the model's reply cannot be read: {cause}"))
+            }
         }
     }
 }

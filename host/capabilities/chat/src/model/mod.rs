@@ -1,53 +1,115 @@
-//! One request to a model, whoever provides it.
+//! The models of a session, and one request to either, whoever provides it.
 
 mod failure;
+mod provider;
+mod stream;
 mod target;
 
 use std::sync::OnceLock;
 use std::time::Duration;
 
 use airlock_models::{Prices, Tokens};
-use futures::StreamExt;
 use genai::Client;
-use genai::chat::{CacheControl, ChatOptions, ChatRequest, ChatStreamEvent, StreamEnd, ToolChoice};
+use genai::chat::{CacheControl, ChatOptions, ChatRequest, StreamEnd, ToolChoice};
 use secrecy::SecretString;
 use url::Url;
 
+use crate::budget::{Mode, Pricing};
+use stream::ReplyReader;
+
 pub use failure::Failure;
-pub use target::{Model, Provider};
+pub use provider::Provider;
+pub use target::Model;
 
-/// Far above any model's output limit. It stops a stream that never ends.
-const MAX_REPLY_BYTES: usize = 4 << 20;
+/// The provider that only echoes, for trying a workflow out.
+pub const MOCK: &str = "mock";
 
+/// Which model is asked, and how. These are Seizu's `CHAT_LLM_*` settings.
 #[derive(Debug, Clone)]
 pub struct ModelSettings {
+    /// The provider of a model whose name does not begin with one, or `mock`.
     pub provider: String,
+    /// The usual model.
     pub model: Option<String>,
+    /// The model that takes over when the budget runs low. By default it is the usual one.
     pub economy_model: Option<String>,
+    /// A server to ask in place of the provider's own.
     pub base_url: Option<Url>,
+    /// The key for the usual model's provider, or for the server at `base_url`.
     pub api_key: Option<SecretString>,
     /// The keys in the providers' own variables.
     pub provider_keys: Vec<(Provider, SecretString)>,
+    /// The temperature, for the models that take one.
     pub temperature: f64,
+    /// The most tokens in a reply. By default that follows from the model's name.
     pub max_tokens: Option<u32>,
+    /// The most that this default can be.
     pub output_cap: u32,
-    /// For the reply to begin, and then for each piece of it.
+    /// How long to wait for a reply to begin, and then for each piece of it.
     pub timeout: Duration,
+    /// How often a request is sent again after a failure that may pass.
     pub max_retries: u32,
+    /// What models cost.
     pub prices: Prices,
 }
 
+/// The operator's models, and the client that all sessions share.
 pub struct Models {
     settings: ModelSettings,
-    /// Made on first use, as reading the system's certificates takes a while.
+    /// It is made on first use, as reading the system's certificates takes a while.
     client: OnceLock<Result<Client, String>>,
 }
 
-pub struct Asking<'a> {
+/// What answers a session.
+pub enum Responder {
+    /// The provider `mock`, which echoes the first message.
+    Mock,
+    Real(Box<ModelPair>),
+}
+
+/// The two models that a session may ask. They may be the same.
+pub struct ModelPair {
+    usual: Model,
+    economy: Model,
+}
+
+impl ModelPair {
+    /// Gives the model that is asked in this mode.
+    pub fn for_mode(&self, mode: Mode) -> &Model {
+        if mode == Mode::Normal {
+            &self.usual
+        } else {
+            &self.economy
+        }
+    }
+
+    /// Says whether both have a price.
+    pub fn pricing(&self) -> Pricing {
+        if self.usual.price.is_some() && self.economy.price.is_some() {
+            Pricing::Known
+        } else {
+            Pricing::Unknown
+        }
+    }
+}
+
+/// How one request is to be sent.
+pub struct RequestOptions<'a> {
     pub model: &'a Model,
+    /// What the request is expected to take, which is charged if the provider reports nothing.
+    pub estimate: Tokens,
+    /// The most tokens that the budget leaves for the reply.
     pub max_output: u64,
     pub allows_tools: bool,
     pub sets_temperature: bool,
+}
+
+/// What came of one request.
+pub struct Sent {
+    /// The reply, only if the provider finished it.
+    pub reply: Result<StreamEnd, Failure>,
+    /// What the request took, which counts even if it failed.
+    pub tokens: Tokens,
 }
 
 impl Models {
@@ -58,156 +120,93 @@ impl Models {
         }
     }
 
-    /// The usual model and the economy one. None under `mock`.
-    pub fn choose(&self) -> Result<Option<[Model; 2]>, String> {
-        let ModelSettings {
-            provider,
-            model,
-            economy_model,
-            ..
-        } = &self.settings;
-        if provider == "mock" {
-            return Ok(None);
+    /// Works out from the settings what answers a session, or says which setting is wrong.
+    pub fn choose(&self) -> Result<Responder, String> {
+        let settings = &self.settings;
+        let provider = &settings.provider;
+        if provider == MOCK {
+            return Ok(Responder::Mock);
         }
-        let usual = model.as_ref().ok_or_else(|| {
-            format!("CHAT_LLM_PROVIDER is {provider}, so CHAT_LLM_MODEL must be set")
-        })?;
-        Ok(Some([
-            Model::new(usual, &self.settings)?,
-            Model::new(economy_model.as_ref().unwrap_or(usual), &self.settings)?,
-        ]))
+        let Some(usual) = &settings.model else {
+            return Err(format!(
+                "CHAT_LLM_PROVIDER is {provider}, so CHAT_LLM_MODEL must be set"
+            ));
+        };
+        let economy = settings.economy_model.as_ref().unwrap_or(usual);
+        let pair = ModelPair {
+            usual: Model::new(usual, settings)?,
+            economy: Model::new(economy, settings)?,
+        };
+        Ok(Responder::Real(Box::new(pair)))
     }
 
+    /// Names the usual model, for `airlock doctor`.
     pub fn describe(&self) -> Result<String, String> {
-        Ok(match self.choose()? {
-            None => "CHAT_LLM_PROVIDER is mock, which echoes and calls no tools".into(),
-            Some([model, _]) if model.price.is_some() => model.to_string(),
-            Some([model, _]) => {
-                format!(
-                    "{model}, which has no price in AIRLOCK_MODEL_PRICES, so only its tokens are budgeted"
-                )
-            }
-        })
+        let Responder::Real(pair) = self.choose()? else {
+            return Ok("CHAT_LLM_PROVIDER is mock, which echoes and calls no tools".into());
+        };
+        let model = pair.usual;
+        if model.price.is_some() {
+            return Ok(model.to_string());
+        }
+        Ok(format!(
+            "{model}, which has no price in AIRLOCK_MODEL_PRICES, so only its tokens are budgeted"
+        ))
     }
 
-    /// Only a reply that the provider finished is given. The tokens count either way.
-    pub async fn ask(
-        &self,
-        mut request: ChatRequest,
-        asking: Asking<'_>,
-        estimate: Tokens,
-    ) -> (Result<StreamEnd, Failure>, Tokens) {
-        let Asking {
-            model,
-            max_output,
-            allows_tools,
-            sets_temperature,
-        } = asking;
-        let mut options = ChatOptions::default()
-            .with_capture_usage(true)
-            .with_capture_content(true)
-            .with_capture_tool_calls(true)
-            .with_capture_reasoning_content(true)
-            .with_max_tokens(
-                model
-                    .max_output
-                    .min(max_output.try_into().unwrap_or(u32::MAX)),
-            );
-        options.temperature = sets_temperature.then_some(self.settings.temperature);
-        // The tools stay listed, as a history that used them is refused otherwise.
-        options.tool_choice =
-            (!allows_tools && request.tools.is_some()).then_some(ToolChoice::None);
-        // The others cache a repeated prefix unasked.
-        if model.provider == Provider::Anthropic
+    /// Sends one request, and reads its reply to the end.
+    pub async fn send(&self, mut request: ChatRequest, options: RequestOptions<'_>) -> Sent {
+        let chat_options = self.chat_options(&request, &options);
+        // The other providers cache a repeated prefix unasked.
+        if options.model.provider == Provider::Anthropic
             && let Some(last) = request.messages.pop()
         {
             request
                 .messages
                 .push(last.with_options(CacheControl::Ephemeral));
         }
-        let mut received = None;
-        let reply = self.stream(model, request, &options, &mut received).await;
-        let reported = reply
-            .as_ref()
-            .ok()
-            .and_then(|end| end.captured_usage.as_ref())
-            .and_then(|usage| {
-                let count = |count: Option<i32>| count.unwrap_or(0).max(0) as u64;
-                let cache = usage.prompt_tokens_details.clone().unwrap_or_default();
-                Some(Tokens {
-                    input: count(Some(usage.prompt_tokens?)),
-                    output: count(usage.completion_tokens),
-                    cache_read: count(cache.cached_tokens),
-                    cache_written: count(cache.cache_creation_tokens),
-                    ..Tokens::default()
-                })
-            });
-        let guessed = received.map(|bytes| Tokens {
-            output: Tokens::estimate(0, bytes).output,
-            ..estimate
-        });
-        (reply, reported.or(guessed).unwrap_or_default())
+        let mut reader = ReplyReader::new(options.model, self.settings.timeout);
+        let reply = match self.client.get_or_init(new_client) {
+            Ok(client) => reader.read(client, request, &chat_options).await,
+            Err(reason) => Err(Failure::Final(reason.clone())),
+        };
+        let reported = reply.as_ref().ok().and_then(reported_tokens);
+        let tokens = reported.unwrap_or_else(|| reader.guess_tokens(options.estimate));
+        Sent { reply, tokens }
     }
 
-    /// `received` counts the bytes of the reply, once it has begun.
-    async fn stream(
-        &self,
-        model: &Model,
-        request: ChatRequest,
-        options: &ChatOptions,
-        received: &mut Option<usize>,
-    ) -> Result<StreamEnd, Failure> {
-        let client = self
-            .client
-            .get_or_init(new_client)
-            .as_ref()
-            .map_err(|reason| Failure::Final(reason.clone()))?;
-        let mut stream = client
-            .exec_chat_stream(model.target(), request, Some(options))
-            .await?
-            .stream;
-        let (timeout, mut call_bytes) = (self.settings.timeout, 0);
-        let broke_off = || Failure::passing(format!("{model} broke off its reply"));
-        loop {
-            let silent = |_| {
-                Failure::passing(format!(
-                    "{model} sent nothing for {} s (CHAT_LLM_TIMEOUT_SECONDS)",
-                    timeout.as_secs()
-                ))
-            };
-            let event = tokio::time::timeout(timeout, stream.next())
-                .await
-                .map_err(silent)?;
-            let added = match event.ok_or_else(broke_off)?? {
-                ChatStreamEvent::End(end) if was_interrupted(model, &end) => {
-                    return Err(broke_off());
-                }
-                ChatStreamEvent::End(end) => return Ok(end),
-                ChatStreamEvent::Chunk(chunk)
-                | ChatStreamEvent::ReasoningChunk(chunk)
-                | ChatStreamEvent::ThoughtSignatureChunk(chunk) => chunk.content.len(),
-                // Each of these holds all of its call's arguments so far.
-                ChatStreamEvent::ToolCallChunk(chunk) => {
-                    let bytes = chunk.tool_call.fn_arguments.as_str().map_or(0, str::len);
-                    bytes.saturating_sub(std::mem::replace(&mut call_bytes, bytes))
-                }
-                ChatStreamEvent::Start | ChatStreamEvent::Heartbeat => continue,
-            };
-            if *received.insert(received.unwrap_or(0) + added) > MAX_REPLY_BYTES {
-                return Err(Failure::Final(format!(
-                    "{model} sent a reply of more than {MAX_REPLY_BYTES} bytes"
-                )));
-            }
+    fn chat_options(&self, request: &ChatRequest, options: &RequestOptions<'_>) -> ChatOptions {
+        let affordable = options.max_output.try_into().unwrap_or(u32::MAX);
+        let mut chat_options = ChatOptions::default()
+            .with_capture_usage(true)
+            .with_capture_content(true)
+            .with_capture_tool_calls(true)
+            .with_capture_reasoning_content(true)
+            .with_max_tokens(options.model.max_output.min(affordable));
+        if options.sets_temperature {
+            chat_options.temperature = Some(self.settings.temperature);
         }
+        // The tools stay listed, as a conversation that used them is refused otherwise.
+        if !options.allows_tools && request.tools.is_some() {
+            chat_options.tool_choice = Some(ToolChoice::None);
+        }
+        chat_options
     }
 }
 
-/// DeepSeek says so. For two other protocols, the library ends a stream that merely closed as if it were whole.
-fn was_interrupted(model: &Model, end: &StreamEnd) -> bool {
-    match &end.captured_stop_reason {
-        Some(reason) => reason.raw() == "insufficient_system_resource",
-        None => model.always_says_why_it_stops(),
-    }
+/// Gives the tokens that the provider counted, if it said.
+fn reported_tokens(reply: &StreamEnd) -> Option<Tokens> {
+    let usage = reply.captured_usage.as_ref()?;
+    let input = usage.prompt_tokens?;
+    let cache = usage.prompt_tokens_details.clone().unwrap_or_default();
+    let count = |tokens: i32| u64::try_from(tokens).unwrap_or(0);
+    Some(Tokens {
+        input: count(input),
+        output: usage.completion_tokens.map_or(0, count),
+        cache_read: cache.cached_tokens.map_or(0, count),
+        cache_written: cache.cache_creation_tokens.map_or(0, count),
+        ..Tokens::default()
+    })
 }
 
 fn new_client() -> Result<Client, String> {

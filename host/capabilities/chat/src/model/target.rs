@@ -1,4 +1,4 @@
-//! From Seizu's `CHAT_LLM_*` settings to an address, a wire format and a key.
+//! Works out a model's address, wire format and key from Seizu's `CHAT_LLM_*` settings.
 
 use std::fmt;
 
@@ -8,11 +8,12 @@ use genai::resolver::{AuthData, Endpoint};
 use genai::{ModelIden, ServiceTarget};
 use secrecy::{ExposeSecret, SecretString};
 
-use super::ModelSettings;
+use super::{ModelSettings, Provider};
 
-/// What every model can write. Asking one for more than its limit is an error.
+/// The tokens that every model can write. Asking one for more than its limit is an error.
 const MODEST_OUTPUT: u32 = 8192;
-/// By the start of a model's name; the first that fits wins.
+
+/// The output limits of models, by the start of their names. The first that fits wins.
 const OUTPUT_LIMITS: [(&str, u32); 10] = [
     ("claude-3-5", MODEST_OUTPUT),
     ("claude-opus-4-0", 32_000),
@@ -26,52 +27,11 @@ const OUTPUT_LIMITS: [(&str, u32); 10] = [
     ("o4", 100_000),
 ];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Provider {
-    Anthropic,
-    OpenAi,
-    DeepSeek,
-    Gemini,
-}
-
-impl Provider {
-    pub const ALL: [Self; 4] = [Self::Anthropic, Self::OpenAi, Self::DeepSeek, Self::Gemini];
-
-    fn facts(self) -> (&'static str, AdapterKind, &'static str) {
-        match self {
-            Self::Anthropic => (
-                "anthropic",
-                AdapterKind::Anthropic,
-                "https://api.anthropic.com/v1",
-            ),
-            Self::OpenAi => ("openai", AdapterKind::OpenAI, "https://api.openai.com/v1"),
-            Self::DeepSeek => (
-                "deepseek",
-                AdapterKind::DeepSeek,
-                "https://api.deepseek.com/v1",
-            ),
-            Self::Gemini => (
-                "gemini",
-                AdapterKind::Gemini,
-                "https://generativelanguage.googleapis.com/v1beta",
-            ),
-        }
-    }
-
-    fn named(name: &str) -> Option<Self> {
-        Self::ALL
-            .into_iter()
-            .find(|provider| provider.facts().0.eq_ignore_ascii_case(name))
-    }
-
-    pub fn key_setting(self) -> String {
-        format!("{}_API_KEY", self.facts().0.to_ascii_uppercase())
-    }
-}
-
+/// A model, with all that is needed to ask it. It is shown as `provider/name`.
 pub struct Model {
     pub provider: Provider,
     pub price: Option<Price>,
+    /// The most tokens that a reply may hold.
     pub max_output: u32,
     name: String,
     adapter: AdapterKind,
@@ -80,83 +40,38 @@ pub struct Model {
 }
 
 impl Model {
+    /// Resolves a model's name as the operator wrote it, with or without its provider.
     pub(super) fn new(written: &str, settings: &ModelSettings) -> Result<Self, String> {
-        let (provider, name) = split(written, settings)?;
-        let (_, mut adapter, default_url) = provider.facts();
-        let mut endpoint = settings
-            .base_url
-            .as_ref()
-            .map_or(default_url, |url| url.as_str())
-            .trim_end_matches('/')
-            .to_owned();
-        match provider {
-            Provider::Anthropic if !endpoint.ends_with("/v1") => endpoint += "/v1",
-            Provider::Gemini
-                if settings
-                    .base_url
-                    .as_ref()
-                    .is_some_and(|url| url.path() == "/") =>
-            {
-                endpoint += "/v1beta"
-            }
-            // Some of OpenAI's own models answer only on its newer route.
-            Provider::OpenAi
-                if settings.base_url.is_none()
-                    && AdapterKind::from_model(name)
-                        .is_ok_and(|kind| kind == AdapterKind::OpenAIResp) =>
-            {
-                adapter = AdapterKind::OpenAIResp
-            }
-            _ => {}
-        }
-        // An economy model of another provider is not sent the usual one's key.
-        let is_usual = settings
-            .model
-            .as_ref()
-            .is_some_and(|usual| split(usual, settings).is_ok_and(|(usual, _)| usual == provider));
-        let own_key = settings
-            .provider_keys
-            .iter()
-            .find(|(owner, _)| *owner == provider)
-            .map(|(_, key)| key);
-        let key = match settings
-            .api_key
-            .as_ref()
-            .filter(|_| is_usual || settings.base_url.is_some())
-            .or(own_key)
-        {
-            Some(key) => key.clone(),
-            // A server of one's own may need none.
-            None if provider == Provider::OpenAi && settings.base_url.is_some() => "none".into(),
-            None => {
-                return Err(format!(
-                    "{written} has no key; set CHAT_LLM_API_KEY or {}",
-                    provider.key_setting()
-                ));
-            }
+        let Some(ModelName { provider, name }) = ModelName::parse(written, settings) else {
+            return Err(format!(
+                "no provider is known for {written:?}; set CHAT_LLM_PROVIDER to anthropic, openai, \
+                 deepseek or gemini, or CHAT_LLM_BASE_URL to an OpenAI-compatible server"
+            ));
         };
-        let known = OUTPUT_LIMITS
-            .iter()
-            .find(|(family, _)| name.starts_with(family));
-        let derived = known.map_or(MODEST_OUTPUT, |(_, limit)| *limit);
-        let max_output = settings
-            .max_tokens
-            .unwrap_or(derived.min(settings.output_cap));
+        let Some(key) = key(provider, settings) else {
+            let setting = provider.key_setting();
+            return Err(format!(
+                "{written} has no key; set CHAT_LLM_API_KEY or {setting}"
+            ));
+        };
+        let default_output = output_limit(name).min(settings.output_cap);
         Ok(Self {
             provider,
             price: settings.prices.of(written),
-            max_output,
+            max_output: settings.max_tokens.unwrap_or(default_output),
             name: name.to_owned(),
-            adapter,
-            endpoint: endpoint + "/",
+            adapter: adapter(provider, name, settings),
+            endpoint: endpoint(provider, settings),
             key,
         })
     }
 
+    /// Says whether each whole reply in its wire format ends with a reason for stopping.
     pub(super) fn always_says_why_it_stops(&self) -> bool {
         matches!(self.adapter, AdapterKind::Gemini | AdapterKind::OpenAIResp)
     }
 
+    /// Describes the model to the client library.
     pub(super) fn target(&self) -> ServiceTarget {
         ServiceTarget {
             endpoint: Endpoint::from_owned(self.endpoint.as_str()),
@@ -166,26 +81,87 @@ impl Model {
     }
 }
 
-/// A provider in the model's name wins over `CHAT_LLM_PROVIDER`.
-fn split<'a>(written: &'a str, settings: &ModelSettings) -> Result<(Provider, &'a str), String> {
-    let prefixed = written
-        .split_once('/')
-        .and_then(|(prefix, name)| Some((Provider::named(prefix)?, name)));
-    let compatible = settings.base_url.as_ref().map(|_| Provider::OpenAi);
-    prefixed.or(Provider::named(&settings.provider).or(compatible).map(|provider| (provider, written))).ok_or_else(
-        || {
-            format!(
-                "no provider is known for {written:?}; set CHAT_LLM_PROVIDER to anthropic, openai, deepseek or gemini, \
-             or CHAT_LLM_BASE_URL to an OpenAI-compatible server"
-            )
-        },
-    )
-}
-
 impl fmt::Display for Model {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}/{}", self.provider.facts().0, self.name)
+        write!(formatter, "{}/{}", self.provider.name(), self.name)
     }
+}
+
+/// A provider, and what it calls a model.
+struct ModelName<'a> {
+    provider: Provider,
+    name: &'a str,
+}
+
+impl<'a> ModelName<'a> {
+    /// Takes the provider from the name, else from `CHAT_LLM_PROVIDER`. Failing both, a server of
+    /// the operator's own is taken to be compatible with OpenAI.
+    fn parse(written: &'a str, settings: &ModelSettings) -> Option<Self> {
+        if let Some((prefix, name)) = written.split_once('/')
+            && let Some(provider) = Provider::named(prefix)
+        {
+            return Some(Self { provider, name });
+        }
+        let provider = match Provider::named(&settings.provider) {
+            Some(provider) => provider,
+            None if settings.base_url.is_some() => Provider::OpenAi,
+            None => return None,
+        };
+        Some(Self {
+            provider,
+            name: written,
+        })
+    }
+}
+
+fn endpoint(provider: Provider, settings: &ModelSettings) -> String {
+    let Some(base_url) = &settings.base_url else {
+        return format!("{}/", provider.default_url());
+    };
+    let base = base_url.as_str().trim_end_matches('/');
+    match provider {
+        Provider::Anthropic if !base.ends_with("/v1") => format!("{base}/v1/"),
+        Provider::Gemini if base_url.path() == "/" => format!("{base}/v1beta/"),
+        _ => format!("{base}/"),
+    }
+}
+
+fn adapter(provider: Provider, name: &str, settings: &ModelSettings) -> AdapterKind {
+    let is_at_openai = provider == Provider::OpenAi && settings.base_url.is_none();
+    // Some of OpenAI's own models answer only on its newer route.
+    if is_at_openai && matches!(AdapterKind::from_model(name), Ok(AdapterKind::OpenAIResp)) {
+        return AdapterKind::OpenAIResp;
+    }
+    provider.adapter()
+}
+
+fn key(provider: Provider, settings: &ModelSettings) -> Option<SecretString> {
+    let has_own_server = settings.base_url.is_some();
+    let usual = settings
+        .model
+        .as_ref()
+        .and_then(|usual| ModelName::parse(usual, settings));
+    let is_usual_provider = usual.is_some_and(|usual| usual.provider == provider);
+    // An economy model of another provider is not sent the usual one's key.
+    if let Some(key) = &settings.api_key
+        && (is_usual_provider || has_own_server)
+    {
+        return Some(key.clone());
+    }
+    for (owner, key) in &settings.provider_keys {
+        if *owner == provider {
+            return Some(key.clone());
+        }
+    }
+    // A server of one's own may need no key.
+    (provider == Provider::OpenAi && has_own_server).then(|| "none".into())
+}
+
+fn output_limit(name: &str) -> u32 {
+    let known = OUTPUT_LIMITS
+        .iter()
+        .find(|(family, _)| name.starts_with(family));
+    known.map_or(MODEST_OUTPUT, |(_, limit)| *limit)
 }
 
 #[cfg(test)]

@@ -3,15 +3,14 @@
 use std::time::Duration;
 
 use airlock_retry::{Again, Pauses, retry};
-use genai::chat::{ChatRequest, StreamEnd};
+use genai::chat::StreamEnd;
 use tokio::sync::Mutex;
 
-use super::turns::Conversation;
+use super::conversation::Conversation;
 use super::{Session, Shortfall};
 use crate::SESSION;
 use crate::budget::Mode;
-use crate::host::wit::Status;
-use crate::model::{Asking, Failure, Model};
+use crate::model::{Failure, ModelPair, RequestOptions};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(120);
 const PAUSES: Pauses = Pauses::doubling_from(Duration::from_secs(1)).up_to(LONGEST_PAUSE);
@@ -40,21 +39,21 @@ impl NoReply {
 }
 
 /// What the attempts at one reply share.
-struct Question<'q, 's, 'm> {
+struct Question<'q, 's> {
     session: &'q mut Session<'s>,
     conversation: &'q mut Conversation,
-    models: &'m [Model; 2],
+    models: &'q ModelPair,
     /// Why the last attempt failed, in case the budget allows no other.
     last_failure: Option<String>,
 }
 
 impl Session<'_> {
     /// Asks the model for its next reply. Only this request is repeated, and so no tool call.
-    pub(super) async fn ask<'m>(
+    pub(super) async fn ask(
         &mut self,
         conversation: &mut Conversation,
-        models: &'m [Model; 2],
-    ) -> Result<(StreamEnd, &'m Model), Shortfall> {
+        models: &ModelPair,
+    ) -> Result<StreamEnd, Shortfall> {
         let attempts = (self.chat.settings.model.max_retries as usize).saturating_add(1);
         // Attempts never overlap. The lock only lets each of them borrow the session in turn.
         let question = Mutex::new(Question {
@@ -68,18 +67,18 @@ impl Session<'_> {
         asked.map_err(|no_reply| match no_reply {
             NoReply::Barred(shortfall) => shortfall,
             NoReply::Failed(Failure::Passing { reason, .. }) => {
-                Shortfall(Status::Failed, format!("{reason} ({attempts} tries)"))
+                Shortfall::failed(format!("{reason} ({attempts} tries)"))
             }
             NoReply::Failed(Failure::Final(reason) | Failure::RefusesTemperature(reason)) => {
-                Shortfall(Status::Failed, reason)
+                Shortfall::failed(reason)
             }
         })
     }
 }
 
-impl<'m> Question<'_, '_, 'm> {
+impl Question<'_, '_> {
     /// Makes one attempt. A model that refuses a temperature is asked again at once, without one.
-    async fn attempt(&mut self) -> Result<(StreamEnd, &'m Model), NoReply> {
+    async fn attempt(&mut self) -> Result<StreamEnd, NoReply> {
         let mut sent = self.send().await;
         let refuses_temperature =
             matches!(sent, Err(NoReply::Failed(Failure::RefusesTemperature(_))));
@@ -94,54 +93,44 @@ impl<'m> Question<'_, '_, 'm> {
     }
 
     /// Sends one request, and charges it to the ledger.
-    async fn send(&mut self) -> Result<(StreamEnd, &'m Model), NoReply> {
+    async fn send(&mut self) -> Result<StreamEnd, NoReply> {
         let mode = self.admit().await.map_err(NoReply::Barred)?;
-        let model = self.model_for(mode);
+        let model = self.models.for_mode(mode);
         let session = &mut *self.session;
-        let estimate = self.conversation.next_request();
-        let asking = Asking {
+        let estimate = self.conversation.estimate();
+        let options = RequestOptions {
             model,
+            estimate,
             max_output: session.ledger.affordable_output(estimate, model.price),
             allows_tools: mode < Mode::Finalizing,
             sets_temperature: session.sets_temperature,
         };
-        let mut request = ChatRequest::new(self.conversation.messages.clone());
-        request.tools = Some(session.toolbox.offered()).filter(|tools| !tools.is_empty());
-        let (reply, tokens) = session.chat.models.ask(request, asking, estimate).await;
-        session.ledger.charge(tokens, model.price);
-        let reply = reply.map_err(NoReply::Failed)?;
-        self.conversation.known = tokens;
-        self.conversation.new_bytes = 0;
-        Ok((reply, model))
+        let request = self.conversation.request(session.toolbox.offered());
+        let sent = session.chat.models.send(request, options).await;
+        session.ledger.charge(sent.tokens, model.price);
+        let reply = sent.reply.map_err(NoReply::Failed)?;
+        self.conversation.note_count(sent.tokens);
+        Ok(reply)
     }
 
     /// Checks that the rights and the budget allow another request, and gives the mode for it.
     async fn admit(&mut self) -> Result<Mode, Shortfall> {
         self.session.caller.check(&[SESSION.permission]).await?;
-        let before = self.session.ledger.mode;
-        let price = self.model_for(before).price;
+        let ledger = &mut self.session.ledger;
+        let before = ledger.mode;
+        let price = self.models.for_mode(before).price;
         let elapsed = self.session.began.elapsed();
-        let estimate = self.conversation.next_request();
-        let mode = self.session.ledger.plan(estimate, price, elapsed);
+        let mode = ledger.plan(self.conversation.estimate(), price, elapsed);
         if mode == Mode::Exhausted {
-            let mut reason = self
-                .session
-                .ledger
-                .exhaustion_reason
-                .clone()
-                .unwrap_or_default();
+            let mut cause = ledger.exhaustion_reason.clone().unwrap_or_default();
             if let Some(failure) = &self.last_failure {
-                reason = format!("{reason}; {failure}");
+                cause = format!("{cause}; {failure}");
             }
-            return Err(Shortfall(Status::BudgetExhausted, reason));
+            return Err(Shortfall::budget_exhausted(cause));
         }
         if mode == Mode::Finalizing && before < mode {
-            self.session.remind(self.conversation, FINALIZE, "");
+            self.session.remind(self.conversation, FINALIZE);
         }
         Ok(mode)
-    }
-
-    fn model_for(&self, mode: Mode) -> &'m Model {
-        &self.models[usize::from(mode > Mode::Normal)]
     }
 }

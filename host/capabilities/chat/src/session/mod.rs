@@ -1,206 +1,130 @@
-//! A session from its request to its result. However it ends, its ledger and transcript are kept.
+//! A session from its request to its reply. However it ends, its ledger and transcript are kept.
 
 mod asking;
+mod conversation;
+mod ending;
 mod turns;
 
 use std::time::Duration;
 
 use airlock_engine::Caller;
-use airlock_models::Tokens;
 use airlock_protocol::{Call, Reply};
-use airlock_store::ChatEnding;
 use airlock_types::CallError;
-use airlock_types::names::shorten;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
-use crate::budget::Ledger;
-use crate::host::wit::{self, Status};
-use crate::model::Model;
-use crate::tools::{Outcome, Toolbox};
-use crate::transcript::Transcript;
+use crate::budget::{Ledger, Pricing};
+use crate::host::wit;
+use crate::model::{MOCK, Responder};
+use crate::tools::Toolbox;
+use crate::transcript::{Role, Transcript};
 use crate::{Chat, MAX_SESSION, opening};
+use ending::{SessionEnd, Shortfall};
 
-const MAX_SUMMARY_BYTES: usize = 100_000;
-
-/// Why a session did not complete.
-struct Shortfall(Status, String);
-
-impl From<CallError> for Shortfall {
-    fn from(error: CallError) -> Self {
-        match error {
-            CallError::Denied(reason) => Self(Status::Blocked, reason),
-            CallError::Invalid(reason) | CallError::NotFound(reason) => {
-                Self(Status::Failed, reason)
-            }
-            other => Self(Status::Failed, other.to_string()),
-        }
-    }
-}
-
+/// One call of `chat.session`, while it runs.
 struct Session<'a> {
     chat: &'a Chat,
     caller: &'a Caller<'a>,
-    began: tokio::time::Instant,
+    began: Instant,
     ledger: Ledger,
     transcript: Transcript<'a>,
     toolbox: Toolbox<'a>,
     /// The final answer. Nothing that the model said on the way counts as one.
     summary: String,
+    /// Whether the provider `mock` answers.
+    is_mock: bool,
+    /// Whether requests name a temperature, as they do until the model refuses one.
     sets_temperature: bool,
 }
 
+/// Runs a session. One that ends badly still has a reply, so that what it spent is known.
 pub async fn run(chat: &Chat, call: &Call, caller: &Caller<'_>) -> Result<Reply, CallError> {
     let request: wit::Request = call.arguments()?;
-    let timeout = Duration::from_secs(request.timeout_seconds.into());
-    if timeout.is_zero() || timeout > MAX_SESSION {
-        return Err(CallError::Invalid(format!(
-            "a session's timeout must be 1 to {} seconds",
-            MAX_SESSION.as_secs()
-        )));
-    }
-    let models = chat.models.choose();
-    let is_priced = models
-        .iter()
-        .flatten()
-        .flatten()
-        .all(|model| model.price.is_some());
+    let timeout = timeout_of(&request)?;
+    // Wrong settings fail the session and not the call, so they show in its transcript.
+    let responder = chat.models.choose();
+    let pricing = match &responder {
+        Ok(Responder::Real(models)) => models.pricing(),
+        Ok(Responder::Mock) | Err(_) => Pricing::Known,
+    };
+    let began = Instant::now();
+    let title = &request.title;
+    let transcript = Transcript::begin(&chat.store, &chat.secrets, caller.entry, title, timeout)
+        .await
+        .map_err(CallError::store)?;
     let mut session = Session {
         chat,
         caller,
-        began: tokio::time::Instant::now(),
-        ledger: Ledger::new(&chat.settings.budget, is_priced, timeout),
-        transcript: Transcript::begin(
-            &chat.store,
-            &chat.secrets,
-            caller.entry,
-            &request.title,
-            timeout,
-        )
-        .await
-        .map_err(CallError::store)?,
+        began,
+        ledger: Ledger::new(&chat.settings.budget, pricing, timeout),
+        transcript,
         toolbox: Toolbox::new(chat, call, &request, caller),
         summary: String::new(),
+        is_mock: matches!(responder, Ok(Responder::Mock)),
         sets_temperature: true,
     };
-    let is_mock = matches!(models, Ok(None));
-    let ended = caller
-        .cancelled
-        .run_until_cancelled(tokio::time::timeout(
-            timeout,
-            session.converse(&request, models),
-        ))
-        .await;
-    let Session {
-        mut ledger,
-        transcript,
-        toolbox,
-        summary,
-        ..
-    } = session;
-    let Outcome {
-        blocked,
-        shortfalls,
-        rows,
-        reports_written,
-    } = toolbox.into_outcome();
-    let ended = ended.map(|ended| {
-        ended.unwrap_or_else(|_| {
-            ledger.plan(Tokens::default(), None, timeout);
-            Err(Shortfall(
-                Status::BudgetExhausted,
-                format!("the session timed out after {} seconds", timeout.as_secs()),
-            ))
-        })
-    });
+    let conversing = session.converse_within(timeout, &request, responder);
+    let end = match caller.cancelled.run_until_cancelled(conversing).await {
+        Some(Ok(())) => SessionEnd::Answered,
+        Some(Err(shortfall)) => SessionEnd::FellShort(shortfall),
+        None => SessionEnd::Cancelled,
+    };
+    session.conclude(end, call.result_bytes).await
+}
 
-    let was_cancelled = ended.is_none();
-    let (status, cause) = match ended {
-        Some(Err(Shortfall(status, cause))) => (status, Some(cause)),
-        _ if !blocked.is_empty() => (Status::Blocked, None),
-        _ if !shortfalls.is_empty() => (Status::Partial, None),
-        _ => (Status::Completed, None),
-    };
-    let mut errors = Vec::from_iter(
-        cause
-            .into_iter()
-            .chain(blocked)
-            .chain(shortfalls)
-            .map(|error| chat.secrets.mask(&error)),
-    );
-    errors.dedup();
-    let error = (!errors.is_empty()).then(|| shorten(&errors.join("; "), 2000));
-    let run_status = if was_cancelled {
-        "cancelled"
-    } else {
-        name_of(status)
+fn timeout_of(request: &wit::Request) -> Result<Duration, CallError> {
+    let timeout = Duration::from_secs(request.timeout_seconds.into());
+    if timeout.is_zero() || timeout > MAX_SESSION {
+        let longest = MAX_SESSION.as_secs();
+        let reason = format!("a session's timeout must be 1 to {longest} seconds");
+        return Err(CallError::Invalid(reason));
     }
-    .into();
-    let ending = ChatEnding {
-        run_status,
-        run_errors: errors,
-        budget: json!(ledger),
-    };
-    transcript.end(&ending).await;
-    if was_cancelled {
-        return Err(CallError::Cancelled);
-    }
-    let (summary, room) = (
-        chat.secrets.mask(&summary),
-        MAX_SUMMARY_BYTES.min(call.result_bytes / 4),
-    );
-    let dropped = (summary.len() > room).then(|| {
-        format!("a session's summary was cut at {room} bytes; its transcript has all of it")
-    });
-    let session = wit::Session {
-        status,
-        thread_id: transcript.thread_id,
-        summary: shorten(&summary, room),
-        error,
-        budget: json!(ledger).to_string(),
-        rows: rows.iter().flatten().map(Value::to_string).collect(),
-        reports_written,
-        is_mock,
-    };
-    Ok(Reply {
-        value: json!(session),
-        handles: Vec::new(),
-        dropped: Vec::from_iter(dropped),
-    })
+    Ok(timeout)
 }
 
 impl Session<'_> {
+    async fn converse_within(
+        &mut self,
+        timeout: Duration,
+        request: &wit::Request,
+        responder: Result<Responder, String>,
+    ) -> Result<(), Shortfall> {
+        let responder = responder.map_err(Shortfall::failed)?;
+        let conversing = self.converse(request, responder);
+        if let Ok(result) = tokio::time::timeout(timeout, conversing).await {
+            return result;
+        }
+        self.ledger.time_out();
+        let cause = format!("the session timed out after {} seconds", timeout.as_secs());
+        Err(Shortfall::budget_exhausted(cause))
+    }
+
+    /// Sends the first message, and goes on until the model has given its final answer.
     async fn converse(
         &mut self,
         request: &wit::Request,
-        models: Result<Option<[Model; 2]>, String>,
+        responder: Responder,
     ) -> Result<(), Shortfall> {
-        let models = models.map_err(CallError::Invalid)?;
-        let (message, required) =
-            opening::first_message(request, &self.chat.store, self.caller).await?;
-        self.transcript.add("user", &message, Value::Null);
-        let Some(models) = models else {
-            self.transcript
-                .add("assistant", &message, json!({ "model": "mock" }));
-            self.summary = message;
-            return match request.row_schema {
-                Some(_) => Err(Shortfall(
-                    Status::Failed,
-                    "CHAT_LLM_PROVIDER is mock, which hands in no rows".into(),
-                )),
-                None => Ok(()),
-            };
+        let opening = opening::open(request, &self.chat.store, self.caller).await?;
+        self.transcript
+            .add(Role::User, &opening.message, Value::Null);
+        let Responder::Real(models) = responder else {
+            return self.echo(opening.message, request);
         };
-        self.toolbox.stock(&required).await?;
-        self.take_turns(message, &models).await
+        self.toolbox.stock(&opening.required_tools).await?;
+        self.take_turns(opening.message, &models).await
     }
-}
 
-fn name_of(status: Status) -> &'static str {
-    match status {
-        Status::Completed => "completed",
-        Status::Partial => "partial",
-        Status::BudgetExhausted => "budget_exhausted",
-        Status::Blocked => "blocked",
-        Status::Failed => "failed",
+    /// Answers as the provider `mock` does, with the first message itself.
+    fn echo(&mut self, message: String, request: &wit::Request) -> Result<(), Shortfall> {
+        self.transcript
+            .add(Role::Assistant, &message, json!({ "model": MOCK }));
+        self.summary = message;
+        if request.row_schema.is_some() {
+            return Err(Shortfall::failed(
+                "CHAT_LLM_PROVIDER is mock, which hands in no rows",
+            ));
+        }
+        Ok(())
     }
 }

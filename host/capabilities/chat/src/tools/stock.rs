@@ -1,207 +1,187 @@
-//! Gathers a session's tools, and tells which required ones it lacks.
+//! Gathers a session's tools, and decides which of them the model is shown.
 
 use std::collections::BTreeSet;
 
-use airlock_definition::Schema;
 use airlock_definition::library::{self, Skill, schema_of};
-use airlock_policy::gate::matches_any;
-use airlock_store::Kind as Stored;
+use airlock_store::Kind;
 use airlock_types::names::shorten;
 use airlock_types::{CallError, Permission};
-use serde_json::{Value, json};
 
-use super::{Kind, Tool, ToolSettings, Toolbox, graph, reports};
-use crate::opening::{SKILL_PERMISSIONS, parse};
+use super::{Handler, Tool, ToolSettings, Toolbox, graph, mcp, reports, rows};
+use crate::opening::SKILL_PERMISSIONS;
 
-/// The most that OpenAI takes in one request.
+/// The most tools that OpenAI takes in one request.
 const MAX_OFFERED: usize = 128;
-const SUBMIT_ROWS: &str = "submit_rows";
+
+fn built_in_tools() -> impl Iterator<Item = Tool> {
+    graph::tools().into_iter().chain(reports::tools())
+}
 
 impl ToolSettings {
-    /// Patterns for the tools that are not stored. An MCP server is not asked: it may be down for now.
+    /// Lists patterns for the tools that are not stored.
+    ///
+    /// An MCP server is not asked for its tools, as it may be down for the moment.
     pub fn provided(&self) -> Vec<String> {
-        let built_in = graph::tools()
-            .into_iter()
-            .chain(reports::tools())
-            .map(|(name, _)| name.to_owned());
-        built_in
-            .chain(
-                self.mcp_servers
-                    .keys()
-                    .map(|server| format!("ext__{server}__*")),
-            )
-            .collect()
+        let mut patterns: Vec<String> = built_in_tools().map(|tool| tool.name).collect();
+        for server in self.mcp_servers.keys() {
+            patterns.push(format!("{}*", mcp::prefix_of(server)));
+        }
+        patterns
     }
 }
 
 impl Toolbox<'_> {
-    /// `required` are the tools of the session's skill.
+    /// Gathers all tools. `required` names those that the session's own skill requires.
     pub async fn stock(&mut self, required: &[String]) -> Result<(), CallError> {
-        let store = &self.chat.store;
-        let mut named_by_skills = BTreeSet::new();
-        for (name, document) in store
-            .enabled_members(Stored::Skillset)
-            .await
-            .map_err(CallError::store)?
-        {
-            let skill: Skill = document.read().map_err(CallError::store)?;
-            // What no offered skill would unlock must not be hidden.
-            if matches_any(&self.call.patterns, &name) {
-                named_by_skills.extend(skill.tools_required.iter().cloned());
-            }
-            let description = format!(
-                "Loads a skill: its instructions, and the tools that it needs. {}",
-                skill.about.description
-            );
-            let schema = schema_of(&skill.parameters);
-            self.tools.insert(
-                name,
-                Tool {
-                    description,
-                    schema,
-                    permissions: &SKILL_PERMISSIONS,
-                    mutates: false,
-                    kind: Kind::Skill(skill),
-                },
-            );
+        let mut unlocked_by_skills = self.stock_skills().await?;
+        self.stock_stored().await?;
+        self.stock_mcp().await;
+        for tool in built_in_tools() {
+            // A built-in tool is never hidden.
+            unlocked_by_skills.remove(&tool.name);
+            self.add(tool);
         }
-        for (name, document) in store
-            .enabled_members(Stored::Toolset)
-            .await
-            .map_err(CallError::store)?
-        {
-            let tool: library::Tool = document.read().map_err(CallError::store)?;
-            let (description, schema) =
-                (tool.about.description.clone(), schema_of(&tool.parameters));
-            self.tools.insert(
-                name,
-                Tool {
-                    description,
-                    schema,
-                    permissions: &[Permission::ToolsCall],
-                    mutates: false,
-                    kind: Kind::Stored(tool),
-                },
-            );
-        }
-        self.stock_external().await;
-        for (name, tool) in graph::tools().into_iter().chain(reports::tools()) {
-            named_by_skills.remove(name);
-            self.tools.insert(name.to_owned(), tool);
-        }
-        if let Some(schema) = &self.request.row_schema {
-            self.tools.insert(
-                SUBMIT_ROWS.into(),
-                submit_rows(parse("the schema of the rows", schema)?)?,
-            );
+        if let Some(row_schema) = &self.request.row_schema {
+            self.add(rows::tool(row_schema)?);
         }
         if self.chat.settings.tools.progressive_disclosure {
-            named_by_skills.retain(|name| !self.request.prompt.contains(name));
-            self.state.get_mut().hidden = named_by_skills;
+            unlocked_by_skills.retain(|name| !self.request.prompt.contains(name));
+            self.state.get_mut().hidden = unlocked_by_skills;
         }
         self.unlock(required);
         Ok(())
     }
 
-    async fn stock_external(&mut self) {
-        for server in self.chat.servers.iter() {
-            let prefix = format!("ext__{}__", server.name);
-            let may_fit = |pattern: &String| {
-                let fixed = pattern.split(['*', '?']).next().unwrap_or_default();
-                prefix.starts_with(fixed) || fixed.starts_with(&prefix)
-            };
-            if !self.call.patterns.iter().any(may_fit) {
+    /// Adds a tool, in place of any that has its name.
+    fn add(&mut self, tool: Tool) {
+        self.tools.insert(tool.name.clone(), tool);
+    }
+
+    /// Adds a tool for each stored skill, and names the tools that the granted ones would unlock.
+    async fn stock_skills(&mut self) -> Result<BTreeSet<String>, CallError> {
+        let stored = self.chat.store.enabled_members(Kind::Skillset).await;
+        let mut unlocked = BTreeSet::new();
+        for (name, document) in stored.map_err(CallError::store)? {
+            let skill: Skill = document.read().map_err(CallError::store)?;
+            // What no offered skill would unlock must not be hidden.
+            if self.grants(&name) {
+                unlocked.extend(skill.tools_required.iter().cloned());
+            }
+            let description = format!(
+                "Loads a skill: its instructions, and the tools that it needs. {}",
+                skill.about.description
+            );
+            self.add(Tool {
+                name,
+                description,
+                schema: schema_of(&skill.parameters),
+                permissions: &SKILL_PERMISSIONS,
+                mutates: false,
+                handler: Handler::Skill(skill),
+            });
+        }
+        Ok(unlocked)
+    }
+
+    /// Adds the operator's stored queries.
+    async fn stock_stored(&mut self) -> Result<(), CallError> {
+        let stored = self.chat.store.enabled_members(Kind::Toolset).await;
+        for (name, document) in stored.map_err(CallError::store)? {
+            let query: library::Tool = document.read().map_err(CallError::store)?;
+            self.add(Tool {
+                name,
+                description: query.about.description.clone(),
+                schema: schema_of(&query.parameters),
+                permissions: &[Permission::ToolsCall],
+                mutates: false,
+                handler: Handler::Stored(query),
+            });
+        }
+        Ok(())
+    }
+
+    /// Adds the tools of each MCP server that the grant may reach. The others are not asked.
+    async fn stock_mcp(&mut self) {
+        for connection in &self.chat.mcp_connections {
+            let prefix = mcp::prefix_of(&connection.name);
+            let mut patterns = self.call.patterns.iter();
+            if !patterns.any(|pattern| may_match_prefix(pattern, &prefix)) {
                 continue;
             }
-            let shortfalls = &mut self.state.get_mut().outcome.shortfalls;
-            let listed = server
-                .tools()
-                .await
-                .map_err(|reason| shortfalls.insert(reason));
-            for (name, tool) in listed.unwrap_or_default() {
-                if self.tools.contains_key(&name) {
-                    shortfalls.insert(format!(
-                        "two tools would be named {name}, so only the first is offered"
-                    ));
-                }
-                self.tools.entry(name).or_insert(tool);
+            match connection.tools().await {
+                Ok(tools) => self.add_unless_taken(tools),
+                Err(reason) => self.note_problem(reason),
             }
         }
     }
 
-    pub(super) fn is_granted(&self, name: &str, tool: &Tool) -> bool {
-        match tool.kind {
-            Kind::SubmitRows(_) => true,
-            Kind::Stored(_) if matches_any(&self.call.patterns, &format!("stored:{name}")) => true,
-            _ => matches_any(&self.call.patterns, name),
+    fn add_unless_taken(&mut self, tools: Vec<Tool>) {
+        for tool in tools {
+            let name = &tool.name;
+            if self.tools.contains_key(name) {
+                self.note_problem(format!(
+                    "two tools would be named {name}, so only the first is offered"
+                ));
+            } else {
+                self.add(tool);
+            }
         }
     }
 
-    /// Shows the model the tools that a skill requires, and gives those that it cannot have.
+    /// Shows the model the tools that a skill requires, and names those that it cannot have.
     pub(super) fn unlock(&self, required: &[String]) -> Vec<String> {
-        let mut state = self.state.lock();
-        state.hidden.retain(|name| !required.contains(name));
-        let is_lacking = |name: &&String| {
-            self.tools
-                .get(*name)
-                .is_none_or(|tool| !self.is_granted(name, tool))
-        };
-        let lacking = Vec::from_iter(required.iter().filter(is_lacking).cloned());
+        let mut lacking = Vec::new();
+        for name in required {
+            self.state.lock().hidden.remove(name);
+            let is_usable = self
+                .tools
+                .get(name)
+                .is_some_and(|tool| self.is_granted(tool));
+            if !is_usable {
+                lacking.push(name.clone());
+            }
+        }
         if !lacking.is_empty() {
             let names = shorten(&lacking.join(", "), 500);
-            state.outcome.shortfalls.insert(format!(
+            self.note_problem(format!(
                 "a skill requires tools that are missing or not granted: {names}"
             ));
         }
         lacking
     }
 
+    /// Describes the tools that the next request offers: those that are granted and not hidden.
     pub fn offered(&self) -> Vec<genai::chat::Tool> {
-        let mut state = self.state.lock();
-        let mut shown =
-            Vec::from_iter(self.tools.iter().filter(|(name, tool)| {
-                self.is_granted(name, tool) && !state.hidden.contains(*name)
-            }));
+        let mut shown: Vec<&Tool> = self
+            .tools
+            .values()
+            .filter(|tool| self.is_granted(tool) && !self.is_hidden(tool))
+            .collect();
         if shown.len() > MAX_OFFERED {
-            state
-                .outcome
-                .shortfalls
-                .insert(format!("the model was shown only {MAX_OFFERED} tools; narrow the `tools` of the MCP servers"));
-            shown.sort_by_key(|(_, tool)| matches!(tool.kind, Kind::External { .. }));
+            self.note_problem(format!(
+                "the model was shown only {MAX_OFFERED} tools; narrow the `tools` of the MCP \
+                 servers"
+            ));
+            // The tools of MCP servers are the first to go.
+            shown.sort_by_key(|tool| matches!(tool.handler, Handler::Mcp { .. }));
+            shown.truncate(MAX_OFFERED);
         }
-        let described = |(name, tool): (&String, &Tool)| {
-            genai::chat::Tool::new(name.as_str())
-                .with_description(&tool.description)
-                .with_schema(tool.schema.clone())
-        };
-        shown.into_iter().take(MAX_OFFERED).map(described).collect()
+        shown.into_iter().map(describe).collect()
+    }
+
+    fn is_hidden(&self, tool: &Tool) -> bool {
+        self.state.lock().hidden.contains(&tool.name)
     }
 }
 
-fn submit_rows(mut row: Value) -> Result<Tool, CallError> {
-    let checked = Schema::compile(&row).map_err(|reason| {
-        CallError::Invalid(format!("the schema of the rows is unusable: {reason}"))
-    })?;
-    // References start from the top, so what they point to moves there.
-    let mut schema = json!({ "type": "object", "required": ["rows"] });
-    for key in ["$schema", "$defs", "definitions"] {
-        if let Some(moved) = row
-            .as_object_mut()
-            .and_then(|row| row.shift_remove(key))
-            .filter(Value::is_object)
-        {
-            schema[key] = moved;
-        }
-    }
-    schema["properties"] = json!({ "rows": { "type": "array", "items": row } });
-    let description =
-        "Hands in the result as rows. Call it once, with all of them, before your final answer."
-            .into();
-    Ok(Tool {
-        description,
-        schema,
-        permissions: &[],
-        mutates: false,
-        kind: Kind::SubmitRows(checked),
-    })
+fn describe(tool: &Tool) -> genai::chat::Tool {
+    genai::chat::Tool::new(tool.name.as_str())
+        .with_description(&tool.description)
+        .with_schema(tool.schema.clone())
+}
+
+/// Says whether a pattern could match some name that begins with `prefix`.
+fn may_match_prefix(pattern: &str, prefix: &str) -> bool {
+    let before_wildcard = pattern.split(['*', '?']).next().unwrap_or_default();
+    prefix.starts_with(before_wildcard) || before_wildcard.starts_with(prefix)
 }

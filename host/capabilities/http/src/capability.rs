@@ -1,0 +1,85 @@
+//! The activity's side of `airlock:http`.
+
+use airlock_engine::{Caller, Capability, Guest, Performed};
+use airlock_policy::Action;
+use airlock_protocol::Call;
+use airlock_types::{CallError, Setback};
+use async_trait::async_trait;
+use wasmtime::component::Linker;
+
+use crate::exchange::Exchange;
+use crate::host::{self, wit::Request};
+use crate::{ATTEMPTS, DELETE, GET, HEAD, Http, HttpPolicy, NAME, PATCH, POST, PUT};
+use crate::{action_of, target_of_secret};
+
+#[async_trait]
+impl Capability for Http {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn interfaces(&self) -> &'static [&'static str] {
+        &["airlock:http/http@1.0.0"]
+    }
+
+    fn actions(&self) -> &'static [Action] {
+        &[GET, HEAD, POST, PUT, PATCH, DELETE]
+    }
+
+    fn link(&self, linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+        host::link(linker)
+    }
+
+    /// Refuses a secret that only a wildcard grants, as an approver must have seen its name.
+    fn screen(&self, call: &Call) -> Result<(), String> {
+        let request: Request = call.arguments().map_err(|error| error.to_string())?;
+        let Some(name) = request.secret else {
+            return Ok(());
+        };
+        let target = target_of_secret(&name);
+        if !call.patterns.contains(&target) {
+            return Err(format!("the grant must name {target:?} in full"));
+        }
+        Ok(())
+    }
+
+    /// Lets a request with an idempotency key be repeated, whatever its method.
+    fn attempts(&self, call: &Call, action: &Action) -> u32 {
+        if let Ok(request) = call.arguments::<Request>()
+            && request.idempotency_key.is_some_and(|key| !key.is_empty())
+        {
+            return ATTEMPTS;
+        }
+        action.execution.attempts
+    }
+
+    async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Performed, Setback> {
+        let request: Request = call.arguments()?;
+        let policy = self.read_policy().map_err(CallError::Failed)?;
+        let exchange = Exchange {
+            http: self,
+            call,
+            policy: &policy,
+            request: &request,
+            may_repeat: self.attempts(call, action_of(request.method)) > 1,
+        };
+        let reply = caller.unless_cancelled(exchange.run()).await?;
+        Ok(reply.into())
+    }
+
+    async fn diagnose(&self) -> Result<String, String> {
+        let policy = self.read_policy()?;
+        for secret in policy.secrets.values() {
+            if let Err(reason) = &secret.value {
+                return Err(reason.clone());
+            }
+        }
+        Ok(format!("the policy has {} secret(s)", policy.secrets.len()))
+    }
+}
+
+impl Http {
+    fn read_policy(&self) -> Result<HttpPolicy, String> {
+        (self.policy)().map_err(|error| format!("{error:#}"))
+    }
+}
