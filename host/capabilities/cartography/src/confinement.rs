@@ -74,23 +74,35 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_spelling_passes_one_host_off_as_another() {
-        let same = [
+    fn one_host_has_several_spellings() {
+        for address in [
             "git.example",
             "https://Git.Example",
             "https://git.example/api/v4",
+        ] {
+            assert_eq!(host_of(address).as_deref(), Some("git.example"));
+        }
+    }
+
+    #[test]
+    fn no_spelling_passes_one_host_off_as_another() {
+        let others = [
+            "http://git.example",
+            "https://git.example.evil",
+            "https://git.example@evil",
+            "https://evil\\@git.example",
+            "https://git.example#.evil",
+            "https://git.example?.evil",
+            "https://git.example:8443",
+            "git.example//evil",
+            "ftp://git.example",
         ];
-        assert_eq!(
-            same.map(host_of),
-            [(); 3].map(|()| Some("git.example".to_owned()))
-        );
-        let others = "http://git.example https://git.example.evil https://git.example@evil https://evil\\@git.example \
-            https://git.example#.evil https://git.example?.evil https://git.example:8443 git.example//evil ftp://git.example";
-        assert_eq!(
-            others
-                .split(' ')
-                .find(|address| host_of(address).as_deref() == Some("git.example")),
-            None
-        );
+        for address in others {
+            assert_ne!(
+                host_of(address).as_deref(),
+                Some("git.example"),
+                "{address}"
+            );
+        }
     }
 }

@@ -12,6 +12,8 @@ mod module;
 mod process;
 mod registry;
 mod sync;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -243,7 +243,10 @@ mod tests {
         soft_limit_percent: 75,
         reserve_percent: 20,
     };
-    const MINUTE: Duration = Duration::from_secs(60);
+
+    fn ledger(pricing: Pricing) -> Ledger {
+        Ledger::new(&SETTINGS, pricing, Duration::from_secs(60))
+    }
 
     fn input(input: u64) -> Tokens {
         Tokens {
@@ -255,50 +258,58 @@ mod tests {
     #[test]
     fn spending_degrades_then_finalizes_then_exhausts() {
         let price = Prices::new("m=1/1").unwrap().of("m");
-        let mut ledger = Ledger::new(&SETTINGS, Pricing::Known, MINUTE);
-        let modes = [1_400_000, 100_000, 100_000, 400_000].map(|tokens| {
+        let mut ledger = ledger(Pricing::Known);
+        let requests = [
+            (1_400_000, Mode::Normal),
+            (100_000, Mode::Degraded),
+            (100_000, Mode::Finalizing),
+            (400_000, Mode::Exhausted),
+        ];
+        for (tokens, expected) in requests {
             ledger.charge(input(tokens), price);
-            ledger.plan(input(10), price, Duration::ZERO)
-        });
+            assert_eq!(ledger.plan(input(10), price, Duration::ZERO), expected);
+        }
+        assert_eq!(ledger.cost_usd, 2.0);
+    }
+
+    #[test]
+    fn the_default_limits_depend_on_whether_the_cost_is_known() {
+        let cases = [
+            (Pricing::Known, None, 104),
+            (Pricing::Unknown, Some(1000), 32),
+        ];
+        for (pricing, tokens, requests) in cases {
+            assert_eq!(ledger(pricing).token_limit, tokens);
+            assert_eq!(ledger(pricing).max_llm_calls, requests);
+        }
+    }
+
+    #[test]
+    fn a_request_that_cannot_be_afforded_is_not_sent() {
+        let mode = ledger(Pricing::Unknown).plan(input(1001), None, Duration::ZERO);
+        assert_eq!(mode, Mode::Exhausted);
+    }
+
+    #[test]
+    fn a_large_request_is_the_last() {
+        let mut ledger = ledger(Pricing::Unknown);
+        ledger.charge(input(300), None);
         assert_eq!(
-            modes,
-            [
-                Mode::Normal,
-                Mode::Degraded,
-                Mode::Finalizing,
-                Mode::Exhausted
-            ]
-        );
-        assert_eq!(
-            (ledger.token_limit, ledger.max_llm_calls, ledger.cost_usd),
-            (None, 104, 2.0)
+            ledger.plan(input(400), None, Duration::ZERO),
+            Mode::Finalizing
         );
     }
 
     #[test]
-    fn a_request_that_cannot_be_afforded_is_not_sent_and_a_large_one_is_the_last() {
-        assert_eq!(
-            Ledger::new(&SETTINGS, Pricing::Unknown, MINUTE).plan(
-                input(1001),
-                None,
-                Duration::ZERO
-            ),
-            Mode::Exhausted
-        );
-        let mut ledger = Ledger::new(&SETTINGS, Pricing::Unknown, MINUTE);
+    fn a_reply_may_use_what_its_request_leaves() {
+        let mut ledger = ledger(Pricing::Unknown);
         ledger.charge(input(300), None);
-        assert_eq!(
-            (
-                ledger.plan(input(400), None, Duration::ZERO),
-                ledger.affordable_output(input(400), None)
-            ),
-            (Mode::Finalizing, 300)
-        );
+        assert_eq!(ledger.affordable_output(input(400), None), 300);
     }
 
     #[test]
     fn time_is_a_budget_too() {
-        let mut ledger = Ledger::new(&SETTINGS, Pricing::Known, MINUTE);
+        let mut ledger = ledger(Pricing::Known);
         ledger.charge(input(1), None);
         assert_eq!(
             ledger.plan(input(1), None, Duration::from_secs(49)),

@@ -10,6 +10,8 @@ mod host;
 mod model;
 mod opening;
 mod session;
+#[cfg(test)]
+mod tests;
 mod tools;
 mod transcript;
 

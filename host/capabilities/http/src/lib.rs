@@ -8,6 +8,8 @@ mod exchange;
 mod headers;
 mod host;
 mod response;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -2,6 +2,8 @@
 
 mod capability;
 mod host;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

@@ -149,29 +149,49 @@ mod tests {
 
     #[test]
     fn geminis_wait_is_read_from_the_body() {
-        let body = json!({ "error": { "status": "RESOURCE_EXHAUSTED", "details": [{}, { "retryDelay": "45.5s" }] } });
-        let Failure::Passing { retry_after, .. } =
-            Failure::of_reply(Some(429), &body.to_string(), None)
-        else {
+        let details = json!([{}, { "retryDelay": "45.5s" }]);
+        let body = json!({ "error": { "status": "RESOURCE_EXHAUSTED", "details": details } });
+        let failure = Failure::of_reply(Some(429), &body.to_string(), None);
+        let Failure::Passing { retry_after, .. } = failure else {
             panic!("a rate limit passes")
         };
         assert_eq!(retry_after, Some(Duration::from_millis(45_500)));
     }
 
     #[test]
-    fn a_failed_response_passes_and_a_blocked_prompt_does_not() {
-        let model_iden = ModelIden::new(AdapterKind::Gemini, "m");
+    fn a_failed_response_passes() {
         let failed = Error::StreamParse {
-            model_iden: model_iden.clone(),
+            model_iden: ModelIden::new(AdapterKind::Gemini, "m"),
             serde_error: serde::de::Error::custom("The server had an error"),
         };
         assert!(matches!(failed.into(), Failure::Passing { .. }));
+    }
+
+    #[test]
+    fn a_blocked_prompt_is_final() {
         let blocked = Error::ChatResponse {
-            model_iden,
+            model_iden: ModelIden::new(AdapterKind::Gemini, "m"),
             body: json!({ "finishReason": null, "usageMetadata": null }),
         };
-        assert!(
-            matches!(blocked.into(), Failure::Final(reason) if reason.contains("blocks a prompt"))
-        );
+        let Failure::Final(reason) = blocked.into() else {
+            panic!("a blocked prompt does not pass")
+        };
+        assert!(reason.contains("blocks a prompt"), "{reason}");
+    }
+
+    #[test]
+    fn only_trouble_at_the_provider_passes() {
+        let cases = [
+            (429, "slow down", true),
+            (529, "overloaded", true),
+            (429, "insufficient_quota", false),
+            (500, "prompt is too long", false),
+            (401, "wrong key", false),
+            (404, "no such model", false),
+        ];
+        for (status, body, passes) in cases {
+            let failure = Failure::of_reply(Some(status), body, None);
+            assert_eq!(matches!(failure, Failure::Passing { .. }), passes, "{body}");
+        }
     }
 }

@@ -168,36 +168,36 @@ fn output_limit(name: &str) -> u32 {
 mod tests {
     use super::*;
 
-    fn resolved(provider: &str, model: &str, base_url: &str) -> Result<String, String> {
-        let settings = ModelSettings {
+    fn settings(provider: &str, model: &str, base_url: &str) -> ModelSettings {
+        let own_key = |provider: Provider| (provider, provider.key_setting().into());
+        ModelSettings {
             provider: provider.into(),
             model: Some(model.into()),
             economy_model: None,
             base_url: base_url.parse().ok(),
             api_key: None,
-            provider_keys: [Provider::Anthropic, Provider::DeepSeek]
-                .map(|provider| (provider, provider.key_setting().into()))
-                .into(),
+            provider_keys: vec![own_key(Provider::Anthropic), own_key(Provider::DeepSeek)],
             temperature: 0.2,
             max_tokens: None,
             output_cap: 32_768,
             timeout: std::time::Duration::ZERO,
             max_retries: 0,
             prices: airlock_models::Prices::new("").unwrap(),
-        };
-        Model::new(model, &settings).map(|model| {
-            format!(
-                "{model} {} {} {}",
-                model.endpoint,
-                model.key.expose_secret(),
-                model.max_output
-            )
-        })
+        }
+    }
+
+    fn resolved(provider: &str, model: &str, base_url: &str) -> Result<String, String> {
+        let model = Model::new(model, &settings(provider, model, base_url))?;
+        let key = model.key.expose_secret();
+        Ok(format!(
+            "{model} {} {key} {}",
+            model.endpoint, model.max_output
+        ))
     }
 
     #[test]
-    fn seizus_settings_name_a_provider_an_address_and_a_key() {
-        for (provider, model, base_url, expected) in [
+    fn seizus_settings_say_how_to_reach_a_model() {
+        let cases = [
             (
                 "anthropic",
                 "claude-haiku-4-5",
@@ -222,17 +222,31 @@ mod tests {
                 "http://local/v1",
                 "openai/meta/llama http://local/v1/ none 8192",
             ),
-        ] {
+        ];
+        for (provider, model, base_url, expected) in cases {
             assert_eq!(resolved(provider, model, base_url).unwrap(), expected);
         }
+    }
+
+    #[test]
+    fn a_model_with_no_key_names_the_settings_for_one() {
         assert_eq!(
             resolved("gemini", "gemini-2.5-pro", "").unwrap_err(),
             "gemini-2.5-pro has no key; set CHAT_LLM_API_KEY or GEMINI_API_KEY"
         );
-        assert!(
-            resolved("litellm", "bedrock/titan", "")
-                .unwrap_err()
-                .starts_with("no provider is known")
-        );
+    }
+
+    #[test]
+    fn a_model_of_an_unknown_provider_is_refused() {
+        let reason = resolved("litellm", "bedrock/titan", "").unwrap_err();
+        assert!(reason.starts_with("no provider is known"), "{reason}");
+    }
+
+    #[test]
+    fn another_provider_is_not_sent_the_usual_models_key() {
+        let mut settings = settings("anthropic", "claude-haiku-4-5", "");
+        settings.api_key = Some("the usual key".into());
+        let economy = Model::new("deepseek/deepseek-chat", &settings).unwrap();
+        assert_eq!(economy.key.expose_secret(), "DEEPSEEK_API_KEY");
     }
 }

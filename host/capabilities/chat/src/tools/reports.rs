@@ -262,14 +262,48 @@ fn merge(key: &str, old: Value, new: &mut Value) {
 mod tests {
     use super::*;
 
+    fn carried_over(old: Value, new: Value) -> Value {
+        let mut new = serde_json::from_value(new).unwrap();
+        carry_over(serde_json::from_value(old).unwrap(), &mut new);
+        Value::Object(new)
+    }
+
     #[test]
-    fn kept_rows_keep_their_queries_and_inputs() {
-        let config = |value| serde_json::from_value::<Map<_, _>>(value).unwrap();
-        let (one, two) = (json!({ "input_id": "one" }), json!({ "input_id": "two" }));
-        let old = json!({ "rows": [1], "queries": { "a": "old", "b": "old" }, "inputs": [one, two], "other": 1 });
-        let mut new = config(json!({ "rows": [2], "queries": { "b": "new" }, "inputs": [two] }));
-        carry_over(config(old), &mut new);
-        let merged = json!({ "rows": [2, 1], "queries": { "a": "old", "b": "new" }, "inputs": [two, one], "other": 1 });
-        assert_eq!(new, config(merged));
+    fn kept_rows_go_below_the_new_ones() {
+        let merged = carried_over(json!({ "rows": [1] }), json!({ "rows": [2] }));
+        assert_eq!(merged, json!({ "rows": [2, 1] }));
+    }
+
+    #[test]
+    fn an_old_query_is_kept_unless_it_is_replaced() {
+        let old = json!({ "queries": { "a": "old", "b": "old" } });
+        let merged = carried_over(old, json!({ "queries": { "b": "new" } }));
+        assert_eq!(merged, json!({ "queries": { "a": "old", "b": "new" } }));
+    }
+
+    #[test]
+    fn an_old_input_is_kept_unless_it_is_replaced() {
+        let one = json!({ "input_id": "one" });
+        let two = json!({ "input_id": "two" });
+        let merged = carried_over(json!({ "inputs": [one, two] }), json!({ "inputs": [two] }));
+        assert_eq!(merged, json!({ "inputs": [two, one] }));
+    }
+
+    #[test]
+    fn a_field_that_the_new_version_lacks_is_kept() {
+        assert_eq!(
+            carried_over(json!({ "other": 1 }), json!({})),
+            json!({ "other": 1 })
+        );
+    }
+
+    #[test]
+    fn the_model_is_shown_an_example_of_a_config() {
+        let schema = schema_of_arguments::<NewVersion>();
+        let expected = concat!(
+            r#"Such as {"rows": [{"name": "Findings", "panels": "#,
+            r#"[{"type": "markdown", "w": 12, "markdown": "..."}]}]}"#,
+        );
+        assert_eq!(schema["properties"]["config"]["description"], expected);
     }
 }

@@ -69,3 +69,20 @@ impl Toolbox<'_> {
         Ok(json!({ "accepted": list.len() }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_definitions_of_a_row_move_to_the_top() {
+        let row = json!({ "$ref": "#/$defs/row", "$defs": { "row": { "type": "object" } } });
+        let expected = json!({
+            "type": "object",
+            "required": ["rows"],
+            "$defs": { "row": { "type": "object" } },
+            "properties": { "rows": { "type": "array", "items": { "$ref": "#/$defs/row" } } },
+        });
+        assert_eq!(schema_of_list(row), expected);
+    }
+}

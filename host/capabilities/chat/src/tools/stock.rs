@@ -185,3 +185,26 @@ fn may_match_prefix(pattern: &str, prefix: &str) -> bool {
     let before_wildcard = pattern.split(['*', '?']).next().unwrap_or_default();
     prefix.starts_with(before_wildcard) || before_wildcard.starts_with(prefix)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_is_asked_only_if_the_grant_may_reach_its_tools() {
+        let cases = [
+            ("*", true),
+            ("ext__*", true),
+            ("ext__jira__search", true),
+            ("ext__wiki__*", false),
+            ("graph__*", false),
+        ];
+        for (pattern, expected) in cases {
+            assert_eq!(
+                may_match_prefix(pattern, "ext__jira__"),
+                expected,
+                "{pattern}"
+            );
+        }
+    }
+}
