@@ -1,3 +1,5 @@
+//! The identity of one version of a plugin.
+
 use std::fmt;
 
 use schemars::JsonSchema;
@@ -8,6 +10,7 @@ use serde::{Deserialize, Serialize};
 pub struct Digest(pub String);
 
 impl Digest {
+    /// Gives the first twelve digits, which is how a digest is shown to people.
     pub fn short(&self) -> &str {
         self.0.get(..12).unwrap_or(&self.0)
     }

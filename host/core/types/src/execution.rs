@@ -1,26 +1,35 @@
+//! How a call is run and tried again.
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-/// How the driver runs a call. `quick` decides which commands a history holds, so changing it for
-/// a released action takes a new driver version.
+/// How the driver runs a call.
+///
+/// `quick` decides which commands a history holds, so changing it for a released action takes a new
+/// driver version.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Execution {
-    /// Usually short, and harmless to repeat: it may be tried inside the workflow task first.
+    /// Whether the call may be tried inside the workflow task first. That suits one that is usually
+    /// short, and harmless to repeat.
     pub quick: bool,
     /// How often the effect may be begun. Faults of the host before that do not count.
     pub attempts: u32,
+    /// How long one attempt may take.
     pub timeout: Duration,
 }
 
 impl Execution {
-    /// The longest that Temporal pauses between two attempts. It starts at a second, and doubles that.
+    /// The longest that Temporal pauses between two attempts. Its first pause is a second, and each
+    /// next one is twice as long until it reaches this.
     pub const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 
-    /// How many attempts it takes for the pauses between them to last as long as `outage`.
+    /// Counts the attempts that it takes for the pauses between them to last as long as `outage`.
     pub const fn attempts_to_outlast(outage: Duration) -> u32 {
-        const SHORTER_PAUSES: u32 = Execution::LONGEST_PAUSE.as_secs().ilog2() + 1;
-        let long_pauses = outage.as_secs().div_ceil(Self::LONGEST_PAUSE.as_secs());
-        1 + SHORTER_PAUSES + long_pauses as u32
+        let longest = Self::LONGEST_PAUSE.as_secs();
+        // The pauses that still double come first. They are a margin on top of the outage.
+        let short_pauses = longest.ilog2() + 1;
+        let long_pauses = outage.as_secs().div_ceil(longest) as u32;
+        1 + short_pauses + long_pauses
     }
 }

@@ -128,9 +128,8 @@ impl Actor {
 
     /// Says whether every user of `other` is one of this actor's.
     pub fn includes(&self, other: &Self) -> bool {
-        other
-            .users()
-            .all(|user| self.users().any(|own| own == user))
+        let is_own = |user: UserId| self.users().any(|own| own == user);
+        other.users().all(is_own)
     }
 }
 

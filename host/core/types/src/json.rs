@@ -2,21 +2,24 @@
 
 use serde_json::Value;
 
-/// Half of what the parser accepts, so a value still loads inside the messages that carry it.
+/// How deep lists and objects may nest.
+///
+/// It is half of what the parser accepts, so a value still loads inside the messages that carry it.
 pub const MAX_NESTING: usize = 64;
 
+/// Reads JSON that nests no deeper than [`MAX_NESTING`]. An error reads on from the value's name.
 pub fn parse(text: &str) -> Result<Value, String> {
     let value = serde_json::from_str(text).map_err(|error| format!("is not JSON: {error}"))?;
     check_nesting(&value)?;
     Ok(value)
 }
 
+/// Refuses a value that nests deeper than [`MAX_NESTING`].
 pub fn check_nesting(value: &Value) -> Result<(), String> {
-    if nested_within(value, MAX_NESTING) {
-        Ok(())
-    } else {
-        Err(format!("is nested more than {MAX_NESTING} deep"))
+    if !nested_within(value, MAX_NESTING) {
+        return Err(format!("is nested more than {MAX_NESTING} deep"));
     }
+    Ok(())
 }
 
 fn nested_within(value: &Value, levels: usize) -> bool {
@@ -28,7 +31,7 @@ fn nested_within(value: &Value, levels: usize) -> bool {
     }
 }
 
-/// Text as it is, null as nothing, and the rest as JSON.
+/// Writes a value for a person: text as it is, null as nothing, and the rest as JSON.
 pub fn plain(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
@@ -37,7 +40,7 @@ pub fn plain(value: &Value) -> String {
     }
 }
 
-/// Bytes of the value's compact form.
+/// Counts the bytes of the value's compact form.
 pub fn size(value: &Value) -> usize {
     value.to_string().len()
 }

@@ -1,5 +1,7 @@
 //! The names, errors and helpers that every part of Airlock shares, guests included.
 
+#![warn(missing_docs)]
+
 mod digest;
 mod error;
 mod execution;

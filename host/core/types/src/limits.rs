@@ -1,27 +1,35 @@
+//! What one run may use.
+
 use serde::{Deserialize, Serialize};
 
-/// The limits that an operator can set. They are pinned to a run, so a change never alters a replay.
+/// The limits that an operator can set. They are pinned to a run, so that a change never alters a
+/// replay.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Limits {
-    /// Fuel, about one unit per instruction, between two waits.
+    /// The fuel that a guest may burn between two waits. An instruction takes about one unit.
     pub step_fuel: u64,
-    /// All linear memories of a guest together. The host's own buffers are bounded separately.
+    /// The size of all linear memories of a guest together. The host's own buffers are bounded
+    /// separately.
     pub memory_bytes: usize,
-    /// An output, as compact JSON.
+    /// The size of an output, as compact JSON.
     pub result_bytes: usize,
+    /// How many events a run's history may hold.
     pub history_events: u32,
-    /// Capability calls, shared by a run with its children and continuations.
+    /// How many capability calls a run may make, together with its children and continuations.
     pub call_budget: u32,
-    /// Children and continuations, shared likewise.
+    /// How many children and continuations a run may launch, counted in the same way.
     pub launch_budget: u32,
+    /// How long a cancelled run has to clean up.
     pub cleanup_seconds: u64,
 }
 
 impl Limits {
-    /// Leaves room below Temporal's 51,200 for the calls that are open when the limit is met.
+    /// The most that `history_events` may be. It leaves room below Temporal's 51,200 for the calls
+    /// that are open when the limit is met.
     pub const MAX_HISTORY_EVENTS: u32 = 30_000;
 
-    /// The arguments of one call or launch. Any output, and any list of rows from a query, fits.
+    /// Gives the size that the arguments of one call or launch may have. Any output fits, and so
+    /// does any list of rows from a query.
     pub fn argument_bytes(&self) -> usize {
         self.result_bytes.saturating_mul(2).max(4 << 20)
     }

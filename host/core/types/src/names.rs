@@ -1,59 +1,53 @@
 //! The forms that names take, and how untrusted text is shortened.
 
+/// How long a name in snake case may be.
 pub const MAX_NAME_LENGTH: usize = 64;
 
-/// Lower-case words of letters and digits, joined by single underscores, starting with a letter.
+/// Says whether a name is in snake case: lower-case words of letters and digits, joined by single
+/// underscores, and starting with a letter.
 pub fn is_snake(name: &str) -> bool {
-    let is_word = |word: &str| {
-        !word.is_empty()
-            && word
-                .bytes()
-                .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9'))
-    };
     name.len() <= MAX_NAME_LENGTH
         && name.starts_with(|first: char| first.is_ascii_lowercase())
-        && name.split('_').all(is_word)
+        && name.split('_').all(is_snake_word)
 }
 
+fn is_snake_word(word: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
+    !word.is_empty() && word.bytes().all(is_allowed)
+}
+
+/// Refuses a name that is not in snake case. The error calls it `what`, such as "the phase name".
 pub fn check_snake(what: &str, name: &str) -> Result<(), String> {
     if is_snake(name) {
         return Ok(());
     }
     Err(format!(
-        "{what} {:?} must be snake case, like `open_findings`, and at most {MAX_NAME_LENGTH} characters",
+        "{what} {:?} must be snake case, like `open_findings`, and at most \
+         {MAX_NAME_LENGTH} characters",
         shorten(name, MAX_NAME_LENGTH)
     ))
 }
 
-/// `owner/name`, as GitHub allows it.
+/// Says whether a name is `owner/name`, as GitHub allows it.
 pub fn is_repository(name: &str) -> bool {
-    let is_part = |part: &str| {
-        !matches!(part, "" | "." | "..")
-            && part.len() <= 100
-            && part
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+    let Some((owner, repository)) = name.split_once('/') else {
+        return false;
     };
-    name.split_once('/')
-        .is_some_and(|(owner, repository)| is_part(owner) && is_part(repository))
+    is_repository_part(owner) && is_repository_part(repository)
 }
 
-/// Narrower than git's own rule, so that a name means nothing else in a URL or a command.
+fn is_repository_part(part: &str) -> bool {
+    !matches!(part, "" | "." | "..") && part.len() <= 100 && has_only_safe_characters(part)
+}
+
+/// Refuses what cannot be the name of a branch.
+///
+/// The rule is narrower than git's own, so that a name means nothing else in a URL or a command.
 pub fn check_branch(name: &str) -> Result<(), String> {
-    let is_part = |part: &str| {
-        (1..=250).contains(&part.len())
-            && part
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
-            && !(part.starts_with('.')
-                || part.ends_with('.')
-                || part.ends_with(".lock")
-                || part.contains(".."))
-    };
-    if name.len() <= 400
+    let is_branch = name.len() <= 400
         && name.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && name.split('/').all(is_part)
-    {
+        && name.split('/').all(is_branch_part);
+    if is_branch {
         return Ok(());
     }
     Err(format!(
@@ -62,12 +56,26 @@ pub fn check_branch(name: &str) -> Result<(), String> {
     ))
 }
 
-/// At most `max_bytes` from the end of `text`.
-pub fn last_bytes(text: &str, max_bytes: usize) -> &str {
-    &text[text.ceil_char_boundary(text.len().saturating_sub(max_bytes))..]
+fn is_branch_part(part: &str) -> bool {
+    let git_refuses_it = part.starts_with('.')
+        || part.ends_with('.')
+        || part.ends_with(".lock")
+        || part.contains("..");
+    (1..=250).contains(&part.len()) && has_only_safe_characters(part) && !git_refuses_it
 }
 
-/// At most `max_bytes` of `text`, with a mark where it was cut.
+fn has_only_safe_characters(part: &str) -> bool {
+    part.bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
+}
+
+/// Gives the end of `text`: as many whole characters as fit in `max_bytes`.
+pub fn last_bytes(text: &str, max_bytes: usize) -> &str {
+    let excess = text.len().saturating_sub(max_bytes);
+    &text[text.ceil_char_boundary(excess)..]
+}
+
+/// Gives at most `max_bytes` from the start of `text`, followed by a mark if it was cut.
 pub fn shorten(text: &str, max_bytes: usize) -> String {
     if text.len() <= max_bytes {
         return text.to_owned();

@@ -1,5 +1,7 @@
-//! JSON that is still text. A tree of small values takes sixty times the memory of its text, so what
-//! comes from outside is counted before it is read, and a list of rows is read one row at a time.
+//! JSON that is still text.
+//!
+//! A tree of small values takes sixty times the memory of its text. So what comes from outside is
+//! counted before it is read, and a list of rows is read one row at a time.
 
 use std::fmt;
 
@@ -9,7 +11,7 @@ use serde_json::value::RawValue;
 
 /// How many values one request may make the host hold, which is about 130 MB of them.
 pub const MAX_VALUES: usize = 1_000_000;
-/// An object takes about four times the memory of any other value.
+/// How many values an object counts as. It takes about four times the memory of any other.
 const OBJECT_WEIGHT: usize = 4;
 
 /// Counts the values in a JSON text, an object as four, without keeping any.
@@ -30,6 +32,7 @@ pub fn check_count(values: usize) -> Result<(), String> {
     ))
 }
 
+/// Reads a value only to count what is in it.
 struct Counter;
 
 impl<'de> DeserializeSeed<'de> for Counter {
@@ -98,7 +101,7 @@ impl RawRows {
         serde_json::value::to_raw_value(rows).map(Self)
     }
 
-    /// The array's text.
+    /// Gives the array's text.
     pub fn text(&self) -> &str {
         self.0.get()
     }
@@ -130,8 +133,11 @@ impl<'de> Deserialize<'de> for RawRows {
     }
 }
 
+/// Walks an array for [`RawRows::try_for_each`].
 struct EachRow<F> {
     visit: F,
+    /// The error that `visit` stopped with. It is kept here, as the parser would add a position to
+    /// it.
     refusal: Option<String>,
 }
 

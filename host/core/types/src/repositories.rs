@@ -1,3 +1,5 @@
+//! Which repositories a run may reach.
+
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
@@ -21,7 +23,9 @@ pub enum Origin {
 pub struct Repositories(BTreeSet<String>);
 
 impl Repositories {
-    /// The `repo` of each row, within the operator's `allowlist` of globs if there is one.
+    /// Collects the `repo` of each row, within the operator's `allowlist` of globs if there is one.
+    ///
+    /// Rows that a plugin made give no repository unless there is an allowlist.
     pub fn from_rows(rows: &[Value], origin: Origin, allowlist: &[String]) -> Self {
         if origin == Origin::Plugin && allowlist.is_empty() {
             return Self::default();
@@ -30,31 +34,37 @@ impl Repositories {
             .iter()
             .map(|glob| WildMatch::new(&glob.to_ascii_lowercase()))
             .collect();
+        let is_allowed =
+            |name: &str| globs.is_empty() || globs.iter().any(|glob| glob.matches(name));
         let names = rows
             .iter()
             .filter_map(|row| row.get("repo")?.as_str())
             .filter(|name| is_repository(name))
             .map(str::to_ascii_lowercase)
-            .filter(|name| globs.is_empty() || globs.iter().any(|glob| glob.matches(name)));
+            .filter(|name| is_allowed(name));
         Self(names.collect())
     }
 
+    /// Refuses a repository that is not one of these.
     pub fn check(&self, name: &str) -> Result<(), String> {
         if self.0.contains(&name.to_ascii_lowercase()) {
             return Ok(());
         }
         Err(format!(
-            "repository {:?} is not a target of this run: targets are the `repo` of its input rows, \
-             within AIRLOCK_GITHUB_REPOS, which must be set for rows that a plugin made",
+            "repository {:?} is not a target of this run: targets are the `repo` of its input \
+             rows, within AIRLOCK_GITHUB_REPOS, which must be set for rows that a plugin made",
             shorten(name, 200)
         ))
     }
 
+    /// Gives the set of just these `names`. It refuses a name that this set lacks.
     pub fn narrow_to(&self, names: &[String]) -> Result<Self, String> {
-        names.iter().try_for_each(|name| self.check(name))?;
-        Ok(Self(
-            names.iter().map(|name| name.to_ascii_lowercase()).collect(),
-        ))
+        let mut narrowed = BTreeSet::new();
+        for name in names {
+            self.check(name)?;
+            narrowed.insert(name.to_ascii_lowercase());
+        }
+        Ok(Self(narrowed))
     }
 }
 

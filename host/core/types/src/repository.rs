@@ -5,9 +5,10 @@ use std::str::FromStr;
 
 use crate::names::{is_repository, shorten};
 
-/// A repository's `owner/name`. It has been checked, so it means nothing else in a URL or a command.
+/// A repository's `owner/name`, checked so that it means nothing else in a URL or a command.
 ///
-/// It keeps the letter case that it was given in, and compares without regard to case, as forges do.
+/// It keeps the letter case that it was given in, and compares without regard to case, as forges
+/// do.
 #[derive(Debug, Clone)]
 pub struct Repository(String);
 

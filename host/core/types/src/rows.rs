@@ -5,6 +5,8 @@ use serde_json::{Map, Value, json};
 use crate::names::shorten;
 use crate::raw_json::{RawRows, check_count, count_values};
 
+const MAX_ROWS_PARAMETER: &str = "max_rows";
+const ATTRIBUTE_PARAMETER: &str = "query_return_attribute";
 const DEFAULT_ATTRIBUTE: &str = "details";
 const MALFORMED_ROWS_NAMED: usize = 3;
 
@@ -14,65 +16,111 @@ pub struct Selection {
     max_rows: usize,
     /// The setting to name when rows are cut.
     limit_name: &'static str,
-    /// None takes `details` where a row has it, and the row itself elsewhere.
-    attribute: Option<String>,
+    attribute: Attribute,
 }
 
+/// Where a row's data is.
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Attribute {
+    /// It is in `details` where a row has that, and is the row itself elsewhere.
+    DetailsOrRow,
+    /// It is the row itself.
+    WholeRow,
+    /// It is in this column.
+    Column(String),
+}
+
+impl Attribute {
+    fn from_parameter(parameter: Option<Value>) -> Result<Self, String> {
+        match parameter {
+            None | Some(Value::Null) => Ok(Self::DetailsOrRow),
+            Some(Value::String(name)) if name == DEFAULT_ATTRIBUTE => Ok(Self::DetailsOrRow),
+            Some(Value::String(name)) if name.is_empty() => Ok(Self::WholeRow),
+            Some(Value::String(name)) => Ok(Self::Column(name)),
+            Some(_) => Err("parameter `query_return_attribute` must be text".into()),
+        }
+    }
+
+    /// Takes the data out of a row, or says why the row is malformed.
+    fn data_of(&self, row: Value) -> Result<Value, String> {
+        let Value::Object(mut columns) = row else {
+            return Err("it is not an object".into());
+        };
+        let column = match self {
+            Self::WholeRow => return Ok(columns.into()),
+            Self::DetailsOrRow if is_flat(&columns) => return Ok(columns.into()),
+            Self::DetailsOrRow => DEFAULT_ATTRIBUTE,
+            Self::Column(name) => name.as_str(),
+        };
+        match columns.get_mut(column) {
+            Some(data) if data.is_object() => Ok(data.take()),
+            _ => Err(format!("its `{column}` is not an object")),
+        }
+    }
+}
+
+/// Says whether a row is its own data, and not a wrapper around `details`.
+fn is_flat(columns: &Map<String, Value>) -> bool {
+    match columns.get(DEFAULT_ATTRIBUTE) {
+        None => true,
+        // A flat row may have a column of its own that is called `details`.
+        Some(details) => !details.is_object() && columns.len() > 1,
+    }
+}
+
+/// The rows that a [`Selection`] let through.
 #[derive(Debug, Default, PartialEq)]
 pub struct Selected {
+    /// The data of each row that was kept.
     pub rows: Vec<Value>,
-    /// Why rows are missing.
+    /// Why rows are missing, with one note for each cause.
     pub dropped: Vec<String>,
 }
 
 impl Selection {
     /// The parameters that every activity with rows takes, and that the host keeps for itself.
-    pub const PARAMETERS: [&str; 2] = ["max_rows", "query_return_attribute"];
+    pub const PARAMETERS: [&str; 2] = [MAX_ROWS_PARAMETER, ATTRIBUTE_PARAMETER];
 
-    /// `parameters`, for rows that were selected once already and must not be unwrapped again.
+    /// Changes `parameters` to take rows whole, for rows that were selected once already and must
+    /// not be unwrapped again.
     pub fn of_whole_rows(mut parameters: Map<String, Value>) -> Map<String, Value> {
-        parameters.insert(Self::PARAMETERS[1].into(), "".into());
+        parameters.insert(ATTRIBUTE_PARAMETER.into(), "".into());
         parameters
     }
 
-    /// Removes the host's parameters from `parameters`. `cap_name` is the setting behind `cap`.
+    /// Removes the host's parameters from `parameters`, and gives the selection that they ask for.
+    ///
+    /// It keeps no more than `cap` rows. `cap_name` is the setting behind that number.
     pub fn take_from(
         parameters: &mut Map<String, Value>,
         cap: usize,
         cap_name: &'static str,
     ) -> Result<Self, String> {
-        let [max_rows, attribute] =
-            Self::PARAMETERS.map(|name| parameters.shift_remove(name).unwrap_or_default());
-        let asked = match max_rows {
-            Value::Null => usize::MAX,
-            number => (number.as_u64().filter(|count| *count > 0))
-                .map(|count| usize::try_from(count).unwrap_or(usize::MAX))
-                .ok_or("parameter `max_rows` must be a whole number of at least 1")?,
-        };
-        let attribute = match attribute {
-            Value::Null => None,
-            Value::String(name) => Some(name).filter(|name| name != DEFAULT_ATTRIBUTE),
-            _ => return Err("parameter `query_return_attribute` must be text".into()),
-        };
-        let (max_rows, limit_name) = if asked < cap {
-            (asked, "max_rows")
-        } else {
-            (cap, cap_name)
-        };
+        let max_rows = parameters.shift_remove(MAX_ROWS_PARAMETER);
+        let attribute = parameters.shift_remove(ATTRIBUTE_PARAMETER);
+        let asked = rows_asked_for(max_rows)?;
         Ok(Self {
-            max_rows,
-            limit_name,
-            attribute,
+            max_rows: asked.min(cap),
+            limit_name: if asked < cap {
+                MAX_ROWS_PARAMETER
+            } else {
+                cap_name
+            },
+            attribute: Attribute::from_parameter(attribute)?,
         })
     }
 
-    /// The column that rows' data is taken from, or `rows` where they are taken whole.
+    /// Names the column that rows' data is taken from, or gives `rows` where they are taken whole.
     pub fn attribute(&self) -> &str {
-        self.attribute.as_deref().map_or(DEFAULT_ATTRIBUTE, |name| {
-            if name.is_empty() { "rows" } else { name }
-        })
+        match &self.attribute {
+            Attribute::DetailsOrRow => DEFAULT_ATTRIBUTE,
+            Attribute::WholeRow => "rows",
+            Attribute::Column(name) => name,
+        }
     }
 
+    /// Reads `input` as rows, and keeps the first ones that are well formed.
+    ///
     /// `check` says what is wrong with a row, if anything. Malformed rows do not use up the cap.
     pub fn apply(&self, input: Value, check: impl Fn(&Value) -> Result<(), String>) -> Selected {
         let mut tally = Tally::new(self);
@@ -86,7 +134,11 @@ impl Selection {
         tally.finish()
     }
 
-    /// Does the same for rows that are still text, and reads none beyond the cap.
+    /// Selects as [`Self::apply`] does from rows that are still text, and reads none beyond the
+    /// cap.
+    ///
+    /// It fails if it would have to hold more than [`MAX_VALUES`](crate::raw_json::MAX_VALUES)
+    /// values at once.
     pub fn apply_to_text(
         &self,
         rows: &RawRows,
@@ -110,21 +162,16 @@ impl Selection {
         })?;
         Ok(tally.finish())
     }
+}
 
-    fn unwrap(&self, row: Value) -> Result<Value, String> {
-        let Value::Object(mut columns) = row else {
-            return Err("it is not an object".into());
-        };
-        let attribute = self.attribute.as_deref().unwrap_or(DEFAULT_ATTRIBUTE);
-        let is_only_column = columns.len() == 1;
-        match columns.get_mut(attribute) {
-            _ if attribute.is_empty() => Ok(columns.into()),
-            Some(inner) if inner.is_object() => Ok(inner.take()),
-            None if self.attribute.is_none() => Ok(columns.into()),
-            // A flat row may have a column of its own that is called `details`.
-            Some(_) if self.attribute.is_none() && !is_only_column => Ok(columns.into()),
-            _ => Err(format!("its `{attribute}` is not an object")),
-        }
+/// Reads the parameter `max_rows`. Without it, all rows are asked for.
+fn rows_asked_for(max_rows: Option<Value>) -> Result<usize, String> {
+    let Some(max_rows) = max_rows.filter(|value| !value.is_null()) else {
+        return Ok(usize::MAX);
+    };
+    match max_rows.as_u64() {
+        Some(count) if count > 0 => Ok(usize::try_from(count).unwrap_or(usize::MAX)),
+        _ => Err("parameter `max_rows` must be a whole number of at least 1".into()),
     }
 }
 
@@ -159,61 +206,56 @@ impl<'a> Tally<'a> {
 
     /// Keeps a row or counts it as malformed, and says whether it was kept.
     fn consider(&mut self, candidate: Value, check: impl Fn(&Value) -> Result<(), String>) -> bool {
-        let checked = self
-            .selection
-            .unwrap(candidate)
-            .and_then(|row| check(&row).map(|()| row));
-        match checked {
-            Ok(row) => {
-                self.kept.push(row);
-                true
-            }
+        let row = match self.selection.attribute.data_of(candidate) {
+            Ok(row) => row,
             Err(reason) => {
-                self.malformed += 1;
-                if self.examples.len() < MALFORMED_ROWS_NAMED {
-                    self.examples
-                        .push(format!("row {}: {}", self.total(), shorten(&reason, 200)));
-                }
-                false
+                self.count_malformed(&reason);
+                return false;
             }
+        };
+        if let Err(reason) = check(&row) {
+            self.count_malformed(&reason);
+            return false;
+        }
+        self.kept.push(row);
+        true
+    }
+
+    fn count_malformed(&mut self, reason: &str) {
+        self.malformed += 1;
+        if self.examples.len() < MALFORMED_ROWS_NAMED {
+            let example = format!("row {}: {}", self.total(), shorten(reason, 200));
+            self.examples.push(example);
         }
     }
 
     fn finish(self) -> Selected {
         let total = self.total();
-        let Self {
-            selection,
-            kept,
-            malformed,
-            examples,
-            cut,
-        } = self;
         let mut dropped = Vec::new();
-        if cut > 0 {
-            let Selection {
-                max_rows,
-                limit_name,
-                ..
-            } = selection;
+        if self.cut > 0 {
             dropped.push(format!(
-                "{cut} of {total} rows were cut by {limit_name} ({max_rows})"
+                "{} of {total} rows were cut by {} ({})",
+                self.cut, self.selection.limit_name, self.selection.max_rows
             ));
         }
-        if malformed > 0 {
-            let examples = examples.join("; ");
+        if self.malformed > 0 {
             dropped.push(format!(
-                "{malformed} of {total} rows were malformed and left out ({examples})"
+                "{} of {total} rows were malformed and left out ({})",
+                self.malformed,
+                self.examples.join("; ")
             ));
         }
         Selected {
-            rows: kept,
+            rows: self.kept,
             dropped,
         }
     }
 }
 
-/// A list is its items, and so is an object that only wraps one, or has one as its `rows`. Any other
-/// value is one row.
+/// Reads any value as a list of rows.
+///
+/// A list gives its items. So does an object that only wraps a list of objects, or has one as its
+/// `rows`. Null gives no rows, and any other value is one row.
 pub fn as_rows(value: Value) -> Vec<Value> {
     match value {
         Value::Null => Vec::new(),

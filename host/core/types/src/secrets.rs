@@ -1,7 +1,9 @@
+//! Keeps the host's credentials out of what it records and shows.
+
 use std::fmt;
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::CallError;
 
@@ -12,34 +14,34 @@ const MASK: &str = "***";
 pub struct Secrets(Arc<[String]>);
 
 impl Secrets {
-    /// A shorter value, such as `password`, would be found in ordinary text.
+    /// The length below which a value is not masked. One such as `password` would be found in
+    /// ordinary text.
     pub const MIN_LENGTH: usize = 12;
 
+    /// Keeps those of `values` that are long enough to mask.
     pub fn new(values: impl IntoIterator<Item = String>) -> Self {
         Self::default().with(values)
     }
 
+    /// Gives these secrets together with `more`.
     #[must_use]
     pub fn with(&self, more: impl IntoIterator<Item = String>) -> Self {
-        let mut all = Vec::from_iter(
-            self.0
-                .iter()
-                .cloned()
-                .chain(more)
-                .filter(|value| value.len() >= Self::MIN_LENGTH),
-        );
+        let mut all = self.0.to_vec();
+        all.extend(more);
+        all.retain(|value| value.len() >= Self::MIN_LENGTH);
         // Longest first, so that one secret inside another leaves nothing of the longer.
         all.sort_by_key(|value| std::cmp::Reverse(value.len()));
         Self(all.into())
     }
 
+    /// Gives a copy of `text` with `***` in place of each secret.
     pub fn mask(&self, text: &str) -> String {
         let mut masked = text.to_owned();
         self.mask_text(&mut masked);
         masked
     }
 
-    /// Masks every text in a call's value, or in its error.
+    /// Masks every text in a call's reply, or in its error.
     pub fn mask_answer(&self, mut answer: Result<Value, CallError>) -> Result<Value, CallError> {
         match &mut answer {
             Ok(value) => self.mask_value(value),
@@ -71,20 +73,29 @@ impl Secrets {
     pub fn mask_value(&self, value: &mut Value) {
         match value {
             Value::String(text) => self.mask_text(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.mask_value(item)),
-            Value::Object(fields) => {
-                fields.values_mut().for_each(|field| self.mask_value(field));
-                if fields.keys().any(|name| self.are_in(name.as_bytes())) {
-                    let unmasked = std::mem::take(fields).into_iter();
-                    *fields = unmasked
-                        .map(|(name, field)| (self.mask(&name), field))
-                        .collect();
+            Value::Array(items) => {
+                for item in items {
+                    self.mask_value(item);
                 }
             }
+            Value::Object(fields) => self.mask_fields(fields),
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }
 
+    fn mask_fields(&self, fields: &mut Map<String, Value>) {
+        for field in fields.values_mut() {
+            self.mask_value(field);
+        }
+        // A name cannot be changed in place, so the object is built again.
+        if fields.keys().any(|name| self.are_in(name.as_bytes())) {
+            for (name, field) in std::mem::take(fields) {
+                fields.insert(self.mask(&name), field);
+            }
+        }
+    }
+
+    /// Says whether any of the secrets occurs in `bytes`.
     pub fn are_in(&self, bytes: &[u8]) -> bool {
         let text = String::from_utf8_lossy(bytes);
         self.0.iter().any(|secret| text.contains(secret))

@@ -21,7 +21,7 @@ pub enum NextAttempt {
     Soon,
     /// After the pause that a service asked for. The wait holds no worker, and outlasts a crash.
     After(Duration),
-    /// It does not.
+    /// The call is not tried again.
     Never,
 }
 

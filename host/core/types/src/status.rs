@@ -66,9 +66,13 @@ spelled_enum! {
 spelled_enum! {
     /// How much a line of a run's log matters.
     pub enum LogLevel {
+        /// Detail for the plugin's author.
         Debug = "debug",
+        /// What the run is doing.
         Info = "info",
+        /// Something that may need attention.
         Warning = "warning",
+        /// Something that went wrong.
         Error = "error",
     }
 }
