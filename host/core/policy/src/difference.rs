@@ -1,40 +1,36 @@
+//! Compares an update of a plugin with the version that was approved.
+
 use std::collections::BTreeSet;
 
 use crate::Manifest;
 
-/// What `update` asks for that `approved` did not, one line each. Empty if it asks for no more.
+/// Lists what `update` asks for that `approved` did not, one line each.
+///
+/// The list is empty if it asks for no more.
 pub fn asks_for_more(approved: &Manifest, update: &Manifest) -> Vec<String> {
-    requests(update)
-        .difference(&requests(approved))
-        .cloned()
-        .collect()
+    let before = requests(approved);
+    let after = requests(update);
+    after.difference(&before).cloned().collect()
 }
 
+/// Describes everything that a manifest asks for, in the lines that an approver sees.
 fn requests(manifest: &Manifest) -> BTreeSet<String> {
-    let mut lines = BTreeSet::from([format!("start in phase {}", manifest.first_phase())]);
-    lines.extend(
-        manifest
-            .settings
-            .iter()
-            .map(|name| format!("setting {name}")),
-    );
+    let mut lines = BTreeSet::new();
+    lines.insert(format!("start in phase {}", manifest.first_phase()));
+    for setting in &manifest.settings {
+        lines.insert(format!("setting {setting}"));
+    }
     for phase in &manifest.phases {
         let name = &phase.name;
-        lines.extend(
-            phase
-                .next
-                .iter()
-                .map(|next| format!("phase edge {name} -> {next}")),
-        );
+        for next in &phase.next {
+            lines.insert(format!("phase edge {name} -> {next}"));
+        }
         for grant in &phase.grants {
             let id = grant.id();
             lines.insert(format!("grant {id} in phase {name}"));
-            lines.extend(
-                grant
-                    .targets
-                    .iter()
-                    .map(|target| format!("target {target} for {id} in phase {name}")),
-            );
+            for target in &grant.targets {
+                lines.insert(format!("target {target} for {id} in phase {name}"));
+            }
         }
     }
     lines

@@ -9,10 +9,15 @@ use crate::{Grant, Manifest, Target};
 /// How deep children may nest below a first run.
 pub const MAX_CHILD_DEPTH: u32 = 4;
 
-/// Where a run stands.
+/// A longer name matches no pattern.
+const MAX_TARGET_BYTES: usize = 1024;
+
+/// Where a run is in its plugin's phases.
 #[derive(Clone, Copy)]
 pub struct Position<'a> {
+    /// The manifest of the version that the run is pinned to.
     pub manifest: &'a Manifest,
+    /// The name of the phase that the run is in.
     pub phase: &'a str,
 }
 
@@ -23,37 +28,45 @@ impl Position<'_> {
         request: Request<'_>,
         repositories: &Repositories,
     ) -> Result<(), String> {
-        let Request {
-            action, targets, ..
-        } = request;
-        let phase = format_args!("the phase `{}` of {}", self.phase, self.manifest.name);
+        let action = request.action;
         if self.grants(action).next().is_none() {
             return Err(format!(
-                "{phase} has no grant for {action}; {}",
+                "{} has no grant for {action}; {}",
+                self.describe(),
                 self.remedy(&request.missing_line())
             ));
         }
-        for target in targets {
+        for target in request.targets {
             match target {
                 Target::Repository(name) => repositories.check(name)?,
-                Target::Named(name) if matches_any(&self.patterns(action), name) => {}
-                Target::Named(name) => {
-                    let remedy = self.remedy(&request.missing_line());
-                    return Err(format!(
-                        "{phase} does not grant {action} for {:?}; {remedy}",
-                        shorten(name, 200)
-                    ));
-                }
+                Target::Named(name) => self.may_name(request, name)?,
             }
         }
         Ok(())
     }
 
-    /// Of all that the phase's grants for this action may name.
+    fn may_name(&self, request: Request<'_>, name: &str) -> Result<(), String> {
+        if matches_any(&self.patterns(request.action), name) {
+            return Ok(());
+        }
+        Err(format!(
+            "{} does not grant {} for {:?}; {}",
+            self.describe(),
+            request.action,
+            shorten(name, 200),
+            self.remedy(&request.missing_line())
+        ))
+    }
+
+    /// Gives the patterns of all targets that the phase grants to the action with this ID.
     pub fn patterns(&self, id: &str) -> Vec<String> {
         self.grants(id)
             .flat_map(|grant| grant.targets.clone())
             .collect()
+    }
+
+    fn describe(&self) -> String {
+        format!("the phase `{}` of {}", self.phase, self.manifest.name)
     }
 
     fn remedy(&self, line: &str) -> String {
@@ -64,31 +77,36 @@ impl Position<'_> {
     }
 
     fn grants(&self, id: &str) -> impl Iterator<Item = &Grant> {
-        self.manifest
-            .phase(self.phase)
-            .into_iter()
-            .flat_map(|phase| &phase.grants)
-            .filter(move |grant| grant.id() == id)
+        let all: &[Grant] = match self.manifest.phase(self.phase) {
+            Some(phase) => &phase.grants,
+            None => &[],
+        };
+        all.iter().filter(move |grant| grant.id() == id)
     }
 
-    /// Whether the run, or one that it launches, may be in `next` while `open_calls` are uncollected.
+    /// Checks that the run, or one that it launches, may be in the phase `next`.
+    ///
+    /// `open_calls` counts the calls whose answers the guest has not collected.
     pub fn may_enter(&self, next: &str, open_calls: usize) -> Result<(), String> {
-        let (plugin, phase) = (&self.manifest.name, self.phase);
-        if next == phase {
+        if next == self.phase {
             return Ok(());
         }
-        if !self
-            .manifest
-            .phase(phase)
-            .is_some_and(|phase| phase.next.iter().any(|name| name == next))
-        {
+        if !self.leads_to(next) {
             let next = shorten(next, 64);
             return Err(format!(
-                "{next:?} may not follow the phase `{phase}` of {plugin}; {}",
+                "{next:?} may not follow {}; {}",
+                self.describe(),
                 self.remedy(&format!(".then({next:?})"))
             ));
         }
-        no_open_calls(&format!("leave the phase `{phase}`"), open_calls)
+        no_open_calls(&format!("leave the phase `{}`", self.phase), open_calls)
+    }
+
+    fn leads_to(&self, next: &str) -> bool {
+        let Some(phase) = self.manifest.phase(self.phase) else {
+            return false;
+        };
+        phase.next.iter().any(|name| name == next)
     }
 }
 
@@ -97,53 +115,56 @@ impl Position<'_> {
 pub struct Request<'a> {
     /// The action's ID: its capability and its name, joined by a dot.
     pub action: &'a str,
+    /// What the call acts on.
     pub targets: &'a [Target],
-    /// How the SDK spells the grant, if not as `capability::ACTION` or `capability::action_grant(target)`.
-    /// `{targets}` stands for the list of targets.
+    /// How the SDK spells the grant, if not as `capability::ACTION` or
+    /// `capability::action_grant(target)`. `{targets}` stands for the list of targets.
     pub sdk_grant: Option<&'a str>,
 }
 
 impl Request<'_> {
-    /// The line of Rust that would grant this call.
+    /// Writes the line of Rust that would grant this call.
     fn missing_line(&self) -> String {
-        let named = self
+        let named: Vec<_> = self
             .targets
             .iter()
-            .filter(|target| matches!(target, Target::Named(_)));
-        let named: Vec<_> = named
+            .filter(|target| matches!(target, Target::Named(_)))
             .take(2)
-            .map(|name| shorten(&name.to_string(), 200))
+            .map(|target| shorten(&target.to_string(), 200))
             .collect();
         let (module, action) = self.action.split_once('.').unwrap_or_default();
-        let grant = match (self.sdk_grant, named.first()) {
-            (Some(spelling), _) => spelling.replace("{targets}", &format!("{named:?}")),
-            (None, Some(name)) => format!("{module}::{action}_grant({name:?})"),
-            (None, None) => format!("{module}::{}", action.to_ascii_uppercase()),
+        let grant = if let Some(spelling) = self.sdk_grant {
+            spelling.replace("{targets}", &format!("{named:?}"))
+        } else if let Some(name) = named.first() {
+            format!("{module}::{action}_grant({name:?})")
+        } else {
+            format!("{module}::{}", action.to_ascii_uppercase())
         };
         format!(".grant({grant})")
     }
 }
 
+/// Says whether `name` matches one of the `patterns`, in which `*` and `?` are wildcards.
 pub fn matches_any(patterns: &[String], name: &str) -> bool {
-    name.len() <= 1024
-        && patterns
-            .iter()
-            .any(|pattern| WildMatch::new(pattern).matches(name))
+    let matches = |pattern: &String| WildMatch::new(pattern).matches(name);
+    name.len() <= MAX_TARGET_BYTES && patterns.iter().any(matches)
 }
 
+/// Checks that a run may continue as new, which it may not while a call is open.
 pub fn may_continue(open_calls: usize) -> Result<(), String> {
     no_open_calls("continue as new", open_calls)
 }
 
-fn no_open_calls(attempt: &str, open_calls: usize) -> Result<(), String> {
-    match open_calls {
-        0 => Ok(()),
-        _ => Err(format!(
-            "the run cannot {attempt} with {open_calls} call(s) outstanding; wait for them first"
-        )),
+fn no_open_calls(intent: &str, open_calls: usize) -> Result<(), String> {
+    if open_calls == 0 {
+        return Ok(());
     }
+    Err(format!(
+        "the run cannot {intent} with {open_calls} call(s) outstanding; wait for them first"
+    ))
 }
 
+/// Checks that a run which is `depth` levels below its root may start a child.
 pub fn may_start_child(depth: u32) -> Result<(), String> {
     if depth < MAX_CHILD_DEPTH {
         return Ok(());

@@ -1,9 +1,12 @@
 //! Who may do what, as pure functions: the host and the SDK's test harness both decide here.
 
+#![warn(missing_docs)]
+
 mod action;
 mod difference;
 pub mod gate;
 mod manifest;
+mod role;
 mod standing;
 mod target;
 mod user;
@@ -11,6 +14,7 @@ mod user;
 pub use action::{Action, Power};
 pub use difference::asks_for_more;
 pub use manifest::{Grant, Manifest, Phase, PublicSetting, RowInput};
+pub use role::Role;
 pub use standing::{EnabledWorkflows, PluginStanding};
 pub use target::Target;
-pub use user::{Role, User};
+pub use user::User;

@@ -1,3 +1,5 @@
+//! What a plugin says of itself, and the rules that this must keep.
+
 use std::collections::BTreeSet;
 
 use airlock_types::names::{check_snake, shorten};
@@ -11,9 +13,13 @@ use crate::{Action, Power};
 /// A setting of the host that any plugin may read. It is a whole number, and so never a secret.
 #[derive(Debug, Clone, Deserialize)]
 pub struct PublicSetting {
+    /// The name of its variable.
     pub name: String,
+    /// Its value where the operator sets none.
     pub default: u32,
+    /// The lowest value that it may have.
     pub least: u32,
+    /// The highest value that it may have.
     pub most: u32,
 }
 
@@ -21,113 +27,154 @@ const MAX_MANIFEST_BYTES: usize = 256 << 10;
 const MAX_HOST_SCHEMAS: usize = 16;
 const MAX_PHASES: usize = 64;
 
+/// What a plugin takes, gives and asks to be allowed.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Manifest {
+    /// The plugin's name, which is also its activity type in a workflow.
     pub name: String,
+    /// The version, as its author numbers it.
     pub version: String,
+    /// What the plugin does.
     pub description: String,
+    /// The JSON Schema of its parameters.
     pub parameters_schema: Value,
+    /// The rows that it takes, if it takes any.
     pub rows: Option<RowInput>,
+    /// The JSON Schema of its output.
     pub output_schema: Value,
+    /// The names of the settings that it reads.
     pub settings: Vec<String>,
-    /// A run starts in the first.
+    /// Its phases. A run starts in the first.
     pub phases: Vec<Phase>,
 }
 
+/// The rows that a plugin takes as its input.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RowInput {
+    /// The JSON Schema of one row.
     pub schema: Value,
+    /// Whether a run must be given rows.
     pub required: bool,
 }
 
+/// A part of a run, with the calls that are allowed during it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Phase {
+    /// The phase's name.
     pub name: String,
+    /// What the plugin may do in this phase.
     pub grants: Vec<Grant>,
+    /// The names of the phases that may follow it.
     pub next: Vec<String>,
 }
 
+/// An action that a phase allows.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Grant {
+    /// The capability that the action belongs to, such as `http`.
     pub capability: String,
+    /// The action's name, such as `get`.
     pub action: String,
+    /// Patterns for the hosts, branches or tools that a call may name.
     pub targets: Vec<String>,
 }
 
 impl Grant {
-    /// A target that starts with this names one of the operator's secrets.
+    /// The prefix of a target that names one of the operator's secrets.
     pub const SECRET: &str = "secret:";
 
+    /// Describes each secret that the grant names, in the words that an approver sees.
     pub fn secrets(&self) -> impl Iterator<Item = String> {
         self.targets
             .iter()
-            .filter_map(|target| Some(format!("the secret {}", target.strip_prefix(Self::SECRET)?)))
+            .filter_map(|target| target.strip_prefix(Self::SECRET))
+            .map(|name| format!("the secret {name}"))
     }
 
+    /// Gives the ID of the action that it grants.
     pub fn id(&self) -> String {
         format!("{}.{}", self.capability, self.action)
     }
 
+    /// Says whether it grants this action.
     pub fn is_for(&self, action: &Action) -> bool {
         self.capability == action.capability && self.action == action.name
+    }
+
+    fn check_form(&self) -> Result<(), String> {
+        check_snake("the capability", &self.capability)?;
+        check_snake("the action", &self.action)?;
+        for target in &self.targets {
+            // Reports have spaces and en dashes in their names.
+            let hyphenated = target.replace([' ', '–'], "-");
+            if !is_plain(&hyphenated, 255) {
+                return Err(format!(
+                    "each target of {} must be 1 to 255 visible ASCII characters",
+                    self.id()
+                ));
+            }
+        }
+        Ok(())
     }
 }
 
 impl Manifest {
+    /// Finds a phase by its name.
     pub fn phase(&self, name: &str) -> Option<&Phase> {
         self.phases.iter().find(|phase| phase.name == name)
     }
 
+    /// Names the phase that a run starts in.
     pub fn first_phase(&self) -> &str {
         self.phases.first().map_or("", |phase| &phase.name)
     }
 
+    /// Gives the grants of all phases.
     pub fn grants(&self) -> impl Iterator<Item = &Grant> {
         self.phases.iter().flat_map(|phase| &phase.grants)
     }
 
-    /// The start of the names of this plugin's own settings.
+    /// Gives the prefix of the settings that belong to the plugin with this name.
     pub fn setting_prefix(name: &str) -> String {
         format!("AIRLOCK_PLUGIN_{}_", name.to_ascii_uppercase())
     }
 
-    /// Everything that holds whichever capabilities a host has.
+    /// Checks the rules that hold whichever capabilities a host has.
     pub fn check_form(&self, public: &[PublicSetting]) -> Result<(), String> {
+        self.check_size()?;
+        check_snake("the plugin name", &self.name)?;
+        if !is_plain(&self.version, 64) {
+            return Err("the version must be 1 to 64 visible ASCII characters".into());
+        }
+        let declared = &self.parameters_schema["properties"];
+        for name in Selection::PARAMETERS {
+            if declared.get(name).is_some() {
+                return Err(format!(
+                    "the parameter `{name}` belongs to the host; rename it"
+                ));
+            }
+        }
+        for setting in &self.settings {
+            self.check_setting(setting, public)?;
+        }
+        self.check_phases()
+    }
+
+    fn check_size(&self) -> Result<(), String> {
         let size = serde_json::to_vec(self).map_or(usize::MAX, |bytes| bytes.len());
         if size > MAX_MANIFEST_BYTES {
             return Err(format!(
                 "the manifest has {size} bytes; the limit is {MAX_MANIFEST_BYTES}"
             ));
         }
-        // Each is replaced by a schema that is far larger.
-        if self
-            .parameters_schema
-            .to_string()
-            .matches("x-airlock-schema")
-            .count()
-            > MAX_HOST_SCHEMAS
-        {
+        // Each of these marks is replaced by a schema that is far larger.
+        let parameters = self.parameters_schema.to_string();
+        if parameters.matches("x-airlock-schema").count() > MAX_HOST_SCHEMAS {
             return Err(format!(
                 "its parameters may ask for {MAX_HOST_SCHEMAS} of the host's schemas"
             ));
         }
-        check_snake("the plugin name", &self.name)?;
-        if !is_plain(&self.version, 64) {
-            return Err("the version must be 1 to 64 visible ASCII characters".into());
-        }
-        let declared = &self.parameters_schema["properties"];
-        if let Some(name) = Selection::PARAMETERS
-            .iter()
-            .find(|name| declared.get(name).is_some())
-        {
-            return Err(format!(
-                "the parameter `{name}` belongs to the host; rename it"
-            ));
-        }
-        self.settings
-            .iter()
-            .try_for_each(|setting| self.check_setting(setting, public))?;
-        self.check_phases()
+        Ok(())
     }
 
     fn check_setting(&self, setting: &str, public: &[PublicSetting]) -> Result<(), String> {
@@ -139,7 +186,8 @@ impl Manifest {
             return Ok(());
         }
         Err(format!(
-            "it asks for the setting {:?}; a plugin may read only public settings and its own {prefix}*",
+            "it asks for the setting {:?}; a plugin may read only public settings and its own \
+             {prefix}*",
             shorten(setting, 200)
         ))
     }
@@ -161,19 +209,7 @@ impl Manifest {
                 ));
             }
             for grant in grants {
-                check_snake("the capability", &grant.capability)?;
-                check_snake("the action", &grant.action)?;
-                // Reports have spaces and en dashes in their names.
-                if !grant
-                    .targets
-                    .iter()
-                    .all(|target| is_plain(&target.replace([' ', '–'], "-"), 255))
-                {
-                    return Err(format!(
-                        "each target of {} must be 1 to 255 visible ASCII characters",
-                        grant.id()
-                    ));
-                }
+                grant.check_form()?;
             }
         }
         Ok(())
@@ -208,7 +244,7 @@ impl Manifest {
     }
 }
 
-/// Text that an approver sees as it is, with nothing to hide behind.
+/// Says whether an approver sees this text as it is, with nothing in it to hide behind.
 fn is_plain(text: &str, max_length: usize) -> bool {
     (1..=max_length).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
 }

@@ -1,3 +1,5 @@
+//! The targets of calls.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
