@@ -1,3 +1,5 @@
+//! The activity types that need no plugin.
+
 use std::sync::Arc;
 
 use airlock_protocol::BuiltInCall;
@@ -10,23 +12,28 @@ use crate::Schema;
 /// An activity type that the host runs itself.
 #[async_trait]
 pub trait BuiltIn: Send + Sync {
+    /// Gives the name that a definition uses as the activity's `type`.
     fn name(&self) -> &'static str;
 
+    /// Says what it does, for a person who chooses an activity type.
     fn description(&self) -> &'static str;
 
-    /// Of its own parameters.
+    /// Gives the schema of its own parameters, without those that the host keeps for itself.
     fn schema(&self) -> &Schema;
 
+    /// Says whether it takes rows.
     fn input(&self) -> InputUse;
 
-    /// What the run's user must hold.
+    /// Gives what the run's user must hold, if anything.
     fn permission(&self) -> Option<Permission> {
         None
     }
 
+    /// Says how it is run and tried again.
     fn execution(&self) -> Execution;
 
-    /// Runs before a definition starts, so that a mistake in a late stage costs nothing.
+    /// Checks its parameters. This runs before a definition starts, so that a mistake in a late
+    /// stage costs nothing.
     fn check(&self, parameters: &Map<String, Value>) -> Result<(), String> {
         self.schema().check_parameters(parameters)
     }
@@ -35,32 +42,40 @@ pub trait BuiltIn: Send + Sync {
     async fn run(&self, call: BuiltInCall) -> Result<Produced, Setback>;
 }
 
+/// Whether an activity type takes rows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum InputUse {
+    /// It takes none.
     None,
+    /// It runs with or without them.
     Optional,
+    /// It cannot run without them.
     Required,
 }
 
 impl InputUse {
+    /// Refuses an input that is not taken, or the lack of one that is needed.
     pub fn check(self, has_input: bool) -> Result<(), String> {
-        match (self, has_input) {
-            (Self::Required, false) => {
+        match self {
+            Self::Required if !has_input => {
                 Err("it needs rows: give it an `input`, or `--rows` on the command line".into())
             }
-            (Self::None, true) => Err("it takes no rows; remove its input".into()),
+            Self::None if has_input => Err("it takes no rows; remove its input".into()),
             _ => Ok(()),
         }
     }
 }
 
+/// What a built-in gives when it succeeds.
 #[derive(Debug, Default, PartialEq)]
 pub struct Produced {
+    /// The activity's output.
     pub output: Value,
-    /// Why rows are missing.
+    /// Why rows are missing, with one note for each cause.
     pub dropped: Vec<String>,
 }
 
+/// The built-ins of a host.
 #[derive(Clone, Default)]
 pub struct BuiltIns {
     enabled: Vec<Arc<dyn BuiltIn>>,
@@ -69,6 +84,7 @@ pub struct BuiltIns {
 }
 
 impl BuiltIns {
+    /// Makes a set in which all of these are enabled.
     pub fn new(enabled: Vec<Arc<dyn BuiltIn>>) -> Self {
         Self {
             enabled,
@@ -76,24 +92,25 @@ impl BuiltIns {
         }
     }
 
+    /// Sets the built-ins that the operator has left out.
     #[must_use]
     pub fn with_disabled(self, disabled: Vec<Arc<dyn BuiltIn>>) -> Self {
         Self { disabled, ..self }
     }
 
-    /// Finds an enabled one.
+    /// Finds an enabled built-in by its name.
     pub fn get(&self, name: &str) -> Option<&dyn BuiltIn> {
         self.iter().find(|built_in| built_in.name() == name)
     }
 
-    /// How the built-in of this name runs, whether or not it is enabled.
+    /// Says how the built-in of this name runs, whether or not it is enabled.
     pub fn execution_of(&self, name: &str) -> Option<Execution> {
         let mut all = self.enabled.iter().chain(&self.disabled);
         all.find(|built_in| built_in.name() == name)
             .map(|built_in| built_in.execution())
     }
 
-    /// The enabled ones.
+    /// Gives the enabled built-ins.
     pub fn iter(&self) -> impl Iterator<Item = &dyn BuiltIn> {
         self.enabled.iter().map(Arc::as_ref)
     }
@@ -101,14 +118,26 @@ impl BuiltIns {
 
 /// Cuts a list to the whole rows that fit in `max_bytes` of JSON, and says so if it cut any.
 pub fn keep_rows_within(rows: &mut Vec<Value>, max_bytes: usize) -> Option<String> {
-    let (total, mut bytes) = (rows.len(), "[".len());
-    let kept = rows.iter().position(|row| {
-        bytes += json::size(row) + ",".len();
-        bytes > max_bytes
-    })?;
-    rows.truncate(kept);
+    let fitting = count_fitting(rows, max_bytes);
+    let total = rows.len();
+    if fitting == total {
+        return None;
+    }
+    rows.truncate(fitting);
+    let cut = total - fitting;
     Some(format!(
-        "{} of {total} rows were cut by WORKFLOW_RESULT_MAX_BYTES ({max_bytes})",
-        total - kept
+        "{cut} of {total} rows were cut by WORKFLOW_RESULT_MAX_BYTES ({max_bytes})"
     ))
+}
+
+fn count_fitting(rows: &[Value], max_bytes: usize) -> usize {
+    let mut bytes = "[".len();
+    for (index, row) in rows.iter().enumerate() {
+        // A comma follows each row, or else the closing bracket does.
+        bytes += json::size(row) + ",".len();
+        if bytes > max_bytes {
+            return index;
+        }
+    }
+    rows.len()
 }

@@ -1,7 +1,10 @@
-//! Five-field cron. Temporal reads such text too, but wants both day fields to match where cron
-//! takes either, and could not be asked while it is down.
+//! Reads five-field cron.
+//!
+//! Temporal reads such text too, but wants both day fields to match where cron takes either, and
+//! could not be asked while it is down.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 
 use airlock_types::names::shorten;
@@ -13,50 +16,54 @@ const MONTHS: [&str; 12] = [
 ];
 const WEEKDAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 const LONGEST_MONTH: [u16; 12] = [31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
-const SHORTHANDS: [(&str, &str); 5] = [
-    ("@hourly", "0 * * * *"),
-    ("@daily", "0 0 * * *"),
-    ("@weekly", "0 0 * * 0"),
-    ("@monthly", "0 0 1 * *"),
-    ("@yearly", "0 0 1 1 *"),
-];
 
+const MINUTE: Field = Field::numbers(0..=59);
+const HOUR: Field = Field::numbers(0..=23);
+const DAY_OF_MONTH: Field = Field::numbers(1..=31);
+const MONTH: Field = Field {
+    range: 1..=12,
+    names: &MONTHS,
+};
+/// Sunday is both 0 and 7.
+const DAY_OF_WEEK: Field = Field {
+    range: 0..=7,
+    names: &WEEKDAYS,
+};
+
+/// Turns a cron expression into calendars. It fires whenever one of them matches.
 pub fn parse(expression: &str) -> Result<Vec<Calendar>, String> {
     let lower = expression.trim().to_ascii_lowercase();
-    let expanded = SHORTHANDS
-        .iter()
-        .find(|(name, _)| *name == lower)
-        .map_or(lower.as_str(), |(_, fields)| fields);
-    let [minute, hour, day, month, weekday] = Vec::from_iter(expanded.split_whitespace())[..]
-    else {
+    let fields: Vec<_> = expand_shorthand(&lower).split_whitespace().collect();
+    let [minute, hour, day, month, weekday] = fields[..] else {
         return Err("needs five fields: minute, hour, day of month, month and day of week".into());
     };
-    let any_day = Calendar {
-        months: field(month, 1..=12, &MONTHS)?,
-        ..Calendar::every_day(field(hour, 0..=23, &[])?, field(minute, 0..=59, &[])?)
-    };
-    let days_of_month = field(day, 1..=31, &[])?;
-    let days_of_week = field(weekday, 0..=7, &WEEKDAYS)?
+    let months = MONTH.parse(month)?;
+    let hours = HOUR.parse(hour)?;
+    let minutes = MINUTE.parse(minute)?;
+    let days_of_month = DAY_OF_MONTH.parse(day)?;
+    let days_of_week = DAY_OF_WEEK
+        .parse(weekday)?
         .iter()
         .map(|day| day % 7)
         .collect();
-    if !day.starts_with('*') && !weekday.starts_with('*') {
-        return Ok(vec![
-            Calendar {
-                days_of_month,
-                ..any_day.clone()
-            },
-            Calendar {
-                days_of_week,
-                ..any_day
-            },
-        ]);
+    let any_day = Calendar {
+        months,
+        ..Calendar::every_day(hours, minutes)
+    };
+
+    let either_day_matches = !day.starts_with('*') && !weekday.starts_with('*');
+    if either_day_matches {
+        let by_date = Calendar {
+            days_of_month,
+            ..any_day.clone()
+        };
+        let by_weekday = Calendar {
+            days_of_week,
+            ..any_day
+        };
+        return Ok(vec![by_date, by_weekday]);
     }
-    if !any_day.months.iter().any(|month| {
-        days_of_month
-            .first()
-            .is_some_and(|day| *day <= LONGEST_MONTH[usize::from(month - 1)])
-    }) {
+    if !has_a_real_date(&any_day.months, &days_of_month) {
         return Err("names a day that its months never have".into());
     }
     Ok(vec![Calendar {
@@ -66,37 +73,84 @@ pub fn parse(expression: &str) -> Result<Vec<Calendar>, String> {
     }])
 }
 
-fn field(text: &str, range: RangeInclusive<u16>, names: &[&str]) -> Result<BTreeSet<u16>, String> {
-    let (first, last) = (*range.start(), *range.end());
-    let value = |text: &str| {
-        (first..)
-            .zip(names)
-            .find(|(_, name)| **name == text)
-            .map(|(value, _)| value)
-            .or(text.parse().ok())
-            .filter(|value| range.contains(value))
+fn expand_shorthand(expression: &str) -> &str {
+    match expression {
+        "@hourly" => "0 * * * *",
+        "@daily" => "0 0 * * *",
+        "@weekly" => "0 0 * * 0",
+        "@monthly" => "0 0 1 * *",
+        "@yearly" => "0 0 1 1 *",
+        fields => fields,
+    }
+}
+
+fn has_a_real_date(months: &BTreeSet<u16>, days_of_month: &BTreeSet<u16>) -> bool {
+    let Some(&earliest) = days_of_month.first() else {
+        return false;
     };
-    let part = |part: &str| {
-        let (span, step) = part
-            .split_once('/')
-            .map_or((part, None), |(span, step)| (span, Some(step)));
-        let (from, to) = match span.split_once('-') {
-            _ if span == "*" => (first, last),
-            Some((from, to)) => (value(from)?, value(to)?),
-            None => (
-                value(span)?,
-                if step.is_some() { last } else { value(span)? },
-            ),
+    months
+        .iter()
+        .any(|month| earliest <= LONGEST_MONTH[usize::from(month - 1)])
+}
+
+/// The values that one of the five fields takes.
+struct Field {
+    range: RangeInclusive<u16>,
+    /// The words that may stand for its values, from the lowest up.
+    names: &'static [&'static str],
+}
+
+impl Field {
+    const fn numbers(range: RangeInclusive<u16>) -> Self {
+        Self { range, names: &[] }
+    }
+
+    /// Reads a list such as `1,10-20/5`.
+    fn parse(&self, text: &str) -> Result<BTreeSet<u16>, String> {
+        let mut values = BTreeSet::new();
+        for item in text.split(',') {
+            let Some(named) = self.parse_item(item) else {
+                return Err(format!(
+                    "has {:?} where it takes values from {} to {}",
+                    shorten(text, 40),
+                    self.range.start(),
+                    self.range.end()
+                ));
+            };
+            values.extend(named);
+        }
+        Ok(values)
+    }
+
+    /// Reads one item of a list: a span, with or without a stride.
+    fn parse_item(&self, item: &str) -> Option<Vec<u16>> {
+        let Some((span, stride)) = item.split_once('/') else {
+            return Some(self.parse_span(item)?.collect());
         };
-        let step = step.map_or(Some(1), |step| step.parse().ok().filter(|step| *step > 0))?;
-        (from <= to).then(|| (from..=to).step_by(step))
-    };
-    let parts: Option<Vec<_>> = text.split(',').map(part).collect();
-    let parts = parts.ok_or_else(|| {
-        format!(
-            "has {:?} where it takes values from {first} to {last}",
-            shorten(text, 40)
-        )
-    })?;
-    Ok(parts.into_iter().flatten().collect())
+        let stride: NonZeroUsize = stride.parse().ok()?;
+        let span = match self.parse_value(span) {
+            // A single value with a stride is where to start.
+            Some(from) => from..=*self.range.end(),
+            None => self.parse_span(span)?,
+        };
+        Some(span.step_by(stride.get()).collect())
+    }
+
+    /// Reads `*`, `from-to` or a single value.
+    fn parse_span(&self, span: &str) -> Option<RangeInclusive<u16>> {
+        if span == "*" {
+            return Some(self.range.clone());
+        }
+        let (from, to) = span.split_once('-').unwrap_or((span, span));
+        let from = self.parse_value(from)?;
+        let to = self.parse_value(to)?;
+        (from <= to).then_some(from..=to)
+    }
+
+    fn parse_value(&self, text: &str) -> Option<u16> {
+        if let Some(index) = self.names.iter().position(|name| *name == text) {
+            return self.range.clone().nth(index);
+        }
+        text.parse().ok().filter(|value| self.range.contains(value))
+    }
 }

@@ -1,17 +1,18 @@
 //! The times at which Temporal will fire a schedule, worked out without asking it.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use chrono::{DateTime, Datelike, NaiveDate, Utc};
 use chrono_tz::Tz;
 
 use crate::{Calendar, Timing};
 
-/// A leap day falls on a given weekday once in 28 years.
+/// How far ahead to look. A leap day falls on a given weekday once in 28 years.
 const DAYS_AHEAD: usize = 29 * 366;
 
 impl Timing {
-    /// The first `count` after `now`. An interval passes through `anchor`.
+    /// Gives the first `count` firings after `now`. An interval passes through `anchor`.
     pub fn firings(
         &self,
         now: DateTime<Utc>,
@@ -19,59 +20,80 @@ impl Timing {
         count: usize,
     ) -> Vec<DateTime<Utc>> {
         match self {
-            Self::Every(interval) => {
-                let (step, now) = (interval.as_secs().max(1).cast_signed(), now.timestamp());
-                let last = now - (now - anchor.timestamp()).rem_euclid(step);
-                (1..)
-                    .take(count)
-                    .filter_map(|number| DateTime::from_timestamp(last + number * step, 0))
-                    .collect()
-            }
+            Self::Every(interval) => interval_firings(*interval, now, anchor)
+                .take(count)
+                .collect(),
             Self::At {
                 calendars,
                 timezone,
                 ..
             } => {
-                let zone: Tz = timezone.parse().unwrap_or(Tz::UTC);
-                let on = |day| {
-                    BTreeSet::from_iter(
-                        calendars
-                            .iter()
-                            .flat_map(|calendar| calendar.times_on(day, zone)),
-                    )
-                };
-                let days = now
-                    .with_timezone(&zone)
-                    .date_naive()
-                    .iter_days()
-                    .take(DAYS_AHEAD);
-                days.flat_map(on)
-                    .filter(|time| *time > now)
-                    .take(count)
-                    .collect()
+                let zone = timezone.parse().unwrap_or(Tz::UTC);
+                calendar_firings(calendars, zone, now).take(count).collect()
             }
         }
     }
 }
 
+fn interval_firings(
+    interval: Duration,
+    now: DateTime<Utc>,
+    anchor: DateTime<Utc>,
+) -> impl Iterator<Item = DateTime<Utc>> {
+    let seconds = interval.as_secs().max(1).cast_signed();
+    let since_last = (now.timestamp() - anchor.timestamp()).rem_euclid(seconds);
+    let last = now.timestamp() - since_last;
+    (1..).map_while(move |number| DateTime::from_timestamp(last + number * seconds, 0))
+}
+
+fn calendar_firings(
+    calendars: &[Calendar],
+    zone: Tz,
+    now: DateTime<Utc>,
+) -> impl Iterator<Item = DateTime<Utc>> {
+    // A set puts the times of a day in order, and keeps one where two calendars agree.
+    let times_on = move |day| -> BTreeSet<_> {
+        calendars
+            .iter()
+            .flat_map(|calendar| calendar.times_on(day, zone))
+            .collect()
+    };
+    let today = now.with_timezone(&zone).date_naive();
+    today
+        .iter_days()
+        .take(DAYS_AHEAD)
+        .flat_map(times_on)
+        .filter(move |time| *time > now)
+}
+
 impl Calendar {
-    /// As in Temporal, a time that the clocks skip is left out. Of one that they repeat, this gives the second,
-    /// where Temporal takes either or both, by the zone.
+    /// Gives the times at which the calendar fires on one day.
+    ///
+    /// As in Temporal, a time that the clocks skip is left out. Of one that they repeat, this gives
+    /// the second, where Temporal takes either or both, by the zone.
     fn times_on(&self, day: NaiveDate, zone: Tz) -> Vec<DateTime<Utc>> {
+        if !self.includes(day) {
+            return Vec::new();
+        }
+        let mut times = Vec::new();
+        for &hour in &self.hours {
+            for &minute in &self.minutes {
+                if let Some(on_the_clock) = day.and_hms_opt(hour.into(), minute.into(), 0)
+                    && let Some(time) = on_the_clock.and_local_timezone(zone).latest()
+                {
+                    times.push(time.to_utc());
+                }
+            }
+        }
+        times
+    }
+
+    fn includes(&self, day: NaiveDate) -> bool {
         let has = |values: &BTreeSet<u16>, value: u32| values.contains(&(value as u16));
-        let is_due = has(&self.months, day.month())
+        let (_, year) = day.year_ce();
+        has(&self.months, day.month())
             && has(&self.days_of_month, day.day())
             && has(&self.days_of_week, day.weekday().num_days_from_sunday())
-            && (self.years.is_empty() || has(&self.years, day.year_ce().1));
-        let hours = self.hours.iter().filter(|_| is_due);
-        let local = hours.flat_map(|hour| {
-            self.minutes
-                .iter()
-                .filter_map(|minute| day.and_hms_opt((*hour).into(), (*minute).into(), 0))
-        });
-        local
-            .filter_map(|time| time.and_local_timezone(zone).latest())
-            .map(|time| time.to_utc())
-            .collect()
+            && (self.years.is_empty() || has(&self.years, year))
     }
 }

@@ -2,101 +2,123 @@
 
 use serde_json::Value;
 
+/// The kind of field that a form shows for a property.
 #[derive(Clone, PartialEq)]
 pub enum Control {
+    /// A box for text.
     Text,
+    /// A box for a number.
     Number,
+    /// A switch between true and false.
     Switch,
+    /// A choice of one of these values.
     Choice(Vec<Value>),
-    /// A list of texts, one to a line.
+    /// A box for a list of texts, one to a line.
     Lines,
-    /// Anything else.
+    /// A box for YAML, which can hold anything else.
     Yaml,
 }
 
+/// One property of an object's schema.
 pub struct Property<'a> {
+    /// The property's name.
     pub name: &'a str,
+    /// Whether the schema requires it.
     pub is_required: bool,
+    /// The kind of field that edits it.
     pub control: Control,
+    /// Its schema as it is written.
     declared: &'a Value,
+    /// Its schema with references followed.
     resolved: &'a Value,
 }
 
 impl<'a> Property<'a> {
+    /// Gives the properties of a schema, in the order in which it declares them.
     pub fn all(schema: &'a Value) -> impl Iterator<Item = Self> {
-        schema["properties"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, declared)| {
-                let resolved = resolved(declared, schema);
-                let is_required = schema["required"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .any(|required| required == name);
-                Self {
-                    name,
-                    is_required,
-                    control: control(resolved, schema),
-                    declared,
-                    resolved,
-                }
-            })
+        let properties = schema["properties"].as_object().into_iter().flatten();
+        properties.map(|(name, declared)| {
+            let resolved = resolve(declared, schema);
+            Self {
+                name,
+                is_required: items_of(&schema["required"])
+                    .iter()
+                    .any(|required| required == name),
+                control: control_for(resolved, schema),
+                declared,
+                resolved,
+            }
+        })
     }
 
-    /// From the property itself, or else from what it refers to.
+    /// Reads a keyword, such as `description`, from the property or else from what it refers to.
     pub fn keyword(&self, name: &str) -> &'a Value {
         self.declared.get(name).unwrap_or(&self.resolved[name])
     }
 }
 
-/// Follows references, and takes the one choice beside null. The host refuses recursive schemas, so this ends.
-fn resolved<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
-    let referenced = schema["$ref"]
-        .as_str()
-        .and_then(|reference| root.pointer(reference.strip_prefix('#')?));
-    let choices = Vec::from_iter(
-        schema["anyOf"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|choice| choice["type"] != "null"),
-    );
-    referenced
-        .or((choices.len() == 1).then(|| choices[0]))
-        .map_or(schema, |inner| resolved(inner, root))
+/// Follows references, and takes the one choice beside null.
+///
+/// The host refuses recursive schemas, so this ends.
+fn resolve<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
+    if let Some(reference) = schema["$ref"].as_str()
+        && let Some(pointer) = reference.strip_prefix('#')
+        && let Some(referenced) = root.pointer(pointer)
+    {
+        return resolve(referenced, root);
+    }
+    let choices: Vec<_> = items_of(&schema["anyOf"])
+        .iter()
+        .filter(|choice| choice["type"] != "null")
+        .collect();
+    match choices[..] {
+        [only] => resolve(only, root),
+        _ => schema,
+    }
 }
 
-fn control(schema: &Value, root: &Value) -> Control {
-    let constants = schema["oneOf"].as_array().and_then(|choices| {
-        choices
-            .iter()
-            .map(|choice| choice.get("const").cloned())
-            .collect()
-    });
-    if let Some(values) = schema["enum"].as_array().cloned().or(constants) {
-        return Control::Choice(
-            values
-                .into_iter()
-                .filter(|value| !value.is_null())
-                .collect(),
-        );
+fn control_for(schema: &Value, root: &Value) -> Control {
+    if let Some(mut values) = listed_values(schema) {
+        values.retain(|value| !value.is_null());
+        return Control::Choice(values);
     }
-    let listed = schema["type"]
-        .as_array()
-        .map_or(std::slice::from_ref(&schema["type"]), Vec::as_slice);
-    match Vec::from_iter(
-        listed
-            .iter()
-            .filter_map(Value::as_str)
-            .filter(|kind| *kind != "null"),
-    )[..]
-    {
+    match types_beside_null(schema)[..] {
         ["string"] => Control::Text,
         ["integer" | "number"] => Control::Number,
         ["boolean"] => Control::Switch,
-        ["array"] if resolved(&schema["items"], root)["type"] == "string" => Control::Lines,
+        ["array"] if resolve(&schema["items"], root)["type"] == "string" => Control::Lines,
         _ => Control::Yaml,
+    }
+}
+
+/// Gives the values that a schema allows, if it lists them in `enum` or as constants in `oneOf`.
+fn listed_values(schema: &Value) -> Option<Vec<Value>> {
+    if let Some(values) = schema["enum"].as_array() {
+        return Some(values.clone());
+    }
+    let choices = schema["oneOf"].as_array()?;
+    choices
+        .iter()
+        .map(|choice| choice.get("const").cloned())
+        .collect()
+}
+
+fn types_beside_null(schema: &Value) -> Vec<&str> {
+    let types = match &schema["type"] {
+        Value::Array(several) => several.as_slice(),
+        one => std::slice::from_ref(one),
+    };
+    types
+        .iter()
+        .filter_map(Value::as_str)
+        .filter(|name| *name != "null")
+        .collect()
+}
+
+/// Gives the items of a list. Any other value has none.
+pub(crate) fn items_of(value: &Value) -> &[Value] {
+    match value {
+        Value::Array(items) => items,
+        _ => &[],
     }
 }

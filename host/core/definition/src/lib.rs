@@ -1,5 +1,7 @@
 //! Workflow definitions, and what a built-in activity has to provide.
 
+#![warn(missing_docs)]
+
 mod built_in;
 mod cron;
 mod files;
@@ -10,6 +12,7 @@ mod lines;
 mod notice;
 mod parameters;
 mod schedule;
+mod scheduled_query;
 mod schema;
 mod sink;
 mod skill;
@@ -22,10 +25,11 @@ pub use form::{Control, Property};
 pub use lines::line_of;
 pub use notice::{Notifier, OnFailure};
 pub use schedule::{Calendar, Schedule, Timing};
+pub use scheduled_query::ScheduledQuery;
 pub use schema::Schema;
 pub use sink::{Delivery, Sink, SinkActivity};
 pub use watch::{GraphAccess, GraphSync, Watch};
-pub use workflow::{ScheduledQuery, StoredWorkflow, Workflow};
+pub use workflow::{StoredWorkflow, Workflow};
 
 /// The setting that caps the rows of `query` and of the sinks.
 pub const QUERY_ROWS_SETTING: &str = "WORKFLOW_QUERY_MAX_ROWS";

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::form::items_of;
 use crate::parameters::check_declared;
 
 pub use crate::parameters::{Parameter, bind, schema_of};
@@ -24,10 +25,12 @@ const PANEL_TYPES: [&str; 8] = [
     "markdown",
 ];
 
+/// Gives the default of a flag that is on unless it is written.
 pub(crate) fn yes() -> bool {
     true
 }
 
+/// Refuses a document's name that is blank, too long or not one line.
 pub fn check_name(name: &str) -> Result<(), String> {
     if name.trim().is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
         return Err(format!(
@@ -37,7 +40,7 @@ pub fn check_name(name: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// Of a tool, a skill or a set.
+/// Refuses what cannot be the ID of a tool, a skill or a set.
 pub fn check_id(id: &str) -> Result<(), String> {
     if is_snake(id) && id.len() <= MAX_ID_LENGTH {
         return Ok(());
@@ -48,15 +51,20 @@ pub fn check_id(id: &str) -> Result<(), String> {
     ))
 }
 
+/// A role that an administrator defines.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct CustomRole {
+    /// The name by which users are given the role.
     pub name: String,
+    /// What the role is for.
     #[serde(default)]
     description: String,
+    /// The permissions that it holds, such as `workflows:read`.
     permissions: Vec<String>,
 }
 
 impl CustomRole {
+    /// Refuses the name of a built-in role, and any permission that does not exist.
     pub fn check(&self) -> Result<(), String> {
         if Role::is_built_in(&self.name) {
             return Err(format!(
@@ -65,78 +73,81 @@ impl CustomRole {
             ));
         }
         let known = Role::new(Role::ADMIN, Vec::new()).permissions;
-        match self
-            .permissions
-            .iter()
-            .find(|permission| !known.contains(*permission))
-        {
-            Some(unknown) => Err(format!(
-                "there is no permission {:?}; {} has them all",
-                shorten(unknown, 64),
-                Role::ADMIN
-            )),
-            None => Ok(()),
+        for permission in &self.permissions {
+            if !known.contains(permission) {
+                return Err(format!(
+                    "there is no permission {:?}; {} has them all",
+                    shorten(permission, 64),
+                    Role::ADMIN
+                ));
+            }
         }
+        Ok(())
     }
 }
 
 /// A toolset or a skillset.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 pub struct Set {
+    /// The name that people see.
     name: String,
+    /// What it is for.
     #[serde(default)]
     pub description: String,
+    /// Whether it can be used. It can by default.
     #[serde(default = "yes")]
     enabled: bool,
 }
 
+/// A stored query that an agent can call.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Tool {
+    /// The tool's name and description, and whether it is enabled.
     #[serde(flatten)]
     pub about: Set,
+    /// The query, in Cypher. `$name` stands for the argument of that name.
     pub cypher: String,
+    /// The arguments that it takes.
     #[serde(default)]
     pub parameters: Vec<Parameter>,
 }
 
 impl Tool {
-    /// `used` are the `$names` in its query.
+    /// Checks that each of `used`, the `$names` in its query, is declared, and no parameter twice.
     pub fn check(&self, used: &[String]) -> Result<(), String> {
         check_declared(&self.parameters, used.iter().map(String::as_str))
     }
 }
 
-/// A report's `config` is stored as it is given, once its panels are sound.
+/// Checks the panels of a report. The rest of its `config` is stored as it is given.
 pub fn check_report(config: &Map<String, Value>) -> Result<(), String> {
     if config.contains_key("panels") {
         return Err("`panels` belong in one of the report's `rows`".into());
     }
-    fn list(value: Option<&Value>) -> impl Iterator<Item = (usize, &Value)> {
-        (1..).zip(value.and_then(Value::as_array).into_iter().flatten())
-    }
-    for (row_number, row) in list(config.get("rows")) {
-        for (number, panel) in list(row.get("panels")) {
-            let kind = panel["type"].as_str().unwrap_or_default();
-            let problem = match kind {
-                _ if !PANEL_TYPES.contains(&kind) => {
-                    format!("`type` must be one of {}", PANEL_TYPES.join(", "))
-                }
-                _ if panel.get("size").is_some_and(|size| !size.is_null()) => {
-                    "`size` is not supported".into()
-                }
-                "markdown"
-                    if panel["markdown"]
-                        .as_str()
-                        .is_none_or(|text| text.trim().is_empty()) =>
-                {
-                    "it needs `markdown`".into()
-                }
-                _ => continue,
-            };
-            return Err(format!(
-                "panel {number} in row {row_number} of `rows`: {problem}"
-            ));
+    let Some(rows) = config.get("rows") else {
+        return Ok(());
+    };
+    for (row_number, row) in (1..).zip(items_of(rows)) {
+        for (number, panel) in (1..).zip(items_of(&row["panels"])) {
+            check_panel(panel).map_err(|problem| {
+                format!("panel {number} in row {row_number} of `rows`: {problem}")
+            })?;
         }
+    }
+    Ok(())
+}
+
+fn check_panel(panel: &Value) -> Result<(), String> {
+    let panel_type = panel["type"].as_str().unwrap_or_default();
+    if !PANEL_TYPES.contains(&panel_type) {
+        return Err(format!("`type` must be one of {}", PANEL_TYPES.join(", ")));
+    }
+    if !panel["size"].is_null() {
+        return Err("`size` is not supported".into());
+    }
+    let markdown = panel["markdown"].as_str().unwrap_or_default();
+    if panel_type == "markdown" && markdown.trim().is_empty() {
+        return Err("it needs `markdown`".into());
     }
     Ok(())
 }

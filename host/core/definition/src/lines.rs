@@ -7,21 +7,27 @@ use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
-/// The line of the value at `path`, or of the deepest part of it that is there. Lists count from 0.
+/// Finds the line of the value at `path`, or of the deepest part of that path which is there.
+///
+/// The items of a list count from 0.
 pub fn line_of(yaml: &str, path: &[String]) -> Option<u64> {
     let root: Spanned<Outline> = serde_saphyr::from_str(yaml).ok()?;
     let mut node = &root;
-    for step in path {
-        let Some(inner) = node.value.0.get(step) else {
+    for key in path {
+        let Some(child) = node.value.children.get(key) else {
             break;
         };
-        node = inner;
+        node = child;
     }
     Some(node.referenced.line())
 }
 
+/// A value, of which only the places of its parts are kept.
 #[derive(Default)]
-struct Outline(HashMap<String, Spanned<Outline>>);
+struct Outline {
+    /// The fields of a map by their keys, or the items of a list by their indexes.
+    children: HashMap<String, Spanned<Outline>>,
+}
 
 impl<'de> Deserialize<'de> for Outline {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -29,6 +35,7 @@ impl<'de> Deserialize<'de> for Outline {
     }
 }
 
+/// Defines the visitor's methods for values that have no parts.
 macro_rules! scalars {
     ($($method:ident($($kind:ty)?)),*) => {
         $(fn $method<E: Error>(self $(, _: $kind)?) -> Result<Self, E> {
@@ -56,14 +63,15 @@ impl<'de> Visitor<'de> for Outline {
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
         while let Some(item) = items.next_element()? {
-            self.0.insert(self.0.len().to_string(), item);
+            let index = self.children.len();
+            self.children.insert(index.to_string(), item);
         }
         Ok(self)
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Self, A::Error> {
         while let Some((key, value)) = fields.next_entry()? {
-            self.0.insert(key, value);
+            self.children.insert(key, value);
         }
         Ok(self)
     }

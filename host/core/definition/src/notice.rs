@@ -2,52 +2,63 @@
 
 use airlock_protocol::{Notice, Recipient};
 use airlock_types::CallError;
-use airlock_types::names::check_snake;
+use airlock_types::names::is_snake;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// Who is told when a run of the workflow ends badly.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OnFailure {
-    /// A channel's ID.
+    /// The ID of a Slack channel, such as C0123ABCD.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub slack: Option<String>,
-    /// A name, whose URL is the workers' `AIRLOCK_WEBHOOK_<NAME>`, since such a URL is a secret.
+    /// The name of a webhook, such as pager. Its URL is a secret, so the workers read that from
+    /// `AIRLOCK_WEBHOOK_<NAME>`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub webhook: Option<String>,
 }
 
+/// Delivers the notices of bad ends.
 #[async_trait]
 pub trait Notifier: Send + Sync {
-    /// Who hears of every workflow.
+    /// Gives those who hear of every workflow.
     fn for_all(&self) -> &OnFailure;
 
+    /// Delivers one notice to one recipient.
     async fn send(&self, recipient: &Recipient, notice: &Notice) -> Result<(), CallError>;
 }
 
 impl OnFailure {
+    /// Refuses a channel or a webhook that is not written as one.
     pub fn check(&self) -> Result<(), String> {
-        if self.slack.as_ref().is_some_and(|id| {
-            !(1..=32).contains(&id.len()) || !id.bytes().all(|byte| byte.is_ascii_alphanumeric())
-        }) {
+        if let Some(channel) = &self.slack
+            && !is_channel_id(channel)
+        {
             return Err("`slack` must be a channel's ID, such as C0123ABCD".into());
         }
-        // The message leaves the value out, as it may be the URL itself.
-        let named = self
-            .webhook
-            .iter()
-            .try_for_each(|name| check_snake("", name));
-        named.map_err(|_| {
-            "`webhook` must be a name such as pager, with its URL in the workers' AIRLOCK_WEBHOOK_<NAME>".into()
-        })
+        if let Some(name) = &self.webhook
+            && !is_snake(name)
+        {
+            // The message leaves the value out, as it may be the URL itself.
+            return Err(
+                "`webhook` must be a name such as pager, with its URL in the workers' \
+                        AIRLOCK_WEBHOOK_<NAME>"
+                    .into(),
+            );
+        }
+        Ok(())
     }
 
+    /// Gives each recipient that is set.
     pub fn recipients(&self) -> impl Iterator<Item = Recipient> {
-        self.slack
-            .clone()
-            .map(Recipient::Slack)
-            .into_iter()
-            .chain(self.webhook.clone().map(Recipient::Webhook))
+        let channel = self.slack.clone().map(Recipient::Slack);
+        let webhook = self.webhook.clone().map(Recipient::Webhook);
+        channel.into_iter().chain(webhook)
     }
+}
+
+fn is_channel_id(id: &str) -> bool {
+    (1..=32).contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }

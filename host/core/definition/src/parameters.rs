@@ -9,19 +9,26 @@ use serde_json::{Map, Value, json};
 
 use crate::library::yes;
 
+/// An argument that a tool or a skill takes.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Parameter {
+    /// The argument's name.
     name: String,
+    /// The type that its value is converted to.
     #[serde(rename = "type")]
     kind: ParameterType,
+    /// What it means, for whoever calls.
     #[serde(default)]
     description: String,
+    /// Whether it must have a value. It must by default.
     #[serde(default = "yes")]
     required: bool,
+    /// Its value when none is given.
     #[serde(default)]
     default: Value,
 }
 
+/// The types that an argument can have.
 #[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 enum ParameterType {
@@ -41,32 +48,30 @@ impl ParameterType {
         }
     }
 
+    /// Converts a value to this type, if it can be read as one.
+    ///
     /// Models and YAML both tend to quote numbers, and to leave text unquoted.
     fn coerce(self, value: &Value) -> Option<Value> {
-        let text = value
-            .as_str()
-            .map_or_else(|| value.to_string(), str::to_owned);
+        let text = match value {
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        let trimmed = text.trim();
         match self {
             Self::String => Some(text.into()),
-            Self::Integer => text
-                .trim()
-                .strip_suffix(".0")
-                .unwrap_or(text.trim())
-                .parse::<i64>()
-                .ok()
-                .map(Value::from),
-            Self::Float => text
-                .trim()
-                .parse::<f64>()
-                .ok()
-                .filter(|number| number.is_finite())
-                .map(Value::from),
-            Self::Boolean => text
-                .trim()
-                .to_ascii_lowercase()
-                .parse::<bool>()
-                .ok()
-                .map(Value::from),
+            Self::Integer => {
+                let digits = trimmed.strip_suffix(".0").unwrap_or(trimmed);
+                let number: i64 = digits.parse().ok()?;
+                Some(number.into())
+            }
+            Self::Float => {
+                let number: f64 = trimmed.parse().ok()?;
+                number.is_finite().then(|| number.into())
+            }
+            Self::Boolean => {
+                let flag: bool = trimmed.to_ascii_lowercase().parse().ok()?;
+                Some(flag.into())
+            }
         }
     }
 }
@@ -85,77 +90,72 @@ impl Parameter {
     fn must_be_given(&self) -> bool {
         self.required && self.default.is_null()
     }
+
+    /// Gives the value that was `given`, or else the default, in the declared type.
+    fn value_from(&self, given: Option<&Value>) -> Result<Value, String> {
+        let name = &self.name;
+        let value = given
+            .filter(|value| !value.is_null())
+            .unwrap_or(&self.default);
+        if value.is_null() {
+            if self.required {
+                return Err(format!("the argument `{name}` is missing"));
+            }
+            return Ok(Value::Null);
+        }
+        self.kind.coerce(value).ok_or_else(|| {
+            let expected = self.kind.in_json_schema();
+            format!("the argument `{name}` must be of type {expected}")
+        })
+    }
+
+    fn schema(&self) -> Value {
+        let mut description = self.description.clone();
+        if !self.default.is_null() {
+            description += &format!(" (default: {})", self.default);
+        }
+        json!({ "type": self.kind.in_json_schema(), "description": description })
+    }
 }
 
-/// The value of every parameter, in its declared type. An optional one that has none is null.
+/// Gives the value of every parameter, in its declared type. An optional one that has none is null.
 pub fn bind(
     parameters: &[Parameter],
     given: &Map<String, Value>,
 ) -> Result<Map<String, Value>, String> {
-    if let Some(unknown) = given
-        .keys()
-        .find(|name| parameters.iter().all(|parameter| parameter.name != **name))
-    {
-        let known =
-            Vec::from_iter(parameters.iter().map(|parameter| parameter.name.as_str())).join(", ");
+    let known: Vec<_> = parameters
+        .iter()
+        .map(|parameter| parameter.name.as_str())
+        .collect();
+    if let Some(unknown) = given.keys().find(|name| !known.contains(&name.as_str())) {
         return Err(format!(
-            "there is no argument `{}`; it takes ({known})",
-            shorten(unknown, 64)
+            "there is no argument `{}`; it takes ({})",
+            shorten(unknown, 64),
+            known.join(", ")
         ));
     }
-    let bound = |parameter: &Parameter| {
-        let Parameter {
-            name,
-            kind,
-            default,
-            ..
-        } = parameter;
-        let value = match given
-            .get(name)
-            .filter(|value| !value.is_null())
-            .unwrap_or(default)
-        {
-            Value::Null if parameter.required => {
-                return Err(format!("the argument `{name}` is missing"));
-            }
-            Value::Null => Value::Null,
-            value => kind.coerce(value).ok_or_else(|| {
-                format!(
-                    "the argument `{name}` must be of type {}",
-                    kind.in_json_schema()
-                )
-            })?,
-        };
-        Ok((name.clone(), value))
-    };
-    parameters.iter().map(bound).collect()
+    let mut bound = Map::new();
+    for parameter in parameters {
+        let value = parameter.value_from(given.get(&parameter.name))?;
+        bound.insert(parameter.name.clone(), value);
+    }
+    Ok(bound)
 }
 
+/// Describes the parameters as the JSON Schema of an object, which is how a model is told of them.
 pub fn schema_of(parameters: &[Parameter]) -> Value {
-    let property = |Parameter {
-                        name,
-                        kind,
-                        description,
-                        default,
-                        ..
-                    }: &Parameter| {
-        let default = if default.is_null() {
-            String::new()
-        } else {
-            format!(" (default: {default})")
-        };
-        (
-            name.clone(),
-            json!({ "type": kind.in_json_schema(), "description": format!("{description}{default}") }),
-        )
-    };
-    let required = parameters
-        .iter()
-        .filter(|parameter| parameter.must_be_given())
-        .map(|parameter| &parameter.name);
-    json!({ "type": "object", "properties": Map::from_iter(parameters.iter().map(property)), "required": Vec::from_iter(required) })
+    let mut properties = Map::new();
+    let mut required = Vec::new();
+    for parameter in parameters {
+        properties.insert(parameter.name.clone(), parameter.schema());
+        if parameter.must_be_given() {
+            required.push(&parameter.name);
+        }
+    }
+    json!({ "type": "object", "properties": properties, "required": required })
 }
 
+/// Checks that each `used` name is that of a parameter, and that no two parameters share one.
 pub(crate) fn check_declared<'a>(
     parameters: &[Parameter],
     mut used: impl Iterator<Item = &'a str>,

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use chrono_tz::Tz;
+use chrono_tz::TZ_VARIANTS;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,33 +13,47 @@ use crate::cron;
 
 /// The years that Temporal's calendars can name.
 const YEARS: RangeInclusive<u16> = 2000..=2100;
+/// How late a missed time of a daily or monthly schedule may still run.
+const CALENDAR_CATCH_UP: Duration = Duration::from_secs(12 * 3600);
+/// How late a missed time of a cron schedule may still run.
+const CRON_CATCH_UP: Duration = Duration::from_secs(10 * 60);
 
-/// All of Seizu's fields are always written out, as its client compares them.
+/// When a workflow runs. Its `type` decides which of the other fields count.
+// All of Seizu's fields are always written out, as its client compares them.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Schedule {
+    /// The type of schedule.
     #[serde(rename = "type")]
-    kind: Kind,
+    kind: ScheduleType,
+    /// For `interval`: the minutes between two runs, from 1 to 43200.
     interval_minutes: Option<u16>,
+    /// For `hourly`: the hours between two runs, from 1 to 720.
     interval_hours: Option<u16>,
-    /// 0 is Monday.
+    /// For `daily`: the days on which it runs, where 0 is Monday.
     #[serde(default)]
     days_of_week: Vec<u16>,
+    /// For `daily` and `monthly`: the hour at which it runs, from 0 to 23.
     #[serde(default)]
     hour: u16,
+    /// For `daily` and `monthly`: the minute at which it runs, from 0 to 59.
     #[serde(default)]
     minute: u16,
+    /// For `monthly`: the days on which it runs. A day that a month lacks becomes its last day.
     #[serde(default)]
     days_of_month: Vec<u16>,
+    /// For `cron`: five fields, or a shorthand such as `@daily`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     cron: Option<String>,
+    /// For `daily`, `monthly` and `cron`: a time zone such as Europe/Paris. It is UTC by default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     timezone: Option<String>,
 }
 
+/// The ways to write a schedule.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-enum Kind {
+enum ScheduleType {
     Interval,
     Hourly,
     Daily,
@@ -47,40 +61,47 @@ enum Kind {
     Cron,
 }
 
+/// A schedule that has been checked, in the terms that Temporal takes.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub enum Timing {
+    /// It fires at this interval.
     Every(Duration),
-    /// Whenever any of the calendars matches. `catch_up` is how late a missed time may still run.
+    /// It fires whenever any of its calendars matches.
     At {
+        /// The times at which it fires.
         calendars: Vec<Calendar>,
+        /// The name of the time zone that the calendars are read in.
         timezone: String,
+        /// How late a missed time may still run.
         catch_up: Duration,
     },
 }
 
-/// Matches a minute that is in all of its sets.
+/// A pattern of times. It matches a minute that is in all of its sets.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Calendar {
+    /// The minutes, from 0 to 59.
     pub minutes: BTreeSet<u16>,
+    /// The hours, from 0 to 23.
     pub hours: BTreeSet<u16>,
+    /// The days of the month, from 1.
     pub days_of_month: BTreeSet<u16>,
+    /// The months, where 1 is January.
     pub months: BTreeSet<u16>,
-    /// 0 is Sunday.
+    /// The days of the week, where 0 is Sunday.
     pub days_of_week: BTreeSet<u16>,
-    /// Any year, if empty.
+    /// The years. If there are none, any year matches.
     pub years: BTreeSet<u16>,
 }
 
 impl Calendar {
     pub(crate) fn every_day(hours: BTreeSet<u16>, minutes: BTreeSet<u16>) -> Self {
-        let (days_of_month, months, days_of_week) =
-            ((1..=31).collect(), (1..=12).collect(), (0..=6).collect());
         Self {
             minutes,
             hours,
-            days_of_month,
-            months,
-            days_of_week,
+            days_of_month: (1..=31).collect(),
+            months: (1..=12).collect(),
+            days_of_week: (0..=6).collect(),
             years: BTreeSet::new(),
         }
     }
@@ -88,102 +109,103 @@ impl Calendar {
 
 impl fmt::Display for Schedule {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let at = format!(
-            "at {:02}:{:02} {}",
-            self.hour,
-            self.minute,
-            self.timezone.as_deref().unwrap_or("UTC")
-        );
+        let zone = self.zone_as_written();
+        let at = format!("at {:02}:{:02} {zone}", self.hour, self.minute);
         match self.kind {
-            Kind::Interval => write!(
-                formatter,
-                "Every {} min",
-                self.interval_minutes.unwrap_or(0)
-            ),
-            Kind::Hourly => write!(formatter, "Every {} h", self.interval_hours.unwrap_or(0)),
-            Kind::Daily => {
-                let days = self
-                    .days_of_week
-                    .iter()
-                    .filter_map(|day| Self::WEEKDAYS.get(usize::from(*day)).copied());
-                write!(formatter, "{} {at}", Vec::from_iter(days).join(", "))
+            ScheduleType::Interval => {
+                let minutes = self.interval_minutes.unwrap_or(0);
+                write!(formatter, "Every {minutes} min")
             }
-            Kind::Monthly => write!(
-                formatter,
-                "Day {} {at}",
-                Vec::from_iter(self.days_of_month.iter().map(u16::to_string)).join(", ")
-            ),
-            Kind::Cron => write!(
-                formatter,
-                "{} {}",
-                self.cron.as_deref().unwrap_or_default(),
-                self.timezone.as_deref().unwrap_or("UTC")
-            ),
+            ScheduleType::Hourly => {
+                let hours = self.interval_hours.unwrap_or(0);
+                write!(formatter, "Every {hours} h")
+            }
+            ScheduleType::Daily => {
+                let name_of = |day: &u16| Self::WEEKDAYS.get(usize::from(*day)).copied();
+                let days: Vec<_> = self.days_of_week.iter().filter_map(name_of).collect();
+                write!(formatter, "{} {at}", days.join(", "))
+            }
+            ScheduleType::Monthly => {
+                let days: Vec<_> = self.days_of_month.iter().map(u16::to_string).collect();
+                write!(formatter, "Day {} {at}", days.join(", "))
+            }
+            ScheduleType::Cron => write!(formatter, "{} {zone}", self.cron_expression()),
         }
     }
 }
 
 impl Schedule {
-    /// In the order of `days_of_week`.
+    /// The names of the days, in the order in which `days_of_week` numbers them.
     pub const WEEKDAYS: [&str; 7] = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 
+    /// Works out when the schedule fires, or says why it cannot fire as it is written.
     pub fn timing(&self) -> Result<Timing, String> {
-        let every = |field, count: Option<u16>, most, seconds: u64| {
-            if self.timezone.is_some() {
-                return Err("`timezone` has no effect on an interval; remove it".into());
+        match self.kind {
+            ScheduleType::Interval => {
+                let minutes = self.interval("interval_minutes", self.interval_minutes, 43_200)?;
+                Ok(Timing::Every(Duration::from_secs(minutes * 60)))
             }
-            Ok(Timing::Every(Duration::from_secs(
-                u64::from(within(field, count.unwrap_or(0), 1..=most)?) * seconds,
-            )))
-        };
-        let at_its_time = || {
-            Ok::<_, String>(Calendar::every_day(
-                [within("hour", self.hour, 0..=23)?].into(),
-                [within("minute", self.minute, 0..=59)?].into(),
-            ))
-        };
-        let (calendars, catch_up_minutes) = match self.kind {
-            Kind::Interval => return every("interval_minutes", self.interval_minutes, 43_200, 60),
-            Kind::Hourly => return every("interval_hours", self.interval_hours, 720, 3600),
-            Kind::Daily => {
-                let days_of_week = days("days_of_week", &self.days_of_week, 0..=6)?
-                    .iter()
-                    .map(|day| (day + 1) % 7)
-                    .collect();
-                (
-                    vec![Calendar {
-                        days_of_week,
-                        ..at_its_time()?
-                    }],
-                    12 * 60,
-                )
+            ScheduleType::Hourly => {
+                let hours = self.interval("interval_hours", self.interval_hours, 720)?;
+                Ok(Timing::Every(Duration::from_secs(hours * 3600)))
             }
-            Kind::Monthly => (
-                monthly(
-                    days("days_of_month", &self.days_of_month, 1..=31)?,
-                    &at_its_time()?,
-                ),
-                12 * 60,
-            ),
-            Kind::Cron => (
-                cron::parse(self.cron.as_deref().unwrap_or_default())
-                    .map_err(|reason| format!("`cron` {reason}"))?,
-                10,
-            ),
-        };
-        let zone = self.timezone.as_deref().unwrap_or("UTC").trim();
-        let known = chrono_tz::TZ_VARIANTS
+            ScheduleType::Daily => {
+                let from_monday = days("days_of_week", &self.days_of_week, 0..=6)?;
+                let from_sunday = from_monday.iter().map(|day| (day + 1) % 7).collect();
+                let calendar = Calendar {
+                    days_of_week: from_sunday,
+                    ..self.time_of_day()?
+                };
+                self.in_its_zone(vec![calendar], CALENDAR_CATCH_UP)
+            }
+            ScheduleType::Monthly => {
+                let days_of_month = days("days_of_month", &self.days_of_month, 1..=31)?;
+                let calendars = monthly(days_of_month, self.time_of_day()?);
+                self.in_its_zone(calendars, CALENDAR_CATCH_UP)
+            }
+            ScheduleType::Cron => {
+                let calendars = cron::parse(self.cron_expression())
+                    .map_err(|reason| format!("`cron` {reason}"))?;
+                self.in_its_zone(calendars, CRON_CATCH_UP)
+            }
+        }
+    }
+
+    /// Checks the `count` of minutes or hours that `field` holds.
+    fn interval(&self, field: &str, count: Option<u16>, most: u16) -> Result<u64, String> {
+        if self.timezone.is_some() {
+            return Err("`timezone` has no effect on an interval; remove it".into());
+        }
+        let count = within(field, count.unwrap_or(0), 1..=most)?;
+        Ok(count.into())
+    }
+
+    /// Gives the calendar that matches `hour` and `minute` on every day.
+    fn time_of_day(&self) -> Result<Calendar, String> {
+        let hour = within("hour", self.hour, 0..=23)?;
+        let minute = within("minute", self.minute, 0..=59)?;
+        Ok(Calendar::every_day([hour].into(), [minute].into()))
+    }
+
+    fn in_its_zone(&self, calendars: Vec<Calendar>, catch_up: Duration) -> Result<Timing, String> {
+        let written = self.zone_as_written().trim();
+        let zone = TZ_VARIANTS
             .iter()
-            .map(|zone: &Tz| zone.name())
-            .find(|name| name.eq_ignore_ascii_case(zone));
-        let timezone = known
-            .ok_or("`timezone` must be a name such as Europe/Paris")?
-            .to_owned();
+            .find(|zone| zone.name().eq_ignore_ascii_case(written))
+            .ok_or("`timezone` must be a name such as Europe/Paris")?;
         Ok(Timing::At {
             calendars,
-            timezone,
-            catch_up: Duration::from_secs(catch_up_minutes * 60),
+            timezone: zone.name().to_owned(),
+            catch_up,
         })
+    }
+
+    fn zone_as_written(&self) -> &str {
+        self.timezone.as_deref().unwrap_or("UTC")
+    }
+
+    fn cron_expression(&self) -> &str {
+        self.cron.as_deref().unwrap_or_default()
     }
 }
 
@@ -208,30 +230,31 @@ fn days(field: &str, days: &[u16], range: RangeInclusive<u16>) -> Result<BTreeSe
         .collect()
 }
 
-/// A day that a month lacks becomes its last day.
-fn monthly(days_of_month: BTreeSet<u16>, time: &Calendar) -> Vec<Calendar> {
+/// Gives the calendars for these days of every month. A day that a month lacks becomes its last.
+fn monthly(days_of_month: BTreeSet<u16>, time: Calendar) -> Vec<Calendar> {
     let latest = days_of_month.last().copied().unwrap_or(0);
-    let common_years: BTreeSet<_> = YEARS
-        .filter(|year| year % 4 != 0 || *year == 2100)
-        .collect();
-    let short_months = [
-        (30, vec![4, 6, 9, 11], BTreeSet::new()),
-        (29, vec![2], BTreeSet::new()),
-        (28, vec![2], common_years),
-    ];
-    let last_days = short_months
-        .into_iter()
-        .filter(|(last, ..)| latest > *last)
-        .map(|(last, months, years)| Calendar {
-            days_of_month: [last].into(),
-            months: months.into_iter().collect(),
-            years,
-            ..time.clone()
+    let on = |day: u16, months: &[u16]| Calendar {
+        days_of_month: [day].into(),
+        months: months.iter().copied().collect(),
+        ..time.clone()
+    };
+    let mut calendars = Vec::new();
+    if latest > 30 {
+        calendars.push(on(30, &[4, 6, 9, 11]));
+    }
+    if latest > 29 {
+        calendars.push(on(29, &[2]));
+    }
+    if latest > 28 {
+        let common_years = YEARS.filter(|year| year % 4 != 0 || *year == 2100);
+        calendars.push(Calendar {
+            years: common_years.collect(),
+            ..on(28, &[2])
         });
-    last_days
-        .chain([Calendar {
-            days_of_month,
-            ..time.clone()
-        }])
-        .collect()
+    }
+    calendars.push(Calendar {
+        days_of_month,
+        ..time
+    });
+    calendars
 }

@@ -1,13 +1,17 @@
+//! Checks values against JSON Schemas, within bounds that a hostile schema cannot pass.
+
 use std::collections::HashSet;
 
 use airlock_types::names::shorten;
-use jsonschema::{PatternOptions, Validator};
+use jsonschema::{PatternOptions, ValidationError, Validator};
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
 /// How many schemas a value may be held against, with every `$ref` followed.
 const MAX_EXPANDED_NODES: usize = 100_000;
 const MAX_REFERENCE_DEPTH: usize = 256;
+/// A schema with one of these may allow parameters that its `properties` do not list.
+const WAYS_TO_ALLOW_MORE: [&str; 5] = ["patternProperties", "oneOf", "anyOf", "allOf", "$ref"];
 
 /// A JSON Schema, which may be a stranger's.
 pub struct Schema {
@@ -16,14 +20,16 @@ pub struct Schema {
 }
 
 impl Schema {
-    /// Patterns run in linear time, and `$ref` reaches nothing outside the schema itself.
+    /// Prepares a schema for checking values, or says why it is refused.
+    ///
+    /// Its patterns run in linear time, and `$ref` reaches nothing outside the schema itself.
     pub fn compile(source: &Value) -> Result<Self, String> {
-        Expansion {
+        let mut expansion = Expansion {
             root: source,
             open: HashSet::new(),
             nodes: 0,
-        }
-        .visit(source, 0)?;
+        };
+        expansion.visit(source, 0)?;
         let validator = jsonschema::options()
             .with_pattern_options(PatternOptions::regex())
             .build(source)
@@ -34,70 +40,76 @@ impl Schema {
         })
     }
 
+    /// Derives the schema of one of the host's own types.
     pub fn of<T: JsonSchema>() -> Self {
         Self::compile(schemars::schema_for!(T).as_value())
             .expect("the host's own schemas are valid")
     }
 
+    /// Gives the schema as JSON.
     pub fn source(&self) -> &Value {
         &self.source
     }
 
+    /// Checks a value, and describes the first thing that is wrong with it.
     pub fn check(&self, value: &Value) -> Result<(), String> {
-        self.validator.validate(value).map_err(|error| {
-            let problem = shorten(
-                &error
-                    .masked_with(shorten(&error.instance().to_string(), 60))
-                    .to_string(),
-                300,
-            );
-            match error.instance_path().as_str().trim_start_matches('/') {
-                "" => problem,
-                path => format!("`{}`: {problem}", shorten(&path.replace('/', "."), 100)),
-            }
-        })
+        self.validator
+            .validate(value)
+            .map_err(|error| describe(&error))
     }
 
-    /// Like `check`, and a name that the schema does not list is refused unless it allows others.
+    /// Checks an activity's parameters.
+    ///
+    /// Unlike [`Self::check`], it refuses a name that the schema does not list, unless the schema
+    /// allows others.
     pub fn check_parameters(&self, parameters: &Map<String, Value>) -> Result<(), String> {
-        const WAYS_TO_ALLOW_MORE: [&str; 5] =
-            ["patternProperties", "oneOf", "anyOf", "allOf", "$ref"];
-        let is_open = self
-            .source
-            .get("additionalProperties")
-            .is_some_and(|allowed| allowed != false)
-            || WAYS_TO_ALLOW_MORE
-                .iter()
-                .any(|keyword| self.source.get(keyword).is_some());
-        let declared = &self.source["properties"];
-        if let Some(unknown) = parameters
-            .keys()
-            .find(|name| !is_open && declared.get(name).is_none())
-        {
-            let names: Vec<_> = declared
-                .as_object()
-                .into_iter()
-                .flat_map(Map::keys)
-                .map(String::as_str)
-                .collect();
-            let known = if names.is_empty() {
-                "none of its own".to_owned()
-            } else {
-                names.join(", ")
-            };
-            return Err(format!(
-                "unknown parameter `{}`; it takes {known}",
-                shorten(unknown, 64)
-            ));
+        if !self.allows_unlisted_names() {
+            self.check_names(parameters)?;
         }
         self.check(&parameters.clone().into())
             .map_err(|problem| format!("parameter {problem}"))
     }
+
+    fn allows_unlisted_names(&self) -> bool {
+        let additional = self.source.get("additionalProperties");
+        let has = |keyword: &&str| self.source.get(keyword).is_some();
+        additional.is_some_and(|allowed| allowed != false) || WAYS_TO_ALLOW_MORE.iter().any(has)
+    }
+
+    fn check_names(&self, parameters: &Map<String, Value>) -> Result<(), String> {
+        let declared = &self.source["properties"];
+        let Some(unknown) = parameters.keys().find(|name| declared.get(name).is_none()) else {
+            return Ok(());
+        };
+        let known = match declared.as_object() {
+            Some(properties) if !properties.is_empty() => {
+                let names: Vec<_> = properties.keys().map(String::as_str).collect();
+                names.join(", ")
+            }
+            _ => "none of its own".to_owned(),
+        };
+        Err(format!(
+            "unknown parameter `{}`; it takes {known}",
+            shorten(unknown, 64)
+        ))
+    }
+}
+
+/// Says what is wrong and in which field, without repeating a large value.
+fn describe(error: &ValidationError<'_>) -> String {
+    let value = shorten(&error.instance().to_string(), 60);
+    let problem = shorten(&error.masked_with(value).to_string(), 300);
+    let path = error.instance_path().as_str().trim_start_matches('/');
+    if path.is_empty() {
+        return problem;
+    }
+    format!("`{}`: {problem}", shorten(&path.replace('/', "."), 100))
 }
 
 /// Walks a schema as a validator would, to refuse one whose references multiply without bound.
 struct Expansion<'a> {
     root: &'a Value,
+    /// The references that are being followed. To meet one of them again is to recurse.
     open: HashSet<&'a str>,
     nodes: usize,
 }
@@ -107,28 +119,35 @@ impl<'a> Expansion<'a> {
         self.nodes += 1;
         if self.nodes > MAX_EXPANDED_NODES || depth > MAX_REFERENCE_DEPTH {
             return Err(format!(
-                "with its references followed it passes {MAX_EXPANDED_NODES} nodes or {MAX_REFERENCE_DEPTH} levels"
+                "with its references followed it passes {MAX_EXPANDED_NODES} nodes or \
+                 {MAX_REFERENCE_DEPTH} levels"
             ));
         }
         match node {
-            Value::Array(items) => items
-                .iter()
-                .try_for_each(|item| self.visit(item, depth + 1)),
-            Value::Object(fields) => {
-                fields
-                    .iter()
-                    .try_for_each(|(key, value)| match (key.as_str(), value) {
-                        ("$ref", Value::String(reference)) => self.follow(reference, depth),
-                        ("$dynamicRef" | "$recursiveRef", Value::String(_)) => {
-                            Err(format!("`{key}` is not supported"))
-                        }
-                        ("$id", Value::String(_)) if depth > 0 => {
-                            Err("`$id` is supported only at the top".into())
-                        }
-                        _ => self.visit(value, depth + 1),
-                    })
+            Value::Array(items) => {
+                for item in items {
+                    self.visit(item, depth + 1)?;
+                }
             }
-            _ => Ok(()),
+            Value::Object(fields) => {
+                for (key, value) in fields {
+                    self.visit_field(key, value, depth)?;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn visit_field(&mut self, key: &str, value: &'a Value, depth: usize) -> Result<(), String> {
+        let Value::String(text) = value else {
+            return self.visit(value, depth + 1);
+        };
+        match key {
+            "$ref" => self.follow(text, depth),
+            "$dynamicRef" | "$recursiveRef" => Err(format!("`{key}` is not supported")),
+            "$id" if depth > 0 => Err("`$id` is supported only at the top".into()),
+            _ => self.visit(value, depth + 1),
         }
     }
 

@@ -1,3 +1,5 @@
+//! Built-ins that send rows somewhere.
+
 use std::time::Duration;
 
 use airlock_protocol::BuiltInCall;
@@ -13,17 +15,22 @@ use crate::{BuiltIn, InputUse, Produced, QUERY_ROWS_SETTING, Schema};
 /// An activity that sends rows somewhere.
 #[async_trait]
 pub trait Sink: Send + Sync {
+    /// The sink's own parameters. Their schema becomes its form in the console.
     type Parameters: DeserializeOwned + JsonSchema + Send;
 
+    /// The name that a definition uses as the activity's `type`.
     const NAME: &str;
+    /// What it does, for a person who chooses an activity type.
     const DESCRIPTION: &str;
-    /// Once, as whoever receives the rows would otherwise get them twice.
+    /// How it is run. By default it has one attempt, as whoever receives the rows would otherwise
+    /// get them twice.
     const EXECUTION: Execution = Execution {
         quick: false,
         attempts: 1,
         timeout: Duration::from_secs(300),
     };
 
+    /// Sends the rows.
     async fn send(
         &self,
         parameters: Self::Parameters,
@@ -31,15 +38,17 @@ pub trait Sink: Send + Sync {
     ) -> Result<Produced, CallError>;
 }
 
+/// The rows for a sink to send, and where they came from.
 pub struct Delivery {
     /// The stored workflow's ID, or what an unsaved definition is called.
     pub workflow: String,
     /// The column that the rows' data came from.
     pub attribute: String,
+    /// The data of each row that was selected.
     pub rows: Vec<Value>,
 }
 
-/// Gives a sink the parameters and the choice of rows that all of them share.
+/// Makes a built-in of a sink, with the parameters and the choice of rows that all sinks share.
 pub struct SinkActivity<S> {
     sink: S,
     schema: Schema,
@@ -47,6 +56,7 @@ pub struct SinkActivity<S> {
 }
 
 impl<S: Sink> SinkActivity<S> {
+    /// Wraps a sink, which will be given at most `max_rows` rows at a time.
     pub fn new(sink: S, max_rows: usize) -> Self {
         Self {
             sink,
@@ -88,8 +98,8 @@ impl<S: Sink> BuiltIn for SinkActivity<S> {
         let selection =
             Selection::take_from(&mut call.parameters, self.max_rows, QUERY_ROWS_SETTING)
                 .map_err(CallError::Invalid)?;
-        let Selected { rows, dropped } =
-            selection.apply(call.take_input().unwrap_or_default(), |_| Ok(()));
+        let input = call.take_input().unwrap_or_default();
+        let Selected { rows, mut dropped } = selection.apply(input, |_| Ok(()));
         let parameters = call.take_parameters()?;
         let delivery = Delivery {
             workflow: call.workflow,
@@ -97,9 +107,10 @@ impl<S: Sink> BuiltIn for SinkActivity<S> {
             rows,
         };
         let sent = self.sink.send(parameters, delivery).await?;
+        dropped.extend(sent.dropped);
         Ok(Produced {
             output: sent.output,
-            dropped: [dropped, sent.dropped].concat(),
+            dropped,
         })
     }
 }

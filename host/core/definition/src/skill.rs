@@ -1,7 +1,9 @@
 //! A prompt with arguments, and the tools that it needs.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
+use airlock_types::json::plain;
 use regex::{Captures, Regex};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,28 +12,35 @@ use serde_json::{Map, Value, json};
 use crate::library::Set;
 use crate::parameters::{Parameter, bind, check_declared};
 
-/// Past what any model reads. A short template can repeat a long argument many times.
+/// How much the arguments may add to a template, which can repeat a long one many times. It is past
+/// what any model reads.
 const MAX_RENDERED_BYTES: usize = 8 << 20;
 
-/// A backslash in front makes it literal.
+/// Matches `{% $name %}`, and captures a backslash in front, which makes it literal, and the name.
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(\\?)\{%\s*\$(\w+)\s*%\}").expect("the pattern is valid"));
 
+/// A prompt for an agent, with arguments to fill in.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Skill {
+    /// The skill's name and description, and whether it is enabled.
     #[serde(flatten)]
     pub about: Set,
+    /// The prompt. `{% $name %}` stands for the argument of that name.
     template: String,
+    /// The arguments that it takes.
     #[serde(default)]
     pub parameters: Vec<Parameter>,
+    /// Phrases that tell an agent when the skill applies.
     #[serde(default)]
     triggers: Vec<String>,
+    /// The tools that an agent needs to follow it.
     #[serde(default)]
     pub tools_required: Vec<String>,
 }
 
 impl Skill {
-    /// One that is not stored, and takes each of `arguments` as text.
+    /// Makes a skill that is not stored, and that takes each of `arguments` as text.
     pub fn unstored<'a>(
         template: String,
         tools_required: Vec<String>,
@@ -47,55 +56,57 @@ impl Skill {
         }
     }
 
+    /// Checks that each placeholder names a parameter, and that no parameter is declared twice.
     pub fn check(&self) -> Result<(), String> {
         check_declared(&self.parameters, self.placeholders())
     }
 
+    /// Gives the name in each placeholder that is not escaped.
     fn placeholders(&self) -> impl Iterator<Item = &str> {
-        let tags = PLACEHOLDER
-            .captures_iter(&self.template)
-            .map(|tag| tag.extract().1);
-        tags.filter(|[escape, _]| escape.is_empty())
-            .map(|[_, name]| name)
+        PLACEHOLDER.captures_iter(&self.template).filter_map(|tag| {
+            let (_, [escape, name]) = tag.extract();
+            escape.is_empty().then_some(name)
+        })
     }
 
-    /// In one pass, so that an argument cannot bring in a placeholder.
+    /// Fills the template with `arguments`, and puts the triggers and tools in front of it.
+    ///
+    /// It does so in one pass, so that an argument cannot bring in a placeholder.
     pub fn render(&self, arguments: &Map<String, Value>) -> Result<String, String> {
         self.check()?;
-        let as_text = |(name, value)| match value {
-            Value::Null => (name, String::new()),
-            Value::String(text) => (name, text),
-            other => (name, other.to_string()),
-        };
-        let texts: std::collections::HashMap<_, _> = bind(&self.parameters, arguments)?
-            .into_iter()
-            .map(as_text)
-            .collect();
-        if self
-            .placeholders()
-            .map(|name| texts[name].len())
-            .sum::<usize>()
-            > MAX_RENDERED_BYTES
-        {
+        let mut texts = HashMap::new();
+        for (name, value) in bind(&self.parameters, arguments)? {
+            texts.insert(name, plain(&value));
+        }
+        let added_bytes: usize = self.placeholders().map(|name| texts[name].len()).sum();
+        if added_bytes > MAX_RENDERED_BYTES {
             return Err(format!(
                 "with its arguments it has more than {MAX_RENDERED_BYTES} bytes"
             ));
         }
-        let body = PLACEHOLDER.replace_all(&self.template, |tag: &Captures| match &tag[1] {
-            "" => texts[&tag[2]].clone(),
-            _ => tag[0][1..].to_owned(),
+        let body = PLACEHOLDER.replace_all(&self.template, |tag: &Captures| {
+            let (whole, [escape, name]) = tag.extract();
+            if escape.is_empty() {
+                texts[name].clone()
+            } else {
+                whole[escape.len()..].to_owned()
+            }
         });
-        let lists = [
-            ("triggers", &self.triggers),
-            ("tools_required", &self.tools_required),
-        ];
-        let lines = lists
-            .iter()
-            .filter(|(_, list)| !list.is_empty())
-            .map(|(key, list)| format!("{key}: {}\n", json!(list)));
-        Ok(match String::from_iter(lines).as_str() {
-            "" => body.into_owned(),
-            front_matter => format!("---\n{front_matter}---\n{body}"),
-        })
+        Ok(format!("{}{body}", self.front_matter()))
+    }
+
+    /// Writes the triggers and tools as YAML front matter, or nothing if there are none.
+    fn front_matter(&self) -> String {
+        let mut lines = String::new();
+        if !self.triggers.is_empty() {
+            lines += &format!("triggers: {}\n", json!(self.triggers));
+        }
+        if !self.tools_required.is_empty() {
+            lines += &format!("tools_required: {}\n", json!(self.tools_required));
+        }
+        if lines.is_empty() {
+            return lines;
+        }
+        format!("---\n{lines}---\n")
     }
 }

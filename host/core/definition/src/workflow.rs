@@ -1,91 +1,73 @@
 //! A definition that is stored, with what starts it.
 
-use std::collections::BTreeSet;
-
-use airlock_protocol::{Activity, Definition, Stage, null_as_default};
+use airlock_protocol::{Definition, Stage, null_as_default};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
 
 use crate::library::{check_name, yes};
-use crate::{OnFailure, Schedule, Watch};
+use crate::{OnFailure, Schedule, ScheduledQuery, Watch};
 
 const MAX_TRIGGERS_OR_WATCHES: usize = 100;
 
+/// A workflow to store: what it does, and what starts it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Workflow {
+    /// The workflow's name.
     pub name: String,
+    /// Whether it is switched on. It is by default.
     #[serde(default = "yes")]
     pub enabled: bool,
+    /// When it runs. This excludes `watch_scans`.
     pub schedule: Option<Schedule>,
+    /// The syncs of the graph that start it. This excludes `schedule`.
     #[serde(default, deserialize_with = "null_as_default")]
     pub watch_scans: Vec<Watch>,
+    /// The stages, which run one after another.
     pub stages: Vec<Stage>,
-    /// IDs or names of workflows to start after this one.
+    /// The IDs or names of workflows to start after this one.
     #[serde(default, deserialize_with = "null_as_default")]
     pub trigger_workflows: Vec<String>,
+    /// Who is told when a run ends badly.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_failure: Option<OnFailure>,
-    /// Recorded with the version, not in it.
+    /// Why this version was made. It is recorded with the version, and is no part of the workflow.
     #[serde(default, skip_serializing)]
     pub comment: Option<String>,
 }
 
-/// One version, as the store has it.
+/// One version of a workflow, as the store has it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StoredWorkflow {
+    /// The workflow that runs.
     pub workflow: Workflow,
     /// The form that it was saved in, if that was the legacy one.
     pub legacy: Option<ScheduledQuery>,
 }
 
 impl StoredWorkflow {
+    /// Switches the workflow on or off, in both of its forms.
     pub fn set_enabled(&mut self, enabled: bool) {
         self.workflow.enabled = enabled;
-        self.legacy
-            .iter_mut()
-            .for_each(|legacy| legacy.enabled = enabled);
+        if let Some(legacy) = &mut self.legacy {
+            legacy.enabled = enabled;
+        }
     }
 }
 
 impl Workflow {
-    /// Applies the rules that need no knowledge of activity types or of other workflows.
+    /// Checks the workflow, and gives the form in which it is stored.
+    ///
+    /// It applies the rules that need no knowledge of activity types or of other workflows.
     pub fn checked(mut self) -> Result<StoredWorkflow, String> {
         check_name(&self.name)?;
-        if self.schedule.is_some() && !self.watch_scans.is_empty() {
-            return Err("`schedule` and `watch_scans` exclude each other; keep one".into());
+        self.check_what_starts_it()?;
+        if let Some(on_failure) = &self.on_failure {
+            on_failure
+                .check()
+                .map_err(|reason| format!("`on_failure`: {reason}"))?;
         }
-        if self.watch_scans.len().max(self.trigger_workflows.len()) > MAX_TRIGGERS_OR_WATCHES {
-            return Err(format!(
-                "`watch_scans` and `trigger_workflows` take at most {MAX_TRIGGERS_OR_WATCHES} entries"
-            ));
-        }
-        self.schedule
-            .iter()
-            .try_for_each(|schedule| schedule.timing().map(drop))
-            .map_err(|reason| format!("`schedule`: {reason}"))?;
-        self.watch_scans
-            .iter()
-            .try_for_each(|watch| watch.patterns().map(drop))
-            .map_err(|reason| format!("`watch_scans`: {reason}"))?;
-        self.on_failure
-            .iter()
-            .try_for_each(OnFailure::check)
-            .map_err(|reason| format!("`on_failure`: {reason}"))?;
-        let mut seen = BTreeSet::new();
-        let trimmed = self
-            .trigger_workflows
-            .iter()
-            .map(|target| target.trim().to_owned());
-        self.trigger_workflows = trimmed
-            .filter(|target| seen.insert(target.clone()))
-            .collect();
-        if seen.iter().any(|target| check_name(target).is_err()) {
-            return Err(
-                "`trigger_workflows` has an entry that is blank or cannot be a name".into(),
-            );
-        }
+        self.trigger_workflows = tidy_triggers(&self.trigger_workflows)?;
         self.definition().check_shape()?;
         Ok(StoredWorkflow {
             workflow: self,
@@ -93,6 +75,31 @@ impl Workflow {
         })
     }
 
+    fn check_what_starts_it(&self) -> Result<(), String> {
+        if self.schedule.is_some() && !self.watch_scans.is_empty() {
+            return Err("`schedule` and `watch_scans` exclude each other; keep one".into());
+        }
+        let longest_list = self.watch_scans.len().max(self.trigger_workflows.len());
+        if longest_list > MAX_TRIGGERS_OR_WATCHES {
+            return Err(format!(
+                "`watch_scans` and `trigger_workflows` take at most {MAX_TRIGGERS_OR_WATCHES} \
+                 entries"
+            ));
+        }
+        if let Some(schedule) = &self.schedule {
+            schedule
+                .timing()
+                .map_err(|reason| format!("`schedule`: {reason}"))?;
+        }
+        for watch in &self.watch_scans {
+            watch
+                .patterns()
+                .map_err(|reason| format!("`watch_scans`: {reason}"))?;
+        }
+        Ok(())
+    }
+
+    /// Gives what a run of this workflow carries out.
     pub fn definition(&self) -> Definition {
         Definition::new(
             self.name.clone(),
@@ -102,109 +109,19 @@ impl Workflow {
     }
 }
 
-/// Seizu's older form: one query, and then one stage for each action.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ScheduledQuery {
-    name: String,
-    pub cypher: String,
-    #[serde(default)]
-    params: Vec<Map<String, Value>>,
-    /// Minutes.
-    frequency: Option<u32>,
-    schedule: Option<Schedule>,
-    #[serde(default)]
-    watch_scans: Vec<Watch>,
-    #[serde(default = "yes")]
-    enabled: bool,
-    #[serde(default)]
-    actions: Vec<Action>,
-    #[serde(default, skip_serializing)]
-    comment: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Action {
-    action_type: String,
-    #[serde(default)]
-    action_config: Map<String, Value>,
-}
-
-impl ScheduledQuery {
-    /// The only actions that this form can hold.
-    pub const SINKS: [&str; 4] = ["log", "slack", "sqs", "statsd"];
-
-    pub fn checked(self) -> Result<StoredWorkflow, String> {
-        let Self {
-            name,
-            cypher,
-            params,
-            frequency,
-            mut schedule,
-            watch_scans,
-            enabled,
-            actions,
-            comment,
-        } = self.clone();
-        if let Some(minutes) = frequency {
-            if schedule.is_some() || !watch_scans.is_empty() {
-                return Err("`frequency` excludes `schedule` and `watch_scans`; keep one".into());
-            }
-            let interval =
-                serde_json::from_value(json!({ "type": "interval", "interval_minutes": minutes }));
-            schedule = Some(interval.map_err(|_| "`frequency` must be from 1 to 43200")?);
+/// Trims the entries of `trigger_workflows`, and keeps the first of any that repeat.
+fn tidy_triggers(entries: &[String]) -> Result<Vec<String>, String> {
+    let mut tidy = Vec::new();
+    for entry in entries {
+        let name = entry.trim().to_owned();
+        if check_name(&name).is_err() {
+            return Err(
+                "`trigger_workflows` has an entry that is blank or cannot be a name".into(),
+            );
         }
-        let parameters = Map::from_iter([
-            ("cypher".into(), cypher.into()),
-            ("parameters".into(), json!(params)),
-        ]);
-        let mut activities = vec![Activity {
-            kind: "query".into(),
-            output: "query".into(),
-            input: None,
-            parameters,
-        }];
-        for (
-            number,
-            Action {
-                action_type,
-                action_config,
-            },
-        ) in (1..).zip(actions)
-        {
-            if !Self::SINKS.contains(&action_type.as_str()) {
-                return Err(format!(
-                    "`actions` can hold only {}; write a workflow for anything else",
-                    Self::SINKS.join(", ")
-                ));
-            }
-            activities.push(Activity {
-                kind: action_type,
-                output: format!("action_{number}"),
-                input: Some("query".into()),
-                parameters: action_config,
-            });
+        if !tidy.contains(&name) {
+            tidy.push(name);
         }
-        let stages = activities
-            .into_iter()
-            .map(|activity| Stage {
-                activities: vec![activity],
-            })
-            .collect();
-        let workflow = Workflow {
-            name,
-            enabled,
-            schedule,
-            watch_scans,
-            stages,
-            trigger_workflows: Vec::new(),
-            on_failure: None,
-            comment,
-        };
-        Ok(StoredWorkflow {
-            legacy: Some(self),
-            ..workflow.checked()?
-        })
     }
+    Ok(tidy)
 }

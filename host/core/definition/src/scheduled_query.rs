@@ -1,0 +1,118 @@
+//! Seizu's older form of a workflow, and how it becomes one.
+
+use airlock_protocol::{Activity, Stage};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::library::yes;
+use crate::{Schedule, StoredWorkflow, Watch, Workflow};
+
+/// A workflow in Seizu's older form: one query, and then one stage for each action.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ScheduledQuery {
+    /// The workflow's name.
+    name: String,
+    /// The query, in Cypher.
+    pub cypher: String,
+    /// The query's parameters.
+    #[serde(default)]
+    params: Vec<Map<String, Value>>,
+    /// The minutes between two runs. This excludes `schedule` and `watch_scans`.
+    frequency: Option<u32>,
+    /// When it runs.
+    schedule: Option<Schedule>,
+    /// The syncs of the graph that start it.
+    #[serde(default)]
+    watch_scans: Vec<Watch>,
+    /// Whether it is switched on. It is by default.
+    #[serde(default = "yes")]
+    pub(crate) enabled: bool,
+    /// Where the query's rows are sent.
+    #[serde(default)]
+    actions: Vec<Action>,
+    /// Why this version was made.
+    #[serde(default, skip_serializing)]
+    comment: Option<String>,
+}
+
+/// One place that a scheduled query sends its rows to.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Action {
+    /// The sink: `log`, `slack`, `sqs` or `statsd`.
+    action_type: String,
+    /// The sink's parameters.
+    #[serde(default)]
+    action_config: Map<String, Value>,
+}
+
+impl ScheduledQuery {
+    /// The only actions that this form can hold.
+    pub const SINKS: [&str; 4] = ["log", "slack", "sqs", "statsd"];
+
+    /// Turns it into a workflow and checks that. What is stored keeps this form too.
+    pub fn checked(self) -> Result<StoredWorkflow, String> {
+        let workflow = Workflow {
+            name: self.name.clone(),
+            enabled: self.enabled,
+            schedule: self.effective_schedule()?,
+            watch_scans: self.watch_scans.clone(),
+            stages: self.stages()?,
+            trigger_workflows: Vec::new(),
+            on_failure: None,
+            comment: self.comment.clone(),
+        };
+        let mut stored = workflow.checked()?;
+        stored.legacy = Some(self);
+        Ok(stored)
+    }
+
+    /// Gives the schedule, whether it is written as one or as a `frequency`.
+    fn effective_schedule(&self) -> Result<Option<Schedule>, String> {
+        let Some(minutes) = self.frequency else {
+            return Ok(self.schedule.clone());
+        };
+        if self.schedule.is_some() || !self.watch_scans.is_empty() {
+            return Err("`frequency` excludes `schedule` and `watch_scans`; keep one".into());
+        }
+        let interval = json!({ "type": "interval", "interval_minutes": minutes });
+        let schedule =
+            serde_json::from_value(interval).map_err(|_| "`frequency` must be from 1 to 43200")?;
+        Ok(Some(schedule))
+    }
+
+    fn stages(&self) -> Result<Vec<Stage>, String> {
+        let mut parameters = Map::new();
+        parameters.insert("cypher".into(), json!(self.cypher));
+        parameters.insert("parameters".into(), json!(self.params));
+        let query = Activity {
+            kind: "query".into(),
+            output: "query".into(),
+            input: None,
+            parameters,
+        };
+        let mut stages = vec![Stage {
+            activities: vec![query],
+        }];
+        for (number, action) in (1..).zip(&self.actions) {
+            if !Self::SINKS.contains(&action.action_type.as_str()) {
+                return Err(format!(
+                    "`actions` can hold only {}; write a workflow for anything else",
+                    Self::SINKS.join(", ")
+                ));
+            }
+            let sink = Activity {
+                kind: action.action_type.clone(),
+                output: format!("action_{number}"),
+                input: Some("query".into()),
+                parameters: action.action_config.clone(),
+            };
+            stages.push(Stage {
+                activities: vec![sink],
+            });
+        }
+        Ok(stages)
+    }
+}
