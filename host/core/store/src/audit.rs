@@ -1,6 +1,8 @@
+//! The record of every call that reached a gate, and the budgets that are counted from it.
+
 use airlock_protocol::{AuditEntry, Budget, Verdict};
 use airlock_types::{AuditOutcome, PluginName, WorkflowId};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,52 +10,82 @@ use sha2::{Digest, Sha256};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
+use crate::columns::{count_in, without_nul};
+use crate::connection::Dialect;
+use crate::named::NamedStatement;
 use crate::{Store, identifier, now, time};
 
-/// The answer to a call that asked to go ahead.
+const DEFAULT_SEARCH_LIMIT: u32 = 100;
+const MAX_SEARCH_LIMIT: u32 = 1000;
+
+/// Whether a call that passed the gates may go ahead.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Admission {
-    /// How many counted attempts it has made, this one included.
+    /// It may. It has made this many counted attempts, this one included.
     Attempt(u32),
+    /// It may not, as its budget is spent. This is the reason to give.
     OverBudget(String),
 }
 
+/// The record of one call, and of what became of it.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct AuditRecord {
+    /// Who made the call, and on what.
     #[serde(flatten)]
     pub entry: AuditEntry,
+    /// What became of the call.
     pub outcome: AuditOutcome,
+    /// Why it was denied, if it ever was.
     pub reason: String,
+    /// When it was first recorded.
     #[schemars(with = "String")]
     pub recorded_at: DateTime<Utc>,
 }
 
+/// Which audit records to find. A field that is empty matches all.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct AuditFilter {
-    /// Also finds the calls that they made jointly.
+    /// The ID of the user who made the call, alone or jointly.
     pub user: String,
+    /// The name of the plugin that made it.
     pub plugin: String,
+    /// What became of it: `allowed`, `denied` or `cancelled`.
     pub outcome: String,
+    /// The ID of its action.
     pub action: String,
+    /// A time before which it was recorded.
     pub before: Option<DateTime<Utc>>,
+    /// How many records to give: 100 by default, and 1,000 at most.
     pub limit: Option<u32>,
 }
 
-/// One statement, so that a record and its share of the budget are written together. A call that
-/// was once allowed stays so, as its effect may have happened; a later denial only adds its reason.
+/// Writes a call's record, or updates the one that an earlier attempt wrote.
+///
+/// It is one statement, so that a record and its share of the budget are written together. A call
+/// that was once allowed stays so, as its effect may have happened; a later denial only adds its
+/// reason. `WHERE true` keeps SQLite from reading `ON CONFLICT` as part of a join.
 const RECORD: &str = "
-    INSERT INTO audit (run_id, call_number, root, workflow_id, user_id, plugin, digest, phase, action,
-                       target, recorded_at, attempts, budget, spent, outcome, reason, fingerprint)
-    SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, used + $19,
-           CASE WHEN used < $14 THEN $15 ELSE 'denied' END,
-           CASE WHEN used < $14 THEN $16 ELSE $17 END, $18
-    FROM (SELECT COALESCE(MAX(spent), 0) AS used FROM audit WHERE root = $3 AND budget = $13) AS total
+    INSERT INTO audit (run_id, call_number, root, workflow_id, user_id,
+                       plugin, digest, phase, action, target,
+                       recorded_at, attempts, budget, spent,
+                       outcome,
+                       reason,
+                       fingerprint)
+    SELECT {run_id}, {call_number}, {root}, {workflow_id}, {user_id},
+           {plugin}, {digest}, {phase}, {action}, {target},
+           {now}, {new_attempts}, {budget}, used + {cost},
+           CASE WHEN used < {limit} THEN {outcome} ELSE 'denied' END,
+           CASE WHEN used < {limit} THEN {reason} ELSE {reason_if_spent} END,
+           {fingerprint}
+    FROM (SELECT COALESCE(MAX(spent), 0) AS used FROM audit
+          WHERE root = {root} AND budget = {budget}) AS total
     WHERE true
     ON CONFLICT (run_id, call_number, fingerprint) DO UPDATE SET
-        attempts = audit.attempts + $12,
+        attempts = audit.attempts + {new_attempts},
         outcome = CASE WHEN excluded.outcome = 'allowed' THEN 'allowed' ELSE audit.outcome END,
-        reason = CASE WHEN $15 = 'denied' OR excluded.outcome = 'allowed' THEN $16 ELSE audit.reason END
+        reason = CASE WHEN {outcome} = 'denied' OR excluded.outcome = 'allowed'
+                      THEN {reason} ELSE audit.reason END
     RETURNING outcome, reason, attempts";
 
 impl Store {
@@ -64,150 +96,175 @@ impl Store {
         budget: Option<&Budget>,
         counts_as_attempt: bool,
     ) -> Result<Admission> {
+        let new_attempts = i64::from(counts_as_attempt);
         let row = self
-            .write_audit(entry, &Verdict::Allowed, budget, counts_as_attempt)
+            .write_audit(entry, &Verdict::Allowed, budget, new_attempts)
             .await?;
-        Ok(match read_outcome(&row)? {
-            AuditOutcome::Allowed => {
-                Admission::Attempt(row.try_get::<i64, _>("attempts")?.try_into()?)
-            }
-            _ => Admission::OverBudget(row.try_get("reason")?),
-        })
+        if read_outcome(&row)? != AuditOutcome::Allowed {
+            return Ok(Admission::OverBudget(row.try_get("reason")?));
+        }
+        Ok(Admission::Attempt(count_in(&row, "attempts")?))
     }
 
     /// Records a decision that draws on no budget.
     pub async fn record(&self, entry: &AuditEntry, verdict: &Verdict) -> Result<()> {
-        self.write_audit(entry, verdict, None, false)
-            .await
-            .map(drop)
+        self.write_audit(entry, verdict, None, 0).await?;
+        Ok(())
     }
 
+    /// Runs [`RECORD`], and gives the row that it returns.
     async fn write_audit(
         &self,
         entry: &AuditEntry,
         verdict: &Verdict,
         budget: Option<&Budget>,
-        attempt: bool,
+        new_attempts: i64,
     ) -> Result<AnyRow> {
-        let (outcome, reason) = match verdict {
-            Verdict::Allowed => (AuditOutcome::Allowed, ""),
-            Verdict::Denied(reason) => (AuditOutcome::Denied, reason.as_str()),
-            Verdict::Cancelled => (AuditOutcome::Cancelled, ""),
-        };
-        // Postgres takes no NUL in text, and a call whose record cannot be written waits for ever.
-        let statement = sqlx::query(RECORD)
-            .bind(entry.run_id.as_str())
-            .bind(i64::from(entry.call_number))
-            .bind(entry.root.as_str())
-            .bind(entry.workflow_id.as_str())
-            .bind(entry.user.as_str())
-            .bind(entry.plugin.as_deref())
-            .bind(entry.digest.as_ref().map(|digest| digest.0.clone()))
-            .bind(entry.phase.clone())
-            .bind(&entry.action)
-            .bind(entry.target.replace('\0', " "))
-            .bind(now())
-            .bind(i64::from(attempt))
-            .bind(budget.map_or("", |budget| &budget.name))
-            .bind(budget.map_or(i64::MAX, |budget| budget.limit.into()))
-            .bind(outcome.as_str())
-            .bind(reason.replace('\0', " "))
-            .bind(budget.map_or("", |budget| &budget.exhausted))
-            .bind(hex::encode(
-                &Sha256::digest(serde_json::to_vec(&(
-                    &entry.phase,
-                    &entry.action,
-                    &entry.target,
-                ))?)[..16],
-            ))
-            .bind(budget.map_or(1, |budget| i64::from(budget.cost)));
-        // Read to the end: SQLite hands out the row before it has committed.
-        let mut rows = match budget.filter(|_| self.is_postgres) {
-            None => statement.fetch_all(&self.writer).await?,
-            Some(budget) => {
+        let mut statement = NamedStatement::new(RECORD);
+        bind_entry(&mut statement, entry)?;
+        bind_verdict(&mut statement, verdict)?;
+        bind_budget(&mut statement, budget)?;
+        statement.bind("new_attempts", new_attempts)?;
+        statement.bind("now", now())?;
+        let query = statement.into_query();
+
+        // The rows are read to the end, as SQLite hands one out before it has committed.
+        let mut rows = match budget {
+            // Postgres has many writers, and two of them must not draw on one budget at once.
+            Some(budget) if self.dialect == Dialect::Postgres => {
                 let mut transaction = self.exclusively(&budget.name).await?;
-                let rows = statement.fetch_all(&mut *transaction).await?;
-                transaction.commit().await.map(|()| rows)?
+                let rows = query.fetch_all(&mut *transaction).await?;
+                transaction.commit().await?;
+                rows
             }
+            _ => query.fetch_all(&self.writer).await?,
         };
-        rows.pop()
-            .ok_or_else(|| anyhow::anyhow!("the audit record was not written"))
+        rows.pop().context("the audit record was not written")
     }
 
-    /// Newest first, and at most 1,000.
+    /// Finds the records that match a filter, newest first.
     pub async fn search_audit(&self, filter: &AuditFilter) -> Result<Vec<AuditRecord>> {
-        let search = sqlx::query(
-            "SELECT * FROM audit WHERE recorded_at < $1
-             AND ($2 = '' OR REPLACE('+' || user_id || '+', '+' || $2 || '+', '') <> '+' || user_id || '+')
-             AND ($3 = '' OR plugin = $3) AND ($4 = '' OR outcome = $4)
-             AND ($6 = '' OR action = $6) ORDER BY recorded_at DESC LIMIT $5",
-        )
-        .bind(filter.before.map_or(i64::MAX, |before| before.timestamp_millis()))
-        .bind(&filter.user)
-        .bind(&filter.plugin)
-        .bind(&filter.outcome)
-        .bind(i64::from(filter.limit.unwrap_or(100).min(1000)))
-        .bind(&filter.action);
-        search
-            .fetch_all(&self.readers)
-            .await?
-            .iter()
-            .map(read_record)
-            .collect()
+        // REPLACE finds the user among those of a joint actor. LIKE would read `_` as a wildcard.
+        let mut statement = NamedStatement::new(
+            "SELECT * FROM audit WHERE recorded_at < {before}
+             AND ({user} = ''
+                  OR REPLACE('+' || user_id || '+', '+' || {user} || '+', '')
+                     <> '+' || user_id || '+')
+             AND ({plugin} = '' OR plugin = {plugin})
+             AND ({outcome} = '' OR outcome = {outcome})
+             AND ({action} = '' OR action = {action})
+             ORDER BY recorded_at DESC LIMIT {limit}",
+        );
+        let before = filter
+            .before
+            .map_or(i64::MAX, |before| before.timestamp_millis());
+        let limit = filter.limit.unwrap_or(DEFAULT_SEARCH_LIMIT);
+        statement.bind("before", before)?;
+        statement.bind("user", &filter.user)?;
+        statement.bind("plugin", &filter.plugin)?;
+        statement.bind("outcome", &filter.outcome)?;
+        statement.bind("action", &filter.action)?;
+        statement.bind("limit", i64::from(limit.min(MAX_SEARCH_LIMIT)))?;
+        let rows = statement.into_query().fetch_all(&self.readers).await?;
+        rows.iter().map(read_record).collect()
     }
 
-    /// The newest denials of a run and those below it.
+    /// Lists the newest denials of `run` and the runs below it, newest first.
     pub async fn denials_of(
         &self,
         root: &WorkflowId,
         run: &WorkflowId,
         limit: u32,
     ) -> Result<Vec<AuditRecord>> {
-        let list = sqlx::query(
-            "SELECT * FROM audit WHERE root = $1 AND outcome = 'denied'
-             AND SUBSTR(workflow_id || ':', 1, LENGTH($2)) = $2 ORDER BY recorded_at DESC LIMIT $3",
-        );
-        let list = list
+        let statement = "
+            SELECT * FROM audit WHERE root = $1 AND outcome = 'denied'
+            AND SUBSTR(workflow_id || ':', 1, LENGTH($2)) = $2 ORDER BY recorded_at DESC LIMIT $3";
+        let rows = sqlx::query(statement)
             .bind(root.as_str())
             .bind(format!("{run}:"))
-            .bind(i64::from(limit));
-        list.fetch_all(&self.readers)
-            .await?
-            .iter()
-            .map(read_record)
-            .collect()
+            .bind(i64::from(limit))
+            .fetch_all(&self.readers)
+            .await?;
+        rows.iter().map(read_record).collect()
     }
 
-    /// The records of `root` and of all runs below it, oldest first.
+    /// Lists the records of `root` and of all runs below it, oldest first.
     pub async fn audit_of(&self, root: &WorkflowId) -> Result<Vec<AuditRecord>> {
-        let rows = sqlx::query(
-            "SELECT * FROM audit WHERE root = $1 ORDER BY recorded_at, run_id, call_number",
-        )
-        .bind(root.as_str())
-        .fetch_all(&self.readers)
-        .await?;
+        let statement =
+            "SELECT * FROM audit WHERE root = $1 ORDER BY recorded_at, run_id, call_number";
+        let rows = sqlx::query(statement)
+            .bind(root.as_str())
+            .fetch_all(&self.readers)
+            .await?;
         rows.iter().map(read_record).collect()
     }
 }
 
+fn bind_entry(statement: &mut NamedStatement, entry: &AuditEntry) -> Result<()> {
+    let digest = entry.digest.as_ref().map(|digest| digest.0.clone());
+    statement.bind("run_id", entry.run_id.as_str())?;
+    statement.bind("call_number", i64::from(entry.call_number))?;
+    statement.bind("root", entry.root.as_str())?;
+    statement.bind("workflow_id", entry.workflow_id.as_str())?;
+    statement.bind("user_id", entry.user.as_str())?;
+    statement.bind("plugin", entry.plugin.as_deref())?;
+    statement.bind("digest", digest)?;
+    statement.bind("phase", entry.phase.clone())?;
+    statement.bind("action", &entry.action)?;
+    // A NUL would fail the write, and a call whose record cannot be written waits for ever.
+    statement.bind("target", without_nul(&entry.target))?;
+    statement.bind("fingerprint", fingerprint(entry)?)
+}
+
+fn bind_verdict(statement: &mut NamedStatement, verdict: &Verdict) -> Result<()> {
+    let outcome = match verdict {
+        Verdict::Allowed => AuditOutcome::Allowed,
+        Verdict::Denied(_) => AuditOutcome::Denied,
+        Verdict::Cancelled => AuditOutcome::Cancelled,
+    };
+    let reason = match verdict {
+        Verdict::Denied(reason) => without_nul(reason),
+        Verdict::Allowed | Verdict::Cancelled => String::new(),
+    };
+    statement.bind("outcome", outcome.as_str())?;
+    statement.bind("reason", reason)
+}
+
+/// Binds a call's budget. A call that has none draws on one with no name and no limit.
+fn bind_budget(statement: &mut NamedStatement, budget: Option<&Budget>) -> Result<()> {
+    let name = budget.map_or("", |budget| &budget.name);
+    let limit = budget.map_or(i64::MAX, |budget| budget.limit.into());
+    let cost = budget.map_or(1, |budget| i64::from(budget.cost));
+    let reason_if_spent = budget.map_or("", |budget| &budget.exhausted);
+    statement.bind("budget", name)?;
+    statement.bind("limit", limit)?;
+    statement.bind("cost", cost)?;
+    statement.bind("reason_if_spent", reason_if_spent)
+}
+
+/// Tells apart two calls with one number, which a step that is lost and run again can make.
+fn fingerprint(entry: &AuditEntry) -> Result<String> {
+    let call = serde_json::to_vec(&(&entry.phase, &entry.action, &entry.target))?;
+    Ok(hex::encode(&Sha256::digest(call)[..16]))
+}
+
 fn read_record(row: &AnyRow) -> Result<AuditRecord> {
+    let plugin: Option<String> = row.try_get("plugin")?;
+    let digest: Option<String> = row.try_get("digest")?;
+    let entry = AuditEntry {
+        run_id: identifier(row, "run_id")?,
+        call_number: count_in(row, "call_number")?,
+        root: identifier(row, "root")?,
+        workflow_id: identifier(row, "workflow_id")?,
+        user: identifier(row, "user_id")?,
+        plugin: plugin.map(PluginName::from),
+        digest: digest.map(airlock_types::Digest),
+        phase: row.try_get("phase")?,
+        action: row.try_get("action")?,
+        target: row.try_get("target")?,
+    };
     Ok(AuditRecord {
-        entry: AuditEntry {
-            run_id: identifier(row, "run_id")?,
-            call_number: row.try_get::<i64, _>("call_number")?.try_into()?,
-            root: identifier(row, "root")?,
-            workflow_id: identifier(row, "workflow_id")?,
-            user: identifier(row, "user_id")?,
-            plugin: row
-                .try_get::<Option<String>, _>("plugin")?
-                .map(PluginName::from),
-            digest: row
-                .try_get::<Option<String>, _>("digest")?
-                .map(airlock_types::Digest),
-            phase: row.try_get("phase")?,
-            action: row.try_get("action")?,
-            target: row.try_get("target")?,
-        },
+        entry,
         outcome: read_outcome(row)?,
         reason: row.try_get("reason")?,
         recorded_at: time(row.try_get("recorded_at")?),

@@ -1,16 +1,24 @@
+//! Values that are too large for history, which holds a reference in their place.
+
 use airlock_protocol::BlobReference;
 use airlock_types::WorkflowId;
 use anyhow::Result;
 
 use crate::{Store, now};
 
+/// The error for a reference whose value is not in the store.
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "a large value of this run is not in the store; it may be past AIRLOCK_KEEP_VALUES_DAYS, or newer than a backup that was restored"
+    "a large value of this run is not in the store; it may be past AIRLOCK_KEEP_VALUES_DAYS, \
+     or newer than a backup that was restored"
 )]
 pub struct Removed;
 
+/// How a patch starts. Every other value is JSON, which cannot start so.
+const PATCH_START: &[u8; 5] = b"diff ";
+
 impl Store {
+    /// Stores a large value, unless it is there already.
     pub async fn put_blob(&self, reference: &BlobReference, body: &[u8]) -> Result<()> {
         sqlx::query(
             "INSERT INTO blobs (root, digest, stored_at, body) VALUES ($1, $2, $3, $4)
@@ -25,25 +33,27 @@ impl Store {
         Ok(())
     }
 
-    /// The first `max_bytes` of each patch that a run has taken, oldest first. Other values are JSON.
+    /// Gives the first `max_bytes` of each patch that a run has taken, oldest first.
     pub async fn patches_of(
         &self,
         root: &WorkflowId,
         max_bytes: i32,
         limit: u32,
     ) -> Result<Vec<Vec<u8>>> {
-        let list = sqlx::query_scalar(
-            "SELECT SUBSTR(body, 1, $2) FROM blobs WHERE root = $1 AND SUBSTR(body, 1, 5) = $3 ORDER BY stored_at LIMIT $4",
-        );
-        Ok(list
+        let statement = "
+            SELECT SUBSTR(body, 1, $2) FROM blobs WHERE root = $1 AND SUBSTR(body, 1, 5) = $3
+            ORDER BY stored_at LIMIT $4";
+        let patches = sqlx::query_scalar(statement)
             .bind(root.as_str())
             .bind(max_bytes)
-            .bind(&b"diff "[..])
+            .bind(PATCH_START.as_slice())
             .bind(i64::from(limit))
             .fetch_all(&self.readers)
-            .await?)
+            .await?;
+        Ok(patches)
     }
 
+    /// Reads a large value. It fails with [`Removed`] if the value is not there.
     pub async fn blob(&self, reference: &BlobReference) -> Result<Vec<u8>> {
         sqlx::query_scalar("SELECT body FROM blobs WHERE root = $1 AND digest = $2")
             .bind(reference.root.as_str())

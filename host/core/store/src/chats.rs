@@ -12,55 +12,74 @@ use serde_json::Value;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
+use crate::columns::json_in;
 use crate::{Store, identifier, new_id, now, time};
 
+/// One session of an agent, without its messages.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ChatSession {
+    /// The session's ID.
     pub thread_id: String,
+    /// Who the agent acted as.
     pub user_id: Actor,
+    /// The run that began it.
     pub workflow_id: WorkflowId,
+    /// Its title.
     pub title: String,
+    /// When it began.
     #[schemars(with = "String")]
     pub created_at: DateTime<Utc>,
+    /// When it last changed.
     #[schemars(with = "String")]
     pub updated_at: DateTime<Utc>,
+    /// How it stands.
     #[serde(flatten)]
     pub ending: ChatEnding,
 }
 
+/// How an agent's session ended.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ChatEnding {
+    /// The word for its end. One with no end is `running` until its deadline, and then
+    /// `interrupted`.
     pub run_status: String,
+    /// What went wrong.
     pub run_errors: Vec<String>,
+    /// What it used of its budget.
     pub budget: Value,
 }
 
 impl Store {
-    /// Gives the thread's ID.
+    /// Records the start of a session, and gives the ID of its thread.
     pub async fn begin_chat(
         &self,
         caller: &AuditEntry,
         title: &str,
         timeout: Duration,
     ) -> Result<String> {
+        let statement = "
+            INSERT INTO chat_sessions
+                (thread_id, user_id, root, workflow_id, title, created_at, updated_at, deadline)
+            VALUES ($1, $2, $3, $4, $5, $6, $6, $7)";
         let thread_id = new_id();
-        sqlx::query(
-            "INSERT INTO chat_sessions (thread_id, user_id, root, workflow_id, title, created_at, updated_at, deadline)
-             VALUES ($1, $2, $3, $4, $5, $6, $6, $7)",
-        )
-        .bind(&thread_id)
-        .bind(caller.user.as_str())
-        .bind(caller.root.as_str())
-        .bind(caller.workflow_id.as_str())
-        .bind(title.replace(char::is_control, " "))
-        .bind(now())
-        .bind(now() + i64::try_from(timeout.as_millis())?)
-        .execute(&self.writer)
-        .await?;
+        let began_at = now();
+        let deadline = began_at + i64::try_from(timeout.as_millis())?;
+        sqlx::query(statement)
+            .bind(&thread_id)
+            .bind(caller.user.as_str())
+            .bind(caller.root.as_str())
+            .bind(caller.workflow_id.as_str())
+            .bind(title.replace(char::is_control, " "))
+            .bind(began_at)
+            .bind(deadline)
+            .execute(&self.writer)
+            .await?;
         Ok(thread_id)
     }
 
-    /// `first` is the number of the first of these messages.
+    /// Adds messages to a session, and its `ending` if it has ended.
+    ///
+    /// `first` is the number of the first of these messages. One whose number is taken is left out.
     pub async fn extend_chat(
         &self,
         thread_id: &str,
@@ -68,16 +87,17 @@ impl Store {
         messages: &[Value],
         ending: Option<&ChatEnding>,
     ) -> Result<()> {
+        let add_message = "
+            INSERT INTO chat_messages (thread_id, number, message) VALUES ($1, $2, $3)
+            ON CONFLICT DO NOTHING";
         let mut transaction = self.writer.begin().await?;
         for (number, message) in (first..).zip(messages) {
-            sqlx::query(
-                "INSERT INTO chat_messages (thread_id, number, message) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-            )
-            .bind(thread_id)
-            .bind(number)
-            .bind(message.to_string())
-            .execute(&mut *transaction)
-            .await?;
+            sqlx::query(add_message)
+                .bind(thread_id)
+                .bind(number)
+                .bind(message.to_string())
+                .execute(&mut *transaction)
+                .await?;
         }
         sqlx::query("UPDATE chat_sessions SET updated_at = $2, ending = $3 WHERE thread_id = $1")
             .bind(thread_id)
@@ -88,19 +108,20 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// Newest first. An empty `user` or `thread_id` stands for any.
+    /// Lists the sessions of a user, newest first. An empty `user` or `thread_id` stands for any.
     pub async fn chats(
         &self,
         user: &str,
         thread_id: &str,
         limit: usize,
     ) -> Result<Vec<ChatSession>> {
-        let list = sqlx::query(
-            "SELECT * FROM chat_sessions WHERE ($2 = '' OR thread_id = $2)
-             AND ($1 = '' OR REPLACE('+' || user_id || '+', '+' || $1 || '+', '') <> '+' || user_id || '+')
-             ORDER BY created_at DESC LIMIT $3",
-        );
-        let rows = list
+        // REPLACE finds the user among those of a joint actor. LIKE would read `_` as a wildcard.
+        let statement = "
+            SELECT * FROM chat_sessions WHERE ($2 = '' OR thread_id = $2)
+            AND ($1 = ''
+                 OR REPLACE('+' || user_id || '+', '+' || $1 || '+', '') <> '+' || user_id || '+')
+            ORDER BY created_at DESC LIMIT $3";
+        let rows = sqlx::query(statement)
             .bind(user)
             .bind(thread_id)
             .bind(i64::try_from(limit)?)
@@ -109,36 +130,27 @@ impl Store {
         rows.iter().map(read_session).collect()
     }
 
-    /// Oldest first.
+    /// Lists the sessions of `root` and the runs below it, oldest first.
     pub async fn chats_of(&self, root: &WorkflowId) -> Result<Vec<ChatSession>> {
-        let list = sqlx::query("SELECT * FROM chat_sessions WHERE root = $1 ORDER BY created_at")
-            .bind(root.as_str());
-        list.fetch_all(&self.readers)
-            .await?
-            .iter()
-            .map(read_session)
-            .collect()
+        let rows = sqlx::query("SELECT * FROM chat_sessions WHERE root = $1 ORDER BY created_at")
+            .bind(root.as_str())
+            .fetch_all(&self.readers)
+            .await?;
+        rows.iter().map(read_session).collect()
     }
 
+    /// Reads the messages of a session, in order.
     pub async fn chat_messages(&self, thread_id: &str) -> Result<Vec<Value>> {
-        let read = sqlx::query_scalar(
-            "SELECT message FROM chat_messages WHERE thread_id = $1 ORDER BY number",
-        );
-        let messages: Vec<String> = read.bind(thread_id).fetch_all(&self.readers).await?;
-        messages
-            .iter()
-            .map(|message| Ok(serde_json::from_str(message)?))
-            .collect()
+        let statement = "SELECT message FROM chat_messages WHERE thread_id = $1 ORDER BY number";
+        let rows = sqlx::query(statement)
+            .bind(thread_id)
+            .fetch_all(&self.readers)
+            .await?;
+        rows.iter().map(|row| json_in(row, "message")).collect()
     }
 }
 
 fn read_session(row: &AnyRow) -> Result<ChatSession> {
-    let unended = if row.try_get::<i64, _>("deadline")? < now() {
-        "interrupted"
-    } else {
-        "running"
-    };
-    let ending: Option<String> = row.try_get("ending")?;
     Ok(ChatSession {
         thread_id: row.try_get("thread_id")?,
         user_id: identifier(row, "user_id")?,
@@ -146,12 +158,24 @@ fn read_session(row: &AnyRow) -> Result<ChatSession> {
         title: row.try_get("title")?,
         created_at: time(row.try_get("created_at")?),
         updated_at: time(row.try_get("updated_at")?),
-        ending: match ending {
-            Some(ending) => serde_json::from_str(&ending)?,
-            None => ChatEnding {
-                run_status: unended.into(),
-                ..ChatEnding::default()
-            },
-        },
+        ending: read_ending(row)?,
+    })
+}
+
+fn read_ending(row: &AnyRow) -> Result<ChatEnding> {
+    let ending: Option<String> = row.try_get("ending")?;
+    if let Some(ending) = ending {
+        return Ok(serde_json::from_str(&ending)?);
+    }
+    // A session that has not ended by its deadline has lost its worker.
+    let deadline: i64 = row.try_get("deadline")?;
+    let status = if deadline < now() {
+        "interrupted"
+    } else {
+        "running"
+    };
+    Ok(ChatEnding {
+        run_status: status.into(),
+        ..ChatEnding::default()
     })
 }

@@ -1,43 +1,43 @@
-//! Things that users edit, with every version kept.
+//! Things that users edit, with every version kept, and how they are read.
 
-use airlock_types::{Actor, Permission};
+use airlock_types::{Actor, Permission, spelled_enum};
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
+use sqlx::Row;
 use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, Row};
 
-use crate::notes::Note;
-use crate::{Dashboard, Store, identifier, now, time};
+use crate::columns::json_in;
+use crate::{Store, identifier, time};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Kind {
-    Workflow,
-    Role,
-    Report,
-    Toolset,
-    Tool,
-    Skillset,
-    Skill,
+spelled_enum! {
+    /// The kind of thing that a document is.
+    pub enum Kind {
+        /// A stored workflow.
+        Workflow = "workflow",
+        /// A custom role.
+        Role = "role",
+        /// A report.
+        Report = "report",
+        /// A set of tools.
+        Toolset = "toolset",
+        /// A stored query, which is a member of a toolset.
+        Tool = "tool",
+        /// A set of skills.
+        Skillset = "skillset",
+        /// A stored prompt, which is a member of a skillset.
+        Skill = "skill",
+    }
 }
 
 impl Kind {
+    /// Gives the word that the store and the API use for this kind.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Workflow => "workflow",
-            Self::Role => "role",
-            Self::Report => "report",
-            Self::Toolset => "toolset",
-            Self::Tool => "tool",
-            Self::Skillset => "skillset",
-            Self::Skill => "skill",
-        }
+        self.as_str()
     }
 
-    /// What a set holds.
+    /// Gives the kind of its members, if this is a kind of set.
     pub fn member(self) -> Option<Self> {
         match self {
             Self::Toolset => Some(Self::Tool),
@@ -59,6 +59,7 @@ impl Kind {
         }
     }
 
+    /// Makes the key of a document of this kind that is in no set.
     pub fn key(self, id: &str) -> Key {
         Key {
             kind: self,
@@ -68,70 +69,80 @@ impl Kind {
     }
 }
 
+/// What tells one document from all others.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Key {
+    /// The document's kind.
     pub kind: Kind,
-    /// The set of a tool or a skill. Empty for the rest.
+    /// The ID of the set that a tool or a skill is in. It is empty for the other kinds.
     pub parent: String,
+    /// The document's ID, which is unique within its kind and its set.
     pub id: String,
 }
 
+/// The newest version of a document.
 #[derive(Debug, Clone)]
 pub struct Document {
+    /// Which document it is.
     pub key: Key,
+    /// The name that people see.
     pub name: String,
+    /// The version's number, which counts from 1.
     pub version: i64,
+    /// The version's content.
     pub body: Value,
-    /// What changes without a new version.
+    /// What changes without a new version, such as whether a report is public.
     pub state: Value,
+    /// When the first version was made.
     pub created_at: DateTime<Utc>,
+    /// Who owns it: its creator, unless someone has taken it over.
     pub created_by: Actor,
+    /// When this version was made.
     pub updated_at: DateTime<Utc>,
+    /// Who last edited it.
     pub updated_by: Actor,
 }
 
 impl Document {
-    /// Who a workflow's runs act as.
+    /// Gives who a workflow's runs act as: its owner and its last editor together.
     pub fn actor(&self) -> Actor {
         self.created_by.joined_by(&self.updated_by)
     }
 
+    /// Reads the body as a `T`.
     pub fn read<'a, T: Deserialize<'a>>(&'a self) -> Result<T> {
         Ok(T::deserialize(&self.body)?)
     }
 }
 
-/// A first or a next version.
+/// A version to save, which is a document's first or its next.
 #[derive(Debug, Clone)]
 pub struct Change {
+    /// Which document it is a version of.
     pub key: Key,
+    /// Whether it creates the document.
     pub is_new: bool,
+    /// The document's name from this version on.
     pub name: String,
+    /// The version's content.
     pub body: Value,
-    /// None leaves it as it is.
+    /// The document's new state. `None` leaves the state as it is.
     pub state: Option<Value>,
+    /// Why the version was made.
     pub comment: Option<String>,
 }
 
 /// Who made a version, and when.
 pub struct Stamp {
+    /// Who made it.
     pub user: Actor,
+    /// When it was made.
     pub at: DateTime<Utc>,
 }
 
-const CREATE: &str = "
-    INSERT INTO documents (kind, parent, id, name, body, state, version, created_at, created_by, updated_at, updated_by)
-    VALUES ($1, $2, $3, $4, $5, COALESCE($6, '{}'), 1, $7, $8, $7, $8) ON CONFLICT DO NOTHING RETURNING version";
-/// It locks the row, so that concurrent edits get one version each.
-const UPDATE: &str = "
-    UPDATE documents SET name = $4, body = $5, state = COALESCE($6, state), version = version + 1, updated_at = $7, updated_by = $8
-    WHERE kind = $1 AND parent = $2 AND id = $3 RETURNING version";
-const KEEP_VERSION: &str = "
-    INSERT INTO document_versions (kind, parent, id, version, created_at, created_by, comment, body)
-    SELECT kind, parent, id, version, updated_at, updated_by, $4, body FROM documents WHERE kind = $1 AND parent = $2 AND id = $3";
+pub(crate) type Query<'a> = sqlx::query::Query<'a, sqlx::Any, sqlx::any::AnyArguments>;
 
-type Query<'a> = sqlx::query::Query<'a, sqlx::Any, sqlx::any::AnyArguments>;
-
+/// Begins a query whose `$1`, `$2` and `$3` are the kind, the parent and the ID of `key`.
 pub(crate) fn keyed<'a>(statement: &'static str, key: &Key) -> Query<'a> {
     sqlx::query(statement)
         .bind(key.kind.name())
@@ -140,191 +151,27 @@ pub(crate) fn keyed<'a>(statement: &'static str, key: &Key) -> Query<'a> {
 }
 
 impl Store {
-    /// Stores all of the changes, or none. False if a new one exists already, or an old one is gone.
-    pub async fn save(&self, changes: &[Change], user: &Actor) -> Result<bool> {
-        self.write(changes, user, false).await
-    }
-
-    /// Like `save`, and false too if a new workflow's name is taken, as when two seeds race.
-    pub async fn save_by_name(&self, changes: &[Change], user: &Actor) -> Result<bool> {
-        self.write(changes, user, true).await
-    }
-
-    /// Like `save`, and false too unless it directly follows the version `base`.
-    pub async fn save_after(&self, base: i64, change: &Change, user: &Actor) -> Result<bool> {
-        self.save_and_set(base, change, user, None).await
-    }
-
-    /// Adds versions of one document that were made elsewhere. False unless they follow `base`, which is 0 for none.
-    pub async fn save_stamped(&self, base: i64, versions: &[(Change, Stamp)]) -> Result<bool> {
-        let mut transaction = self.exclusively("documents").await?;
-        for (number, (change, stamp)) in (base + 1..).zip(versions) {
-            if write_at(
-                &mut transaction,
-                change,
-                &stamp.user,
-                stamp.at.timestamp_millis(),
-            )
-            .await?
-                != Some(number)
-            {
-                return Ok(false);
-            }
-        }
-        Ok(transaction.commit().await.map(|()| true)?)
-    }
-
-    /// Like `save_after`, and the last editor stays, as pausing or resuming vouches for nothing that they wrote.
-    pub async fn save_switch(
-        &self,
-        before: &Document,
-        change: &Change,
-        user: &Actor,
-    ) -> Result<bool> {
-        let keep =
-            "UPDATE documents SET updated_by = $4 WHERE kind = $1 AND parent = $2 AND id = $3";
-        self.save_and_set(
-            before.version,
-            change,
-            user,
-            Some(keyed(keep, &change.key).bind(before.updated_by.as_str())),
-        )
-        .await
-    }
-
-    /// Like `save_after`, and `user` becomes the owner.
-    pub async fn take_over(&self, base: i64, change: &Change, user: &Actor) -> Result<bool> {
-        let own =
-            "UPDATE documents SET created_by = $4 WHERE kind = $1 AND parent = $2 AND id = $3";
-        self.save_and_set(
-            base,
-            change,
-            user,
-            Some(keyed(own, &change.key).bind(user.as_str())),
-        )
-        .await
-    }
-
-    async fn save_and_set(
-        &self,
-        base: i64,
-        change: &Change,
-        user: &Actor,
-        update: Option<Query<'_>>,
-    ) -> Result<bool> {
-        let mut transaction = self.exclusively("documents").await?;
-        if write_in(&mut transaction, change, user)
-            .await?
-            .is_none_or(|version| version - 1 != base)
-        {
-            return Ok(false);
-        }
-        if let Some(update) = update {
-            update.execute(&mut *transaction).await?;
-        }
-        Ok(transaction.commit().await.map(|()| true)?)
-    }
-
-    async fn write(&self, changes: &[Change], user: &Actor, needs_new_names: bool) -> Result<bool> {
-        let mut transaction = self.exclusively("documents").await?;
-        for change @ Change {
-            key, is_new, name, ..
-        } in changes
-        {
-            if write_in(&mut transaction, change, user).await?.is_none() {
-                return Ok(false);
-            }
-            if needs_new_names && *is_new && key.kind == Kind::Workflow {
-                let namesakes =
-                    keyed("SELECT id FROM documents WHERE kind = $1 AND parent = $2 AND id <> $3 AND name = $4", key)
-                        .bind(name);
-                if !namesakes.fetch_all(&mut *transaction).await?.is_empty() {
-                    return Ok(false);
-                }
-            }
-        }
-        transaction.commit().await?;
-        Ok(true)
-    }
-
-    /// Sets one field of the state, and loses none that is set at the same time.
-    pub async fn set_state(&self, key: &Key, field: &str, value: bool) -> Result<()> {
-        let mut transaction = self.exclusively("documents").await?;
-        let read = keyed(
-            "SELECT state FROM documents WHERE kind = $1 AND parent = $2 AND id = $3",
-            key,
-        );
-        if let Some(row) = read.fetch_optional(&mut *transaction).await? {
-            let mut state = json_in(&row, "state")?;
-            state[field] = value.into();
-            let update = keyed(
-                "UPDATE documents SET state = $4 WHERE kind = $1 AND parent = $2 AND id = $3",
-                key,
-            );
-            update
-                .bind(state.to_string())
-                .execute(&mut *transaction)
-                .await?;
-        }
-        Ok(transaction.commit().await?)
-    }
-
-    /// With its versions, its notes, and the members of a set.
-    pub async fn delete(&self, key: &Key) -> Result<()> {
-        let mut transaction = self.writer.begin().await?;
-        for statement in [
-            "DELETE FROM documents WHERE (kind = $1 AND parent = $2 AND id = $3) OR (kind = $4 AND parent = $3)",
-            "DELETE FROM document_versions WHERE (kind = $1 AND parent = $2 AND id = $3) OR (kind = $4 AND parent = $3)",
-        ] {
-            keyed(statement, key)
-                .bind(key.kind.member().map_or("", Kind::name))
-                .execute(&mut *transaction)
-                .await?;
-        }
-        if key.kind == Kind::Workflow {
-            sqlx::query("DELETE FROM notes WHERE subject = $1")
-                .bind(&key.id)
-                .execute(&mut *transaction)
-                .await?;
-        }
-        if key.kind == Kind::Report {
-            let unset = sqlx::query("DELETE FROM notes WHERE topic = $1 AND note = $2")
-                .bind(Dashboard::TOPIC);
-            unset
-                .bind(serde_json::to_string(&key.id)?)
-                .execute(&mut *transaction)
-                .await?;
-        }
-        Ok(transaction.commit().await?)
-    }
-
+    /// Finds a document by its key.
     pub async fn document(&self, key: &Key) -> Result<Option<Document>> {
-        let found = keyed(
-            "SELECT * FROM documents WHERE kind = $1 AND parent = $2 AND id = $3",
-            key,
-        )
-        .fetch_optional(&self.readers);
-        found
-            .await?
-            .map(|row| read_document(key.kind, &row))
-            .transpose()
+        let statement = "SELECT * FROM documents WHERE kind = $1 AND parent = $2 AND id = $3";
+        let row = keyed(statement, key).fetch_optional(&self.readers).await?;
+        row.map(|row| read_document(key.kind, &row)).transpose()
     }
 
-    /// Oldest first.
+    /// Lists the documents of one kind in the set `parent`, or in none if that is empty. The oldest
+    /// comes first.
     pub async fn documents(&self, kind: Kind, parent: &str) -> Result<Vec<Document>> {
-        let list = sqlx::query(
-            "SELECT * FROM documents WHERE kind = $1 AND parent = $2 ORDER BY created_at, id",
-        )
-        .bind(kind.name())
-        .bind(parent);
-        list.fetch_all(&self.readers)
-            .await?
-            .iter()
-            .map(|row| read_document(kind, row))
-            .collect()
+        let statement =
+            "SELECT * FROM documents WHERE kind = $1 AND parent = $2 ORDER BY created_at, id";
+        let rows = sqlx::query(statement)
+            .bind(kind.name())
+            .bind(parent)
+            .fetch_all(&self.readers)
+            .await?;
+        rows.iter().map(|row| read_document(kind, row)).collect()
     }
 
-    /// Some of those whose name contains `text`, by name.
+    /// Lists one page of the documents whose name contains `text` in any letter case, by name.
     pub async fn search(
         &self,
         kind: Kind,
@@ -332,109 +179,60 @@ impl Store {
         skip: u32,
         limit: u32,
     ) -> Result<Vec<Document>> {
-        let list = sqlx::query(
-            "SELECT * FROM documents WHERE kind = $1
-             AND ($2 = '' OR REPLACE(LOWER(name), LOWER($2), '') <> LOWER(name))
-             ORDER BY LOWER(name), id LIMIT $3 OFFSET $4",
-        );
-        let list = list
+        // REPLACE finds the text as it is, where LIKE would read `%` and `_` as wildcards.
+        let statement = "
+            SELECT * FROM documents WHERE kind = $1
+            AND ($2 = '' OR REPLACE(LOWER(name), LOWER($2), '') <> LOWER(name))
+            ORDER BY LOWER(name), id LIMIT $3 OFFSET $4";
+        let rows = sqlx::query(statement)
             .bind(kind.name())
             .bind(text)
             .bind(i64::from(limit))
-            .bind(i64::from(skip));
-        list.fetch_all(&self.readers)
-            .await?
-            .iter()
-            .map(|row| read_document(kind, row))
-            .collect()
+            .bind(i64::from(skip))
+            .fetch_all(&self.readers)
+            .await?;
+        rows.iter().map(|row| read_document(kind, row)).collect()
     }
 
-    /// The members of every set of this kind, where both are enabled, each under its full name.
+    /// Lists the enabled members of every enabled set of this kind, each under its full name.
     pub async fn enabled_members(&self, set: Kind) -> Result<Vec<(String, Document)>> {
-        let (mut members, is_enabled) = (Vec::new(), |document: &Document| {
-            document.body["enabled"] != false
-        });
-        let Some(kind) = set.member() else {
-            return Ok(members);
+        let Some(member_kind) = set.member() else {
+            return Ok(Vec::new());
         };
-        for set in self
-            .documents(set, "")
-            .await?
-            .into_iter()
-            .filter(is_enabled)
-        {
-            let held = self
-                .documents(kind, &set.key.id)
-                .await?
-                .into_iter()
-                .filter(is_enabled);
-            members
-                .extend(held.map(|member| (format!("{}__{}", set.key.id, member.key.id), member)));
+        let mut members = Vec::new();
+        for set in self.enabled_documents(set, "").await? {
+            for member in self.enabled_documents(member_kind, &set.key.id).await? {
+                let full_name = format!("{}__{}", set.key.id, member.key.id);
+                members.push((full_name, member));
+            }
         }
         Ok(members)
     }
 
-    /// The one with this ID, or else all with this name.
+    async fn enabled_documents(&self, kind: Kind, parent: &str) -> Result<Vec<Document>> {
+        let mut documents = self.documents(kind, parent).await?;
+        documents.retain(|document| document.body["enabled"] != false);
+        Ok(documents)
+    }
+
+    /// Finds the document with this ID, or else all that have this name.
     pub async fn find(&self, kind: Kind, id_or_name: &str) -> Result<Vec<Document>> {
+        // Postgres would fail the query, and no document has such a name.
         if id_or_name.contains('\0') {
             return Ok(Vec::new());
         }
         if let Some(document) = self.document(&kind.key(id_or_name)).await? {
             return Ok(vec![document]);
         }
-        let named = sqlx::query(
-            "SELECT * FROM documents WHERE kind = $1 AND name = $2 ORDER BY created_at, id",
-        )
-        .bind(kind.name())
-        .bind(id_or_name);
-        named
+        let statement =
+            "SELECT * FROM documents WHERE kind = $1 AND name = $2 ORDER BY created_at, id";
+        let rows = sqlx::query(statement)
+            .bind(kind.name())
+            .bind(id_or_name)
             .fetch_all(&self.readers)
-            .await?
-            .iter()
-            .map(|row| read_document(kind, row))
-            .collect()
+            .await?;
+        rows.iter().map(|row| read_document(kind, row)).collect()
     }
-}
-
-/// Gives the version's number. None if a new document exists already, or an old one is gone.
-pub(crate) async fn write_in(
-    connection: &mut AnyConnection,
-    change: &Change,
-    user: &Actor,
-) -> Result<Option<i64>> {
-    write_at(connection, change, user, now()).await
-}
-
-async fn write_at(
-    connection: &mut AnyConnection,
-    change: &Change,
-    user: &Actor,
-    at: i64,
-) -> Result<Option<i64>> {
-    let Change {
-        key,
-        is_new,
-        name,
-        body,
-        state,
-        comment,
-    } = change;
-    let write = keyed(if *is_new { CREATE } else { UPDATE }, key)
-        .bind(name)
-        .bind(body.to_string());
-    let write = write
-        .bind(state.as_ref().map(Value::to_string))
-        .bind(at)
-        .bind(user.as_str());
-    let Some(written) = write.fetch_all(&mut *connection).await?.pop() else {
-        return Ok(None);
-    };
-    // Postgres takes no NUL in text.
-    keyed(KEEP_VERSION, key)
-        .bind(comment.as_ref().map(|comment| comment.replace('\0', " ")))
-        .execute(connection)
-        .await?;
-    Ok(Some(written.try_get("version")?))
 }
 
 pub(crate) fn read_document(kind: Kind, row: &AnyRow) -> Result<Document> {
@@ -453,8 +251,4 @@ pub(crate) fn read_document(kind: Kind, row: &AnyRow) -> Result<Document> {
         updated_at: time(row.try_get("updated_at")?),
         updated_by: identifier(row, "updated_by")?,
     })
-}
-
-pub(crate) fn json_in(row: &AnyRow, column: &str) -> Result<Value> {
-    Ok(serde_json::from_str(&row.try_get::<String, _>(column)?)?)
 }

@@ -4,30 +4,37 @@ use anyhow::Result;
 
 use crate::Store;
 
+/// A lease as it was seen once. If it is seen unchanged for long enough, its holder has died.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Lease {
+    /// Who holds it.
     pub holder: String,
+    /// How often the holder has renewed it.
     beat: i64,
 }
 
 impl Store {
-    /// Takes it if it is free, or still is exactly `stale`. Gives whoever has it then.
+    /// Takes a lease if it is free, or is still exactly `stale`, and gives whoever has it then.
     pub async fn take_lease(
         &self,
         name: &str,
         holder: &str,
         stale: Option<&Lease>,
     ) -> Result<Option<Lease>> {
-        sqlx::query(
-            "INSERT INTO leases (name, holder, beat) VALUES ($1, $2, 0)
-             ON CONFLICT (name) DO UPDATE SET holder = $2, beat = 0 WHERE leases.holder = $3 AND leases.beat = $4",
-        )
-        .bind(name)
-        .bind(holder)
-        .bind(stale.map_or("", |lease| &lease.holder))
-        .bind(stale.map_or(-1, |lease| lease.beat))
-        .execute(&self.writer)
-        .await?;
+        let take = "
+            INSERT INTO leases (name, holder, beat) VALUES ($1, $2, 0)
+            ON CONFLICT (name) DO UPDATE SET holder = $2, beat = 0
+            WHERE leases.holder = $3 AND leases.beat = $4";
+        let stale_holder = stale.map_or("", |lease| &lease.holder);
+        // No lease has a negative beat, so without `stale` only a free one is taken.
+        let stale_beat = stale.map_or(-1, |lease| lease.beat);
+        sqlx::query(take)
+            .bind(name)
+            .bind(holder)
+            .bind(stale_holder)
+            .bind(stale_beat)
+            .execute(&self.writer)
+            .await?;
         let found = sqlx::query_as("SELECT holder, beat FROM leases WHERE name = $1")
             .bind(name)
             .fetch_optional(&self.writer)
@@ -35,15 +42,18 @@ impl Store {
         Ok(found.map(|(holder, beat)| Lease { holder, beat }))
     }
 
-    /// False if another has taken it.
+    /// Shows that `holder` is alive, and says whether it still has the lease.
     pub async fn renew_lease(&self, name: &str, holder: &str) -> Result<bool> {
-        let renewal =
-            sqlx::query("UPDATE leases SET beat = beat + 1 WHERE name = $1 AND holder = $2")
-                .bind(name)
-                .bind(holder);
-        Ok(renewal.execute(&self.writer).await?.rows_affected() == 1)
+        let statement = "UPDATE leases SET beat = beat + 1 WHERE name = $1 AND holder = $2";
+        let updated = sqlx::query(statement)
+            .bind(name)
+            .bind(holder)
+            .execute(&self.writer)
+            .await?;
+        Ok(updated.rows_affected() == 1)
     }
 
+    /// Gives a lease back, if `holder` still has it.
     pub async fn end_lease(&self, name: &str, holder: &str) -> Result<()> {
         sqlx::query("DELETE FROM leases WHERE name = $1 AND holder = $2")
             .bind(name)

@@ -1,4 +1,6 @@
-//! Small facts about a workflow or the installation. Each has one kind of writer, so none overwrites another's.
+//! Small facts about a workflow or the installation.
+//!
+//! Each has one kind of writer, so none overwrites another's.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -8,57 +10,69 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use sqlx::Row;
 
+use crate::columns::json_in;
 use crate::{Store, new_id};
 
+/// A fact that is kept as JSON, once for each subject. One that was never set reads as its default.
 pub trait Note: Serialize + DeserializeOwned + Default {
+    /// The name that notes of this type are stored under.
     const TOPIC: &str;
 }
 
-/// Written by the run that holds the workflow's slot.
+/// How a workflow's last runs went. The run that holds the workflow's slot writes it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct LastRun {
+    /// How the last run stands.
     pub last_run_status: Option<WorkflowStatus>,
-    /// When it started.
+    /// When the last run started.
     pub last_run_at: Option<DateTime<Utc>>,
     /// When the last run that ended clean did so.
     pub last_success_at: Option<DateTime<Utc>>,
-    /// Newest first.
+    /// The errors of recent runs, newest first.
     pub last_errors: Vec<RunError>,
     /// The last run to have written its end here, so that a retry adds nothing.
     pub concluded_by: RunId,
 }
 
+/// An error that a run of a workflow ended with.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RunError {
+    /// When it was recorded.
     #[schemars(with = "String")]
     pub timestamp: DateTime<Utc>,
+    /// What went wrong.
     pub error: String,
 }
 
-/// Written by the run that holds the workflow's slot.
+/// The syncs of the graph that a workflow has run for. The run that holds its slot writes it.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct HandledSyncs {
+    /// The stamp that was last handled, for each `SyncMetadata` node.
     pub stamps: BTreeMap<String, i64>,
     /// The run that took the newest of them, so that it still has them when it is retried.
     pub taken_by: RunId,
 }
 
-/// Written by the scheduler.
+/// How a workflow's schedule stands in Temporal. The scheduler writes it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ScheduleSync {
     /// The version of the workflow that the rest is about.
     pub version: i64,
+    /// Why the schedule could not be brought up to date.
     pub error: Option<String>,
+    /// Why the schedule is paused, if it is.
     pub paused_reason: Option<String>,
+    /// When it was last brought up to date.
     pub synced_at: Option<DateTime<Utc>>,
 }
 
-/// Written by a watch's polls: why the last one could start nothing.
+/// Why the last poll of a workflow's watches could start nothing. The polls write it.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct WatchError(pub Option<String>);
 
-/// The ID of the report.
+/// The ID of the report that is the dashboard.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Dashboard(pub Option<String>);
 
@@ -78,6 +92,7 @@ pub struct Restored(pub Option<DateTime<Utc>>);
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Offer(pub Option<(UserId, i64)>);
 
+/// Makes each type a [`Note`], under its topic.
 macro_rules! topics {
     ($($note:ty = $topic:literal),*) => {
         $(impl Note for $note {
@@ -99,51 +114,58 @@ topics!(
 );
 
 impl Store {
-    /// `subject` is a workflow's ID, a digest, or empty.
+    /// Reads the note about `subject`: a workflow's ID, a digest, or nothing for the installation.
     pub async fn note<T: Note>(&self, subject: &str) -> Result<T> {
-        let read = sqlx::query_scalar("SELECT note FROM notes WHERE topic = $1 AND subject = $2")
+        let row = sqlx::query("SELECT note FROM notes WHERE topic = $1 AND subject = $2")
             .bind(T::TOPIC)
-            .bind(subject);
-        let note: Option<String> = read.fetch_optional(&self.readers).await?;
-        Ok(note
-            .map(|note| serde_json::from_str(&note))
-            .transpose()?
-            .unwrap_or_default())
+            .bind(subject)
+            .fetch_optional(&self.readers)
+            .await?;
+        match row {
+            Some(row) => json_in(&row, "note"),
+            None => Ok(T::default()),
+        }
     }
 
-    /// By subject.
+    /// Reads all notes of one type, by their subjects.
     pub async fn notes<T: Note>(&self) -> Result<HashMap<String, T>> {
-        let read =
-            sqlx::query_as("SELECT subject, note FROM notes WHERE topic = $1").bind(T::TOPIC);
-        let rows: Vec<(String, String)> = read.fetch_all(&self.readers).await?;
-        rows.into_iter()
-            .map(|(subject, note)| Ok((subject, serde_json::from_str(&note)?)))
-            .collect()
+        let rows = sqlx::query("SELECT subject, note FROM notes WHERE topic = $1")
+            .bind(T::TOPIC)
+            .fetch_all(&self.readers)
+            .await?;
+        let mut notes = HashMap::new();
+        for row in &rows {
+            notes.insert(row.try_get("subject")?, json_in(row, "note")?);
+        }
+        Ok(notes)
     }
 
+    /// Writes the note about `subject`, in place of any that was there.
     pub async fn set_note<T: Note>(&self, subject: &str, note: &T) -> Result<()> {
-        let write = sqlx::query(
-            "INSERT INTO notes (topic, subject, note) VALUES ($1, $2, $3) ON CONFLICT (topic, subject) DO UPDATE SET note = $3",
-        );
-        Ok(write
+        let statement = "
+            INSERT INTO notes (topic, subject, note) VALUES ($1, $2, $3)
+            ON CONFLICT (topic, subject) DO UPDATE SET note = $3";
+        sqlx::query(statement)
             .bind(T::TOPIC)
             .bind(subject)
             .bind(serde_json::to_string(note)?)
             .execute(&self.writer)
-            .await
-            .map(drop)?)
+            .await?;
+        Ok(())
     }
 
-    /// Tells this store's schedules from those of anything else in the same namespace.
+    /// Gives the ID of this installation, which is made when it is first asked for.
+    ///
+    /// It tells this store's schedules from those of anything else in the same namespace.
     pub async fn installation(&self) -> Result<String> {
-        let create = sqlx::query(
-            "INSERT INTO notes (topic, subject, note) VALUES ('installation', '', $1) ON CONFLICT DO NOTHING",
-        );
-        create.bind(new_id()).execute(&self.writer).await?;
-        Ok(
-            sqlx::query_scalar("SELECT note FROM notes WHERE topic = 'installation'")
-                .fetch_one(&self.readers)
-                .await?,
-        )
+        let create = "
+            INSERT INTO notes (topic, subject, note) VALUES ('installation', '', $1)
+            ON CONFLICT DO NOTHING";
+        let read = "SELECT note FROM notes WHERE topic = 'installation'";
+        sqlx::query(create)
+            .bind(new_id())
+            .execute(&self.writer)
+            .await?;
+        Ok(sqlx::query_scalar(read).fetch_one(&self.readers).await?)
     }
 }

@@ -1,23 +1,34 @@
+//! The components of plugins, their approvals, and which version serves under each name.
+
 use airlock_policy::Manifest;
 use airlock_types::{Digest, PluginName};
 use anyhow::Result;
+use sqlx::Row;
+use sqlx::any::AnyRow;
 
-use crate::{Store, now};
+use crate::columns::optional_time;
+use crate::{Store, identifier, now};
 
 /// The version that new runs of a name get.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ServedPlugin {
+    /// The plugin's name.
     pub name: PluginName,
+    /// The version that serves.
     pub digest: Digest,
+    /// The file that it came from.
     pub file: String,
+    /// Whether the operator has disabled the plugin.
     pub disabled: bool,
 }
 
+/// The error for a digest whose component is not in the store.
 #[derive(Debug, thiserror::Error)]
 #[error("the plugin with the digest {0} is not in the store")]
 pub struct NoComponent(Digest);
 
 impl Store {
+    /// Stores a component with its manifest, unless it is there already.
     pub async fn add_component(
         &self,
         digest: &Digest,
@@ -37,6 +48,7 @@ impl Store {
         Ok(())
     }
 
+    /// Reads a component's bytes. It fails with [`NoComponent`] if they are not there.
     pub async fn component(&self, digest: &Digest) -> Result<Vec<u8>> {
         sqlx::query_scalar("SELECT body FROM components WHERE digest = $1")
             .bind(&digest.0)
@@ -45,6 +57,7 @@ impl Store {
             .ok_or_else(|| NoComponent(digest.clone()).into())
     }
 
+    /// Reads a component's manifest. It fails with [`NoComponent`] if that is not there.
     pub async fn manifest(&self, digest: &Digest) -> Result<Manifest> {
         let text: String = sqlx::query_scalar("SELECT manifest FROM components WHERE digest = $1")
             .bind(&digest.0)
@@ -54,6 +67,7 @@ impl Store {
         Ok(serde_json::from_str(&text)?)
     }
 
+    /// Approves a version. One that is approved already keeps its first approver.
     pub async fn approve(&self, digest: &Digest, approved_by: &str) -> Result<()> {
         sqlx::query(
             "INSERT INTO approvals (digest, approved_by, approved_at) VALUES ($1, $2, $3)
@@ -67,87 +81,90 @@ impl Store {
         Ok(())
     }
 
+    /// Says whether a version is approved.
     pub async fn is_approved(&self, digest: &Digest) -> Result<bool> {
-        let approval =
-            sqlx::query("SELECT digest FROM approvals WHERE digest = $1").bind(&digest.0);
-        Ok(approval.fetch_optional(&self.readers).await?.is_some())
+        let approval = sqlx::query("SELECT digest FROM approvals WHERE digest = $1")
+            .bind(&digest.0)
+            .fetch_optional(&self.readers)
+            .await?;
+        Ok(approval.is_some())
     }
 
+    /// Lists the names that have a version to serve, disabled ones included, by name.
     pub async fn served_plugins(&self) -> Result<Vec<ServedPlugin>> {
-        let rows: Vec<(String, String, String, Option<i64>)> = sqlx::query_as(
-            "SELECT name, digest, file, disabled_at FROM plugins WHERE digest IS NOT NULL ORDER BY name",
-        )
-        .fetch_all(&self.readers)
-        .await?;
-        let plugins = rows
-            .into_iter()
-            .map(|(name, digest, file, disabled_at)| ServedPlugin {
-                name: name.into(),
-                digest: Digest(digest),
-                file,
-                disabled: disabled_at.is_some(),
-            });
-        Ok(plugins.collect())
+        let statement = "
+            SELECT name, digest, file, disabled_at FROM plugins
+            WHERE digest IS NOT NULL ORDER BY name";
+        let rows = sqlx::query(statement).fetch_all(&self.readers).await?;
+        rows.iter().map(read_served).collect()
     }
 
-    /// Points `name` at a digest and the file it came from, or at nothing.
+    /// Points `name` at a digest and the file that it came from, or at nothing.
     pub async fn serve(&self, name: &str, version: Option<(&Digest, &str)>) -> Result<()> {
         if let Some((digest, _)) = version {
-            let note = sqlx::query(
-                "INSERT INTO plugin_versions (name, digest, served_at) VALUES ($1, $2, $3)
-                 ON CONFLICT (name, digest) DO UPDATE SET served_at = $3, rolled_back_at = NULL",
-            );
-            note.bind(name)
-                .bind(&digest.0)
-                .bind(now())
-                .execute(&self.writer)
-                .await?;
+            self.note_served(name, digest).await?;
         }
-        sqlx::query(
-            "INSERT INTO plugins (name, digest, file) VALUES ($1, $2, $3)
-             ON CONFLICT (name) DO UPDATE SET digest = $2, file = $3",
-        )
-        .bind(name)
-        .bind(version.map(|(digest, _)| digest.0.clone()))
-        .bind(version.map(|(_, file)| file.to_owned()))
-        .execute(&self.writer)
-        .await?;
+        let statement = "
+            INSERT INTO plugins (name, digest, file) VALUES ($1, $2, $3)
+            ON CONFLICT (name) DO UPDATE SET digest = $2, file = $3";
+        sqlx::query(statement)
+            .bind(name)
+            .bind(version.map(|(digest, _)| digest.0.clone()))
+            .bind(version.map(|(_, file)| file.to_owned()))
+            .execute(&self.writer)
+            .await?;
         Ok(())
     }
 
-    /// Every version that has ever served under this name.
-    pub async fn versions_served(&self, name: &str) -> Result<Vec<Digest>> {
-        let list = sqlx::query_scalar("SELECT digest FROM plugin_versions WHERE name = $1");
-        Ok(list
+    async fn note_served(&self, name: &str, digest: &Digest) -> Result<()> {
+        let statement = "
+            INSERT INTO plugin_versions (name, digest, served_at) VALUES ($1, $2, $3)
+            ON CONFLICT (name, digest) DO UPDATE SET served_at = $3, rolled_back_at = NULL";
+        sqlx::query(statement)
             .bind(name)
-            .fetch_all(&self.readers)
-            .await?
-            .into_iter()
-            .map(Digest)
-            .collect())
+            .bind(&digest.0)
+            .bind(now())
+            .execute(&self.writer)
+            .await?;
+        Ok(())
     }
 
-    /// The approved version that served last before the one that serves now.
+    /// Lists every version that has ever served under this name.
+    pub async fn versions_served(&self, name: &str) -> Result<Vec<Digest>> {
+        let digests = sqlx::query_scalar("SELECT digest FROM plugin_versions WHERE name = $1")
+            .bind(name)
+            .fetch_all(&self.readers)
+            .await?;
+        Ok(digests.into_iter().map(Digest).collect())
+    }
+
+    /// Finds the approved version that served last before the one that serves.
     pub async fn previous_version(&self, name: &str) -> Result<Option<Digest>> {
-        let find = sqlx::query_scalar(
-            "SELECT earlier.digest FROM plugin_versions AS earlier JOIN approvals ON approvals.digest = earlier.digest
-             JOIN plugins ON plugins.name = earlier.name WHERE earlier.name = $1 AND earlier.digest <> plugins.digest
-             ORDER BY served_at DESC LIMIT 1",
-        );
-        Ok(find
+        let statement = "
+            SELECT earlier.digest FROM plugin_versions AS earlier
+            JOIN approvals ON approvals.digest = earlier.digest
+            JOIN plugins ON plugins.name = earlier.name
+            WHERE earlier.name = $1 AND earlier.digest <> plugins.digest
+            ORDER BY served_at DESC LIMIT 1";
+        let digest = sqlx::query_scalar(statement)
             .bind(name)
             .fetch_optional(&self.readers)
-            .await?
-            .map(Digest))
+            .await?;
+        Ok(digest.map(Digest))
     }
 
     /// Takes the approval from the version that serves, and serves `to`.
     pub async fn roll_back(&self, name: &str, to: &Digest) -> Result<()> {
-        let (mut transaction, at) = (self.exclusively("plugins").await?, now());
-        for statement in [
-            "UPDATE plugin_versions SET rolled_back_at = $3 WHERE digest IN (SELECT digest FROM plugins WHERE name = $1 AND digest <> $2)",
-            "DELETE FROM approvals WHERE digest IN (SELECT digest FROM plugin_versions WHERE name = $1 AND digest <> $2 AND rolled_back_at = $3)",
-        ] {
+        let mark_rolled_back = "
+            UPDATE plugin_versions SET rolled_back_at = $3
+            WHERE digest IN (SELECT digest FROM plugins WHERE name = $1 AND digest <> $2)";
+        let withdraw_approval = "
+            DELETE FROM approvals
+            WHERE digest IN (SELECT digest FROM plugin_versions
+                             WHERE name = $1 AND digest <> $2 AND rolled_back_at = $3)";
+        let mut transaction = self.exclusively("plugins").await?;
+        let at = now();
+        for statement in [mark_rolled_back, withdraw_approval] {
             sqlx::query(statement)
                 .bind(name)
                 .bind(&to.0)
@@ -163,22 +180,33 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
+    /// Says whether the operator has rolled back from this version since it last began to serve.
     pub async fn was_rolled_back(&self, digest: &Digest) -> Result<bool> {
-        let find = sqlx::query(
-            "SELECT name FROM plugin_versions WHERE digest = $1 AND rolled_back_at IS NOT NULL",
-        );
-        Ok(find
+        let statement =
+            "SELECT name FROM plugin_versions WHERE digest = $1 AND rolled_back_at IS NOT NULL";
+        let found = sqlx::query(statement)
             .bind(&digest.0)
             .fetch_optional(&self.readers)
-            .await?
-            .is_some())
+            .await?;
+        Ok(found.is_some())
     }
 
-    /// False if no plugin of this name was ever served.
+    /// Disables or enables a plugin, and says whether one of this name was ever served.
     pub async fn set_plugin_disabled(&self, name: &str, disabled: bool) -> Result<bool> {
-        let update = sqlx::query("UPDATE plugins SET disabled_at = $2 WHERE name = $1")
+        let updated = sqlx::query("UPDATE plugins SET disabled_at = $2 WHERE name = $1")
             .bind(name)
-            .bind(disabled.then(now));
-        Ok(update.execute(&self.writer).await?.rows_affected() > 0)
+            .bind(disabled.then(now))
+            .execute(&self.writer)
+            .await?;
+        Ok(updated.rows_affected() > 0)
     }
+}
+
+fn read_served(row: &AnyRow) -> Result<ServedPlugin> {
+    Ok(ServedPlugin {
+        name: identifier(row, "name")?,
+        digest: Digest(row.try_get("digest")?),
+        file: row.try_get("file")?,
+        disabled: optional_time(row, "disabled_at")?.is_some(),
+    })
 }

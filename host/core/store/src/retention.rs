@@ -1,3 +1,5 @@
+//! Finds and removes what old runs have left in the store.
+
 use std::time::Duration;
 
 use airlock_types::WorkflowId;
@@ -5,7 +7,14 @@ use anyhow::Result;
 
 use crate::{Store, now};
 
-/// What a run leaves in the store.
+const QUIET_VALUES: &str = "
+    SELECT root
+    FROM (SELECT root, stored_at FROM blobs
+          UNION ALL SELECT root, stored_at FROM run_events) AS kept
+    GROUP BY root HAVING MAX(stored_at) < $1";
+const QUIET_AUDIT: &str = "SELECT root FROM audit GROUP BY root HAVING MAX(recorded_at) < $1";
+
+/// What the store keeps of a run. Each kind is kept for a time of its own.
 #[derive(Debug, Clone, Copy)]
 pub enum Remains {
     /// Its large values and its events.
@@ -15,22 +24,21 @@ pub enum Remains {
 }
 
 impl Store {
-    /// The roots that have added nothing of this kind for `age`.
+    /// Lists the roots that have added nothing of this kind for `age`.
     pub async fn quiet_roots(&self, remains: Remains, age: Duration) -> Result<Vec<WorkflowId>> {
         let statement = match remains {
-            Remains::Values => {
-                "SELECT root FROM (SELECT root, stored_at FROM blobs UNION ALL SELECT root, stored_at FROM run_events) AS kept
-                 GROUP BY root HAVING MAX(stored_at) < $1"
-            }
-            Remains::Audit => "SELECT root FROM audit GROUP BY root HAVING MAX(recorded_at) < $1",
+            Remains::Values => QUIET_VALUES,
+            Remains::Audit => QUIET_AUDIT,
         };
+        let since = now() - i64::try_from(age.as_millis())?;
         let roots: Vec<String> = sqlx::query_scalar(statement)
-            .bind(now() - i64::try_from(age.as_millis())?)
+            .bind(since)
             .fetch_all(&self.readers)
             .await?;
         Ok(roots.into_iter().map(WorkflowId::from).collect())
     }
 
+    /// Removes what is kept of this kind for `root` and the runs below it.
     pub async fn remove(&self, remains: Remains, root: &WorkflowId) -> Result<()> {
         let statements: &[&'static str] = match remains {
             Remains::Values => &[
@@ -38,7 +46,8 @@ impl Store {
                 "DELETE FROM run_events WHERE root = $1",
             ],
             Remains::Audit => &[
-                "DELETE FROM chat_messages WHERE thread_id IN (SELECT thread_id FROM chat_sessions WHERE root = $1)",
+                "DELETE FROM chat_messages
+                 WHERE thread_id IN (SELECT thread_id FROM chat_sessions WHERE root = $1)",
                 "DELETE FROM chat_sessions WHERE root = $1",
                 "DELETE FROM agent_spend WHERE root = $1",
                 "DELETE FROM plugin_state_swaps WHERE root = $1",

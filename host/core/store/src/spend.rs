@@ -3,17 +3,23 @@
 use airlock_protocol::AuditEntry;
 use airlock_types::WorkflowId;
 use anyhow::Result;
-use sqlx::AnyConnection;
+use sqlx::{AnyConnection, Row};
 
 use crate::Store;
 
-fn millionths(dollars: f64) -> i64 {
+/// Converts dollars to the whole millionths that the store counts in.
+fn to_millionths(dollars: f64) -> i64 {
     (dollars * 1e6).round() as i64
 }
 
+fn to_dollars(millionths: i64) -> f64 {
+    millionths as f64 / 1e6
+}
+
 impl Store {
-    /// Sets aside `wanted` dollars, or what is left of `total`, and gives that. Agents that start at
-    /// once take turns here, so together they never get more than the total.
+    /// Sets aside `wanted` dollars for a call, or what is left of `total`, and gives that amount.
+    ///
+    /// Agents that start at once take turns here, so together they never get more than the total.
     pub async fn reserve_spend(
         &self,
         entry: &AuditEntry,
@@ -21,40 +27,38 @@ impl Store {
         total: Option<f64>,
     ) -> Result<f64> {
         let mut transaction = self.exclusively(&format!("spend:{}", entry.root)).await?;
+        // This drops what an earlier attempt set aside, and gives the sum a row to start from.
         write_spend(&mut transaction, entry, 0).await?;
-        let claimed: i64 = sqlx::query_scalar(
-            "SELECT CAST(SUM(amount) AS BIGINT) FROM agent_spend WHERE root = $1",
-        )
-        .bind(entry.root.as_str())
-        .fetch_one(&mut *transaction)
-        .await?;
-        let granted = total
-            .map_or(i64::MAX, millionths)
-            .saturating_sub(claimed)
-            .min(millionths(wanted))
-            .max(0);
+        let statement = "SELECT CAST(SUM(amount) AS BIGINT) FROM agent_spend WHERE root = $1";
+        let claimed: i64 = sqlx::query_scalar(statement)
+            .bind(entry.root.as_str())
+            .fetch_one(&mut *transaction)
+            .await?;
+        let total = total.map_or(i64::MAX, to_millionths);
+        let left = total.saturating_sub(claimed);
+        let granted = to_millionths(wanted).min(left).max(0);
         write_spend(&mut transaction, entry, granted).await?;
-        Ok(transaction.commit().await.map(|()| granted as f64 / 1e6)?)
+        transaction.commit().await?;
+        Ok(to_dollars(granted))
     }
 
-    /// In dollars, by Temporal's run ID.
+    /// Lists what each agent below `root` has cost or has set aside.
     pub async fn spend_of(&self, root: &WorkflowId) -> Result<Vec<(String, f64)>> {
-        let list = sqlx::query_as("SELECT run_id, amount FROM agent_spend WHERE root = $1")
-            .bind(root.as_str());
-        let rows: Vec<(String, i64)> = list.fetch_all(&self.readers).await?;
-        Ok(rows
-            .into_iter()
-            .map(|(run, amount)| (run, amount as f64 / 1e6))
-            .collect())
+        let rows = sqlx::query("SELECT run_id, amount FROM agent_spend WHERE root = $1")
+            .bind(root.as_str())
+            .fetch_all(&self.readers)
+            .await?;
+        let mut spend = Vec::new();
+        for row in &rows {
+            spend.push((row.try_get("run_id")?, to_dollars(row.try_get("amount")?)));
+        }
+        Ok(spend)
     }
 
+    /// Records what a call did cost, in place of what was set aside for it.
     pub async fn settle_spend(&self, entry: &AuditEntry, dollars: f64) -> Result<()> {
-        write_spend(
-            &mut *self.writer.acquire().await?,
-            entry,
-            millionths(dollars),
-        )
-        .await
+        let mut connection = self.writer.acquire().await?;
+        write_spend(&mut connection, entry, to_millionths(dollars)).await
     }
 }
 

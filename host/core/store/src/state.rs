@@ -6,6 +6,7 @@ use anyhow::Result;
 use sqlx::{Any, AnyConnection, Transaction};
 
 use crate::Store;
+use crate::connection::Dialect;
 
 const READ: &str = "SELECT value FROM plugin_state WHERE plugin = $1 AND name = $2";
 
@@ -66,10 +67,9 @@ impl Store {
         after: &str,
         limit: u32,
     ) -> Result<Vec<(String, String)>> {
-        let statement = if self.is_postgres {
-            LIST_IN_POSTGRES
-        } else {
-            LIST
+        let statement = match self.dialect {
+            Dialect::Sqlite => LIST,
+            Dialect::Postgres => LIST_IN_POSTGRES,
         };
         let list = sqlx::query_as(statement)
             .bind(plugin.as_str())

@@ -5,22 +5,32 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
+use sqlx::Row;
+use sqlx::any::AnyRow;
 use uuid::Uuid;
 
+use crate::columns::optional_time;
 use crate::users::read_profile;
-use crate::{Profile, Store, new_id, now, time};
+use crate::{Profile, Store, identifier, new_id, now, time};
 
-/// Tells an API token from a JWT, and lets scanners find one that has leaked.
+/// The start of every API token. It tells one from a JWT, and lets scanners find one that has
+/// leaked.
 pub const TOKEN_PREFIX: &str = "airlock_";
 
+/// What is known of an API token, which does not include its secret.
 #[derive(Debug, Serialize)]
 pub struct Token {
+    /// The ID by which it is revoked.
     pub id: String,
+    /// The user that its bearer acts as.
     pub user_id: UserId,
+    /// When it was made.
     pub created_at: DateTime<Utc>,
+    /// When it was revoked, if it was.
     pub revoked_at: Option<DateTime<Utc>>,
 }
 
+/// Makes a random secret of 64 hex digits.
 pub fn new_secret() -> String {
     format!("{}{}", Uuid::new_v4().simple(), Uuid::new_v4().simple())
 }
@@ -30,13 +40,11 @@ pub(crate) fn hash(secret: &str) -> String {
 }
 
 impl Store {
-    /// Gives its ID, and the secret, which cannot be read again.
+    /// Makes an API token for a user. It gives the ID, and the secret, which cannot be read again.
     pub async fn create_token(&self, user: &UserId) -> Result<(String, String)> {
-        let (id, secret) = (new_id(), format!("{TOKEN_PREFIX}{}", new_secret()));
-        let insert = sqlx::query(
-            "INSERT INTO tokens (id, sha256, user_id, created_at) VALUES ($1, $2, $3, $4)",
-        );
-        insert
+        let id = new_id();
+        let secret = format!("{TOKEN_PREFIX}{}", new_secret());
+        sqlx::query("INSERT INTO tokens (id, sha256, user_id, created_at) VALUES ($1, $2, $3, $4)")
             .bind(&id)
             .bind(hash(&secret))
             .bind(user.as_str())
@@ -46,41 +54,43 @@ impl Store {
         Ok((id, secret))
     }
 
-    /// False if there is no such token.
+    /// Revokes a token, and says whether there is one with this ID.
     pub async fn revoke_token(&self, id: &str) -> Result<bool> {
-        let update =
-            sqlx::query("UPDATE tokens SET revoked_at = COALESCE(revoked_at, $2) WHERE id = $1")
-                .bind(id)
-                .bind(now());
-        Ok(update.execute(&self.writer).await?.rows_affected() > 0)
+        let statement = "UPDATE tokens SET revoked_at = COALESCE(revoked_at, $2) WHERE id = $1";
+        let updated = sqlx::query(statement)
+            .bind(id)
+            .bind(now())
+            .execute(&self.writer)
+            .await?;
+        Ok(updated.rows_affected() > 0)
     }
 
+    /// Lists all tokens, revoked ones included, oldest first.
     pub async fn tokens(&self) -> Result<Vec<Token>> {
-        let rows: Vec<(String, String, i64, Option<i64>)> = sqlx::query_as(
-            "SELECT id, user_id, created_at, revoked_at FROM tokens ORDER BY created_at",
-        )
-        .fetch_all(&self.readers)
-        .await?;
-        Ok(rows
-            .into_iter()
-            .map(|(id, user_id, created, revoked)| Token {
-                id,
-                user_id: user_id.into(),
-                created_at: time(created),
-                revoked_at: revoked.map(time),
-            })
-            .collect())
+        let statement =
+            "SELECT id, user_id, created_at, revoked_at FROM tokens ORDER BY created_at";
+        let rows = sqlx::query(statement).fetch_all(&self.readers).await?;
+        rows.iter().map(read_token).collect()
     }
 
+    /// Finds the user whose token has this secret, unless the token is revoked.
     pub async fn bearer_of(&self, secret: &str) -> Result<Option<Profile>> {
-        let find = sqlx::query(
-            "SELECT users.* FROM tokens JOIN users ON users.id = tokens.user_id WHERE sha256 = $1 AND revoked_at IS NULL",
-        );
-        find.bind(hash(secret))
+        let statement = "
+            SELECT users.* FROM tokens JOIN users ON users.id = tokens.user_id
+            WHERE sha256 = $1 AND revoked_at IS NULL";
+        let row = sqlx::query(statement)
+            .bind(hash(secret))
             .fetch_optional(&self.readers)
-            .await?
-            .as_ref()
-            .map(read_profile)
-            .transpose()
+            .await?;
+        row.as_ref().map(read_profile).transpose()
     }
+}
+
+fn read_token(row: &AnyRow) -> Result<Token> {
+    Ok(Token {
+        id: row.try_get("id")?,
+        user_id: identifier(row, "user_id")?,
+        created_at: time(row.try_get("created_at")?),
+        revoked_at: optional_time(row, "revoked_at")?,
+    })
 }

@@ -1,3 +1,5 @@
+//! Users, their roles, and what the gate in an activity reads of them.
+
 use airlock_policy::{PluginStanding, Role, User};
 use airlock_types::{Digest, UserId};
 use anyhow::Result;
@@ -7,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
+use crate::columns::optional_time;
+use crate::named::NamedStatement;
 use crate::{Store, identifier, new_id, now, time};
 
 /// The issuer of the users that Airlock makes itself: the local one, and those of API tokens.
@@ -15,15 +19,21 @@ pub const OWN_ISSUER: &str = "airlock";
 /// A user, in the shape of Seizu's API.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Profile {
+    /// The user's ID in Airlock.
     pub user_id: UserId,
+    /// Who they are to their identity provider.
     #[serde(flatten)]
     pub identity: Identity,
+    /// When Airlock first saw them.
     #[schemars(with = "String")]
     pub created_at: DateTime<Utc>,
+    /// When they last signed in.
     #[schemars(with = "String")]
     pub last_login: DateTime<Utc>,
+    /// When they were archived, if they are.
     #[schemars(with = "Option<String>")]
     pub archived_at: Option<DateTime<Utc>>,
+    /// When the identity provider last vouched for their role, if it is the one that gave it.
     #[schemars(with = "Option<String>")]
     pub role_seen_at: Option<DateTime<Utc>>,
 }
@@ -31,177 +41,185 @@ pub struct Profile {
 /// What a token says of its bearer.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
+    /// Who issued the token.
     pub iss: String,
+    /// The issuer's ID for the user.
     pub sub: String,
+    /// Their email address.
     pub email: Option<String>,
+    /// Their full name.
     pub display_name: Option<String>,
+    /// The name that they sign in with.
     pub preferred_username: Option<String>,
+    /// The name of their role.
     pub role: String,
 }
 
 impl Profile {
-    /// What people know them by.
+    /// Gives what people know the user by: their email, else their username, else their subject.
     pub fn name(&self) -> &str {
-        self.identity
-            .email
-            .as_ref()
-            .or(self.identity.preferred_username.as_ref())
-            .unwrap_or(&self.identity.sub)
+        let email = self.identity.email.as_ref();
+        let username = self.identity.preferred_username.as_ref();
+        email.or(username).unwrap_or(&self.identity.sub)
+    }
+
+    /// Says whether a token with this identity, issued at this time, brings nothing new.
+    fn is_up_to_date(&self, identity: &Identity, issued: DateTime<Utc>) -> bool {
+        let Some(seen) = self.role_seen_at else {
+            return false;
+        };
+        seen > issued || (seen == issued && self.identity == *identity)
     }
 }
+
+/// What is read of a custom role's document.
+#[derive(Deserialize)]
+struct StoredRole {
+    permissions: Vec<String>,
+}
+
+const SIGN_IN: &str = "
+    INSERT INTO users (id, issuer, subject, email, display_name, username,
+                       role, role_seen_at, created_at, last_login)
+    VALUES ({id}, {issuer}, {subject}, {email}, {display_name}, {username},
+            {role}, {issued}, {now}, {now})
+    ON CONFLICT (issuer, subject) DO UPDATE
+    SET email = {email}, display_name = {display_name}, username = {username},
+        role = {role}, role_seen_at = {issued}, last_login = {now}
+    WHERE users.role_seen_at <= {issued}";
 
 impl Store {
     /// Adds one of Airlock's own users, or sets its role.
     pub async fn save_user(&self, id: &UserId, role: &str) -> Result<()> {
-        sqlx::query(
-            "INSERT INTO users (id, subject, username, role, created_at, last_login) VALUES ($1, $1, $1, $2, $3, $3)
-             ON CONFLICT (id) DO UPDATE SET role = $2",
-        )
-        .bind(id.as_str())
-        .bind(role)
-        .bind(now())
-        .execute(&self.writer)
-        .await?;
+        let statement = "
+            INSERT INTO users (id, subject, username, role, created_at, last_login)
+            VALUES ($1, $1, $1, $2, $3, $3)
+            ON CONFLICT (id) DO UPDATE SET role = $2";
+        sqlx::query(statement)
+            .bind(id.as_str())
+            .bind(role)
+            .bind(now())
+            .execute(&self.writer)
+            .await?;
         Ok(())
     }
 
-    /// Creates or refreshes the user behind a token that was issued at `issued`. An older token
-    /// never brings an older role back.
+    /// Creates or refreshes the user behind a token that was issued at `issued`.
+    ///
+    /// An older token never brings an older role back.
     pub async fn sign_in(&self, identity: &Identity, issued: DateTime<Utc>) -> Result<Profile> {
-        let Identity {
-            iss,
-            sub,
-            email,
-            display_name,
-            preferred_username,
-            role,
-        } = identity;
-        let find = || {
-            sqlx::query("SELECT * FROM users WHERE issuer = $1 AND subject = $2")
-                .bind(iss)
-                .bind(sub)
-        };
-        let known = find()
-            .fetch_optional(&self.readers)
-            .await?
-            .as_ref()
-            .map(read_profile)
-            .transpose()?;
-        let is_current = |known: &Profile| {
-            known.role_seen_at > Some(issued)
-                || (known.role_seen_at == Some(issued) && known.identity == *identity)
-        };
-        if let Some(known) = known.filter(is_current) {
+        if let Some(known) = self.profile_with(identity).await?
+            && known.is_up_to_date(identity, issued)
+        {
             return Ok(known);
         }
-        sqlx::query(
-            "INSERT INTO users (id, issuer, subject, email, display_name, username, role, role_seen_at, created_at, last_login)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $9)
-             ON CONFLICT (issuer, subject) DO UPDATE
-             SET email = $4, display_name = $5, username = $6, role = $7, role_seen_at = $8, last_login = $9
-             WHERE users.role_seen_at <= $8",
-        )
-        .bind(new_id())
-        .bind(iss)
-        .bind(sub)
-        .bind(email.clone())
-        .bind(display_name.clone())
-        .bind(preferred_username.clone())
-        .bind(role)
-        .bind(issued.timestamp_millis())
-        .bind(now())
-        .execute(&self.writer)
-        .await?;
-        read_profile(&find().fetch_one(&self.readers).await?)
+        let mut statement = NamedStatement::new(SIGN_IN);
+        statement.bind("id", new_id())?;
+        statement.bind("issuer", &identity.iss)?;
+        statement.bind("subject", &identity.sub)?;
+        statement.bind("email", identity.email.clone())?;
+        statement.bind("display_name", identity.display_name.clone())?;
+        statement.bind("username", identity.preferred_username.clone())?;
+        statement.bind("role", &identity.role)?;
+        statement.bind("issued", issued.timestamp_millis())?;
+        statement.bind("now", now())?;
+        statement.into_query().execute(&self.writer).await?;
+        let saved = self.profile_with(identity).await?;
+        Ok(saved.ok_or(sqlx::Error::RowNotFound)?)
     }
 
+    async fn profile_with(&self, identity: &Identity) -> Result<Option<Profile>> {
+        let row = sqlx::query("SELECT * FROM users WHERE issuer = $1 AND subject = $2")
+            .bind(&identity.iss)
+            .bind(&identity.sub)
+            .fetch_optional(&self.readers)
+            .await?;
+        row.as_ref().map(read_profile).transpose()
+    }
+
+    /// Finds a user by their ID.
     pub async fn profile(&self, id: &UserId) -> Result<Option<Profile>> {
-        sqlx::query("SELECT * FROM users WHERE id = $1")
+        let row = sqlx::query("SELECT * FROM users WHERE id = $1")
             .bind(id.as_str())
             .fetch_optional(&self.readers)
-            .await?
-            .as_ref()
-            .map(read_profile)
-            .transpose()
+            .await?;
+        row.as_ref().map(read_profile).transpose()
     }
 
+    /// Lists all users, archived ones included, oldest first.
     pub async fn profiles(&self) -> Result<Vec<Profile>> {
-        sqlx::query("SELECT * FROM users ORDER BY created_at, id")
+        let rows = sqlx::query("SELECT * FROM users ORDER BY created_at, id")
             .fetch_all(&self.readers)
-            .await?
-            .iter()
-            .map(read_profile)
-            .collect()
+            .await?;
+        rows.iter().map(read_profile).collect()
     }
 
+    /// Archives a user, or restores them.
     pub async fn set_user_archived(&self, id: &UserId, archived: bool) -> Result<()> {
-        let update = sqlx::query("UPDATE users SET archived_at = $2 WHERE id = $1")
+        sqlx::query("UPDATE users SET archived_at = $2 WHERE id = $1")
             .bind(id.as_str())
-            .bind(archived.then(now));
-        Ok(update.execute(&self.writer).await.map(drop)?)
+            .bind(archived.then(now))
+            .execute(&self.writer)
+            .await?;
+        Ok(())
     }
 
+    /// Gives the built-in or stored role of this name. An unknown one holds nothing.
     pub async fn role(&self, name: &str) -> Result<Role> {
         if Role::is_built_in(name) {
             return Ok(Role::new(name, Vec::new()));
         }
-        let stored =
-            sqlx::query_scalar("SELECT body FROM documents WHERE kind = 'role' AND name = $1")
-                .bind(name);
-        let body: Option<String> = stored.fetch_optional(&self.readers).await?;
-        let mut body: serde_json::Value =
-            serde_json::from_str(body.as_deref().unwrap_or(r#"{"permissions": []}"#))?;
-        Ok(Role::new(
-            name,
-            serde_json::from_value(body["permissions"].take())?,
-        ))
+        let statement = "SELECT body FROM documents WHERE kind = 'role' AND name = $1";
+        let body: Option<String> = sqlx::query_scalar(statement)
+            .bind(name)
+            .fetch_optional(&self.readers)
+            .await?;
+        let Some(body) = body else {
+            return Ok(Role::new(name, Vec::new()));
+        };
+        let stored: StoredRole = serde_json::from_str(&body)?;
+        Ok(Role::new(name, stored.permissions))
     }
 
-    /// What the gate in an activity reads, in one query as it runs on every call. A user that the
-    /// store does not know counts as archived.
+    /// Reads what decides the rights of a user, and of the plugin with this name and digest.
+    ///
+    /// It takes one query, as the gate in an activity asks on every call. A user that the store
+    /// does not know counts as archived.
     pub async fn standing(
         &self,
         user: &UserId,
         plugin: Option<(&str, &Digest)>,
     ) -> Result<(User, PluginStanding)> {
-        type Time = Option<i64>;
-        let (role, archived_at, role_seen_at, approved_at, disabled_at): (
-            Option<String>,
-            Time,
-            Time,
-            Time,
-            Time,
-        ) = sqlx::query_as(
-            "SELECT (SELECT role FROM users WHERE id = $1),
-                    (SELECT archived_at FROM users WHERE id = $1),
-                    (SELECT role_seen_at FROM users WHERE id = $1),
-                    (SELECT approved_at FROM approvals WHERE digest = $2),
-                    (SELECT disabled_at FROM plugins WHERE name = $3)",
-        )
-        .bind(user.as_str())
-        .bind(plugin.map_or("", |(_, digest)| &digest.0))
-        .bind(plugin.map_or("", |(name, _)| name))
-        .fetch_one(&self.readers)
-        .await?;
+        let statement = "
+            SELECT (SELECT role FROM users WHERE id = $1) AS role,
+                   (SELECT archived_at FROM users WHERE id = $1) AS archived_at,
+                   (SELECT role_seen_at FROM users WHERE id = $1) AS role_seen_at,
+                   (SELECT approved_at FROM approvals WHERE digest = $2) AS approved_at,
+                   (SELECT disabled_at FROM plugins WHERE name = $3) AS disabled_at";
+        let row = sqlx::query(statement)
+            .bind(user.as_str())
+            .bind(plugin.map_or("", |(_, digest)| &digest.0))
+            .bind(plugin.map_or("", |(name, _)| name))
+            .fetch_one(&self.readers)
+            .await?;
+        let role: Option<String> = row.try_get("role")?;
+        let archived_at = optional_time(&row, "archived_at")?;
+        let role_seen_at = optional_time(&row, "role_seen_at")?;
+        let approval = PluginStanding {
+            approved: optional_time(&row, "approved_at")?.is_some(),
+            disabled: optional_time(&row, "disabled_at")?.is_some(),
+        };
         let user = User {
-            id: user.to_owned(),
+            id: user.clone(),
             archived: role.is_none() || archived_at.is_some(),
             role: self.role(&role.unwrap_or_default()).await?,
-            role_age: role_seen_at
-                .map(|seen| (Utc::now() - time(seen)).to_std().unwrap_or_default()),
+            role_age: role_seen_at.map(|seen| (Utc::now() - seen).to_std().unwrap_or_default()),
         };
-        Ok((
-            user,
-            PluginStanding {
-                approved: approved_at.is_some(),
-                disabled: disabled_at.is_some(),
-            },
-        ))
+        Ok((user, approval))
     }
 }
 
 pub(crate) fn read_profile(row: &AnyRow) -> Result<Profile> {
-    let optional_time = |column| row.try_get::<Option<i64>, _>(column).map(|at| at.map(time));
     Ok(Profile {
         user_id: identifier(row, "id")?,
         identity: Identity {
@@ -214,7 +232,7 @@ pub(crate) fn read_profile(row: &AnyRow) -> Result<Profile> {
         },
         created_at: time(row.try_get("created_at")?),
         last_login: time(row.try_get("last_login")?),
-        archived_at: optional_time("archived_at")?,
-        role_seen_at: optional_time("role_seen_at")?,
+        archived_at: optional_time(row, "archived_at")?,
+        role_seen_at: optional_time(row, "role_seen_at")?,
     })
 }

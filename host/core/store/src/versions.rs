@@ -7,52 +7,54 @@ use serde_json::Value;
 use sqlx::Row;
 use sqlx::any::AnyRow;
 
-use crate::documents::{json_in, keyed};
+use crate::columns::json_in;
+use crate::documents::keyed;
 use crate::{Key, Store, identifier, time};
 
+/// One version of a document.
 #[derive(Debug, Clone)]
 pub struct Version {
+    /// Its number, which counts from 1.
     pub version: i64,
+    /// Its content.
     pub body: Value,
+    /// When it was made.
     pub created_at: DateTime<Utc>,
+    /// Who made it.
     pub created_by: Actor,
+    /// Why it was made.
     pub comment: Option<String>,
 }
 
 impl Store {
-    /// Newest first.
+    /// Lists the versions of a document, newest first.
     pub async fn versions(&self, key: &Key) -> Result<Vec<Version>> {
-        let list = "SELECT * FROM document_versions WHERE kind = $1 AND parent = $2 AND id = $3 ORDER BY version DESC";
-        keyed(list, key)
-            .fetch_all(&self.readers)
-            .await?
-            .iter()
-            .map(read_version)
-            .collect()
+        let statement = "
+            SELECT * FROM document_versions
+            WHERE kind = $1 AND parent = $2 AND id = $3 ORDER BY version DESC";
+        let rows = keyed(statement, key).fetch_all(&self.readers).await?;
+        rows.iter().map(read_version).collect()
     }
 
-    /// Like `versions`, with null for each body.
+    /// Lists the versions as [`Self::versions`] does, but with null in place of each body.
     pub async fn version_stamps(&self, key: &Key) -> Result<Vec<Version>> {
-        let list =
-            "SELECT version, created_at, created_by, comment, 'null' AS body FROM document_versions
-                    WHERE kind = $1 AND parent = $2 AND id = $3 ORDER BY version DESC";
-        keyed(list, key)
-            .fetch_all(&self.readers)
-            .await?
-            .iter()
-            .map(read_version)
-            .collect()
+        let statement = "
+            SELECT version, created_at, created_by, comment, 'null' AS body FROM document_versions
+            WHERE kind = $1 AND parent = $2 AND id = $3 ORDER BY version DESC";
+        let rows = keyed(statement, key).fetch_all(&self.readers).await?;
+        rows.iter().map(read_version).collect()
     }
 
+    /// Finds one version of a document by its number.
     pub async fn version(&self, key: &Key, number: i64) -> Result<Option<Version>> {
-        let one = "SELECT * FROM document_versions WHERE kind = $1 AND parent = $2 AND id = $3 AND version = $4";
-        keyed(one, key)
+        let statement = "
+            SELECT * FROM document_versions
+            WHERE kind = $1 AND parent = $2 AND id = $3 AND version = $4";
+        let row = keyed(statement, key)
             .bind(number)
             .fetch_optional(&self.readers)
-            .await?
-            .as_ref()
-            .map(read_version)
-            .transpose()
+            .await?;
+        row.as_ref().map(read_version).transpose()
     }
 }
 
