@@ -33,3 +33,30 @@ impl Execution {
         1 + short_pauses + long_pauses
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Adds up the seconds that Temporal pauses between this many attempts.
+    fn seconds_paused(attempts: u32) -> u64 {
+        let pauses = [1, 2, 4, 8].into_iter().chain(std::iter::repeat(15));
+        pauses.take(attempts as usize - 1).sum()
+    }
+
+    #[test]
+    fn the_pauses_add_up_to_the_outage() {
+        for outage in 0..=3600 {
+            let attempts = Execution::attempts_to_outlast(Duration::from_secs(outage));
+            assert!(seconds_paused(attempts) >= outage, "{outage} s");
+        }
+    }
+
+    #[test]
+    fn the_pauses_pass_the_outage_by_less_than_two_long_ones() {
+        for outage in 0..=3600 {
+            let attempts = Execution::attempts_to_outlast(Duration::from_secs(outage));
+            assert!(seconds_paused(attempts) < outage + 30, "{outage} s");
+        }
+    }
+}

@@ -47,15 +47,16 @@ pub fn size(value: &Value) -> usize {
 
 #[cfg(test)]
 mod tests {
-
     use super::*;
+
+    fn nested(levels: usize) -> String {
+        "[".repeat(levels) + &"]".repeat(levels)
+    }
 
     #[test]
     fn nesting_is_bounded_exactly() {
-        let nested = |levels| "[".repeat(levels) + &"]".repeat(levels);
-        assert_eq!(
-            [64, 65, 100_000].map(|levels| parse(&nested(levels)).is_ok()),
-            [true, false, false]
-        );
+        assert!(parse(&nested(64)).is_ok());
+        assert!(parse(&nested(65)).is_err());
+        assert!(parse(&nested(100_000)).is_err());
     }
 }

@@ -85,26 +85,45 @@ pub fn shorten(text: &str, max_bytes: usize) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::process::Command;
+
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::testing::seeded;
+
+    fn git_takes_branch(name: &str) -> bool {
+        let git = Command::new("git")
+            .args(["check-ref-format", "--branch", name])
+            .output();
+        git.unwrap().status.success()
+    }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(seeded())]
 
         #[test]
-        fn snake_names_are_exactly_the_documented_form(name in "[a-z][a-z0-9]{0,5}(_[a-z0-9]{1,5}){0,3}", flaw in "[A-Z é./-]|__", at in any::<prop::sample::Index>()) {
+        fn snake_names_are_exactly_the_documented_form(
+            name in "[a-z][a-z0-9]{0,5}(_[a-z0-9]{1,5}){0,3}",
+            flaw in "[A-Z é./-]|__",
+            at in any::<prop::sample::Index>(),
+        ) {
             prop_assert!(is_snake(&name));
             let (head, tail) = name.split_at(at.index(name.len() + 1));
-            let flawed = [[head, &flaw, tail].concat(), name.clone() + "_", "_".to_owned() + &name, "9".to_owned() + &name];
+            let flawed = [
+                format!("{head}{flaw}{tail}"),
+                format!("{name}_"),
+                format!("_{name}"),
+                format!("9{name}"),
+            ];
             prop_assert!(!flawed.iter().any(|name| is_snake(name)));
         }
 
         #[test]
         fn a_repository_name_cannot_leave_its_place_in_a_url(name in "[a./_?#@%: -]{0,8}") {
             if is_repository(&name) {
-                prop_assert!(name.matches('/').count() == 1 && !name.contains(['?', '#', '@', '%', ':', ' ']));
+                prop_assert_eq!(name.matches('/').count(), 1);
+                prop_assert!(!name.contains(['?', '#', '@', '%', ':', ' ']));
                 prop_assert!(name.split('/').all(|part| !["", ".", ".."].contains(&part)));
             }
         }
@@ -112,13 +131,20 @@ mod tests {
         #[test]
         fn shortening_keeps_whole_characters(text in ".{0,20}", limit in 0..30_usize) {
             let short = shorten(&text, limit);
-            prop_assert!(short == text || (short.len() <= limit + "…".len() && text.starts_with(short.strip_suffix('…').unwrap())));
+            if short != text {
+                let kept = short.strip_suffix('…').unwrap();
+                prop_assert!(kept.len() <= limit);
+                prop_assert!(text.starts_with(kept));
+            }
         }
 
         #[test]
-        fn git_takes_every_branch_name_that_passes(name in r"([a-c./\-_ ~^:?*\[@{\\\n]|\.lock|é){0,8}|(a|/|\.|-|\.lock|@){1,5}") {
-            let asks_git = || std::process::Command::new("git").args(["check-ref-format", "--branch", &name]).output().unwrap();
-            prop_assert!(check_branch(&name).is_err() || asks_git().status.success());
+        fn git_takes_every_branch_name_that_passes(
+            name in r"([a-c./\-_ ~^:?*\[@{\\\n]|\.lock|é){0,8}|(a|/|\.|-|\.lock|@){1,5}",
+        ) {
+            if check_branch(&name).is_ok() {
+                prop_assert!(git_takes_branch(&name));
+            }
         }
     }
 }

@@ -158,3 +158,68 @@ impl<'de, F: FnMut(&str) -> Result<(), String>> Visitor<'de> for &mut EachRow<F>
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rows(text: &str) -> RawRows {
+        serde_json::from_str(text).unwrap()
+    }
+
+    #[test]
+    fn every_value_counts_once_but_an_object_four_times() {
+        for (json, count) in [
+            ("null", 1),
+            (r#""[1, 2]""#, 1),
+            ("[true, -1, 1, 1.5]", 5),
+            ("{}", 4),
+            (r#"[{"a": 0}, {"b": {"c": []}}]"#, 15),
+        ] {
+            assert_eq!(count_values(json.as_bytes()).unwrap(), count, "{json}");
+        }
+    }
+
+    #[test]
+    fn what_is_not_one_json_value_cannot_be_counted() {
+        let endless = "[".repeat(100_000);
+        for text in ["", "[1,", "1 2", &endless] {
+            assert!(count_values(text.as_bytes()).is_err(), "{text:.10}");
+        }
+    }
+
+    #[test]
+    fn the_count_is_bounded_exactly() {
+        assert!(check_count(MAX_VALUES).is_ok());
+        assert!(check_count(MAX_VALUES + 1).is_err());
+    }
+
+    #[test]
+    fn rows_must_be_a_list() {
+        let error = serde_json::from_str::<RawRows>(r#"{"rows": []}"#).unwrap_err();
+        assert!(
+            error.to_string().contains("expected a list of rows"),
+            "{error}"
+        );
+    }
+
+    #[test]
+    fn each_row_is_visited_as_it_was_written() {
+        let mut seen = Vec::new();
+        let walked = rows(r#" [ {"a": 1.0} , "],", [2] ]"#).try_for_each(|row| {
+            seen.push(row.to_owned());
+            Ok(())
+        });
+        assert_eq!(walked, Ok(()));
+        assert_eq!(seen, [r#"{"a": 1.0}"#, r#""],""#, "[2]"]);
+    }
+
+    #[test]
+    fn a_walk_ends_with_its_first_error_unchanged() {
+        let walked = rows("[1, 2, 3]").try_for_each(|row| match row {
+            "1" => Ok(()),
+            other => Err(format!("{other} is bad")),
+        });
+        assert_eq!(walked, Err("2 is bad".into()));
+    }
+}

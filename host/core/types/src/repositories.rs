@@ -71,24 +71,45 @@ impl Repositories {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
     use serde_json::json;
 
     use super::*;
+    use crate::testing::seeded;
 
     fn some_of(all: &'static [&'static str]) -> impl Strategy<Value = Vec<String>> {
         prop::sample::subsequence(all, 0..=all.len())
             .prop_map(|names| names.into_iter().map(String::from).collect())
     }
 
+    #[test]
+    fn rows_from_a_plugin_give_no_target_without_an_allowlist() {
+        let rows = [json!({ "repo": "acme/shop" })];
+        let targets = Repositories::from_rows(&rows, Origin::Plugin, &[]);
+        assert_eq!(targets, Repositories::default());
+    }
+
+    #[test]
+    fn only_rows_within_the_allowlist_give_targets() {
+        let rows = [
+            json!({ "repo": "Acme/Shop" }),
+            json!({ "repo": "other/shop" }),
+        ];
+        let targets = Repositories::from_rows(&rows, Origin::Plugin, &["ACME/*".into()]);
+        assert_eq!(json!(targets), json!(["acme/shop"]));
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(seeded())]
 
         #[test]
-        fn narrowing_never_widens(held in some_of(&["a/x", "a/y", "b/x"]), asked in some_of(&["a/x", "A/Y", "b/x", "c/x"])) {
+        fn narrowing_never_widens(
+            held in some_of(&["a/x", "a/y", "b/x"]),
+            asked in some_of(&["a/x", "A/Y", "b/x", "c/x"]),
+        ) {
             let rows: Vec<_> = held.iter().map(|repo| json!({ "repo": repo })).collect();
             let narrowed = Repositories::from_rows(&rows, Origin::Operator, &[]).narrow_to(&asked);
-            prop_assert_eq!(narrowed.is_ok(), asked.iter().all(|name| held.contains(&name.to_lowercase())));
+            let holds_all = asked.iter().all(|name| held.contains(&name.to_lowercase()));
+            prop_assert_eq!(narrowed.is_ok(), holds_all);
         }
     }
 }

@@ -280,31 +280,47 @@ fn is_list_of_objects(value: &Value) -> bool {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::raw_json::MAX_VALUES;
+    use crate::testing::seeded;
 
-    fn selection(parameters: Value) -> Selection {
-        Selection::take_from(&mut parameters.as_object().unwrap().clone(), 200, "the cap").unwrap()
+    fn selection(mut parameters: Value) -> Selection {
+        Selection::take_from(parameters.as_object_mut().unwrap(), 200, "the cap").unwrap()
+    }
+
+    fn accept(_: &Value) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn wrapped_and_flat() -> Value {
+        json!([
+            { "details": { "a": 1 }, "data": { "a": 2 } },
+            { "details": "free text", "a": 3 },
+        ])
+    }
+
+    fn select_by(attribute: Value) -> Selected {
+        selection(json!({ "query_return_attribute": attribute })).apply(wrapped_and_flat(), accept)
     }
 
     #[test]
-    fn the_attribute_chooses_where_a_rows_data_is() {
-        let rows = json!([{ "details": { "a": 1 }, "data": { "a": 2 } }, { "details": "free text", "a": 3 }]);
-        let select = |attribute: Value| {
-            selection(json!({ "query_return_attribute": attribute }))
-                .apply(rows.clone(), |_| Ok(()))
-        };
+    fn by_default_a_rows_data_is_its_details_or_else_itself() {
+        let expected = [json!({ "a": 1 }), wrapped_and_flat()[1].clone()];
+        assert_eq!(select_by(Value::Null).rows, expected);
+    }
 
+    #[test]
+    fn an_empty_attribute_takes_rows_whole() {
+        assert_eq!(json!(select_by(json!("")).rows), wrapped_and_flat());
+    }
+
+    #[test]
+    fn a_named_attribute_leaves_out_the_rows_that_lack_it() {
+        let selected = select_by(json!("data"));
+        assert_eq!(selected.rows, [json!({ "a": 2 })]);
         assert_eq!(
-            select(Value::Null).rows,
-            [json!({ "a": 1 }), rows[1].clone()]
-        );
-        assert_eq!(Value::from(select("".into()).rows), rows);
-        let named = select("data".into());
-        assert_eq!(named.rows, [json!({ "a": 2 })]);
-        assert_eq!(
-            named.dropped,
+            selected.dropped,
             ["1 of 2 rows were malformed and left out (row 2: its `data` is not an object)"]
         );
     }
@@ -327,17 +343,106 @@ mod tests {
         }
     }
 
+    /// Makes two rows, each of which counts as `values` values.
+    fn two_rows_of(values: usize) -> RawRows {
+        // The object counts as four, and the list as one.
+        let zeros = ",0".repeat(values - 5);
+        let row = format!(r#"{{"a":[{}]}}"#, &zeros[1..]);
+        serde_json::from_str(&format!("[{row},{row}]")).unwrap()
+    }
+
+    #[test]
+    fn a_million_values_are_kept() {
+        let selected = selection(json!({})).apply_to_text(&two_rows_of(MAX_VALUES / 2), accept);
+        assert_eq!(selected.unwrap().rows.len(), 2);
+    }
+
+    #[test]
+    fn rows_past_a_million_values_are_refused() {
+        let selected = selection(json!({})).apply_to_text(&two_rows_of(MAX_VALUES / 2 + 1), accept);
+        let refusal = selected.err().unwrap();
+        assert!(
+            refusal.starts_with("the rows hold more than 1000000 values"),
+            "{refusal}"
+        );
+    }
+
+    #[test]
+    fn rows_beyond_the_cap_do_not_count_towards_the_million() {
+        let rows = two_rows_of(MAX_VALUES / 2 + 1);
+        let selected = selection(json!({ "max_rows": 1 })).apply_to_text(&rows, accept);
+        assert_eq!(
+            selected.unwrap().dropped,
+            ["1 of 2 rows were cut by max_rows (1)"]
+        );
+    }
+
+    /// Rows whose data is `{"a": 1}`, and rows that have no data.
+    fn plain_samples() -> Vec<Value> {
+        vec![
+            json!({ "a": 1 }),
+            json!({ "details": { "a": 1 } }),
+            json!({ "details": null }),
+            json!(7),
+        ]
+    }
+
+    fn varied_samples() -> Vec<Value> {
+        let mut samples = plain_samples();
+        samples.extend([
+            json!({ "a": 0.1, "details": "\"é\",]" }),
+            json!({ "data": { "a": [null, {}] } }),
+            json!({ "b": 2 }),
+            json!([{ "a": 1 }]),
+            Value::Null,
+        ]);
+        samples
+    }
+
+    fn rows_of(samples: Vec<Value>) -> impl Strategy<Value = Vec<Value>> {
+        prop::collection::vec(prop::sample::select(samples), 0..12)
+    }
+
+    fn needs_a(row: &Value) -> Result<(), String> {
+        match row.get("a") {
+            Some(_) => Ok(()),
+            None => Err("it has no `a`".into()),
+        }
+    }
+
+    /// Reads the number of rows that a note starts with.
+    fn count_in(note: &str) -> usize {
+        let (count, _) = note.split_once(' ').unwrap();
+        count.parse().unwrap()
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(seeded())]
 
         #[test]
-        fn every_row_is_kept_or_accounted_for(kinds in prop::collection::vec(0..4_usize, 0..12), max_rows in 1..8_usize) {
-            let samples = [json!({ "a": 1 }), json!({ "details": { "a": 1 } }), json!({ "details": null }), json!(7)];
-            let rows: Value = kinds.iter().map(|kind| samples[*kind].clone()).collect();
-            let selected = selection(json!({ "max_rows": max_rows })).apply(rows, |_| Ok(()));
-            let reported: usize = selected.dropped.iter().map(|note| note.split(' ').next().unwrap().parse::<usize>().unwrap()).sum();
-            prop_assert_eq!(selected.rows.len() + reported, kinds.len());
-            prop_assert!(selected.rows.len() <= max_rows && selected.rows.iter().all(|row| *row == samples[0]));
+        fn every_row_is_kept_or_accounted_for(
+            rows in rows_of(plain_samples()),
+            max_rows in 1..8_usize,
+        ) {
+            let selected = selection(json!({ "max_rows": max_rows })).apply(json!(rows), accept);
+            let reported: usize = selected.dropped.iter().map(|note| count_in(note)).sum();
+            let data = json!({ "a": 1 });
+            prop_assert_eq!(selected.rows.len() + reported, rows.len());
+            prop_assert!(selected.rows.len() <= max_rows);
+            prop_assert!(selected.rows.iter().all(|row| *row == data));
+        }
+
+        #[test]
+        fn rows_as_text_are_selected_as_rows_as_values_are(
+            rows in rows_of(varied_samples()),
+            max_rows in 1..8_usize,
+            attribute in prop::option::of("|details|data"),
+        ) {
+            let parameters = json!({ "max_rows": max_rows, "query_return_attribute": attribute });
+            let selection = selection(parameters);
+            let from_text = selection.apply_to_text(&RawRows::new(&rows).unwrap(), needs_a);
+            let from_values = selection.apply(json!(rows), needs_a);
+            prop_assert_eq!(from_text, Ok(from_values));
         }
     }
 }

@@ -111,17 +111,38 @@ impl fmt::Debug for Secrets {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    use serde_json::json;
 
     use super::*;
+    use crate::testing::seeded;
+
+    const SECRET: &str = "0123456789ab";
+
+    #[test]
+    fn a_value_is_masked_at_any_depth_even_in_the_names_of_fields() {
+        let mut value = json!({ "list": [{ SECRET: SECRET }] });
+        Secrets::new([SECRET.to_owned()]).mask_value(&mut value);
+        assert_eq!(value, json!({ "list": [{ "***": "***" }] }));
+    }
+
+    #[test]
+    fn a_short_value_is_no_secret() {
+        let secrets = Secrets::new(["password".to_owned()]);
+        assert_eq!(secrets.mask("a password"), "a password");
+    }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(seeded())]
 
         #[test]
-        fn masking_leaves_no_secret(secret in "[ab]{12,14}", around in prop::collection::vec("[ab ]{0,13}", 2..5)) {
-            let (secrets, text) = (Secrets::new([secret.clone(), secret.clone() + "b"]), around.join(&secret));
-            prop_assert!(secrets.are_in(text.as_bytes()) && !secrets.are_in(secrets.mask(&text).as_bytes()));
+        fn masking_leaves_no_secret(
+            secret in "[ab]{12,14}",
+            around in prop::collection::vec("[ab ]{0,13}", 2..5),
+        ) {
+            let secrets = Secrets::new([secret.clone(), format!("{secret}b")]);
+            let text = around.join(&secret);
+            prop_assert!(secrets.are_in(text.as_bytes()));
+            prop_assert!(!secrets.are_in(secrets.mask(&text).as_bytes()));
         }
     }
 }
