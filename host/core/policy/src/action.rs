@@ -59,3 +59,59 @@ pub enum Power {
     /// Changes a repository, or its pull requests.
     RepositoryWrite,
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    fn quick(power: Power) -> Action {
+        Action {
+            capability: "state",
+            name: "touch",
+            power,
+            reaches: "",
+            credential: None,
+            permission: Permission::WorkflowsWrite,
+            execution: Execution {
+                quick: true,
+                attempts: 3,
+                timeout: Duration::from_secs(5),
+            },
+            may_stay_pending: false,
+        }
+    }
+
+    #[test]
+    fn a_write_is_local_under_driver_version_1_only() {
+        for power in [Power::Exchange, Power::Agent, Power::RepositoryWrite] {
+            assert!(quick(power).execution_under(1).quick, "{power:?}");
+            assert!(!quick(power).execution_under(2).quick, "{power:?}");
+            assert!(!quick(power).execution_under(3).quick, "{power:?}");
+        }
+    }
+
+    #[test]
+    fn a_quick_read_is_local_under_every_version() {
+        for version in 1..=3 {
+            assert!(quick(Power::Read).execution_under(version).quick);
+        }
+    }
+
+    #[test]
+    fn a_read_that_may_stay_pending_is_not_local() {
+        let mut action = quick(Power::Read);
+        action.may_stay_pending = true;
+        assert!(!action.execution_under(2).quick);
+    }
+
+    #[test]
+    fn an_action_that_is_not_quick_is_never_local() {
+        let mut action = quick(Power::Read);
+        action.execution.quick = false;
+        for version in 1..=3 {
+            assert!(!action.execution_under(version).quick);
+        }
+    }
+}

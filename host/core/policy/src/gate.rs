@@ -196,3 +196,59 @@ pub fn bind_to_repository(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn repository(name: &str) -> Target {
+        Target::Repository(name.into())
+    }
+
+    #[test]
+    fn a_call_that_names_no_repository_gets_its_handles() {
+        let mut targets = Vec::new();
+        bind_to_repository(&mut targets, "patch", "acme/shop").unwrap();
+        assert_eq!(targets, [repository("acme/shop")]);
+    }
+
+    #[test]
+    fn a_call_may_name_no_repository_but_its_handles() {
+        let mut targets = vec![repository("Acme/Shop"), repository("acme/other")];
+        let refusal = bind_to_repository(&mut targets, "patch", "acme/shop").unwrap_err();
+        assert_eq!(
+            refusal,
+            r#"this patch came from acme/shop, not from "acme/other""#
+        );
+    }
+
+    #[test]
+    fn the_missing_grant_is_spelled_as_in_the_sdk() {
+        let host = [Target::Named("example.com".into())];
+        let bare = Request {
+            action: "http.get",
+            targets: &[],
+            sdk_grant: None,
+        };
+        let targeted = Request {
+            targets: &host,
+            ..bare
+        };
+        let spelled = Request {
+            sdk_grant: Some("hosts({targets})"),
+            ..targeted
+        };
+        assert_eq!(bare.missing_line(), ".grant(http::GET)");
+        assert_eq!(
+            targeted.missing_line(),
+            r#".grant(http::get_grant("example.com"))"#
+        );
+        assert_eq!(spelled.missing_line(), r#".grant(hosts(["example.com"]))"#);
+    }
+
+    #[test]
+    fn the_depth_of_children_is_bounded_exactly() {
+        assert!(may_start_child(MAX_CHILD_DEPTH - 1).is_ok());
+        assert!(may_start_child(MAX_CHILD_DEPTH).is_err());
+    }
+}

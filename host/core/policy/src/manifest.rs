@@ -248,3 +248,60 @@ impl Manifest {
 fn is_plain(text: &str, max_length: usize) -> bool {
     (1..=max_length).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_graphic())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn phase(name: &str, next: &[&str]) -> Phase {
+        Phase {
+            name: name.into(),
+            grants: Vec::new(),
+            next: next.iter().map(ToString::to_string).collect(),
+        }
+    }
+
+    fn good() -> Manifest {
+        Manifest {
+            name: "plugin".into(),
+            version: "1".into(),
+            description: String::new(),
+            parameters_schema: json!({}),
+            rows: None,
+            output_schema: json!({}),
+            settings: Vec::new(),
+            phases: vec![phase("a", &["a"])],
+        }
+    }
+
+    #[test]
+    fn a_well_formed_manifest_passes() {
+        assert_eq!(good().check_form(&[]), Ok(()));
+    }
+
+    #[track_caller]
+    fn assert_refused(reason: &str, spoil: impl FnOnce(&mut Manifest)) {
+        let mut manifest = good();
+        spoil(&mut manifest);
+        let refusal = manifest.check_form(&[]).unwrap_err();
+        assert!(refusal.contains(reason), "{refusal}");
+    }
+
+    #[test]
+    fn a_malformed_manifest_is_refused_with_the_reason() {
+        assert_refused("1 to 64 phases", |bad| bad.phases.clear());
+        assert_refused("declared twice", |bad| bad.phases.push(phase("a", &[])));
+        assert_refused("not declared", |bad| bad.phases = vec![phase("a", &["b"])]);
+        assert_refused("snake case", |bad| bad.name = "../x".into());
+        assert_refused("visible ASCII", |bad| bad.version = "1\nready".into());
+        assert_refused("may read only", |bad| {
+            bad.settings.push("AIRLOCK_PLUGIN_PLUGINS_X".into())
+        });
+        assert_refused("belongs to the host", |bad| {
+            bad.parameters_schema = json!({ "properties": { "max_rows": {} } });
+        });
+        assert_refused("the limit is", |bad| bad.description = "x".repeat(300_000));
+    }
+}

@@ -135,3 +135,25 @@ fn synonym_of(permission: &str) -> Option<String> {
     let verb = permission.strip_prefix("scheduled_queries:")?;
     Some(format!("workflows:{verb}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn legacy_write() -> Vec<String> {
+        vec!["scheduled_queries:write".to_owned()]
+    }
+
+    #[test]
+    fn a_stored_role_gets_both_names_of_a_permission() {
+        let role = Role::new("operator", legacy_write());
+        let held: Vec<_> = role.permissions.into_iter().collect();
+        assert_eq!(held, ["scheduled_queries:write", "workflows:write"]);
+    }
+
+    #[test]
+    fn a_stored_role_cannot_replace_a_built_in_one() {
+        let role = Role::new("seizu-viewer", legacy_write());
+        assert!(!role.permissions.contains("workflows:write"));
+    }
+}

@@ -63,3 +63,49 @@ impl User {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn user(role: &str) -> User {
+        User {
+            id: "u".into(),
+            role: Role::new(role, Vec::new()),
+            archived: false,
+            role_age: None,
+        }
+    }
+
+    fn may_query(role: &str) -> bool {
+        user(role).check(Some(Permission::QueryExecute)).is_ok()
+    }
+
+    #[test]
+    fn each_built_in_role_adds_to_the_one_before() {
+        assert!(!may_query("seizu-viewer"));
+        assert!(may_query("seizu-editor"));
+        assert!(may_query("seizu-admin"));
+    }
+
+    #[test]
+    fn an_unknown_role_grants_nothing() {
+        assert!(!may_query("root"));
+    }
+
+    #[test]
+    fn an_archived_user_may_do_nothing() {
+        let mut admin = user(Role::ADMIN);
+        admin.archived = true;
+        assert_eq!(admin.check(None), Err("the user u is archived".into()));
+    }
+
+    #[test]
+    fn a_role_is_too_old_only_past_a_limit() {
+        let mut admin = user(Role::ADMIN);
+        admin.role_age = Some(Duration::from_secs(60));
+        assert!(admin.check_role_age(None).is_ok());
+        assert!(admin.check_role_age(Some(Duration::from_secs(60))).is_ok());
+        assert!(admin.check_role_age(Some(Duration::from_secs(59))).is_err());
+    }
+}
