@@ -141,3 +141,31 @@ fn count_fitting(rows: &[Value], max_bytes: usize) -> usize {
     }
     rows.len()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn as_many_whole_rows_are_kept_as_fit(
+            texts in prop::collection::vec(".{0,12}", 0..8),
+            limit in 2..120_usize,
+        ) {
+            let all: Vec<Value> = texts.into_iter().map(Value::from).collect();
+            let size_of_first = |count: usize| Value::from(&all[..count]).to_string().len();
+            let mut kept = all.clone();
+            let note = keep_rows_within(&mut kept, limit);
+            prop_assert!(size_of_first(kept.len()) <= limit);
+            prop_assert_eq!(note.is_some(), kept.len() < all.len());
+            if note.is_some() {
+                prop_assert!(size_of_first(kept.len() + 1) > limit);
+            }
+        }
+    }
+}

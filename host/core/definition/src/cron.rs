@@ -154,3 +154,52 @@ impl Field {
         text.parse().ok().filter(|value| self.range.contains(value))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    #[test]
+    fn a_field_gives_the_values_that_it_names() {
+        for (text, values) in [
+            ("3", vec![3]),
+            ("1,10-12", vec![1, 10, 11, 12]),
+            ("*/5", vec![1, 6, 11]),
+            ("8/2", vec![8, 10, 12]),
+            ("feb-jun/2", vec![2, 4, 6]),
+        ] {
+            assert_eq!(
+                MONTH.parse(text),
+                Ok(values.into_iter().collect()),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn seven_is_sunday_too() {
+        assert_eq!(parse("0 0 * * 7").unwrap(), parse("@weekly").unwrap());
+    }
+
+    #[test]
+    fn either_of_two_day_fields_is_enough() {
+        let each_alone = [parse("0 0 13 * *").unwrap(), parse("0 0 * * fri").unwrap()];
+        assert_eq!(parse("0 0 13 * fri").unwrap(), each_alone.concat());
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn any_cron_field_is_refused_or_names_only_real_minutes(
+            field in r"(\*|[0-9]{1,2}(-[0-9]{1,2})?)(/[0-9]{1,2})?(,[0-9*/-]{0,3})?",
+        ) {
+            if let Ok(calendars) = parse(&format!("{field} * * * *")) {
+                prop_assert!(calendars[0].minutes.last().is_some_and(|last| *last < 60));
+            }
+        }
+    }
+}

@@ -72,3 +72,120 @@ fn read_value(text: &str) -> Result<Value, String> {
     check_count(values).map_err(|reason| format!("holds {reason}"))?;
     serde_json::from_str(text).map_err(unreadable)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    const CLEAN: &str = concat!(
+        "name: Nightly\n",
+        "enabled: True\n",
+        "schedule: {type: interval, interval_minutes: 5}\n",
+        "stages:\n",
+        "  - activities:\n",
+        "      - type: rows\n",
+        "        output: found\n",
+        "        parameters:\n",
+        "          rows: [{since: 2026-03-01, open: yes, cypher: \"yes\"}]\n",
+    );
+
+    fn read_rows(text: &str) -> Vec<Value> {
+        serde_json::from_str(parse_rows(text).unwrap().text()).unwrap()
+    }
+
+    #[test]
+    fn unquoted_values_read_as_their_author_meant() {
+        let clean = parse_definition(CLEAN).unwrap();
+        assert_eq!(
+            clean.stages[0].activities[0].parameters["rows"],
+            json!([{ "since": "2026-03-01", "open": true, "cypher": "yes" }])
+        );
+    }
+
+    #[test]
+    fn a_definition_reads_the_same_however_it_was_saved() {
+        let clean = parse_definition(CLEAN).unwrap();
+        for saved in [
+            CLEAN.replace('\n', "\r\n"),
+            CLEAN.replace('\n', "  \n\n"),
+            format!("---\n# note\n{CLEAN}trigger_workflows:\n...\n"),
+        ] {
+            assert_eq!(parse_definition(&saved).as_ref(), Ok(&clean), "{saved}");
+        }
+    }
+
+    #[test]
+    fn a_stored_workflows_file_runs_as_it_is() {
+        let stored = format!("{CLEAN}comment: why\non_failure: {{slack: C1}}\n");
+        assert!(parse_definition(&stored).is_ok());
+    }
+
+    #[test]
+    fn a_bad_definition_names_its_place() {
+        for (text, expected) in [
+            (CLEAN.replace("output:", "Output:"), "line 7"),
+            (
+                CLEAN.replace("found", "Found"),
+                "Stage 1 activity 1 ('rows'): the output \"Found\" must be snake case",
+            ),
+            (format!("{CLEAN}name: Again\n"), "line 10"),
+            (
+                format!("{CLEAN}  - activities: []\n"),
+                "Stage 2 needs at least one activity",
+            ),
+            ("stages: []".into(), "at least one stage"),
+        ] {
+            let error = parse_definition(&text).unwrap_err();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+
+    #[test]
+    fn an_alias_bomb_is_refused() {
+        let mut bomb = format!("{CLEAN}watch_scans:\n  - &a0 [x]\n");
+        for level in 1..30 {
+            let below = level - 1;
+            bomb += &format!("  - &a{level} [*a{below}, *a{below}, *a{below}]\n");
+        }
+        assert!(parse_definition(&bomb).is_err());
+    }
+
+    #[test]
+    fn endless_nesting_is_refused() {
+        let endless = "[".repeat(100_000);
+        assert!(parse_definition(&format!("{CLEAN}watch_scans: {endless}")).is_err());
+        assert!(parse_rows(&endless).is_err());
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn an_array_gives_the_same_rows_as_json_lines(
+            texts in prop::collection::vec(".{0,12}", 1..5),
+            line_end in "\r?\n{1,2}",
+        ) {
+            let rows: Vec<_> = texts.iter().map(|text| json!({ "text": text })).collect();
+            let lines: String = rows.iter().map(|row| row.to_string() + &line_end).collect();
+            let array = format!("{:#}", json!(rows));
+            prop_assert_eq!(&read_rows(&lines), &rows);
+            prop_assert_eq!(&read_rows(&array), &rows);
+        }
+
+        #[test]
+        fn a_damaged_definition_is_an_error_or_still_has_a_valid_shape(
+            at in 0..CLEAN.len(),
+            noise in r"[\[\]{}:&*!|>'#\t\n -]{1,4}",
+        ) {
+            let mut damaged = CLEAN.to_owned();
+            damaged.insert_str(at, &noise);
+            if let Ok(definition) = parse_definition(&damaged) {
+                prop_assert_eq!(definition.check_shape(), Ok(()));
+            }
+        }
+    }
+}

@@ -97,3 +97,39 @@ impl Calendar {
             && (self.years.is_empty() || has(&self.years, year))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::Schedule;
+
+    fn time(text: &str) -> DateTime<Utc> {
+        text.parse().unwrap()
+    }
+
+    fn next_two(schedule: Value, now: &str) -> Vec<DateTime<Utc>> {
+        let schedule: Schedule = serde_json::from_value(schedule).unwrap();
+        let anchor = time("2026-01-01T00:07:00Z");
+        schedule.timing().unwrap().firings(time(now), anchor, 2)
+    }
+
+    #[test]
+    fn an_interval_passes_through_its_anchor() {
+        let hourly = json!({ "type": "hourly", "interval_hours": 1 });
+        assert_eq!(
+            next_two(hourly, "2026-03-01T10:07:00Z"),
+            [time("2026-03-01T11:07:00Z"), time("2026-03-01T12:07:00Z")]
+        );
+    }
+
+    #[test]
+    fn a_time_that_the_clocks_skip_is_left_out() {
+        let nightly = json!({ "type": "cron", "cron": "30 2 * * *", "timezone": "europe/paris" });
+        assert_eq!(
+            next_two(nightly, "2026-03-28T00:00:00Z"),
+            [time("2026-03-28T01:30:00Z"), time("2026-03-30T00:30:00Z")]
+        );
+    }
+}

@@ -122,3 +122,39 @@ pub(crate) fn items_of(value: &Value) -> &[Value] {
         _ => &[],
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_form_follows_a_reference_to_its_choices() {
+        let level = json!({
+            "description": "How loud",
+            "oneOf": [{ "const": "low" }, { "const": "high" }],
+        });
+        let optional = json!({ "anyOf": [{ "$ref": "#/$defs/Level" }, { "type": "null" }] });
+        let schema = json!({ "properties": { "level": optional }, "$defs": { "Level": level } });
+        let property = Property::all(&schema).next().unwrap();
+        assert!(property.control == Control::Choice(vec!["low".into(), "high".into()]));
+        assert_eq!(property.keyword("description"), "How loud");
+    }
+
+    #[test]
+    fn each_type_gets_its_control() {
+        for (schema, control) in [
+            (json!({ "type": ["string", "null"] }), Control::Text),
+            (json!({ "type": "integer" }), Control::Number),
+            (json!({ "type": "boolean" }), Control::Switch),
+            (
+                json!({ "type": "array", "items": { "type": "string" } }),
+                Control::Lines,
+            ),
+            (json!({ "type": "array" }), Control::Yaml),
+        ] {
+            assert!(control_for(&schema, &schema) == control, "{schema}");
+        }
+    }
+}

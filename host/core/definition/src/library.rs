@@ -151,3 +151,31 @@ fn check_panel(panel: &Value) -> Result<(), String> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_bad_panel_is_refused_with_its_place() {
+        for (panel, problem) in [
+            (json!("table"), "`type` must be one of"),
+            (
+                json!({ "type": "bar", "size": 2 }),
+                "`size` is not supported",
+            ),
+            (
+                json!({ "type": "markdown", "markdown": " " }),
+                "it needs `markdown`",
+            ),
+        ] {
+            let config =
+                json!({ "rows": [{ "panels": [{ "type": "pie", "size": null }, panel] }] });
+            let refusal = check_report(config.as_object().unwrap()).unwrap_err();
+            let expected = format!("panel 2 in row 1 of `rows`: {problem}");
+            assert!(refusal.starts_with(&expected), "{refusal}");
+        }
+    }
+}

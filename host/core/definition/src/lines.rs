@@ -76,3 +76,17 @@ impl<'de> Visitor<'de> for Outline {
         Ok(self)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_leads_to_the_line_of_its_deepest_part() {
+        let yaml = "name: x\nlist:\n  - 1\n  - key: 2\n    other: 3\n";
+        for (path, line) in [("list.0", 3), ("list.1.other", 5), ("list.1.gone", 4)] {
+            let keys: Vec<_> = path.split('.').map(String::from).collect();
+            assert_eq!(line_of(yaml, &keys), Some(line), "{path}");
+        }
+    }
+}

@@ -175,3 +175,36 @@ pub(crate) fn check_declared<'a>(
         None => Ok(()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Binds `given` to the one parameter `n`, which is a whole number.
+    fn bind_number(given: Value) -> Result<Value, String> {
+        let declared = serde_json::from_value(json!({ "name": "n", "type": "integer" })).unwrap();
+        let bound = bind(&[declared], given.as_object().unwrap())?;
+        Ok(bound["n"].clone())
+    }
+
+    #[test]
+    fn a_whole_number_may_be_quoted_or_end_in_one_zero() {
+        assert_eq!(bind_number(json!({ "n": " 10 " })), Ok(json!(10)));
+        assert_eq!(bind_number(json!({ "n": 10.0 })), Ok(json!(10)));
+        assert!(bind_number(json!({ "n": "10.0.0.0" })).is_err());
+    }
+
+    #[test]
+    fn a_bad_argument_is_refused_by_its_name() {
+        for (given, refusal) in [
+            (json!({ "n": null }), "the argument `n` is missing"),
+            (
+                json!({ "n": "x" }),
+                "the argument `n` must be of type integer",
+            ),
+            (json!({ "m": 1 }), "there is no argument `m`; it takes (n)"),
+        ] {
+            assert_eq!(bind_number(given), Err(refusal.into()));
+        }
+    }
+}

@@ -258,3 +258,94 @@ fn monthly(days_of_month: BTreeSet<u16>, time: Calendar) -> Vec<Calendar> {
     });
     calendars
 }
+
+#[cfg(test)]
+mod tests {
+    use chrono::{Datelike, NaiveDate};
+    use proptest::prelude::*;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::testing::seeded;
+
+    fn timing(schedule: Value) -> Result<Timing, String> {
+        serde_json::from_value::<Schedule>(schedule)
+            .unwrap()
+            .timing()
+    }
+
+    fn calendars(schedule: Value) -> Vec<Calendar> {
+        match timing(schedule).unwrap() {
+            Timing::At { calendars, .. } => calendars,
+            Timing::Every(_) => panic!("it is an interval"),
+        }
+    }
+
+    #[test]
+    fn a_schedule_that_cannot_fire_as_written_is_refused_with_the_reason() {
+        for (schedule, reason) in [
+            (
+                json!({ "type": "interval" }),
+                "`interval_minutes` must be from 1 to 43200",
+            ),
+            (
+                json!({ "type": "hourly", "interval_hours": 1, "timezone": "UTC" }),
+                "no effect",
+            ),
+            (json!({ "type": "monthly" }), "at least one day"),
+            (
+                json!({ "type": "daily", "days_of_week": [0], "hour": 24 }),
+                "`hour`",
+            ),
+            (
+                json!({ "type": "cron", "cron": "0 0 * * * *" }),
+                "five fields",
+            ),
+            (
+                json!({ "type": "cron", "cron": "*/0 * * * *" }),
+                "from 0 to 59",
+            ),
+            (
+                json!({ "type": "cron", "cron": "0 0 30 feb *" }),
+                "never have",
+            ),
+            (
+                json!({ "type": "cron", "cron": "@daily", "timezone": "Mars/Olympus" }),
+                "Europe/Paris",
+            ),
+        ] {
+            let refusal = timing(schedule).unwrap_err();
+            assert!(refusal.contains(reason), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn a_daily_schedule_counts_its_days_from_monday() {
+        assert_eq!(
+            calendars(json!({ "type": "daily", "days_of_week": [0, 6], "hour": 9 })),
+            calendars(json!({ "type": "cron", "cron": "0 9 * * mon,sun" }))
+        );
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn a_monthly_day_fires_once_in_every_month(
+            day in 1..=31_u16,
+            year in 2001..2100_u16,
+            month in 1..=12_u16,
+        ) {
+            let first = NaiveDate::from_ymd_opt(year.into(), month.into(), 1).unwrap();
+            let length = u16::from(first.num_days_in_month());
+            let mut days = BTreeSet::<u16>::new();
+            for calendar in calendars(json!({ "type": "monthly", "days_of_month": [day] })) {
+                let is_in_year = calendar.years.is_empty() || calendar.years.contains(&year);
+                if is_in_year && calendar.months.contains(&month) {
+                    days.extend(calendar.days_of_month.range(..=length));
+                }
+            }
+            prop_assert_eq!(days, BTreeSet::from([day.min(length)]));
+        }
+    }
+}

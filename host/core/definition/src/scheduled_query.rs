@@ -116,3 +116,38 @@ impl ScheduledQuery {
         Ok(stages)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn checked_with(mut fields: Value) -> Result<StoredWorkflow, String> {
+        fields["name"] = json!("Nightly");
+        fields["cypher"] = json!("RETURN 1");
+        serde_json::from_value::<ScheduledQuery>(fields)
+            .unwrap()
+            .checked()
+    }
+
+    #[test]
+    fn each_action_becomes_a_stage_that_reads_the_query() {
+        let actions = json!([{ "action_type": "log" }, { "action_type": "sqs" }]);
+        let stored = checked_with(json!({ "actions": actions })).unwrap();
+        let last = &stored.workflow.stages[2].activities[0];
+        assert_eq!(last.kind, "sqs");
+        assert_eq!(last.output, "action_2");
+        assert_eq!(last.input.as_deref(), Some("query"));
+    }
+
+    #[test]
+    fn a_frequency_becomes_an_interval() {
+        let stored = checked_with(json!({ "frequency": 5 })).unwrap();
+        assert_eq!(stored.workflow.schedule.unwrap().to_string(), "Every 5 min");
+    }
+
+    #[test]
+    fn an_action_must_be_a_sink() {
+        let refusal = checked_with(json!({ "actions": [{ "action_type": "query" }] })).unwrap_err();
+        assert!(refusal.starts_with("`actions` can hold only"), "{refusal}");
+    }
+}

@@ -170,3 +170,39 @@ impl<'a> Expansion<'a> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_schema_cannot_loop_multiply_or_reach_outside() {
+        let mut doubling = json!({ "$defs": { "d0": {} }, "$ref": "#/$defs/d40" });
+        for level in 1..=40 {
+            let below = json!({ "$ref": format!("#/$defs/d{}", level - 1) });
+            doubling["$defs"][format!("d{level}")] = json!({ "allOf": [below, below] });
+        }
+        let elsewhere = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        for hostile in [
+            doubling,
+            json!({ "$ref": "#" }),
+            json!({ "$ref": format!("http://{}/x", elsewhere.local_addr().unwrap()) }),
+            json!({ "pattern": "(a)\\1" }),
+        ] {
+            assert!(Schema::compile(&hostile).is_err(), "{hostile}");
+        }
+    }
+
+    #[test]
+    fn a_schema_error_names_the_nested_field_without_repeating_a_large_value() {
+        let team = json!({ "properties": { "size": { "type": "integer" } } });
+        let schema = json!({ "properties": { "teams": { "items": team } } });
+        let value = json!({ "teams": [{}, { "size": "x".repeat(9000) }] });
+        let error = Schema::compile(&schema).unwrap().check(&value).unwrap_err();
+        assert!(error.starts_with("`teams.1.size`: \"xxx"), "{error}");
+        assert!(error.ends_with("is not of type \"integer\""), "{error}");
+        assert!(error.len() < 200, "{error}");
+    }
+}

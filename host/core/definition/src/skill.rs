@@ -110,3 +110,42 @@ impl Skill {
         format!("---\n{lines}---\n")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    const NOISE: &str = r"(\{%|%\}|\$a|\$b|\$|\\| |é|\n|\{% \$a %\}){0,10}";
+
+    /// Renders a template whose one parameter is `a`.
+    fn render(template: &str, argument: &str) -> Result<String, String> {
+        let skill = Skill::unstored(template.to_owned(), Vec::new(), ["a"].into_iter());
+        skill.render(json!({ "a": argument }).as_object().unwrap())
+    }
+
+    #[test]
+    fn a_backslash_makes_a_placeholder_literal() {
+        assert_eq!(render(r"{% $a %} \{% $b %}", "x").unwrap(), "x {% $b %}");
+    }
+
+    #[test]
+    fn the_tools_come_before_the_prompt() {
+        let skill = Skill::unstored("Go.".into(), vec!["t".into()], std::iter::empty());
+        let rendered = skill.render(&Map::new()).unwrap();
+        assert_eq!(rendered, "---\ntools_required: [\"t\"]\n---\nGo.");
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn an_argument_is_put_into_a_skill_as_it_is(template in NOISE, argument in NOISE) {
+            let marked = render(&template, "MARK");
+            let expected = marked.map(|rendered| rendered.replace("MARK", &argument));
+            prop_assert_eq!(render(&template, &argument), expected);
+        }
+    }
+}

@@ -117,3 +117,41 @@ fn compile(field: &str, pattern: Option<&str>) -> Result<Regex, String> {
         format!("`{field}` is not a regular expression ({cause})")
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn sync(group_id: &str, updated: i64) -> GraphSync {
+        GraphSync {
+            key: ["Account".into(), "Bucket".into(), group_id.into()],
+            updated,
+        }
+    }
+
+    fn is_new(sync: GraphSync, handled: &mut Handled) -> bool {
+        let watch = serde_json::from_value(json!({ "groupid": "a|b" })).unwrap();
+        Watch::take_new(&[watch], &[sync], handled).unwrap()
+    }
+
+    #[test]
+    fn a_sync_is_new_once() {
+        let mut handled = Handled::new();
+        assert!(is_new(sync("a", 5), &mut handled));
+        assert!(!is_new(sync("a", 5), &mut handled));
+    }
+
+    #[test]
+    fn a_long_sync_that_ends_after_a_later_one_is_still_new() {
+        let mut handled = Handled::new();
+        assert!(is_new(sync("a", 9), &mut handled));
+        assert!(is_new(sync("b", 5), &mut handled));
+    }
+
+    #[test]
+    fn a_pattern_must_match_the_whole_field() {
+        assert!(!is_new(sync("ab", 5), &mut Handled::new()));
+    }
+}

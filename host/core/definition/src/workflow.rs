@@ -125,3 +125,52 @@ fn tidy_triggers(entries: &[String]) -> Result<Vec<String>, String> {
     }
     Ok(tidy)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn checked_with(mut fields: Value) -> Result<StoredWorkflow, String> {
+        fields["name"] = json!("Nightly");
+        fields["stages"] = json!([{ "activities": [{ "type": "rows", "output": "found" }] }]);
+        serde_json::from_value::<Workflow>(fields)
+            .unwrap()
+            .checked()
+    }
+
+    #[test]
+    fn a_trigger_is_kept_once_however_it_is_spaced() {
+        let stored = checked_with(json!({ "trigger_workflows": ["b", " a", "b "] })).unwrap();
+        assert_eq!(stored.workflow.trigger_workflows, ["b", "a"]);
+    }
+
+    #[test]
+    fn a_bad_field_is_refused_by_its_name() {
+        let daily = json!({ "type": "cron", "cron": "@daily" });
+        for (fields, reason) in [
+            (
+                json!({ "schedule": daily, "watch_scans": [{}] }),
+                "exclude each other",
+            ),
+            (json!({ "schedule": { "type": "cron" } }), "`schedule`: "),
+            (
+                json!({ "watch_scans": [{ "groupid": "(" }] }),
+                "`watch_scans`: `groupid`",
+            ),
+            (
+                json!({ "on_failure": { "slack": "#ops" } }),
+                "`on_failure`: `slack`",
+            ),
+            (
+                json!({ "on_failure": { "webhook": "a/b" } }),
+                "`on_failure`: `webhook`",
+            ),
+            (json!({ "trigger_workflows": [" "] }), "blank"),
+        ] {
+            let refusal = checked_with(fields).unwrap_err();
+            assert!(refusal.contains(reason), "{refusal}");
+        }
+    }
+}
