@@ -276,3 +276,6 @@ fn read_outcome(row: &AnyRow) -> Result<AuditOutcome> {
     AuditOutcome::from_word(&word)
         .ok_or_else(|| anyhow::anyhow!("{word:?} is no outcome of a call"))
 }
+
+#[cfg(test)]
+mod tests;

@@ -204,3 +204,56 @@ async fn insert(connection: &mut AnyConnection, table: &str, cells: Cells) -> Re
     query.execute(connection).await?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use airlock_protocol::BlobReference;
+
+    use super::*;
+    use crate::testing::new_store;
+
+    #[tokio::test]
+    async fn every_table_is_either_kept_or_left_out_on_purpose() {
+        let store = new_store().await;
+        let statement = "SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name";
+        let mut tables: Vec<String> = sqlx::query_scalar(statement)
+            .fetch_all(&store.readers)
+            .await
+            .unwrap();
+        tables.retain(|name| name != "sqlite_sequence");
+
+        let mut listed = [TABLES.as_slice(), NOT_KEPT.as_slice()].concat();
+        listed.sort_unstable();
+        assert_eq!(tables, listed);
+    }
+
+    #[tokio::test]
+    async fn a_restored_store_has_the_rows_that_were_backed_up() {
+        let blob = BlobReference {
+            root: "r".into(),
+            digest: "d".into(),
+            bytes: 2,
+        };
+        let original = new_store().await;
+        original.save_user(&"ann".into(), "role").await.unwrap();
+        original.put_blob(&blob, &[0, 255]).await.unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let written = original.back_up(file.as_file()).await.unwrap();
+
+        let copy = new_store().await;
+        let backup = Backup::verify(file.path()).unwrap();
+        assert_eq!(copy.restore(&backup).await.unwrap(), written);
+        assert_eq!(copy.blob(&blob).await.unwrap(), [0, 255]);
+        assert_eq!(copy.profiles().await.unwrap()[0].name(), "ann");
+    }
+
+    #[tokio::test]
+    async fn a_backup_that_is_cut_off_is_refused() {
+        let mut bytes = Vec::new();
+        new_store().await.back_up(&mut bytes).await.unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(file.path(), &bytes[..bytes.len() - 20]).unwrap();
+
+        assert!(Backup::verify(file.path()).is_err());
+    }
+}

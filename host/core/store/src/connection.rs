@@ -142,3 +142,25 @@ fn without_credentials(url: &str) -> &str {
     let after_user = url.rsplit('@').next().unwrap_or_default();
     after_user.split('?').next().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_path_is_not_read_as_a_url() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("odd name?#%20.db");
+        let store = Store::open(&path).await.unwrap();
+        store.save_user(&"ann".into(), "role").await.unwrap();
+
+        assert_eq!(store.profiles().await.unwrap().len(), 1);
+        assert!(path.exists());
+    }
+
+    #[test]
+    fn an_address_is_shown_without_its_password() {
+        let url = "postgres://ann:p@ss@db:5432/airlock?password=secret";
+        assert_eq!(without_credentials(url), "db:5432/airlock");
+    }
+}

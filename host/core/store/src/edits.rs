@@ -234,3 +234,78 @@ async fn write_at(
         .await?;
     Ok(Some(written.try_get("version")?))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::testing::new_store;
+
+    fn ann() -> Actor {
+        "ann".into()
+    }
+
+    fn first_version(id: &str) -> Change {
+        Change {
+            key: Kind::Workflow.key(id),
+            is_new: true,
+            name: "Nightly".into(),
+            body: json!({}),
+            state: None,
+            comment: None,
+        }
+    }
+
+    fn next_version(id: &str) -> Change {
+        Change {
+            is_new: false,
+            ..first_version(id)
+        }
+    }
+
+    #[tokio::test]
+    async fn one_change_that_cannot_be_saved_keeps_the_others_out() {
+        let store = new_store().await;
+        let changes = [first_version("1"), next_version("gone")];
+
+        assert!(!store.save(&changes, &ann()).await.unwrap());
+        assert!(store.document(&changes[0].key).await.unwrap().is_none());
+    }
+
+    #[tokio::test]
+    async fn only_a_save_by_name_refuses_a_namesake() {
+        let store = new_store().await;
+        store.save(&[first_version("1")], &ann()).await.unwrap();
+        let namesake = [first_version("2")];
+
+        assert!(!store.save_by_name(&namesake, &ann()).await.unwrap());
+        assert!(store.save(&namesake, &ann()).await.unwrap());
+    }
+
+    #[tokio::test]
+    async fn an_edit_of_an_outdated_version_is_refused() {
+        let store = new_store().await;
+        store.save(&[first_version("1")], &ann()).await.unwrap();
+        let edit = next_version("1");
+
+        assert!(store.save_after(1, &edit, &ann()).await.unwrap());
+        assert!(!store.save_after(1, &edit, &ann()).await.unwrap());
+        assert_eq!(store.versions(&edit.key).await.unwrap().len(), 2);
+    }
+
+    #[tokio::test]
+    async fn a_deleted_report_is_the_dashboard_no_longer() {
+        let store = new_store().await;
+        let shown = store.create_report("a", &ann()).await.unwrap();
+        let other = store.create_report("b", &ann()).await.unwrap();
+        let choice = Dashboard(Some(shown.id.clone()));
+        store.set_note("", &choice).await.unwrap();
+        let dashboard = async || store.note::<Dashboard>("").await.unwrap().0;
+
+        store.delete(&other).await.unwrap();
+        assert_eq!(dashboard().await, choice.0);
+        store.delete(&shown).await.unwrap();
+        assert_eq!(dashboard().await, None);
+    }
+}

@@ -141,3 +141,88 @@ impl Store {
         Ok(events)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::new_store;
+
+    fn event(run: &str, number: u32, kind: EventKind) -> Event {
+        Event {
+            workflow_id: run.into(),
+            number,
+            at: DateTime::default(),
+            kind,
+        }
+    }
+
+    fn log(message: &str) -> EventKind {
+        EventKind::Log {
+            level: LogLevel::Info,
+            message: message.into(),
+        }
+    }
+
+    fn phase() -> EventKind {
+        EventKind::Phase { name: "fix".into() }
+    }
+
+    fn activity() -> EventKind {
+        EventKind::Activity {
+            label: "first".into(),
+            status: RunStatus::Running,
+        }
+    }
+
+    /// `newest_events` searches this text, also in rows that earlier releases wrote.
+    #[test]
+    fn the_fields_of_a_stored_event_keep_their_order() {
+        let start = r#"{"workflow_id":"r","number":1,"at":"1970-01-01T00:00:00Z","#;
+        for (kind, rest) in [
+            (phase(), r#""kind":"phase","name":"fix"}"#),
+            (
+                activity(),
+                r#""kind":"activity","label":"first","status":"running"}"#,
+            ),
+            (log("hi"), r#""kind":"log","level":"info","message":"hi"}"#),
+        ] {
+            let text = serde_json::to_string(&event("r", 1, kind)).unwrap();
+            assert_eq!(text, format!("{start}{rest}"));
+        }
+    }
+
+    #[tokio::test]
+    async fn a_log_cannot_pass_for_a_phase() {
+        let store = new_store().await;
+        let run = WorkflowId::from("r");
+        let events = [
+            event("r", 1, phase()),
+            event("r", 2, activity()),
+            event("r", 3, log(r#""kind":"phase""#)),
+        ];
+        store.add_events(&run, "1", &events).await.unwrap();
+
+        let structure = store.newest_events(&run, &run, true, 9).await.unwrap();
+        let logs = store.newest_events(&run, &run, false, 9).await.unwrap();
+        assert_eq!(structure, events[..2]);
+        assert_eq!(logs, events[2..]);
+    }
+
+    #[tokio::test]
+    async fn a_childs_log_is_not_crowded_out_by_siblings_whose_number_begins_alike() {
+        let store = new_store().await;
+        let root = WorkflowId::from("r");
+        for run in ["r:child:1", "r:child:1:child:1", "r:child:10", "r:child:11"] {
+            let events = [event(run, 1, log("hello"))];
+            store.add_events(&root, run, &events).await.unwrap();
+        }
+
+        let child = root.child("child:1");
+        let events = store.newest_events(&root, &child, false, 2).await.unwrap();
+        let runs: Vec<_> = events
+            .iter()
+            .map(|event| event.workflow_id.as_str())
+            .collect();
+        assert_eq!(runs, ["r:child:1", "r:child:1:child:1"]);
+    }
+}

@@ -22,3 +22,13 @@ pub fn derived_id(seed: &str) -> String {
 fn id_from(bits: u64) -> String {
     ((bits >> 2) | (1 << 62)).to_string()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_derived_id_never_changes() {
+        assert_eq!(derived_id("abc"), "7855473849075238251");
+    }
+}

@@ -63,3 +63,29 @@ impl Store {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::new_store;
+
+    async fn take(store: &Store, holder: &str, stale: Option<&Lease>) -> Lease {
+        let lease = store.take_lease("sync", holder, stale).await.unwrap();
+        lease.unwrap()
+    }
+
+    #[tokio::test]
+    async fn a_lease_that_has_not_changed_can_be_taken() {
+        let store = new_store().await;
+        let seen = take(&store, "first", None).await;
+        assert_eq!(take(&store, "second", Some(&seen)).await.holder, "second");
+    }
+
+    #[tokio::test]
+    async fn a_lease_that_was_renewed_stays_with_its_holder() {
+        let store = new_store().await;
+        let seen = take(&store, "first", None).await;
+        store.renew_lease("sync", "first").await.unwrap();
+        assert_eq!(take(&store, "second", Some(&seen)).await.holder, "first");
+    }
+}

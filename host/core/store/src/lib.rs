@@ -51,3 +51,50 @@ pub use state::{StateWrite, Swap, Written};
 pub use tokens::{TOKEN_PREFIX, Token, new_secret};
 pub use users::{Identity, OWN_ISSUER, Profile};
 pub use versions::Version;
+
+#[cfg(test)]
+mod testing {
+    use airlock_protocol::AuditEntry;
+    use tempfile::TempDir;
+
+    use crate::Store;
+
+    /// An empty store, whose folder is removed when this is dropped.
+    pub struct TestStore {
+        store: Store,
+        _folder: TempDir,
+    }
+
+    impl std::ops::Deref for TestStore {
+        type Target = Store;
+
+        fn deref(&self) -> &Store {
+            &self.store
+        }
+    }
+
+    pub async fn new_store() -> TestStore {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&folder.path().join("store.db")).await.unwrap();
+        TestStore {
+            store,
+            _folder: folder,
+        }
+    }
+
+    /// Describes a call of the run `x`, which is its own root.
+    pub fn entry(call_number: u32) -> AuditEntry {
+        AuditEntry {
+            run_id: "x".into(),
+            call_number,
+            root: "x".into(),
+            workflow_id: "x".into(),
+            user: "x".into(),
+            plugin: None,
+            digest: None,
+            phase: None,
+            action: "x".into(),
+            target: "x".into(),
+        }
+    }
+}

@@ -110,3 +110,52 @@ fn read_holder(row: &AnyRow) -> Result<TicketHolder> {
         call_number: count_in(row, "call_number")?,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::new_store;
+
+    fn holder(call_number: u32) -> TicketHolder {
+        TicketHolder {
+            workflow_id: "w".into(),
+            run_id: "r".into(),
+            call_number,
+        }
+    }
+
+    /// Has these calls queue in turn for the one permit of `s`, which has three places.
+    async fn join(store: &Store, calls: &[u32]) {
+        for &call in calls {
+            let ticket = Ticket {
+                semaphore: "s".into(),
+                permits: 1,
+                holder: holder(call),
+            };
+            store.join_queue(&ticket, 3).await.unwrap();
+        }
+    }
+
+    #[tokio::test]
+    async fn a_queue_takes_each_ticket_once_until_it_is_full() {
+        let store = new_store().await;
+        join(&store, &[3, 1, 3, 2, 4]).await;
+
+        let queue = store.queue("s").await.unwrap();
+        let calls: Vec<_> = queue.iter().map(|holder| holder.call_number).collect();
+        assert_eq!(calls, [3, 1, 2]);
+    }
+
+    #[tokio::test]
+    async fn a_permit_passes_to_the_next_in_line() {
+        let store = new_store().await;
+        join(&store, &[1, 2, 3]).await;
+        store.set_waiter(&holder(2), Some(vec![7])).await.unwrap();
+        store.leave_queue(&holder(1)).await.unwrap();
+
+        let holders = store.permit_holders("s").await.unwrap();
+        assert_eq!(holders.len(), 1);
+        assert_eq!(holders[0].0.call_number, 2);
+        assert_eq!(holders[0].1, Some(vec![7]));
+    }
+}

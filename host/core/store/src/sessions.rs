@@ -61,3 +61,26 @@ impl Store {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::new_store;
+
+    #[tokio::test]
+    async fn revoking_a_token_ends_the_session_that_it_opened() {
+        let store = new_store().await;
+        let ann = UserId::from("ann");
+        store.save_user(&ann, "role").await.unwrap();
+        let (id, secret) = store.create_token(&ann).await.unwrap();
+        let lifetime = Duration::from_secs(3600);
+        let session = store
+            .begin_session(&ann, Some(&secret), lifetime)
+            .await
+            .unwrap();
+        assert!(store.session(&session).await.unwrap().is_some());
+
+        store.revoke_token(&id).await.unwrap();
+        assert!(store.session(&session).await.unwrap().is_none());
+    }
+}

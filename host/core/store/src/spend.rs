@@ -79,3 +79,36 @@ async fn write_spend(
     .await?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{entry, new_store};
+
+    #[tokio::test]
+    async fn agents_that_start_together_share_out_the_whole_budget() {
+        let store = new_store().await;
+        let reserve = async |call| {
+            store
+                .reserve_spend(&entry(call), 5.0, Some(7.0))
+                .await
+                .unwrap()
+        };
+
+        let mut granted = futures::future::join_all([reserve(1), reserve(2), reserve(3)]).await;
+        granted.sort_by(f64::total_cmp);
+        assert_eq!(granted, [0.0, 2.0, 5.0]);
+    }
+
+    #[tokio::test]
+    async fn what_an_agent_did_not_spend_is_left_for_the_next() {
+        let store = new_store().await;
+        store
+            .reserve_spend(&entry(1), 5.0, Some(5.0))
+            .await
+            .unwrap();
+        store.settle_spend(&entry(1), 1.5).await.unwrap();
+
+        let granted = store.reserve_spend(&entry(2), 5.0, Some(5.0)).await;
+        assert_eq!(granted.unwrap(), 3.5);
+    }
+}

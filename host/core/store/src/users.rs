@@ -236,3 +236,43 @@ pub(crate) fn read_profile(row: &AnyRow) -> Result<Profile> {
         role_seen_at: optional_time(row, "role_seen_at")?,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::new_store;
+
+    fn identity(role: &str) -> Identity {
+        Identity {
+            iss: "issuer".into(),
+            sub: "subject".into(),
+            email: Some("ann@example.com".into()),
+            display_name: Some("Ann".into()),
+            preferred_username: None,
+            role: role.into(),
+        }
+    }
+
+    #[tokio::test]
+    async fn a_newer_token_changes_the_role() {
+        let store = new_store().await;
+        store.sign_in(&identity("old"), time(1)).await.unwrap();
+        let profile = store.sign_in(&identity("new"), time(2)).await.unwrap();
+        assert_eq!(profile.identity, identity("new"));
+    }
+
+    #[tokio::test]
+    async fn an_older_token_does_not_bring_its_role_back() {
+        let store = new_store().await;
+        store.sign_in(&identity("new"), time(2)).await.unwrap();
+        let profile = store.sign_in(&identity("old"), time(1)).await.unwrap();
+        assert_eq!(profile.identity, identity("new"));
+    }
+
+    #[tokio::test]
+    async fn a_user_that_the_store_does_not_know_counts_as_archived() {
+        let store = new_store().await;
+        let (user, _) = store.standing(&"nobody".into(), None).await.unwrap();
+        assert!(user.archived);
+    }
+}
