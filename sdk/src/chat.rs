@@ -9,22 +9,33 @@ use crate::bindings::airlock::chat::chat as wit;
 pub use crate::bindings::airlock::chat::chat::{
     Argument, Evidence, ReportVersion, Request, Session, Status,
 };
-use crate::pending::start_call;
-use crate::{Grant, Pending, Result};
+use crate::host::{finish_call, start_call};
+use crate::{Error, Grant, Pending, Result, raw};
+
+pub(crate) mod action {
+    use crate::action::{Action, Power};
+
+    pub const SESSION: Action =
+        Action::new("chat", "session", Power::Agent).granted_by(r#"chat::grant(["graph__*"])"#);
+
+    pub const ALL: &[Action] = &[SESSION];
+}
+
+const DEFAULT_TIMEOUT_SECONDS: u32 = 600;
 
 /// Lets a phase run sessions. Each pattern names tools, such as `graph__*`; after `stored:`, the
 /// operator's Cypher tools; or after `report:`, the reports that may be written.
 pub fn grant(patterns: impl IntoIterator<Item: Into<String>>) -> Grant {
-    Grant::new("chat", "session", patterns)
+    Grant::with_targets(action::SESSION, patterns)
 }
 
 impl Evidence {
-    /// Rows from the graph, or from any earlier stage.
+    /// Makes evidence of rows from the graph, or from any earlier stage.
     pub fn graph(data: &impl Serialize) -> Result<Self> {
         Ok(Self::Graph(serde_json::to_string(data)?))
     }
 
-    /// Advisories.
+    /// Makes evidence of advisories.
     pub fn cve(data: &impl Serialize) -> Result<Self> {
         Ok(Self::Cve(serde_json::to_string(data)?))
     }
@@ -35,7 +46,7 @@ impl Evidence {
 pub struct Skill(wit::Skill);
 
 impl Skill {
-    /// `name` is `skillset__skill`.
+    /// Names a skill, as `skillset__skill`.
     pub fn new(name: impl Into<String>) -> Self {
         Self(wit::Skill {
             name: name.into(),
@@ -44,23 +55,21 @@ impl Skill {
         })
     }
 
-    /// An argument that is trusted like the prompt.
+    /// Adds an argument that is trusted like the prompt.
     pub fn argument(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
-        self.0
-            .arguments
-            .push((name.into(), Argument::Value(value.into().to_string())));
+        let argument = Argument::Value(value.into().to_string());
+        self.0.arguments.push((name.into(), argument));
         self
     }
 
-    /// An argument that the host escapes.
+    /// Adds an argument that the host escapes.
     pub fn evidence(mut self, name: impl Into<String>, evidence: Evidence) -> Self {
-        self.0
-            .arguments
-            .push((name.into(), Argument::Evidence(evidence)));
+        let argument = Argument::Evidence(evidence);
+        self.0.arguments.push((name.into(), argument));
         self
     }
 
-    /// The template and the required tools, for a host that stores no skill of this name.
+    /// Sets the template and the required tools, for a host that stores no skill of this name.
     pub fn fallback(mut self, template: &str, tools: &[&str]) -> Self {
         self.0.fallback = Some(wit::Template {
             text: template.into(),
@@ -75,14 +84,18 @@ impl Skill {
 /// ```no_run
 /// # use airlock_sdk::{json, chat::{Chat, Evidence}};
 /// let rows = json!([{ "user": "root" }]);
-/// let session = Chat::new("Review").prompt("Which account is riskiest?").evidence(Evidence::graph(&rows)?).run()?;
+/// let session = Chat::new("Review")
+///     .prompt("Which account is riskiest?")
+///     .evidence(Evidence::graph(&rows)?)
+///     .run()?;
 /// # Ok::<(), airlock_sdk::Error>(())
 /// ```
 #[must_use]
 pub struct Chat(Request);
 
 impl Chat {
-    /// It may take ten minutes, unless [`timeout`](Self::timeout) says otherwise.
+    /// Describes a session whose transcript has this title. It may take ten minutes, unless
+    /// [`timeout`](Self::timeout) says otherwise.
     pub fn new(title: impl Into<String>) -> Self {
         Self(Request {
             title: title.into(),
@@ -92,11 +105,11 @@ impl Chat {
             row_schema: None,
             reports: None,
             publish_reports: false,
-            timeout_seconds: 600,
+            timeout_seconds: DEFAULT_TIMEOUT_SECONDS,
         })
     }
 
-    /// The model obeys this text, so rows belong in [`evidence`](Self::evidence).
+    /// Sets the prompt. The model obeys this text, so rows belong in [`evidence`](Self::evidence).
     pub fn prompt(self, prompt: impl Into<String>) -> Self {
         Self(Request {
             prompt: prompt.into(),
@@ -104,7 +117,7 @@ impl Chat {
         })
     }
 
-    /// Data that the model is told not to obey.
+    /// Sets the data that the model is told not to obey.
     pub fn evidence(self, evidence: Evidence) -> Self {
         Self(Request {
             evidence: Some(evidence),
@@ -112,7 +125,7 @@ impl Chat {
         })
     }
 
-    /// Rendered after the prompt.
+    /// Sets a skill, which is rendered after the prompt.
     pub fn skill(self, skill: Skill) -> Self {
         Self(Request {
             skill: Some(skill.0),
@@ -136,7 +149,7 @@ impl Chat {
         })
     }
 
-    /// Whether the reports that it writes become public.
+    /// Says whether the reports that it writes become public.
     pub fn publish_reports(self, publish_reports: bool) -> Self {
         Self(Request {
             publish_reports,
@@ -144,22 +157,18 @@ impl Chat {
         })
     }
 
-    /// At most a day.
+    /// Sets how long the session may take, which is at most a day.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self(Request {
-            timeout_seconds: timeout.as_secs().try_into().unwrap_or(u32::MAX),
+            timeout_seconds: raw::seconds(timeout),
             ..self.0
         })
     }
 
     /// Starts the session, to be awaited later. It is never begun twice.
     pub fn start(self) -> Pending<Session> {
-        start_call!(
-            "chat.session",
-            wit::start_session,
-            wit::finish_session,
-            self.0
-        )
+        let call = start_call(action::SESSION, wit::start_session, &self.0, &[]);
+        Pending::new(call, |call| finish_call(wit::finish_session, call))
     }
 
     /// Runs the session and waits for it.
@@ -169,7 +178,7 @@ impl Chat {
 }
 
 impl Status {
-    /// As transcripts spell it, such as `budget_exhausted`.
+    /// Gives the status as transcripts spell it, such as `budget_exhausted`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Completed => "completed",
@@ -182,7 +191,8 @@ impl Status {
 }
 
 impl Session {
-    /// One that did nothing: a start for a test's answer, or a stand-in for one that never began.
+    /// Makes a session that did nothing: a start for a test's reply, or a stand-in for one that
+    /// never began.
     pub fn ended(status: Status, error: Option<String>) -> Self {
         Self {
             status,
@@ -196,12 +206,14 @@ impl Session {
         }
     }
 
-    /// Treats a call that gave no session as one that failed or was blocked. Cancellation stays an error.
+    /// Treats a call that gave no session as a session that failed or was blocked. Cancellation
+    /// stays an error.
     pub fn or_failed(result: Result<Self>) -> Result<Self> {
-        result.or_else(|error| match error {
-            crate::Error::Cancelled => Err(error),
-            crate::Error::Denied(reason) => Ok(Self::ended(Status::Blocked, Some(reason))),
-            other => Ok(Self::ended(Status::Failed, Some(other.to_string()))),
-        })
+        match result {
+            Ok(session) => Ok(session),
+            Err(Error::Cancelled) => Err(Error::Cancelled),
+            Err(Error::Denied(reason)) => Ok(Self::ended(Status::Blocked, Some(reason))),
+            Err(error) => Ok(Self::ended(Status::Failed, Some(error.to_string()))),
+        }
     }
 }

@@ -1,3 +1,5 @@
+//! A plugin as its author declares it.
+
 use std::any::TypeId;
 
 use schemars::{JsonSchema, schema_for};
@@ -5,13 +7,25 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::raw::{self, Carried};
-use crate::{Input, NoRows, Phase, Result, workflow};
+use crate::{Input, NoRows, Phase, Result, raw, workflow};
 
+/// The JSON Schemas of a manifest.
 pub(crate) struct Schemas {
     pub parameters: Value,
+    /// None if the plugin takes no rows.
     pub row: Option<Value>,
     pub output: Value,
+}
+
+impl Schemas {
+    fn of<Parameters: JsonSchema, Row: JsonSchema + 'static, Output: JsonSchema>() -> Self {
+        let takes_rows = TypeId::of::<Row>() != TypeId::of::<NoRows>();
+        Self {
+            parameters: schema_for!(Parameters).into(),
+            row: takes_rows.then(|| schema_for!(Row).into()),
+            output: schema_for!(Output).into(),
+        }
+    }
 }
 
 /// A plugin's manifest and its function. [`plugin!`](crate::plugin) makes one.
@@ -22,13 +36,13 @@ pub struct Plugin {
     pub(crate) settings: Vec<&'static str>,
     pub(crate) phases: Vec<Phase>,
     pub(crate) rows_required: bool,
-    /// A function, so that runs do not pay for what only `describe` needs.
+    /// Derives the schemas. Only `describe` needs them, so a run does not pay for them.
     pub(crate) schemas: fn() -> Schemas,
     pub(crate) run: Box<dyn Fn(raw::Input) -> Result<raw::Outcome>>,
 }
 
 impl Plugin {
-    /// A plugin with one phase, `main`, that has no grants.
+    /// Makes a plugin with one phase, `main`, that has no grants.
     pub fn new<Parameters, Row, Output>(
         name: &'static str,
         version: &'static str,
@@ -46,29 +60,24 @@ impl Plugin {
             settings: Vec::new(),
             phases: vec![Phase::new("main")],
             rows_required: true,
-            schemas: || Schemas {
-                parameters: schema_for!(Parameters).into(),
-                row: (TypeId::of::<Row>() != TypeId::of::<NoRows>())
-                    .then(|| schema_for!(Row).into()),
-                output: schema_for!(Output).into(),
-            },
+            schemas: Schemas::of::<Parameters, Row, Output>,
             run: Box::new(move |input| {
-                let output = serde_json::to_string(&run(typed(input)?)?)?;
+                let output = run(Input::read(input)?)?;
                 Ok(raw::Outcome {
-                    output,
+                    output: serde_json::to_string(&output)?,
                     problems: workflow::PROBLEMS.take(),
                 })
             }),
         }
     }
 
-    /// The activity type, in snake case.
+    /// Sets the name, in snake case. Definitions use it as the type of an activity.
     #[must_use]
     pub fn name(self, name: &'static str) -> Self {
         Self { name, ..self }
     }
 
-    /// What operators read when they choose or approve the plugin.
+    /// Sets what operators read when they choose or approve the plugin.
     #[must_use]
     pub fn description(self, description: &'static str) -> Self {
         Self {
@@ -77,7 +86,7 @@ impl Plugin {
         }
     }
 
-    /// A run starts in the first.
+    /// Sets the phases. A run starts in the first.
     #[must_use]
     pub fn phases(self, phases: impl IntoIterator<Item = Phase>) -> Self {
         Self {
@@ -86,7 +95,7 @@ impl Plugin {
         }
     }
 
-    /// The settings that it reads: public ones, and its own `AIRLOCK_PLUGIN_<NAME>_*`.
+    /// Lists the settings that it reads: public ones, and its own `AIRLOCK_PLUGIN_<NAME>_*`.
     #[must_use]
     pub fn settings(self, names: impl IntoIterator<Item = &'static str>) -> Self {
         Self {
@@ -95,7 +104,7 @@ impl Plugin {
         }
     }
 
-    /// Whether a plugin that takes rows must be given an input. It must, by default.
+    /// Says whether a plugin that takes rows must be given an input. It must, by default.
     #[must_use]
     pub fn rows_required(self, rows_required: bool) -> Self {
         Self {
@@ -103,41 +112,4 @@ impl Plugin {
             ..self
         }
     }
-}
-
-fn typed<Parameters: DeserializeOwned, Row: DeserializeOwned>(
-    input: raw::Input,
-) -> Result<Input<Parameters, Row>> {
-    let carried: Option<Carried> = input
-        .state
-        .map(|state| raw::parse("state", &state))
-        .transpose()?;
-    let (state, problems) = carried
-        .map(|Carried { state, problems }| (state, problems))
-        .unzip();
-    workflow::PROBLEMS.set(problems.unwrap_or_default());
-
-    let (total, mut rows, mut first_error) = (input.rows.len(), Vec::new(), None);
-    workflow::POSITIONS.take();
-    for (position, row) in (0..).zip(input.rows) {
-        match raw::parse("a row", &row) {
-            Ok(row) => {
-                rows.push(row);
-                workflow::POSITIONS.with_borrow_mut(|positions| positions.push(position));
-            }
-            Err(error) => first_error = first_error.or(Some(error)),
-        }
-    }
-    if let Some(error) = first_error {
-        workflow::report_problem(format!(
-            "{} of {total} rows were malformed and left out ({error})",
-            total - rows.len()
-        ));
-    }
-    Ok(Input {
-        parameters: raw::parse("parameters", &input.parameters)?,
-        rows,
-        settings: input.settings,
-        state,
-    })
 }

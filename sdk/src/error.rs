@@ -1,9 +1,13 @@
+//! The one error type of plugins and their calls.
+
 use std::fmt;
+
+use crate::raw::CallError;
 
 /// What plugins and their calls return.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why a call gave no result. Returning one from the plugin's function fails the run.
+/// Why a call gave no reply. Returning one from the plugin's function fails the run.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
@@ -24,7 +28,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// A failure of the plugin's own.
+    /// Makes a failure of the plugin's own.
     pub fn failed(reason: impl fmt::Display) -> Self {
         Self::Failed(reason.to_string())
     }
@@ -49,5 +53,33 @@ impl std::error::Error for Error {}
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
         Self::Invalid(error.to_string())
+    }
+}
+
+impl From<CallError> for Error {
+    fn from(error: CallError) -> Self {
+        match error {
+            CallError::Denied(reason) => Self::Denied(reason),
+            CallError::Invalid(reason) => Self::Invalid(reason),
+            CallError::NotFound(reason) => Self::NotFound(reason),
+            CallError::Unavailable(reason) => Self::Unavailable(reason),
+            CallError::TimedOut(reason) => Self::TimedOut(reason),
+            CallError::Cancelled => Self::Cancelled,
+            CallError::Failed(reason) => Self::Failed(reason),
+        }
+    }
+}
+
+impl From<Error> for CallError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Denied(reason) => Self::Denied(reason),
+            Error::Invalid(reason) => Self::Invalid(reason),
+            Error::NotFound(reason) => Self::NotFound(reason),
+            Error::Unavailable(reason) => Self::Unavailable(reason),
+            Error::TimedOut(reason) => Self::TimedOut(reason),
+            Error::Cancelled => Self::Cancelled,
+            Error::Failed(reason) => Self::Failed(reason),
+        }
     }
 }

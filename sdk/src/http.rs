@@ -4,15 +4,26 @@
 //! use airlock_sdk::http::{self, Request, Response};
 //! use airlock_sdk::{Input, NoParameters, Phase, Result, json, plugin, testing::Harness};
 //!
-//! plugin! { run: page, phases: [Phase::new("page").grant(http::grant(http::POST, ["pager.example.com", "secret:pager"]))] }
+//! plugin! {
+//!     run: page,
+//!     phases: [
+//!         Phase::new("page")
+//!             .grant(http::grant(http::POST, ["pager.example.com", "secret:pager"])),
+//!     ],
+//! }
 //!
 //! fn page(_: Input<NoParameters>) -> Result<u16> {
-//!     let request = Request::new(http::POST, "https://pager.example.com/alerts").json(&json!({ "level": "high" }))?;
-//!     Ok(request.secret("pager").send()?.status)
+//!     let response = Request::new(http::POST, "https://pager.example.com/alerts")
+//!         .json(&json!({ "level": "high" }))?
+//!         .secret("pager")
+//!         .send()?;
+//!     Ok(response.status)
 //! }
 //!
 //! fn main() {
-//!     let report = Harness::new(plugin).on("http.post", |_: Request| Ok(Response::new(202, ""))).run();
+//!     let report = Harness::new(plugin)
+//!         .on("http.post", |_: Request| Ok(Response::new(202, "")))
+//!         .run();
 //!     assert_eq!(report.output, 202);
 //! }
 //! ```
@@ -20,30 +31,62 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-#[cfg(target_arch = "wasm32")]
+use crate::action::Target;
 use crate::bindings::airlock::http::http as wit;
 pub use crate::bindings::airlock::http::http::{Method, Request, Response};
+use crate::host::{finish_call, start_call};
 use crate::{Error, Grant, Pending, Result, names, raw};
 
-macro_rules! methods {
-    ($($constant:ident = $case:ident $name:literal),*) => {
-        $(#[doc = concat!("The action `http.", $name, "`.")] pub const $constant: Method = Method::$case;)*
+pub(crate) mod action {
+    use super::Method;
+    use crate::action::{Action, Power};
 
-        fn action(method: Method) -> &'static str {
-            match method { $(Method::$case => $name),* }
+    const GET: Action = exchange("get").granted_by("http::grant(http::GET, {targets})");
+    const HEAD: Action = exchange("head").granted_by("http::grant(http::HEAD, {targets})");
+    const POST: Action = exchange("post").granted_by("http::grant(http::POST, {targets})");
+    const PUT: Action = exchange("put").granted_by("http::grant(http::PUT, {targets})");
+    const PATCH: Action = exchange("patch").granted_by("http::grant(http::PATCH, {targets})");
+    const DELETE: Action = exchange("delete").granted_by("http::grant(http::DELETE, {targets})");
+
+    pub const ALL: &[Action] = &[GET, HEAD, POST, PUT, PATCH, DELETE];
+
+    const fn exchange(name: &'static str) -> Action {
+        Action::new("http", name, Power::Exchange)
+    }
+
+    pub fn of(method: Method) -> Action {
+        match method {
+            Method::Get => GET,
+            Method::Head => HEAD,
+            Method::Post => POST,
+            Method::Put => PUT,
+            Method::Patch => PATCH,
+            Method::Delete => DELETE,
         }
-    };
+    }
 }
-methods!(GET = Get "get", HEAD = Head "head", POST = Post "post", PUT = Put "put", PATCH = Patch "patch", DELETE = Delete "delete");
 
-/// For one method. A target is a host for HTTPS, `host:port` for anything else, a pattern for those
-/// such as `*.example.com`, or `secret:NAME`.
+/// The method of the action `http.get`.
+pub const GET: Method = Method::Get;
+/// The method of the action `http.head`.
+pub const HEAD: Method = Method::Head;
+/// The method of the action `http.post`.
+pub const POST: Method = Method::Post;
+/// The method of the action `http.put`.
+pub const PUT: Method = Method::Put;
+/// The method of the action `http.patch`.
+pub const PATCH: Method = Method::Patch;
+/// The method of the action `http.delete`.
+pub const DELETE: Method = Method::Delete;
+
+/// Lets a phase send requests with one method. A target is a host for HTTPS, `host:port` for
+/// anything else, a pattern for those such as `*.example.com`, or `secret:NAME`.
 pub fn grant(method: Method, targets: impl IntoIterator<Item: Into<String>>) -> Grant {
-    Grant::new("http", action(method), targets)
+    Grant::with_targets(action::of(method), targets)
 }
 
 impl Request {
-    /// With no body.
+    /// Makes a request with no body.
     pub fn new(method: Method, url: impl Into<String>) -> Self {
         Self {
             method,
@@ -79,7 +122,8 @@ impl Request {
         }
     }
 
-    /// Lets the host send it again after a failure or a crash. The service must honour `Idempotency-Key`.
+    /// Lets the host send the request again after a failure or a crash. The service must honour
+    /// `Idempotency-Key`.
     #[must_use]
     pub fn idempotency_key(self, key: impl Into<String>) -> Self {
         Self {
@@ -88,48 +132,42 @@ impl Request {
         }
     }
 
-    /// Starts it, to be awaited later.
-    #[cfg(target_arch = "wasm32")]
+    /// Starts the request, to be awaited later.
     pub fn start(self) -> Pending<Response> {
-        Pending::new(wit::start_send(&self), |call| Ok(wit::finish_send(call)?))
+        let names = self.target_names();
+        let targets: Vec<_> = names.iter().map(|name| Target::Named(name)).collect();
+        let call = start_call(action::of(self.method), wit::start_send, &self, &targets);
+        Pending::new(call, |call| finish_call(wit::finish_send, call))
     }
 
-    /// Starts it, to be awaited later.
-    #[cfg(not(target_arch = "wasm32"))]
-    pub fn start(self) -> Pending<Response> {
-        let (scheme, rest) = self.url.split_once("://").unwrap_or_default();
-        let host = rest
-            .split(['/', '?', '#'])
-            .next()
-            .unwrap_or_default()
-            .trim_end_matches(":443")
-            .to_ascii_lowercase();
-        let host = if scheme == "http" && !host.contains(':') {
-            format!("{host}:80")
-        } else {
-            host
-        };
-        let targets = [host]
-            .into_iter()
-            .chain(self.secret.as_ref().map(|name| format!("secret:{name}")));
-        let (id, targets) = (
-            format!("http.{}", action(self.method)),
-            Vec::from_iter(targets.map(airlock_policy::Target::Named)),
-        );
-        Pending::new(
-            crate::host::start_call(&id, serde_json::json!(self), &targets),
-            crate::host::finish_call,
-        )
-    }
-
-    /// Sends it and waits. Any status is a response, not an error.
+    /// Sends the request and waits. Any status is a response, not an error.
     pub fn send(self) -> Result<Response> {
         self.start().wait()
     }
+
+    /// Lists what the grant must name: the host, and the secret if there is one.
+    fn target_names(&self) -> Vec<String> {
+        let mut names = vec![host_of(&self.url)];
+        if let Some(secret) = &self.secret {
+            names.push(format!("secret:{secret}"));
+        }
+        names
+    }
+}
+
+/// Gives the host of a URL as a grant spells it.
+fn host_of(url: &str) -> String {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    let host = authority.trim_end_matches(":443").to_ascii_lowercase();
+    if scheme == "http" && !host.contains(':') {
+        return format!("{host}:80");
+    }
+    host
 }
 
 impl Response {
-    /// For tests.
+    /// Makes a response with no headers, for a test's stub.
     pub fn new(status: u16, body: impl ToString) -> Self {
         Self {
             status,
@@ -141,13 +179,14 @@ impl Response {
 
     /// Makes an error of any status outside 200 to 299.
     pub fn successful(self) -> Result<Self> {
-        match self.status {
-            200..300 => Ok(self),
-            status => Err(Error::Failed(format!(
-                "the service answered {status}: {}",
-                names::shorten(&self.body, 200)
-            ))),
+        let status = self.status;
+        if (200..300).contains(&status) {
+            return Ok(self);
         }
+        let body = names::shorten(&self.body, 200);
+        Err(Error::Failed(format!(
+            "the service answered {status}: {body}"
+        )))
     }
 
     /// Reads the body as JSON.

@@ -1,23 +1,27 @@
+//! What a run is given, read into the plugin's own types.
+
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Result;
+use crate::raw::{self, LaunchState};
+use crate::{Result, workflow};
 
 /// What a run is given. The schemas in the manifest are derived from `Parameters` and `Row`.
 #[derive(Debug)]
 pub struct Input<Parameters, Row = NoRows> {
-    /// The host has already checked them against their schema.
+    /// The run's parameters, which the host has already checked against their schema.
     pub parameters: Parameters,
-    /// Unwrapped from `details`. Rows that do not fit `Row` are left out, and show in the status.
+    /// The run's rows, unwrapped from `details`. Those that do not fit `Row` are left out, and
+    /// show in the status.
     pub rows: Vec<Row>,
-    pub(crate) settings: Vec<(String, String)>,
-    pub(crate) state: Option<Value>,
+    settings: Vec<(String, String)>,
+    state: Option<Value>,
 }
 
 impl<Parameters, Row> Input<Parameters, Row> {
-    /// One of the settings that the manifest lists, if the operator has set it.
+    /// Gives one of the settings that the manifest lists, if the operator has set it.
     pub fn setting(&self, name: &str) -> Option<&str> {
         self.settings
             .iter()
@@ -25,10 +29,60 @@ impl<Parameters, Row> Input<Parameters, Row> {
             .map(|(_, value)| value.as_str())
     }
 
-    /// What the launching run passed on. None in a first run, so this also tells the two apart.
+    /// Gives what the launching run passed on. A first run gets None, so this also tells the two
+    /// apart.
     pub fn state<State: DeserializeOwned>(&self) -> Result<Option<State>> {
-        Ok(self.state.as_ref().map(State::deserialize).transpose()?)
+        match &self.state {
+            Some(state) => Ok(Some(State::deserialize(state)?)),
+            None => Ok(None),
+        }
     }
+}
+
+impl<Parameters: DeserializeOwned, Row: DeserializeOwned> Input<Parameters, Row> {
+    /// Reads the host's input, and starts the run's problems with those that it inherits.
+    pub(crate) fn read(input: raw::Input) -> Result<Self> {
+        let mut state = None;
+        let mut inherited_problems = Vec::new();
+        if let Some(json) = input.state {
+            let launched: LaunchState = raw::parse("state", &json)?;
+            state = Some(launched.state);
+            inherited_problems = launched.problems;
+        }
+        workflow::PROBLEMS.set(inherited_problems);
+        let rows = read_rows(input.rows);
+        Ok(Self {
+            parameters: raw::parse("parameters", &input.parameters)?,
+            rows,
+            settings: input.settings,
+            state,
+        })
+    }
+}
+
+/// Reads the rows that fit `Row`, and reports the others as one problem.
+fn read_rows<Row: DeserializeOwned>(given: Vec<String>) -> Vec<Row> {
+    let total = given.len();
+    let mut rows = Vec::new();
+    let mut positions = Vec::new();
+    let mut first_error = None;
+    for (position, json) in (0..).zip(given) {
+        match raw::parse("a row", &json) {
+            Ok(row) => {
+                rows.push(row);
+                positions.push(position);
+            }
+            Err(error) => first_error = first_error.or(Some(error)),
+        }
+    }
+    workflow::ROW_POSITIONS.set(positions);
+    if let Some(error) = first_error {
+        let malformed = total - rows.len();
+        workflow::report_problem(format!(
+            "{malformed} of {total} rows were malformed and left out ({error})"
+        ));
+    }
+    rows
 }
 
 /// The parameters of a plugin that takes none.

@@ -8,7 +8,10 @@
 //! fn count(input: Input<NoParameters, airlock_sdk::Row>) -> Result<usize> {
 //!     Ok(input.rows.len())
 //! }
-//! # fn main() { assert_eq!(airlock_sdk::testing::Harness::new(plugin).rows(airlock_sdk::json!([{}])).run().output, 1); }
+//! # fn main() {
+//! #     let harness = airlock_sdk::testing::Harness::new(plugin);
+//! #     assert_eq!(harness.rows(airlock_sdk::json!([{}])).run().output, 1);
+//! # }
 //! ```
 //!
 //! The function may be run again from its start at any time, against the results that its calls
@@ -16,6 +19,7 @@
 
 #![warn(missing_docs)]
 
+mod action;
 #[doc(hidden)]
 pub mod bindings;
 pub mod cartography;
@@ -27,10 +31,7 @@ pub mod http;
 mod input;
 /// Checks and cuts text as the host does.
 pub mod names {
-    pub use airlock_types::names::check_branch;
-    pub use airlock_types::names::is_repository;
-    pub use airlock_types::names::last_bytes;
-    pub use airlock_types::names::shorten;
+    pub use airlock_types::names::{check_branch, is_repository, last_bytes, shorten};
 }
 mod pending;
 mod phase;
@@ -52,6 +53,7 @@ pub use pending::{Call, Pending};
 pub use phase::{Grant, Phase};
 pub use serde_json::{Value, json};
 
+// Every call goes to `host`, which natively is the test harness.
 #[cfg(not(target_arch = "wasm32"))]
 use testing::host;
 #[cfg(target_arch = "wasm32")]
@@ -77,7 +79,7 @@ pub type Row = serde_json::Map<String, Value>;
 #[macro_export]
 macro_rules! plugin {
     (run: $run:expr $(, $method:ident: $value:expr)* $(,)?) => {
-        /// This crate's plugin.
+        /// Gives this crate's plugin.
         pub fn plugin() -> $crate::Plugin {
             $crate::Plugin::new(env!("CARGO_CRATE_NAME"), env!("CARGO_PKG_VERSION"), $run)
                 .description(env!("CARGO_PKG_DESCRIPTION"))

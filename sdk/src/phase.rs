@@ -1,3 +1,7 @@
+//! The phases of a manifest, and their grants.
+
+use crate::action::Action;
+
 /// A stretch of a run, with what the plugin may do in it.
 #[derive(Debug, Clone)]
 pub struct Phase {
@@ -7,7 +11,7 @@ pub struct Phase {
 }
 
 impl Phase {
-    /// A phase with no grants, after which the run can only end.
+    /// Makes a phase with no grants, after which the run can only end.
     pub fn new(name: &'static str) -> Self {
         Self {
             name,
@@ -31,7 +35,7 @@ impl Phase {
     }
 }
 
-/// Leave to use one action of one capability.
+/// The right of a phase to use one action of one capability.
 #[derive(Debug, Clone)]
 pub struct Grant {
     pub(crate) capability: &'static str,
@@ -40,23 +44,24 @@ pub struct Grant {
 }
 
 impl Grant {
-    pub(crate) const fn plain(capability: &'static str, action: &'static str) -> Self {
+    /// Grants an action that takes no targets.
+    pub(crate) const fn of(action: Action) -> Self {
         Self {
-            capability,
-            action,
+            capability: action.capability,
+            action: action.name,
             targets: Vec::new(),
         }
     }
 
-    pub(crate) fn new(
-        capability: &'static str,
-        action: &'static str,
-        targets: impl IntoIterator<Item: Into<String>>,
+    /// Grants an action for the targets that fit one of `patterns`.
+    pub(crate) fn with_targets(
+        action: Action,
+        patterns: impl IntoIterator<Item: Into<String>>,
     ) -> Self {
         Self {
-            capability,
-            action,
-            targets: targets.into_iter().map(Into::into).collect(),
+            capability: action.capability,
+            action: action.name,
+            targets: patterns.into_iter().map(Into::into).collect(),
         }
     }
 }

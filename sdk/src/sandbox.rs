@@ -2,33 +2,55 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use crate::action::Target;
 use crate::bindings::airlock::sandbox::sandbox as wit;
 pub use crate::bindings::airlock::sandbox::sandbox::{
     CheckoutRequest, Command, Evidence, Outcome, Patch, Revision, Task,
 };
-use crate::pending::start_call;
-use crate::{Grant, Pending, Result};
+use crate::bindings::airlock::types::types::Handle;
+use crate::host::{finish_call, start_call};
+use crate::{Grant, Pending, Result, raw};
 
-/// For [`Sandbox::create`].
-pub const CREATE: Grant = Grant::plain("sandbox", "create");
-/// For [`Sandbox::install_agent`].
-pub const INSTALL: Grant = Grant::plain("sandbox", "install");
-/// For [`Sandbox::check_out`].
-pub const CHECKOUT: Grant = Grant::plain("sandbox", "checkout");
-/// For [`Sandbox::command`].
-pub const COMMAND: Grant = Grant::plain("sandbox", "command");
-/// For [`Sandbox::read_file`].
-pub const READ_FILE: Grant = Grant::plain("sandbox", "read_file");
-/// For [`Sandbox::write_file`].
-pub const WRITE_FILE: Grant = Grant::plain("sandbox", "write_file");
-/// For [`Sandbox::agent`]. No phase may hold both this and a write to GitHub.
-pub const AGENT: Grant = Grant::plain("sandbox", "agent");
-/// For [`Checkout::patch`].
-pub const PATCH: Grant = Grant::plain("sandbox", "patch");
+pub(crate) mod action {
+    use crate::action::{Action, Power};
 
-/// Dropping it destroys it.
+    pub const CREATE: Action = Action::new("sandbox", "create", Power::Read);
+    pub const INSTALL: Action = Action::new("sandbox", "install", Power::Read);
+    pub const CHECKOUT: Action = Action::new("sandbox", "checkout", Power::Read);
+    pub const COMMAND: Action = Action::new("sandbox", "command", Power::Exchange);
+    pub const READ_FILE: Action = Action::new("sandbox", "read_file", Power::Read);
+    pub const WRITE_FILE: Action = Action::new("sandbox", "write_file", Power::Read);
+    pub const AGENT: Action = Action::new("sandbox", "agent", Power::Agent);
+    pub const PATCH: Action = Action::new("sandbox", "patch", Power::Read);
+
+    pub const ALL: &[Action] = &[
+        CREATE, INSTALL, CHECKOUT, COMMAND, READ_FILE, WRITE_FILE, AGENT, PATCH,
+    ];
+}
+
+/// Lets a phase call [`Sandbox::create`].
+pub const CREATE: Grant = Grant::of(action::CREATE);
+/// Lets a phase call [`Sandbox::install_agent`].
+pub const INSTALL: Grant = Grant::of(action::INSTALL);
+/// Lets a phase call [`Sandbox::check_out`].
+pub const CHECKOUT: Grant = Grant::of(action::CHECKOUT);
+/// Lets a phase call [`Sandbox::command`].
+pub const COMMAND: Grant = Grant::of(action::COMMAND);
+/// Lets a phase call [`Sandbox::read_file`].
+pub const READ_FILE: Grant = Grant::of(action::READ_FILE);
+/// Lets a phase call [`Sandbox::write_file`].
+pub const WRITE_FILE: Grant = Grant::of(action::WRITE_FILE);
+/// Lets a phase call [`Sandbox::agent`]. No phase may hold both this and a write to GitHub.
+pub const AGENT: Grant = Grant::of(action::AGENT);
+/// Lets a phase call [`Checkout::patch`].
+pub const PATCH: Grant = Grant::of(action::PATCH);
+
+/// The timeout that leaves only the sandbox's lifetime to bound a command or an agent.
+const NO_TIMEOUT: u32 = u32::MAX;
+
+/// A sandbox that belongs to this run. Dropping the value destroys the sandbox.
 ///
 /// ```no_run
 /// # use std::time::Duration;
@@ -38,40 +60,33 @@ pub const PATCH: Grant = Grant::plain("sandbox", "patch");
 /// let found = sandbox.command(r#"git grep -l -e "$1""#, ["left-pad"]).wait()?;
 /// # Ok::<(), airlock_sdk::Error>(())
 /// ```
-#[derive(serde::Deserialize)]
-pub struct Sandbox(u32);
+#[derive(Deserialize)]
+pub struct Sandbox(Handle);
 
 /// A repository in a sandbox.
-#[derive(serde::Deserialize)]
-pub struct Checkout(u32);
+#[derive(Deserialize)]
+pub struct Checkout(Handle);
 
 impl Evidence {
-    /// Advisories.
+    /// Makes evidence of advisories.
     pub fn cve(data: &impl Serialize) -> Result<Self> {
         Ok(Self::Cve(serde_json::to_string(data)?))
     }
 }
 
 impl Sandbox {
-    /// `lifetime` is at most a day, and bounds all that runs in it.
+    /// Creates an empty sandbox. `lifetime` is at most a day, and bounds all that runs in it.
     pub fn create(lifetime: Duration) -> Pending<Self> {
-        let seconds = lifetime.as_secs().try_into().unwrap_or(u32::MAX);
-        start_call!(
-            "sandbox.create",
-            |seconds: &u32| wit::start_create(*seconds),
-            |call| wit::finish_create(call).map(Self),
-            seconds
-        )
+        let import = |seconds: &u32| wit::start_create(*seconds);
+        let call = start_call(action::CREATE, import, &raw::seconds(lifetime), &[]);
+        Pending::new(call, |call| finish_call(wit::finish_create, call).map(Self))
     }
 
-    /// Does nothing if the operator's agent is there already.
+    /// Installs the operator's coding agent, unless it is there already.
     pub fn install_agent(&self) -> Pending<()> {
-        start_call!(
-            "sandbox.install",
-            |sandbox: &u32| wit::start_install(*sandbox),
-            wit::finish_install,
-            self.0
-        )
+        let import = |sandbox: &Handle| wit::start_install(*sandbox);
+        let call = start_call(action::INSTALL, import, &self.0, &[]);
+        Pending::new(call, |call| finish_call(wit::finish_install, call))
     }
 
     /// Replaces the workspace with one commit of one of the run's repositories.
@@ -81,7 +96,11 @@ impl Sandbox {
             repository: repository.to_owned(),
             revision,
         };
-        start_call!("sandbox.checkout", wit::start_checkout, |call| wit::finish_checkout(call).map(Checkout), request, Repository: repository)
+        let targets = [Target::Repository(repository)];
+        let call = start_call(action::CHECKOUT, wit::start_checkout, &request, &targets);
+        Pending::new(call, |call| {
+            finish_call(wit::finish_checkout, call).map(Checkout)
+        })
     }
 
     /// Runs a script for `sh`. Pass values as `arguments`, which it sees as `"$1"` and so on.
@@ -90,52 +109,34 @@ impl Sandbox {
         script: &str,
         arguments: impl IntoIterator<Item: Into<String>>,
     ) -> Pending<Outcome> {
-        let arguments = arguments.into_iter().map(Into::into).collect();
         let command = Command {
             sandbox: self.0,
             script: script.to_owned(),
-            arguments,
-            timeout_seconds: u32::MAX,
+            arguments: arguments.into_iter().map(Into::into).collect(),
+            timeout_seconds: NO_TIMEOUT,
         };
-        start_call!(
-            "sandbox.command",
-            wit::start_command,
-            wit::finish_command,
-            command
-        )
+        let call = start_call(action::COMMAND, wit::start_command, &command, &[]);
+        Pending::new(call, |call| finish_call(wit::finish_command, call))
     }
 
-    /// At most 1 MB. A relative path starts at the workspace.
+    /// Reads a file of at most 1 MB. A relative path starts at the workspace.
     pub fn read_file(&self, path: &str) -> Pending<Vec<u8>> {
-        start_call!(
-            "sandbox.read_file",
-            wit::start_read_file,
-            wit::finish_read_file,
-            wit::File {
-                sandbox: self.0,
-                path: path.to_owned()
-            }
-        )
+        let file = self.file(path);
+        let call = start_call(action::READ_FILE, wit::start_read_file, &file, &[]);
+        Pending::new(call, |call| finish_call(wit::finish_read_file, call))
     }
 
-    /// Makes the folders above it too.
+    /// Writes a file, and makes the folders above it.
     pub fn write_file(&self, path: &str, content: impl AsRef<[u8]>) -> Pending<()> {
-        let request = (
-            wit::File {
-                sandbox: self.0,
-                path: path.to_owned(),
-            },
-            content.as_ref(),
-        );
-        start_call!(
-            "sandbox.write_file",
-            |(file, content): &(wit::File, &[u8])| wit::start_write_file(file, content),
-            wit::finish_write_file,
-            request
-        )
+        // A test's stub gets the import's two arguments as a pair.
+        let arguments = (self.file(path), content.as_ref());
+        let import = |(file, content): &(wit::File, &[u8])| wit::start_write_file(file, content);
+        let call = start_call(action::WRITE_FILE, import, &arguments, &[]);
+        Pending::new(call, |call| finish_call(wit::finish_write_file, call))
     }
 
-    /// The agent obeys `prompt` and not `evidence`. `total_budget_usd` is for all agents of the run.
+    /// Runs the coding agent, which obeys `prompt` and not `evidence`. `total_budget_usd` is for
+    /// all agents of the run together.
     pub fn agent(
         &self,
         prompt: &str,
@@ -146,10 +147,18 @@ impl Sandbox {
             sandbox: self.0,
             prompt: prompt.to_owned(),
             evidence,
-            timeout_seconds: u32::MAX,
+            timeout_seconds: NO_TIMEOUT,
             total_budget_usd,
         };
-        start_call!("sandbox.agent", wit::start_agent, wit::finish_agent, task)
+        let call = start_call(action::AGENT, wit::start_agent, &task, &[]);
+        Pending::new(call, |call| finish_call(wit::finish_agent, call))
+    }
+
+    fn file(&self, path: &str) -> wit::File {
+        wit::File {
+            sandbox: self.0,
+            path: path.to_owned(),
+        }
     }
 }
 
@@ -161,17 +170,15 @@ impl Drop for Sandbox {
 }
 
 impl Checkout {
-    /// What was committed since, with the first `preview_bytes` of it as text. None if that changes nothing.
+    /// Takes what was committed since the checkout, with its first `preview_bytes` as text. It
+    /// gives None if those commits change nothing.
     pub fn patch(&self, preview_bytes: u32) -> Pending<Option<Patch>> {
         let request = wit::PatchRequest {
             checkout: self.0,
             preview_bytes,
         };
-        start_call!(
-            "sandbox.patch",
-            |request: &wit::PatchRequest| wit::start_patch(*request),
-            wit::finish_patch,
-            request
-        )
+        let import = |request: &wit::PatchRequest| wit::start_patch(*request);
+        let call = start_call(action::PATCH, import, &request, &[]);
+        Pending::new(call, |call| finish_call(wit::finish_patch, call))
     }
 }

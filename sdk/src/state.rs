@@ -18,17 +18,28 @@ use serde::de::DeserializeOwned;
 
 use crate::bindings::airlock::state1_1_0::state as wit;
 pub use crate::bindings::airlock::state1_1_0::state::Entry;
-use crate::pending::start_call;
-use crate::{Grant, Pending, Result, raw};
+use crate::host::{finish_call, start_call};
+use crate::{Grant, Result, raw};
+
+pub(crate) mod action {
+    use crate::action::{Action, Power};
+
+    pub const READ: Action = Action::new("state", "read", Power::Read);
+    pub const WRITE: Action = Action::new("state", "write", Power::Exchange);
+    pub const COMPARE_AND_SET: Action = Action::new("state", "compare_and_set", Power::Exchange);
+    pub const LIST: Action = Action::new("state", "list", Power::Read);
+
+    pub const ALL: &[Action] = &[READ, WRITE, COMPARE_AND_SET, LIST];
+}
 
 /// Lets a phase call [`get`].
-pub const READ: Grant = Grant::plain("state", "read");
+pub const READ: Grant = Grant::of(action::READ);
 /// Lets a phase call [`put`] and [`remove`].
-pub const WRITE: Grant = Grant::plain("state", "write");
+pub const WRITE: Grant = Grant::of(action::WRITE);
 /// Lets a phase call [`compare_and_set`].
-pub const COMPARE_AND_SET: Grant = Grant::plain("state", "compare_and_set");
+pub const COMPARE_AND_SET: Grant = Grant::of(action::COMPARE_AND_SET);
 /// Lets a phase call [`list`].
-pub const LIST: Grant = Grant::plain("state", "list");
+pub const LIST: Grant = Grant::of(action::LIST);
 
 /// What became of a [`compare_and_set`].
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -52,13 +63,9 @@ pub struct Page<T> {
 
 /// Gives what was last put under `key`.
 pub fn get<T: DeserializeOwned>(key: &str) -> Result<Option<T>> {
-    let read: Pending<Option<String>> = start_call!(
-        "state.read",
-        |key: &&str| wit::start_read(key),
-        wit::finish_read,
-        key
-    );
-    read.wait()?.as_deref().map(parse).transpose()
+    let call = start_call(action::READ, wit::start_read, key, &[]);
+    let stored = finish_call(wit::finish_read, call)?;
+    stored.as_deref().map(parse).transpose()
 }
 
 /// Stores a value of up to 16 KB under a key of up to 512 bytes.
@@ -90,13 +97,13 @@ pub fn compare_and_set<T: Serialize + DeserializeOwned>(
         expected: expected.map(serde_json::to_string).transpose()?,
         value: value.map(serde_json::to_string).transpose()?,
     };
-    let swapped: Pending<wit::Swapped> = start_call!(
-        "state.compare_and_set",
+    let call = start_call(
+        action::COMPARE_AND_SET,
         wit::start_compare_and_set,
-        wit::finish_compare_and_set,
-        swap
+        &swap,
+        &[],
     );
-    match swapped.wait()? {
+    match finish_call(wit::finish_compare_and_set, call)? {
         wit::Swapped::Applied => Ok(Swap::Applied),
         wit::Swapped::Found(other) => Ok(Swap::Found(other.as_deref().map(parse).transpose()?)),
     }
@@ -108,19 +115,22 @@ pub fn list<T: DeserializeOwned>(prefix: &str, after: Option<&str>) -> Result<Pa
         prefix: prefix.to_owned(),
         after: after.map(str::to_owned),
     };
-    let listed: Pending<wit::Page> =
-        start_call!("state.list", wit::start_list, wit::finish_list, listing);
-    let wit::Page { items, more } = listed.wait()?;
-    let next = items.last().filter(|_| more).map(|last| last.key.clone());
+    let call = start_call(action::LIST, wit::start_list, &listing, &[]);
+    let page = finish_call(wit::finish_list, call)?;
+    let next = match page.items.last() {
+        Some(last) if page.more => Some(last.key.clone()),
+        _ => None,
+    };
     let mut values = BTreeMap::new();
-    for wit::Item { key, value } in items {
-        values.insert(key, parse(&value)?);
+    for item in page.items {
+        values.insert(item.key, parse(&item.value)?);
     }
     Ok(Page { values, next })
 }
 
 fn write(entry: Entry) -> Result<()> {
-    start_call!("state.write", wit::start_write, wit::finish_write, entry).wait()
+    let call = start_call(action::WRITE, wit::start_write, &entry, &[]);
+    finish_call(wit::finish_write, call)
 }
 
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {

@@ -1,110 +1,112 @@
-//! A real run, as `airlock plugin replay --export` wrote it, turned into the harness's script.
+//! A real run, as `airlock plugin replay --export` wrote it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use airlock_types::{CallError, Repositories};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Harness;
-use crate::{Error, Result};
+use super::stubs::Stubs;
+use crate::{Error, Result, query, sandbox};
 
 #[derive(Deserialize)]
-struct Fixture {
-    parameters: Value,
-    rows: Value,
-    settings: BTreeMap<String, String>,
+pub struct Fixture {
+    pub parameters: Value,
+    pub rows: Value,
+    pub settings: BTreeMap<String, String>,
     #[serde(flatten)]
-    launch: Launch,
-    calls: Vec<Call>,
+    pub launch: RecordedLaunch,
+    pub calls: Vec<RecordedCall>,
 }
 
-/// What a child or a continuation starts with.
-#[derive(Deserialize)]
-pub(super) struct Launch {
+/// What the run started with. It may have been a child or a continuation.
+#[derive(Clone, Deserialize)]
+pub struct RecordedLaunch {
     pub phase: String,
     pub repositories: Repositories,
     pub state: Option<Value>,
 }
 
 #[derive(Deserialize)]
-struct Call {
+pub struct RecordedCall {
     action: String,
-    result: Option<std::result::Result<Value, CallError>>,
+    /// None if the run never collected the call.
+    result: Option<Result<Value, CallError>>,
     #[serde(default)]
     handles: Vec<u32>,
 }
 
-impl Call {
-    /// History keeps a handle beside the value, and bytes as base64.
-    fn answer(self) -> Result<Value> {
-        let value =
-            self.result
-                .unwrap_or(Err(CallError::Cancelled))
-                .map_err(|error| match error {
-                    CallError::Denied(reason) => Error::Denied(reason),
-                    CallError::Invalid(reason) => Error::Invalid(reason),
-                    CallError::NotFound(reason) => Error::NotFound(reason),
-                    CallError::Unavailable(reason) => Error::Unavailable(reason),
-                    CallError::TimedOut(reason) => Error::TimedOut(reason),
-                    CallError::Cancelled => Error::Cancelled,
-                    CallError::Failed(reason) => Error::Failed(reason),
-                })?;
-        Ok(match (self.action.as_str(), self.handles.first()) {
-            ("sandbox.patch", Some(handle)) => {
-                json!({ "handle": handle, "bytes": value[0], "preview": value[1] })
-            }
-            ("sandbox.read_file", _) => {
-                let bytes = base64::Engine::decode(
-                    &base64::prelude::BASE64_STANDARD,
-                    value.as_str().unwrap_or_default(),
-                );
-                json!(bytes.map_err(Error::failed)?)
-            }
-            (_, Some(handle)) => json!(handle),
-            (_, None) => value,
-        })
+impl Fixture {
+    /// Reads the text of an exported file.
+    pub fn parse(text: &str) -> Self {
+        let json = text.trim_start_matches('\u{feff}');
+        serde_json::from_str(json).expect("the fixture is what `plugin replay --export` wrote")
     }
 }
 
-impl Harness {
-    /// Takes the input of a real run, and gives the calls of each action the results that they had, in
-    /// their order. `fixture` is the file from `airlock plugin replay RUN --export FILE`.
-    ///
-    /// # Panics
-    /// If it is not such a file.
-    pub fn fixture(mut self, fixture: &str) -> Self {
-        let Fixture {
-            parameters,
-            rows,
-            settings,
-            launch,
-            calls,
-        } = serde_json::from_str(fixture.trim_start_matches('\u{feff}'))
-            .expect("the fixture is what `plugin replay --export` wrote");
-        (self.parameters, self.rows, self.settings, self.launch) =
-            (parameters, rows, settings, Some(launch));
-        let mut by_action = BTreeMap::<String, Vec<Call>>::new();
-        calls
-            .into_iter()
-            .for_each(|call| by_action.entry(call.action.clone()).or_default().push(call));
-        for (action, calls) in by_action {
-            let (mut calls, exhausted) = (
-                calls.into_iter(),
-                Error::Unavailable(format!("the fixture has no more calls of {action}")),
-            );
-            let mut next = move || {
-                calls
-                    .next()
-                    .map_or_else(|| Err(exhausted.clone()), Call::answer)
-            };
-            self = match action.as_str() {
-                "query.read" => {
-                    self.on_query(move |_, _| Ok(serde_json::from_value(next()?["rows"].take())?))
-                }
-                _ => self.on(&action, move |_: Value| next()),
-            };
+impl Stubs {
+    /// Answers the calls of each action with its recorded answers, in their order.
+    pub fn replay(&mut self, calls: Vec<RecordedCall>) {
+        let mut by_action = BTreeMap::<String, VecDeque<RecordedCall>>::new();
+        for call in calls {
+            let of_its_action = by_action.entry(call.action.clone()).or_default();
+            of_its_action.push_back(call);
         }
-        self
+        for (action, calls) in by_action {
+            self.replay_action(&action, calls);
+        }
+    }
+
+    fn replay_action(&mut self, action: &str, mut calls: VecDeque<RecordedCall>) {
+        let exhausted = Error::Unavailable(format!("the fixture has no more calls of {action}"));
+        let mut next_answer = move || match calls.pop_front() {
+            Some(call) => call.into_answer(),
+            None => Err(exhausted.clone()),
+        };
+        if action == query::action::READ.id() {
+            self.set_query(move |_, _| {
+                let mut reply = next_answer()?;
+                Ok(serde_json::from_value(reply["rows"].take())?)
+            });
+        } else {
+            self.set(action, move |_: Value| next_answer());
+        }
+    }
+}
+
+impl RecordedCall {
+    /// Gives the answer as the plugin saw it. History keeps a handle beside the value, and bytes
+    /// as base64.
+    fn into_answer(self) -> Result<Value> {
+        let value = match self.result {
+            Some(Ok(value)) => value,
+            Some(Err(error)) => return Err(sdk_error(error)),
+            None => return Err(Error::Cancelled),
+        };
+        if self.action == sandbox::action::READ_FILE.id() {
+            let base64 = value.as_str().unwrap_or_default();
+            let bytes = BASE64_STANDARD.decode(base64).map_err(Error::failed)?;
+            return Ok(json!(bytes));
+        }
+        let Some(handle) = self.handles.first() else {
+            return Ok(value);
+        };
+        if self.action == sandbox::action::PATCH.id() {
+            return Ok(json!({ "handle": handle, "bytes": value[0], "preview": value[1] }));
+        }
+        Ok(json!(handle))
+    }
+}
+
+fn sdk_error(error: CallError) -> Error {
+    match error {
+        CallError::Denied(reason) => Error::Denied(reason),
+        CallError::Invalid(reason) => Error::Invalid(reason),
+        CallError::NotFound(reason) => Error::NotFound(reason),
+        CallError::Unavailable(reason) => Error::Unavailable(reason),
+        CallError::TimedOut(reason) => Error::TimedOut(reason),
+        CallError::Cancelled => Error::Cancelled,
+        CallError::Failed(reason) => Error::Failed(reason),
     }
 }
