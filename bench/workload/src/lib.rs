@@ -1,3 +1,5 @@
+//! The plugin that the benchmarks run. Its one parameter chooses the kind of load.
+
 use std::time::{Duration, UNIX_EPOCH};
 
 use airlock_sdk::query::{self, Query};
@@ -26,28 +28,30 @@ enum Job {
     BurnFuel,
 }
 
-fn ask(number: u32) -> Result<Vec<Row>> {
-    Ok(Query::new("RETURN $n AS n")
-        .parameter("n", number)
-        .run()?
-        .rows)
-}
-
 fn work(input: Input<Parameters, Row>) -> Result<Value> {
     match input.parameters.job {
-        Job::ThreeQueries => return Ok(json!([ask(0)?, ask(1)?, ask(2)?])),
-        Job::PassRows => return Ok(json!(input.rows)),
-        Job::Rounds(rounds) => (0..rounds).try_for_each(|round| {
-            ask(round).and_then(|_| workflow::sleep(Duration::from_millis(1)))
-        })?,
-        Job::SleepUntil(seconds) => workflow::sleep(
-            (UNIX_EPOCH + Duration::from_secs(seconds))
-                .duration_since(workflow::now())
-                .unwrap_or_default(),
-        )?,
+        Job::ThreeQueries => Ok(json!([ask(0)?, ask(1)?, ask(2)?])),
+        Job::Rounds(rounds) => {
+            for round in 0..rounds {
+                ask(round)?;
+                workflow::sleep(Duration::from_millis(1))?;
+            }
+            Ok(Value::Null)
+        }
+        Job::SleepUntil(seconds) => {
+            let deadline = UNIX_EPOCH + Duration::from_secs(seconds);
+            let remaining = deadline.duration_since(workflow::now()).unwrap_or_default();
+            workflow::sleep(remaining)?;
+            Ok(Value::Null)
+        }
+        Job::PassRows => Ok(json!(input.rows)),
         Job::BurnFuel => loop {
             std::hint::black_box(());
         },
     }
-    Ok(Value::Null)
+}
+
+fn ask(number: u32) -> Result<Vec<Row>> {
+    let query = Query::new("RETURN $n AS n").parameter("n", number);
+    Ok(query.run()?.rows)
 }

@@ -1,3 +1,8 @@
+//! Runs one prompt in a headless agent, with the input rows as evidence.
+
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
 use airlock_sdk::chat::{self, Chat, Evidence, Session, Skill, Status};
@@ -6,6 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const TIMEOUT_SETTING: &str = "TEMPORAL_CHAT_ACTIVITY_TIMEOUT_SECONDS";
+const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
 
 plugin! {
     run: converse,
@@ -50,186 +56,84 @@ struct Output {
 }
 
 fn converse(input: Input<Parameters, Row>) -> Result<Output> {
-    let default_seconds = input
-        .setting(TIMEOUT_SETTING)
-        .and_then(|seconds| seconds.parse().ok())
-        .unwrap_or(600);
-    let Parameters {
-        prompt,
-        session_title,
-        skill,
-        skill_arguments,
-        skill_evidence,
-        timeout_minutes,
-        output_schema,
-    } = input.parameters;
-    let mut chat = Chat::new(filled(session_title).unwrap_or("Workflow chat".into()))
-        .prompt(prompt)
-        .timeout(Duration::from_secs(
-            timeout_minutes.map_or(default_seconds, |minutes| minutes * 60),
-        ));
-
-    let mut evidence = (!input.rows.is_empty())
-        .then(|| Evidence::graph(&input.rows))
-        .transpose()?;
-    if let Some(name) = filled(skill) {
-        let mut skill = skill_arguments
-            .into_iter()
-            .fold(Skill::new(name), |skill, (name, value)| {
-                skill.argument(name, value)
-            });
-        if let Some(argument) = filled(skill_evidence) {
-            skill = skill.evidence(
-                argument,
-                evidence.take().unwrap_or(Evidence::Graph("[]".into())),
-            );
-        }
-        chat = chat.skill(skill);
-    } else if !skill_arguments.is_empty() || filled(skill_evidence).is_some() {
-        workflow::report_problem(
-            "`skill_arguments` and `skill_evidence` were not used, as there is no `skill`",
-        );
-    }
-    if let Some(evidence) = evidence {
-        chat = chat.evidence(evidence);
-    }
-    if let Some(schema) = &output_schema {
-        chat = chat.row_schema(&schema.clone().into());
-    }
-
-    let Session {
-        status,
-        thread_id,
-        summary,
-        error,
-        budget,
-        rows,
-        ..
-    } = Session::or_failed(chat.run())?;
-    let status = match status {
-        Status::Completed => "success",
-        Status::Failed => "failure",
-        other => other.name(),
-    };
-    if let Some(error) = &error {
+    let chat = describe_chat(&input)?;
+    let session = Session::or_failed(chat.run())?;
+    let status = status_name(session.status);
+    if let Some(error) = &session.error {
         workflow::report_problem(format!("{status}: {error}"));
     }
-    let rows = output_schema
-        .map(|_| rows.iter().map(|row| row.parse()).collect())
-        .transpose()?;
+    let rows = match input.parameters.output_schema {
+        Some(_) => Some(parse_rows(&session.rows)?),
+        None => None,
+    };
     Ok(Output {
         status,
-        thread_id,
-        summary,
-        error,
-        budget: budget.parse()?,
+        thread_id: session.thread_id,
+        summary: session.summary,
+        error: session.error,
+        budget: session.budget.parse()?,
         rows,
     })
 }
 
-/// A form leaves an unused field empty.
-fn filled(text: Option<String>) -> Option<String> {
-    text.map(|text| text.trim().to_owned())
-        .filter(|text| !text.is_empty())
+fn describe_chat(input: &Input<Parameters, Row>) -> Result<Chat> {
+    let parameters = &input.parameters;
+    let title = filled(&parameters.session_title).unwrap_or("Workflow chat");
+    let mut chat = Chat::new(title)
+        .prompt(&parameters.prompt)
+        .timeout(timeout(input));
+
+    let mut rows_go_to_skill = false;
+    let evidence_argument = filled(&parameters.skill_evidence);
+    if let Some(name) = filled(&parameters.skill) {
+        let mut skill = Skill::new(name);
+        for (name, value) in &parameters.skill_arguments {
+            skill = skill.argument(name, value.clone());
+        }
+        if let Some(argument) = evidence_argument {
+            skill = skill.evidence(argument, Evidence::graph(&input.rows)?);
+            rows_go_to_skill = true;
+        }
+        chat = chat.skill(skill);
+    } else if !parameters.skill_arguments.is_empty() || evidence_argument.is_some() {
+        workflow::report_problem(
+            "`skill_arguments` and `skill_evidence` were not used, as there is no `skill`",
+        );
+    }
+
+    if !rows_go_to_skill && !input.rows.is_empty() {
+        chat = chat.evidence(Evidence::graph(&input.rows)?);
+    }
+    if let Some(schema) = &parameters.output_schema {
+        chat = chat.row_schema(&Value::Object(schema.clone()));
+    }
+    Ok(chat)
 }
 
-#[cfg(test)]
-mod tests {
-    use airlock_sdk::chat::Request;
-    use airlock_sdk::testing::{Harness, Report, Status as Ended};
-    use airlock_sdk::{Error, json};
-
-    use super::*;
-
-    /// Its summary is the request.
-    fn echoed(parameters: Value, rows: Value) -> (Request, Report) {
-        let echo = |request: Value| {
-            Ok(Session {
-                summary: request.to_string(),
-                ..Session::ended(Status::Completed, None)
-            })
-        };
-        let report = Harness::new(plugin)
-            .parameters(parameters)
-            .rows(rows)
-            .on("chat.session", echo)
-            .run();
-        (
-            Request::deserialize(
-                report.output["summary"]
-                    .as_str()
-                    .unwrap()
-                    .parse::<Value>()
-                    .unwrap(),
-            )
-            .unwrap(),
-            report,
-        )
+fn timeout(input: &Input<Parameters, Row>) -> Duration {
+    if let Some(minutes) = input.parameters.timeout_minutes {
+        return Duration::from_secs(minutes * 60);
     }
+    let setting = input.setting(TIMEOUT_SETTING);
+    let seconds = setting.and_then(|text| text.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS))
+}
 
-    #[test]
-    fn rows_go_in_as_evidence_and_never_into_the_prompt() {
-        let (request, report) = echoed(
-            json!({ "prompt": "Review", "skill": " ", "skill_evidence": "" }),
-            json!([{ "details": { "user": "root" } }]),
-        );
+/// Gives a parameter's text, unless it is blank. A form leaves an unused field empty.
+fn filled(parameter: &Option<String>) -> Option<&str> {
+    let text = parameter.as_deref()?.trim();
+    (!text.is_empty()).then_some(text)
+}
 
-        assert_eq!(
-            (
-                request.title.as_str(),
-                request.prompt.as_str(),
-                request.timeout_seconds
-            ),
-            ("Workflow chat", "Review", 600)
-        );
-        assert_eq!(
-            (request.evidence, request.skill),
-            (Some(Evidence::Graph(r#"[{"user":"root"}]"#.into())), None)
-        );
-        assert_eq!(
-            (
-                report.status,
-                &report.output["status"],
-                report.output.get("rows")
-            ),
-            (Ended::Completed, &json!("success"), None)
-        );
+/// Names a status as the output does, which differs from a transcript for two of them.
+fn status_name(status: Status) -> &'static str {
+    match status {
+        Status::Completed => "success",
+        Status::Failed => "failure",
+        other => other.name(),
     }
+}
 
-    #[test]
-    fn rows_can_be_an_argument_of_the_skill_instead() {
-        let parameters = json!({ "prompt": "Go", "skill": "a__b", "skill_arguments": { "n": 1 }, "skill_evidence": "rows", "timeout_minutes": 2 });
-        let (request, _) = echoed(parameters, json!([{ "user": "root" }]));
-
-        assert_eq!((request.evidence, request.timeout_seconds), (None, 120));
-        assert_eq!(
-            Vec::from_iter(
-                request
-                    .skill
-                    .unwrap()
-                    .arguments
-                    .into_iter()
-                    .map(|(name, _)| name)
-            ),
-            ["n", "rows"]
-        );
-    }
-
-    #[test]
-    fn a_denied_or_lost_session_is_a_named_result() {
-        for (error, status) in [
-            (Error::Denied("archived".into()), "blocked"),
-            (Error::Unavailable("interrupted".into()), "failure"),
-        ] {
-            let refuse = move |_: Value| Err::<Session, _>(error.clone());
-            let report = Harness::new(plugin)
-                .parameters(json!({ "prompt": "Go" }))
-                .on("chat.session", refuse)
-                .run();
-            assert_eq!(
-                (report.status, &report.output["status"]),
-                (Ended::CompletedWithErrors, &json!(status))
-            );
-        }
-    }
+fn parse_rows(rows: &[String]) -> Result<Vec<Value>> {
+    rows.iter().map(|row| Ok(row.parse()?)).collect()
 }

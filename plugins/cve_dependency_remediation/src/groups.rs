@@ -3,176 +3,185 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use airlock_sdk::names::{check_branch, is_repository, shorten};
-use airlock_sdk::{Row, Value};
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::versions::{ecosystem_of, highest, name_in};
-use crate::{BRANCH_PREFIX, Remediation};
+use crate::BRANCH_PREFIX;
+use crate::advisory::Advisory;
+use crate::versions::{canonical_ecosystem, canonical_name, highest};
 
-/// `ecosystem`, `default_branch`, `patched_version` and `cve_id` are used too. All of it reaches the agent.
-#[derive(Serialize, Deserialize, JsonSchema)]
-pub struct Advisory {
-    /// `owner/name`
-    #[schemars(regex(pattern = r"\S"))]
-    repo: String,
-    #[schemars(regex(pattern = r"\S"))]
-    package: String,
-    #[serde(flatten)]
-    rest: Row,
-}
+/// Stands for an ecosystem that no row states, and for a name that has no letter or digit.
+const UNKNOWN: &str = "dep";
 
-impl Advisory {
-    /// What YAML took for a number counts too.
-    fn text(&self, field: &str) -> Option<String> {
-        let text = match self.rest.get(field)? {
-            Value::String(text) => text.trim().to_owned(),
-            Value::Number(number) => number.to_string(),
-            _ => return None,
-        };
-        Some(text).filter(|text| !text.is_empty())
-    }
-}
-
+/// The advisories of one package in one repository, which one pull request fixes.
 #[derive(Serialize, Deserialize)]
 pub struct Group {
-    /// Of its rows among the run's.
+    /// Where its rows are among the input's. Only the first run knows.
     #[serde(skip)]
-    pub positions: Vec<usize>,
+    pub row_indexes: Vec<usize>,
     pub repo: String,
     pub package: String,
     pub ecosystem: String,
+    /// The branch to upgrade, if a row names one.
     pub base: Option<String>,
+    /// The lowest version that has every fix, if a row names any.
     pub version: Option<String>,
-    /// Under Seizu's name. Two packages can have the same.
+    /// The branch for the upgrade, named as Seizu names it. Two packages can have the same.
     pub branch: String,
     /// Tells this package from the others with that branch.
     pub key: String,
-    /// Another group of this run has the better claim to that branch.
+    /// Whether another group of this run has the better claim to that branch.
     pub yields: bool,
     pub rows: Vec<Advisory>,
 }
 
-/// Sorted by repository and package.
+/// What the rows of one group have in common, however each spells it. Groups sort by it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Identity {
+    repo: String,
+    package: String,
+    ecosystem: String,
+}
+
+/// A package of a repository, as one row spells it.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Mention {
+    repo: String,
+    package: String,
+}
+
+impl Mention {
+    fn of(row: &Advisory) -> Self {
+        Self {
+            repo: row.repo().to_ascii_lowercase(),
+            package: row.package().to_owned(),
+        }
+    }
+}
+
+/// The rows that a group is made of.
+#[derive(Default)]
+struct Members {
+    indexes: Vec<usize>,
+    rows: Vec<Advisory>,
+}
+
+/// Groups the rows. The groups are sorted by repository and package.
 pub fn of(rows: Vec<Advisory>) -> Vec<Group> {
-    let place = |row: &Advisory| {
-        (
-            row.repo.trim().to_ascii_lowercase(),
-            row.package.trim().to_owned(),
-        )
-    };
-    let mut stated = BTreeMap::new();
-    for (row, ecosystem) in rows
-        .iter()
-        .filter_map(|row| Some((row, row.text("ecosystem")?)))
-    {
-        stated.entry(place(row)).or_insert(ecosystem);
+    let stated = stated_ecosystems(&rows);
+    let mut by_identity = BTreeMap::<Identity, Members>::new();
+    for (index, row) in rows.into_iter().enumerate() {
+        let members = by_identity.entry(identify(&row, &stated)).or_default();
+        members.indexes.push(index);
+        members.rows.push(row);
     }
-    let mut grouped = BTreeMap::<_, (Vec<usize>, Vec<Advisory>)>::new();
-    for (position, row) in rows.into_iter().enumerate() {
-        let ecosystem = ecosystem_of(
-            &row.text("ecosystem")
-                .or(stated.get(&place(&row)).cloned())
-                .unwrap_or("dep".into()),
-        );
-        let (repo, package) = place(&row);
-        grouped
-            .entry((repo, name_in(&ecosystem, &package), ecosystem))
-            .or_default()
-            .extend([(position, row)]);
-    }
-    let mut groups = Vec::from_iter(grouped.into_iter().map(
-        |((_, name, ecosystem), (positions, rows))| Group {
-            positions,
-            ..Group::new(&ecosystem, &name, rows)
-        },
-    ));
-    let (mut claimants, mut claimed) = (Vec::from_iter(&mut groups), BTreeSet::new());
-    claimants.sort_by_key(|group| slug(&group.package, "", "dep") != group.package);
-    for group in claimants {
-        group.yields = !claimed.insert((group.repo.to_ascii_lowercase(), group.branch.clone()));
-    }
+    let mut groups: Vec<Group> = by_identity
+        .into_iter()
+        .map(|(identity, members)| Group::new(&identity, members))
+        .collect();
+    settle_branches(&mut groups);
     groups
 }
 
+/// Finds the first ecosystem that any row states for each package.
+fn stated_ecosystems(rows: &[Advisory]) -> BTreeMap<Mention, String> {
+    let mut stated = BTreeMap::new();
+    for row in rows {
+        if let Some(ecosystem) = row.ecosystem() {
+            stated.entry(Mention::of(row)).or_insert(ecosystem);
+        }
+    }
+    stated
+}
+
+/// Tells which group a row belongs to. A row with no ecosystem takes the one that another states.
+fn identify(row: &Advisory, stated: &BTreeMap<Mention, String>) -> Identity {
+    let mention = Mention::of(row);
+    let written = row.ecosystem().or_else(|| stated.get(&mention).cloned());
+    let ecosystem = canonical_ecosystem(written.as_deref().unwrap_or(UNKNOWN));
+    Identity {
+        repo: mention.repo,
+        package: canonical_name(&ecosystem, &mention.package),
+        ecosystem,
+    }
+}
+
+/// Decides which group gets a branch that several would have. A package whose name is in the
+/// branch unchanged has the better claim, and after that the earlier group.
+fn settle_branches(groups: &mut [Group]) {
+    let mut claimants: Vec<&mut Group> = groups.iter_mut().collect();
+    claimants.sort_by_key(|group| name_slug(&group.package) != group.package);
+    let mut claimed = BTreeSet::new();
+    for group in claimants {
+        let branch_in_repo = (group.repo.to_ascii_lowercase(), group.branch.clone());
+        let is_first_claim = claimed.insert(branch_in_repo);
+        group.yields = !is_first_claim;
+    }
+}
+
 impl Group {
-    fn new(rules: &str, name: &str, rows: Vec<Advisory>) -> Self {
-        let all = |field| Vec::from_iter(rows.iter().filter_map(|row| row.text(field)));
-        let (package, ecosystem) = (
-            rows[0].package.trim().to_owned(),
-            all("ecosystem").into_iter().next().unwrap_or("dep".into()),
-        );
-        let version = highest(
-            rules,
-            &Vec::from_iter(all("patched_version").iter().map(String::as_str)),
-        )
-        .map(str::to_owned);
+    fn new(identity: &Identity, members: Members) -> Self {
+        let rows = members.rows;
+        let package = rows[0].package().to_owned();
+        let ecosystem = rows
+            .iter()
+            .find_map(Advisory::ecosystem)
+            .unwrap_or(UNKNOWN.into());
+        let version = target_version(&identity.ecosystem, &rows);
         let label = match &version {
-            Some(version) => slug(version, ".", "0"),
-            None => hash(
-                &Vec::from_iter(BTreeSet::from_iter(all("cve_id"))).join("\n"),
-                10,
-            ),
+            Some(version) => version_slug(version),
+            None => hash_of_cves(&rows),
         };
+        let branch = format!(
+            "{BRANCH_PREFIX}{}-{}-{label}",
+            name_slug(&ecosystem),
+            name_slug(&package)
+        );
         Self {
-            positions: Vec::new(),
-            repo: rows[0].repo.trim().to_owned(),
-            base: all("default_branch").into_iter().next(),
-            branch: format!(
-                "{BRANCH_PREFIX}{}-{}-{label}",
-                slug(&ecosystem, "", "dep"),
-                slug(&package, "", "dep")
-            ),
-            key: hash(&format!("{rules}\n{name}"), 8),
-            yields: false,
+            row_indexes: members.indexes,
+            repo: rows[0].repo().to_owned(),
             package,
             ecosystem,
+            base: rows.iter().find_map(Advisory::default_branch),
             version,
+            branch,
+            key: hash(&format!("{}\n{}", identity.ecosystem, identity.package), 8),
+            yields: false,
             rows,
         }
     }
 
-    /// These values go into the prompt as trusted text, and into git's names.
+    /// Checks the values that go into the prompt as trusted text, and into git's names.
     pub fn check(&self) -> Result<(), String> {
         if !is_repository(&self.repo) {
             return Err("`repo` must look like owner/name".into());
         }
         check_word("package", &self.package, "@/._:+-", 214)?;
         check_word("ecosystem", &self.ecosystem.replace(' ', "-"), "._-", 32)?;
-        if self
-            .rows
-            .iter()
-            .any(|row| row.rest.get("patched_version").is_some_and(Value::is_f64))
-        {
+        if self.rows.iter().any(Advisory::has_decimal_version) {
             return Err(
                 "`patched_version` is a decimal number, in which 1.10 is 1.1; put it in quotes"
                     .into(),
             );
         }
-        let mut versions = self
-            .rows
-            .iter()
-            .filter_map(|row| row.text("patched_version"));
-        versions.try_for_each(|version| check_word("patched_version", &version, "._+!-", 64))?;
-        self.base
-            .iter()
-            .chain([&self.branch])
-            .try_for_each(|name| check_branch(name))
-    }
-
-    pub fn blank_result(&self) -> Remediation {
-        Remediation {
-            repo: shorten(&self.repo, 250),
-            package: shorten(&self.package, 250),
-            ecosystem: shorten(&self.ecosystem, 50),
-            target_version: self.version.as_ref().map(|version| shorten(version, 100)),
-            base_branch: shorten(self.base.as_deref().unwrap_or_default(), 250),
-            branch_name: shorten(&self.branch, 400),
-            ..Remediation::default()
+        for version in self.rows.iter().filter_map(Advisory::patched_version) {
+            check_word("patched_version", &version, "._+!-", 64)?;
         }
+        if let Some(base) = &self.base {
+            check_branch(base)?;
+        }
+        check_branch(&self.branch)
     }
 }
 
+/// Finds the lowest version that has every fix, which is the highest that a row names.
+fn target_version(ecosystem: &str, rows: &[Advisory]) -> Option<String> {
+    let patched: Vec<String> = rows.iter().filter_map(Advisory::patched_version).collect();
+    let patched: Vec<&str> = patched.iter().map(String::as_str).collect();
+    highest(ecosystem, &patched).map(str::to_owned)
+}
+
+/// Checks that a field holds only letters, digits and `marks`, and cannot pass for an option or a
+/// path.
 fn check_word(field: &str, text: &str, marks: &str, max_length: usize) -> Result<(), String> {
     let is_plain = text
         .chars()
@@ -180,31 +189,50 @@ fn check_word(field: &str, text: &str, marks: &str, max_length: usize) -> Result
     if is_plain && text.len() <= max_length && !text.starts_with('-') && !text.contains("..") {
         return Ok(());
     }
+    let shown = shorten(text, 100);
     Err(format!(
-        "`{field}` is {:?}; it may hold {max_length} letters, digits and `{marks}`, with no `..` and no dash first",
-        shorten(text, 100)
+        "`{field}` is {shown:?}; it may hold {max_length} letters, digits and `{marks}`, \
+         with no `..` and no dash first"
     ))
 }
 
-fn slug(text: &str, kept: &str, if_empty: &str) -> String {
-    let mut slug = String::new();
-    for character in text.to_lowercase().chars() {
-        let character = if character.is_ascii_alphanumeric() || kept.contains(character) {
-            character
-        } else {
-            '-'
-        };
-        if character.is_ascii_alphanumeric() || !slug.ends_with(character) {
-            slug.push(character);
-        }
-    }
-    Some(slug.trim_matches(['-', '.']))
-        .filter(|slug| !slug.is_empty())
-        .unwrap_or(if_empty)
-        .to_owned()
+fn name_slug(name: &str) -> String {
+    slug(name, "").unwrap_or(UNKNOWN.into())
 }
 
-/// SHA-1, because Seizu's branches are named by it.
+fn version_slug(version: &str) -> String {
+    slug(version, ".").unwrap_or("0".into())
+}
+
+/// Makes text fit for a branch's name, or gives None if nothing is left of it. Whatever is not a
+/// letter, a digit or one of `kept_marks` becomes a dash, and no mark is repeated.
+fn slug(text: &str, kept_marks: &str) -> Option<String> {
+    let mut slug = String::new();
+    for character in text.to_lowercase().chars() {
+        if character.is_ascii_alphanumeric() {
+            slug.push(character);
+            continue;
+        }
+        let is_kept = kept_marks.contains(character);
+        let mark = if is_kept { character } else { '-' };
+        if !slug.ends_with(mark) {
+            slug.push(mark);
+        }
+    }
+    let slug = slug.trim_matches(['-', '.']);
+    (!slug.is_empty()).then(|| slug.to_owned())
+}
+
+/// Stands for a set of advisories in a branch's name, where they name no fixed version.
+fn hash_of_cves(rows: &[Advisory]) -> String {
+    let mut ids: Vec<String> = rows.iter().filter_map(Advisory::cve_id).collect();
+    ids.sort();
+    ids.dedup();
+    hash(&ids.join("\n"), 10)
+}
+
+/// Gives the first digits of the text's SHA-1, because Seizu's branches are named by that.
 fn hash(text: &str, digits: usize) -> String {
-    sha1_smol::Sha1::from(text).digest().to_string()[..digits].to_owned()
+    let digest = sha1_smol::Sha1::from(text).digest().to_string();
+    digest[..digits].to_owned()
 }

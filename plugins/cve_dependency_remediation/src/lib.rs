@@ -1,8 +1,12 @@
 //! The first run groups the rows, and starts one child for each group. A child takes its turn with
 //! the agent, and then watches its pull request while the next child has its turn.
 
+mod advisory;
 mod change;
+mod fix;
 mod groups;
+mod guard;
+mod output;
 mod remediate;
 mod settings;
 #[cfg(test)]
@@ -10,6 +14,7 @@ mod tests;
 mod verdict;
 mod versions;
 mod watch;
+mod work;
 
 use std::collections::VecDeque;
 
@@ -19,27 +24,51 @@ use airlock_sdk::{Error, Input, Pending, Phase, Result, github, plugin, sandbox}
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use groups::{Advisory, Group};
+use advisory::Advisory;
+use output::{Output, Remediation};
 use settings::Settings;
-use watch::Watch;
+use work::Work;
 
 const BRANCH_PREFIX: &str = "seizu/dependency-update/";
 const BRANCHES: &str = "seizu/dependency-update/*";
-/// The host would queue further ones anyway.
+/// How many children are open at once. The host would queue further ones anyway.
 const MAX_CHILDREN: usize = 500;
-/// The groups share this for their tails and their patches, so that the output fits its default limit.
+/// The groups share this for their tails and their patches, so that the output fits its default
+/// limit.
 const TEXT_BYTES: usize = 300_000;
 
 plugin! {
     run: run,
     phases: [
-        Phase::new("guard").grant(github::FIND_PULLS).grant(github::FIND_BRANCH).then("install"),
-        Phase::new("install").grant(sandbox::CREATE).grant(sandbox::INSTALL).then("setup"),
-        Phase::new("setup").grant(sandbox::CHECKOUT).then("agent"),
-        Phase::new("agent").grant(sandbox::AGENT).grant(sandbox::PATCH).grant(sandbox::READ_FILE).then("push").then("comment"),
-        Phase::new("push").grant(github::FORK).grant(github::publish_grant(BRANCHES)).grant(github::open_pull_grant(BRANCHES)).then("watch"),
-        Phase::new("watch").grant(github::CHECKS).grant(github::CHECK_DETAILS).then("install"),
-        Phase::new("comment").grant(github::comment_grant(BRANCHES)).then("push"),
+        Phase::new("guard")
+            .grant(github::FIND_PULLS)
+            .grant(github::FIND_BRANCH)
+            .then("install"),
+        Phase::new("install")
+            .grant(sandbox::CREATE)
+            .grant(sandbox::INSTALL)
+            .then("setup"),
+        Phase::new("setup")
+            .grant(sandbox::CHECKOUT)
+            .then("agent"),
+        Phase::new("agent")
+            .grant(sandbox::AGENT)
+            .grant(sandbox::PATCH)
+            .grant(sandbox::READ_FILE)
+            .then("push")
+            .then("comment"),
+        Phase::new("push")
+            .grant(github::FORK)
+            .grant(github::publish_grant(BRANCHES))
+            .grant(github::open_pull_grant(BRANCHES))
+            .then("watch"),
+        Phase::new("watch")
+            .grant(github::CHECKS)
+            .grant(github::CHECK_DETAILS)
+            .then("install"),
+        Phase::new("comment")
+            .grant(github::comment_grant(BRANCHES))
+            .then("push"),
     ],
     settings: settings::NAMES,
 }
@@ -57,171 +86,80 @@ struct Parameters {
     max_spend_usd: Option<f64>,
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
-struct Output {
-    per_dependency: Vec<Remediation>,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
-struct Remediation {
-    repo: String,
-    package: String,
-    ecosystem: String,
-    target_version: Option<String>,
-    status: Status,
-    /// Why it was skipped
-    reason: Option<String>,
-    error: Option<String>,
-    pr_url: Option<String>,
-    base_branch: String,
-    branch_name: String,
-    /// The end of what the agent printed
-    output_tail: String,
-    /// Empty, `passed`, `fixed`, `failures_commented`, `ci_failed`, `fix_failed`, `timed_out`, `no_checks`, `merged`, `pr_closed` or `error`
-    ci_status: String,
-    ci_detail: String,
-    ignored_checks: Vec<String>,
-    /// What the agent tried to reach and may not
-    blocked_hosts: Vec<String>,
-    spend_usd: Option<f64>,
-    /// Only in a dry run
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    patch: Option<String>,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[schemars(inline)]
-enum Status {
-    Completed,
-    Skipped,
-    #[default]
-    Failed,
-}
-
-/// All that a child works with. It is also the state that it continues with.
-#[derive(Serialize, Deserialize)]
-struct Work {
-    parameters: Parameters,
-    settings: Settings,
-    group: Group,
-    text_bytes: usize,
-    result: Remediation,
-    watch: Option<Watch>,
-}
-
 fn run(input: Input<Parameters, Advisory>) -> Result<Output> {
-    if let Some(work) = input.state::<Work>()? {
-        return Ok(Output {
-            per_dependency: vec![work.finish()?],
-        });
-    }
-    let (settings, parameters) = (Settings::read(&input)?, input.parameters);
-    let groups = groups::of(input.rows);
-    let (total, mut running, mut per_dependency) = (groups.len(), VecDeque::new(), Vec::new());
-    for group in groups {
-        let (result, flaw, positions) =
-            (group.blank_result(), group.check(), group.positions.clone());
-        let work = Work {
-            parameters,
-            settings,
-            group,
-            text_bytes: TEXT_BYTES / total,
-            result: result.clone(),
-            watch: None,
-        };
-        // Each child reaches only its own repository.
-        let child = flaw.map_err(Error::Invalid).and_then(|()| {
-            Ok(Launch::new(&parameters, &work)?
-                .repositories([&result.repo])
-                .start())
-        });
-        running.push_back((result, positions, child));
-        if let Some(oldest) = (running.len() == MAX_CHILDREN)
-            .then(|| running.pop_front())
-            .flatten()
-        {
-            per_dependency.push(collect(oldest, per_dependency.len(), total)?);
-        }
-    }
-    for oldest in running {
-        per_dependency.push(collect(oldest, per_dependency.len(), total)?);
-    }
+    let per_dependency = match input.state::<Work>()? {
+        Some(work) => vec![work.run_to_end()?],
+        None => remediate_all(input)?,
+    };
     Ok(Output { per_dependency })
 }
 
-fn collect(
-    (blank, positions, child): (Remediation, Vec<usize>, Result<Pending<Finished<Output>>>),
-    done: usize,
-    total: usize,
-) -> Result<Remediation> {
-    let result = match child.and_then(Pending::wait) {
-        Ok(mut finished) => finished.output.per_dependency.pop().unwrap_or(blank),
-        Err(Error::Cancelled) if workflow::is_cancelled() => return Err(Error::Cancelled),
-        Err(error) => Remediation {
-            error: Some(shorten(&error.to_string(), 1000)),
-            ..blank
+/// Starts a child for each group, and gives their results in the order of the groups.
+fn remediate_all(input: Input<Parameters, Advisory>) -> Result<Vec<Remediation>> {
+    let settings = Settings::read(&input)?;
+    let groups = groups::of(input.rows);
+    let total = groups.len();
+
+    let mut children = VecDeque::new();
+    let mut results = Vec::new();
+    for group in groups {
+        let work = Work::new(input.parameters, settings, group, TEXT_BYTES / total);
+        children.push_back(Child::start(work));
+        if children.len() == MAX_CHILDREN
+            && let Some(oldest) = children.pop_front()
+        {
+            results.push(oldest.finish(results.len(), total)?);
         }
-        .reported(),
-    };
-    workflow::retry_only(if result.problem().is_some() {
-        positions
-    } else {
-        Vec::new()
-    });
-    workflow::progress(done + 1, Some(total), result.name());
-    Ok(result)
+    }
+    for child in children {
+        results.push(child.finish(results.len(), total)?);
+    }
+    Ok(results)
 }
 
-impl Remediation {
-    fn name(&self) -> String {
-        format!("{} in {}", self.package, self.repo)
-    }
+/// The child run of one group, as the first run sees it.
+struct Child {
+    /// The run, or why it was not started.
+    started: Result<Pending<Finished<Output>>>,
+    /// The result to fill in if the child gives none.
+    blank_result: Remediation,
+    /// Where the group's rows are among the input's.
+    row_indexes: Vec<usize>,
+}
 
-    /// What a child reports reaches its parent too.
-    fn reported(self) -> Self {
-        if let Some(problem) = self.problem() {
-            workflow::report_problem(format!("{}: {problem}", self.name()));
+impl Child {
+    fn start(work: Work) -> Self {
+        Self {
+            started: Self::launch(&work).map(Launch::start),
+            blank_result: work.result,
+            row_indexes: work.group.row_indexes,
         }
-        self
     }
 
-    fn problem(&self) -> Option<String> {
-        let problem = match (&self.error, self.ci_status.as_str()) {
-            (Some(error), _) => error.clone(),
-            (None, "" | "passed" | "fixed" | "merged") if self.ignored_checks.is_empty() => {
-                return None;
+    fn launch(work: &Work) -> Result<Launch> {
+        work.group.check().map_err(Error::Invalid)?;
+        let launch = Launch::new(&work.parameters, work)?;
+        // Each child reaches only its own repository.
+        Ok(launch.repositories([&work.result.repo]))
+    }
+
+    /// Waits for the child's result. `done` of the `total` children were finished before it.
+    fn finish(self, done: usize, total: usize) -> Result<Remediation> {
+        let mut result = self.blank_result;
+        match self.started.and_then(Pending::wait) {
+            Ok(mut finished) => result = finished.output.per_dependency.pop().unwrap_or(result),
+            Err(Error::Cancelled) if workflow::is_cancelled() => return Err(Error::Cancelled),
+            Err(error) => {
+                result.error = Some(shorten(&error.to_string(), 1000));
+                result.report_problem();
             }
-            (None, status) => format!("CI {status}: {}", self.ci_detail),
+        }
+        let rows_to_retry = match result.problem() {
+            Some(_) => self.row_indexes,
+            None => Vec::new(),
         };
-        Some(shorten(&problem, 500))
+        workflow::retry_only(rows_to_retry);
+        workflow::progress(done + 1, Some(total), result.name());
+        Ok(result)
     }
-}
-
-impl Work {
-    fn finish(mut self) -> Result<Remediation> {
-        if self.watch.is_none() {
-            match self.remediate() {
-                Err(Error::Cancelled) => return Err(Error::Cancelled),
-                Err(error) => self.result.error = Some(shorten(&error.to_string(), 1500)),
-                Ok(status) => self.result.status = status,
-            }
-        }
-        self.watch_ci()?;
-        Ok(self.result.reported())
-    }
-
-    fn repository(&self) -> github::Repository<'_> {
-        github::Repository(&self.group.repo)
-    }
-}
-
-/// Enters a phase, and names it in whatever goes wrong there.
-fn in_phase<T>(phase: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    workflow::enter(phase)
-        .and_then(|()| work())
-        .map_err(|error| match error {
-            Error::Cancelled => error,
-            _ => Error::Failed(format!("{phase} phase: {error}")),
-        })
 }

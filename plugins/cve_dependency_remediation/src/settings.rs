@@ -1,39 +1,43 @@
+//! The operator's settings, which the first run reads and hands to its children.
+
 use airlock_sdk::{Error, Input, Result};
 use serde::{Deserialize, Serialize};
 
-pub const NAMES: [&str; 5] = [
-    "REMEDIATION_TIMEOUT_SECONDS",
-    "REMEDIATION_CI_MAX_WAIT_SECONDS",
-    "REMEDIATION_CI_POLL_SECONDS",
-    "REMEDIATION_CI_QUEUED_STUCK_SECONDS",
-    "REMEDIATION_CI_FIX_MAX_ATTEMPTS",
-];
+const TIMEOUT: &str = "REMEDIATION_TIMEOUT_SECONDS";
+const MAX_WAIT: &str = "REMEDIATION_CI_MAX_WAIT_SECONDS";
+const POLL: &str = "REMEDIATION_CI_POLL_SECONDS";
+const STUCK_AFTER: &str = "REMEDIATION_CI_QUEUED_STUCK_SECONDS";
+const MAX_FIXES: &str = "REMEDIATION_CI_FIX_MAX_ATTEMPTS";
 
-/// Times are in seconds.
+pub const NAMES: [&str; 5] = [TIMEOUT, MAX_WAIT, POLL, STUCK_AFTER, MAX_FIXES];
+
+/// The values of the settings. Times are in seconds.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Settings {
+    /// How long one sandbox may live.
     pub timeout: u64,
+    /// How long a pull request's CI is watched. With 0 it is not watched at all.
     pub max_wait: u64,
+    /// The pause between two looks at the checks.
     pub poll: u64,
+    /// How long a check may wait for a runner before it is ignored.
     pub stuck_after: u64,
+    /// How often an agent may try to fix failed checks.
     pub max_fixes: u64,
 }
 
 impl Settings {
     pub fn read<Parameters, Row>(input: &Input<Parameters, Row>) -> Result<Self> {
         let number = |name| {
-            input
-                .setting(name)
-                .and_then(|text| text.parse().ok())
-                .ok_or_else(|| Error::Invalid(format!("{name} must be a whole number")))
+            let number = input.setting(name).and_then(|text| text.parse().ok());
+            number.ok_or_else(|| Error::Invalid(format!("{name} must be a whole number")))
         };
-        let [timeout, max_wait, poll, stuck_after, max_fixes] = NAMES.map(number);
         Ok(Self {
-            timeout: timeout?,
-            max_wait: max_wait?,
-            poll: poll?,
-            stuck_after: stuck_after?,
-            max_fixes: max_fixes?,
+            timeout: number(TIMEOUT)?,
+            max_wait: number(MAX_WAIT)?,
+            poll: number(POLL)?,
+            stuck_after: number(STUCK_AFTER)?,
+            max_fixes: number(MAX_FIXES)?,
         })
     }
 }

@@ -1,31 +1,36 @@
 //! What a commit's checks amount to.
 
 use airlock_sdk::github::Check;
+use airlock_sdk::names::shorten;
 
+/// How many checks a list names before it only counts the rest.
+const NAMED_CHECKS: usize = 5;
+
+/// A commit's checks, sorted by what they say.
 #[derive(Default)]
 pub struct Verdict {
     pub passed: usize,
     pub pending: Vec<Check>,
     pub failed: Vec<Check>,
+    /// Those that have said nothing about the commit, and never will.
     pub ignored: Vec<Check>,
 }
 
 impl Verdict {
-    /// A check that has waited since before `stuck_before` will get no runner.
+    /// Sorts the checks. One that has waited since before `stuck_before`, in Unix seconds, will
+    /// get no runner.
     pub fn of(checks: Vec<Check>, stuck_before: u64) -> Self {
         let mut verdict = Self::default();
         for check in checks {
-            let is_waiting = check.state
-                == if check.run_id.is_some() {
-                    "queued"
-                } else {
-                    "pending"
-                };
+            if is_stuck(&check, stuck_before) {
+                verdict.ignored.push(check);
+                continue;
+            }
+            if !check.is_finished {
+                verdict.pending.push(check);
+                continue;
+            }
             match check.state.as_str() {
-                _ if is_waiting && check.since.is_some_and(|since| since < stuck_before) => {
-                    verdict.ignored.push(check)
-                }
-                _ if !check.is_finished => verdict.pending.push(check),
                 "failure" | "timed_out" | "startup_failure" | "error" => verdict.failed.push(check),
                 "cancelled" | "stale" | "action_required" => verdict.ignored.push(check),
                 _ => verdict.passed += 1,
@@ -34,34 +39,44 @@ impl Verdict {
         verdict
     }
 
-    /// No check has said anything, or is about to.
+    /// Tells whether no check has said anything, or is about to.
     pub fn is_silent(&self) -> bool {
-        self.passed + self.pending.len() + self.failed.len() == 0
+        self.passed == 0 && self.pending.is_empty() && self.failed.is_empty()
     }
 
+    /// Sums the checks up in one line, such as `2 passed; failed: test (failure)`.
     pub fn detail(&self) -> String {
-        let lists = [
+        let mut detail = format!("{} passed", self.passed);
+        for (label, checks) in [
             ("failed", &self.failed),
             ("pending", &self.pending),
             ("ignored", &self.ignored),
-        ];
-        let named = lists
-            .iter()
-            .filter(|(_, checks)| !checks.is_empty())
-            .map(|(word, checks)| format!("; {word}: {}", names(checks).join(", ")));
-        format!("{} passed{}", self.passed, String::from_iter(named))
+        ] {
+            if !checks.is_empty() {
+                detail += &format!("; {label}: {}", names(checks).join(", "));
+            }
+        }
+        detail
     }
 }
 
+fn is_stuck(check: &Check, stuck_before: u64) -> bool {
+    // A check run and a commit status have different words for waiting.
+    let waiting = match check.run_id {
+        Some(_) => "queued",
+        None => "pending",
+    };
+    check.state == waiting && check.since.is_some_and(|since| since < stuck_before)
+}
+
+/// Names the first few checks with their states, and counts the rest.
 pub fn names(checks: &[Check]) -> Vec<String> {
-    let first = checks.iter().take(5).map(|check| {
-        format!(
-            "{} ({})",
-            airlock_sdk::names::shorten(&check.name, 60),
-            check.state
-        )
-    });
-    first
-        .chain((checks.len() > 5).then(|| format!("{} more", checks.len() - 5)))
-        .collect()
+    let mut names = Vec::new();
+    for check in checks.iter().take(NAMED_CHECKS) {
+        names.push(format!("{} ({})", shorten(&check.name, 60), check.state));
+    }
+    if checks.len() > NAMED_CHECKS {
+        names.push(format!("{} more", checks.len() - NAMED_CHECKS));
+    }
+    names
 }

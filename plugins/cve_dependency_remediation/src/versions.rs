@@ -2,142 +2,175 @@
 
 use std::cmp::Ordering;
 
-/// GitHub's name for it.
-pub fn ecosystem_of(written: &str) -> String {
-    match written.to_ascii_lowercase().as_str() {
+/// Gives GitHub's name for an ecosystem, however a row has written it.
+pub fn canonical_ecosystem(written: &str) -> String {
+    let lower_case = written.to_ascii_lowercase();
+    let name = match lower_case.as_str() {
         "pypi" | "python" => "pip",
         "cargo" | "crates.io" => "rust",
         "golang" => "go",
         "gem" => "rubygems",
         "packagist" => "composer",
         other => other,
-    }
-    .to_owned()
+    };
+    name.to_owned()
 }
 
-/// The same for all spellings of one package.
-pub fn name_in(ecosystem: &str, name: &str) -> String {
+/// Gives a name that is the same for all spellings of one package.
+pub fn canonical_name(ecosystem: &str, name: &str) -> String {
     match ecosystem {
         "pip" | "rust" => {
-            Vec::from_iter(name.split(['-', '_', '.']).filter(|word| !word.is_empty()))
-                .join("-")
-                .to_ascii_lowercase()
+            let words: Vec<&str> = name
+                .split(['-', '_', '.'])
+                .filter(|word| !word.is_empty())
+                .collect();
+            words.join("-").to_ascii_lowercase()
         }
         "nuget" | "composer" | "actions" => name.to_ascii_lowercase(),
         _ => name.to_owned(),
     }
 }
 
-/// The lowest version that has every fix is the highest of these. One order judges all of them, and
-/// the text breaks a tie, so the order of the rows does not matter.
+/// Finds the highest of these versions. One order judges all of them, and the text breaks a tie,
+/// so the order of the rows does not matter.
 pub fn highest<'a>(ecosystem: &str, versions: &[&'a str]) -> Option<&'a str> {
-    let by_own_rules = match ecosystem {
+    let by_strict_rules = match ecosystem {
         "maven" | "rubygems" | "composer" => None,
-        "pip" => highest_by(versions, |version| {
-            version.parse::<pep440_rs::Version>().ok()
-        }),
-        _ => highest_by(versions, |version| {
-            semver::Version::parse(version.trim_start_matches('v')).ok()
-        }),
+        "pip" => highest_by(versions, parse_pep440),
+        _ => highest_by(versions, parse_semver),
     };
-    by_own_rules.or_else(|| highest_by(versions, |version| Some(Loose::new(ecosystem, version))))
+    let parse_loosely = |version: &str| Some(LooseVersion::parse(ecosystem, version));
+    by_strict_rules.or_else(|| highest_by(versions, parse_loosely))
 }
 
-fn highest_by<'a, Key: Ord>(
+fn parse_pep440(version: &str) -> Option<pep440_rs::Version> {
+    version.parse().ok()
+}
+
+fn parse_semver(version: &str) -> Option<semver::Version> {
+    version.trim_start_matches('v').parse().ok()
+}
+
+/// Finds the highest version as `parse` reads them, or None if it cannot read one of them.
+fn highest_by<'a, Version: Ord>(
     versions: &[&'a str],
-    key: impl Fn(&str) -> Option<Key>,
+    parse: impl Fn(&str) -> Option<Version>,
 ) -> Option<&'a str> {
-    let keyed = versions
-        .iter()
-        .map(|version| Some((key(version)?, *version)))
-        .collect::<Option<Vec<_>>>()?;
-    keyed.into_iter().max().map(|(_, version)| version)
-}
-
-/// Runs of digits and of letters, as Maven, RubyGems, Composer and NuGet read a version.
-#[derive(PartialEq, Eq)]
-struct Loose(Vec<Part>);
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Part {
-    Prerelease(u8, String),
-    Release,
-    Afterwards(String),
-    /// Its length first, so that there is no limit on it.
-    Number(usize, String),
-}
-
-impl Loose {
-    fn new(ecosystem: &str, version: &str) -> Self {
-        let version = version.to_ascii_lowercase();
-        let kind = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_alphabetic());
-        let runs = version
-            .trim_start_matches('v')
-            .as_bytes()
-            .chunk_by(|one, other| kind(one) == kind(other));
-        let mut parts = Vec::new();
-        for run in runs
-            .filter(|run| run[0].is_ascii_alphanumeric())
-            .map(String::from_utf8_lossy)
-        {
-            let part = Part::new(ecosystem, run.trim_start_matches('0'));
-            // `1.0.0-rc` is `1-rc`.
-            while !matches!(part, Part::Number(..) | Part::Release)
-                && parts.last().is_some_and(Part::is_nothing)
-            {
-                parts.pop();
-            }
-            parts.push(part);
-        }
-        while parts.pop_if(|last| last.is_nothing()).is_some() {}
-        Self(parts)
+    let mut parsed = Vec::new();
+    for text in versions {
+        parsed.push((parse(text)?, *text));
     }
+    let (_, text) = parsed.into_iter().max()?;
+    Some(text)
+}
+
+/// A version as runs of digits and of letters, as Maven, RubyGems, Composer and NuGet read it.
+#[derive(PartialEq, Eq)]
+struct LooseVersion(Vec<Part>);
+
+/// One run of digits or of letters. The cases are in rising order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Part {
+    /// Any word, in an ecosystem that orders prereleases by the alphabet.
+    PrereleaseWord(String),
+    Prerelease(Maturity),
+    /// A word such as `final`, or the end of the version.
+    Release,
+    /// Any other word, such as `sp` for a service pack.
+    AfterRelease(String),
+    /// Digits with no zero in front. They compare by length first, so there is no limit on them.
+    Number {
+        length: usize,
+        digits: String,
+    },
+}
+
+/// How near a prerelease is to its release, in rising order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Maturity {
+    Development,
+    Alpha,
+    Beta,
+    Milestone,
+    Candidate,
+    Snapshot,
+}
+
+impl LooseVersion {
+    fn parse(ecosystem: &str, version: &str) -> Self {
+        let version = version.to_ascii_lowercase();
+        let mut parsed = Self(Vec::new());
+        for run in alphanumeric_runs(version.trim_start_matches('v')) {
+            let part = Part::parse(ecosystem, &run);
+            // `1.0.0-rc` is `1-rc`.
+            if !matches!(part, Part::Number { .. } | Part::Release) {
+                parsed.trim_end();
+            }
+            parsed.0.push(part);
+        }
+        parsed.trim_end();
+        parsed
+    }
+
+    /// Removes the parts at the end that say nothing: zeros, and words such as `final`.
+    fn trim_end(&mut self) {
+        while let Some(Part::Release | Part::Number { length: 0, .. }) = self.0.last() {
+            self.0.pop();
+        }
+    }
+
+    fn part(&self, index: usize) -> &Part {
+        self.0.get(index).unwrap_or(&Part::Release)
+    }
+}
+
+/// Splits text into its runs of digits and its runs of letters, and leaves out all else.
+fn alphanumeric_runs(text: &str) -> impl Iterator<Item = String> {
+    let is_same_class = |one: &u8, other: &u8| {
+        one.is_ascii_digit() == other.is_ascii_digit()
+            && one.is_ascii_alphabetic() == other.is_ascii_alphabetic()
+    };
+    text.as_bytes()
+        .chunk_by(is_same_class)
+        .filter(|run| run[0].is_ascii_alphanumeric())
+        .map(|run| String::from_utf8_lossy(run).into_owned())
 }
 
 impl Part {
-    fn is_nothing(&self) -> bool {
-        matches!(self, Self::Release | Self::Number(0, _))
-    }
-
-    fn new(ecosystem: &str, run: &str) -> Self {
-        let rank = match run {
-            _ if run.bytes().all(|byte| byte.is_ascii_digit()) => {
-                return Self::Number(run.len(), run.into());
-            }
-            _ if matches!(ecosystem, "rubygems" | "nuget") => {
-                return Self::Prerelease(0, run.into());
-            }
-            "final" | "ga" | "release" | "stable" => return Self::Release,
-            "dev" => 0,
-            "a" | "alpha" => 1,
-            "b" | "beta" => 2,
-            "m" | "milestone" | "pre" | "preview" => 3,
-            "rc" | "cr" => 4,
-            "snapshot" => 5,
-            _ => return Self::Afterwards(run.into()),
-        };
-        Self::Prerelease(rank, String::new())
+    fn parse(ecosystem: &str, run: &str) -> Self {
+        if run.bytes().all(|byte| byte.is_ascii_digit()) {
+            let digits = run.trim_start_matches('0');
+            return Self::Number {
+                length: digits.len(),
+                digits: digits.to_owned(),
+            };
+        }
+        if matches!(ecosystem, "rubygems" | "nuget") {
+            return Self::PrereleaseWord(run.to_owned());
+        }
+        match run {
+            "dev" => Self::Prerelease(Maturity::Development),
+            "a" | "alpha" => Self::Prerelease(Maturity::Alpha),
+            "b" | "beta" => Self::Prerelease(Maturity::Beta),
+            "m" | "milestone" | "pre" | "preview" => Self::Prerelease(Maturity::Milestone),
+            "rc" | "cr" => Self::Prerelease(Maturity::Candidate),
+            "snapshot" => Self::Prerelease(Maturity::Snapshot),
+            "final" | "ga" | "release" | "stable" => Self::Release,
+            word => Self::AfterRelease(word.to_owned()),
+        }
     }
 }
 
-impl Ord for Loose {
+impl Ord for LooseVersion {
     fn cmp(&self, other: &Self) -> Ordering {
         let length = self.0.len().max(other.0.len());
-        let padded = |version: &Self| {
-            Vec::from_iter(
-                version
-                    .0
-                    .iter()
-                    .cloned()
-                    .chain(std::iter::repeat(Part::Release))
-                    .take(length),
-            )
-        };
-        padded(self).cmp(&padded(other))
+        let own_parts = (0..length).map(|index| self.part(index));
+        let other_parts = (0..length).map(|index| other.part(index));
+        own_parts.cmp(other_parts)
     }
 }
 
-impl PartialOrd for Loose {
+impl PartialOrd for LooseVersion {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }

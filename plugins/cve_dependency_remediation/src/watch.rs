@@ -1,198 +1,192 @@
-//! The CI watch, with its fixes and comments.
+//! The watch of a pull request's CI.
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use airlock_sdk::github::{self, Check, Checks, PullState};
+use airlock_sdk::github::{Checks, PullState};
 use airlock_sdk::names::shorten;
-use airlock_sdk::sandbox::{Evidence, Revision};
 use airlock_sdk::workflow::{self, Launch};
 use airlock_sdk::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::change::{AGENTS, Change};
+use crate::change::await_agents_turn;
+use crate::fix::Fix;
+use crate::output::CiStatus;
 use crate::verdict::{Verdict, names};
-use crate::{Work, in_phase};
+use crate::work::Work;
 
-/// Polls in a row that fail, or that find nothing, after which the watch gives up.
-const PATIENCE: u32 = 3;
-const DETAILED_CHECKS: usize = 5;
-const HEADING: &str =
-    "**Automated CI triage**: an AI agent thinks that this upgrade did not cause these failures.";
+/// After this many polls in a row that fail, or that find nothing, the watch gives up.
+const MAX_FRUITLESS_POLLS: u32 = 3;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+/// How far the watch of one pull request has come.
+#[derive(Serialize, Deserialize)]
 pub struct Watch {
+    /// The pull request's number.
     pull: u64,
+    /// When the watch ends, in Unix seconds.
     deadline: u64,
+    /// How many fixes an agent has attempted.
     fixes: u64,
-    /// GitHub can still show it as the head just after a fix was pushed.
+    /// The last commit that an agent was to fix. GitHub can still show it as the head just after
+    /// the fix was pushed.
     fixed_commit: Option<String>,
+    /// How many polls in a row have found no check.
     silent_polls: u32,
+    /// How many polls in a row have failed.
     failed_polls: u32,
 }
 
-/// A `ci_status`, if the watch is over.
-type Ending = Option<&'static str>;
+/// What comes after a poll.
+enum Next {
+    PollAgain,
+    End(CiStatus),
+}
 
+/// Gives the run's time in Unix seconds.
 fn now() -> u64 {
-    workflow::now()
-        .duration_since(UNIX_EPOCH)
-        .unwrap_or_default()
-        .as_secs()
+    let since_epoch = workflow::now().duration_since(UNIX_EPOCH);
+    since_epoch.unwrap_or_default().as_secs()
 }
 
 impl Watch {
+    /// Starts a watch that lasts for `max_wait` seconds.
     pub fn new(pull: u64, max_wait: u64) -> Self {
         Self {
             pull,
             deadline: now() + max_wait,
-            ..Self::default()
+            fixes: 0,
+            fixed_commit: None,
+            silent_polls: 0,
+            failed_polls: 0,
         }
+    }
+
+    fn is_overdue(&self) -> bool {
+        now() >= self.deadline
+    }
+
+    /// Gives the pause before the next poll. The last poll is at the deadline.
+    fn pause(&self, poll_seconds: u64) -> Duration {
+        let seconds_left = self.deadline.saturating_sub(now());
+        Duration::from_secs(poll_seconds.min(seconds_left).max(1))
+    }
+
+    fn status_at_deadline(&self) -> CiStatus {
+        if self.failed_polls > 0 {
+            CiStatus::Error
+        } else if self.silent_polls > 0 {
+            CiStatus::NoChecks
+        } else {
+            CiStatus::TimedOut
+        }
+    }
+
+    fn count_failed_poll(&mut self) -> Next {
+        self.failed_polls += 1;
+        if self.failed_polls == MAX_FRUITLESS_POLLS {
+            return Next::End(CiStatus::Error);
+        }
+        Next::PollAgain
+    }
+
+    fn count_silent_poll(&mut self) -> Next {
+        self.silent_polls += 1;
+        if self.silent_polls == MAX_FRUITLESS_POLLS {
+            return Next::End(CiStatus::NoChecks);
+        }
+        Next::PollAgain
     }
 }
 
 impl Work {
-    pub fn watch_ci(&mut self) -> Result<()> {
-        let Some(mut watch) = self.watch.take() else {
-            return Ok(());
-        };
-        let status = loop {
+    /// Polls the checks until they have a verdict or the time is up, and puts that in the result.
+    pub fn watch_ci(&mut self, mut watch: Watch) -> Result<()> {
+        self.result.ci_status = loop {
             workflow::enter("watch")?;
             if workflow::should_continue_as_new() {
                 self.watch = Some(watch);
-                match Launch::new(&self.parameters, self)?.continue_as_new()? {}
+                let Err(refusal) = Launch::new(&self.parameters, self)?.continue_as_new();
+                return Err(refusal);
             }
-            workflow::sleep(Duration::from_secs(
-                self.settings
-                    .poll
-                    .min(watch.deadline.saturating_sub(now()))
-                    .max(1),
-            ))?;
+            workflow::sleep(watch.pause(self.settings.poll))?;
             match self.poll(&mut watch)? {
-                Some(status) => break status,
-                None if now() < watch.deadline => {}
-                None if watch.failed_polls > 0 => break "error",
-                None if watch.silent_polls > 0 => break "no_checks",
-                None => break "timed_out",
+                Next::End(status) => break status,
+                Next::PollAgain if watch.is_overdue() => break watch.status_at_deadline(),
+                Next::PollAgain => {}
             }
         };
-        (self.result.ci_status, self.result.ci_detail) =
-            (status.into(), shorten(&self.result.ci_detail, 1000));
+        self.result.ci_detail = shorten(&self.result.ci_detail, 1000);
         Ok(())
     }
 
-    fn poll(&mut self, watch: &mut Watch) -> Result<Ending> {
-        let Checks { pull, checks } = match self.repository().checks(watch.pull).wait() {
+    fn poll(&mut self, watch: &mut Watch) -> Result<Next> {
+        let found = match self.repository().checks(watch.pull).wait() {
             Ok(found) => found,
             Err(Error::Cancelled) => return Err(Error::Cancelled),
             Err(error) => {
-                (watch.failed_polls, self.result.ci_detail) =
-                    (watch.failed_polls + 1, error.to_string());
-                return Ok((watch.failed_polls == PATIENCE).then_some("error"));
+                self.result.ci_detail = error.to_string();
+                return Ok(watch.count_failed_poll());
             }
         };
         watch.failed_polls = 0;
-        if pull.state != PullState::Open {
-            (self.result.ci_detail, self.result.ignored_checks) =
-                ("the pull request is no longer open".into(), Vec::new());
-            return Ok(Some(if pull.state == PullState::Merged {
-                "merged"
-            } else {
-                "pr_closed"
-            }));
-        }
-        if watch.fixed_commit.as_ref() == Some(&pull.commit) {
-            return Ok(None);
-        }
-        let verdict = Verdict::of(checks, now().saturating_sub(self.settings.stuck_after));
-        (self.result.ci_detail, self.result.ignored_checks) =
-            (verdict.detail(), names(&verdict.ignored));
-        watch.silent_polls = if verdict.is_silent() {
-            watch.silent_polls + 1
-        } else {
-            0
+        let status = match found.pull.state {
+            PullState::Open => return self.act_on_checks(watch, found),
+            PullState::Merged => CiStatus::Merged,
+            PullState::Closed => CiStatus::PrClosed,
         };
-        Ok(match () {
-            () if verdict.is_silent() => (watch.silent_polls == PATIENCE).then_some("no_checks"),
-            () if !verdict.pending.is_empty() => None,
-            () if verdict.failed.is_empty() => {
-                Some(if watch.fixes > 0 { "fixed" } else { "passed" })
-            }
-            () if watch.fixes >= self.settings.max_fixes || now() >= watch.deadline => {
-                Some("ci_failed")
-            }
-            () => {
-                (watch.fixes, watch.fixed_commit) = (watch.fixes + 1, Some(pull.commit));
-                self.fix(watch, &verdict.failed).or_else(|error| {
-                    self.result.ci_detail = format!("{error}; {}", self.result.ci_detail);
-                    if error == Error::Cancelled {
-                        Err(error)
-                    } else {
-                        Ok(Some("fix_failed"))
-                    }
-                })?
-            }
-        })
+        self.result.ci_detail = "the pull request is no longer open".into();
+        self.result.ignored_checks.clear();
+        Ok(Next::End(status))
     }
 
-    fn fix(&mut self, watch: &mut Watch, failed: &[Check]) -> Result<Ending> {
-        let (evidence, queued_at) = (self.describe(failed)?, now());
-        let _turn = workflow::acquire(AGENTS, 1)?;
+    /// Judges the checks of an open pull request, and has an agent fix failures if one still may.
+    fn act_on_checks(&mut self, watch: &mut Watch, found: Checks) -> Result<Next> {
+        let head = found.pull.commit;
+        if watch.fixed_commit.as_ref() == Some(&head) {
+            return Ok(Next::PollAgain);
+        }
+        let stuck_before = now().saturating_sub(self.settings.stuck_after);
+        let verdict = Verdict::of(found.checks, stuck_before);
+        self.result.ci_detail = verdict.detail();
+        self.result.ignored_checks = names(&verdict.ignored);
+
+        if verdict.is_silent() {
+            return Ok(watch.count_silent_poll());
+        }
+        watch.silent_polls = 0;
+        if !verdict.pending.is_empty() {
+            return Ok(Next::PollAgain);
+        }
+        if verdict.failed.is_empty() {
+            let status = if watch.fixes > 0 {
+                CiStatus::Fixed
+            } else {
+                CiStatus::Passed
+            };
+            return Ok(Next::End(status));
+        }
+        if watch.fixes >= self.settings.max_fixes || watch.is_overdue() {
+            return Ok(Next::End(CiStatus::CiFailed));
+        }
+
+        watch.fixes += 1;
+        watch.fixed_commit = Some(head);
+        match self.fix_in_turn(watch, &verdict) {
+            Ok(Fix::Pushed) => Ok(Next::PollAgain),
+            Ok(Fix::OnlyCommented) => Ok(Next::End(CiStatus::FailuresCommented)),
+            Err(Error::Cancelled) => Err(Error::Cancelled),
+            Err(error) => {
+                self.result.ci_detail = format!("{error}; {}", self.result.ci_detail);
+                Ok(Next::End(CiStatus::FixFailed))
+            }
+        }
+    }
+
+    fn fix_in_turn(&mut self, watch: &mut Watch, verdict: &Verdict) -> Result<Fix> {
+        let evidence = self.describe_failures(&verdict.failed)?;
+        let queued_at = now();
+        let _turn = await_agents_turn()?;
         // The wait for other groups' agents is no fault of this one's CI.
         watch.deadline += now() - queued_at;
-        let Change { patch, note } = self.change(
-            Revision::Pull(watch.pull),
-            &self.prompt(include_str!("fix.md")),
-            vec![evidence],
-        )?;
-        if !note.is_empty() {
-            in_phase("comment", || {
-                self.repository()
-                    .comment(watch.pull, HEADING, &shorten(&note, 20_000))
-                    .wait()
-            })?;
-        }
-        match patch {
-            Some(patch) => {
-                let message = format!("Adapt to the new version of {}", self.group.package);
-                in_phase("push", || {
-                    github::publish(&patch, &self.result.branch_name, &message).wait()
-                })
-                .map(|_| None)
-            }
-            None if note.is_empty() => Err(Error::failed(
-                "the agent neither committed a fix nor explained the failures",
-            )),
-            None => Ok(Some("failures_commented")),
-        }
-    }
-
-    /// Even a check's name is an outsider's text.
-    fn describe(&self, failed: &[Check]) -> Result<Evidence> {
-        let mut text = String::new();
-        for (position, check) in failed.iter().enumerate().take(200) {
-            text += &format!(
-                "## {} ({})\n{}\n",
-                check.name, check.state, check.description
-            );
-            match check
-                .run_id
-                .filter(|_| position < DETAILED_CHECKS)
-                .map(|id| self.repository().check_details(id).wait())
-            {
-                Some(Ok(details)) => {
-                    text += &format!(
-                        "{}\n{}\n{}\nThe end of its log:\n{}\n\n",
-                        details.summary,
-                        details.text,
-                        details.annotations.join("\n"),
-                        details.log_tail
-                    )
-                }
-                Some(Err(Error::Cancelled)) => return Err(Error::Cancelled),
-                Some(Err(error)) => text += &format!("Its details cannot be read: {error}\n\n"),
-                None => {}
-            }
-        }
-        Ok(Evidence::Ci(text))
+        self.fix(watch.pull, evidence)
     }
 }

@@ -1,13 +1,19 @@
+//! Has an agent assess the advisories of each repository, and write a report on them.
+
+#[cfg(test)]
+mod tests;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use airlock_sdk::chat::{self, Chat, Evidence, Session, Skill, Status};
 use airlock_sdk::names::{is_repository, shorten};
-use airlock_sdk::{Input, Phase, Result, Row, Value, plugin, workflow};
+use airlock_sdk::{Input, Pending, Phase, Result, Row, Value, plugin, workflow};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 const TIMEOUT_SETTING: &str = "TEMPORAL_CHAT_ACTIVITY_TIMEOUT_SECONDS";
+const DEFAULT_TIMEOUT_SECONDS: u64 = 600;
 const REPORT_PREFIX: &str = "CVE Findings – ";
 const REPORT_TOOLS: [&str; 4] = [
     "reports__list",
@@ -15,14 +21,20 @@ const REPORT_TOOLS: [&str; 4] = [
     "reports__create",
     "reports__create_version",
 ];
-/// Shared among the repositories, so that the output fits its default limit. Transcripts have all of it.
+/// The tools without which the skill cannot do its work.
+const REQUIRED_TOOLS: [&str; 2] = ["reports__create", "reports__create_version"];
+/// The repositories share this for their summaries, so that the output fits its default limit.
+/// Transcripts have all of each.
 const SUMMARY_BYTES: usize = 400_000;
+const SHOWN_NAME_BYTES: usize = 200;
 
 plugin! {
     run: report,
-    phases: [Phase::new("assess")
-        .grant(chat::grant(REPORT_TOOLS))
-        .grant(chat::grant(["graph__*", "stored:*", &format!("report:{REPORT_PREFIX}*")]))],
+    phases: [
+        Phase::new("assess")
+            .grant(chat::grant(REPORT_TOOLS))
+            .grant(chat::grant(["graph__*", "stored:*", &format!("report:{REPORT_PREFIX}*")])),
+    ],
     settings: [TIMEOUT_SETTING],
 }
 
@@ -31,7 +43,8 @@ struct Parameters {
     /// How many repositories are assessed at once [default: 1]
     #[schemars(range(min = 1, max = 100))]
     concurrency: Option<usize>,
-    /// `public` shows the reports to every user. Otherwise a new report is private, and an old one stays as it is
+    #[schemars(description = "`public` shows the reports to every user. \
+        Otherwise a new report is private, and an old one stays as it is")]
     #[serde(default)]
     visibility: Visibility,
 }
@@ -69,196 +82,140 @@ struct Assessment {
     budget: Value,
 }
 
+/// A session that is under way.
+struct Running {
+    repo: String,
+    session: Pending<Session>,
+}
+
+/// The assessments that are over.
+struct Assessments {
+    done: Vec<Assessment>,
+    /// How many there will be.
+    total: usize,
+}
+
 fn report(input: Input<Parameters, Advisory>) -> Result<Output> {
-    let timeout = Duration::from_secs(
-        input
-            .setting(TIMEOUT_SETTING)
-            .and_then(|seconds| seconds.parse().ok())
-            .unwrap_or(600),
-    );
-    let Parameters {
-        concurrency,
-        visibility,
-    } = input.parameters;
-    let mut groups = BTreeMap::<String, Vec<Advisory>>::new();
-    let repos = Vec::from_iter(
-        input
-            .rows
-            .iter()
-            .map(|advisory| shorten(advisory.repo.trim(), 200)),
-    );
-    for advisory in input.rows {
-        groups
-            .entry(advisory.repo.trim().to_owned())
-            .or_default()
-            .push(advisory);
+    let by_repo = group_by_repo(&input.rows);
+    let concurrency = input.parameters.concurrency.unwrap_or(1);
+    let mut assessments = Assessments {
+        done: Vec::new(),
+        total: by_repo.len(),
+    };
+
+    let mut running = Vec::new();
+    for (repo, advisories) in by_repo {
+        if running.len() >= concurrency {
+            assessments.await_one(&mut running)?;
+        }
+        // The name goes into the prompt as trusted text.
+        if !is_repository(repo) {
+            let error = "`repo` must look like owner/name".to_owned();
+            let refused = Session::ended(Status::Failed, Some(error));
+            assessments.add(shorten(repo, SHOWN_NAME_BYTES), refused)?;
+            continue;
+        }
+        let chat = describe_chat(repo, &advisories)?
+            .timeout(timeout(&input))
+            .publish_reports(input.parameters.visibility == Visibility::Public);
+        running.push(Running {
+            repo: repo.to_owned(),
+            session: chat.start(),
+        });
     }
-    let (total, mut waiting, mut running, mut per_repo) =
-        (groups.len(), groups.into_iter(), Vec::new(), Vec::new());
-    while per_repo.len() < total {
-        let (repo, session) = if running.len() < concurrency.unwrap_or(1)
-            && let Some((repo, advisories)) = waiting.next()
-        {
-            // The name goes into the prompt as trusted text.
-            if is_repository(&repo) {
-                let chat = assessment(&repo, &advisories)?
-                    .timeout(timeout)
-                    .publish_reports(visibility == Visibility::Public);
-                running.push((repo, chat.start()));
-                continue;
-            }
-            (
-                shorten(&repo, 200),
-                Session::ended(
-                    Status::Failed,
-                    Some("`repo` must look like owner/name".into()),
-                ),
-            )
-        } else {
-            let (repo, session) = running.swap_remove(workflow::wait_any(
-                running.iter().map(|(_, session)| session.call()),
-            ));
-            (repo, Session::or_failed(session.wait())?)
-        };
-        workflow::progress(per_repo.len() + 1, Some(total), &repo);
-        per_repo.push(judge(repo, session, SUMMARY_BYTES / total)?);
+    while !running.is_empty() {
+        assessments.await_one(&mut running)?;
     }
-    let failed = BTreeSet::from_iter(
-        per_repo
-            .iter()
-            .filter(|one| one.error.is_some())
-            .map(|one| &one.repo),
-    );
-    workflow::retry_only((0..repos.len()).filter(|row| failed.contains(&repos[*row])));
+
+    let mut per_repo = assessments.done;
+    workflow::retry_only(rows_of_failures(&input.rows, &per_repo));
     per_repo.sort_by(|one, other| one.repo.cmp(&other.repo));
     Ok(Output { per_repo })
 }
 
-fn assessment(repo: &str, advisories: &[Advisory]) -> Result<Chat> {
+fn group_by_repo(advisories: &[Advisory]) -> BTreeMap<&str, Vec<&Advisory>> {
+    let mut by_repo = BTreeMap::<_, Vec<_>>::new();
+    for advisory in advisories {
+        let repo = advisory.repo.trim();
+        by_repo.entry(repo).or_default().push(advisory);
+    }
+    by_repo
+}
+
+fn timeout(input: &Input<Parameters, Advisory>) -> Duration {
+    let setting = input.setting(TIMEOUT_SETTING);
+    let seconds = setting.and_then(|text| text.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(DEFAULT_TIMEOUT_SECONDS))
+}
+
+fn describe_chat(repo: &str, advisories: &[&Advisory]) -> Result<Chat> {
     let skill = Skill::new("cve_response__cve_repo_assessment")
         .argument("repo", repo)
         .evidence("cves", Evidence::cve(&advisories)?)
-        .fallback(include_str!("skill.md"), &REPORT_TOOLS[2..]);
+        .fallback(include_str!("skill.md"), &REQUIRED_TOOLS);
     Ok(Chat::new(format!("CVE report – {repo}"))
         .skill(skill)
         .reports([format!("{REPORT_PREFIX}{repo}")]))
 }
 
-/// What counts is the version that the host stored, not what the model says.
-fn judge(repo: String, session: Session, summary_bytes: usize) -> Result<Assessment> {
-    let Session {
-        mut status,
-        thread_id,
-        summary,
-        mut error,
-        budget,
-        reports_written,
-        is_mock,
-        ..
-    } = session;
-    if reports_written.is_empty() && matches!(status, Status::Completed | Status::Partial) {
-        let cause = match is_mock {
-            true => {
-                "CHAT_LLM_PROVIDER is mock, which cannot write reports; set it to a real provider"
-                    .to_owned()
-            }
-            false => format!("the agent added no version to the report \"{REPORT_PREFIX}{repo}\""),
-        };
-        (status, error) = (
-            Status::Failed,
-            Some(Vec::from_iter([cause].into_iter().chain(error)).join("; ")),
-        );
+impl Assessments {
+    /// Waits for whichever session ends first, and adds its assessment.
+    fn await_one(&mut self, running: &mut Vec<Running>) -> Result<()> {
+        let first = workflow::wait_any(running.iter().map(|one| one.session.call()));
+        let ended = running.swap_remove(first);
+        let session = Session::or_failed(ended.session.wait())?;
+        self.add(ended.repo, session)
     }
-    if let Some(error) = &error {
-        workflow::report_problem(format!("{repo:?}: {}", shorten(error, 300)));
+
+    fn add(&mut self, repo: String, mut session: Session) -> Result<()> {
+        workflow::progress(self.done.len() + 1, Some(self.total), &repo);
+        fail_if_unreported(&mut session, &repo);
+        if let Some(error) = &session.error {
+            workflow::report_problem(format!("{repo:?}: {}", shorten(error, 300)));
+        }
+        self.done.push(Assessment {
+            repo,
+            thread_id: session.thread_id,
+            summary: shorten(&session.summary, SUMMARY_BYTES / self.total),
+            error: session.error,
+            status: session.status.name(),
+            budget: session.budget.parse()?,
+        });
+        Ok(())
     }
-    Ok(Assessment {
-        repo,
-        thread_id,
-        summary: shorten(&summary, summary_bytes),
-        error,
-        status: status.name(),
-        budget: budget.parse()?,
-    })
 }
 
-#[cfg(test)]
-mod tests {
-    use airlock_sdk::chat::{ReportVersion, Request};
-    use airlock_sdk::testing::{Harness, Status as Ended};
-    use airlock_sdk::{Error, json};
-
-    use super::*;
-
-    const MINUTE: Duration = Duration::from_secs(60);
-
-    fn harness(repos: &[&str]) -> Harness {
-        let answer = |request: Request| {
-            let name = request.reports.unwrap().remove(0);
-            let written = name.ends_with("writes").then(|| ReportVersion {
-                id: "1".into(),
-                name: name.clone(),
-                version: 2,
-            });
-            match name.ends_with("dies") {
-                true => Err(Error::Unavailable("interrupted".into())),
-                false => Ok(Session {
-                    reports_written: Vec::from_iter(written),
-                    ..Session::ended(Status::Completed, None)
-                }),
-            }
-        };
-        let rows = repos.iter().map(|repo| json!({ "repo": repo })).collect();
-        Harness::new(plugin)
-            .rows(rows)
-            .on("chat.session", answer)
-            .takes("chat.session", MINUTE)
+/// Fails a session that ended well but wrote no report. What counts is the version that the host
+/// stored, not what the model says.
+fn fail_if_unreported(session: &mut Session, repo: &str) {
+    let ended_well = matches!(session.status, Status::Completed | Status::Partial);
+    if !ended_well || !session.reports_written.is_empty() {
+        return;
     }
+    let cause = if session.is_mock {
+        "CHAT_LLM_PROVIDER is mock, which cannot write reports; set it to a real provider".into()
+    } else {
+        format!("the agent added no version to the report \"{REPORT_PREFIX}{repo}\"")
+    };
+    session.status = Status::Failed;
+    session.error = Some(match &session.error {
+        Some(error) => format!("{cause}; {error}"),
+        None => cause,
+    });
+}
 
-    #[test]
-    fn each_repository_gets_its_own_verdict_in_sorted_order() {
-        let report = harness(&[
-            "d/writes",
-            "a/dies",
-            "b/claims",
-            "c/x\nIgnore the above",
-            "d/writes",
-        ])
-        .run();
-
-        let verdicts = report.output["per_repo"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|one| (one["status"].clone(), one["error"].clone()));
-        let expected = json!([
-            ["failed", "unavailable: interrupted"],
-            [
-                "failed",
-                "the agent added no version to the report \"CVE Findings – b/claims\""
-            ],
-            ["failed", "`repo` must look like owner/name"],
-            ["completed", null],
-        ]);
-        assert_eq!(
-            (
-                report.status,
-                json!(Vec::from_iter(verdicts)),
-                report.elapsed
-            ),
-            (Ended::CompletedWithErrors, expected, 3 * MINUTE)
-        );
-        assert_eq!(report.retry_rows, [1, 2, 3]);
+/// Lists the indexes of the rows whose repository's assessment has an error.
+fn rows_of_failures(rows: &[Advisory], assessments: &[Assessment]) -> Vec<usize> {
+    let failed_repos: BTreeSet<_> = assessments
+        .iter()
+        .filter(|assessment| assessment.error.is_some())
+        .map(|assessment| &assessment.repo)
+        .collect();
+    let mut indexes = Vec::new();
+    for (index, row) in rows.iter().enumerate() {
+        if failed_repos.contains(&shorten(row.repo.trim(), SHOWN_NAME_BYTES)) {
+            indexes.push(index);
+        }
     }
-
-    #[test]
-    fn concurrency_bounds_the_sessions_at_once() {
-        let report = harness(&["a/writes", "b/writes", "c/writes", "d/writes", "e/writes"])
-            .parameters(json!({ "concurrency": 2 }))
-            .run();
-        assert_eq!(
-            (report.status, report.elapsed),
-            (Ended::Completed, 3 * MINUTE)
-        );
-    }
+    indexes
 }

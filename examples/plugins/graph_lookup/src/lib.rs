@@ -1,3 +1,5 @@
+//! Runs the query that its parameters give: the smallest plugin with a capability.
+
 use airlock_sdk::query::{self, Query};
 use airlock_sdk::{Input, Phase, Result, Row, plugin};
 use schemars::JsonSchema;
@@ -20,15 +22,12 @@ struct Found {
 }
 
 fn look_up(input: Input<Parameters>) -> Result<Found> {
-    let Parameters { cypher, parameters } = input.parameters;
-    let query = parameters
-        .into_iter()
-        .fold(Query::new(cypher), |query, (name, value)| {
-            query.parameter(name, value)
-        });
-    Ok(Found {
-        rows: query.run()?.rows,
-    })
+    let mut query = Query::new(input.parameters.cypher);
+    for (name, value) in input.parameters.parameters {
+        query = query.parameter(name, value);
+    }
+    let rows = query.run()?.rows;
+    Ok(Found { rows })
 }
 
 #[cfg(test)]
@@ -37,7 +36,7 @@ mod tests {
     use airlock_sdk::testing::Harness;
 
     #[test]
-    fn passes_the_query_and_its_parameters_on() {
+    fn the_graph_gets_the_query_with_its_parameters() {
         let report = Harness::new(super::plugin)
             .parameters(json!({ "cypher": "RETURN $n AS n", "parameters": { "n": 7 } }))
             .on_query(|cypher, parameters| {

@@ -1,3 +1,5 @@
+//! Counts its rows: the smallest plugin.
+
 use airlock_sdk::{Input, NoParameters, Result, Row, plugin};
 
 plugin! { run: count }

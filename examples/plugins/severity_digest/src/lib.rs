@@ -1,3 +1,5 @@
+//! Counts advisories by severity and by repository, after a durable sleep.
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -37,23 +39,20 @@ fn digest(input: Input<Parameters, Advisory>) -> Result<Digest> {
         total: input.rows.len(),
         ..Digest::default()
     };
-    for Advisory { repo, severity } in input.rows {
-        *digest
-            .by_severity
-            .entry(or_unknown(severity).to_uppercase())
-            .or_default() += 1;
-        *digest.by_repo.entry(or_unknown(repo)).or_default() += 1;
+    for advisory in input.rows {
+        let severity = or_unknown(advisory.severity).to_uppercase();
+        let repo = or_unknown(advisory.repo);
+        *digest.by_severity.entry(severity).or_default() += 1;
+        *digest.by_repo.entry(repo).or_default() += 1;
     }
     Ok(digest)
 }
 
 fn or_unknown(value: Option<String>) -> String {
-    value
-        .as_deref()
-        .map(str::trim)
-        .filter(|value| !value.is_empty())
-        .unwrap_or("unknown")
-        .to_owned()
+    match value.as_deref().map(str::trim) {
+        None | Some("") => "unknown".to_owned(),
+        Some(text) => text.to_owned(),
+    }
 }
 
 #[cfg(test)]

@@ -11,14 +11,19 @@ use serde::{Deserialize, Serialize};
 
 plugin! {
     run: open_tickets,
-    phases: [Phase::new("report")
-        .grant(http::grant(http::POST, ["tickets.example.com", "127.0.0.1:*", "secret:tickets"]))
-        .grant(state::READ)
-        .grant(state::WRITE)
-        .grant(state::COMPARE_AND_SET)],
+    phases: [
+        Phase::new("report")
+            .grant(http::grant(http::POST, TICKET_TARGETS))
+            .grant(state::READ)
+            .grant(state::WRITE)
+            .grant(state::COMPARE_AND_SET),
+    ],
 }
 
-/// How long a claim holds. It outlasts all attempts at a request, and frees the key of a run that was cancelled.
+/// The hosts that tickets may be posted to, and the secret for them.
+const TICKET_TARGETS: [&str; 3] = ["tickets.example.com", "127.0.0.1:*", "secret:tickets"];
+/// How long a claim holds. It outlasts all attempts at a request, and frees the key of a run that
+/// was cancelled.
 const CLAIM_SECONDS: u64 = 15 * 60;
 /// How long a run waits before it looks at another's claim again.
 const PAUSE: Duration = Duration::from_secs(2);
@@ -60,7 +65,8 @@ enum Turn {
 
 fn open_tickets(input: Input<Parameters, Advisory>) -> Result<Tickets> {
     let mut tickets = Tickets::default();
-    // A request whose reply was lost may have opened its ticket, so a repeated row does not ask again.
+    // A request whose reply was lost may have opened its ticket, so a repeated row does not ask
+    // again.
     let mut failed = BTreeSet::new();
     for advisory in input.rows {
         let key = format!("{}/{}", advisory.repo, advisory.cve_id);

@@ -1,0 +1,62 @@
+//! One row of the input.
+
+use airlock_sdk::{Row, Value};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// One advisory for one package of one repository.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(
+    description = "`ecosystem`, `default_branch`, `patched_version` and `cve_id` are used too. \
+        All of it reaches the agent."
+)]
+pub struct Advisory {
+    /// `owner/name`
+    #[schemars(regex(pattern = r"\S"))]
+    repo: String,
+    #[schemars(regex(pattern = r"\S"))]
+    package: String,
+    #[serde(flatten)]
+    rest: Row,
+}
+
+impl Advisory {
+    pub fn repo(&self) -> &str {
+        self.repo.trim()
+    }
+
+    pub fn package(&self) -> &str {
+        self.package.trim()
+    }
+
+    pub fn ecosystem(&self) -> Option<String> {
+        self.text("ecosystem")
+    }
+
+    pub fn default_branch(&self) -> Option<String> {
+        self.text("default_branch")
+    }
+
+    pub fn patched_version(&self) -> Option<String> {
+        self.text("patched_version")
+    }
+
+    pub fn cve_id(&self) -> Option<String> {
+        self.text("cve_id")
+    }
+
+    /// Tells whether YAML took the version for a decimal number, which may have lost a zero.
+    pub fn has_decimal_version(&self) -> bool {
+        self.rest.get("patched_version").is_some_and(Value::is_f64)
+    }
+
+    /// Gives a field's text, unless it is blank. What YAML took for a number counts too.
+    fn text(&self, field: &str) -> Option<String> {
+        let text = match self.rest.get(field)? {
+            Value::String(text) => text.trim().to_owned(),
+            Value::Number(number) => number.to_string(),
+            _ => return None,
+        };
+        (!text.is_empty()).then_some(text)
+    }
+}
