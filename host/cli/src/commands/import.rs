@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use airlock_schedules::{Imported, Item};
+use airlock_schedules::{ImportItem, Imported};
 use airlock_store::Kind;
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::StatusCode;
@@ -198,7 +198,7 @@ impl Import<'_> {
                         .filter(|_| kind == Kind::Report),
                 )
                 .await?;
-            let item = Item {
+            let item = ImportItem {
                 kind,
                 parent: parent.into(),
                 id: id.clone(),

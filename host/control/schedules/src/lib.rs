@@ -1,15 +1,23 @@
-//! Stored workflows: saving and seeding them, keeping their Temporal Schedules in step, and
-//! clearing away what their runs leave.
+//! Saves, seeds and imports stored workflows, and keeps Temporal's Schedules in step with them.
+//!
+//! The store is the truth, and [`Workflows`] is the way to change the workflows in it. A change is
+//! passed on to Temporal at once, and [`Workflows::maintain`] puts right whatever a crash or an
+//! outage has left undone. It also clears away what old runs have left in the store.
+//!
+//! Seeding and importing bring reports, roles, tools and skills too, so the check of their bodies
+//! is here, where the API can share it.
 
-mod checks;
-mod controls;
 mod import;
+mod library;
+mod maintenance;
+mod ownership;
 mod problem;
-mod retention;
 mod saving;
 mod scheduler;
 mod seed;
 mod spec;
+mod temporal;
+mod triggers;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,41 +26,47 @@ use std::time::Duration;
 use airlock_catalog::Planner;
 use airlock_definition::GraphAccess;
 use airlock_runs::Runs;
-use airlock_store::{SchedulesPaused, ServedPlugin, Store};
+use airlock_store::Store;
+use airlock_types::StoredWorkflowId;
 use anyhow::Result;
-use tokio::time::{Instant, sleep};
 
-pub use checks::Checks;
-pub use import::{Imported, Item};
+use crate::temporal::TemporalSchedules;
+
+pub use import::{ImportItem, Imported};
+pub use library::checked_body;
 pub use problem::{Problem, parse_at};
-pub use seed::Seeded;
+pub use saving::SaveAs;
+pub use seed::{SeedMode, Seeded};
 
-/// How soon a plugin that becomes ready resumes its workflows.
-const PLUGIN_CHECK: Duration = Duration::from_secs(2);
-const RETENTION_CHECK: Duration = Duration::from_secs(3600);
-
+/// The operator's settings for stored workflows.
 #[derive(Debug, Clone)]
 pub struct Settings {
+    /// How often every schedule is compared with its workflow.
     pub reconcile_every: Duration,
+    /// How often a workflow with watches looks at the graph.
     pub watch_poll: Duration,
+    /// How long the stored values of a run are kept.
     pub keep_values: Duration,
+    /// How long the audit records of a run are kept.
     pub keep_audit: Duration,
     /// Patterns for the tools that agents have besides the stored ones.
     pub provided_tools: Vec<String>,
 }
 
+/// The stored workflows of this installation, with their schedules.
 pub struct Workflows {
     planner: Arc<Planner>,
     graph: Arc<dyn GraphAccess>,
     runs: Runs,
     store: Store,
     settings: Settings,
-    installation: String,
+    schedules: TemporalSchedules,
     /// Keeps this process from writing a schedule from a stale read. Between processes, the next
     /// round puts that right.
     scheduling: tokio::sync::Mutex<()>,
-    /// For each workflow that runs at an interval, the offset of its times from the epoch, as Temporal has it.
-    phases: parking_lot::Mutex<HashMap<String, i64>>,
+    /// For each workflow that runs at an interval, the seconds by which Temporal offsets its times
+    /// from the epoch.
+    interval_offsets: parking_lot::Mutex<HashMap<StoredWorkflowId, i64>>,
 }
 
 impl Workflows {
@@ -64,48 +78,16 @@ impl Workflows {
         settings: Settings,
     ) -> Result<Arc<Self>> {
         let installation = store.installation().await?;
+        let schedules = TemporalSchedules::new(runs.temporal().clone(), installation);
         Ok(Arc::new(Self {
             planner,
             graph,
             runs,
             store,
             settings,
-            installation,
+            schedules,
             scheduling: Default::default(),
-            phases: Default::default(),
+            interval_offsets: Default::default(),
         }))
-    }
-
-    /// What pauses or resumes schedules when it changes.
-    async fn conditions(&self) -> Result<(Vec<ServedPlugin>, bool)> {
-        Ok((
-            self.store.served_plugins().await?,
-            self.store.note::<SchedulesPaused>("").await?.0,
-        ))
-    }
-
-    /// Never ends. Any number of processes may run it.
-    pub async fn maintain(self: Arc<Self>) {
-        let retain = async {
-            loop {
-                self.apply_retention()
-                    .await
-                    .unwrap_or_else(|error| tracing::warn!("old data stays for now: {error:#}"));
-                sleep(RETENTION_CHECK).await;
-            }
-        };
-        let reconcile = async {
-            loop {
-                let conditions = self.conditions().await.ok();
-                self.reconcile_all().await.unwrap_or_else(|error| {
-                    tracing::warn!("schedules are not reconciled: {error:#}")
-                });
-                let due = Instant::now() + self.settings.reconcile_every;
-                while Instant::now() < due && self.conditions().await.ok() == conditions {
-                    sleep(PLUGIN_CHECK.min(self.settings.reconcile_every)).await;
-                }
-            }
-        };
-        tokio::join!(retain, reconcile);
     }
 }

@@ -1,8 +1,11 @@
+//! Mistakes in what a user wrote, with the place of each.
+
 use serde::{Deserialize, Deserializer};
 
-/// What is wrong with a value, and for a wrong shape, where in it.
+/// What is wrong with a value.
 #[derive(Debug)]
 pub struct Problem {
+    /// For a wrong shape, the keys and indices that lead to it. A broken rule has no path.
     pub path: Option<Vec<String>>,
     pub message: String,
 }
@@ -16,12 +19,18 @@ impl From<String> for Problem {
     }
 }
 
+impl From<&str> for Problem {
+    fn from(message: &str) -> Self {
+        message.to_owned().into()
+    }
+}
+
+/// Deserializes `value`. If it has the wrong shape, the problem says where.
 pub fn parse_at<'de, T: Deserialize<'de>>(value: impl Deserializer<'de>) -> Result<T, Problem> {
     serde_path_to_error::deserialize(value).map_err(|error| {
-        let path = error
-            .path()
-            .iter()
-            .map(|step| step.to_string().replace(['[', ']'], ""))
+        let segments = error.path().iter();
+        let path = segments
+            .map(|segment| segment.to_string().replace(['[', ']'], ""))
             .collect();
         Problem {
             path: Some(path),
@@ -31,37 +40,37 @@ pub fn parse_at<'de, T: Deserialize<'de>>(value: impl Deserializer<'de>) -> Resu
 }
 
 impl Problem {
-    /// The path, or else the one that the message spells out: its stage and activity, then its first field.
-    pub fn steps(&self) -> Vec<String> {
-        self.path.clone().unwrap_or_else(|| {
-            let words = Vec::from_iter(self.message.split(' ').take(4));
-            let index = |word: &str| {
-                word.parse::<usize>()
-                    .map_or(String::new(), |number| number.saturating_sub(1).to_string())
-            };
-            let field = self
-                .message
-                .split('`')
-                .nth(1)
-                .unwrap_or_default()
-                .to_owned();
-            match words[..] {
-                ["Stage", stage, "activity", activity] => {
-                    let parameter = ["parameters".to_owned(), field]
-                        .into_iter()
-                        .filter(|_| self.message.contains("parameter `"));
-                    [
-                        "stages".into(),
-                        index(stage),
-                        "activities".into(),
-                        index(activity),
-                    ]
-                    .into_iter()
-                    .chain(parameter)
-                    .collect()
-                }
-                _ => vec![field],
-            }
-        })
+    /// Gives the keys and indices that lead to the mistake.
+    ///
+    /// With no path, they are read from the message: its stage and activity if it starts with
+    /// those, and the first field that it quotes.
+    pub fn place(&self) -> Vec<String> {
+        if let Some(path) = &self.path {
+            return path.clone();
+        }
+        let quoted_field = self.message.split('`').nth(1).unwrap_or_default();
+        let words: Vec<&str> = self.message.split(' ').take(4).collect();
+        let ["Stage", stage, "activity", activity] = words[..] else {
+            return vec![quoted_field.to_owned()];
+        };
+        let mut place = vec![
+            "stages".into(),
+            index_of(stage),
+            "activities".into(),
+            index_of(activity),
+        ];
+        if self.message.contains("parameter `") {
+            place.push("parameters".into());
+            place.push(quoted_field.into());
+        }
+        place
+    }
+}
+
+/// Turns a number of a message, which counts from 1, into an index.
+fn index_of(number: &str) -> String {
+    match number.parse::<usize>() {
+        Ok(number) => number.saturating_sub(1).to_string(),
+        Err(_) => String::new(),
     }
 }

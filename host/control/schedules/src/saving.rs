@@ -1,59 +1,75 @@
-use std::collections::{HashMap, HashSet};
+//! Saves, pauses and deletes stored workflows.
+
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use airlock_definition::StoredWorkflow;
-use airlock_store::{Change, Document, Kind, new_id};
+use airlock_store::{Change, Document, Kind, SchedulesPaused, new_id};
 use airlock_types::{Refusal, StoredWorkflowId, UserId};
 use anyhow::Result;
 use serde_json::json;
 
 use crate::Workflows;
+use crate::triggers::{check_triggers, drop_unknown_ids};
 
-/// A save waits this long for its schedule, and is then answered as `pending`.
-const SYNC_PATIENCE: Duration = Duration::from_secs(3);
+/// Every stored workflow, by its ID.
+pub(crate) type WorkflowsById = HashMap<StoredWorkflowId, StoredWorkflow>;
+
+/// Says what a saved workflow becomes.
+#[derive(Debug, Clone)]
+pub enum SaveAs {
+    /// A new workflow.
+    New,
+    /// The next version of this workflow, whichever is the newest.
+    NextVersion { id: StoredWorkflowId },
+    /// The version after `base`. It is a conflict if `base` is no longer the newest.
+    VersionAfter { id: StoredWorkflowId, base: i64 },
+}
 
 impl Workflows {
-    /// Adds a version to the workflow `id`, or makes a new workflow. Gives its ID. With a `base`, it is a
-    /// conflict if that is no longer the newest version.
+    /// Checks a workflow and stores it. Gives its ID.
     pub async fn save(
         self: &Arc<Self>,
-        id: Option<StoredWorkflowId>,
-        base: Option<i64>,
+        save_as: SaveAs,
         mut stored: StoredWorkflow,
         user: &UserId,
     ) -> Result<StoredWorkflowId, Refusal> {
         if let Some(unavailable) = self.planner.check_workflow(&stored.workflow).await? {
             return Err(Refusal::Invalid(unavailable));
         }
-        let (is_new, id) = (id.is_none(), id.map_or_else(new_id, |id| id.to_string()));
+        let id = match &save_as {
+            SaveAs::New => new_id().into(),
+            SaveAs::NextVersion { id } | SaveAs::VersionAfter { id, .. } => id.clone(),
+        };
         if !stored.workflow.trigger_workflows.is_empty() {
             let mut all = self.all().await?;
-            // As in Seizu, an ID that names nothing is dropped. A name may be of one that is yet to be saved.
-            let exists = |target: &String| {
-                all.iter()
-                    .any(|(id, other)| [id, &other.workflow.name].contains(&target))
-            };
-            let is_id = |target: &String| target.bytes().all(|byte| byte.is_ascii_digit());
-            stored
-                .workflow
-                .trigger_workflows
-                .retain(|target| exists(target) || !is_id(target));
+            drop_unknown_ids(&mut stored.workflow.trigger_workflows, &all);
             all.insert(id.clone(), stored.clone());
             check_triggers(&id, &all).map_err(Refusal::Invalid)?;
         }
-        let change = change(&id, is_new, &stored);
-        match base {
-            Some(base) if !self.store.save_after(base, &change, user).await? => {
+
+        let change = Change {
+            is_new: matches!(save_as, SaveAs::New),
+            ..next_version(&id, &stored)
+        };
+        if let SaveAs::VersionAfter { base, .. } = save_as {
+            let is_saved = self.store.save_after(base, &change, user).await?;
+            if !is_saved {
                 return Err(outdated());
             }
-            None if !self.store.save(&[change], user).await? => return Err(missing(&id)),
-            _ => self.sync_soon(vec![id.clone()]).await,
+        } else {
+            let is_saved = self.store.save(&[change], user).await?;
+            if !is_saved {
+                return Err(missing(&id));
+            }
         }
-        Ok(id.into())
+        self.sync_soon(vec![id.clone()]).await;
+        Ok(id)
     }
 
-    /// Adds a version that differs in nothing else, even while one of its types is missing.
+    /// Pauses or resumes a workflow, by adding a version that differs in nothing else.
+    ///
+    /// It works even while one of the workflow's activity types is missing.
     pub async fn set_enabled(
         self: &Arc<Self>,
         id: &StoredWorkflowId,
@@ -66,51 +82,63 @@ impl Workflows {
             return Ok(());
         }
         stored.set_enabled(enabled);
-        stored.workflow.comment = Some(if enabled { "Resumed" } else { "Paused" }.into());
-        if !self
-            .store
-            .save_switch(&document, &change(id, false, &stored), user)
-            .await?
-        {
+        let comment = if enabled { "Resumed" } else { "Paused" };
+        stored.workflow.comment = Some(comment.into());
+        let change = next_version(id, &stored);
+        let is_saved = self.store.save_switch(&document, &change, user).await?;
+        if !is_saved {
             return Err(outdated());
         }
-        self.sync_soon(vec![id.to_string()]).await;
+        self.sync_soon(vec![id.clone()]).await;
         Ok(())
     }
 
-    pub async fn document(&self, id: &StoredWorkflowId) -> Result<Document, Refusal> {
-        self.store
-            .document(&Kind::Workflow.key(id))
-            .await?
-            .ok_or_else(|| missing(id))
+    /// Stops every schedule, watch and trigger from starting a run, or lets them again.
+    ///
+    /// It holds at once, as each run asks before it begins. Temporal's Schedules follow within
+    /// seconds.
+    pub async fn set_all_paused(&self, paused: bool) -> Result<()> {
+        self.store.set_note("", &SchedulesPaused(paused)).await
     }
 
-    pub(crate) async fn sync_soon(self: &Arc<Self>, ids: Vec<String>) {
-        let workflows = self.clone();
-        let syncing = tokio::spawn(async move {
-            for id in ids {
-                workflows.reconcile(&id).await.unwrap_or_else(|error| {
-                    tracing::warn!(id, "the schedule waits for the next round: {error:#}")
-                });
-            }
-        });
-        tokio::time::timeout(SYNC_PATIENCE, syncing).await.ok();
-    }
-
-    /// The schedule goes first. If that fails, the workflow stays.
+    /// Deletes a workflow and its schedule. If the schedule cannot be deleted, the workflow stays.
     pub async fn delete(&self, id: &StoredWorkflowId) -> Result<()> {
         let _scheduling = self.scheduling.lock().await;
-        self.remove_schedule(id).await?;
+        self.schedules.delete(id).await?;
         self.store.delete(&Kind::Workflow.key(id)).await
     }
 
-    pub(crate) async fn all(&self) -> Result<HashMap<String, StoredWorkflow>> {
-        self.store
-            .documents(Kind::Workflow, "")
-            .await?
-            .iter()
-            .map(|document| Ok((document.key.id.clone(), document.read()?)))
-            .collect()
+    /// Reads the newest version of a workflow, which must exist.
+    pub async fn document(&self, id: &StoredWorkflowId) -> Result<Document, Refusal> {
+        let found = self.store.document(&Kind::Workflow.key(id)).await?;
+        found.ok_or_else(|| missing(id))
+    }
+
+    /// Reads the newest version of every workflow.
+    pub(crate) async fn all(&self) -> Result<WorkflowsById> {
+        let mut all = HashMap::new();
+        for document in self.store.documents(Kind::Workflow, "").await? {
+            let stored = document.read()?;
+            all.insert(id_of(&document), stored);
+        }
+        Ok(all)
+    }
+}
+
+/// Gives the ID of a document that is a workflow.
+pub(crate) fn id_of(document: &Document) -> StoredWorkflowId {
+    document.key.id.as_str().into()
+}
+
+/// Makes the change that stores `stored` as the next version of the workflow `id`.
+pub(crate) fn next_version(id: &StoredWorkflowId, stored: &StoredWorkflow) -> Change {
+    Change {
+        key: Kind::Workflow.key(id),
+        is_new: false,
+        name: stored.workflow.name.clone(),
+        body: json!(stored),
+        state: None,
+        comment: stored.workflow.comment.clone(),
     }
 }
 
@@ -118,60 +146,6 @@ fn outdated() -> Refusal {
     Refusal::Conflict("someone has saved a newer version meanwhile".into())
 }
 
-fn missing(id: &str) -> Refusal {
+fn missing(id: &StoredWorkflowId) -> Refusal {
     Refusal::NotFound(format!("there is no workflow {id:?}"))
-}
-
-pub(crate) fn change(id: &str, is_new: bool, stored: &StoredWorkflow) -> Change {
-    let (name, comment) = (
-        stored.workflow.name.clone(),
-        stored.workflow.comment.clone(),
-    );
-    Change {
-        key: Kind::Workflow.key(id),
-        is_new,
-        name,
-        body: json!(stored),
-        state: None,
-        comment,
-    }
-}
-
-/// Refuses a name that fits several workflows, and any way from `start` back to itself.
-pub(crate) fn check_triggers(
-    start: &str,
-    all: &HashMap<String, StoredWorkflow>,
-) -> Result<(), String> {
-    let (mut seen, mut pending) = (
-        HashSet::new(),
-        vec![(start, all[start].workflow.name.clone())],
-    );
-    while let Some((id, way)) = pending.pop() {
-        for target in &all[id].workflow.trigger_workflows {
-            let named = || {
-                all.iter()
-                    .filter(|(_, stored)| stored.workflow.name == *target)
-                    .collect()
-            };
-            let found: Vec<_> = all
-                .get_key_value(target)
-                .map_or_else(named, |found| vec![found]);
-            if found.len() > 1 && id == start {
-                return Err(format!(
-                    "`trigger_workflows`: {} workflows are named {target:?}; give the ID",
-                    found.len()
-                ));
-            }
-            for (next, stored) in found {
-                let way = format!("{way} -> {}", stored.workflow.name);
-                if next == start {
-                    return Err(format!("`trigger_workflows` makes a cycle: {way}"));
-                }
-                if seen.insert(next) {
-                    pending.push((next, way));
-                }
-            }
-        }
-    }
-    Ok(())
 }

@@ -1,4 +1,4 @@
-//! What a workflow's Temporal Schedule should be.
+//! Works out what a workflow's Temporal Schedule should be.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -10,9 +10,11 @@ use airlock_runs::memos::root_memo;
 use airlock_runs::payloads::Packed;
 use airlock_runs::run_prefix;
 use airlock_runs::timeouts::{WORKFLOW_TASK_TIMEOUT, proto_duration};
+use airlock_types::{StoredWorkflowId, WorkflowId};
 use anyhow::{Result, anyhow};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
+use serde_json::json;
 use sha2::{Digest, Sha256};
 use temporalio_common::protos::temporal::api::common::v1::{Memo, Payloads, WorkflowType};
 use temporalio_common::protos::temporal::api::enums::v1::ScheduleOverlapPolicy;
@@ -24,27 +26,33 @@ use temporalio_common::protos::temporal::api::schedule::v1::{
 use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
 use temporalio_common::protos::temporal::api::workflow::v1::NewWorkflowExecutionInfo;
 
-/// Temporal's least.
+/// The shortest catch-up window that Temporal takes.
 const MIN_CATCH_UP: Duration = Duration::from_secs(10);
 /// Keeps the tick that an interval is counted from in the past, even if Temporal's clock is behind.
 const CLOCK_MARGIN_SECONDS: i64 = 2;
 
+/// What a workflow asks of its schedule, whatever the time is.
+///
+/// A digest of its JSON is kept in Temporal, so renaming a field rewrites every schedule.
 #[derive(Serialize)]
-pub struct Wanted {
+pub struct WantedSchedule {
     timing: Timing,
+    /// Whether the schedule polls the graph, and does not start the workflow itself.
     pub is_watch: bool,
     paused: bool,
     task_queue: String,
 }
 
-impl Wanted {
-    /// None for a workflow that only runs when asked.
-    pub fn of(
-        workflow: &Workflow,
-        can_run: bool,
-        watch_poll: Duration,
-        task_queue: &str,
-    ) -> Result<Option<Self>> {
+/// A whole schedule, as it is to be written at one moment.
+pub struct DatedSchedule {
+    pub schedule: Schedule,
+    /// Whether it should also fire at once.
+    pub is_due: bool,
+}
+
+impl WantedSchedule {
+    /// Reads what a workflow asks for. Gives `None` for one that runs only when asked.
+    pub fn of(workflow: &Workflow, watch_poll: Duration, task_queue: &str) -> Result<Option<Self>> {
         let is_watch = !workflow.watch_scans.is_empty();
         let timing = match &workflow.schedule {
             Some(schedule) => schedule.timing().map_err(|reason| anyhow!(reason))?,
@@ -54,146 +62,151 @@ impl Wanted {
         Ok(Some(Self {
             timing,
             is_watch,
-            paused: !workflow.enabled || !can_run,
+            paused: !workflow.enabled,
             task_queue: task_queue.to_owned(),
         }))
     }
 
-    /// Kept in the schedule's notes. A listing shows them, so an unchanged schedule costs no call of its own.
-    pub fn notes(&self) -> String {
-        let digest = Sha256::digest(serde_json::json!(self).to_string());
-        format!(
-            "Managed by Airlock; edit the workflow instead ({})",
-            hex::encode(&digest[..8])
-        )
+    /// Pauses the schedule, even if its workflow is enabled.
+    pub fn paused(self) -> Self {
+        Self {
+            paused: true,
+            ..self
+        }
     }
 
-    /// The whole schedule, and whether it should also fire at once.
-    pub fn schedule(
+    /// Gives the text for the schedule's notes, which differs whenever the schedule does.
+    ///
+    /// A listing shows the notes, so an unchanged schedule costs no call of its own.
+    pub fn notes(&self) -> String {
+        let digest = Sha256::digest(json!(self).to_string());
+        let fingerprint = hex::encode(&digest[..8]);
+        format!("Managed by Airlock; edit the workflow instead ({fingerprint})")
+    }
+
+    /// Makes the whole schedule for the workflow `id`.
+    ///
+    /// An interval goes on from a run that began less than one interval ago. Otherwise it is
+    /// counted from `now`, and the schedule is due.
+    pub fn dated(
         &self,
-        workflow: &str,
+        id: &StoredWorkflowId,
         last_run_at: Option<DateTime<Utc>>,
-    ) -> Result<(Schedule, bool)> {
-        let (spec, catch_up, is_due) = match &self.timing {
+        now: DateTime<Utc>,
+    ) -> Result<DatedSchedule> {
+        let mut spec = ScheduleSpec::default();
+        let mut is_due = false;
+        match &self.timing {
             Timing::Every(interval) => {
-                let (now, seconds) = (Utc::now().timestamp(), i64::try_from(interval.as_secs())?);
-                let recent = last_run_at
-                    .map(|at| at.timestamp())
-                    .filter(|at| at + seconds > now && !self.is_watch);
-                let phase = Duration::from_secs(
-                    (recent.unwrap_or(now) - CLOCK_MARGIN_SECONDS)
-                        .rem_euclid(seconds)
-                        .unsigned_abs(),
-                );
-                let every = IntervalSpec {
+                let seconds = i64::try_from(interval.as_secs())?;
+                let recent_run = last_run_at
+                    .filter(|at| !self.is_watch && at.timestamp() + seconds > now.timestamp());
+                is_due = recent_run.is_none() && !self.paused;
+                let counted_from = recent_run.unwrap_or(now).timestamp() - CLOCK_MARGIN_SECONDS;
+                let offset = counted_from.rem_euclid(seconds).unsigned_abs();
+                spec.interval.push(IntervalSpec {
                     interval: proto_duration(*interval),
-                    phase: proto_duration(phase),
-                };
-                (
-                    ScheduleSpec {
-                        interval: vec![every],
-                        ..Default::default()
-                    },
-                    *interval,
-                    recent.is_none(),
-                )
+                    phase: proto_duration(Duration::from_secs(offset)),
+                });
             }
             Timing::At {
                 calendars,
                 timezone,
-                catch_up,
+                ..
             } => {
-                let structured_calendar = calendars.iter().map(structured).collect();
-                (
-                    ScheduleSpec {
-                        structured_calendar,
-                        timezone_name: timezone.clone(),
-                        ..Default::default()
-                    },
-                    *catch_up,
-                    false,
-                )
+                spec.structured_calendar = calendars.iter().map(calendar_spec).collect();
+                spec.timezone_name = timezone.clone();
             }
-        };
-        // A run that meets another takes the one waiting place or is skipped, whatever started it.
-        let overlap = if self.is_watch {
-            ScheduleOverlapPolicy::Skip
+        }
+        let execution = if self.is_watch {
+            self.poll(id)?
         } else {
-            ScheduleOverlapPolicy::AllowAll
+            self.run(id)?
         };
-        let catchup_window = proto_duration(catch_up.max(MIN_CATCH_UP));
         let schedule = Schedule {
             spec: Some(spec),
             action: Some(ScheduleAction {
-                action: Some(Action::StartWorkflow(self.action(workflow.to_owned())?)),
+                action: Some(Action::StartWorkflow(execution)),
             }),
-            policies: Some(SchedulePolicies {
-                overlap_policy: overlap.into(),
-                catchup_window,
-                ..Default::default()
-            }),
+            policies: Some(self.policies()),
             state: Some(ScheduleState {
                 notes: self.notes(),
                 paused: self.paused,
                 ..Default::default()
             }),
         };
-        Ok((schedule, is_due && !self.paused))
+        Ok(DatedSchedule { schedule, is_due })
     }
 
-    /// Polls carry no mark of Airlock's, and so are not listed as runs.
-    fn action(&self, workflow: String) -> Result<NewWorkflowExecutionInfo> {
-        let (workflow_id, name, memo, start) = match self.is_watch {
-            true => (
-                format!("seizu-workflow-poll:{workflow}"),
-                POLL_WORKFLOW,
-                None,
-                Start::Poll {
-                    workflow: workflow.into(),
-                },
-            ),
-            false => (
-                run_prefix(&workflow),
-                DEFINITION_WORKFLOW,
-                Some(root_memo(&Default::default())),
-                Start::Stored {
-                    workflow: workflow.into(),
-                    cause: Cause::Schedule,
-                    retry: None,
-                },
-            ),
+    fn policies(&self) -> SchedulePolicies {
+        // Runs may overlap here, because one that meets another takes the workflow's one waiting
+        // place or is skipped, whatever started it.
+        let overlap = if self.is_watch {
+            ScheduleOverlapPolicy::Skip
+        } else {
+            ScheduleOverlapPolicy::AllowAll
+        };
+        let catch_up = match self.timing {
+            Timing::Every(interval) => interval,
+            Timing::At { catch_up, .. } => catch_up,
+        };
+        SchedulePolicies {
+            overlap_policy: overlap.into(),
+            catchup_window: proto_duration(catch_up.max(MIN_CATCH_UP)),
+            ..Default::default()
+        }
+    }
+
+    /// Describes a run of the workflow.
+    fn run(&self, id: &StoredWorkflowId) -> Result<NewWorkflowExecutionInfo> {
+        let start = Start::Stored {
+            workflow: id.clone(),
+            cause: Cause::Schedule,
+            retry: None,
         };
         Ok(NewWorkflowExecutionInfo {
-            workflow_id,
-            workflow_type: Some(WorkflowType { name: name.into() }),
+            workflow_id: run_prefix(id),
+            memo: Some(Memo {
+                fields: root_memo(&WorkflowId::default()),
+            }),
+            ..self.execution(DEFINITION_WORKFLOW, &start)?
+        })
+    }
+
+    /// Describes one poll of the workflow's watches. It has no memo, and so is not listed as a run.
+    fn poll(&self, id: &StoredWorkflowId) -> Result<NewWorkflowExecutionInfo> {
+        let start = Start::Poll {
+            workflow: id.clone(),
+        };
+        Ok(NewWorkflowExecutionInfo {
+            workflow_id: format!("seizu-workflow-poll:{id}"),
+            ..self.execution(POLL_WORKFLOW, &start)?
+        })
+    }
+
+    /// Describes what a run and a poll have in common.
+    fn execution(&self, workflow_type: &str, start: &Start) -> Result<NewWorkflowExecutionInfo> {
+        let input = Packed::inline(start)?;
+        Ok(NewWorkflowExecutionInfo {
+            workflow_type: Some(WorkflowType {
+                name: workflow_type.into(),
+            }),
             task_queue: Some(TaskQueue {
                 name: self.task_queue.clone(),
                 ..Default::default()
             }),
             input: Some(Payloads {
-                payloads: vec![Packed::inline(&start)?],
+                payloads: vec![input],
             }),
             workflow_task_timeout: proto_duration(WORKFLOW_TASK_TIMEOUT),
-            memo: memo.map(|fields| Memo { fields }),
             ..Default::default()
         })
     }
 }
 
-fn structured(calendar: &Calendar) -> StructuredCalendarSpec {
-    let ranges = |values: &BTreeSet<u16>| {
-        let values = Vec::from_iter(values.iter().copied().map(i32::from));
-        values
-            .chunk_by(|one, next| one + 1 == *next)
-            .map(|run| Range {
-                start: run[0],
-                end: run[run.len() - 1],
-                step: 1,
-            })
-            .collect()
-    };
+fn calendar_spec(calendar: &Calendar) -> StructuredCalendarSpec {
     StructuredCalendarSpec {
-        second: ranges(&[0].into()),
+        second: ranges(&BTreeSet::from([0])),
         minute: ranges(&calendar.minutes),
         hour: ranges(&calendar.hours),
         day_of_month: ranges(&calendar.days_of_month),
@@ -202,4 +215,17 @@ fn structured(calendar: &Calendar) -> StructuredCalendarSpec {
         year: ranges(&calendar.years),
         comment: String::new(),
     }
+}
+
+/// Joins consecutive values into ranges.
+fn ranges(values: &BTreeSet<u16>) -> Vec<Range> {
+    let values: Vec<i32> = values.iter().copied().map(i32::from).collect();
+    values
+        .chunk_by(|one, next| one + 1 == *next)
+        .map(|consecutive| Range {
+            start: consecutive[0],
+            end: consecutive[consecutive.len() - 1],
+            step: 1,
+        })
+        .collect()
 }

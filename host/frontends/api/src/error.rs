@@ -65,6 +65,11 @@ impl ApiError {
         }
     }
 
+    /// Makes a 401, for a caller who has not shown who they are.
+    pub fn unauthorized(reason: impl Into<String>) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, reason)
+    }
+
     /// Makes a 404, which says that there is no such `what`.
     pub fn missing(what: &str) -> Self {
         Self::new(StatusCode::NOT_FOUND, format!("there is no such {what}"))

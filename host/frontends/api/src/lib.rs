@@ -1,16 +1,23 @@
-//! The REST routes, and the bodies that they share with the command line.
+//! The REST API: its routes, who may call them, and the bodies that they share with the command
+//! line and the console.
+//!
+//! The table in `routes` is the one list of routes. [`Api::router`] puts a guard before each, and
+//! serves the OpenAPI document that is made from the same table.
 
 mod access;
 mod body;
 mod error;
+mod health;
 mod oidc;
 mod openapi;
 mod reply;
 mod route;
 mod routes;
 mod scrape;
+mod screening;
 mod server;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use airlock_catalog::{Catalog, Components, Planner};
@@ -19,18 +26,19 @@ use airlock_runs::Runs;
 use airlock_schedules::Workflows;
 use airlock_store::Store;
 use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::extract::DefaultBodyLimit;
 use axum::http::{StatusCode, header};
 use axum::routing::get;
-use axum::{Json, Router, middleware};
+use axum::{Router, middleware};
 use metrics_exporter_prometheus::PrometheusHandle;
-use serde::Serialize;
+
+use crate::access::Guard;
 
 pub use access::Login;
 pub use error::{
     ApiError, ErrorBody, ErrorReason, MalformedBody, RuleErrors, ShapeError, status_of,
 };
-pub use oidc::{Oidc, OidcClient, OidcSettings};
+pub use oidc::{Oidc, OidcClient, OidcSettings, VerifiedToken};
 pub use routes::chats::READS_ANY_CHAT;
 pub use routes::config::ClientConfig;
 pub use routes::controls::SchedulesState;
@@ -46,6 +54,7 @@ pub use routes::workflows::replies::{
 };
 pub use server::serve;
 
+/// The parts of the host that the routes work with.
 #[derive(Clone)]
 pub struct Api {
     pub catalog: Arc<Catalog>,
@@ -58,81 +67,58 @@ pub struct Api {
     pub login: Login,
     pub metrics: PrometheusHandle,
     /// The plugin folder, for tools on the same machine as `airlock dev`.
-    pub dev_folder: Option<std::path::PathBuf>,
+    pub dev_folder: Option<PathBuf>,
 }
 
 type ApiResult<T> = Result<T, ApiError>;
 
-/// The reply of a health check that passes.
-#[derive(Serialize)]
-#[serde(tag = "status", rename_all = "lowercase")]
-enum Health {
-    Ok,
-}
-
 impl Api {
+    /// Makes the router of a server: the API, the console's `pages`, metrics and health checks.
     pub fn router(self, pages: Router<Self>) -> Router {
         let routes = routes::all();
         // As text, the document takes far less memory than as a tree.
         let text = Bytes::from(openapi::document(&routes).to_string());
         let document = ([(header::CONTENT_TYPE, "application/json")], text);
-        let mut router = pages.route("/api/openapi.json", get(async || document));
+        let mut router = pages
+            .route("/api/openapi.json", get(async || document))
+            .route("/metrics", get(scrape::of_server));
         for route in routes {
-            let guard = middleware::from_fn_with_state((self.clone(), route.access), access::guard);
-            router = router.route(
-                &route.path,
-                route
-                    .handler
-                    .route_layer(DefaultBodyLimit::max(route.max_body_bytes))
-                    .route_layer(guard),
-            );
+            let guard = Guard {
+                api: self.clone(),
+                access: route.access,
+            };
+            let guarded = route
+                .handler
+                .route_layer(DefaultBodyLimit::max(route.max_body_bytes))
+                .route_layer(middleware::from_fn_with_state(guard, access::guard));
+            router = router.route(&route.path, guarded);
         }
-        self.finish(router.route("/metrics", get(scrape::of_server)))
+        self.finish(router)
     }
 
-    /// All that a worker serves.
+    /// Makes the router of a worker, which serves only metrics and health checks.
     pub fn health_router(self) -> Router {
         self.finish(Router::new().route("/metrics", get(scrape::of_process)))
     }
 
+    /// Adds what every process has: health checks, the reply to an unknown path, and screening.
     fn finish(self, router: Router<Self>) -> Router {
         // With no login there is no orchestrator either, so `/healthz` says whether runs can start.
-        let health = if matches!(self.login, Login::None) {
-            get(ready)
-        } else {
-            get(async || Json(Health::Ok))
+        let health = match self.login {
+            Login::None => get(health::ready),
+            Login::Bearer(_) => get(health::alive),
         };
+        let screening = middleware::from_fn_with_state(self.login.clone(), screening::screen);
         router
             .route("/healthz", health)
-            .route("/readyz", get(ready))
-            .fallback(async || {
-                ApiError::new(
-                    StatusCode::NOT_FOUND,
-                    "there is no such route; /api/openapi.json lists them",
-                )
-            })
-            .layer(middleware::from_fn_with_state(
-                self.login.clone(),
-                access::around_every_request,
-            ))
+            .route("/readyz", get(health::ready))
+            .fallback(no_such_route)
+            .layer(screening)
             .with_state(self)
     }
 }
 
-/// Anyone may ask, so the cause goes to the log.
-async fn ready(State(api): State<Api>) -> ApiResult<Json<Health>> {
-    let checks = [
-        ("Temporal", api.runs.temporal().check().await),
-        ("the store", api.store.served_plugins().await.map(drop)),
-    ];
-    for (name, checked) in checks {
-        if let Err(cause) = checked {
-            tracing::warn!("not ready: {cause:#}");
-            return Err(ApiError::new(
-                StatusCode::SERVICE_UNAVAILABLE,
-                format!("{name} does not answer; the host's log says why"),
-            ));
-        }
-    }
-    Ok(Json(Health::Ok))
+async fn no_such_route() -> ApiError {
+    let reason = "there is no such route; /api/openapi.json lists them";
+    ApiError::new(StatusCode::NOT_FOUND, reason)
 }

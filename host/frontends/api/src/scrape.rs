@@ -1,3 +1,5 @@
+//! Serves `/metrics` in Prometheus's text format.
+
 use std::fmt::Write;
 
 use airlock_store::{Kind, LastRun, SchedulesPaused};
@@ -5,48 +7,51 @@ use axum::extract::State;
 
 use crate::Api;
 
+const PAUSED: &str = "airlock_schedules_paused";
 const LAST_SUCCESS: &str = "airlock_workflow_last_success_timestamp_seconds";
 
+/// Gives the metrics of this process alone, as a worker does.
 pub async fn of_process(State(api): State<Api>) -> String {
     api.metrics.render()
 }
 
+/// Gives the metrics of this process, and those of the stored workflows if the store answers.
 pub async fn of_server(State(api): State<Api>) -> String {
-    let stored = of_store(&api)
-        .await
-        .inspect_err(|fault| tracing::warn!("the workflows' metrics are left out: {fault:#}"));
-    api.metrics.render() + &stored.unwrap_or_default()
+    let of_workflows = of_workflows(&api).await.unwrap_or_else(|fault| {
+        tracing::warn!("the workflows' metrics are left out: {fault:#}");
+        String::new()
+    });
+    api.metrics.render() + &of_workflows
 }
 
-/// Read for each scrape, so that every server says the same, and a workflow that is gone has no series.
-async fn of_store(api: &Api) -> anyhow::Result<String> {
-    let (last_runs, SchedulesPaused(paused)) = (
-        api.store.notes::<LastRun>().await?,
-        api.store.note("").await?,
-    );
-    let mut text = format!(
-        "# TYPE airlock_schedules_paused gauge\nairlock_schedules_paused {}\n# TYPE {LAST_SUCCESS} gauge\n",
-        u8::from(paused)
-    );
-    for workflow in api
-        .store
-        .documents(Kind::Workflow, "")
-        .await?
-        .iter()
-        .filter(|workflow| workflow.body["workflow"]["enabled"] == true)
-    {
-        let (id, name) = (
-            &workflow.key.id,
-            workflow.name.replace('\\', r"\\").replace('"', r#"\""#),
-        );
-        let seconds = last_runs
-            .get(id)
-            .and_then(|last| last.last_success_at)
-            .map_or(0, |at| at.timestamp());
+/// Reads the metrics of the stored workflows.
+///
+/// They are read for each scrape, so that every server says the same, and a workflow that is gone
+/// has no series.
+async fn of_workflows(api: &Api) -> anyhow::Result<String> {
+    let last_runs = api.store.notes::<LastRun>().await?;
+    let SchedulesPaused(paused) = api.store.note("").await?;
+    let mut text = String::new();
+    writeln!(text, "# TYPE {PAUSED} gauge")?;
+    writeln!(text, "{PAUSED} {}", u8::from(paused))?;
+    writeln!(text, "# TYPE {LAST_SUCCESS} gauge")?;
+    for workflow in api.store.documents(Kind::Workflow, "").await? {
+        if workflow.body["workflow"]["enabled"] != true {
+            continue;
+        }
+        let id = &workflow.key.id;
+        let name = escape_label(&workflow.name);
+        let last_success = last_runs.get(id).and_then(|last| last.last_success_at);
+        let seconds = last_success.map_or(0, |at| at.timestamp());
         writeln!(
             text,
             r#"{LAST_SUCCESS}{{workflow_id="{id}",workflow="{name}"}} {seconds}"#
         )?;
     }
     Ok(text)
+}
+
+/// Escapes a workflow's name for a label. A name is one line, so it has no newline to escape.
+fn escape_label(name: &str) -> String {
+    name.replace('\\', r"\\").replace('"', r#"\""#)
 }

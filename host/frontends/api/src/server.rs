@@ -30,23 +30,22 @@ pub async fn serve(mut listener: TcpListener, router: Router, shutdown: Cancella
     {
         connections.spawn(serve_connection(stream, router.clone(), shutdown.clone()));
     }
+    // New clients are refused from here on, and not left waiting.
     drop(listener);
     connections.close();
     connections.wait().await;
 }
 
+/// Serves one connection. When `shutdown` fires, it finishes the request in hand and closes.
 async fn serve_connection(stream: TcpStream, router: Router, shutdown: CancellationToken) {
     let mut builder = http1::Builder::new();
     builder
         .timer(TokioTimer::new())
         .header_read_timeout(SILENCE_TIMEOUT);
-    let mut connection =
-        pin!(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)));
-    if shutdown
-        .run_until_cancelled(connection.as_mut())
-        .await
-        .is_none()
-    {
+    let service = TowerToHyperService::new(router);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+    let closed = shutdown.run_until_cancelled(connection.as_mut()).await;
+    if closed.is_none() {
         connection.as_mut().graceful_shutdown();
         connection.await.ok();
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use airlock_api::{Login, Oidc, OidcClient};
+use airlock_api::{Login, Oidc, OidcClient, VerifiedToken};
 use airlock_types::UserId;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use askama::Template;
@@ -324,12 +324,20 @@ async fn redeem(console: &Console, headers: &HeaderMap, asked: Asked) -> Result<
     let Some(token) = reply["access_token"].as_str() else {
         bail!("the provider gave no token: {}", reply["error"])
     };
-    let (identity, issued) = oidc
+    let VerifiedToken {
+        identity,
+        issued_at,
+    } = oidc
         .verify(token)
         .await
         .map_err(|refusal| anyhow!("{}", refusal.reason()))?;
     Ok((
-        console.api.store.sign_in(&identity, issued).await?.user_id,
+        console
+            .api
+            .store
+            .sign_in(&identity, issued_at)
+            .await?
+            .user_id,
         attempt.next,
     ))
 }

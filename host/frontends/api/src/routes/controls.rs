@@ -1,7 +1,7 @@
 //! What an operator reaches for when moving in, and on a bad night.
 
 use airlock_policy::User;
-use airlock_schedules::{Imported, Item, Seeded};
+use airlock_schedules::{ImportItem, Imported, SeedMode, Seeded};
 use airlock_store::SchedulesPaused;
 use airlock_types::{Permission, StoredWorkflowId, UserId};
 use axum::extract::{Path, State};
@@ -32,7 +32,7 @@ struct AcceptRequest {
 struct SeedRequest {
     /// The text of the configuration file.
     yaml: String,
-    /// Store new and changed workflows paused.
+    /// Whether to store new and changed workflows paused.
     #[serde(default)]
     paused: bool,
 }
@@ -104,7 +104,7 @@ pub fn routes() -> Vec<Route> {
             "Store one of Seizu's documents, with its versions",
             import,
         )
-        .body::<Item>()
+        .body::<ImportItem>()
         .takes_a_file(),
     ]
 }
@@ -115,12 +115,12 @@ async fn schedules(State(api): State<Api>) -> ApiResult<Json<SchedulesState>> {
 }
 
 async fn pause_all(State(api): State<Api>) -> ApiResult<Json<SchedulesState>> {
-    api.workflows.pause_all(true).await?;
+    api.workflows.set_all_paused(true).await?;
     schedules(State(api)).await
 }
 
 async fn resume_all(State(api): State<Api>) -> ApiResult<Json<SchedulesState>> {
-    api.workflows.pause_all(false).await?;
+    api.workflows.set_all_paused(false).await?;
     schedules(State(api)).await
 }
 
@@ -169,17 +169,19 @@ async fn seed(
     Extension(user): Extension<User>,
     Body(request): Body<SeedRequest>,
 ) -> ApiResult<Json<Seeded>> {
-    let seeded = api
-        .workflows
-        .seed(&request.yaml, request.paused, &user)
-        .await?;
+    let mode = if request.paused {
+        SeedMode::Paused
+    } else {
+        SeedMode::AsWritten
+    };
+    let seeded = api.workflows.seed(&request.yaml, mode, &user).await?;
     Ok(Json(seeded))
 }
 
 async fn import(
     State(api): State<Api>,
     Extension(user): Extension<User>,
-    Body(item): Body<Item>,
+    Body(item): Body<ImportItem>,
 ) -> ApiResult<Json<Imported>> {
     Ok(Json(api.workflows.import(item, &user).await?))
 }

@@ -69,6 +69,7 @@ pub struct AsStored<T> {
 }
 
 impl<T> AsStored<T> {
+    /// Takes the fields of a stored body.
     pub fn new(body: &Value) -> Self {
         Self {
             fields: fields_of(body),
@@ -105,6 +106,7 @@ pub struct DocumentVersion<Id> {
 }
 
 impl<Id: Serialize> DocumentVersion<Id> {
+    /// Joins the fields of a stored body with its ID and its stamp.
     pub fn new(id: Id, body: &Value, stamp: VersionStamp) -> Self {
         // A version from Seizu may hold its own ID and stamp, and no key may be sent twice.
         let id_fields = json!(id);

@@ -8,7 +8,7 @@ mod view;
 use airlock_api::SEES_RESULTS;
 use airlock_definition::{StoredWorkflow, Workflow, parse_yaml};
 use airlock_protocol::{AuditEntry, BuiltInCall, Verdict};
-use airlock_schedules::{Problem, parse_at};
+use airlock_schedules::{Problem, SaveAs, parse_at};
 use airlock_store::new_id;
 use airlock_types::{Refusal, StoredWorkflowId};
 use axum::extract::{Path, State};
@@ -208,12 +208,16 @@ impl<'a> Editing<'a> {
             .id
             .as_ref()
             .map(|_| text(&self.draft.texts, "base").parse().unwrap_or(0));
+        let save_as = match self.id.clone().zip(base) {
+            Some((id, base)) => SaveAs::VersionAfter { id, base },
+            None => SaveAs::New,
+        };
         let saved = match workflow.checked() {
             Ok(stored) => {
                 self.console
                     .api
                     .workflows
-                    .save(self.id.clone(), base, stored, &self.visitor.user.id)
+                    .save(save_as, stored, &self.visitor.user.id)
                     .await
             }
             Err(mistake) => Err(Refusal::Invalid(mistake)),
@@ -281,7 +285,7 @@ impl<'a> Editing<'a> {
 
     /// Puts a message of the shared checks beside the field that it names.
     fn refuse(&mut self, message: String) {
-        let steps = Problem::from(message.clone()).steps();
+        let steps = Problem::from(message.clone()).place();
         let (reason, quoted) = (
             message
                 .split_once("): ")

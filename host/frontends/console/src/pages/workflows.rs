@@ -273,7 +273,7 @@ pub async fn set_all_enabled(
     State(Console { api, .. }): State<Console>,
     Form(switch): Form<Switch>,
 ) -> Answer {
-    api.workflows.pause_all(!switch.enabled).await?;
+    api.workflows.set_all_paused(!switch.enabled).await?;
     go_to("/")
 }
 

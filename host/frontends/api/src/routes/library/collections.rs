@@ -22,10 +22,13 @@ pub trait Collection: Serialize + JsonSchema + Sized + 'static {
     const WRITE: Permission;
     const DELETE: Permission;
 
+    /// Names the document that is stored under `key`.
     fn id(key: &Key) -> Self::Id;
 
+    /// Makes the reply that lists these documents.
     fn list(items: Vec<ItemOf<Self>>) -> Self;
 
+    /// Makes the reply that shows a document.
     fn item(document: &Document) -> ItemOf<Self> {
         LibraryItem {
             id: Self::id(&document.key),
@@ -47,6 +50,7 @@ pub struct LibraryItem<Id, Body> {
     authorship: Authorship,
 }
 
+/// The reply that shows one document of the collection `C`.
 pub type ItemOf<C> = LibraryItem<<C as Collection>::Id, AsStored<<C as Collection>::Body>>;
 
 #[derive(Serialize, JsonSchema)]

@@ -4,6 +4,7 @@ mod collections;
 
 use airlock_definition::library::check_id;
 use airlock_policy::User;
+use airlock_schedules::checked_body;
 use airlock_store::{Change, Document, Key, Kind, Version, new_id};
 use airlock_types::Refusal;
 use axum::extract::{Path, State};
@@ -232,7 +233,7 @@ fn id_for_new(kind: Kind, given: &Value) -> ApiResult<String> {
 
 /// Checks a request's body, and makes the next version of `key` from it.
 fn next_version<C: Collection>(api: &Api, key: Key, given: &Value) -> ApiResult<Change> {
-    let body = match api.workflows.checks().body(C::KIND, given) {
+    let body = match checked_body(api.graph.as_ref(), C::KIND, given) {
         Ok(body) => body,
         // Seizu has a form of its own for a rule that a tool or a skill breaks.
         Err(problem) if problem.path.is_none() && C::SET.is_some() => {

@@ -33,6 +33,7 @@ pub trait Form: Sized + 'static {
 
     fn id(id: &StoredWorkflowId) -> Self::Id;
 
+    /// Makes the reply that lists these workflows.
     fn list(items: Vec<ItemOf<Self>>) -> Self::List;
 
     /// Parses and checks a request's body.
@@ -45,6 +46,7 @@ pub trait Form: Sized + 'static {
             .filter(|body| !body.is_null())
     }
 
+    /// Makes the reply that shows a workflow, if its newest version has this form.
     fn item(document: &Document, notes: WorkflowNotes) -> Option<ItemOf<Self>> {
         let body = Self::body(&document.body)?;
         Some(WorkflowItem {
@@ -55,12 +57,14 @@ pub trait Form: Sized + 'static {
         })
     }
 
+    /// Makes the reply that shows a version, if it has this form.
     fn version(id: &StoredWorkflowId, version: &Version) -> Option<DocumentVersion<Self::Id>> {
         let body = Self::body(&version.body)?;
         Some(DocumentVersion::new(Self::id(id), body, version.into()))
     }
 }
 
+/// The reply that shows one workflow in the form `F`.
 pub type ItemOf<F> = WorkflowItem<<F as Form>::Id, AsStored<<F as Form>::Body>>;
 
 /// Stages of activities. Every workflow has this form.

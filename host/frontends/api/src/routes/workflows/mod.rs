@@ -6,6 +6,7 @@ mod runs;
 
 use airlock_policy::User;
 use airlock_protocol::slot_of;
+use airlock_schedules::SaveAs;
 use airlock_store::{Document, Kind, LastRun, ScheduleSync, WatchError};
 use airlock_types::{Permission, StoredWorkflowId, WorkflowStatus};
 use axum::extract::{Path, State};
@@ -112,7 +113,7 @@ async fn create<F: Form>(
     Body(body): Body,
 ) -> ApiResult<Created<ItemOf<F>>> {
     let workflow = F::parse(&api, &body)?;
-    let id = api.workflows.save(None, None, workflow, &user.id).await?;
+    let id = api.workflows.save(SaveAs::New, workflow, &user.id).await?;
     Ok(Created(find_item::<F>(&api, &id).await?))
 }
 
@@ -126,7 +127,7 @@ async fn update<F: Form>(
     let workflow = F::parse(&api, &body)?;
     let id = api
         .workflows
-        .save(Some(id), None, workflow, &user.id)
+        .save(SaveAs::NextVersion { id }, workflow, &user.id)
         .await?;
     Ok(Json(find_item::<F>(&api, &id).await?))
 }

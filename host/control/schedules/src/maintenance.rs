@@ -1,0 +1,83 @@
+//! The work that goes on in the background: reconciling schedules, and removing old data.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use airlock_store::{Remains, SchedulesPaused, ServedPlugin};
+use anyhow::Result;
+use tokio::time::{Instant, sleep};
+
+use crate::Workflows;
+
+/// How soon a change of the [`RunConditions`] reaches the schedules.
+const CONDITIONS_CHECK: Duration = Duration::from_secs(2);
+const RETENTION_CHECK: Duration = Duration::from_secs(3600);
+
+/// What pauses or resumes schedules when it changes, with no edit of their workflows.
+#[derive(PartialEq)]
+struct RunConditions {
+    served_plugins: Vec<ServedPlugin>,
+    all_paused: bool,
+}
+
+impl Workflows {
+    /// Reconciles schedules and removes old data, for ever. Any number of processes may run it.
+    pub async fn maintain(self: Arc<Self>) {
+        tokio::join!(self.keep_removing_old_data(), self.keep_reconciling());
+    }
+
+    async fn keep_reconciling(&self) {
+        let pause = CONDITIONS_CHECK.min(self.settings.reconcile_every);
+        loop {
+            let conditions = self.run_conditions().await.ok();
+            if let Err(error) = self.reconcile_all().await {
+                tracing::warn!("schedules are not reconciled: {error:#}");
+            }
+            let next_round = Instant::now() + self.settings.reconcile_every;
+            while Instant::now() < next_round && self.run_conditions().await.ok() == conditions {
+                sleep(pause).await;
+            }
+        }
+    }
+
+    async fn run_conditions(&self) -> Result<RunConditions> {
+        let served_plugins = self.store.served_plugins().await?;
+        let SchedulesPaused(all_paused) = self.store.note("").await?;
+        Ok(RunConditions {
+            served_plugins,
+            all_paused,
+        })
+    }
+
+    async fn keep_removing_old_data(&self) {
+        loop {
+            if let Err(error) = self.remove_old_data().await {
+                tracing::warn!("old data stays for now: {error:#}");
+            }
+            sleep(RETENTION_CHECK).await;
+        }
+    }
+
+    /// Removes what is past its retention. Components always stay, as any history may need its own.
+    async fn remove_old_data(&self) -> Result<()> {
+        self.remove_older(Remains::Values, self.settings.keep_values)
+            .await?;
+        self.remove_older(Remains::Audit, self.settings.keep_audit)
+            .await
+    }
+
+    /// Removes one sort of data from each root that has ended, and has been quiet for `age`.
+    async fn remove_older(&self, remains: Remains, age: Duration) -> Result<()> {
+        let mut removed = 0;
+        for root in self.store.quiet_roots(remains, age).await? {
+            if !self.runs.has_open_runs(&root).await? {
+                self.store.remove(remains, &root).await?;
+                removed += 1;
+            }
+        }
+        if removed > 0 {
+            tracing::info!(?remains, runs = removed, "removed old data");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! Checks an identity provider's tokens against the keys that it publishes.
+
+mod claims;
+mod keys;
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use airlock_store::Identity;
+use chrono::{DateTime, Utc};
+use jsonwebtoken::{Algorithm, Validation};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::claims::Claims;
+use self::keys::ProviderKeys;
+use crate::{ApiError, ApiResult};
+
+const CLOCK_LEEWAY_SECONDS: u64 = 30;
+const PROVIDER_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Says which tokens to accept, and which of their claims describe the user.
+#[derive(Debug, Clone)]
+pub struct OidcSettings {
+    /// Where the provider publishes its keys.
+    pub jwks_url: String,
+    /// The `iss` that a token must have, if any.
+    pub issuer: Option<String>,
+    /// The `aud` that a token must have, if any.
+    pub audience: Option<String>,
+    /// The algorithms that a token may be signed with, by names such as `RS256`.
+    pub algorithms: Vec<String>,
+    pub subject_claim: String,
+    pub issuer_claim: String,
+    pub email_claim: String,
+    pub username_claim: String,
+    pub role_claim: String,
+    /// The role of a user whose token has no role claim.
+    pub default_role: String,
+    /// What `/api/v1/config` tells a client that wants to sign in.
+    pub client: Option<OidcClient>,
+}
+
+/// What a client needs in order to sign in with the provider.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct OidcClient {
+    /// The provider's URL, below which it describes itself.
+    pub authority: String,
+    pub client_id: String,
+    /// Where the provider sends the browser back to. It is empty if it is not set.
+    pub redirect_uri: String,
+    pub scope: String,
+}
+
+/// The verifier of one provider's tokens.
+pub struct Oidc {
+    pub settings: OidcSettings,
+    /// The client for requests to the provider.
+    pub http: reqwest::Client,
+    keys: ProviderKeys,
+}
+
+/// What a token that passed every check says.
+pub struct VerifiedToken {
+    pub identity: Identity,
+    /// When the provider issued it. This is never in the future.
+    pub issued_at: DateTime<Utc>,
+}
+
+impl Oidc {
+    pub fn new(settings: OidcSettings) -> anyhow::Result<Self> {
+        let http = reqwest::Client::builder()
+            .timeout(PROVIDER_TIMEOUT)
+            .build()?;
+        let keys = ProviderKeys::new(http.clone(), settings.jwks_url.clone());
+        Ok(Self {
+            settings,
+            http,
+            keys,
+        })
+    }
+
+    /// Checks a token's signature, times, issuer and audience, and reads who it is for.
+    pub async fn verify(&self, token: &str) -> ApiResult<VerifiedToken> {
+        let header = jsonwebtoken::decode_header(token).map_err(|_| {
+            ApiError::unauthorized("the token is not a JWT with a supported signature")
+        })?;
+        let validation = self.settings.validation(header.alg)?;
+        let key = self.keys.key(header.kid.as_deref()).await?;
+        let decoded = jsonwebtoken::decode::<Claims>(token, &key, &validation)
+            .map_err(|error| ApiError::unauthorized(format!("the token is refused: {error}")))?;
+        Ok(VerifiedToken {
+            identity: decoded.claims.identity(&self.settings)?,
+            issued_at: decoded.claims.issued_at(Utc::now()),
+        })
+    }
+}
+
+impl OidcSettings {
+    /// Gives the checks for a token that is signed with `algorithm`, if that one is allowed.
+    fn validation(&self, algorithm: Algorithm) -> ApiResult<Validation> {
+        let is_allowed = self
+            .algorithms
+            .iter()
+            .any(|name| name.parse().ok() == Some(algorithm));
+        if !is_allowed {
+            let reason = format!("{algorithm:?} is not among ALLOWED_JWT_ALGORITHMS");
+            return Err(ApiError::unauthorized(reason));
+        }
+        let mut validation = Validation::new(algorithm);
+        validation.leeway = CLOCK_LEEWAY_SECONDS;
+        validation.validate_nbf = true;
+        validation.validate_aud = self.audience.is_some();
+        if let Some(audience) = &self.audience {
+            validation.aud = Some(HashSet::from([audience.clone()]));
+            validation.required_spec_claims.insert("aud".into());
+        }
+        if let Some(issuer) = &self.issuer {
+            validation.iss = Some(HashSet::from([issuer.clone()]));
+            validation.required_spec_claims.insert("iss".into());
+        }
+        Ok(validation)
+    }
+}
