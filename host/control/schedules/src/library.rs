@@ -43,3 +43,61 @@ pub fn checked_body(graph: &dyn GraphAccess, kind: Kind, given: &Value) -> Resul
 pub(crate) fn name_in(body: &Value) -> &str {
     body["name"].as_str().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use airlock_definition::GraphSync;
+    use airlock_types::CallError;
+
+    use super::*;
+
+    /// Takes any query that starts with `RETURN`, and each `$word` in it for a parameter.
+    struct Graph;
+
+    #[async_trait::async_trait]
+    impl GraphAccess for Graph {
+        fn parameters_of(&self, cypher: &str) -> Result<Vec<String>, String> {
+            if !cypher.starts_with("RETURN") {
+                return Err("it writes".into());
+            }
+            let names = cypher.split(' ').filter_map(|word| word.strip_prefix('$'));
+            Ok(names.map(String::from).collect())
+        }
+
+        async fn syncs(&self) -> Result<Vec<GraphSync>, CallError> {
+            Ok(Vec::new())
+        }
+    }
+
+    #[test]
+    fn defaults_are_filled_in() {
+        let body = checked_body(&Graph, Kind::Toolset, &json!({ "name": "Set" })).unwrap();
+        assert_eq!(
+            body,
+            json!({ "name": "Set", "description": "", "enabled": true })
+        );
+    }
+
+    #[test]
+    fn a_wrong_shape_has_a_path() {
+        let role = json!({ "name": "Role", "permissions": [1] });
+        let problem = checked_body(&Graph, Kind::Role, &role).unwrap_err();
+        assert_eq!(problem.path.unwrap(), ["permissions", "0"]);
+    }
+
+    #[test]
+    fn a_broken_rule_has_no_path() {
+        let tool = |cypher: &str| json!({ "name": "Tool", "cypher": cypher });
+        let role = json!({ "name": "Role", "permissions": ["flying"] });
+        for (kind, body, expected) in [
+            (Kind::Toolset, json!({ "name": " " }), "`name` must be"),
+            (Kind::Role, role, "there is no permission"),
+            (Kind::Tool, tool("CREATE ()"), "`cypher`: it writes"),
+            (Kind::Tool, tool("RETURN $undeclared"), "undeclared"),
+        ] {
+            let problem = checked_body(&Graph, kind, &body).unwrap_err();
+            assert_eq!(problem.path, None, "{body}");
+            assert!(problem.message.contains(expected), "{}", problem.message);
+        }
+    }
+}

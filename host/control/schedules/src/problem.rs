@@ -74,3 +74,38 @@ fn index_of(number: &str) -> String {
         Err(_) => String::new(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use airlock_definition::Workflow;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_wrong_shape_is_placed_by_its_path() {
+        let workflow = json!({ "name": "a", "stages": [{ "activities": [{ "type": 1 }] }] });
+        let problem = parse_at::<Workflow>(&workflow).unwrap_err();
+        assert_eq!(problem.place(), ["stages", "0", "activities", "0", "type"]);
+    }
+
+    #[test]
+    fn a_broken_rule_is_placed_by_its_message() {
+        for (message, expected) in [
+            ("`schedule`: `hour` is too late", "schedule"),
+            ("nothing is quoted", ""),
+            ("Stage 2 needs at least one activity", ""),
+            (
+                "Stage 2 activity 1 ('a'): `input` is unknown",
+                "stages.1.activities.0",
+            ),
+            (
+                "Stage 1 activity 3 ('a'): parameter `limit` is too high",
+                "stages.0.activities.2.parameters.limit",
+            ),
+        ] {
+            let place = Problem::from(message).place();
+            assert_eq!(place.join("."), expected, "{message}");
+        }
+    }
+}

@@ -229,3 +229,133 @@ fn ranges(values: &BTreeSet<u16>) -> Vec<Range> {
         })
         .collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    /// A time that is 100 seconds past a multiple of ten minutes.
+    const NOW: i64 = 600_100;
+
+    fn wanted(mut workflow: Value) -> Option<WantedSchedule> {
+        workflow["name"] = json!("name");
+        workflow["stages"] = json!([]);
+        let workflow = serde_json::from_value(workflow).unwrap();
+        WantedSchedule::of(&workflow, Duration::from_secs(5), "queue").unwrap()
+    }
+
+    fn every_ten_minutes() -> WantedSchedule {
+        wanted(json!({ "schedule": { "type": "interval", "interval_minutes": 10 } })).unwrap()
+    }
+
+    fn watch() -> WantedSchedule {
+        wanted(json!({ "watch_scans": [{}] })).unwrap()
+    }
+
+    fn cron(expression: &str) -> WantedSchedule {
+        wanted(json!({ "schedule": { "type": "cron", "cron": expression } })).unwrap()
+    }
+
+    fn dated(wanted: &WantedSchedule, seconds_since_run: Option<i64>) -> DatedSchedule {
+        let ago = |seconds: i64| DateTime::from_timestamp(NOW - seconds, 0).unwrap();
+        wanted
+            .dated(&"7".into(), seconds_since_run.map(ago), ago(0))
+            .unwrap()
+    }
+
+    fn execution(wanted: &WantedSchedule) -> NewWorkflowExecutionInfo {
+        let action = dated(wanted, None).schedule.action.unwrap();
+        let Some(Action::StartWorkflow(execution)) = action.action else {
+            panic!("it starts no workflow");
+        };
+        execution
+    }
+
+    #[test]
+    fn a_workflow_that_only_runs_when_asked_has_no_schedule() {
+        assert!(wanted(json!({})).is_none());
+    }
+
+    #[test]
+    fn a_disabled_workflow_has_a_paused_schedule() {
+        let disabled = wanted(json!({ "enabled": false, "watch_scans": [{}] })).unwrap();
+        assert!(dated(&disabled, None).schedule.state.unwrap().paused);
+    }
+
+    #[test]
+    fn only_a_live_interval_with_no_recent_run_is_due() {
+        for (case, wanted, seconds_since_run, expected) in [
+            ("never run", every_ten_minutes(), None, true),
+            ("a whole interval ago", every_ten_minutes(), Some(600), true),
+            ("within the interval", every_ten_minutes(), Some(599), false),
+            ("paused", every_ten_minutes().paused(), None, false),
+            (
+                "a watch, whose polls are not its runs",
+                watch(),
+                Some(1),
+                true,
+            ),
+            ("a calendar", cron("0 9 * * *"), None, false),
+        ] {
+            assert_eq!(dated(&wanted, seconds_since_run).is_due, expected, "{case}");
+        }
+    }
+
+    #[test]
+    fn an_interval_is_counted_from_a_recent_run_or_else_from_now() {
+        for (seconds_since_run, expected) in [(None, 98), (Some(700), 98), (Some(130), 568)] {
+            let spec = dated(&every_ten_minutes(), seconds_since_run)
+                .schedule
+                .spec
+                .unwrap();
+            assert_eq!(spec.interval[0].phase.unwrap().seconds, expected);
+        }
+    }
+
+    #[test]
+    fn consecutive_values_of_a_calendar_become_one_range() {
+        let spec = dated(&cron("0 1-3,7 * * *"), None).schedule.spec.unwrap();
+        let hours = &spec.structured_calendar[0].hour;
+        let hours: Vec<_> = hours.iter().map(|range| range.start..=range.end).collect();
+        assert_eq!(hours, [1..=3, 7..=7]);
+    }
+
+    #[test]
+    fn the_catch_up_window_is_the_interval_or_temporals_least() {
+        for (wanted, expected) in [(every_ten_minutes(), 600), (watch(), 10)] {
+            let window = wanted.policies().catchup_window.unwrap();
+            assert_eq!(window.seconds, expected);
+        }
+    }
+
+    #[test]
+    fn only_polls_are_skipped_when_they_overlap() {
+        let overlap = |wanted: WantedSchedule| wanted.policies().overlap_policy();
+        assert_eq!(overlap(watch()), ScheduleOverlapPolicy::Skip);
+        assert_eq!(
+            overlap(every_ten_minutes()),
+            ScheduleOverlapPolicy::AllowAll
+        );
+    }
+
+    #[test]
+    fn only_a_run_has_the_memo_that_gets_it_listed() {
+        assert!(execution(&every_ten_minutes()).memo.is_some());
+        assert!(execution(&watch()).memo.is_none());
+    }
+
+    #[test]
+    fn the_notes_change_with_the_schedule() {
+        let live = every_ten_minutes();
+        assert_ne!(live.notes(), every_ten_minutes().paused().notes());
+        assert_ne!(live.notes(), cron("0 9 * * *").notes());
+    }
+
+    #[test]
+    fn the_notes_are_those_that_earlier_releases_wrote() {
+        let expected = "Managed by Airlock; edit the workflow instead (41475d5e9bb23d0b)";
+        assert_eq!(every_ten_minutes().notes(), expected);
+    }
+}

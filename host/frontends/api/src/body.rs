@@ -78,3 +78,64 @@ fn parse<T: DeserializeOwned>(json: &[u8], values: usize) -> ApiResult<T> {
     }
     parse_at(&mut Deserializer::from_slice(json)).map_err(ApiError::malformed)
 }
+
+#[cfg(test)]
+mod tests {
+    use airlock_types::raw_json::MAX_VALUES;
+    use axum::response::IntoResponse;
+    use serde::de::IgnoredAny;
+
+    use super::*;
+
+    /// Makes a list that counts as just more than the limit, an object counting as four.
+    fn too_many_values() -> String {
+        format!("[{}]", vec!["{}"; MAX_VALUES / 4].join(","))
+    }
+
+    async fn status_of<E: FromRequest<()>>(text: String) -> StatusCode {
+        match E::from_request(Request::new(text.into()), &()).await {
+            Ok(_) => StatusCode::OK,
+            Err(rejection) => rejection.into_response().status(),
+        }
+    }
+
+    #[tokio::test]
+    async fn a_body_that_cannot_be_read_is_malformed() {
+        let too_deep = "[".repeat(200) + &"]".repeat(200);
+        for text in ["", "[1", "[1] [2]", r#"["text"]"#, &too_deep] {
+            let status = status_of::<Body<Vec<u32>>>(text.into()).await;
+            assert_eq!(status, StatusCode::UNPROCESSABLE_ENTITY, "{text}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_body_at_the_limit_of_values_is_read() {
+        let at_the_limit = too_many_values().replacen("{}", "0,0,0", 1);
+        assert_eq!(
+            status_of::<Body<IgnoredAny>>(at_the_limit).await,
+            StatusCode::OK
+        );
+    }
+
+    #[tokio::test]
+    async fn a_body_past_the_limit_of_values_is_too_large() {
+        let status = status_of::<Body<IgnoredAny>>(too_many_values()).await;
+        assert_eq!(status, StatusCode::PAYLOAD_TOO_LARGE);
+    }
+
+    #[tokio::test]
+    async fn only_the_rows_of_an_object_go_uncounted() {
+        for (template, expected) in [
+            (r#" {"rows": MANY}"#, StatusCode::OK),
+            (
+                r#"{"rows": [], "parameters": MANY}"#,
+                StatusCode::PAYLOAD_TOO_LARGE,
+            ),
+            ("[MANY]", StatusCode::PAYLOAD_TOO_LARGE),
+        ] {
+            let text = template.replace("MANY", &too_many_values());
+            let status = status_of::<BodyWithRows<IgnoredAny>>(text).await;
+            assert_eq!(status, expected, "{template}");
+        }
+    }
+}

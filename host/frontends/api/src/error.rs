@@ -144,3 +144,50 @@ impl IntoResponse for ApiError {
         response
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_form_is_as_seizus_client_reads_it() {
+        let problem = Problem {
+            path: Some(vec!["stages".into(), "0".into()]),
+            message: "wrong".into(),
+        };
+        let detail =
+            json!({ "loc": ["body", "stages", "0"], "msg": "wrong", "type": "value_error" });
+        for (error, status, body) in [
+            (
+                ApiError::missing("run"),
+                404,
+                json!({ "error": "there is no such run" }),
+            ),
+            (
+                ApiError::malformed(problem),
+                422,
+                json!({ "detail": [detail] }),
+            ),
+            (
+                ApiError::rejected("it writes".into()),
+                400,
+                json!({ "errors": ["it writes"] }),
+            ),
+        ] {
+            assert_eq!(error.status, status);
+            assert_eq!(json!(error.body), body);
+        }
+    }
+
+    #[test]
+    fn only_a_401_asks_for_a_bearer_token() {
+        let challenge = |error: ApiError| {
+            let mut response = error.into_response();
+            response.headers_mut().remove(header::WWW_AUTHENTICATE)
+        };
+        assert_eq!(challenge(ApiError::unauthorized("who?")).unwrap(), "Bearer");
+        assert_eq!(challenge(Refusal::Denied("no".into()).into()), None);
+    }
+}

@@ -76,3 +76,29 @@ impl Route {
         self
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::routes;
+
+    #[test]
+    fn only_the_routes_that_take_a_file_have_the_higher_limit() {
+        let mut routes = routes::all();
+        routes.retain(|route| route.max_body_bytes > MAX_BODY_BYTES);
+        let paths: Vec<&str> = routes.iter().map(|route| route.path.as_str()).collect();
+        assert_eq!(paths, ["/api/v1/runs", "/api/v1/seed", "/api/v1/import"]);
+    }
+
+    #[test]
+    fn every_route_that_changes_something_needs_a_permission() {
+        for route in routes::all() {
+            let needs_permission = matches!(route.access, Access::Holding(_));
+            assert!(
+                needs_permission || route.method == Method::GET,
+                "{}",
+                route.path
+            );
+        }
+    }
+}

@@ -55,3 +55,13 @@ async fn of_workflows(api: &Api) -> anyhow::Result<String> {
 fn escape_label(name: &str) -> String {
     name.replace('\\', r"\\").replace('"', r#"\""#)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_end_its_label() {
+        assert_eq!(escape_label(r#"a\"b"#), r#"a\\\"b"#);
+    }
+}

@@ -58,3 +58,63 @@ fn has_nul(uri: &Uri) -> bool {
     uri.path_and_query()
         .is_some_and(|target| target.as_str().contains("%00"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn headers(host: &str, origins: &[&str]) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        headers.insert(header::HOST, host.parse().unwrap());
+        for origin in origins {
+            headers.append(header::ORIGIN, origin.parse().unwrap());
+        }
+        headers
+    }
+
+    #[test]
+    fn only_a_loopback_host_is_local() {
+        for (host, expected) in [
+            ("127.0.0.1:8080", true),
+            ("LOCALHOST", true),
+            ("[::1]:9", true),
+            ("example.com", false),
+            ("localhost.example.com", false),
+            ("example.com@localhost", false),
+            ("", false),
+        ] {
+            assert_eq!(is_local(&headers(host, &[])), expected, "{host}");
+        }
+    }
+
+    #[test]
+    fn a_request_with_no_host_is_not_local() {
+        assert!(!is_local(&HeaderMap::new()));
+    }
+
+    #[test]
+    fn every_origin_must_be_the_host_itself() {
+        let cases: [(&[&str], bool); 5] = [
+            (&["http://localhost:8080"], true),
+            (&["http://localhost:3000"], false),
+            (&["https://example.com"], false),
+            (&["null"], false),
+            (&["http://localhost:8080", "https://example.com"], false),
+        ];
+        for (origins, expected) in cases {
+            let headers = headers("localhost:8080", origins);
+            assert_eq!(is_local(&headers), expected, "{origins:?}");
+        }
+    }
+
+    #[test]
+    fn a_nul_is_found_in_the_path_or_the_query() {
+        for (uri, expected) in [
+            ("/runs/a%00", true),
+            ("/audit?user=%00", true),
+            ("/runs/100", false),
+        ] {
+            assert_eq!(has_nul(&Uri::from_static(uri)), expected, "{uri}");
+        }
+    }
+}

@@ -174,3 +174,89 @@ fn workflow_fields(version: &Value) -> Value {
     }
     fields.into()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn item(kind: Kind, id: &str) -> ImportItem {
+        ImportItem {
+            kind,
+            parent: "set".into(),
+            id: id.into(),
+            listed: Value::Null,
+            versions: Vec::new(),
+            users: BTreeMap::new(),
+            is_dashboard: false,
+            dry_run: false,
+        }
+    }
+
+    fn author(kind: Kind, user: Value) -> Option<Identity> {
+        let mut item = item(kind, "1");
+        item.users.insert("u".into(), user);
+        item.author(&json!("u"))
+    }
+
+    #[test]
+    fn an_id_is_kept_unless_it_would_clash_or_cannot_be_one_of_ours() {
+        for (kind, id, is_kept) in [
+            (Kind::Workflow, "12", false),
+            (Kind::Report, "12", true),
+            (Kind::Report, "not-a-number", false),
+            (Kind::Role, "", false),
+            (Kind::Toolset, "graph", true),
+            (Kind::Tool, "lookup", true),
+        ] {
+            let key = item(kind, id).key().unwrap();
+            assert_eq!(key.id == id, is_kept, "{kind:?} {id}");
+        }
+    }
+
+    #[test]
+    fn a_tool_whose_set_has_a_bad_id_is_refused() {
+        let mut tool = item(Kind::Tool, "lookup");
+        tool.parent = "Not Snake".into();
+        assert!(tool.key().unwrap_err().contains("Not Snake"));
+    }
+
+    #[test]
+    fn a_trigger_follows_its_workflow_to_the_new_id() {
+        let stages = json!([{ "activities": [{ "type": "log", "output": "logged" }] }]);
+        let version = json!({ "name": "a", "stages": stages, "trigger_workflows": ["12"] });
+        let triggered = item(Kind::Workflow, "12").key().unwrap().id;
+        let stored = checked_workflow(&version).unwrap();
+        assert_eq!(stored.workflow.trigger_workflows, [triggered]);
+    }
+
+    #[test]
+    fn a_time_is_read_with_or_without_its_zone() {
+        for (text, expected) in [
+            ("1970-01-01T01:00:05+01:00", Some(5)),
+            ("1970-01-01T00:00:05.250", Some(5)),
+            ("yesterday", None),
+        ] {
+            let time = created_at(&json!({ "created_at": text }));
+            assert_eq!(time.map(|time| time.timestamp()), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn an_author_brings_no_role() {
+        let user = json!({ "iss": "provider", "sub": "ann", "role": "seizu-admin" });
+        assert_eq!(author(Kind::Report, user).unwrap().role, "");
+    }
+
+    #[test]
+    fn an_author_that_cannot_be_one_of_our_users_is_passed_over() {
+        for (kind, user) in [
+            (Kind::Workflow, json!({ "iss": "provider", "sub": "ann" })),
+            (Kind::Report, json!({ "iss": OWN_ISSUER, "sub": "ann" })),
+            (Kind::Report, json!({ "iss": "provider", "sub": "a\0" })),
+            (Kind::Report, json!({ "iss": "provider" })),
+            (Kind::Report, json!("ann")),
+        ] {
+            assert_eq!(author(kind, user.clone()), None, "{user}");
+        }
+    }
+}

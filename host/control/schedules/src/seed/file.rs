@@ -161,3 +161,116 @@ impl<'a> SeedFile<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const WORKFLOW: &str = "\
+queries:
+  everything: MATCH (n) RETURN n
+workflows:
+  - name: first
+    stages:
+      - activities:
+          - type: query
+            output: found
+            parameters:
+              cypher: everything
+";
+
+    /// Reads the first workflow of a file, or gives the text of the refusal.
+    fn first_workflow(text: &str) -> Result<Workflow, String> {
+        let file = SeedFile::parse(text).unwrap();
+        let section = file
+            .workflow_section()
+            .map_err(|refusal| refusal.to_string())?;
+        match file.read_workflow(section, &file.section(section.name())[0]) {
+            Ok(stored) => Ok(stored.workflow),
+            Err(problem) => Err(file
+                .refusal(&[section.name(), "0"], "it", problem)
+                .to_string()),
+        }
+    }
+
+    #[test]
+    fn an_empty_file_has_no_entries() {
+        let file = SeedFile::parse("# nothing\n").unwrap();
+        let entries = file.entries(&["reports"], file.section("reports")).unwrap();
+        assert!(entries.is_empty());
+    }
+
+    #[test]
+    fn unknown_sections_are_named_as_unused() {
+        let file = SeedFile::parse("spaces: {}\nreports: {}\ntheme: dark\n").unwrap();
+        assert_eq!(file.unused_sections(), ["spaces", "theme"]);
+    }
+
+    #[test]
+    fn entries_are_keyed_by_index_or_by_name() {
+        for (text, expected) in [
+            ("reports: [a, b]", ["0", "1"]),
+            ("reports: {b: 1, a: 2}", ["b", "a"]),
+        ] {
+            let file = SeedFile::parse(text).unwrap();
+            let entries = file.entries(&["reports"], file.section("reports")).unwrap();
+            let keys: Vec<String> = entries.into_iter().map(|entry| entry.key).collect();
+            assert_eq!(keys, expected);
+        }
+    }
+
+    #[test]
+    fn a_section_that_is_a_scalar_is_refused_at_its_line() {
+        let file = SeedFile::parse("queries: {}\nreports: 3\n").unwrap();
+        let refusal = file
+            .entries(&["reports"], file.section("reports"))
+            .err()
+            .unwrap();
+        let expected = "line 2: `reports`: it must be a list or a map; nothing was stored";
+        assert_eq!(refusal.to_string(), expected);
+    }
+
+    #[test]
+    fn a_query_is_filled_in_only_if_the_file_names_it() {
+        let legacy = "queries: {one: RETURN 1}\nscheduled_queries: [{name: old, cypher: one}]";
+        let literal = WORKFLOW.replace("cypher: everything", "cypher: RETURN 2");
+        for (text, expected) in [
+            (WORKFLOW, "MATCH (n) RETURN n"),
+            (legacy, "RETURN 1"),
+            (&literal, "RETURN 2"),
+        ] {
+            let workflow = first_workflow(text).unwrap();
+            assert_eq!(
+                workflow.stages[0].activities[0].parameters["cypher"],
+                expected
+            );
+        }
+    }
+
+    #[test]
+    fn an_empty_legacy_section_does_not_count() {
+        let text = format!("{WORKFLOW}scheduled_queries: []\n");
+        assert_eq!(first_workflow(&text).unwrap().name, "first");
+    }
+
+    #[test]
+    fn a_mistake_is_refused_at_its_line() {
+        for (text, expected) in [
+            (
+                WORKFLOW.replace("found", "[found]"),
+                "line 8: it: stages[0].activities[0].output",
+            ),
+            (
+                format!("{WORKFLOW}    trigger_workflows: [' ']\n"),
+                "line 11: it: `trigger_workflows`",
+            ),
+            (
+                format!("{WORKFLOW}scheduled_queries: [{{}}]\n"),
+                "line 11: `scheduled_queries`: it cannot",
+            ),
+        ] {
+            let refusal = first_workflow(&text).unwrap_err();
+            assert!(refusal.starts_with(expected), "{refusal}");
+        }
+    }
+}

@@ -111,3 +111,25 @@ impl Seeding<'_> {
         Ok(id)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn placement_is_kept_out_of_the_configuration() {
+        let item = json!({ "name": "A", "pinned": true, "space": "s", "subspace": "t" });
+        let report = FileReport::read(&item, &mut BTreeSet::new()).unwrap();
+        assert_eq!(report.config, json!({ "name": "A" }));
+        assert!(report.is_pinned && report.has_space);
+    }
+
+    #[test]
+    fn a_name_is_taken_only_once() {
+        let item = json!({ "name": "A" });
+        let mut names = BTreeSet::new();
+        FileReport::read(&item, &mut names).unwrap();
+        let problem = FileReport::read(&item, &mut names).err().unwrap();
+        assert_eq!(problem.message, NAME_USED_TWICE);
+    }
+}

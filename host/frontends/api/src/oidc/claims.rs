@@ -59,3 +59,71 @@ impl Claims {
             .ok_or_else(|| ApiError::unauthorized(format!("the token has no `{claim}` claim")))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::oidc::tests::settings;
+
+    /// Reads the identity from the least claims that will do, with one of them set to `value`.
+    fn identity_with(claim: &str, value: Value) -> ApiResult<Identity> {
+        let mut claims = json!({ "iss": "provider", "oid": "7" });
+        claims[claim] = value;
+        Claims(claims).identity(&settings())
+    }
+
+    #[test]
+    fn the_settings_name_the_claims() {
+        let claims = Claims(json!({
+            "iss": "provider", "oid": "7", "sub": "unused", "mail": "ann@example.com",
+            "name": "Ann", "login": "ann", "role": "editor",
+        }));
+        let expected = Identity {
+            iss: "provider".into(),
+            sub: "7".into(),
+            email: Some("ann@example.com".into()),
+            display_name: Some("Ann".into()),
+            preferred_username: Some("ann".into()),
+            role: "editor".into(),
+        };
+        assert_eq!(claims.identity(&settings()).unwrap(), expected);
+    }
+
+    #[test]
+    fn only_an_absent_role_becomes_the_default() {
+        for (role, expected) in [
+            (Value::Null, "viewer"),
+            (json!("editor"), "editor"),
+            (json!(["editor"]), ""),
+            (json!(""), ""),
+        ] {
+            let identity = identity_with("role", role.clone()).unwrap();
+            assert_eq!(identity.role, expected, "{role}");
+        }
+    }
+
+    #[test]
+    fn a_subject_must_be_text_that_can_be_stored() {
+        for subject in [Value::Null, json!(""), json!(7), json!("a\0")] {
+            let refusal = identity_with("oid", subject).unwrap_err();
+            assert_eq!(refusal.reason(), "the token has no `oid` claim");
+        }
+    }
+
+    #[test]
+    fn a_provider_cannot_speak_for_airlocks_own_users() {
+        let refusal = identity_with("iss", json!(OWN_ISSUER)).unwrap_err();
+        assert!(refusal.reason().ends_with("is reserved"), "{refusal:?}");
+    }
+
+    #[test]
+    fn a_token_was_issued_no_later_than_now() {
+        let now = DateTime::from_timestamp(100, 0).unwrap();
+        for (issued, expected) in [(json!(40.5), 40), (json!(500), 100), (Value::Null, 100)] {
+            let claims = Claims(json!({ "iat": issued }));
+            assert_eq!(claims.issued_at(now).timestamp(), expected);
+        }
+    }
+}

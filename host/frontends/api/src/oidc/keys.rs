@@ -99,3 +99,59 @@ fn public_keys(mut set: Value) -> Result<Vec<Jwk>> {
         .filter(|key| !matches!(key.algorithm, AlgorithmParameters::OctetKey(_)))
         .collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn rsa_key(id: &str) -> Value {
+        json!({ "kty": "RSA", "kid": id, "n": "AQAB", "e": "AQAB" })
+    }
+
+    fn cache_of(ids: &[&str]) -> Cache {
+        let keys: Vec<Value> = ids.iter().copied().map(rsa_key).collect();
+        Cache {
+            keys: public_keys(json!({ "keys": keys })).unwrap(),
+            ..Cache::default()
+        }
+    }
+
+    #[test]
+    fn only_public_keys_of_known_types_are_kept() {
+        let secret = json!({ "kty": "oct", "kid": "secret", "k": "AQAB" });
+        let unknown = json!({ "kty": "new", "kid": "unknown" });
+        let keys = public_keys(json!({ "keys": [secret, unknown, rsa_key("a")] })).unwrap();
+        assert_eq!(keys, cache_of(&["a"]).keys);
+    }
+
+    #[test]
+    fn a_token_must_name_its_key_if_there_are_several() {
+        assert!(cache_of(&["a"]).find(None).is_some());
+        assert!(cache_of(&["a", "b"]).find(None).is_none());
+    }
+
+    #[test]
+    fn keys_are_fetched_when_old_or_lacking_but_never_in_quick_succession() {
+        let fetched_at = Instant::now();
+        let cache = Cache {
+            fetched_at: Some(fetched_at),
+            tried_at: Some(fetched_at),
+            ..cache_of(&["known"])
+        };
+        for (id, seconds_later, expected) in [
+            ("known", 599, false),
+            ("known", 600, true),
+            ("unknown", 9, false),
+            ("unknown", 10, true),
+        ] {
+            let now = fetched_at + Duration::from_secs(seconds_later);
+            assert_eq!(
+                cache.should_fetch(Some(id), now),
+                expected,
+                "{id} {seconds_later}"
+            );
+        }
+    }
+}

@@ -122,3 +122,48 @@ impl OidcSettings {
         Ok(validation)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    pub fn settings() -> OidcSettings {
+        OidcSettings {
+            jwks_url: String::new(),
+            issuer: None,
+            audience: None,
+            algorithms: vec!["nonsense".into(), "RS256".into()],
+            subject_claim: "oid".into(),
+            issuer_claim: "iss".into(),
+            email_claim: "mail".into(),
+            username_claim: "login".into(),
+            role_claim: "role".into(),
+            default_role: "viewer".into(),
+            client: None,
+        }
+    }
+
+    #[test]
+    fn an_algorithm_that_is_not_listed_is_refused() {
+        let refusal = settings().validation(Algorithm::HS256).unwrap_err();
+        assert_eq!(
+            refusal.reason(),
+            "HS256 is not among ALLOWED_JWT_ALGORITHMS"
+        );
+    }
+
+    #[test]
+    fn a_token_may_not_omit_a_claim_that_the_settings_fix() {
+        let strict = OidcSettings {
+            issuer: Some("provider".into()),
+            audience: Some("airlock".into()),
+            ..settings()
+        };
+        for (settings, expected) in [(settings(), "exp"), (strict, "aud exp iss")] {
+            let validation = settings.validation(Algorithm::RS256).unwrap();
+            let mut required: Vec<String> = validation.required_spec_claims.into_iter().collect();
+            required.sort();
+            assert_eq!(required.join(" "), expected);
+        }
+    }
+}

@@ -111,3 +111,74 @@ impl WorkflowHealth {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use airlock_store::Kind;
+    use serde_json::Value;
+
+    use super::*;
+    use crate::routes::workflows::forms::{Form, Legacy, Staged};
+
+    /// Makes the second version of a workflow that was saved in stages.
+    fn document(watches: Value) -> Document {
+        let workflow = json!({
+            "name": "nightly", "enabled": true, "schedule": null, "watch_scans": watches,
+            "stages": [], "trigger_workflows": [],
+        });
+        Document {
+            key: Kind::Workflow.key("7"),
+            name: "nightly".into(),
+            version: 2,
+            body: json!({ "workflow": workflow, "legacy": null }),
+            state: json!({}),
+            created_at: DateTime::UNIX_EPOCH,
+            created_by: "ann".into(),
+            updated_at: DateTime::UNIX_EPOCH,
+            updated_by: "bob".into(),
+        }
+    }
+
+    fn notes() -> WorkflowNotes {
+        WorkflowNotes {
+            last_run: LastRun::default(),
+            sync: ScheduleSync::default(),
+            watch_error: WatchError(Some("the graph is down".into())),
+        }
+    }
+
+    #[test]
+    fn a_schedule_is_pending_until_the_newest_version_has_been_tried() {
+        for (version, error, expected) in [
+            (1, None, SyncStatus::Pending),
+            (1, Some("refused"), SyncStatus::Pending),
+            (2, Some("refused"), SyncStatus::Error),
+            (2, None, SyncStatus::Synced),
+        ] {
+            let mut notes = notes();
+            notes.sync.version = version;
+            notes.sync.error = error.map(String::from);
+            let health = WorkflowHealth::new(&document(json!([])), notes);
+            assert_eq!(health.schedule_sync_status, expected);
+        }
+    }
+
+    #[test]
+    fn a_watch_error_is_shown_only_while_there_are_watches() {
+        let error_with = |watches| WorkflowHealth::new(&document(watches), notes()).watch_error;
+        assert!(error_with(json!([{}])).is_some());
+        assert!(error_with(json!([])).is_none());
+    }
+
+    #[test]
+    fn a_client_reads_all_that_the_server_sends() {
+        let sent = json!(Staged::item(&document(json!([])), notes()));
+        let read: WorkflowItem = serde_json::from_value(sent.clone()).unwrap();
+        assert_eq!(json!(read), sent);
+    }
+
+    #[test]
+    fn a_staged_workflow_is_not_a_scheduled_query() {
+        assert!(Legacy::item(&document(json!([])), notes()).is_none());
+    }
+}
