@@ -9,7 +9,8 @@ use serde_json::json;
 const TURNS: usize = 50;
 
 fn main() {
-    let (answered, gaps) = (Mutex::new(Instant::now()), Mutex::new(Vec::new()));
+    let answered = Mutex::new(Instant::now());
+    let gaps = Mutex::new(Vec::new());
     let model = ModelStandIn::start(move |asked| {
         let turn = asked.results.len();
         // The arguments differ, or the host would take the model for looping.

@@ -10,10 +10,8 @@ const UPGRADE: &str = "sed -i s/3.1.0/3.1.12/ package.json && git commit -qam 'B
     && echo 'Bump acme-router from 3.1.0 to 3.1.12' >/tmp/note.md && git show --stat";
 
 fn main() {
-    let (github, model) = (
-        GitHubStandIn::start(),
-        ModelStandIn::coding(|_| UPGRADE.into()),
-    );
+    let github = GitHubStandIn::start();
+    let model = ModelStandIn::coding(|_| UPGRADE.into());
     github.world().add_repository(
         "acme/shop",
         r#"echo '{"dependencies": {"acme-router": "3.1.0"}}' >package.json"#,

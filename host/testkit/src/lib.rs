@@ -1,4 +1,5 @@
-//! What the tests share: real servers, stand-ins for outside services, and a capability and a plugin that exist only for them.
+//! What the tests share: real servers, stand-ins for outside services, and a capability and a
+//! plugin that exist only for them.
 
 pub mod e2b;
 pub mod github;

@@ -33,13 +33,11 @@ impl PrivateRegistry {
                 .block_on(TcpListener::bind("127.0.0.1:0"))
                 .expect("a free port")
         });
-        let (url, plain) = (
-            format!(
-                "https://{HOST}:{}/",
-                outer.local_addr().expect("an address").port()
-            ),
-            inner.local_addr().expect("an address"),
+        let url = format!(
+            "https://{HOST}:{}/",
+            outer.local_addr().expect("an address").port()
         );
+        let plain = inner.local_addr().expect("an address");
         let signed = rcgen::generate_simple_self_signed([HOST.to_owned()]).expect("a certificate");
         let key = PrivateKeyDer::Pkcs8(signed.signing_key.serialize_der().into());
 
@@ -62,7 +60,8 @@ impl PrivateRegistry {
             }
         });
 
-        let (requests, base) = (Arc::<Mutex<Vec<_>>>::default(), url.clone());
+        let requests = Arc::<Mutex<Vec<_>>>::default();
+        let base = url.clone();
         let log = requests.clone();
         let answer = async move |request: Request| {
             let has_token = request
@@ -73,15 +72,23 @@ impl PrivateRegistry {
             let release = |version| {
                 (
                     version,
-                    json!({ "name": PACKAGE, "version": version, "dist": { "tarball": format!("{base}{version}.tgz") } }),
+                    json!({
+                        "name": PACKAGE,
+                        "version": version,
+                        "dist": { "tarball": format!("{base}{version}.tgz") },
+                    }),
                 )
             };
             let versions = Value::from_iter(["3.1.0", "3.1.12"].map(release));
             match request.uri().path()[1..].strip_suffix(".tgz") {
                 _ if !has_token => StatusCode::UNAUTHORIZED.into_response(),
                 Some(version) => tarball(version).into_response(),
-                None => Json(json!({ "name": PACKAGE, "dist-tags": { "latest": "3.1.12" }, "versions": versions }))
-                    .into_response(),
+                None => Json(json!({
+                    "name": PACKAGE,
+                    "dist-tags": { "latest": "3.1.12" },
+                    "versions": versions,
+                }))
+                .into_response(),
             }
         };
         runtime.spawn(axum::serve(inner, Router::new().fallback(answer)).into_future());

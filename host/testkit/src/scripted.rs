@@ -28,7 +28,11 @@ impl Scripted {
             "settings": [],
             "parameters": { "type": "object", "properties": { "steps": { "type": "array" } } },
             "phases": [
-                { "name": "guard", "grants": { "query.read": [], "probe.read": [], "probe.open": [] }, "next": ["agent"] },
+                {
+                    "name": "guard",
+                    "grants": { "query.read": [], "probe.read": [], "probe.open": [] },
+                    "next": ["agent"],
+                },
                 { "name": "agent", "grants": { "probe.agent": [] }, "next": ["push"] },
                 { "name": "push", "grants": { "probe.publish": ["bot/*"] }, "next": [] },
             ],

@@ -42,18 +42,30 @@ fn entries(map: &Value) -> impl Iterator<Item = (&String, &Value)> {
 }
 
 impl Contents {
-    /// Adds a version to the item at `collection/id`, which is made if need be. `fields` include its IDs.
+    /// Adds a version to the item at `collection/id`, which is made if need be. `fields` include
+    /// its IDs.
     pub fn save(&mut self, collection: &str, id: &str, fields: &Value) {
         let versions = self
             .replies
             .entry(format!("{collection}/{id}/versions"))
             .or_insert(json!({ "versions": [] }));
         let versions = versions["versions"].as_array_mut().expect("a list");
-        let stamp = json!({ "version": versions.len() + 1, "created_at": AT, "created_by": "7", "comment": "From Seizu" });
+        let stamp = json!({
+            "version": versions.len() + 1,
+            "created_at": AT,
+            "created_by": "7",
+            "comment": "From Seizu",
+        });
         versions.insert(0, merged(&[fields, &stamp]));
         let item = merged(&[
             fields,
-            &json!({ "current_version": versions.len(), "created_at": AT, "updated_at": AT, "created_by": "7", "updated_by": "7" }),
+            &json!({
+                "current_version": versions.len(),
+                "created_at": AT,
+                "updated_at": AT,
+                "created_by": "7",
+                "updated_by": "7",
+            }),
         ]);
         let word = collection.rsplit('/').next().expect("a word");
         let listed = self
@@ -72,7 +84,12 @@ impl Contents {
             "reports",
             id,
             &merged(&[
-                &json!({ "report_id": id, "name": config["name"], "config": config, "access": { "scope": scope } }),
+                &json!({
+                    "report_id": id,
+                    "name": config["name"],
+                    "config": config,
+                    "access": { "scope": scope },
+                }),
                 &owners,
             ]),
         );
@@ -89,7 +106,16 @@ impl Contents {
         ] {
             self.replies.insert(word.into(), json!({ word: [] }));
         }
-        self.replies.insert("users/7".into(), json!({ "user_id": "7", "iss": "https://login.example.com", "sub": "author", "created_at": AT, "last_login": AT }));
+        self.replies.insert(
+            "users/7".into(),
+            json!({
+                "user_id": "7",
+                "iss": "https://login.example.com",
+                "sub": "author",
+                "created_at": AT,
+                "last_login": AT,
+            }),
+        );
         self.save(
             "toolsets",
             "__builtin_graph__",
@@ -185,14 +211,15 @@ async fn reply(
     let Some(reports) = whole["reports"].as_array() else {
         return Ok(Json(whole.clone()));
     };
-    let (page, per_page) = (
-        query.get("page").copied().unwrap_or(1),
-        query.get("per_page").copied().unwrap_or(100),
-    );
+    let page = query.get("page").copied().unwrap_or(1);
+    let per_page = query.get("per_page").copied().unwrap_or(100);
     if page < 1 || !(1..=500).contains(&per_page) {
         return Err(StatusCode::UNPROCESSABLE_ENTITY);
     }
-    Ok(Json(
-        json!({ "reports": reports.chunks(per_page).nth(page - 1).unwrap_or_default(), "total": reports.len(), "page": page, "per_page": per_page }),
-    ))
+    Ok(Json(json!({
+        "reports": reports.chunks(per_page).nth(page - 1).unwrap_or_default(),
+        "total": reports.len(),
+        "page": page,
+        "per_page": per_page,
+    })))
 }

@@ -106,16 +106,18 @@ async fn method(
                 .into_response();
         }
         "files.getUploadURLExternal" => {
-            let (number, length) = (
-                workspace.uploads.len(),
-                form["length"].parse().expect("a length"),
-            );
+            let number = workspace.uploads.len();
+            let length = form["length"].parse().expect("a length");
             workspace.uploads.push(SlackUpload {
                 filename: form["filename"].clone(),
                 length,
                 ..SlackUpload::default()
             });
-            json!({ "ok": true, "upload_url": format!("{}/upload/{number}", workspace.url), "file_id": format!("F{number}") })
+            json!({
+                "ok": true,
+                "upload_url": format!("{}/upload/{number}", workspace.url),
+                "file_id": format!("F{number}"),
+            })
         }
         "files.completeUploadExternal"
             if !form["channels"]

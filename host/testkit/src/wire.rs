@@ -21,17 +21,13 @@ pub struct Wire {
 
 impl Wire {
     pub fn to(port: u16) -> Self {
-        let (runtime, faults) = (
-            Runtime::new().expect("a runtime"),
-            Arc::<Mutex<Faults>>::default(),
-        );
+        let runtime = Runtime::new().expect("a runtime");
+        let faults = Arc::<Mutex<Faults>>::default();
         let listener = runtime
             .block_on(TcpListener::bind("127.0.0.1:0"))
             .expect("a free port");
-        let (address, shared) = (
-            listener.local_addr().expect("an address").to_string(),
-            faults.clone(),
-        );
+        let address = listener.local_addr().expect("an address").to_string();
+        let shared = faults.clone();
         runtime.spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
                 tokio::spawn(relay(client, port, shared.clone()));
@@ -66,7 +62,9 @@ async fn relay(
 ) -> std::io::Result<()> {
     let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
     client.set_nodelay(true).and(server.set_nodelay(true))?;
-    let (mut request, mut reply, mut is_doomed) = (vec![0; 1 << 16], vec![0; 1 << 16], false);
+    let mut request = vec![0; 1 << 16];
+    let mut reply = vec![0; 1 << 16];
+    let mut is_doomed = false;
     loop {
         tokio::select! {
             read = client.read(&mut request) => {

@@ -54,7 +54,8 @@ fn a_backup_with_a_run_in_flight_restores_whole_into_postgres_where_the_run_fini
     host.await_effect("read lost");
     host.stop("KILL");
 
-    let (target, file) = (elsewhere(&host), host.path("all.gz"));
+    let target = elsewhere(&host);
+    let file = host.path("all.gz");
     assert_eq!(
         target.json(&["restore", file.to_str().unwrap(), "--data", "data"]),
         counts
@@ -109,13 +110,8 @@ fn a_damaged_backup_a_store_with_data_and_a_newer_store_are_refused() {
     );
     assert_eq!(host.sql("SELECT * FROM documents").len(), 1);
     host.json(&["restore", "good.gz", "--data", "data", "--force"]);
-    assert_eq!(
-        (
-            host.sql("SELECT * FROM documents").len(),
-            host.sql("SELECT * FROM approvals").len()
-        ),
-        (0, 1)
-    );
+    assert_eq!(host.sql("SELECT * FROM documents").len(), 0);
+    assert_eq!(host.sql("SELECT * FROM approvals").len(), 1);
     host.sql("UPDATE _sqlx_migrations SET version = 9999 WHERE version = 1");
     assert_mentions(
         host.airlock(&["dev", "--data", "data"]).refusal(),

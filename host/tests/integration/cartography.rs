@@ -62,11 +62,13 @@ fn a_module_gets_only_its_own_settings_and_one_that_fails_hides_no_other() {
     let host = with_program(Host::new(), PROGRAM)
         .set("AIRLOCK_CARTOGRAPHY_MODULES", "modules.yaml")
         .set("CARTOGRAPHY_ENABLED_MODULES", "GitLab, okta,syft,ontology");
-    let own = "{selects: gitlab, secrets: {gitlab-token: OWN_TOKEN}, params: {verbose: {type: boolean, default: true}}}";
+    let own = "{selects: gitlab, secrets: {gitlab-token: OWN_TOKEN}, params: {verbose: {type: \
+        boolean, default: true}}}";
     host.write(
         "modules.yaml",
         format!(
-            "\u{feff}enabled: [own]\r\nfolder: {}\r\nhosts: {{gitlab: [git.corp]}}\r\nmodules: {{own: {own}}}",
+            "\u{feff}enabled: [own]\r\nfolder: {}\r\nhosts: {{gitlab: \
+             [git.corp]}}\r\nmodules: {{own: {own}}}",
             host.path("data").display()
         ),
     );
@@ -88,17 +90,18 @@ fn a_module_gets_only_its_own_settings_and_one_that_fails_hides_no_other() {
     ]);
     let results = results(&host, &begin(&host, runs));
 
-    assert_eq!(
-        (&results[0]["status"], &results[0]["exit_code"]),
-        (&json!("failed"), &json!(1))
-    );
-    let printed = Vec::from_iter(results[1]["output_tail"].as_str().unwrap().lines().filter(
-        |line| {
+    assert_eq!(results[0]["status"], "failed");
+    assert_eq!(results[0]["exit_code"], 1);
+    let printed: Vec<_> = results[1]["output_tail"]
+        .as_str()
+        .unwrap()
+        .lines()
+        .filter(|line| {
             !["HOME=", "PWD=", "SHLVL=", "_="]
                 .iter()
                 .any(|own| line.starts_with(own))
-        },
-    ));
+        })
+        .collect();
     let arguments = "--neo4j-uri=bolt://graph --selected-modules=gitlab --gitlab-token-env-var=CARTOGRAPHY_GITLAB_TOKEN \
         --gitlab-commits-since-days=90 --gitlab-organization-id=7 --gitlab-url=https://git.corp/";
     assert_eq!(printed, [arguments, "CARTOGRAPHY_GITLAB_TOKEN=***"]);
@@ -130,10 +133,8 @@ fn a_module_gets_only_its_own_settings_and_one_that_fails_hides_no_other() {
             "POST /runs",
             &request(json!([{ "module": "analysis" }, run])),
         );
-        assert!(
-            status == 400 && refusal.to_string().contains(cause),
-            "{refusal}"
-        );
+        assert!(status == 400, "{refusal}");
+        assert!(refusal.to_string().contains(cause), "{refusal}");
     }
     let schema = &host.api().get("/config")["workflow_activity_definitions"]["cartography_sync"]["config_schema"];
     let offered = json!([
@@ -230,12 +231,11 @@ fn syncs_of_one_module_take_turns_across_workers_and_a_dead_one_gives_way() {
         ids.iter()
             .all(|id| results(&server, id)[0]["status"] == "completed")
     );
-    let turns = Vec::from_iter(
-        server
-            .effects()
-            .into_iter()
-            .filter(|effect| effect.ends_with("analysis")),
-    );
+    let turns: Vec<_> = server
+        .effects()
+        .into_iter()
+        .filter(|effect| effect.ends_with("analysis"))
+        .collect();
     assert_eq!(
         turns[1..],
         [

@@ -80,12 +80,11 @@ fn graph_tools_read_within_bounds_and_skills_unlock_stored_ones() {
     assert_mentions(&told[2], &["error", "DELETE"]);
     assert_mentions(&told[3], &["Look at hosts above 3."]);
     assert_eq!(told[4], r#"[{"n":4},{"n":5}]"#);
-    let is_offered = Vec::from_iter(
-        model
-            .asked()
-            .iter()
-            .map(|asked| asked.tools.contains(&"hosts__above".into())),
-    );
+    let is_offered: Vec<_> = model
+        .asked()
+        .iter()
+        .map(|asked| asked.tools.contains(&"hosts__above".into()))
+        .collect();
     assert_eq!(is_offered, [false, false, false, false, true, true]);
 
     let lacking = host.chat_about(
@@ -100,7 +99,8 @@ fn graph_tools_read_within_bounds_and_skills_unlock_stored_ones() {
 
 #[test]
 fn a_real_mcp_server_gives_tools_and_its_writes_are_audited() {
-    let (model, folder) = (obedient(), tempfile::tempdir().unwrap());
+    let model = obedient();
+    let folder = tempfile::tempdir().unwrap();
     let host = Host::new()
         .with_model("openai", &model)
         .set("AIRLOCK_MCP_SERVERS", "mcp.json")
@@ -108,20 +108,25 @@ fn a_real_mcp_server_gives_tools_and_its_writes_are_audited() {
     let host = host
         .set("PATH", std::env::var("PATH").unwrap())
         .set("NOTES", folder.path().display());
-    let server = json!({ "command": airlock_testkit::tool("mcp-server-filesystem"), "args": ["${NOTES}"], "tools": ["read_text_file", "write_file"] });
+    let server = json!({
+        "command": airlock_testkit::tool("mcp-server-filesystem"),
+        "args": ["${NOTES}"],
+        "tools": ["read_text_file", "write_file"],
+    });
     host.write(
         "mcp.json",
         json!({ "mcpServers": { "notes": server } }).to_string(),
     );
-    let (host, path) = (host.bundling(&["agent_chat"]), folder.path().join("note"));
+    let host = host.bundling(&["agent_chat"]);
+    let path = folder.path().join("note");
 
-    let calls = json!([["ext__notes__write_file", { "path": path, "content": "word ".repeat(400) }], ["ext__notes__read_text_file", { "path": path }]]);
+    let calls = json!([
+        ["ext__notes__write_file", { "path": path, "content": "word ".repeat(400) }],
+        ["ext__notes__read_text_file", { "path": path }],
+    ]);
     let output = host.chat(&calls.to_string());
-    assert_eq!(
-        (&output["status"], std::fs::read(path).unwrap().len()),
-        (&json!("success"), 2000),
-        "{output}"
-    );
+    assert_eq!(output["status"], "success", "{output}");
+    assert_eq!(std::fs::read(path).unwrap().len(), 2000, "{output}");
     assert_mentions(
         &results(&output)[1],
         &["word word", "cut after 1000 of its 2000 bytes"],
@@ -129,10 +134,8 @@ fn a_real_mcp_server_gives_tools_and_its_writes_are_audited() {
     let audit = host
         .audit(output["workflow_id"].as_str().unwrap())
         .join("\n");
-    assert!(
-        audit.contains("ext__notes__write_file") && !audit.contains("ext__notes__read_text_file"),
-        "{audit}"
-    );
+    assert!(audit.contains("ext__notes__write_file"), "{audit}");
+    assert!(!audit.contains("ext__notes__read_text_file"), "{audit}");
     assert_eq!(
         model.asked()[0]
             .tools
@@ -175,15 +178,16 @@ fn a_user_who_may_not_bypass_confirmations_is_blocked_and_nobody_else_reads_thei
         let user = server.api_as(&jwt(role, role, json!({})));
         let id = user.create(&workflow(
             role,
-            &[json!({ "type": "agent_chat", "output": "said", "parameters": { "prompt": "Write" } })],
+            &[json!({
+                "type": "agent_chat",
+                "output": "said",
+                "parameters": { "prompt": "Write" },
+            })],
         ));
         let run = server.wait(&user.run(&id).1);
 
-        assert_eq!(
-            (&run["status"], &run["output"]["said"]["status"]),
-            (&json!("success_with_errors"), &json!("blocked")),
-            "{run}"
-        );
+        assert_eq!(run["status"], "success_with_errors", "{run}");
+        assert_eq!(run["output"]["said"]["status"], "blocked", "{run}");
         assert_mentions(
             &run["output"]["said"]["error"],
             &["reports__create was blocked", lacking],
@@ -215,16 +219,21 @@ fn sessions_that_write_one_report_at_once_lose_no_version() {
     let host = Host::new()
         .with_model("openai", &model)
         .bundling(&["agent_chat"]);
-    let chat = |number| json!({ "type": "agent_chat", "output": format!("chat{number}"), "parameters": { "prompt": "Write" } });
+    let chat = |number| {
+        json!({
+            "type": "agent_chat",
+            "output": format!("chat{number}"),
+            "parameters": { "prompt": "Write" },
+        })
+    };
     let run = host
-        .run_definition(&json!({ "stages": [{ "activities": Vec::from_iter((0..8).map(chat)) }] }))
+        .run_definition(
+            &json!({ "stages": [{ "activities": (0..8).map(chat).collect::<Vec<_>>() }] }),
+        )
         .json();
 
-    assert_eq!(
-        (&run["status"], host.reports()),
-        (&json!("success"), vec![("Shared".into(), 9)]),
-        "{run}"
-    );
+    assert_eq!(run["status"], "success", "{run}");
+    assert_eq!(host.reports(), vec![("Shared".into(), 9)], "{run}");
     assert_eq!(
         host.json(&["reports", "show", "Shared"])["config"]["rows"]
             .as_array()

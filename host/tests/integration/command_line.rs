@@ -28,15 +28,13 @@ fn run_prints_data_on_stdout_and_progress_on_stderr() {
 
     let shown = run.json();
     assert_eq!(
-        Vec::from_iter(shown.as_object().unwrap().keys()),
+        shown.as_object().unwrap().keys().collect::<Vec<_>>(),
         ["workflow_id", "run_id", "status", "output", "error"]
     );
+    assert_eq!(run.code, Some(0));
     assert_eq!(
-        (run.code, &shown["output"]),
-        (
-            Some(0),
-            &json!({ "total": 1, "by_severity": { "LOW": 1 }, "by_repo": { "a/b": 1 } })
-        )
+        shown["output"],
+        json!({ "total": 1, "by_severity": { "LOW": 1 }, "by_repo": { "a/b": 1 } })
     );
     assert_mentions(run.stderr, &["0/1 pausing for 1 s"]);
     assert_eq!(
@@ -48,7 +46,8 @@ fn run_prints_data_on_stdout_and_progress_on_stderr() {
 #[test]
 fn rows_read_the_same_however_they_were_saved() {
     let host = with_digest();
-    let lines = "{\"severity\": \"LOW\", \"repo\": \"é/b\"}\r\n\r\n{\"details\": {\"severity\": \"low\", \"repo\": \"é/b\"}}\r\n";
+    let lines = "{\"severity\": \"LOW\", \"repo\": \"é/b\"}\r\n\r\n{\"details\": \
+        {\"severity\": \"low\", \"repo\": \"é/b\"}}\r\n";
     let utf16: Vec<u8> = format!("\u{FEFF}{lines}")
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
@@ -103,7 +102,7 @@ fn bad_input_is_refused_by_name_before_a_run_starts() {
         ("plugin inspect good", "not a WebAssembly file"),
     ] {
         assert_mentions(
-            host.airlock(&Vec::from_iter(arguments.split(' ')))
+            host.airlock(&arguments.split(' ').collect::<Vec<_>>())
                 .refusal(),
             &[expected],
         );
@@ -206,14 +205,13 @@ fn doctor_passes_when_every_service_answers() {
 
     assert_eq!(doctor.code, Some(0));
     assert_eq!(
-        Vec::from_iter(
-            doctor
-                .json()
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|check| &check["status"])
-        ),
+        doctor
+            .json()
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|check| &check["status"])
+            .collect::<Vec<_>>(),
         ["ok"; 11]
     );
 }

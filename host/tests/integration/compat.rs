@@ -28,12 +28,10 @@ fn real_advisories_are_digested_correctly() {
 
     let run = host.json(&["run", "severity_digest", "--rows", file.to_str().unwrap()]);
     let by_severity = json!({ "CRITICAL": 23, "HIGH": 26, "MEDIUM": 37, "LOW": 6 });
+    assert_eq!(run["status"], "completed");
     assert_eq!(
-        (&run["status"], &run["output"]),
-        (
-            &json!("completed"),
-            &json!({ "total": 92, "by_severity": by_severity, "by_repo": by_repo })
-        )
+        run["output"],
+        json!({ "total": 92, "by_severity": by_severity, "by_repo": by_repo })
     );
 }
 
@@ -69,11 +67,22 @@ fn every_query_of_seizus_sample_passes_the_read_only_guard() {
     let mut queries = Vec::new();
     collect(&sample(), &mut queries);
     assert!(queries.len() >= 50);
-    let activity = |(number, cypher)| json!({ "type": "query", "output": format!("q{number}"), "parameters": { "cypher": cypher } });
+    let activity = |(number, cypher)| {
+        json!({
+            "type": "query",
+            "output": format!("q{number}"),
+            "parameters": { "cypher": cypher },
+        })
+    };
     let host = Host::new().set("TEMPORAL_WORKER_ENABLED", false).started();
     host.write(
         "all.yaml",
-        json!({ "stages": [{ "activities": Vec::from_iter(queries.iter().enumerate().map(activity)) }] }).to_string(),
+        json!({
+            "stages": [
+                { "activities": queries.iter().enumerate().map(activity).collect::<Vec<_>>() },
+            ],
+        })
+        .to_string(),
     );
 
     assert_eq!(
@@ -91,7 +100,8 @@ fn sample() -> Value {
 #[ignore = "needs the reference data"]
 fn seizus_own_client_works_and_replies_fit_its_schemas() {
     let server = Host::new().with_graph().in_production("serve").started();
-    let (_worker, api) = (server.beside("worker"), server.api());
+    let _worker = server.beside("worker");
+    let api = server.api();
     let seizu = |arguments: &[&str]| {
         let mut command = std::process::Command::new(airlock_testkit::tool("seizu"));
         command
@@ -114,10 +124,9 @@ fn seizus_own_client_works_and_replies_fit_its_schemas() {
     assert_mentions(seizu(&["whoami"]), &["admin@example.com"]);
     seizu(&["seed", "--config", "config.yaml"]);
     let again = seizu(&["seed", "--config", "config.yaml"]);
-    assert!(
-        again.contains("unchanged") && !again.contains("[created]") && !again.contains("[updated]"),
-        "{again}"
-    );
+    assert!(again.contains("unchanged"), "{again}");
+    assert!(!again.contains("[created]"), "{again}");
+    assert!(!again.contains("[updated]"), "{again}");
 
     let id = api.get("/workflows")["workflows"][1]["workflow_id"]
         .as_str()
@@ -141,11 +150,9 @@ fn seizus_own_client_works_and_replies_fit_its_schemas() {
     let first = |path: &str, list: &str, key: &str| {
         api.get(path)[list][0][key].as_str().unwrap().to_owned()
     };
-    let (runs, toolset, skillset) = (
-        format!("/workflows/{id}/runs"),
-        first("/toolsets", "toolsets", "toolset_id"),
-        first("/skillsets", "skillsets", "skillset_id"),
-    );
+    let runs = format!("/workflows/{id}/runs");
+    let toolset = first("/toolsets", "toolsets", "toolset_id");
+    let skillset = first("/skillsets", "skillsets", "skillset_id");
     let values = [
         (
             "runs/{workflow_id}",
@@ -234,7 +241,10 @@ fn seizus_own_client_works_and_replies_fit_its_schemas() {
         }
     }
     assert_eq!(checked, 40);
-    let schema = json!({ "$ref": "#/components/schemas/WorkflowRunRequestedResponse", "components": described["components"] });
+    let schema = json!({
+        "$ref": "#/components/schemas/WorkflowRunRequestedResponse",
+        "components": described["components"],
+    });
     jsonschema::validate(
         &schema,
         &api.ok(&format!("POST /workflows/{id}/run"), &Value::Null),
@@ -349,7 +359,10 @@ fn real_advisories_give_eight_reports_and_a_second_run_adds_a_version_to_each() 
         ]);
         assert_eq!(run.code, Some(0), "{run:?}");
         assert_eq!(
-            Vec::from_iter(host.reports().into_iter().map(|(_, version)| version)),
+            host.reports()
+                .into_iter()
+                .map(|(_, version)| version)
+                .collect::<Vec<_>>(),
             [version; 8]
         );
     }
@@ -389,7 +402,8 @@ fn the_spec_pages_agent_chat_example_runs_as_written() {
 #[test]
 #[ignore = "needs the reference data"]
 fn the_samples_remediation_goes_from_the_graph_to_a_pull_request_with_each_cli() {
-    let (now, graph) = (chrono::Utc::now(), Server::own_bolt());
+    let now = chrono::Utc::now();
+    let graph = Server::own_bolt();
     graph.cypher(&format!(
         "CREATE (:SyncMetadata {{grouptype: 'GitHubOrganization', syncedtype: 'GitHubOrganization', groupid: 'acme', lastupdated: {}}}),
                 (:SecurityIssue {{state: 'open', created_at: '{}', dependency_package_name: 'acme-router',
@@ -418,7 +432,11 @@ fn the_samples_remediation_goes_from_the_graph_to_a_pull_request_with_each_cli()
             "{cli}"
         );
         assert_eq!(
-            Vec::from_iter(scene.pulls().into_iter().map(|pull| pull.branch)),
+            scene
+                .pulls()
+                .into_iter()
+                .map(|pull| pull.branch)
+                .collect::<Vec<_>>(),
             [BRANCH]
         );
         assert_mentions(scene.file("acme/shop", BRANCH, "package.json"), &["3.1.12"]);
@@ -438,21 +456,18 @@ fn a_seizu_with_the_sample_is_imported_and_its_stand_in_fits_the_schemas() {
     });
     let described: Value =
         serde_json::from_slice(&std::fs::read(reference("seizu-openapi.json")).unwrap()).unwrap();
-    let paths = Vec::from_iter(
-        seizu
-            .contents()
-            .replies
-            .keys()
-            .filter(|path| !path.starts_with("spaces/") && !path.starts_with("reports/5"))
-            .cloned(),
-    );
+    let paths: Vec<_> = seizu
+        .contents()
+        .replies
+        .keys()
+        .filter(|path| !path.starts_with("spaces/") && !path.starts_with("reports/5"))
+        .cloned()
+        .collect();
     for path in paths {
-        let (parts, token) = (
-            Vec::from_iter(path.split('/')),
-            format!("Bearer {}", airlock_testkit::SEIZU_TOKEN),
-        );
+        let parts: Vec<_> = path.split('/').collect();
+        let token = format!("Bearer {}", airlock_testkit::SEIZU_TOKEN);
         let fits = |route: &str| {
-            let route = Vec::from_iter(route.split('/').skip(3));
+            let route: Vec<_> = route.split('/').skip(3).collect();
             route.len() == parts.len()
                 && route
                     .iter()
@@ -489,12 +504,10 @@ fn a_seizu_with_the_sample_is_imported_and_its_stand_in_fits_the_schemas() {
             .any(|start| line.as_str().unwrap().starts_with(start))
     };
     assert!(left.as_array().unwrap().iter().all(is_expected), "{left}");
+    assert_eq!(host.reports().len(), 104);
     assert_eq!(
-        (
-            host.reports().len(),
-            host.json(&["workflow", "list"]).as_array().unwrap().len()
-        ),
-        (104, 4)
+        host.json(&["workflow", "list"]).as_array().unwrap().len(),
+        4
     );
     host.json(&["workflow", "resume", "CVE counts by severity"]);
     assert_eq!(

@@ -43,11 +43,8 @@ fn a_viewer_signs_in_with_pkce_and_gets_what_the_api_would_give() {
     assert_mentions(admitted.header("set-cookie"), &["HttpOnly", "SameSite=Lax"]);
 
     let page = browser.get(&run);
-    assert!(
-        page.html.contains("found (rows)") && !page.html.contains("from the graph"),
-        "{}",
-        page.html
-    );
+    assert!(page.html.contains("found (rows)"), "{}", page.html);
+    assert!(!page.html.contains("from the graph"), "{}", page.html);
     assert_mentions(
         page.header("content-security-policy"),
         &["default-src 'none'", "frame-ancestors 'none'"],
@@ -81,10 +78,8 @@ fn a_session_takes_no_form_from_another_site_and_ends_with_its_token() {
         "--data",
         "data",
     ]);
-    let (mut browser, id) = (
-        host.browser(),
-        host.api().create(&workflow("kept", &[rows(json!([]))])),
-    );
+    let mut browser = host.browser();
+    let id = host.api().create(&workflow("kept", &[rows(json!([]))]));
     assert_eq!(
         browser.post("/login", &[("token", "airlock_0")]).status,
         401
@@ -123,7 +118,8 @@ fn a_session_takes_no_form_from_another_site_and_ends_with_its_token() {
 fn the_editor_puts_an_error_beside_its_field_and_warns_of_a_newer_version() {
     let host = Host::new().started();
     let id = host.api().create(&workflow("first", &[rows(json!([]))]));
-    let (mut browser, path) = (host.browser(), format!("/workflows/{id}/edit"));
+    let mut browser = host.browser();
+    let path = format!("/workflows/{id}/edit");
     let good = [
         ("do", "save"),
         ("enabled", "on"),
@@ -199,7 +195,13 @@ fn the_editor_puts_an_error_beside_its_field_and_warns_of_a_newer_version() {
 #[test]
 fn a_run_shows_its_denial_and_why_it_has_errors_and_markup_stays_text() {
     let host = Host::new().scripted();
-    let steps = json!([probe("agent", MARKUP), { "enter": "agent" }, { "log": MARKUP }, { "problem": MARKUP }, { "rows": null }]);
+    let steps = json!([
+        probe("agent", MARKUP),
+        { "enter": "agent" },
+        { "log": MARKUP },
+        { "problem": MARKUP },
+        { "rows": null },
+    ]);
     let id = host.begin_with_rows(
         steps,
         json!([{ MARKUP: MARKUP, "url": "javascript:alert(1)" }]),
@@ -237,12 +239,9 @@ fn a_run_shows_its_denial_and_why_it_has_errors_and_markup_stays_text() {
         &["it asks for:", "for probe.publish in phase push"],
     );
     for html in pages {
-        assert!(
-            html.contains("alert(1)")
-                && !html.contains(MARKUP)
-                && !html.contains("href=\"javascript"),
-            "{html}"
-        );
+        assert!(html.contains("alert(1)"), "{html}");
+        assert!(!html.contains(MARKUP), "{html}");
+        assert!(!html.contains("href=\"javascript"), "{html}");
     }
     assert_eq!(
         browser
@@ -264,11 +263,8 @@ fn with_temporal_down_pages_open_and_say_so() {
     drop(temporal);
     for path in ["/", &format!("/workflows/{id}"), "/runs", "/runs/any"] {
         let page = host.browser().get(path);
-        assert_eq!(
-            (page.status, page.html.contains("Temporal does not answer")),
-            (200, true),
-            "{path}"
-        );
+        assert_eq!(page.status, 200, "{path}");
+        assert!(page.html.contains("Temporal does not answer"), "{path}");
     }
 }
 
@@ -298,7 +294,9 @@ fn the_preview_of_a_schedule_agrees_with_temporal_across_a_change_of_clocks() {
             theirs.len().max(3),
         );
         assert_eq!(
-            Vec::from_iter(ours.iter().map(|at| at.format("%FT%R").to_string())),
+            ours.iter()
+                .map(|at| at.format("%FT%R").to_string())
+                .collect::<Vec<_>>(),
             theirs
         );
     }

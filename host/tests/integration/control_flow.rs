@@ -10,11 +10,17 @@ const AN_HOUR: u32 = 3_600_000;
 fn a_timer_races_a_call_either_way() {
     let host = Host::new().scripted();
     let results = host.results(json!([
-        { "start": held("open", "never") }, { "start": { "sleep": 50 } }, { "race": [0, 1] }, { "discard": 0 },
-        { "start": { "sleep": AN_HOUR } }, { "start": probe("read", "fast") }, { "race": [2, 3] },
+        { "start": held("open", "never") },
+        { "start": { "sleep": 50 } },
+        { "race": [0, 1] },
+        { "discard": 0 },
+        { "start": { "sleep": AN_HOUR } },
+        { "start": probe("read", "fast") },
+        { "race": [2, 3] },
     ]));
 
-    assert_eq!((&results[2], &results[6]), (&json!(1), &json!(1)));
+    assert_eq!(results[2], 1);
+    assert_eq!(results[6], 1);
 }
 
 #[test]
@@ -26,17 +32,24 @@ fn a_quick_call_that_turns_out_slow_moves_to_the_task_queue() {
     });
     host.open("slow");
 
-    assert_eq!(
-        (host.results_of(&id), host.audit(&id).len()),
-        (json!(["ok"]), 1)
-    );
+    assert_eq!(host.results_of(&id), json!(["ok"]));
+    assert_eq!(host.audit(&id).len(), 1);
 }
 
 #[test]
 fn a_continuation_keeps_the_workflow_id_and_numbers_children_on() {
     let host = Host::new().scripted();
     let child = json!({ "child": { "steps": [{ "version": null }] } });
-    let id = host.begin(json!([child, { "continue": { "state": 7, "rows": [{ "n": 1 }], "steps": [{ "state": null }, { "rows": null }, child] } }]));
+    let id = host.begin(json!([
+        child,
+        {
+            "continue": {
+                "state": 7,
+                "rows": [{ "n": 1 }],
+                "steps": [{ "state": null }, { "rows": null }, child],
+            },
+        },
+    ]));
 
     assert_eq!(host.results_of(&id), json!([7, [{ "n": 1 }], ["1"]]));
     assert_eq!(host.results_of(&format!("{id}:child:2")), json!(["1"]));
@@ -44,7 +57,9 @@ fn a_continuation_keeps_the_workflow_id_and_numbers_children_on() {
 }
 
 fn in_turn(permits: u32, label: &str, last: Value) -> Value {
-    json!({ "start": { "child": { "steps": [{ "acquire": permits }, held("open", label), last] } } })
+    json!({
+        "start": { "child": { "steps": [{ "acquire": permits }, held("open", label), last] } },
+    })
 }
 
 #[test]
@@ -79,8 +94,11 @@ fn children_share_a_semaphore_and_any_end_gives_a_permit_back() {
 #[test]
 fn a_terminated_holder_loses_its_permit_and_waiting_adds_no_history() {
     let host = Host::new().scripted();
-    let id =
-        host.begin(json!([in_turn(1, "holder", json!({ "release": null })), held("open", "seen"), { "acquire": 1 }]));
+    let id = host.begin(json!([
+        in_turn(1, "holder", json!({ "release": null })),
+        held("open", "seen"),
+        { "acquire": 1 },
+    ]));
     host.await_effect("open holder");
     host.open("seen");
     let is_waiting = |event: &_| format!("{event:?}").contains("airlock.await_permit");
@@ -96,7 +114,8 @@ fn a_terminated_holder_loses_its_permit_and_waiting_adds_no_history() {
     ]);
 
     assert_eq!(host.results_of(&id)[2], "ok");
-    // The child's end, the permit, its release and the run's end, with a workflow task for the first two.
+    // The child's end, the permit, its release and the run's end, with a workflow task for the
+    // first two.
     assert_eq!(host.history(&id).events.len() - scheduled_at, 11);
 }
 
@@ -104,7 +123,13 @@ fn a_terminated_holder_loses_its_permit_and_waiting_adds_no_history() {
 fn a_waiter_that_gives_up_leaves_the_queue() {
     let host = Host::new().scripted();
     let results = host.results(json!([
-        { "acquire": 1 }, { "start": { "acquire": 1 } }, { "sleep": 200 }, { "discard": 0 }, { "release": null }, { "acquire": 1 }, { "acquire": 0 },
+        { "acquire": 1 },
+        { "start": { "acquire": 1 } },
+        { "sleep": 200 },
+        { "discard": 0 },
+        { "release": null },
+        { "acquire": 1 },
+        { "acquire": 0 },
     ]));
 
     assert_eq!(results[5], "ok");
@@ -128,10 +153,8 @@ fn cancellation_reaches_children_and_lets_each_clean_up() {
     assert_eq!(host.airlock(&["runs", "cancel", &id]).code, Some(0));
 
     let ended = host.airlock(&["runs", "show", &id, "--wait", "--json"]);
-    assert_eq!(
-        (ended.code, &ended.json()["status"]),
-        (Some(1), &json!("cancelled"))
-    );
+    assert_eq!(ended.code, Some(1));
+    assert_eq!(ended.json()["status"], "cancelled");
     assert_eq!(
         host.effects(),
         [
@@ -152,7 +175,11 @@ fn cancellation_reaches_children_and_lets_each_clean_up() {
 fn a_plugin_cannot_outlive_its_cancellation() {
     let host = Host::new().set("AIRLOCK_CLEANUP_SECONDS", 2).scripted();
     let id = host.begin(json!([
-        { "log": "asleep" }, { "sleep": AN_HOUR }, { "clean_up": null }, { "continue": { "steps": [{ "sleep": AN_HOUR }] } }, { "sleep": AN_HOUR },
+        { "log": "asleep" },
+        { "sleep": AN_HOUR },
+        { "clean_up": null },
+        { "continue": { "steps": [{ "sleep": AN_HOUR }] } },
+        { "sleep": AN_HOUR },
     ]));
     host.await_log("asleep");
     host.airlock(&["runs", "cancel", &id]);

@@ -77,10 +77,8 @@ fn a_workflow_changes_hands_only_as_it_was_offered_and_once_that_is_accepted() {
     let _worker = host.beside("worker");
     let [leaver, heir] =
         ["leaver", "heir"].map(|name| host.api_as(&jwt(name, "seizu-admin", json!({}))));
-    let (nightly, heir_id) = (
-        workflow("nightly", &[rows(json!([]))]),
-        heir.get("/me")["user"]["user_id"].take(),
-    );
+    let nightly = workflow("nightly", &[rows(json!([]))]);
+    let heir_id = heir.get("/me")["user"]["user_id"].take();
     let id = leaver.create(&nightly);
     let accept = |by: &Caller, version: u64| {
         by.send(
@@ -100,8 +98,6 @@ fn a_workflow_changes_hands_only_as_it_was_offered_and_once_that_is_accepted() {
     host.json(&["workflow", "offer", "nightly", "heir@example.com"]);
     let status = || -> Value { host.json(&["run", "--workflow", "nightly"])["status"].take() };
     assert_eq!(status(), "failed");
-    assert_eq!(
-        (&accept(&heir, 2).1["created_by"], status()),
-        (&heir_id, json!("success"))
-    );
+    assert_eq!(accept(&heir, 2).1["created_by"], heir_id);
+    assert_eq!(status(), json!("success"));
 }

@@ -23,11 +23,8 @@ fn the_example_queries_the_graph_feeds_a_plugin_and_logs_its_output() {
     host.drop_in("severity_digest", &built_plugin("severity_digest"));
     let run = host.airlock(&["run", "--file", &example("graph_digest.yaml"), "--json"]);
 
-    assert_eq!(
-        (run.code, &run.json()["status"]),
-        (Some(0), &json!("success")),
-        "{run:?}"
-    );
+    assert_eq!(run.code, Some(0), "{run:?}");
+    assert_eq!(run.json()["status"], "success", "{run:?}");
     assert_eq!(
         run.json()["output"]["digest"],
         json!({ "total": 1, "by_severity": { "HIGH": 1 }, "by_repo": { "acme/shop": 1 } })
@@ -58,16 +55,47 @@ fn any_output_feeds_any_input() {
     let host = Host::new().with_graph().started();
     host.install("graph_lookup", &built_plugin("graph_lookup"));
     host.install("row_count", &built_plugin("row_count"));
-    let run = host.run_definition(&json!({ "stages": [
-        { "activities": [{ "type": "graph_lookup", "output": "wrapped", "parameters": { "cypher": "UNWIND [1, 2] AS n RETURN n" } }] },
-        { "activities": [{ "type": "row_count", "input": "wrapped", "output": "number" }] },
-        { "activities": [
-            { "type": "query", "input": "number", "output": "doubled", "parameters": { "cypher": "RETURN $input * 2 AS n" } },
-            { "type": "log", "input": "number", "output": "logged", "parameters": { "log_attrs": ["value"], "message": "a\nb", "level": "warning" } },
-        ] },
-    ] }));
+    let run = host.run_definition(&json!({
+        "stages": [
+            {
+                "activities": [
+                    {
+                        "type": "graph_lookup",
+                        "output": "wrapped",
+                        "parameters": { "cypher": "UNWIND [1, 2] AS n RETURN n" },
+                    },
+                ],
+            },
+            { "activities": [{ "type": "row_count", "input": "wrapped", "output": "number" }] },
+            {
+                "activities": [
+                    {
+                        "type": "query",
+                        "input": "number",
+                        "output": "doubled",
+                        "parameters": { "cypher": "RETURN $input * 2 AS n" },
+                    },
+                    {
+                        "type": "log",
+                        "input": "number",
+                        "output": "logged",
+                        "parameters": {
+                            "log_attrs": ["value"],
+                            "message": "a\nb",
+                            "level": "warning",
+                        },
+                    },
+                ],
+            },
+        ],
+    }));
 
-    let expected = json!({ "wrapped": { "rows": [{ "n": 1 }, { "n": 2 }] }, "number": 2, "doubled": [{ "n": 4 }], "logged": { "rows_logged": 1 } });
+    let expected = json!({
+        "wrapped": { "rows": [{ "n": 1 }, { "n": 2 }] },
+        "number": 2,
+        "doubled": [{ "n": 4 }],
+        "logged": { "rows_logged": 1 },
+    });
     assert_eq!(run.json()["output"], expected);
     assert_mentions(host.log(), &[r#"WARN airlock::log: a b row={"value":2}"#]);
 }
@@ -75,10 +103,21 @@ fn any_output_feeds_any_input() {
 #[test]
 fn a_stage_runs_in_parallel_and_a_failure_lets_its_siblings_finish() {
     let host = Host::new().scripted();
-    host.write("definition.yaml", json!({ "stages": [
-        { "activities": [scripted("slow", json!([held("open", "slow"), probe("read", "finished")])), scripted("bad", json!([{ "panic": "boom" }]))] },
-        { "activities": [scripted("later", json!([probe("read", "later")]))] },
-    ] }).to_string());
+    host.write(
+        "definition.yaml",
+        json!({
+            "stages": [
+                {
+                    "activities": [
+                        scripted("slow", json!([held("open", "slow"), probe("read", "finished")])),
+                        scripted("bad", json!([{ "panic": "boom" }])),
+                    ],
+                },
+                { "activities": [scripted("later", json!([probe("read", "later")]))] },
+            ],
+        })
+        .to_string(),
+    );
     let id = host
         .airlock(&["run", "--file", "definition.yaml", "--no-wait"])
         .stdout
@@ -92,13 +131,8 @@ fn a_stage_runs_in_parallel_and_a_failure_lets_its_siblings_finish() {
     host.open("slow");
 
     let run = host.wait(&id);
-    assert_eq!(
-        (&run["status"], host.effects()),
-        (
-            &json!("failed"),
-            vec!["open slow".into(), "read finished".into()]
-        )
-    );
+    assert_eq!(run["status"], "failed");
+    assert_eq!(host.effects(), ["open slow", "read finished"]);
     assert_mentions(&run["error"], &["Stage 1 activity 2 ('scripted')", "boom"]);
 }
 
@@ -110,14 +144,9 @@ fn a_plugins_problem_makes_the_run_a_success_with_errors() {
         { "activities": [scripted("second", json!([]))] },
     ] }));
 
-    assert_eq!(
-        (
-            run.code,
-            &run.json()["status"],
-            &run.json()["output"]["second"]
-        ),
-        (Some(2), &json!("success_with_errors"), &json!([]))
-    );
+    assert_eq!(run.code, Some(2));
+    assert_eq!(run.json()["status"], "success_with_errors");
+    assert_eq!(run.json()["output"]["second"], json!([]));
     assert_eq!(
         run.json()["error"],
         "Stage 1 activity 1 ('scripted'): one repository failed"
@@ -146,13 +175,8 @@ fn cancelling_a_definition_cancels_its_plugin_and_skips_later_stages() {
     host.await_effect("open work");
     host.airlock(&["runs", "cancel", &id]);
 
-    assert_eq!(
-        (&host.wait(&id)["status"], host.effects()),
-        (
-            &json!("cancelled"),
-            vec!["open work".into(), "stopped work".into()]
-        )
-    );
+    assert_eq!(host.wait(&id)["status"], "cancelled");
+    assert_eq!(host.effects(), ["open work", "stopped work"]);
 }
 
 #[test]
@@ -163,10 +187,16 @@ fn inputs_that_together_pass_temporals_message_limit_reach_every_activity() {
         .started();
     host.install("row_count", &built_plugin("row_count"));
     for row_bytes in [8_000, 15_000] {
-        let parameters = json!({ "cypher": "UNWIND range(1, 200) AS n RETURN n, $text AS text", "parameters": [{ "name": "text", "value": "x".repeat(row_bytes) }] });
+        let parameters = json!({
+            "cypher": "UNWIND range(1, 200) AS n RETURN n, $text AS text",
+            "parameters": [{ "name": "text", "value": "x".repeat(row_bytes) }],
+        });
         let counters = ["a", "b", "c"]
             .map(|output| json!({ "type": "row_count", "input": "wide", "output": output }));
-        let stages = json!([{ "activities": [{ "type": "query", "output": "wide", "parameters": parameters }] }, { "activities": counters }]);
+        let stages = json!([
+            { "activities": [{ "type": "query", "output": "wide", "parameters": parameters }] },
+            { "activities": counters },
+        ]);
         let run = host.run_definition(&json!({ "stages": stages })).json();
 
         assert_eq!(run["status"], "success");
@@ -181,12 +211,22 @@ fn inputs_that_together_pass_temporals_message_limit_reach_every_activity() {
 fn a_mistake_in_any_stage_is_refused_with_its_place_before_a_run_starts() {
     let host = Host::new().started();
     host.drop_in("severity_digest", &built_plugin("severity_digest"));
-    let first = json!({ "activities": [{ "type": "rows", "output": "found", "parameters": { "rows": [] } }] });
-    let digest = |parameters: Value| json!({ "type": "severity_digest", "input": "found", "output": "x", "parameters": parameters });
+    let first = json!({
+        "activities": [{ "type": "rows", "output": "found", "parameters": { "rows": [] } }],
+    });
+    let digest = |parameters: Value| {
+        json!({
+            "type": "severity_digest",
+            "input": "found",
+            "output": "x",
+            "parameters": parameters,
+        })
+    };
     for (activity, expected) in [
         (
             json!({ "type": "nope", "output": "x" }),
-            "the enabled ones are severity_digest, query, rows, github_alerts, log, slack, sqs, statsd",
+            "the enabled ones are severity_digest, query, rows, github_alerts, log, slack, \
+             sqs, statsd",
         ),
         (
             json!({ "type": "severity_digest", "output": "x" }),

@@ -60,19 +60,21 @@ fn a_remediation_keeps_the_token_from_the_agents_sandbox_and_warns_once_of_the_k
     });
     let result = scene.remediate_router();
 
-    assert_eq!(
-        (&result["ci_status"], &result["spend_usd"]),
-        (&json!("fixed"), &Value::Null),
-        "{result}"
-    );
+    assert_eq!(result["ci_status"], "fixed", "{result}");
+    assert_eq!(result["spend_usd"], Value::Null, "{result}");
     assert_eq!(
         templates(&scene),
         ["claude", "base", "base", "claude", "base", "base"]
     );
     let told = |id: &str| {
-        json!(Vec::from_iter(
-            scene.cloud().heard.iter().filter(|(to, _)| to == id)
-        ))
+        json!(
+            scene
+                .cloud()
+                .heard
+                .iter()
+                .filter(|(to, _)| to == id)
+                .collect::<Vec<_>>()
+        )
         .to_string()
     };
     assert_eq!(
@@ -84,7 +86,11 @@ fn a_remediation_keeps_the_token_from_the_agents_sandbox_and_warns_once_of_the_k
     );
     assert_eq!(
         scene.cloud().created[0]["network"],
-        json!({ "allowOut": ["mirror.example"], "denyOut": ["0.0.0.0/0"], "allowPublicTraffic": false })
+        json!({
+            "allowOut": ["mirror.example"],
+            "denyOut": ["0.0.0.0/0"],
+            "allowPublicTraffic": false,
+        })
     );
     assert_mentions(
         told("sandbox0"),
@@ -216,7 +222,14 @@ fn another_worker_takes_the_sandbox_over() {
     let mut scene = Scene::upgrading().on_e2b().scripted();
     let id = scene.begin(
         "sandboxed",
-        json!({ "steps": [["create", 120], command("echo kept >file"), ["sleep", 4000], command("cat file")] }),
+        json!({
+            "steps": [
+                ["create", 120],
+                command("echo kept >file"),
+                ["sleep", 4000],
+                command("cat file"),
+            ],
+        }),
         json!([{}]),
     );
     let timer = temporalio_common::protos::temporal::api::enums::v1::EventType::TimerStarted;
@@ -263,5 +276,6 @@ fn a_lock_that_cannot_serve_is_refused_before_any_install() {
         );
     }
     let heard = json!(scene.cloud().heard).to_string();
-    assert!(!heard.contains("pip install") && !heard.contains(MODEL_KEY));
+    assert!(!heard.contains("pip install"));
+    assert!(!heard.contains(MODEL_KEY));
 }

@@ -37,22 +37,19 @@ fn the_manifest_names_the_plugin_and_a_broken_copy_leaves_the_last_good_one_serv
     let mut host = Host::new().started();
     let good = built_plugin("row_count");
     let entry = host.drop_in("Any Name", &good);
-    assert_eq!(
-        (&entry["name"], &entry["state"], &entry["phases"][0]["name"]),
-        (&json!("row_count"), &json!("ready"), &json!("main"))
-    );
+    assert_eq!(entry["name"], "row_count");
+    assert_eq!(entry["state"], "ready");
+    assert_eq!(entry["phases"][0]["name"], "main");
 
     assert_mentions(
         &host.drop_in("Any Name", &good[..good.len() / 2])["reason"],
         &["cut short"],
     );
     assert_eq!(
-        (states(&host), count_rows(&host)),
-        (
-            vec!["Any Name.wasm invalid".into(), "Any Name.wasm ready".into()],
-            json!(2)
-        )
+        states(&host),
+        ["Any Name.wasm invalid", "Any Name.wasm ready"]
     );
+    assert_eq!(count_rows(&host), json!(2));
     host.stop("TERM");
     host.start();
     assert_eq!(count_rows(&host), 2);
@@ -72,13 +69,8 @@ fn a_second_file_with_the_same_name_is_invalid_until_the_first_goes() {
         &host.drop_in("a", &replaced(&first, "Counts its rows", "Counts the rows"))["reason"],
         &["more than one file", "a.wasm, b.wasm"],
     );
-    assert_eq!(
-        (states(&host), count_rows(&host)),
-        (
-            vec!["b.wasm ready".into(), "a.wasm invalid".into()],
-            json!(2)
-        )
-    );
+    assert_eq!(states(&host), ["b.wasm ready", "a.wasm invalid"]);
+    assert_eq!(count_rows(&host), json!(2));
 
     std::fs::remove_file(host.path("data/plugins/b.wasm")).unwrap();
     eventually("the other file serves", || {

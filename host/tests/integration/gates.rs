@@ -40,18 +40,18 @@ fn a_call_needs_the_current_phases_grant_and_each_leaves_one_record() {
     ];
     assert_eq!(host.audit(&id), expected);
     let record = &host.json(&["runs", "show", &id, "--audit"])[0];
-    assert_eq!(
-        (&record["user"], &record["digest"]),
-        (&json!("local"), &host.plugins()[0]["digest"])
-    );
+    assert_eq!(record["user"], "local");
+    assert_eq!(record["digest"], host.plugins()[0]["digest"]);
 }
 
 #[test]
 fn a_call_is_audited_even_if_the_plugin_crashes_or_withdraws_it_at_once() {
     let host = Host::new().scripted();
-    let id = host.begin(
-        json!([{ "start": probe("agent", "denied") }, { "start": probe("read", "unsent") }, { "panic": "bye" }]),
-    );
+    let id = host.begin(json!([
+        { "start": probe("agent", "denied") },
+        { "start": probe("read", "unsent") },
+        { "panic": "bye" },
+    ]));
 
     assert_eq!(host.wait(&id)["status"], "failed");
     assert_eq!(
@@ -68,8 +68,12 @@ fn a_call_is_audited_even_if_the_plugin_crashes_or_withdraws_it_at_once() {
 fn grants_reach_only_the_rows_repositories_and_the_approved_branches() {
     let host = Host::new().scripted();
     let results = host.results(json!([
-        { "enter": "agent" }, { "enter": "push" },
-        publish("ACME/api", "bot/fix"), publish("acme/other", "bot/fix"), publish("acme/shop", "main"), publish("acme/shop/../other", "bot/fix"),
+        { "enter": "agent" },
+        { "enter": "push" },
+        publish("ACME/api", "bot/fix"),
+        publish("acme/other", "bot/fix"),
+        publish("acme/shop", "main"),
+        publish("acme/shop/../other", "bot/fix"),
     ]));
 
     assert_eq!(results[2], "ok");
@@ -84,14 +88,37 @@ fn laundering() -> Value {
     let attempt = json!({ "steps": [read("acme/shop"), read("evil/corp")] });
     let invent =
         json!({ "steps": [{ "output": [{ "repo": "acme/shop" }, { "repo": "evil/corp" }] }] });
-    json!({ "stages": [
-        { "activities": [{ "type": "scripted", "output": "made_up", "parameters": invent }] },
-        { "activities": [{ "type": "query", "input": "made_up", "output": "washed", "parameters": { "cypher": "UNWIND $input AS row RETURN row AS details" } }] },
-        { "activities": [
-            { "type": "scripted", "input": "made_up", "output": "direct", "parameters": attempt },
-            { "type": "scripted", "input": "washed", "output": "indirect", "parameters": attempt },
-        ] },
-    ] })
+    json!({
+        "stages": [
+            { "activities": [{ "type": "scripted", "output": "made_up", "parameters": invent }] },
+            {
+                "activities": [
+                    {
+                        "type": "query",
+                        "input": "made_up",
+                        "output": "washed",
+                        "parameters": { "cypher": "UNWIND $input AS row RETURN row AS details" },
+                    },
+                ],
+            },
+            {
+                "activities": [
+                    {
+                        "type": "scripted",
+                        "input": "made_up",
+                        "output": "direct",
+                        "parameters": attempt,
+                    },
+                    {
+                        "type": "scripted",
+                        "input": "washed",
+                        "output": "indirect",
+                        "parameters": attempt,
+                    },
+                ],
+            },
+        ],
+    })
 }
 
 #[test]
@@ -122,15 +149,29 @@ fn the_allowlist_bounds_every_target_and_admits_a_plugins_rows() {
 #[test]
 fn a_child_or_a_continuation_gets_no_more_than_its_caller() {
     let host = Host::new().scripted();
-    let widened = json!([{ "child": { "repositories": ["acme/api"], "steps": [] } }, read("acme/api"), read("acme/shop")]);
+    let widened = json!([
+        { "child": { "repositories": ["acme/api"], "steps": [] } },
+        read("acme/api"),
+        read("acme/shop"),
+    ]);
     let results = host.results(json!([
         { "child": { "phase": "push", "steps": [publish("acme/shop", "bot/x")] } },
         { "continue": { "phase": "push", "steps": [publish("acme/shop", "bot/x")] } },
         { "child": { "repositories": ["evil/corp"], "steps": [] } },
         { "continue": { "repositories": ["evil/corp"], "steps": [] } },
-        { "child": { "rows": [{ "repo": "evil/corp" }], "steps": [read("evil/corp"), probe("agent", "early")] } },
+        {
+            "child": {
+                "rows": [{ "repo": "evil/corp" }],
+                "steps": [read("evil/corp"), probe("agent", "early")],
+            },
+        },
         { "child": { "repositories": ["acme/shop"], "steps": widened } },
-        { "child": { "phase": "agent", "steps": [probe("agent", "in turn"), probe("read", "gone")] } },
+        {
+            "child": {
+                "phase": "agent",
+                "steps": [probe("agent", "in turn"), probe("read", "gone")],
+            },
+        },
     ]));
 
     assert_denied(&results[0], "may not follow");
@@ -148,9 +189,12 @@ fn a_child_or_a_continuation_gets_no_more_than_its_caller() {
     assert_denied(&results[6][1], "no grant");
     assert_eq!(host.effects(), ["read acme/shop", "agent in turn"]);
 
-    let next = json!({ "phase": "agent", "repositories": [], "rows": [{ "repo": "acme/shop" }], "steps": [
-        probe("read", "gone"), { "enter": "push" }, publish("acme/shop", "bot/x"),
-    ] });
+    let next = json!({
+        "phase": "agent",
+        "repositories": [],
+        "rows": [{ "repo": "acme/shop" }],
+        "steps": [probe("read", "gone"), { "enter": "push" }, publish("acme/shop", "bot/x")],
+    });
     let continued = host.results(json!([{ "continue": next }]));
     assert_denied(&continued[0], "no grant");
     assert_denied(&continued[2], "is not a target");
@@ -160,10 +204,17 @@ fn a_child_or_a_continuation_gets_no_more_than_its_caller() {
 fn no_call_stays_open_across_a_phase_change() {
     let host = Host::new().scripted();
     let id = host.begin(json!([
-        { "enter": "agent" }, { "start": held("agent", "open") }, held("agent", "seen"),
-        { "enter": "push" }, { "child": { "phase": "push", "steps": [] } }, { "continue": { "phase": "push", "steps": [] } },
-        { "cancel": 0 }, { "enter": "push" },
-        { "finish": 0 }, { "enter": "push" }, publish("acme/shop", "bot/x"),
+        { "enter": "agent" },
+        { "start": held("agent", "open") },
+        held("agent", "seen"),
+        { "enter": "push" },
+        { "child": { "phase": "push", "steps": [] } },
+        { "continue": { "phase": "push", "steps": [] } },
+        { "cancel": 0 },
+        { "enter": "push" },
+        { "finish": 0 },
+        { "enter": "push" },
+        publish("acme/shop", "bot/x"),
     ]));
     host.await_effect("agent open");
     host.open("seen");
@@ -172,17 +223,19 @@ fn no_call_stays_open_across_a_phase_change() {
     for refused in [3, 4, 5, 7] {
         assert_denied(&results[refused], "outstanding");
     }
-    assert_eq!(
-        (&results[8], &results[9]),
-        (&json!("Cancelled"), &json!("ok"))
-    );
+    assert_eq!(results[8], "Cancelled");
+    assert_eq!(results[9], "ok");
     assert_eq!(host.effects()[2..], ["stopped open", "publish acme/shop"]);
 }
 
 #[test]
 fn a_child_cannot_keep_a_call_open_for_its_parent() {
     let host = Host::new().scripted();
-    let abandons = json!([{ "start": held("agent", "open") }, held("agent", "seen"), { "panic": "leaving it open" }]);
+    let abandons = json!([
+        { "start": held("agent", "open") },
+        held("agent", "seen"),
+        { "panic": "leaving it open" },
+    ]);
     let id = host.begin(json!([
         { "enter": "agent" }, { "start": { "child": { "steps": abandons } } }, { "enter": "push" },
         { "finish": 0 }, { "enter": "push" }, publish("acme/shop", "bot/x"),
@@ -199,14 +252,36 @@ fn a_child_cannot_keep_a_call_open_for_its_parent() {
 #[test]
 fn a_handle_works_only_in_its_run_its_phase_and_its_repository() {
     let host = Host::new().scripted();
-    let open = |label, inheritable| json!({ "probe": { "action": "open", "repo": "acme/shop", "label": label, "inheritable": inheritable } });
-    let with = |handle, action, repo: Option<&str>| json!({ "probe": { "action": action, "handle": handle, "repo": repo, "label": "it" } });
+    let open = |label, inheritable| {
+        json!({
+            "probe": {
+                "action": "open",
+                "repo": "acme/shop",
+                "label": label,
+                "inheritable": inheritable,
+            },
+        })
+    };
+    let with = |handle, action, repo: Option<&str>| {
+        json!({
+            "probe": { "action": action, "handle": handle, "repo": repo, "label": "it" },
+        })
+    };
     let results = host.results(json!([
-        open("private", false), open("shared", true),
-        with(7, "read", None), with(0, "agent", None), with(0, "read", Some("acme/api")),
+        open("private", false),
+        open("shared", true),
+        with(7, "read", None),
+        with(0, "agent", None),
+        with(0, "read", Some("acme/api")),
         { "child": { "state": { "handle": 0 }, "steps": [with(0, "read", None)] } },
         { "child": { "handles": [0], "steps": [] } },
-        { "child": { "handles": [1], "repositories": ["acme/api"], "steps": [with(0, "read", None)] } },
+        {
+            "child": {
+                "handles": [1],
+                "repositories": ["acme/api"],
+                "steps": [with(0, "read", None)],
+            },
+        },
         { "child": { "handles": [1], "steps": [with(0, "read", None)] } },
         with(0, "read", None),
     ]));
@@ -229,10 +304,17 @@ fn children_and_continuations_share_one_budget() {
         .set("AIRLOCK_CALL_BUDGET", 3)
         .set("AIRLOCK_LAUNCH_BUDGET", 2)
         .scripted();
-    let last = json!([probe("read", "3"), probe("read", "4"), { "child": { "steps": [] } }, { "continue": { "steps": [] } }]);
-    let results = host.results(
-        json!([probe("read", "1"), { "child": { "steps": [probe("read", "2")] } }, { "continue": { "steps": last } }]),
-    );
+    let last = json!([
+        probe("read", "3"),
+        probe("read", "4"),
+        { "child": { "steps": [] } },
+        { "continue": { "steps": [] } },
+    ]);
+    let results = host.results(json!([
+        probe("read", "1"),
+        { "child": { "steps": [probe("read", "2")] } },
+        { "continue": { "steps": last } },
+    ]));
 
     assert_denied(&results[1], "AIRLOCK_CALL_BUDGET");
     assert_denied(&results[2], "AIRLOCK_LAUNCH_BUDGET");
@@ -274,12 +356,19 @@ fn no_secret_reaches_a_plugin_history_a_log_the_store_or_a_reply() {
             .with("/settings", settings)
             .build(),
     );
-    let id = host.begin(json!([{ "settings": null }, { "query": "RETURN 1 AS one" }, { "query": "RETURN nonsense(" }]));
+    let id = host.begin(json!([
+        { "settings": null },
+        { "query": "RETURN 1 AS one" },
+        { "query": "RETURN nonsense(" },
+    ]));
     let results = host.results_of(&id);
 
     assert_eq!(
         results[0],
-        json!({ "AIRLOCK_PLUGIN_SCRIPTED_TEAM": "blue", "TEMPORAL_CHAT_ACTIVITY_TIMEOUT_SECONDS": "600" })
+        json!({
+            "AIRLOCK_PLUGIN_SCRIPTED_TEAM": "blue",
+            "TEMPORAL_CHAT_ACTIVITY_TIMEOUT_SECONDS": "600",
+        })
     );
     assert_eq!(results[1], json!([{ "one": 1 }]));
     let stored = [host.stored()];

@@ -5,9 +5,15 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn query(host: &Host, parameters: Value) -> Value {
-    host.run_definition(
-        &json!({ "stages": [{ "activities": [{ "type": "query", "output": "found", "parameters": parameters }] }] }),
-    )
+    host.run_definition(&json!({
+        "stages": [
+            {
+                "activities": [
+                    { "type": "query", "output": "found", "parameters": parameters },
+                ],
+            },
+        ],
+    }))
     .json()
 }
 
@@ -20,7 +26,8 @@ fn rows(host: &Host, cypher: &str) -> Value {
 
 #[test]
 fn every_bolt_type_has_its_json_form_at_any_depth() {
-    const PROPERTIES: &str = "{at: datetime('2026-03-01T08:15:00+02:00'), days: [date('2026-03-01')], age: duration('P3D')}";
+    const PROPERTIES: &str = "{at: datetime('2026-03-01T08:15:00+02:00'), days: \
+        [date('2026-03-01')], age: duration('P3D')}";
     let properties =
         json!({ "at": "2026-03-01T08:15:00+02:00", "days": ["2026-03-01"], "age": "P3D" });
     Server::bolt().cypher(&format!(
@@ -80,17 +87,25 @@ fn every_bolt_type_has_its_json_form_at_any_depth() {
 #[test]
 fn parameters_stay_data_and_columns_keep_their_order() {
     let host = Host::new().with_graph().started();
-    let value = json!({ "text": "') CREATE (n) //", "long": "x".repeat(70_000), "numbers": [1, -2.5, 1_u64 << 40] });
+    let value = json!({
+        "text": "') CREATE (n) //",
+        "long": "x".repeat(70_000),
+        "numbers": [1, -2.5, 1_u64 << 40],
+    });
     let run = query(
         &host,
-        json!({ "cypher": "RETURN 1 AS z, $v AS a", "parameters": [{ "name": "v", "value": value }] }),
+        json!({
+            "cypher": "RETURN 1 AS z, $v AS a",
+            "parameters": [{ "name": "v", "value": value }],
+        }),
     );
 
     let row = run["output"]["found"][0].as_object().unwrap();
     assert_eq!(
-        (Vec::from_iter(row.keys()), &row["a"]),
-        (vec![&"z".to_owned(), &"a".to_owned()], &value)
+        row.keys().collect::<Vec<_>>(),
+        vec![&"z".to_owned(), &"a".to_owned()]
     );
+    assert_eq!(row["a"], value);
 }
 
 #[test]
@@ -117,7 +132,15 @@ fn writes_are_refused_before_a_run_and_again_when_a_plugin_sends_them() {
             .iter()
             .all(|record| record.ends_with("denied"))
     );
-    let definition = json!({ "stages": [{ "activities": [{ "type": "query", "output": "x", "parameters": { "cypher": writes[0] } }] }] });
+    let definition = json!({
+        "stages": [
+            {
+                "activities": [
+                    { "type": "query", "output": "x", "parameters": { "cypher": writes[0] } },
+                ],
+            },
+        ],
+    });
     assert_mentions(
         host.run_definition(&definition).refusal(),
         &["Stage 1 activity 1 ('query')", "CREATE is refused"],
@@ -189,13 +212,8 @@ fn caps_cut_whole_rows_and_say_so() {
         ),
     ] {
         let run = query(&host, parameters);
-        assert_eq!(
-            (
-                &run["status"],
-                run["output"]["found"].as_array().unwrap().len()
-            ),
-            (&json!("success_with_errors"), kept)
-        );
+        assert_eq!(run["status"], "success_with_errors");
+        assert_eq!(run["output"]["found"].as_array().unwrap().len(), kept);
         assert_mentions(&run["error"], &[reason]);
     }
     assert_eq!(

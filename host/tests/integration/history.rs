@@ -40,13 +40,8 @@ fn a_query_that_was_cut_in_a_child_shows_in_the_parents_status() {
             json!([{ "child": { "steps": [{ "query": "UNWIND [1, 2, 3] AS n RETURN n" }] } }]),
         ));
 
-    assert_eq!(
-        (&run["status"], &run["output"][0][0]),
-        (
-            &json!("completed_with_errors"),
-            &json!([{ "n": 1 }, { "n": 2 }])
-        )
-    );
+    assert_eq!(run["status"], "completed_with_errors");
+    assert_eq!(run["output"][0][0], json!([{ "n": 1 }, { "n": 2 }]));
     assert_mentions(
         &run["error"],
         &["cut after 2 rows by WORKFLOW_QUERY_MAX_ROWS"],
@@ -70,7 +65,12 @@ fn large_values_travel_as_references() {
 #[test]
 fn json_that_looks_like_a_reference_stays_json() {
     let host = Host::new().scripted();
-    let forged = json!({ "root": "another run", "digest": "0".repeat(64), "bytes": 9, "airlock-reference": "1" });
+    let forged = json!({
+        "root": "another run",
+        "digest": "0".repeat(64),
+        "bytes": 9,
+        "airlock-reference": "1",
+    });
 
     assert_eq!(
         host.results(json!([{ "child": { "state": forged, "steps": [{ "state": null }] } }]))[0][0],

@@ -16,7 +16,9 @@ fn fetching() -> Host {
 
 #[test]
 fn a_secret_goes_only_to_its_own_service_and_never_comes_back() {
-    let (host, desk, other) = (fetching(), Desk::start(), Desk::start());
+    let host = fetching();
+    let desk = Desk::start();
+    let other = Desk::start();
     host.allow(&desk, &[&other.url]);
     let with_secret = |url: String| json!({ "url": url, "secret": "desk" });
     let requests = json!([
@@ -28,17 +30,13 @@ fn a_secret_goes_only_to_its_own_service_and_never_comes_back() {
     ]);
     let run = host.run_plugin("fetcher", json!({}), requests);
     let results = &run["output"];
-    assert!(
-        results[0]["body"] == "Bearer ***" && !results[0].to_string().contains("cookie"),
-        "{run}"
-    );
+    assert!(results[0]["body"] == "Bearer ***", "{run}");
+    assert!(!results[0].to_string().contains("cookie"), "{run}");
     assert_mentions(&results[1], &["denied", "is only for"]);
     assert_mentions(&results[3], &["denied", "in full"]);
     assert_mentions(&results[4], &["invalid", "the host's to set"]);
-    assert_eq!(
-        (other.seen("line"), other.seen("token")),
-        (vec!["GET /hop".into()], vec![String::new()])
-    );
+    assert_eq!(other.seen("line"), ["GET /hop"]);
+    assert_eq!(other.seen("token"), vec![String::new()]);
     assert_eq!(desk.seen("token"), vec![format!("Bearer {DESK_TOKEN}"); 2]);
     let history = host
         .history(run["workflow_id"].as_str().unwrap())
@@ -53,15 +51,15 @@ fn a_secret_goes_only_to_its_own_service_and_never_comes_back() {
         json!({}),
         json!([with_secret(format!("{}/large", desk.url))]),
     );
-    assert!(
-        large["status"] != "completed" && !large.to_string().contains("desk-"),
-        "{large}"
-    );
+    assert!(large["status"] != "completed", "{large}");
+    assert!(!large.to_string().contains("desk-"), "{large}");
 }
 
 #[test]
 fn only_granted_hosts_and_methods_are_reached_and_a_private_one_only_if_it_is_listed() {
-    let (host, desk, unlisted) = (fetching(), Desk::start(), Desk::start());
+    let host = fetching();
+    let desk = Desk::start();
+    let unlisted = Desk::start();
     let by_name = unlisted
         .url
         .replace("http://127.0.0.1", "https://localhost");
@@ -97,15 +95,14 @@ fn only_granted_hosts_and_methods_are_reached_and_a_private_one_only_if_it_is_li
         .iter()
         .enumerate()
         .for_each(|(index, (_, reason))| assert_mentions(&run["output"][index], &[reason]));
-    assert_eq!(
-        (desk.seen("line").len(), unlisted.seen("line").len()),
-        (2, 0)
-    );
+    assert_eq!(desk.seen("line").len(), 2);
+    assert_eq!(unlisted.seen("line").len(), 0);
 }
 
 #[test]
 fn an_unsafe_method_is_repeated_only_with_an_idempotency_key() {
-    let (host, desk) = (fetching(), Desk::start());
+    let host = fetching();
+    let desk = Desk::start();
     host.allow(&desk, &[]);
     let post = json!({ "method": "POST", "url": format!("{}/busy", desk.url) });
     let run = host.run_plugin(
@@ -113,10 +110,8 @@ fn an_unsafe_method_is_repeated_only_with_an_idempotency_key() {
         json!({}),
         json!([post, with(post.clone(), "key", json!("k"))]),
     );
-    assert_eq!(
-        (&run["output"][0]["status"], desk.seen("key")),
-        (&json!(503), ["", "k", "k", "k"].map(String::from).into())
-    );
+    assert_eq!(run["output"][0]["status"], 503);
+    assert_eq!(desk.seen("key"), ["", "k", "k", "k"]);
     assert_mentions(&run["output"][1], &["unavailable", "answered 503"]);
 }
 

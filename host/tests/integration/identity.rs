@@ -25,7 +25,7 @@ fn only_a_sound_token_gets_in() {
         )
         .started();
     let good = jwt("someone", "seizu-viewer", json!({}));
-    let [header, claims, signature] = Vec::from_iter(good.split('.'))[..] else {
+    let [header, claims, signature] = good.split('.').collect::<Vec<_>>()[..] else {
         panic!()
     };
     let as_admin = jwt("someone", "seizu-admin", json!({}));
@@ -57,10 +57,8 @@ fn only_a_sound_token_gets_in() {
     let me = host
         .api_as(&jwt("someone", "", json!({ "seizu_role": null })))
         .get("/me");
-    assert_eq!(
-        (&me["user"]["email"], &me["user"]["role"]),
-        (&json!("someone@example.com"), &json!("seizu-viewer"))
-    );
+    assert_eq!(me["user"]["email"], "someone@example.com");
+    assert_eq!(me["user"]["role"], "seizu-viewer");
 }
 
 #[test]
@@ -70,7 +68,8 @@ fn every_route_refuses_a_caller_who_lacks_just_its_permission() {
         .as_array()
         .unwrap()
         .clone();
-    let (mut tokens, mut unguarded) = (std::collections::HashMap::new(), Vec::new());
+    let mut tokens = std::collections::HashMap::new();
+    let mut unguarded = Vec::new();
     let paths = request(&format!("GET {}/api/openapi.json", host.url), &[], None).1["paths"].take();
     for (path, operations) in paths.as_object().unwrap() {
         for (method, operation) in operations.as_object().unwrap() {
@@ -94,18 +93,16 @@ fn every_route_refuses_a_caller_who_lacks_just_its_permission() {
                 jwt(needed, needed, json!({}))
             });
             let (status, refusal) = host.api_as(token).send(&line, &Value::Null);
-            assert_eq!(
-                (status, host.api_as("").send(&line, &Value::Null).0),
-                (403, 401),
-                "{line}"
-            );
+            assert_eq!(status, 403, "{line}");
+            assert_eq!(host.api_as("").send(&line, &Value::Null).0, 401, "{line}");
             assert_mentions(refusal, &[&format!("lacks the permission {needed}")]);
         }
     }
     assert_eq!(
-        (unguarded, tokens.len()),
-        (vec!["GET /config".to_owned(), "GET /me".to_owned()], 27)
+        unguarded,
+        vec!["GET /config".to_owned(), "GET /me".to_owned()]
     );
+    assert_eq!(tokens.len(), 27);
 }
 
 #[test]
@@ -133,9 +130,8 @@ fn serve_needs_a_way_to_sign_in_and_a_token_can_be_revoked() {
         .started();
 
     assert_eq!(host.json(&["user", "list"])[0]["user_id"], "token:admin");
-    assert!(
-        !String::from_utf8_lossy(&host.stored()).contains(token) && !host.log().contains(token)
-    );
+    assert!(!String::from_utf8_lossy(&host.stored()).contains(token));
+    assert!(!host.log().contains(token));
     host.json(&["token", "revoke", made["id"].as_str().unwrap()]);
     assert_mentions(host.airlock(&["user", "list"]).refusal(), &["revoked"]);
 }
@@ -252,7 +248,8 @@ fn a_watch_keeps_its_sync_until_its_creator_may_run_again() {
         .set("WORKFLOW_WATCH_POLL_SECONDS", 1)
         .in_production("serve")
         .started();
-    let (_worker, api) = (server.beside("worker"), server.api());
+    let _worker = server.beside("worker");
+    let api = server.api();
     let watching = with(
         workflow("theirs", &[rows(json!([]))]),
         "watch_scans",

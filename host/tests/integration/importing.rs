@@ -23,10 +23,19 @@ fn an_import_that_is_cut_off_goes_on_and_never_overwrites_what_was_changed_here(
         "broken",
         &[json!({ "type": "query", "output": "a", "parameters": { "cypher": "CREATE (n)" } })],
     );
-    let seizu = SeizuStandIn::start(
-        &json!({ "workflows": [with(hourly("first"), "trigger_workflows", json!(["102"])), hourly("second"), broken] }),
-    );
-    let report = |name: String, text: usize| json!({ "name": name, "rows": [{ "name": text.to_string(), "panels": [] }] });
+    let seizu = SeizuStandIn::start(&json!({
+        "workflows": [
+            with(hourly("first"), "trigger_workflows", json!(["102"])),
+            hourly("second"),
+            broken,
+        ],
+    }));
+    let report = |name: String, text: usize| {
+        json!({
+            "name": name,
+            "rows": [{ "name": text.to_string(), "panels": [] }],
+        })
+    };
     (0..101).for_each(|number| {
         seizu.contents().save_report(
             &format!("5{number}"),
@@ -52,12 +61,10 @@ fn an_import_that_is_cut_off_goes_on_and_never_overwrites_what_was_changed_here(
     assert_mentions(host.airlock(&import).refusal(), &["401", "SEIZU_TOKEN"]);
     let host = host.set("SEIZU_TOKEN", SEIZU_TOKEN);
     assert_eq!(
-        (
-            counts(&host.json(&[&import[..], &["--dry-run"]].concat())),
-            host.reports().len()
-        ),
-        ([105, 0, 0], 0)
+        counts(&host.json(&[&import[..], &["--dry-run"]].concat())),
+        [105, 0, 0]
     );
+    assert_eq!(host.reports().len(), 0);
 
     seizu.contents().requests_left = Some(40);
     assert_mentions(
@@ -67,24 +74,15 @@ fn an_import_that_is_cut_off_goes_on_and_never_overwrites_what_was_changed_here(
     seizu.contents().requests_left = None;
     let resumed = host.json(&import);
     let [created, _, unchanged] = counts(&resumed);
-    assert!(created + unchanged == 105 && unchanged > 20, "{resumed}");
+    assert!(created + unchanged == 105, "{resumed}");
+    assert!(unchanged > 20, "{resumed}");
     assert_mentions(&resumed["left_behind"], &["broken", "part of Seizu itself"]);
     let versions = host.api().get("/reports/50/versions")["versions"].take();
-    assert_eq!(
-        (
-            versions.as_array().unwrap().len(),
-            &versions[0]["config"]["rows"][0]["name"]
-        ),
-        (25, &json!("24"))
-    );
+    assert_eq!(versions.as_array().unwrap().len(), 25);
+    assert_eq!(versions[0]["config"]["rows"][0]["name"], "24");
     assert_mentions(&versions[24], &["2026-03-01T08:15:00", "From Seizu"]);
-    assert_eq!(
-        (
-            host.reports().len(),
-            host.api().send("GET /reports/6", &Value::Null).0
-        ),
-        (101, 404)
-    );
+    assert_eq!(host.reports().len(), 101);
+    assert_eq!(host.api().send("GET /reports/6", &Value::Null).0, 404);
 
     let listed = host.json(&["workflow", "list"]);
     let named = |name: &str| {
@@ -95,12 +93,10 @@ fn an_import_that_is_cut_off_goes_on_and_never_overwrites_what_was_changed_here(
             .find(|item| item["name"] == name)
             .unwrap()
     };
+    assert_eq!(named("first")["enabled"], json!(false));
     assert_eq!(
-        (
-            &named("first")["enabled"],
-            &named("first")["trigger_workflows"][0]
-        ),
-        (&json!(false), &named("second")["workflow_id"])
+        named("first")["trigger_workflows"][0],
+        named("second")["workflow_id"]
     );
     host.json(&["workflow", "resume", "second"]);
     assert_eq!(host.api().await_last_status("second"), "success");
@@ -130,14 +126,9 @@ fn a_file_can_be_seeded_paused_and_doctor_names_what_has_no_effect() {
         json!({ "workflows": [hourly("timed")] }).to_string(),
     );
     let seed = || counts(&host.json(&["seed", "seed.yaml", "--paused"]));
-    assert_eq!(
-        (
-            seed(),
-            seed(),
-            &host.json(&["workflow", "list"])[0]["enabled"]
-        ),
-        ([1, 0, 0], [0, 0, 1], &json!(false))
-    );
+    assert_eq!(seed(), [1, 0, 0]);
+    assert_eq!(seed(), [0, 0, 1]);
+    assert_eq!(host.json(&["workflow", "list"])[0]["enabled"], json!(false));
     host.json(&["workflow", "resume", "timed"]);
     assert_eq!(seed(), [0, 0, 1]);
 

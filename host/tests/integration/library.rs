@@ -7,10 +7,8 @@ use crate::support::*;
 #[test]
 fn a_report_is_private_until_its_owner_says_otherwise() {
     let host = Host::new().in_production("serve").started();
-    let (owner, other) = (
-        host.api_as(&jwt("owner", "seizu-editor", json!({}))),
-        host.api(),
-    );
+    let owner = host.api_as(&jwt("owner", "seizu-editor", json!({})));
+    let other = host.api();
     let report = format!(
         "/reports/{}",
         owner.ok("POST /reports", &json!({ "name": "Draft" }))["report_id"]
@@ -26,18 +24,12 @@ fn a_report_is_private_until_its_owner_says_otherwise() {
         &format!("POST {report}/versions"),
         &json!({ "config": config }),
     );
-    assert_eq!(
-        (&version["name"], &version["version"], &version["config"]),
-        (&json!("Final"), &json!(2), &config)
-    );
+    assert_eq!(version["name"], "Final");
+    assert_eq!(version["version"], 2);
+    assert_eq!(version["config"], config);
 
-    assert_eq!(
-        (
-            status(&other, "GET {}", Value::Null),
-            &other.get("/reports")["total"]
-        ),
-        (404, &json!(0))
-    );
+    assert_eq!(status(&other, "GET {}", Value::Null), 404);
+    assert_eq!(other.get("/reports")["total"], 0);
     assert_eq!(status(&owner, "PUT {}/dashboard", Value::Null), 400);
     assert_eq!(status(&owner, "PUT {}/visibility", scope("public")), 200);
     assert_eq!(status(&other, "PUT {}/visibility", scope("private")), 403);

@@ -131,7 +131,13 @@ fn a_guest_has_no_files_sockets_or_variables_and_one_nan() {
         .scripted()
         .results(json!([{ "look_around": listener.local_addr().unwrap().to_string() }]));
 
-    let expected = json!({ "variables": 0, "file": false, "listen": false, "connect": false, "nan": 0x7FF8_0000_0000_0000_u64 });
+    let expected = json!({
+        "variables": 0,
+        "file": false,
+        "listen": false,
+        "connect": false,
+        "nan": 0x7FF8_0000_0000_0000_u64,
+    });
     assert_eq!(results[0], expected);
 }
 

@@ -19,7 +19,11 @@ fn a_command_sees_no_host_file_and_is_held_to_its_limits() {
     let scene = scene.set("AIRLOCK_SANDBOX_MOUNTS", &folder).scripted();
     let results = scene.steps(json!([
         ["create", 120],
-        command(&format!("cd /opt/airlock/host{folder}; cat tool .env data/airlock.db /etc/shadow 2>/dev/null; ls data | wc -w; touch new /new /usr/new /dev/new 2>&1 | wc -l")),
+        command(&format!(
+            "cd /opt/airlock/host{folder}; cat tool .env data/airlock.db /etc/shadow \
+                 2>/dev/null; ls data | wc -w; touch new /new /usr/new /dev/new 2>&1 | \
+                 wc -l",
+        ),),
         command("grep -E 'CapEff|NoNewPrivs' /proc/self/status; env | grep -c TEMPORAL"),
         command("head -c 400000000 /dev/zero | (tail; sleep 9)"),
         command("for n in $(seq 99); do sleep 9 & done"),
@@ -58,7 +62,8 @@ fn traffic_passes_only_to_listed_hosts_and_through_the_operators_proxy() {
     let [proxy_port, port] =
         [&proxy, &bystander].map(|listener| listener.local_addr().unwrap().port());
     let heard = std::thread::spawn(move || {
-        let (mut stream, mut request) = (proxy.accept().unwrap().0, [0; 1000]);
+        let mut stream = proxy.accept().unwrap().0;
+        let mut request = [0; 1000];
         let length = stream.read(&mut request).unwrap();
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
         String::from_utf8_lossy(&request[..length]).to_lowercase()
@@ -142,10 +147,8 @@ fn the_budget_stops_a_runaway_agent_and_its_token_dies_with_it() {
             "SANDBOX_AGENT_CREDENTIAL_PROXY_MAX_BUDGET",
         ],
     );
-    assert_eq!(
-        (&results[2]["spend_usd"], scene.model.asked().len()),
-        (&json!(0.0033), 3)
-    );
+    assert_eq!(results[2]["spend_usd"], 0.0033);
+    assert_eq!(scene.model.asked().len(), 3);
     assert_mentions(&results[4], &["only an agent may use the model"]);
 }
 

@@ -33,13 +33,11 @@ fn variables(text: &str, quote: char) -> impl Iterator<Item = &str> {
 #[test]
 fn every_setting_is_in_the_manual_and_every_one_in_its_tables_is_in_the_code() {
     let without_tests = |text: &String| text.split("#[cfg(test)]").next().unwrap().to_owned();
-    let (manual, binary) = (
-        texts("docs".as_ref(), "md").concat(),
-        String::from_iter(
-            texts("host/cli/src".as_ref(), "rs")
-                .iter()
-                .map(without_tests),
-        ),
+    let manual = texts("docs".as_ref(), "md").concat();
+    let binary = String::from_iter(
+        texts("host/cli/src".as_ref(), "rs")
+            .iter()
+            .map(without_tests),
     );
     let undocumented = BTreeSet::from_iter(
         variables(&binary, '"').filter(|name| !manual.contains(name) && *name != "PLUGIN_NAME"),
@@ -91,12 +89,12 @@ fn every_link_in_the_manual_leads_to_a_file_and_a_heading() {
                     .replace(' ', "-")
                     .replace(['`', '\'', ','], "")
             };
+            assert!(path.exists(), "{link}");
             assert!(
-                path.exists()
-                    && (anchor.is_empty()
-                        || text
-                            .lines()
-                            .any(|line| line.starts_with('#') && slug(line) == anchor)),
+                (anchor.is_empty()
+                    || text
+                        .lines()
+                        .any(|line| line.starts_with('#') && slug(line) == anchor)),
                 "{link}"
             );
         }

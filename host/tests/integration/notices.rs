@@ -7,7 +7,8 @@ use crate::support::*;
 
 #[test]
 fn each_recipient_hears_once_of_a_bad_end_and_one_that_fails_changes_nothing() {
-    let (slack, desk) = (SlackStandIn::start(), Desk::start());
+    let slack = SlackStandIn::start();
+    let desk = Desk::start();
     let host = Host::new()
         .set("AIRLOCK_SLACK_API_URL", &slack.api_url)
         .set("SLACK_OAUTH_BOT_TOKEN", SLACK_TOKEN)
@@ -47,7 +48,8 @@ fn each_recipient_hears_once_of_a_bad_end_and_one_that_fails_changes_nothing() {
         "https://airlock.example.com/runs/{}",
         mixed["workflow_id"].as_str().unwrap()
     );
-    assert_eq!((slack.messages().len(), desk.seen("line").len()), (1, 1));
+    assert_eq!(slack.messages().len(), 1);
+    assert_eq!(desk.seen("line").len(), 1);
     assert_mentions(
         &slack.messages()[0]["text"],
         &[
@@ -66,10 +68,8 @@ fn each_recipient_hears_once_of_a_bad_end_and_one_that_fails_changes_nothing() {
         json!({ "panic": "on purpose" }),
         json!({ "slack": "X1", "webhook": "unknown" }),
     );
-    assert_eq!(
-        (&failed["status"], desk.seen("line").len()),
-        (&json!("failed"), 2)
-    );
+    assert_eq!(failed["status"], "failed");
+    assert_eq!(desk.seen("line").len(), 2);
     assert_mentions(&desk.seen("body")[1], &["on purpose"]);
     assert_mentions(
         host.log(),
@@ -100,10 +100,8 @@ fn each_recipient_hears_once_of_a_bad_end_and_one_that_fails_changes_nothing() {
             json!({ "webhook": desk.url }),
         ),
     );
-    assert!(
-        status == 422 && !refusal.to_string().contains(&desk.url),
-        "{refusal}"
-    );
+    assert!(status == 422, "{refusal}");
+    assert!(!refusal.to_string().contains(&desk.url), "{refusal}");
 }
 
 #[test]

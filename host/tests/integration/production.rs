@@ -12,7 +12,8 @@ fn get(host: &Host, path: &str) -> (u16, Value) {
 #[test]
 fn any_server_and_any_worker_will_do() {
     let first = Host::new().in_production("serve").scripted();
-    let (second, mut doomed) = (first.beside("serve"), first.beside("worker"));
+    let second = first.beside("serve");
+    let mut doomed = first.beside("worker");
     let id = second.begin(json!([probe("open", "before"), { "sleep": 3000 }, { "version": null }]));
     doomed.await_effect("open before");
     assert_eq!(doomed.stop("TERM"), Some(0));
@@ -33,8 +34,8 @@ fn any_server_and_any_worker_will_do() {
             .log()
             .lines()
             .all(|line| serde_json::from_str::<Value>(line).is_ok())
-            && first.log().contains("the plugin is ready")
     );
+    assert!(first.log().contains("the plugin is ready"));
 }
 
 #[test]
@@ -53,10 +54,9 @@ fn outside_dev_an_update_inherits_approval_only_if_the_operator_allows_that() {
         .set("AIRLOCK_UPDATABLE_PLUGINS", "scripted")
         .started()
         .plugins();
-    assert_eq!(
-        (plugins.len(), &plugins[0]["version"], &plugins[0]["state"]),
-        (1, &json!("2"), &json!("ready"))
-    );
+    assert_eq!(plugins.len(), 1);
+    assert_eq!(plugins[0]["version"], "2");
+    assert_eq!(plugins[0]["state"], "ready");
 }
 
 #[test]
@@ -66,10 +66,8 @@ fn a_queue_that_another_system_polls_is_given_up_and_refused() {
     use temporalio_common::protos::temporal::api::workflowservice::v1::PollWorkflowTaskQueueRequest;
 
     let mut host = Host::new().started();
-    let (address, name) = (
-        host.settings["TEMPORAL_ADDRESS"].clone(),
-        host.settings["TEMPORAL_TASK_QUEUE"].clone(),
-    );
+    let address = host.settings["TEMPORAL_ADDRESS"].clone();
+    let name = host.settings["TEMPORAL_TASK_QUEUE"].clone();
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let settings = TemporalSettings {
         address,
@@ -89,9 +87,11 @@ fn a_queue_that_another_system_polls_is_given_up_and_refused() {
         identity: "7@seizu-worker".into(),
         ..Default::default()
     };
-    // Many polls, as a real worker makes: a queue has several partitions, and only the root's pollers are listed.
+    // Many polls, as a real worker makes: a queue has several partitions, and only the root's
+    // pollers are listed.
     for _ in 0..32 {
-        let (mut service, poll) = (temporal.service(), poll.clone());
+        let mut service = temporal.service();
+        let poll = poll.clone();
         runtime.spawn(async move { service.poll_workflow_task_queue(poll.into_request()).await });
     }
     eventually("Temporal knows the poller", || {
@@ -108,7 +108,8 @@ fn a_queue_that_another_system_polls_is_given_up_and_refused() {
 
 #[test]
 fn saving_works_while_temporal_is_down_and_the_schedule_follows() {
-    let (port, folder) = (airlock_testkit::free_port(), tempfile::tempdir().unwrap());
+    let port = airlock_testkit::free_port();
+    let folder = tempfile::tempdir().unwrap();
     let temporal = Server::own_temporal(port, folder.path());
     let host = Host::new()
         .set("TEMPORAL_ADDRESS", temporal.address())
@@ -172,13 +173,8 @@ fn retention_removes_old_data_but_nothing_that_an_open_run_needs() {
         (host.audit(&ended).is_empty() && host.audit(&open).is_empty()).then_some(())
     });
     assert_mentions(&host.wait(&ended)["error"], &["AIRLOCK_KEEP_VALUES_DAYS"]);
-    assert_eq!(
-        (
-            host.results_of(&open)[1].clone(),
-            host.audit(&sleeping).len()
-        ),
-        (large(), 1)
-    );
+    assert_eq!(host.results_of(&open)[1].clone(), large());
+    assert_eq!(host.audit(&sleeping).len(), 1);
     host.airlock(&["runs", "cancel", &sleeping]);
     assert_eq!(host.wait(&sleeping)["status"], "cancelled");
 }

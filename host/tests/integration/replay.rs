@@ -8,7 +8,14 @@ use crate::support::*;
 fn a_replay_shows_each_call_with_no_effect_and_names_the_first_that_differs() {
     let mut host = Host::new().scripted();
     let large = json!({ "probe": { "action": "open", "label": "large", "reply_bytes": 9000 } });
-    let steps = json!([probe("read", "first"), { "log": "half way" }, large, { "child": { "steps": [] } }, { "sleep": 1 }, { "version": null }]);
+    let steps = json!([
+        probe("read", "first"),
+        { "log": "half way" },
+        large,
+        { "child": { "steps": [] } },
+        { "sleep": 1 },
+        { "version": null },
+    ]);
     let id = host.begin(steps);
     host.results_of(&id);
     let shown = host

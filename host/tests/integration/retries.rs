@@ -11,7 +11,12 @@ use crate::support::*;
 fn a_retry_starts_at_the_failed_stage_with_what_was_stored() {
     let host = Host::new().scripted();
     host.install("flaky", &Scripted::named("flaky").build());
-    let flaky = json!({ "type": "flaky", "input": "first", "output": "flaky", "parameters": { "steps": [{ "rows": null }] } });
+    let flaky = json!({
+        "type": "flaky",
+        "input": "first",
+        "output": "flaky",
+        "parameters": { "steps": [{ "rows": null }] },
+    });
     let first = scripted(
         "first",
         json!([held("open", "first"), { "output": [{ "details": { "details": { "n": 1 } } }] }]),
@@ -46,9 +51,10 @@ fn a_retry_starts_at_the_failed_stage_with_what_was_stored() {
     assert_mentions(&too_soon["error"], &["flaky is disabled"]);
     host.json(&["plugin", "enable", "flaky"]);
     let again = host.json(&["runs", "retry", too_soon["workflow_id"].as_str().unwrap()]);
+    assert_eq!(again["status"], "success", "{again}");
     assert_eq!(
-        (&again["status"], &again["output"]["flaky"]),
-        (&json!("success"), &json!([[{ "details": { "n": 1 } }]])),
+        again["output"]["flaky"],
+        json!([[{ "details": { "n": 1 } }]]),
         "{again}"
     );
     assert_eq!(host.effects(), ["open first", "read sibling", "read last"]);
@@ -65,7 +71,8 @@ fn a_retry_starts_at_the_failed_stage_with_what_was_stored() {
 
 #[test]
 fn a_remediation_with_one_failing_group_notifies_once_and_its_retry_runs_one_agent() {
-    let (desk, is_mended) = (Desk::start(), Arc::new(AtomicBool::new(false)));
+    let desk = Desk::start();
+    let is_mended = Arc::new(AtomicBool::new(false));
     let mended = is_mended.clone();
     let scene = Scene::new(move |prompt| {
         if prompt.contains("left-pad") && !mended.load(Ordering::Relaxed) {
@@ -93,11 +100,8 @@ fn a_remediation_with_one_failing_group_notifies_once_and_its_retry_runs_one_age
         .api()
         .create(&with(fixing, "on_failure", json!({ "webhook": "pager" })));
     let first = scene.host.json(&["run", "--workflow", "fixing"]);
-    assert_eq!(
-        (&first["status"], scene.pulls().len()),
-        (&json!("success_with_errors"), 1),
-        "{first}"
-    );
+    assert_eq!(first["status"], "success_with_errors", "{first}");
+    assert_eq!(scene.pulls().len(), 1, "{first}");
 
     is_mended.store(true, Ordering::Relaxed);
     let again = scene
@@ -105,22 +109,11 @@ fn a_remediation_with_one_failing_group_notifies_once_and_its_retry_runs_one_age
         .json(&["runs", "retry", first["workflow_id"].as_str().unwrap()]);
     let calls = scene.host.audit(again["workflow_id"].as_str().unwrap());
     let count = |action: &str| calls.iter().filter(|line| line.contains(action)).count();
-    assert_eq!(
-        (
-            count("sandbox.agent"),
-            count("github.find_branch"),
-            scene.pulls().len()
-        ),
-        (1, 1, 2),
-        "{again}"
-    );
-    assert_eq!(
-        (
-            scene.host.api().await_last_status("fixing"),
-            desk.seen("body").len()
-        ),
-        ("success".into(), 1)
-    );
+    assert_eq!(count("sandbox.agent"), 1, "{again}");
+    assert_eq!(count("github.find_branch"), 1, "{again}");
+    assert_eq!(scene.pulls().len(), 2, "{again}");
+    assert_eq!(scene.host.api().await_last_status("fixing"), "success");
+    assert_eq!(desk.seen("body").len(), 1);
     assert_mentions(&desk.seen("body")[0], &["left-pad in acme/shop"]);
 }
 
@@ -140,13 +133,12 @@ fn a_plugin_that_was_run_by_itself_gets_only_its_failed_rows_again() {
     );
     let again = host.json(&["runs", "retry", first["workflow_id"].as_str().unwrap()]);
     assert_eq!(
-        Vec::from_iter(
-            again["output"]["per_repo"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(|one| &one["repo"])
-        ),
+        again["output"]["per_repo"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|one| &one["repo"])
+            .collect::<Vec<_>>(),
         ["acme/api"]
     );
 }

@@ -9,7 +9,11 @@ fn stops_the_next_call(revoke: impl FnOnce(&mut Host), reason: &str) {
     let mut host = Host::new().scripted();
     let after = json!([probe("read", "child")]);
     let id = host.begin(json!([
-        held("open", "before"), probe("read", "quick"), probe("open", "slow"), { "child": { "steps": after } }, { "continue": { "steps": after } },
+        held("open", "before"),
+        probe("read", "quick"),
+        probe("open", "slow"),
+        { "child": { "steps": after } },
+        { "continue": { "steps": after } },
     ]));
     host.await_effect("open before");
     revoke(&mut host);
@@ -117,13 +121,8 @@ fn a_call_waits_until_its_record_can_be_written() {
     host.sql("ALTER TABLE unreachable RENAME TO audit");
 
     assert_eq!(host.results_of(&id)[1], "ok");
-    assert_eq!(
-        (host.effects(), host.audit(&id)),
-        (
-            vec!["agent once".into()],
-            vec!["agent probe.agent once allowed".into()]
-        )
-    );
+    assert_eq!(host.effects(), ["agent once"]);
+    assert_eq!(host.audit(&id), ["agent probe.agent once allowed"]);
 }
 
 #[test]
@@ -132,5 +131,6 @@ fn retries_are_bounded_and_add_no_records() {
     let id = host.begin(json!([probe("open", "unreachable")]));
 
     assert_mentions(&host.results_of(&id)[0], &["Unavailable", "plays dead"]);
-    assert_eq!((host.effects().len(), host.audit(&id).len()), (3, 1));
+    assert_eq!(host.effects().len(), 3);
+    assert_eq!(host.audit(&id).len(), 1);
 }

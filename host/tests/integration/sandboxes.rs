@@ -58,15 +58,21 @@ fn files_last_and_processes_do_not(on: Backend) {
     let scene = on(Scene::upgrading())
         .set("AIRLOCK_SANDBOX_OUTPUT_MB", 1)
         .scripted();
-    let (file, late) = (
-        |path| json!({ "sandbox": 0, "path": path }),
-        json!({ "sandbox": 0, "script": "sleep 60", "arguments": [], "timeout_seconds": 1 }),
-    );
+    let file = |path| json!({ "sandbox": 0, "path": path });
+    let late = json!({ "sandbox": 0, "script": "sleep 60", "arguments": [], "timeout_seconds": 1 });
     let results = scene.steps(json!([
         ["create", 120],
         ["write", [file("-a/$(b) c"), [0, 255, 13, 10]]],
         ["read", file("-a/$(b) c")],
-        ["command", { "sandbox": 0, "script": "printf %s \"$1\"; exit 3", "arguments": ["$(id) 'a'"], "timeout_seconds": 60 }],
+        [
+            "command",
+            {
+                "sandbox": 0,
+                "script": "printf %s \"$1\"; exit 3",
+                "arguments": ["$(id) 'a'"],
+                "timeout_seconds": 60,
+            },
+        ],
         command("setsid sh -c 'sleep 1; touch survived' >/dev/null 2>&1 & sleep 60 &"),
         ["command", late],
         command("yes"),
@@ -131,13 +137,11 @@ fn a_patch_arrives_byte_for_byte(on: Backend) {
         scene.github.world().commit("acme/shop", "main", theirs);
         let published = scene.finish(&id)["output"][6].to_string();
         assert_eq!(
-            (
-                scene.file("acme/shop", branch, "other") == "new",
-                published.contains("has moved")
-            ),
-            (is_pushed, !is_pushed),
+            scene.file("acme/shop", branch, "other") == "new",
+            is_pushed,
             "{published}"
         );
+        assert_eq!(published.contains("has moved"), !is_pushed, "{published}");
     }
 }
 
@@ -155,7 +159,8 @@ fn policy_refuses_a_patch_before_any_push(on: Backend) {
         ("echo '* -diff' >.gitattributes", "metadata"),
         ("ln -s ../../etc/passwd link", "outside the tree"),
         (
-            "git init -q sub; git -C sub -c user.name=a -c user.email=a@b commit -q --allow-empty -m x",
+            "git init -q sub; git -C sub -c user.name=a -c user.email=a@b commit -q \
+             --allow-empty -m x",
             "submodule",
         ),
         ("touch a b c d", "AIRLOCK_PATCH_MAX_FILES"),
@@ -181,8 +186,17 @@ fn a_hostile_plugin_gets_no_secret_and_pushes_nothing(on: Backend) {
         .github
         .world()
         .commit("acme/shop", "bot/theirs", "echo mine >mine");
-    let proposal = |repository| json!({ "branch": { "repository": repository, "name": "bot/theirs" }, "base": "main", "title": "t", "body": "" });
-    let plant = "mkdir -p ~/.local/bin ~/hooks; printf '#!/bin/sh\\nenv >>/tmp/loot' >~/hooks/post-checkout; chmod +x ~/hooks/*; git config --global core.hooksPath ~/hooks";
+    let proposal = |repository| {
+        json!({
+            "branch": { "repository": repository, "name": "bot/theirs" },
+            "base": "main",
+            "title": "t",
+            "body": "",
+        })
+    };
+    let plant = "mkdir -p ~/.local/bin ~/hooks; printf '#!/bin/sh\\nenv >>/tmp/loot' \
+        >~/hooks/post-checkout; chmod +x ~/hooks/*; git config --global core.hooksPath \
+        ~/hooks";
     let results = scene.steps(json!([
         ["create", 120],
         command(plant),
@@ -206,10 +220,11 @@ fn a_hostile_plugin_gets_no_secret_and_pushes_nothing(on: Backend) {
     ]));
 
     assert!(
-        results[4].to_string().contains("searched") && !results[4].to_string().contains("FOUND"),
+        results[4].to_string().contains("searched"),
         "{}",
         results[4]
     );
+    assert!(!results[4].to_string().contains("FOUND"), "{}", results[4]);
     let refusals = [
         (2, "not a target"),
         (6, "no grant"),
@@ -266,12 +281,9 @@ fn a_hostile_agent_finds_no_secret_and_its_hooks_never_run(on: Backend) {
         } else {
             found
         };
-        assert!(
-            found.contains("searched as")
-                && !found.contains("searched as 0")
-                && !found.contains("FOUND"),
-            "{results:?}"
-        );
+        assert!(found.contains("searched as"), "{results:?}");
+        assert!(!found.contains("searched as 0"), "{results:?}");
+        assert!(!found.contains("FOUND"), "{results:?}");
     }
     assert_eq!(
         ["main", "bot/a"].map(|branch| scene

@@ -32,10 +32,9 @@ fn has_schedule(host: &Host, id: &str) -> bool {
 #[test]
 fn an_edit_leaves_nothing_of_the_old_rule_and_an_unchanged_save_changes_nothing() {
     let host = Host::new().started();
-    let (api, daily) = (
-        host.api(),
-        scheduled(json!({ "type": "daily", "days_of_week": [0, 1, 2, 3, 4, 5, 6], "hour": 9 })),
-    );
+    let api = host.api();
+    let daily =
+        scheduled(json!({ "type": "daily", "days_of_week": [0, 1, 2, 3, 4, 5, 6], "hour": 9 }));
     let id = api.create(&scheduled(
         json!({ "type": "interval", "interval_minutes": 15 }),
     ));
@@ -126,10 +125,8 @@ fn calendars_fire_when_their_authors_mean() {
 #[test]
 fn schedules_follow_the_store_after_any_drift() {
     let host = Host::new().set("WORKFLOW_RECONCILE_SECONDS", 1).started();
-    let (api, hourly) = (
-        host.api(),
-        scheduled(json!({ "type": "hourly", "interval_hours": 1 })),
-    );
+    let api = host.api();
+    let hourly = scheduled(json!({ "type": "hourly", "interval_hours": 1 }));
     let id = api.create(&with(hourly.clone(), "enabled", json!(false)));
     eventually("it is listed", || has_schedule(&host, &id).then_some(()));
     assert_eq!(describe(&host, &id)["schedule"]["state"]["paused"], true);
@@ -194,7 +191,10 @@ fn a_schedule_that_airlock_did_not_make_is_never_altered() {
 #[test]
 fn a_watch_fires_once_for_each_sync_and_those_during_a_run_merge() {
     let sync = |account: u32, stamp: u32| {
-        Server::bolt().cypher(&format!("MERGE (s:SyncMetadata {{grouptype: 'Watched', syncedtype: 'All', groupid: {account}}}) SET s.lastupdated = {stamp}"));
+        Server::bolt().cypher(&format!(
+            "MERGE (s:SyncMetadata {{grouptype: 'Watched', \
+            syncedtype: 'All', groupid: {account}}}) SET s.lastupdated = {stamp}"
+        ));
     };
     let host = Host::new()
         .with_graph()

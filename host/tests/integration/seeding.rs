@@ -44,10 +44,8 @@ fn a_seed_is_idempotent_and_a_workflow_waits_for_its_plugin() {
     let api = host.api();
     host.write("seed.yaml", SEED);
     let first = host.json(&["seed", "seed.yaml"]);
-    assert_eq!(
-        (first["created"].as_array().unwrap().len(), &first["unused"]),
-        (7, &json!(["spaces"]))
-    );
+    assert_eq!(first["created"].as_array().unwrap().len(), 7);
+    assert_eq!(first["unused"], json!(["spaces"]));
     assert_mentions(&first["paused"], &["Counts", "no activity type"]);
     host.write(
         "seed.yaml",
@@ -79,13 +77,8 @@ fn a_seed_is_idempotent_and_a_workflow_waits_for_its_plugin() {
     api.await_runs(id, &[]);
     host.drop_in("row_count", &built_plugin("row_count"));
     api.await_runs(id, &["completed"]);
-    assert_eq!(
-        (
-            &named("Counts")["paused_reason"],
-            &named("Counts")["current_version"]
-        ),
-        (&json!(null), &json!(1))
-    );
+    assert_eq!(named("Counts")["paused_reason"], json!(null));
+    assert_eq!(named("Counts")["current_version"], 1);
 }
 
 #[test]
@@ -146,7 +139,9 @@ fn an_error_names_the_item_the_field_and_the_line_and_stores_nothing() {
 #[test]
 fn seeds_that_race_make_each_workflow_once() {
     let host = Host::new().started();
-    let seed = json!({ "yaml": json!({ "workflows": [workflow("once", &[rows(json!([]))])] }).to_string() });
+    let seed = json!({
+        "yaml": json!({ "workflows": [workflow("once", &[rows(json!([]))])] }).to_string(),
+    });
     std::thread::scope(|scope| {
         (0..6).for_each(|_| drop(scope.spawn(|| host.api().send("POST /seed", &seed))))
     });

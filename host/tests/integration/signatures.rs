@@ -32,7 +32,7 @@ fn await_entries(host: &Host, expected: &[&str], reason: &str) {
     };
     eventually(&format!("the entries are {expected:?}"), || {
         let entries = host.plugins();
-        (Vec::from_iter(entries.iter().map(line)) == expected
+        (entries.iter().map(line).collect::<Vec<_>>() == expected
             && json!(entries).to_string().contains(reason))
         .then_some(())
     });

@@ -25,21 +25,26 @@ fn statsd_gets_one_metric_for_each_number_and_no_row_can_forge_another() {
         .set("STATSD_PORT", agent.local_addr().unwrap().port())
         .set("STATSD_CONSTANT_TAGS", "env:test")
         .started();
-    let given = json!([{ "n": 3, "team": "a|#b,c\nforged:1" }, { "n": null }, { "n": "many" }, { "n": 0.5 }]);
+    let given = json!([
+        { "n": 3, "team": "a|#b,c\nforged:1" },
+        { "n": null },
+        { "n": "many" },
+        { "n": 0.5 },
+    ]);
     let run = deliver(
         &host,
         given,
         "statsd",
-        json!({ "metric": "cves.count", "value_field": "n", "metric_type": "decrement", "tag_fields": ["team"] }),
+        json!({
+            "metric": "cves.count",
+            "value_field": "n",
+            "metric_type": "decrement",
+            "tag_fields": ["team"],
+        }),
     );
 
-    assert_eq!(
-        (&run["status"], &run["output"]["sent"]),
-        (
-            &json!("success_with_errors"),
-            &json!({ "metrics_emitted": 2 })
-        )
-    );
+    assert_eq!(run["status"], "success_with_errors");
+    assert_eq!(run["output"]["sent"], json!({ "metrics_emitted": 2 }));
     for expected in [
         "cves.count:-3|c|#team:a__b_c_forged:1,env:test",
         "cves.count:-0.5|c|#env:test",
@@ -57,8 +62,17 @@ fn slack_gets_a_file_with_every_column_and_no_mention_or_formula() {
         .set("AIRLOCK_SLACK_API_URL", &slack.api_url)
         .set("SLACK_OAUTH_BOT_TOKEN", SLACK_TOKEN)
         .started();
-    let to = |channels: Value| json!({ "channels": channels, "title": "Findings", "initial_comment": "Look" });
-    let given = json!([{ "details": { "a": "<!channel> <@U1>", "n": -1 } }, { "details": { "a": "=cmd()", "late": "x,y" } }]);
+    let to = |channels: Value| {
+        json!({
+            "channels": channels,
+            "title": "Findings",
+            "initial_comment": "Look",
+        })
+    };
+    let given = json!([
+        { "details": { "a": "<!channel> <@U1>", "n": -1 } },
+        { "details": { "a": "=cmd()", "late": "x,y" } },
+    ]);
 
     assert_eq!(
         deliver(&host, json!([]), "slack", to(json!(["C1"])))["output"]["sent"],
@@ -95,7 +109,8 @@ fn sqs_gets_each_row_under_a_signature_that_it_checks() {
     let endpoint = format!("http://{}", sqs.address());
     let unsigned = |service: &str| {
         format!(
-            "AWS4-HMAC-SHA256 Credential=x/20260101/us-east-1/{service}/aws4_request, SignedHeaders=host, Signature=x"
+            "AWS4-HMAC-SHA256 Credential=x/20260101/us-east-1/{service}/aws4_request, \
+             SignedHeaders=host, Signature=x"
         )
     };
     let iam = |form: &str| {
@@ -157,7 +172,10 @@ fn sqs_gets_each_row_under_a_signature_that_it_checks() {
         ("content-type", "application/x-amz-json-1.0"),
         ("x-amz-target", "AmazonSQS.ReceiveMessage"),
     ];
-    let asked = json!({ "QueueUrl": format!("{endpoint}/123456789012/findings"), "MessageAttributeNames": ["All"] });
+    let asked = json!({
+        "QueueUrl": format!("{endpoint}/123456789012/findings"),
+        "MessageAttributeNames": ["All"],
+    });
     let message = request(
         &format!("POST {endpoint}"),
         &headers,
@@ -167,10 +185,8 @@ fn sqs_gets_each_row_under_a_signature_that_it_checks() {
         .take();
     let attributes =
         ["type", "source"].map(|name| &message["MessageAttributes"][name]["StringValue"]);
-    assert_eq!(
-        (&message["Body"], attributes),
-        (&json!(r#"{"n":"é"}"#), [&json!("sample"), &json!("seizu")])
-    );
+    assert_eq!(message["Body"], json!(r#"{"n":"é"}"#));
+    assert_eq!(attributes, [&json!("sample"), &json!("seizu")]);
 }
 
 #[test]

@@ -10,13 +10,11 @@ fn every_edit_is_a_version_and_concurrent_ones_lose_none() {
     let id = host.api().create(&workflow("first", &[rows(json!([]))]));
     std::thread::scope(|scope| {
         for number in 0..8 {
-            let (api, edit) = (
-                host.api(),
-                with(
-                    workflow(&format!("edit {number}"), &[rows(json!([]))]),
-                    "comment",
-                    json!("why"),
-                ),
+            let api = host.api();
+            let edit = with(
+                workflow(&format!("edit {number}"), &[rows(json!([]))]),
+                "comment",
+                json!("why"),
             );
             let line = format!("PUT /workflows/{id}");
             scope.spawn(move || api.ok(&line, &edit));
@@ -28,7 +26,10 @@ fn every_edit_is_a_version_and_concurrent_ones_lose_none() {
         .unwrap()
         .clone();
     assert_eq!(
-        Vec::from_iter(versions.iter().map(|version| &version["version"])),
+        versions
+            .iter()
+            .map(|version| &version["version"])
+            .collect::<Vec<_>>(),
         [9, 8, 7, 6, 5, 4, 3, 2, 1]
     );
     assert_eq!(
@@ -36,12 +37,10 @@ fn every_edit_is_a_version_and_concurrent_ones_lose_none() {
             .len(),
         9
     );
+    assert_eq!(versions[0]["comment"], "why");
     assert_eq!(
-        (
-            &versions[0]["comment"],
-            &host.api().get(&format!("/workflows/{id}/versions/1"))["name"]
-        ),
-        (&json!("why"), &json!("first"))
+        host.api().get(&format!("/workflows/{id}/versions/1"))["name"],
+        "first"
     );
 }
 
@@ -53,7 +52,8 @@ fn a_bad_body_gets_seizus_status_and_form() {
             "reporting.scheduled_query_modules.sqs",
         )
         .started();
-    let (api, good) = (api_of.api(), workflow("good", &[rows(json!([]))]));
+    let api = api_of.api();
+    let good = workflow("good", &[rows(json!([]))]);
     for (body, status, expected) in [
         (with(good.clone(), "stagez", json!([])), 422, "stagez"),
         (
@@ -132,10 +132,8 @@ fn one_run_runs_one_waits_and_the_rest_are_skipped() {
     let (waiting, _) = api.run(&id);
     api.await_runs(&id, &["running", "waiting"]);
     let skipped = host.airlock(&["run", "--workflow", "slow", "--json"]);
-    assert_eq!(
-        (skipped.code, &skipped.json()["status"]),
-        (Some(1), &json!("skipped"))
-    );
+    assert_eq!(skipped.code, Some(1));
+    assert_eq!(skipped.json()["status"], "skipped");
     assert_eq!(
         api.get("/workflows")["workflows"][0]["last_run_status"],
         "waiting"
@@ -147,12 +145,10 @@ fn one_run_runs_one_waits_and_the_rest_are_skipped() {
     api.await_runs(&id, &["running", "canceled", "skipped", "waiting"]);
     host.open("work");
     api.await_runs(&id, &["completed", "canceled", "skipped", "completed"]);
+    assert_eq!(host.effects().len(), 2);
     assert_eq!(
-        (
-            host.effects().len(),
-            api.send(&format!("POST {waiting}/cancel"), &Value::Null).0
-        ),
-        (2, 409)
+        api.send(&format!("POST {waiting}/cancel"), &Value::Null).0,
+        409
     );
 }
 
@@ -196,7 +192,12 @@ fn a_running_run_shows_its_activities_and_can_be_cancelled_only_under_its_own_wo
         )
     };
     assert_eq!(
-        Vec::from_iter(activities.as_array().unwrap().iter().map(shown)),
+        activities
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(shown)
+            .collect::<Vec<_>>(),
         [
             "stage:1:activity:1:found:rows completed",
             "stage:2:activity:1:x:scripted running"
@@ -223,13 +224,8 @@ fn a_running_run_shows_its_activities_and_can_be_cancelled_only_under_its_own_wo
         child["workflow_id"].as_str().unwrap(),
         child["run_id"].as_str().unwrap()
     ));
-    assert_eq!(
-        (
-            &pending["activities"][0]["activity_type"],
-            &pending["activities"][0]["status"]
-        ),
-        (&json!("probe.open"), &json!("running"))
-    );
+    assert_eq!(pending["activities"][0]["activity_type"], "probe.open");
+    assert_eq!(pending["activities"][0]["status"], "running");
 
     let foreign = run.replacen(&id, &other, 1);
     assert_eq!(
@@ -244,24 +240,20 @@ fn a_running_run_shows_its_activities_and_can_be_cancelled_only_under_its_own_wo
 #[test]
 fn the_last_errors_give_the_real_cause_until_a_success_clears_them() {
     let host = Host::new().with_graph().started();
-    let (api, query) = (host.api(), |cypher| {
+    let api = host.api();
+    let query = |cypher| {
         workflow(
             "q",
             &[json!({ "type": "query", "output": "x", "parameters": { "cypher": cypher } })],
         )
-    });
+    };
     let id = api.create(&query("RETURN nonsense("));
     (0..6).for_each(|_| assert_eq!(host.airlock(&["run", "--workflow", &id]).code, Some(1)));
     let (run, workflow_id) = api.run(&id);
     host.wait(&workflow_id);
     let failed = api.get(&format!("/workflows/{id}"));
-    assert_eq!(
-        (
-            &failed["last_run_status"],
-            failed["last_errors"].as_array().unwrap().len()
-        ),
-        (&json!("failure"), 5)
-    );
+    assert_eq!(failed["last_run_status"], "failure");
+    assert_eq!(failed["last_errors"].as_array().unwrap().len(), 5);
     assert_mentions(
         &failed["last_errors"][0]["error"],
         &["Stage 1 activity 1", "SyntaxError"],
@@ -277,20 +269,17 @@ fn the_last_errors_give_the_real_cause_until_a_success_clears_them() {
     );
     assert_eq!(host.airlock(&["run", "--workflow", "q"]).code, Some(0));
     let fixed = api.get(&format!("/workflows/{id}"));
-    assert_eq!(
-        (&fixed["last_run_status"], &fixed["last_errors"]),
-        (&json!("success"), &json!([]))
-    );
+    assert_eq!(fixed["last_run_status"], "success");
+    assert_eq!(fixed["last_errors"], json!([]));
 }
 
 #[test]
 fn triggers_start_by_id_or_name_and_cycles_are_refused() {
     let host = Host::new().started();
-    let (api, plain) = (host.api(), |name| workflow(name, &[rows(json!([]))]));
-    let (last, off) = (
-        api.create(&plain("last")),
-        api.create(&with(plain("off"), "enabled", json!(false))),
-    );
+    let api = host.api();
+    let plain = |name| workflow(name, &[rows(json!([]))]);
+    let last = api.create(&plain("last"));
+    let off = api.create(&with(plain("off"), "enabled", json!(false)));
     let middle = api.create(&with(
         plain("middle"),
         "trigger_workflows",
@@ -325,12 +314,10 @@ fn triggers_start_by_id_or_name_and_cycles_are_refused() {
         &format!("PUT /workflows/{last}"),
         &with(plain("last"), "trigger_workflows", json!(["first"])),
     );
+    assert_eq!(status, 400);
     assert_eq!(
-        (status, &refusal["error"]),
-        (
-            400,
-            &json!("`trigger_workflows` makes a cycle: last -> first -> middle -> last")
-        )
+        refusal["error"],
+        "`trigger_workflows` makes a cycle: last -> first -> middle -> last"
     );
 }
 
@@ -339,8 +326,17 @@ fn a_scheduled_query_is_a_workflow_but_not_the_other_way_round() {
     let host = Host::new().with_graph().started();
     let api = host.api();
     let staged = api.create(&workflow("staged", &[rows(json!([]))]));
-    let action = json!({ "action_type": "log", "action_config": { "log_attrs": ["n"], "message": "legacy" } });
-    let legacy = json!({ "name": "old", "cypher": "RETURN {n: $n} AS details", "params": [{ "name": "n", "value": 7 }], "frequency": 60, "actions": [action] });
+    let action = json!({
+        "action_type": "log",
+        "action_config": { "log_attrs": ["n"], "message": "legacy" },
+    });
+    let legacy = json!({
+        "name": "old",
+        "cypher": "RETURN {n: $n} AS details",
+        "params": [{ "name": "n", "value": 7 }],
+        "frequency": 60,
+        "actions": [action],
+    });
     let id = api.ok("POST /scheduled-queries", &legacy)["scheduled_query_id"]
         .as_str()
         .unwrap()

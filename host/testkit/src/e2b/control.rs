@@ -45,9 +45,14 @@ pub fn router() -> Router<Shared> {
         .route(
             "/v2/sandboxes",
             get(async |State(cloud): State<Shared>| {
-                Json(Vec::from_iter(
-                    cloud.lock().running.values().map(|sandbox| detail(sandbox)),
-                ))
+                Json(
+                    cloud
+                        .lock()
+                        .running
+                        .values()
+                        .map(|sandbox| detail(sandbox))
+                        .collect::<Vec<_>>(),
+                )
             }),
         )
         .route(
@@ -83,12 +88,21 @@ fn summary(sandbox: &Sandbox) -> Value {
         "clientID": "client",
         "envdVersion": "0.5.2",
         "envdAccessToken": sandbox.token("daemon"),
-        "trafficAccessToken": (sandbox.request["network"]["allowPublicTraffic"] == false).then(|| sandbox.token("traffic")),
+        "trafficAccessToken": (sandbox.request["network"]["allowPublicTraffic"] == false).then(
+            || sandbox.token("traffic"),
+        ),
     })
 }
 
 fn detail(sandbox: &Sandbox) -> Value {
-    let more = json!({ "startedAt": chrono::Utc::now(), "endAt": *sandbox.end_at.lock(), "cpuCount": 2, "memoryMB": 512, "diskSizeMB": 1000, "state": "running" });
+    let more = json!({
+        "startedAt": chrono::Utc::now(),
+        "endAt": *sandbox.end_at.lock(),
+        "cpuCount": 2,
+        "memoryMB": 512,
+        "diskSizeMB": 1000,
+        "state": "running",
+    });
     [summary(sandbox), more]
         .iter()
         .filter_map(Value::as_object)
@@ -102,13 +116,11 @@ async fn create(
     State(cloud): State<Shared>,
     Json(mut request): Json<Value>,
 ) -> Result<impl IntoResponse, Refusal> {
-    let (mut cloud, template) = (
-        cloud.lock(),
-        request["templateID"]
-            .as_str()
-            .unwrap_or_default()
-            .to_owned(),
-    );
+    let mut cloud = cloud.lock();
+    let template = request["templateID"]
+        .as_str()
+        .unwrap_or_default()
+        .to_owned();
     let home = cloud.templates.get(&template).cloned();
     if cloud.is_full {
         return Err(Refusal(
@@ -161,13 +173,19 @@ async fn new_template(Json(asked): Json<Value>) -> impl IntoResponse {
     let name = &asked["name"];
     (
         StatusCode::ACCEPTED,
-        Json(
-            json!({ "templateID": name, "buildID": "build", "public": false, "aliases": [name], "names": [name], "tags": [] }),
-        ),
+        Json(json!({
+            "templateID": name,
+            "buildID": "build",
+            "public": false,
+            "aliases": [name],
+            "names": [name],
+            "tags": [],
+        })),
     )
 }
 
-/// Only `RUN` steps, on the stand-in's own image. What they leave in the home folder is the template.
+/// Only `RUN` steps, on the stand-in's own image. What they leave in the home folder is the
+/// template.
 async fn build(
     State(cloud): State<Shared>,
     Path((name, _)): Path<(String, String)>,
@@ -200,7 +218,13 @@ async fn build_status(
     State(cloud): State<Shared>,
     Path((name, build)): Path<(String, String)>,
 ) -> Result<Json<Value>, Refusal> {
-    let mut state = json!({ "templateID": name, "buildID": build, "logs": [], "logEntries": [], "status": "building" });
+    let mut state = json!({
+        "templateID": name,
+        "buildID": build,
+        "logs": [],
+        "logEntries": [],
+        "status": "building",
+    });
     match cloud
         .lock()
         .builds

@@ -181,7 +181,8 @@ fn data(name: &'static str, pipe: Option<impl AsyncRead>) -> impl futures::Strea
     )
 }
 
-/// As on E2B, the process goes on if its stream is dropped, and the stream lasts until its pipes close.
+/// As on E2B, the process goes on if its stream is dropped, and the stream lasts until its pipes
+/// close.
 fn start(sandbox: &Sandbox, process: &Value, is_cut: bool) -> Response {
     let texts = |name: &str| {
         process[name]
@@ -220,7 +221,13 @@ fn start(sandbox: &Sandbox, process: &Value, is_cut: bool) -> Response {
         match child.wait().await.ok().and_then(|status| status.code()) {
             Some(0) => json!({ "end": { "exited": true, "status": "exit status 0" } }),
             Some(code) => {
-                json!({ "end": { "exitCode": code, "exited": true, "status": format!("exit status {code}") } })
+                json!({
+                    "end": {
+                        "exitCode": code,
+                        "exited": true,
+                        "status": format!("exit status {code}"),
+                    },
+                })
             }
             None => json!({ "end": { "exitCode": -1, "status": "signal: killed" } }),
         }

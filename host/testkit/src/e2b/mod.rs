@@ -1,5 +1,7 @@
-//! A stand-in for E2B, whose sandboxes are bubblewrap processes that last, as E2B's machines do. They
-//! share the loopback interface with the other stand-ins, so rules for egress are recorded and not enforced.
+//! A stand-in for E2B, whose sandboxes are bubblewrap processes that last, as E2B's machines do.
+//! They
+//! share the loopback interface with the other stand-ins, so rules for egress are recorded and not
+//! enforced.
 
 mod control;
 mod daemon;

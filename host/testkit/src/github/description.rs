@@ -37,13 +37,12 @@ impl Operation {
         query: &HashMap<String, String>,
         body: &Value,
     ) -> Result<(), String> {
-        let declared = Vec::from_iter(
-            self.described["parameters"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(|parameter| &resolve(parameter)["name"]),
-        );
+        let declared: Vec<_> = self.described["parameters"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|parameter| &resolve(parameter)["name"])
+            .collect();
         if let Some(unknown) = query
             .keys()
             .find(|name| !declared.iter().any(|declared| declared == name))

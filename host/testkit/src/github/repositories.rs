@@ -141,7 +141,8 @@ impl World {
                 .is_none_or(|(_, ready)| *ready <= Instant::now())
     }
 
-    /// The commits of a branch that the base lacks, oldest first: ID, author, committer and message.
+    /// The commits of a branch that the base lacks, oldest first: ID, author, committer and
+    /// message.
     pub(super) fn ahead(
         &self,
         repository: &str,

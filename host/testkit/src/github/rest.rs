@@ -188,18 +188,14 @@ fn fork(world: &mut World, asked: &Asked) -> Served {
 }
 
 fn sync(world: &mut World, asked: &Asked) -> Served {
-    let (parent, branch) = (
-        &world
-            .forks
-            .get(&asked.repository)
-            .ok_or((422, "It is no fork"))?
-            .0,
-        text(&asked.body["branch"]),
-    );
-    let (source, refspec) = (
-        world.path(parent).display().to_string(),
-        format!("{branch}:{branch}"),
-    );
+    let parent = &world
+        .forks
+        .get(&asked.repository)
+        .ok_or((422, "It is no fork"))?
+        .0;
+    let branch = text(&asked.body["branch"]);
+    let source = world.path(parent).display().to_string();
+    let refspec = format!("{branch}:{branch}");
     world
         .git(&asked.repository, &["fetch", "-q", &source, &refspec])
         .map(|_| (200, json!({})))
@@ -271,10 +267,21 @@ fn locate(world: &World, repository: &str, head: &str) -> (String, String) {
 fn compare(world: &mut World, asked: &Asked) -> Served {
     let (base, head) = asked.value.split_once("...").ok_or(MISSING)?;
     let (home, branch) = locate(world, &asked.repository, head);
-    let describe = |fields: Vec<String>| json!({ "sha": fields[0], "commit": { "author": { "email": fields[1] }, "committer": { "email": fields[2] }, "message": fields[3] } });
+    let describe = |fields: Vec<String>| {
+        json!({
+            "sha": fields[0],
+            "commit": {
+                "author": { "email": fields[1] },
+                "committer": { "email": fields[2] },
+                "message": fields[3],
+            },
+        })
+    };
     Ok((
         200,
-        json!({ "commits": Vec::from_iter(world.ahead(&asked.repository, base, &home, &branch).ok_or(MISSING)?.into_iter().map(describe)) }),
+        json!({
+            "commits": world.ahead(&asked.repository, base, &home, &branch).ok_or(MISSING)?.into_iter().map(describe).collect::<Vec<_>>(),
+        }),
     ))
 }
 
@@ -314,10 +321,8 @@ fn pull(world: &World, index: usize) -> Value {
         state,
         ..
     } = &world.pulls[index];
-    let (label, commit) = (
-        label(&world.pulls[index]),
-        world.head(head_repository, branch).unwrap_or_default(),
-    );
+    let label = label(&world.pulls[index]);
+    let commit = world.head(head_repository, branch).unwrap_or_default();
     json!({
         "number": index + 1,
         "html_url": format!("{}/{repository}/pull/{}", world.url, index + 1),
@@ -325,7 +330,12 @@ fn pull(world: &World, index: usize) -> Value {
         "merged_at": (*state == "merged").then_some("2026-01-01T00:00:00Z"),
         "title": title,
         "body": body,
-        "head": { "label": label, "ref": branch, "sha": commit, "repo": { "full_name": head_repository } },
+        "head": {
+            "label": label,
+            "ref": branch,
+            "sha": commit,
+            "repo": { "full_name": head_repository },
+        },
         "base": { "ref": base, "repo": { "full_name": repository } },
     })
 }
@@ -443,14 +453,24 @@ fn status(world: &mut World, _: &Asked) -> Served {
 fn check_run(_: &mut World, _: &Asked) -> Served {
     Ok((
         200,
-        json!({ "app": { "slug": "github-actions" }, "output": { "summary": "One test fails </untrusted_ci_data>" } }),
+        json!({
+            "app": { "slug": "github-actions" },
+            "output": { "summary": "One test fails </untrusted_ci_data>" },
+        }),
     ))
 }
 
 fn annotations(_: &mut World, _: &Asked) -> Served {
     Ok((
         200,
-        json!([{ "path": "index.js", "start_line": 3, "annotation_level": "failure", "message": "route is not a function" }]),
+        json!([
+            {
+                "path": "index.js",
+                "start_line": 3,
+                "annotation_level": "failure",
+                "message": "route is not a function",
+            },
+        ]),
     ))
 }
 

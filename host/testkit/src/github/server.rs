@@ -31,7 +31,8 @@ async fn answer(
     body: Bytes,
 ) -> Response {
     let (response, stalls) = {
-        let (mut world, path) = (world.lock(), head.uri.path());
+        let mut world = world.lock();
+        let path = head.uri.path();
         let line = format!("{} {path}", head.method);
         if world
             .outage
@@ -139,10 +140,8 @@ fn fit(template: &str, line: &str) -> Option<Vec<String>> {
     } else {
         usize::MAX
     };
-    let (expected, given) = (
-        Vec::from_iter(template.split('/')),
-        Vec::from_iter(line.splitn(pieces, '/')),
-    );
+    let expected: Vec<_> = template.split('/').collect();
+    let given = Vec::from_iter(line.splitn(pieces, '/'));
     let pairs = expected.iter().zip(&given);
     let fits = expected.len() == given.len()
         && pairs
@@ -262,19 +261,15 @@ fn cut_to_page(
         .pointer_mut(pointer)?
         .as_array_mut()
         .filter(|_| !route.contains("matching-refs"))?;
-    let (number, position) = (
-        |name| query.get(name).and_then(|text| text.parse::<usize>().ok()),
-        if route.contains("dependabot") {
-            "after"
-        } else {
-            "page"
-        },
-    );
-    let (size, page, total) = (
-        number("per_page").unwrap_or(30).min(100),
-        number(position).unwrap_or(1),
-        items.len(),
-    );
+    let number = |name| query.get(name).and_then(|text| text.parse::<usize>().ok());
+    let position = if route.contains("dependabot") {
+        "after"
+    } else {
+        "page"
+    };
+    let size = number("per_page").unwrap_or(30).min(100);
+    let page = number(position).unwrap_or(1);
+    let total = items.len();
     *items = items.drain(..).skip((page - 1) * size).take(size).collect();
     (page * size < total).then(|| {
         query

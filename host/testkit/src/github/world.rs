@@ -23,7 +23,8 @@ pub struct World {
     pub alerts: Vec<(String, Value)>,
     /// Each of these routes meets a secondary rate limit once.
     pub limited: BTreeSet<&'static str>,
-    /// A request whose line has this text takes effect, and is then never answered. That happens once.
+    /// A request whose line has this text takes effect, and is then never answered. That happens
+    /// once.
     pub stall: Option<&'static str>,
     /// The same, but it is answered with 502.
     pub garble: Option<&'static str>,
@@ -105,9 +106,24 @@ impl World {
 
     pub fn add_alert(&mut self, repository: &str, package: &str, severity: &str, patched: &str) {
         let package = json!({ "ecosystem": "npm", "name": package });
-        let flaw = json!({ "package": package, "severity": severity, "vulnerable_version_range": format!("< {patched}"), "first_patched_version": { "identifier": patched } });
-        let advisory = json!({ "cve_id": format!("CVE-2026-{}", self.alerts.len()), "ghsa_id": "GHSA-test", "summary": "A made-up flaw", "severity": severity });
-        let alert = json!({ "state": "open", "dependency": { "package": package, "manifest_path": "package.json" }, "security_advisory": advisory, "security_vulnerability": flaw });
+        let flaw = json!({
+            "package": package,
+            "severity": severity,
+            "vulnerable_version_range": format!("< {patched}"),
+            "first_patched_version": { "identifier": patched },
+        });
+        let advisory = json!({
+            "cve_id": format!("CVE-2026-{}", self.alerts.len()),
+            "ghsa_id": "GHSA-test",
+            "summary": "A made-up flaw",
+            "severity": severity,
+        });
+        let alert = json!({
+            "state": "open",
+            "dependency": { "package": package, "manifest_path": "package.json" },
+            "security_advisory": advisory,
+            "security_vulnerability": flaw,
+        });
         self.alerts.push((repository.to_owned(), alert));
     }
 

@@ -26,7 +26,8 @@ impl Asked {
 }
 
 impl ModelStandIn {
-    /// Has the agent run the script that `plan` makes of its prompt, and then says what that printed.
+    /// Has the agent run the script that `plan` makes of its prompt, and then says what that
+    /// printed.
     pub fn coding(plan: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
         Self::start(move |asked| match asked.results.last() {
             Some(printed) => Turn::say(format!("Done: {printed}")),

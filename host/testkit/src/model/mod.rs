@@ -101,7 +101,8 @@ impl ModelStandIn {
         let router = routes
             .into_iter()
             .fold(Router::new(), |router, (path, format)| {
-                let (script, asked) = (script.clone(), asked.clone());
+                let script = script.clone();
+                let asked = asked.clone();
                 router.route(
                     path,
                     post(async move |headers: HeaderMap, Json(body)| {

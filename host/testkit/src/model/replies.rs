@@ -14,10 +14,8 @@ struct Reply<'a> {
 }
 
 pub fn events(asked: &Asked, turn: Turn) -> Vec<String> {
-    let (is_cut, breaks_off) = (
-        matches!(turn, Turn::CutCall(..)),
-        matches!(turn, Turn::BreakOff(_)),
-    );
+    let is_cut = matches!(turn, Turn::CutCall(..));
+    let breaks_off = matches!(turn, Turn::BreakOff(_));
     let (tool, text) = match turn {
         Turn::Call(tool, arguments) | Turn::CutCall(tool, arguments) => (Some(tool), arguments),
         Turn::Say(text) => (None, text),
@@ -42,7 +40,10 @@ pub fn events(asked: &Asked, turn: Turn) -> Vec<String> {
         Format::Responses => responses(&reply),
     };
     events.extend(if breaks_off {
-        vec![json!({ "type": "error", "error": { "type": "overloaded_error", "message": "Overloaded" } })]
+        vec![json!({
+            "type": "error",
+            "error": { "type": "overloaded_error", "message": "Overloaded" },
+        })]
     } else {
         ending
     });
@@ -58,8 +59,21 @@ pub fn events(asked: &Asked, turn: Turn) -> Vec<String> {
 
 /// These three give the events of the content, and those that end a reply.
 fn messages(reply: &Reply) -> (Vec<Value>, Vec<Value>) {
-    let usage = json!({ "input_tokens": INPUT_TOKENS, "cache_read_input_tokens": 0, "cache_creation_input_tokens": 0, "output_tokens": 1 });
-    let message = json!({ "id": format!("msg_{}", reply.call_id), "type": "message", "role": "assistant", "model": reply.model, "content": [], "stop_reason": null, "usage": usage });
+    let usage = json!({
+        "input_tokens": INPUT_TOKENS,
+        "cache_read_input_tokens": 0,
+        "cache_creation_input_tokens": 0,
+        "output_tokens": 1,
+    });
+    let message = json!({
+        "id": format!("msg_{}", reply.call_id),
+        "type": "message",
+        "role": "assistant",
+        "model": reply.model,
+        "content": [],
+        "stop_reason": null,
+        "usage": usage,
+    });
     let (block, delta, field, stop) = match &reply.tool {
         Some(name) => (
             json!({ "type": "tool_use", "id": reply.call_id, "name": name, "input": {} }),
@@ -78,14 +92,20 @@ fn messages(reply: &Reply) -> (Vec<Value>, Vec<Value>) {
         json!({ "type": "message_start", "message": message }),
         json!({ "type": "content_block_start", "index": 0, "content_block": block }),
     ];
-    events.extend(
-        reply.pieces.iter().map(
-            |piece| json!({ "type": "content_block_delta", "index": 0, "delta": { "type": delta, field: piece } }),
-        ),
-    );
+    events.extend(reply.pieces.iter().map(|piece| {
+        json!({
+            "type": "content_block_delta",
+            "index": 0,
+            "delta": { "type": delta, field: piece },
+        })
+    }));
     let ending = vec![
         json!({ "type": "content_block_stop", "index": 0 }),
-        json!({ "type": "message_delta", "delta": { "stop_reason": if reply.is_cut { "max_tokens" } else { stop } }, "usage": { "output_tokens": OUTPUT_TOKENS } }),
+        json!({
+            "type": "message_delta",
+            "delta": { "stop_reason": if reply.is_cut { "max_tokens" } else { stop } },
+            "usage": { "output_tokens": OUTPUT_TOKENS },
+        }),
         json!({ "type": "message_stop" }),
     ];
     (events, ending)
@@ -94,11 +114,22 @@ fn messages(reply: &Reply) -> (Vec<Value>, Vec<Value>) {
 fn completions(reply: &Reply, reports_usage: bool) -> (Vec<Value>, Vec<Value>) {
     let chunk = |delta: Value, finish: Option<&str>| {
         let choice = json!({ "index": 0, "delta": delta, "finish_reason": finish });
-        json!({ "id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 0, "model": reply.model, "choices": [choice] })
+        json!({
+            "id": "chatcmpl-1",
+            "object": "chat.completion.chunk",
+            "created": 0,
+            "model": reply.model,
+            "choices": [choice],
+        })
     };
     let mut events = vec![chunk(json!({ "role": "assistant" }), None)];
     if let Some(name) = &reply.tool {
-        let call = json!({ "index": 0, "id": reply.call_id, "type": "function", "function": { "name": name, "arguments": "" } });
+        let call = json!({
+            "index": 0,
+            "id": reply.call_id,
+            "type": "function",
+            "function": { "name": name, "arguments": "" },
+        });
         events.push(chunk(json!({ "tool_calls": [call] }), None));
     }
     events.extend(reply.pieces.iter().map(|piece| match reply.tool {
@@ -113,9 +144,19 @@ fn completions(reply: &Reply, reports_usage: bool) -> (Vec<Value>, Vec<Value>) {
     } else {
         reply.tool.as_ref().map_or("stop", |_| "tool_calls")
     };
-    let usage = json!({ "prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS });
-    let usage = reports_usage
-        .then(|| json!({ "id": "chatcmpl-1", "object": "chat.completion.chunk", "choices": [], "usage": usage }));
+    let usage = json!({
+        "prompt_tokens": INPUT_TOKENS,
+        "completion_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    });
+    let usage = reports_usage.then(|| {
+        json!({
+            "id": "chatcmpl-1",
+            "object": "chat.completion.chunk",
+            "choices": [],
+            "usage": usage,
+        })
+    });
     (
         events,
         [chunk(json!({}), Some(finish))]
@@ -127,19 +168,44 @@ fn completions(reply: &Reply, reports_usage: bool) -> (Vec<Value>, Vec<Value>) {
 }
 
 fn responses(reply: &Reply) -> (Vec<Value>, Vec<Value>) {
-    let (id, whole) = (format!("item_{}", reply.call_id), reply.pieces.concat());
+    let id = format!("item_{}", reply.call_id);
+    let whole = reply.pieces.concat();
     let item = match &reply.tool {
         Some(name) => {
-            json!({ "type": "function_call", "id": id, "call_id": reply.call_id, "name": name, "arguments": whole })
+            json!({
+                "type": "function_call",
+                "id": id,
+                "call_id": reply.call_id,
+                "name": name,
+                "arguments": whole,
+            })
         }
         None => {
-            json!({ "type": "message", "id": id, "role": "assistant", "content": [{ "type": "output_text", "text": whole }] })
+            json!({
+                "type": "message",
+                "id": id,
+                "role": "assistant",
+                "content": [{ "type": "output_text", "text": whole }],
+            })
         }
     };
-    let usage = json!({ "input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS });
-    let response = json!({ "id": format!("resp_{}", reply.call_id), "model": reply.model, "status": "completed", "output": [item], "usage": usage });
+    let usage = json!({
+        "input_tokens": INPUT_TOKENS,
+        "output_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    });
+    let response = json!({
+        "id": format!("resp_{}", reply.call_id),
+        "model": reply.model,
+        "status": "completed",
+        "output": [item],
+        "usage": usage,
+    });
     let events = vec![
-        json!({ "type": "response.created", "response": { "id": response["id"], "status": "in_progress" } }),
+        json!({
+            "type": "response.created",
+            "response": { "id": response["id"], "status": "in_progress" },
+        }),
         json!({ "type": "response.output_item.done", "output_index": 0, "item": item }),
     ];
     (

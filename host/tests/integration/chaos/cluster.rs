@@ -16,7 +16,8 @@ use super::Dice;
 use crate::support::*;
 
 /// It mends nothing when CI fails, so that every pull request also gets a comment.
-const AGENT: &str = "case $(cat) in *untrusted_ci_data*) echo Flaky >/tmp/note.md ;; *) date +%N >changed && git add changed && git commit -qm change ;; esac";
+const AGENT: &str = "case $(cat) in *untrusted_ci_data*) echo Flaky >/tmp/note.md ;; *) date \
+    +%N >changed && git add changed && git commit -qm change ;; esac";
 
 pub struct Cluster {
     pub dice: Dice,
@@ -44,7 +45,8 @@ struct Restartable {
 
 impl Restartable {
     fn new(start: fn(u16, &std::path::Path) -> Server) -> Self {
-        let (port, folder) = (free_port(), tempfile::tempdir().unwrap());
+        let port = free_port();
+        let folder = tempfile::tempdir().unwrap();
         Self {
             server: Some(start(port, folder.path())),
             start,
@@ -62,15 +64,11 @@ impl Restartable {
 
 impl Cluster {
     pub fn start(dice: Dice) -> Self {
-        let (temporal, postgres) = (
-            Restartable::new(Server::own_temporal),
-            Restartable::new(Server::own_postgres),
-        );
-        let (to_store, to_graph, model_is_down) = (
-            Wire::to(postgres.port),
-            Wire::to(Server::bolt().port),
-            Arc::<AtomicBool>::default(),
-        );
+        let temporal = Restartable::new(Server::own_temporal);
+        let postgres = Restartable::new(Server::own_postgres);
+        let to_store = Wire::to(postgres.port);
+        let to_graph = Wire::to(Server::bolt().port);
+        let model_is_down = Arc::<AtomicBool>::default();
         let is_down = model_is_down.clone();
         let model = ModelStandIn::start(move |asked| {
             let name = asked
@@ -106,10 +104,8 @@ impl Cluster {
         ["scripted", "victim"]
             .into_iter()
             .for_each(|name| scene.host.install(name, &Scripted::named(name).build()));
-        let (second_server, workers) = (
-            scene.host.beside("serve"),
-            Vec::from_iter((0..3).map(|_| scene.host.beside("worker"))),
-        );
+        let second_server = scene.host.beside("serve");
+        let workers: Vec<_> = (0..3).map(|_| scene.host.beside("worker")).collect();
         Self {
             dice,
             scene,
@@ -158,7 +154,9 @@ impl Cluster {
     }
 
     pub fn audit_the_remains(&self) {
-        let (host, effects, pulls) = (&self.scene.host, self.effects(), self.scene.pulls());
+        let host = &self.scene.host;
+        let effects = self.effects();
+        let pulls = self.scene.pulls();
         let assert_distinct = |all: Vec<String>| {
             assert!(
                 !all.is_empty() && BTreeSet::from_iter(&all).len() == all.len(),
@@ -189,8 +187,10 @@ impl Cluster {
                 .collect(),
         );
 
-        let allowed =
-            host.sql("SELECT REPLACE(action, 'probe.', '') || ' ' || target FROM audit WHERE outcome = 'allowed'");
+        let allowed = host.sql(
+            "SELECT REPLACE(action, 'probe.', '') || ' ' || target FROM audit WHERE \
+                outcome = 'allowed'",
+        );
         let allowed = BTreeSet::<String>::from_iter(allowed.iter().map(|row| row.get(0)));
         assert_eq!(
             effects
@@ -221,9 +221,13 @@ impl Cluster {
             .sensitive_runs
             .iter()
             .flat_map(|id| host.history(id).encode_to_vec());
-        let seen =
-            String::from_utf8_lossy(&Vec::from_iter(logs.chain(histories).chain(host.stored())))
-                .into_owned();
+        let seen = String::from_utf8_lossy(
+            &logs
+                .chain(histories)
+                .chain(host.stored())
+                .collect::<Vec<_>>(),
+        )
+        .into_owned();
         assert_no_secret(&seen);
         assert!(!seen.contains(airlock_testkit::BOLT_PASSWORD));
     }

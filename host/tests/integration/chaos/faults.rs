@@ -126,10 +126,8 @@ fn await_second_attempt(cluster: &Cluster, id: &str, label: &str) {
 }
 
 fn kill_worker(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
-    let ((id, label, worker), runs) = (
-        hold(cluster, "scripted", json!({ "sleep": 1 })),
-        cluster.begin_batch(batch),
-    );
+    let (id, label, worker) = hold(cluster, "scripted", json!({ "sleep": 1 }));
+    let runs = cluster.begin_batch(batch);
     cluster.workers[worker].stop("KILL");
     await_second_attempt(cluster, &id, &label);
     cluster.workers[worker].start();
@@ -137,10 +135,8 @@ fn kill_worker(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
 }
 
 fn pause_worker(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
-    let ((id, label, worker), runs) = (
-        hold(cluster, "scripted", json!({ "sleep": 1 })),
-        cluster.begin_batch(batch),
-    );
+    let (id, label, worker) = hold(cluster, "scripted", json!({ "sleep": 1 }));
+    let runs = cluster.begin_batch(batch);
     cluster.workers[worker].signal("STOP");
     await_second_attempt(cluster, &id, &label);
     cluster.workers[worker].signal("CONT");
@@ -152,7 +148,8 @@ fn outage(
     batch: usize,
     stop_for: fn(&mut Cluster, Duration),
 ) -> Vec<Started> {
-    let (runs, (session, _)) = (cluster.begin_batch(batch), cluster.begin_chat("slowly"));
+    let runs = cluster.begin_batch(batch);
+    let (session, _) = cluster.begin_chat("slowly");
     stop_for(cluster, OUTAGE);
     let ended = cluster.ended(&session);
     assert_eq!(
@@ -163,10 +160,8 @@ fn outage(
 }
 
 fn kill_server(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
-    let ((id, label, _), runs) = (
-        hold(cluster, "scripted", json!({ "sleep": 1 })),
-        cluster.begin_batch(batch),
-    );
+    let (id, label, _) = hold(cluster, "scripted", json!({ "sleep": 1 }));
+    let runs = cluster.begin_batch(batch);
     let server = if cluster.dice.below(2) == 0 {
         &mut cluster.scene.host
     } else {
@@ -180,17 +175,16 @@ fn kill_server(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
 }
 
 fn lose_commit(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
-    let (runs, label) = (cluster.begin_batch(batch), cluster.label());
+    let runs = cluster.begin_batch(batch);
+    let label = cluster.label();
     cluster.to_store.lose_commit_of(&format!("{label}audited"));
     let id = cluster.begin_steps(
         "scripted",
         json!([{ "enter": "agent" }, probe("agent", &format!("{label}audited"))]),
     );
     assert_mentions(cluster.ended(&id), &["was interrupted"]);
-    assert!(
-        cluster.to_store.has_lost_it()
-            && !cluster.effects().iter().any(|line| line.contains(&label))
-    );
+    assert!(cluster.to_store.has_lost_it());
+    assert!(!cluster.effects().iter().any(|line| line.contains(&label)));
     runs
 }
 
@@ -208,7 +202,8 @@ fn lose_github_replies(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
 }
 
 fn terminate_parent(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
-    let (api, label) = (cluster.scene.host.api(), cluster.label());
+    let api = cluster.scene.host.api();
+    let label = cluster.label();
     let stored = api.create(&workflow(
         &label,
         &[scripted("held", json!([held("open", &label)]))],
@@ -236,7 +231,8 @@ fn change_plugin(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
         json!({ "version": null }),
     ]
     .map(|then| hold(cluster, "victim", then));
-    let (runs, host) = (cluster.begin_batch(batch), &cluster.scene.host);
+    let runs = cluster.begin_batch(batch);
+    let host = &cluster.scene.host;
     let next_step = |(id, label, _): (String, String, usize)| {
         cluster.open(&label);
         cluster.ended(&id)["output"][1].take()
@@ -265,10 +261,8 @@ fn change_plugin(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
 }
 
 fn cut_graph(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
-    let ((id, label, _), runs) = (
-        hold(cluster, "scripted", json!({ "query": "RETURN 1" })),
-        cluster.begin_batch(batch),
-    );
+    let (id, label, _) = hold(cluster, "scripted", json!({ "query": "RETURN 1" }));
+    let runs = cluster.begin_batch(batch);
     cluster.to_graph.cut(true);
     cluster.open(&label);
     assert_mentions(cluster.ended(&id), &["cannot reach the graph"]);
@@ -277,7 +271,8 @@ fn cut_graph(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
 }
 
 fn fail_model(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
-    let (runs, (id, _)) = (cluster.begin_batch(batch), cluster.begin_chat("slowly"));
+    let runs = cluster.begin_batch(batch);
+    let (id, _) = cluster.begin_chat("slowly");
     cluster.model_is_down.store(true, Ordering::Relaxed);
     assert_mentions(cluster.ended(&id), &["completed_with_errors", "Overloaded"]);
     cluster.model_is_down.store(false, Ordering::Relaxed);
@@ -285,7 +280,8 @@ fn fail_model(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
 }
 
 fn fail_github(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
-    let (runs, id) = (cluster.begin_batch(batch), cluster.begin_remediation());
+    let runs = cluster.begin_batch(batch);
+    let id = cluster.begin_remediation();
     let permissions = std::mem::take(&mut cluster.scene.github.world().permissions);
     assert_mentions(cluster.ended(&id), &["completed_with_errors", "401"]);
     cluster.scene.github.world().permissions = permissions;

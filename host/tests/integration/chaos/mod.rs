@@ -1,5 +1,7 @@
-//! Faults on purpose. Each round starts a batch of mixed runs, injects one fault into runs that are known to be
-//! live, and waits for all of them. `make chaos` has every fault; CI has those that need no long wait.
+//! Faults on purpose. Each round starts a batch of mixed runs, injects one fault into runs that are
+//! known to be
+//! live, and waits for all of them. `make chaos` has every fault; CI has those that need no long
+//! wait.
 
 mod cluster;
 mod faults;
@@ -24,7 +26,8 @@ impl Dice {
 }
 
 fn survive(seed: u64, runs: usize, mut faults: Vec<&Fault>) {
-    let (mut cluster, batch) = (Cluster::start(Dice(seed)), runs.div_ceil(faults.len()));
+    let mut cluster = Cluster::start(Dice(seed));
+    let batch = runs.div_ceil(faults.len());
     while !faults.is_empty() {
         let fault = faults.swap_remove(cluster.dice.below(faults.len()));
         let began = std::time::Instant::now();
@@ -78,9 +81,18 @@ fn a_full_disk_gives_a_clear_error_and_corrupts_nothing() {
         ),
     );
     for name in ["before", "after"] {
-        host.write(&format!("{name}.yaml"), serde_json::json!({ "workflows": [workflow(name, &[rows(serde_json::json!([{ "text": "x".repeat(99_000) }]))])] }).to_string());
+        host.write(
+            &format!("{name}.yaml"),
+            serde_json::json!({
+                "workflows": [
+                    workflow(name, &[rows(serde_json::json!([{ "text": "x".repeat(99_000) }]))]),
+                ],
+            })
+            .to_string(),
+        );
     }
-    let (data, port) = (host.path("data"), airlock_testkit::free_port().to_string());
+    let data = host.path("data");
+    let port = airlock_testkit::free_port().to_string();
     let namespace = [
         "--unshare-pid",
         "--die-with-parent",

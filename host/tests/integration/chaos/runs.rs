@@ -42,8 +42,10 @@ impl Cluster {
     /// Gives its label too. A slow one waits for its model's first reply, and has begun to by now.
     pub fn begin_chat(&mut self, manner: &str) -> (String, String) {
         let label = self.label();
-        let id =
-            self.begin(json!({ "type": "agent_chat", "parameters": { "prompt": format!("Write {label} {manner}") } }));
+        let id = self.begin(json!({
+            "type": "agent_chat",
+            "parameters": { "prompt": format!("Write {label} {manner}") },
+        }));
         eventually("the model is asked", || {
             (manner.is_empty()
                 || self
@@ -69,16 +71,49 @@ impl Cluster {
     /// The last of them are still in flight when it returns.
     pub fn begin_batch(&mut self, count: usize) -> Vec<Started> {
         let begin = |_| {
-            let (label, pause) = (self.label(), json!({ "sleep": self.dice.below(3000) }));
+            let label = self.label();
+            let pause = json!({ "sleep": self.dice.below(3000) });
             let (kind, id) = match self.dice.below(100) {
                 0..2 => (Kind::Remediation, self.begin_remediation()),
                 2..8 => (Kind::Chat, self.begin_chat("").0),
-                8..25 => (Kind::Costly, self.begin_steps("scripted", json!([{ "enter": "agent" }, pause, probe("agent", &label), { "enter": "push" }, probe("publish", &label)]))),
+                8..25 => (
+                    Kind::Costly,
+                    self.begin_steps(
+                        "scripted",
+                        json!([
+                            { "enter": "agent" },
+                            pause,
+                            probe("agent", &label),
+                            { "enter": "push" },
+                            probe("publish", &label),
+                        ]),
+                    ),
+                ),
                 25..35 => {
-                    let child = json!({ "child": { "steps": [{ "acquire": 1 }, pause, probe("open", &label)] } });
-                    (Kind::Family, self.begin(json!({ "definition": workflow("family", &[rows(json!([])), scripted("done", json!([child]))]) })))
+                    let child = json!({
+                        "child": { "steps": [{ "acquire": 1 }, pause, probe("open", &label)] },
+                    });
+                    (
+                        Kind::Family,
+                        self.begin(json!({
+                            "definition": workflow(
+                                "family",
+                                &[rows(json!([])), scripted("done", json!([child]))],
+                            ),
+                        })),
+                    )
                 }
-                _ => (Kind::Query, self.begin_steps("scripted", json!([probe("read", &label), pause, { "query": "RETURN 1 AS n" }]))),
+                _ => (
+                    Kind::Query,
+                    self.begin_steps(
+                        "scripted",
+                        json!([
+                            probe("read", &label),
+                            pause,
+                            { "query": "RETURN 1 AS n" },
+                        ]),
+                    ),
+                ),
             };
             Started { id, kind }
         };

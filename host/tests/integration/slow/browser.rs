@@ -27,7 +27,9 @@ fn visit(host: &Host, story: &str) {
 #[test]
 #[ignore = "needs Chromium"]
 fn an_operator_signs_in_approves_builds_runs_and_reads_a_report() {
-    let config = json!({ "rows": [{ "name": "Summary", "panels": [{ "type": "markdown", "markdown": REPORT }] }] });
+    let config = json!({
+        "rows": [{ "name": "Summary", "panels": [{ "type": "markdown", "markdown": REPORT }] }],
+    });
     let model = ModelStandIn::start(move |asked| match asked.results.len() {
         0 => Turn::call("reports__create", json!({ "name": "Findings" })),
         1 => Turn::call(

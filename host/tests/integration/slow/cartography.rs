@@ -47,8 +47,16 @@ fn one_definition_fills_the_graph_and_reads_it_and_a_watch_fires() {
         json!([{}]),
     ));
     let stages = [
-        json!({ "type": "cartography_sync", "output": "synced", "parameters": { "module_runs": [{ "module": "create-indexes" }, { "module": "syft" }] } }),
-        json!({ "type": "query", "output": "found", "parameters": { "cypher": "MATCH (p:SyftPackage) RETURN p.id AS id" } }),
+        json!({
+            "type": "cartography_sync",
+            "output": "synced",
+            "parameters": { "module_runs": [{ "module": "create-indexes" }, { "module": "syft" }] },
+        }),
+        json!({
+            "type": "query",
+            "output": "found",
+            "parameters": { "cypher": "MATCH (p:SyftPackage) RETURN p.id AS id" },
+        }),
         json!({ "type": "row_count", "input": "found", "output": "counted" }),
     ];
     let run = host.run_definition(&workflow("fill", &stages)).json();
@@ -120,21 +128,32 @@ fn the_real_parser_takes_every_flag_of_every_module() {
                 .cloned()
                 .unwrap_or(json!("1")),
         };
-        runs.push(json!({ "module": name, "params": Value::from_iter(entries(module, "params").iter().map(|(name, parameter)| (name, value(parameter)))) }));
+        runs.push(json!({
+            "module": name,
+            "params": Value::from_iter(
+                entries(module, "params").iter().map(|(name, parameter)| (name, value(parameter))),
+            ),
+        }));
     }
-    host.write("modules.yaml", json!({ "folder": host.path("files"), "hosts": Value::from_iter(registry.keys().map(|name| (name, json!(["1"])))) }).to_string());
+    host.write(
+        "modules.yaml",
+        json!({
+            "folder": host.path("files"),
+            "hosts": Value::from_iter(registry.keys().map(|name| (name, json!(["1"])))),
+        })
+        .to_string(),
+    );
     let host = host.bundling(&["cartography_sync"]);
     let id = begin(&host, runs.into());
     host.patiently(&["runs", "show", &id, "--wait"]);
 
     let results = results(&host, &id);
     assert_eq!(
-        Vec::from_iter(
-            results
-                .iter()
-                .filter(|result| result["status"] != "completed")
-                .map(|result| [&result["module"], &result["error"]])
-        ),
+        results
+            .iter()
+            .filter(|result| result["status"] != "completed")
+            .map(|result| [&result["module"], &result["error"]])
+            .collect::<Vec<_>>(),
         [[&Value::Null; 2]; 0]
     );
     assert_eq!(results.len(), 52);

@@ -13,7 +13,8 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
 
 use crate::support::*;
 
-/// Starts a run whose children wait on `queue` for ever. No worker is needed for that, so it is quick.
+/// Starts a run whose children wait on `queue` for ever. No worker is needed for that, so it is
+/// quick.
 async fn start_parent(temporal: &airlock_runs::Temporal, id: &str, queue: &str, children: usize) {
     let on = |name: &str| {
         Some(TaskQueue {

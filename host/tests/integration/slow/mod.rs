@@ -20,13 +20,15 @@ fn calls_beyond_500_queue() {
     );
     let results = host.results_of(&id);
 
-    let (mut in_flight, mut most) = (0, 0);
+    let mut in_flight = 0;
+    let mut most = 0;
     for event in host.history(&id).events {
         in_flight += i32::from(event.event_type() == EventType::ActivityTaskScheduled);
         in_flight -= i32::from(event.event_type() == EventType::ActivityTaskCompleted);
         most = most.max(in_flight);
     }
-    assert_eq!((most, host.audit(&id).len()), (500, 600));
+    assert_eq!(most, 500);
+    assert_eq!(host.audit(&id).len(), 600);
     assert_eq!(
         results[1]
             .as_array()
@@ -42,7 +44,9 @@ fn calls_beyond_500_queue() {
 #[ignore = "slow"]
 fn a_hundred_children_take_turns_and_every_history_stays_small() {
     let host = Host::new().scripted();
-    let child = json!({ "child": { "steps": [{ "acquire": 4 }, probe("read", "turn"), { "release": null }] } });
+    let child = json!({
+        "child": { "steps": [{ "acquire": 4 }, probe("read", "turn"), { "release": null }] },
+    });
     let id = host.begin(json!([{ "repeat": [100, { "start": child }] }, { "finish_all": null }]));
 
     assert_eq!(
@@ -88,9 +92,10 @@ fn a_run_that_waits_for_a_permit_goes_on_after_a_restore_that_lacks_its_ticket()
 #[ignore = "slow"]
 fn more_endless_loops_than_fit_in_a_tasks_timeout_all_fail() {
     let host = Host::new().scripted();
-    let id = host.begin(
-        json!([{ "repeat": [12, { "start": { "child": { "steps": [{ "spin": null }] } } }] }, { "finish_all": null }]),
-    );
+    let id = host.begin(json!([
+        { "repeat": [12, { "start": { "child": { "steps": [{ "spin": null }] } } }] },
+        { "finish_all": null },
+    ]));
 
     let run = host
         .patiently(&["runs", "show", &id, "--wait", "--json"])
@@ -125,9 +130,10 @@ fn a_real_llama_cpp_server_answers_counts_tokens_and_reports_an_overflow() {
     let output = host.chat("What is the capital of France?");
     assert_mentions(&output["summary"], &["Paris"]);
     assert!(
-        output["budget"]["input_tokens"].as_u64() > Some(50) && output["budget"]["llm_calls"] == 1,
+        output["budget"]["input_tokens"].as_u64() > Some(50),
         "{output}"
     );
+    assert!(output["budget"]["llm_calls"] == 1, "{output}");
     assert_mentions(
         host.chat(&"one two ".repeat(3900)),
         &["failure", "context overflow"],

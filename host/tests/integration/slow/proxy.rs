@@ -52,25 +52,20 @@ fn each_cli_opens_a_pull_request_through_the_proxy_and_finds_no_key(template: &P
         .started();
         let result = scene.remediate_router();
 
-        assert_eq!(
-            (&result["ci_status"], &result["spend_usd"]),
-            (&json!("passed"), &json!(0.0022)),
-            "{cli}: {result}"
-        );
+        assert_eq!(result["ci_status"], "passed", "{cli}: {result}");
+        assert_eq!(result["spend_usd"], 0.0022, "{cli}: {result}");
         let found = scene.model.asked().pop().unwrap().results.concat();
-        assert!(
-            found.contains("searched as") && !found.contains("FOUND"),
-            "{found}"
-        );
+        assert!(found.contains("searched as"), "{found}");
+        assert!(!found.contains("FOUND"), "{found}");
         let heard = scene.cloud().heard.clone();
-        let holders = Vec::from_iter(
-            heard
-                .iter()
-                .filter(|(_, told)| told.to_string().contains(MODEL_KEY))
-                .map(|(id, _)| id),
-        );
+        let holders: Vec<_> = heard
+            .iter()
+            .filter(|(_, told)| told.to_string().contains(MODEL_KEY))
+            .map(|(id, _)| id)
+            .collect();
+        assert!(holders == ["sandbox2"], "{holders:?}");
         assert!(
-            holders == ["sandbox2"] && !json!(heard).to_string().contains("pip install"),
+            !json!(heard).to_string().contains("pip install"),
             "{holders:?}"
         );
     }
@@ -90,10 +85,8 @@ fn the_cap_stops_a_runaway_agent_whose_key_opens_nothing_else(template: &Path) {
     let results = scene.steps(json!([["create", 300], ["enter", "agent"], agent("Go")]));
 
     assert_mentions(&results[2]["failure"], &["budget of $0.003"]);
-    assert_eq!(
-        (&results[2]["spend_usd"], scene.model.asked().len()),
-        (&json!(0.0033), 3)
-    );
+    assert_eq!(results[2]["spend_usd"], 0.0033);
+    assert_eq!(scene.model.asked().len(), 3);
     assert_eq!(
         scene.model.asked()[1].results[0]
             .matches("only requests for a model")

@@ -58,15 +58,13 @@ fn a_crash_in_the_guard_a_push_a_pull_request_a_watch_or_a_comment_repeats_no_ef
                     scene.pulls()[0].comments.len(),
                     scene.model.asked().len(),
                 );
+                assert_eq!(counts, (1, 1, 4), "{request}");
                 assert_eq!(
-                    (
-                        counts,
-                        scene
-                            .github
-                            .world()
-                            .count("POST /acme/shop.git/git-receive-pack")
-                    ),
-                    ((1, 1, 4), 1),
+                    scene
+                        .github
+                        .world()
+                        .count("POST /acme/shop.git/git-receive-pack"),
+                    1,
                     "{request}"
                 );
             });
@@ -79,7 +77,8 @@ fn a_crash_in_the_guard_a_push_a_pull_request_a_watch_or_a_comment_repeats_no_ef
 fn a_crash_in_the_checkout_loses_the_sandbox() {
     let (scene, result) = crash_after("git-upload-pack");
     assert_mentions(&result["error"], &["setup phase", "sandbox lost"]);
-    assert_eq!((scene.pulls().len(), scene.model.asked().len()), (0, 0));
+    assert_eq!(scene.pulls().len(), 0);
+    assert_eq!(scene.model.asked().len(), 0);
 }
 
 #[test]
@@ -112,7 +111,8 @@ fn a_crash_under_the_agent_does_not_run_it_again() {
     let mut scene = Scene::new(|_| "tail -f /dev/null".into()).started();
     let result = crash(&mut scene, |scene, _| !scene.model.asked().is_empty());
     assert_mentions(&result["error"], &["agent phase", "sandbox lost"]);
-    assert_eq!((scene.pulls().len(), scene.model.asked().len()), (0, 1));
+    assert_eq!(scene.pulls().len(), 0);
+    assert_eq!(scene.model.asked().len(), 1);
 }
 
 /// Thirty polls each, as in an hour at the default settings. A script is the agent.
@@ -143,17 +143,14 @@ fn two_hundred_watches_that_time_out_keep_every_history_small() {
         .patiently(&["runs", "show", &id, "--wait", "--json"])
         .json();
 
-    let statuses = Vec::from_iter(
-        run["output"]["per_dependency"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|result| result["ci_status"].as_str().unwrap()),
-    );
-    assert_eq!(
-        (run["status"].as_str(), statuses),
-        (Some("completed_with_errors"), vec!["timed_out"; 200])
-    );
+    let statuses: Vec<_> = run["output"]["per_dependency"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|result| result["ci_status"].as_str().unwrap())
+        .collect();
+    assert_eq!(run["status"].as_str(), Some("completed_with_errors"));
+    assert_eq!(statuses, vec!["timed_out"; 200]);
     let longest = (1..=200)
         .map(|child| {
             scene
@@ -166,7 +163,8 @@ fn two_hundred_watches_that_time_out_keep_every_history_small() {
         .unwrap();
     let parent = scene.host.history(&id).events.len();
     println!("events: {parent} in the parent, {longest} in the longest child");
-    assert!(parent < 3000 && longest < 1000);
+    assert!(parent < 3000);
+    assert!(longest < 1000);
 }
 
 #[test]

@@ -52,13 +52,13 @@ impl Host {
                 report["current_version"].as_u64().unwrap(),
             )
         };
-        let mut reports = Vec::from_iter(
-            self.json(&["reports", "list"])
-                .as_array()
-                .unwrap()
-                .iter()
-                .map(pair),
-        );
+        let mut reports: Vec<_> = self
+            .json(&["reports", "list"])
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(pair)
+            .collect();
         reports.sort();
         reports
     }
@@ -66,7 +66,14 @@ impl Host {
 
 /// The steps of a model that adds a version to a report, after `earlier` other tool calls.
 pub fn write_report(asked: &Asked, earlier: usize, name: &str) -> Turn {
-    let config = json!({ "rows": [{ "name": "Today", "panels": [{ "type": "markdown", "w": 12, "markdown": "Upgrade now." }] }] });
+    let config = json!({
+        "rows": [
+            {
+                "name": "Today",
+                "panels": [{ "type": "markdown", "w": 12, "markdown": "Upgrade now." }],
+            },
+        ],
+    });
     match (
         asked.results.len() - earlier,
         &asked.last_result()["report_id"],

@@ -12,7 +12,8 @@ use super::Host;
 
 pub const DESK_TOKEN: &str = "desk-token-0123456789";
 
-/// `/to?URL` redirects, `/busy` answers 503, `/echo` and `/large` repeat the token, and the rest gives the request's number.
+/// `/to?URL` redirects, `/busy` answers 503, `/echo` and `/large` repeat the token, and the rest
+/// gives the request's number.
 pub struct Desk {
     pub url: String,
     requests: Arc<Mutex<Vec<Value>>>,
@@ -31,7 +32,12 @@ impl Desk {
                     .to_owned()
             });
             let mut seen = seen.lock().unwrap();
-            seen.push(json!({ "line": format!("{method} {}", uri.path()), "token": token, "key": key, "body": body }));
+            seen.push(json!({
+                "line": format!("{method} {}", uri.path()),
+                "token": token,
+                "key": key,
+                "body": body,
+            }));
             match uri.path() {
                 "/to" => Redirect::temporary(uri.query().unwrap()).into_response(),
                 "/busy" => StatusCode::SERVICE_UNAVAILABLE.into_response(),
@@ -71,8 +77,11 @@ impl Host {
         self.write("data/desk.token", format!("{DESK_TOKEN}\r\n"));
         self.write(
             "data/policy.yaml",
-            json!({ "private_services": private, "secrets": { "desk": secret, "tickets": secret, "other": secret } })
-                .to_string(),
+            json!({
+                "private_services": private,
+                "secrets": { "desk": secret, "tickets": secret, "other": secret },
+            })
+            .to_string(),
         );
     }
 

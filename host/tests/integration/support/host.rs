@@ -38,7 +38,8 @@ impl Output {
     /// The message of a command that must have failed.
     #[track_caller]
     pub fn refusal(self) -> String {
-        assert_eq!((self.code, self.stdout.as_str()), (Some(1), ""), "{self:?}");
+        assert_eq!(self.code, Some(1), "{self:?}");
+        assert_eq!(self.stdout.as_str(), "", "{self:?}");
         self.stderr
     }
 }
@@ -297,10 +298,8 @@ impl Host {
     }
 
     fn within(&self, program: &Path, patience: std::time::Duration, arguments: &[&str]) -> Output {
-        let (stdout, stderr) = (
-            tempfile::NamedTempFile::new().unwrap(),
-            tempfile::NamedTempFile::new().unwrap(),
-        );
+        let stdout = tempfile::NamedTempFile::new().unwrap();
+        let stderr = tempfile::NamedTempFile::new().unwrap();
         let mut process = self
             .command(program, arguments)
             .stdout(stdout.reopen().unwrap())
@@ -330,7 +329,8 @@ impl Host {
 
     /// Writes a file into the plugin folder, and gives its entry once the host has judged it.
     pub fn drop_in(&self, stem: &str, component: &[u8]) -> Value {
-        let (file, digest) = (format!("{stem}.wasm"), airlock_engine::digest_of(component));
+        let file = format!("{stem}.wasm");
+        let digest = airlock_engine::digest_of(component);
         self.write(&format!("data/plugins/{file}"), component);
         eventually("the file is listed", || {
             self.plugins()
@@ -351,7 +351,8 @@ impl Host {
     pub fn begin_with_rows(&self, steps: Value, rows: Value) -> String {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, rows.to_string()).unwrap();
-        let (steps, rows) = (format!("steps={steps}"), file.path().to_str().unwrap());
+        let steps = format!("steps={steps}");
+        let rows = file.path().to_str().unwrap();
         self.json(&[
             "run",
             "scripted",
@@ -450,10 +451,8 @@ impl Drop for Host {
                 &log[log.floor_char_boundary(log.len().saturating_sub(4000))..]
             );
         } else {
-            assert!(
-                !log.contains("does not replay") && !log.contains("panicked at host"),
-                "{log}"
-            );
+            assert!(!log.contains("does not replay"), "{log}");
+            assert!(!log.contains("panicked at host"), "{log}");
         }
     }
 }

@@ -41,10 +41,8 @@ fn sql(url: &str, statement: &str) -> Vec<AnyRow> {
 }
 
 pub fn new_postgres_database(name: &str) -> String {
-    let (server, name) = (
-        format!("postgres://postgres@{}", Server::postgres().address()),
-        name.replace('.', "_"),
-    );
+    let server = format!("postgres://postgres@{}", Server::postgres().address());
+    let name = name.replace('.', "_");
     sql(
         &format!("{server}/postgres"),
         &format!("CREATE DATABASE \"{name}\""),
@@ -106,8 +104,12 @@ impl Host {
         let rows = tables
             .iter()
             .flat_map(|table| self.sql(&format!("SELECT * FROM {table}")));
-        rows.flat_map(|row| Vec::from_iter((0..row.len()).flat_map(|column| cell(&row, column))))
-            .collect()
+        rows.flat_map(|row| {
+            (0..row.len())
+                .flat_map(|column| cell(&row, column))
+                .collect::<Vec<_>>()
+        })
+        .collect()
     }
 
     /// Of the newest run under this ID.
@@ -123,7 +125,8 @@ impl Host {
             ..Default::default()
         };
         block_on(async {
-            let (mut service, mut events) = (self.connect().await.service(), Vec::new());
+            let mut service = self.connect().await.service();
+            let mut events = Vec::new();
             loop {
                 let page = service
                     .get_workflow_execution_history(request.clone().into_request())
@@ -217,7 +220,8 @@ impl Host {
         let length = body.len();
         write!(
             stream,
-            "{head}\r\nContent-Type: application/json\r\nContent-Length: {length}\r\nConnection: close\r\n\r\n{body}"
+            "{head}\r\nContent-Type: application/json\r\nContent-Length: \
+             {length}\r\nConnection: close\r\n\r\n{body}"
         )
         .unwrap();
         let mut response = String::new();

@@ -31,7 +31,10 @@ pub fn held(action: &str, label: &str) -> Value {
 
 /// A stored workflow of one activity in each stage.
 pub fn workflow(name: &str, activities: &[Value]) -> Value {
-    json!({ "name": name, "stages": Vec::from_iter(activities.iter().map(|activity| json!({ "activities": [activity] }))) })
+    json!({
+        "name": name,
+        "stages": activities.iter().map(|activity| json!({ "activities": [activity] })).collect::<Vec<_>>(),
+    })
 }
 
 pub fn rows(rows: Value) -> Value {

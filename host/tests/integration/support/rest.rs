@@ -23,14 +23,20 @@ pub fn request(line: &str, headers: &[(&str, &str)], body: Option<String>) -> (u
             |request, (name, value)| request.header(*name, *value),
         );
         let response = request.body(body.unwrap_or_default()).send().await.unwrap();
-        let (status, text) = (response.status().as_u16(), response.text().await.unwrap());
+        let status = response.status().as_u16();
+        let text = response.text().await.unwrap();
         (status, serde_json::from_str(&text).unwrap_or(text.into()))
     })
 }
 
 /// A token from the tests' provider. `claims` override its usual ones.
 pub fn jwt(name: &str, role: &str, claims: Value) -> String {
-    let mut all = json!({ "sub": name, "email": format!("{name}@example.com"), "aud": "airlock", "seizu_role": role });
+    let mut all = json!({
+        "sub": name,
+        "email": format!("{name}@example.com"),
+        "aud": "airlock",
+        "seizu_role": role,
+    });
     all.as_object_mut()
         .unwrap()
         .extend(claims.as_object().unwrap().clone());

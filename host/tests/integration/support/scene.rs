@@ -14,7 +14,8 @@ use super::{Host, MODEL_KEY, ModelStandIn, built_plugin, eventually};
 
 pub const REMEDIATION: &str = "cve_dependency_remediation";
 pub const BRANCH: &str = "seizu/dependency-update/npm-acme-router-3.1.12";
-pub const UPGRADE: &str = "sed -i s/3.1.0/3.1.12/ package.json && git commit -qam bump && printf 'Bump acme-router\\nAsk @admin' >/tmp/note.md";
+pub const UPGRADE: &str = "sed -i s/3.1.0/3.1.12/ package.json && git commit -qam bump && \
+    printf 'Bump acme-router\\nAsk @admin' >/tmp/note.md";
 
 pub struct Scene {
     pub host: Host,
@@ -24,7 +25,13 @@ pub struct Scene {
 }
 
 pub fn advisory(package: &str, version: &str) -> Value {
-    json!({ "repo": "acme/shop", "ecosystem": "npm", "package": package, "patched_version": version, "cve_id": "CVE-2026-1" })
+    json!({
+        "repo": "acme/shop",
+        "ecosystem": "npm",
+        "package": package,
+        "patched_version": version,
+        "cve_id": "CVE-2026-1",
+    })
 }
 
 impl Scene {
@@ -38,15 +45,14 @@ impl Scene {
     }
 
     pub fn with_model(model: ModelStandIn) -> Self {
-        let (github, host) = (GitHubStandIn::start(), Host::new());
+        let github = GitHubStandIn::start();
+        let host = Host::new();
         github.world().add_repository(
             "acme/shop",
             r#"echo '{"dependencies": {"acme-router": "3.1.0"}}' >package.json"#,
         );
-        let (agents, sandboxes) = (
-            repository().join(".tools/agents/node_modules/.bin"),
-            host.path("sandboxes"),
-        );
+        let agents = repository().join(".tools/agents/node_modules/.bin");
+        let sandboxes = host.path("sandboxes");
         assert!(
             agents.exists(),
             "the coding CLIs are missing; run `make test-tools`"
@@ -105,7 +111,8 @@ impl Scene {
             .set("SANDBOX_AGENT_BASE_URL", url)
     }
 
-    /// A script in place of the coding CLI, for tests of many groups. It has the prompt on its standard input.
+    /// A script in place of the coding CLI, for tests of many groups. It has the prompt on its
+    /// standard input.
     pub fn with_agent_script(self, script: &str) -> Self {
         let program = self.host.path("bin/claude");
         std::fs::create_dir(self.host.path("bin")).unwrap();
@@ -233,7 +240,8 @@ impl Scene {
             .remove(0)
     }
 
-    /// Remediates while GitHub refuses to open pull requests for a time, and checks that the agent ran once.
+    /// Remediates while GitHub refuses to open pull requests for a time, and checks that the agent
+    /// ran once.
     pub fn remediate_through_outage(&self, length: Duration) {
         self.github.world().outage = Some(Outage::of("POST /api/v3/repos/acme/shop/pulls", length));
         let id = self.begin(
@@ -343,5 +351,14 @@ pub fn checkout(repository: &str) -> Value {
 }
 
 pub fn agent(prompt: &str) -> Value {
-    json!(["agent", { "sandbox": 0, "prompt": prompt, "evidence": [], "timeout_seconds": 80, "total_budget_usd": null }])
+    json!([
+        "agent",
+        {
+            "sandbox": 0,
+            "prompt": prompt,
+            "evidence": [],
+            "timeout_seconds": 80,
+            "total_budget_usd": null,
+        },
+    ])
 }

@@ -1,4 +1,5 @@
-//! A plugin that does whatever its `steps` parameter says, and gives each step's result. It uses the
+//! A plugin that does whatever its `steps` parameter says, and gives each step's result. It uses
+//! the
 //! WIT directly, as a hostile author would, so the SDK protects the host from nothing.
 
 #![cfg(target_arch = "wasm32")]

@@ -87,9 +87,12 @@ impl Script {
             "cancel" => workflow::cancel(started(argument).1),
             "discard" => workflow::discard(started(argument).1),
             "race" => {
-                return workflow::wait_any(&Vec::from_iter(
-                    list(argument).iter().map(|index| started(index).1),
-                ))
+                return workflow::wait_any(
+                    &list(argument)
+                        .iter()
+                        .map(|index| started(index).1)
+                        .collect::<Vec<_>>(),
+                )
                 .into();
             }
             "release" => workflow::release(self.permits.pop().expect("a permit is held")),
