@@ -9,17 +9,18 @@ pub struct Loopback {
 }
 
 impl Loopback {
-    /// `router` is given the server's URL.
+    /// Serves the router that `router` makes of the server's URL.
     pub fn serve(router: impl FnOnce(&str) -> Router) -> Self {
         let runtime = tokio::runtime::Runtime::new().expect("a runtime");
         let listener = runtime
             .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
             .expect("a free port");
         let url = format!("http://{}", listener.local_addr().expect("an address"));
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        runtime.spawn(
-            axum::serve(listener, router(&url).layer(DefaultBodyLimit::disable())).into_future(),
-        );
+        let listener = listener.tap_io(|stream| {
+            stream.set_nodelay(true).ok();
+        });
+        let router = router(&url).layer(DefaultBodyLimit::disable());
+        runtime.spawn(axum::serve(listener, router).into_future());
         Self {
             url,
             runtime: Some(runtime),
@@ -29,9 +30,8 @@ impl Loopback {
 
 impl Drop for Loopback {
     fn drop(&mut self) {
-        self.runtime
-            .take()
-            .into_iter()
-            .for_each(tokio::runtime::Runtime::shutdown_background);
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
     }
 }

@@ -6,7 +6,7 @@ use crate::repository;
 const MANIFEST_MARK: &[u8] = b"<<manifest>>";
 const MANIFEST_BYTES: usize = 4096;
 
-/// A plugin that `make plugins` built.
+/// Reads a plugin that `make plugins` built.
 pub fn built_plugin(name: &str) -> Vec<u8> {
     let target = std::env::var_os("CARGO_TARGET_DIR")
         .map_or_else(|| repository().join("target"), Into::into);
@@ -20,7 +20,8 @@ pub fn built_plugin(name: &str) -> Vec<u8> {
 pub struct Scripted(pub Value);
 
 impl Scripted {
-    /// Its phases follow a remediation: `guard`, then `agent`, then `push`.
+    /// Gives the usual manifest, whose phases follow a remediation: `guard`, then `agent`, then
+    /// `push`.
     pub fn named(name: &str) -> Self {
         Self(json!({
             "name": name,
@@ -42,21 +43,20 @@ impl Scripted {
     /// Replaces the part of the manifest at a JSON pointer.
     #[must_use]
     pub fn with(mut self, pointer: &str, value: Value) -> Self {
-        *self
-            .0
-            .pointer_mut(pointer)
-            .expect("the manifest has this part") = value;
+        let part = self.0.pointer_mut(pointer);
+        *part.expect("the manifest has this part") = value;
         self
     }
 
+    /// Gives the component, with this manifest in it.
     pub fn build(&self) -> Vec<u8> {
         let mut component = built_plugin("scripted");
         let start = component
             .windows(MANIFEST_MARK.len())
             .position(|window| window == MANIFEST_MARK)
             .expect("the mark is there");
-        component[start..start + MANIFEST_BYTES]
-            .copy_from_slice(format!("{:MANIFEST_BYTES$}", self.0.to_string()).as_bytes());
+        let padded = format!("{:MANIFEST_BYTES$}", self.0.to_string());
+        component[start..start + MANIFEST_BYTES].copy_from_slice(padded.as_bytes());
         component
     }
 }

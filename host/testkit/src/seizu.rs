@@ -11,9 +11,12 @@ use serde_json::{Value, json};
 
 use crate::Loopback;
 
+/// The only token that the stand-in accepts.
 pub const SEIZU_TOKEN: &str = "seizu-test-token";
+/// When everything in the stand-in was made.
 const AT: &str = "2026-03-01T08:15:00+00:00";
 
+/// What the stand-in holds. Tests may change it between requests.
 #[derive(Default)]
 pub struct Contents {
     /// Each reply, by its path below `/api/v1`. The reports are paged as they are served.
@@ -22,12 +25,14 @@ pub struct Contents {
     pub requests_left: Option<usize>,
 }
 
+/// A running stand-in.
 pub struct SeizuStandIn {
     pub url: String,
     contents: Arc<Mutex<Contents>>,
     _server: Loopback,
 }
 
+/// Gives one object with the fields of all of these. A later field replaces an earlier one.
 fn merged(parts: &[&Value]) -> Value {
     parts
         .iter()
@@ -57,42 +62,36 @@ impl Contents {
             "comment": "From Seizu",
         });
         versions.insert(0, merged(&[fields, &stamp]));
-        let item = merged(&[
-            fields,
-            &json!({
-                "current_version": versions.len(),
-                "created_at": AT,
-                "updated_at": AT,
-                "created_by": "7",
-                "updated_by": "7",
-            }),
-        ]);
-        let word = collection.rsplit('/').next().expect("a word");
-        let listed = self
+        let item_stamp = json!({
+            "current_version": versions.len(),
+            "created_at": AT,
+            "updated_at": AT,
+            "created_by": "7",
+            "updated_by": "7",
+        });
+
+        let plural = collection.rsplit('/').next().expect("a word");
+        let id_field = format!("{}_id", plural.trim_end_matches('s'));
+        let listing = self
             .replies
             .entry(collection.into())
-            .or_insert(json!({ word: [] }))[word]
-            .as_array_mut()
-            .expect("a list");
-        listed.retain(|other| other[format!("{}_id", word.trim_end_matches('s'))] != id);
-        listed.push(item);
+            .or_insert(json!({ plural: [] }));
+        let items = listing[plural].as_array_mut().expect("a list");
+        items.retain(|other| other[&id_field] != id);
+        items.push(merged(&[fields, &item_stamp]));
     }
 
+    /// Adds a version to a report, whose `scope` is `public` or `private`.
     pub fn save_report(&mut self, id: &str, scope: &str, config: &Value) {
-        let owners = json!({ "report_created_by": "7", "report_updated_by": "7" });
-        self.save(
-            "reports",
-            id,
-            &merged(&[
-                &json!({
-                    "report_id": id,
-                    "name": config["name"],
-                    "config": config,
-                    "access": { "scope": scope },
-                }),
-                &owners,
-            ]),
-        );
+        let fields = json!({
+            "report_id": id,
+            "name": config["name"],
+            "config": config,
+            "access": { "scope": scope },
+            "report_created_by": "7",
+            "report_updated_by": "7",
+        });
+        self.save("reports", id, &fields);
     }
 
     fn seed(&mut self, config: &Value) {
@@ -121,23 +120,12 @@ impl Contents {
             "__builtin_graph__",
             &json!({ "toolset_id": "__builtin_graph__", "name": "graph" }),
         );
-        for (number, workflow) in (101..).zip(config["workflows"].as_array().into_iter().flatten())
-        {
-            let mut workflow = merged(&[workflow, &json!({ "workflow_id": number.to_string() })]);
-            let activities = workflow["stages"]
-                .as_array_mut()
-                .into_iter()
-                .flatten()
-                .flat_map(|stage| stage["activities"].as_array_mut().into_iter().flatten());
-            for cypher in
-                activities.filter_map(|activity| activity.pointer_mut("/parameters/cypher"))
-            {
-                *cypher = config["queries"]
-                    .get(cypher.as_str().unwrap_or_default())
-                    .unwrap_or(cypher)
-                    .clone();
-            }
-            self.save("workflows", &number.to_string(), &workflow);
+        let workflows = config["workflows"].as_array().into_iter().flatten();
+        for (number, workflow) in (101..).zip(workflows) {
+            let id = number.to_string();
+            let mut workflow = merged(&[workflow, &json!({ "workflow_id": id })]);
+            expand_queries(&mut workflow, &config["queries"]);
+            self.save("workflows", &id, &workflow);
         }
         for (number, (_, report)) in (201..).zip(entries(&config["reports"])) {
             self.save_report(&number.to_string(), "public", report);
@@ -149,27 +137,43 @@ impl Contents {
                 &json!({ "space_id": number.to_string(), "name": space["name"] }),
             );
         }
-        for kind in ["tool", "skill"] {
-            for (set_id, set) in entries(&config[format!("{kind}sets")]) {
-                let of_set = json!({ format!("{kind}set_id"): set_id });
-                self.save(
-                    &format!("{kind}sets"),
-                    set_id,
-                    &merged(&[&of_set, &json!({ "name": set["name"] })]),
-                );
-                for (id, member) in entries(&set[format!("{kind}s")]) {
-                    self.save(
-                        &format!("{kind}sets/{set_id}/{kind}s"),
-                        id,
-                        &merged(&[member, &of_set, &json!({ format!("{kind}_id"): id })]),
-                    );
-                }
+        self.seed_sets("tool", config);
+        self.seed_sets("skill", config);
+    }
+
+    /// Saves the toolsets or the skillsets, with their members. `member` is `tool` or `skill`.
+    fn seed_sets(&mut self, member: &str, config: &Value) {
+        let sets = format!("{member}sets");
+        for (set_id, set) in entries(&config[&sets]) {
+            let of_set = json!({ format!("{member}set_id"): set_id });
+            let name = json!({ "name": set["name"] });
+            self.save(&sets, set_id, &merged(&[&of_set, &name]));
+
+            let members = format!("{sets}/{set_id}/{member}s");
+            for (id, fields) in entries(&set[format!("{member}s")]) {
+                let own_id = json!({ format!("{member}_id"): id });
+                self.save(&members, id, &merged(&[fields, &of_set, &own_id]));
+            }
+        }
+    }
+}
+
+/// Puts the text of each named query in the place of its name.
+fn expand_queries(workflow: &mut Value, queries: &Value) {
+    for stage in workflow["stages"].as_array_mut().into_iter().flatten() {
+        for activity in stage["activities"].as_array_mut().into_iter().flatten() {
+            let Some(cypher) = activity.pointer_mut("/parameters/cypher") else {
+                continue;
+            };
+            if let Some(text) = queries.get(cypher.as_str().unwrap_or_default()) {
+                *cypher = text.clone();
             }
         }
     }
 }
 
 impl SeizuStandIn {
+    /// Starts one that holds what Seizu's seeding would make of `config`.
     pub fn start(config: &Value) -> Self {
         let contents = Arc::<Mutex<Contents>>::default();
         contents.lock().expect("nothing has used it").seed(config);
@@ -185,6 +189,7 @@ impl SeizuStandIn {
         }
     }
 
+    /// Locks its contents. No request is answered meanwhile.
     pub fn contents(&self) -> MutexGuard<'_, Contents> {
         self.contents.lock().expect("no handler panicked")
     }
@@ -203,10 +208,9 @@ async fn reply(
     {
         return Err(StatusCode::UNAUTHORIZED);
     }
-    contents.requests_left = contents
-        .requests_left
-        .map(|left| left.checked_sub(1).ok_or(StatusCode::BAD_GATEWAY))
-        .transpose()?;
+    if let Some(left) = &mut contents.requests_left {
+        *left = left.checked_sub(1).ok_or(StatusCode::BAD_GATEWAY)?;
+    }
     let whole = contents.replies.get(&path).ok_or(StatusCode::NOT_FOUND)?;
     let Some(reports) = whole["reports"].as_array() else {
         return Ok(Json(whole.clone()));

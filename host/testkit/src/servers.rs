@@ -1,5 +1,7 @@
+//! Real servers that tests start on loopback: Temporal, Bolt, Postgres, OIDC, SQS and llama.cpp.
+
 use std::fs::File;
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
@@ -7,7 +9,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::{eventually, repository};
 
+/// The user of every Bolt server that the tests start.
 pub const BOLT_USER: &str = "root";
+/// The password of [`BOLT_USER`].
 pub const BOLT_PASSWORD: &str = "test-password";
 
 /// Runs the server until standard input closes, then removes its folder. That also happens for a
@@ -21,34 +25,37 @@ pub struct Server {
     shell: Child,
 }
 
-/// A program that `make tools` installed.
+/// Gives the path of a program that `make tools` installed.
 pub fn tool(name: &str) -> PathBuf {
     let path = repository().join(".tools/bin").join(name);
     assert!(path.exists(), "{name} is missing; run `make test-tools`");
     path
 }
 
-/// Below the range that outgoing connections use, so that none takes it before its server does.
+/// Finds a free port. It lies below the range that outgoing connections use, so that none takes it
+/// before its server does.
 pub fn free_port() -> u16 {
     static TAKEN: AtomicU32 = AtomicU32::new(0);
-    let next = || {
-        (12_000 + (std::process::id() % 40 * 500 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 20_000)
-            as u16
-    };
-    std::iter::repeat_with(next)
-        .find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok())
-        .expect("the search is endless")
+    // Test processes that run side by side begin at different ports.
+    let own_offset = std::process::id() % 40 * 500;
+    loop {
+        let offset = own_offset + TAKEN.fetch_add(1, Ordering::Relaxed);
+        let port = (12_000 + offset % 20_000) as u16;
+        if TcpListener::bind(("127.0.0.1", port)).is_ok() {
+            return port;
+        }
+    }
 }
 
 impl Server {
-    /// One for all tests. Each takes a task queue of its own.
+    /// Gives the Temporal server that all tests share. Each takes a task queue of its own.
     pub fn temporal() -> &'static Self {
         static SERVER: LazyLock<Server> =
             LazyLock::new(|| Server::start_temporal(free_port(), &[]));
         &SERVER
     }
 
-    /// One that a test can stop, and start again on the same `folder`.
+    /// Starts a Temporal server that a test can stop, and start again on the same `folder`.
     pub fn own_temporal(port: u16, folder: &std::path::Path) -> Self {
         Self::start_temporal(
             port,
@@ -70,6 +77,7 @@ impl Server {
             &port.to_string(),
         ];
         let (server, _) = Self::start("temporal", &[&arguments, more].concat(), port);
+        server.await_port("temporal");
         eventually("Temporal is up", || {
             let mut describe = Command::new(tool("temporal"));
             describe.args([
@@ -89,13 +97,13 @@ impl Server {
         server
     }
 
-    /// One for all tests. Each uses labels of its own.
+    /// Gives the graph that all tests share. Each uses labels of its own.
     pub fn bolt() -> &'static Self {
         static SERVER: LazyLock<Server> = LazyLock::new(Server::own_bolt);
         &SERVER
     }
 
-    /// For a test that cannot choose its labels.
+    /// Starts a graph for a test that cannot choose its labels.
     pub fn own_bolt() -> Self {
         let port = free_port();
         // The port opens before the database exists.
@@ -107,7 +115,7 @@ impl Server {
         )
     }
 
-    /// Returns once its log says `ready`.
+    /// Starts a server, and waits until its log says `ready`.
     fn logging(program: &str, arguments: &[&str], port: u16, ready: &str) -> Self {
         let (server, log) = Self::start(program, arguments, port);
         eventually(program, || {
@@ -118,6 +126,7 @@ impl Server {
         server
     }
 
+    /// Gives the Postgres server that all tests share. Each makes a database of its own.
     pub fn postgres() -> &'static Self {
         static SERVER: LazyLock<Server> = LazyLock::new(|| {
             let port = free_port();
@@ -131,7 +140,7 @@ impl Server {
         &SERVER
     }
 
-    /// One that a test can stop, and start again on the same `folder`.
+    /// Starts a Postgres server that a test can stop, and start again on the same `folder`.
     pub fn own_postgres(port: u16, folder: &std::path::Path) -> Self {
         Self::logging(
             "postgres-server",
@@ -141,30 +150,36 @@ impl Server {
         )
     }
 
+    /// Gives the OIDC provider that all tests share.
     pub fn oidc() -> &'static Self {
         static SERVER: LazyLock<Server> = LazyLock::new(|| Server::listening("oidc-server", &[]));
         &SERVER
     }
 
+    /// Starts llama.cpp's server, with a small model.
     pub fn llama() -> Self {
         let port = free_port();
         Self::logging("model-server", &[&port.to_string()], port, "model loaded")
     }
 
+    /// Starts moto, which serves SQS and IAM.
     pub fn sqs() -> Self {
         Self::listening("moto_server", &["-H", "127.0.0.1", "-p"])
     }
 
-    /// The port is the last argument.
+    /// Starts a server whose last argument is its port, and waits until that is open.
     fn listening(program: &str, arguments: &[&str]) -> Self {
         let port = free_port();
         let (server, _) = Self::start(program, &[arguments, &[&port.to_string()]].concat(), port);
-        eventually(program, || {
-            std::net::TcpStream::connect(server.address()).ok()
-        });
+        server.await_port(program);
         server
     }
 
+    fn await_port(&self, program: &str) {
+        eventually(program, || TcpStream::connect(self.address()).ok());
+    }
+
+    /// Gives its address as `host:port`.
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.port)
     }
@@ -183,19 +198,20 @@ impl Server {
         serde_json::from_slice(&output.stdout).expect("bolt-run prints JSON")
     }
 
+    /// Starts a program under [`TETHERED`]. Gives the server, and the path of its log.
     fn start(program: &str, arguments: &[&str], port: u16) -> (Self, PathBuf) {
         let folder = tempfile::tempdir().expect("a temporary folder").keep();
         let log = folder.join("server.log");
         let output = File::create(&log).expect("a log file");
+        // Killed outright, Postgres would leave its shared memory behind.
+        let signal = match program {
+            "postgres-server" => "INT",
+            _ => "KILL",
+        };
         let shell = Command::new("sh")
             .args(["-c", TETHERED, "tether"])
             .arg(&folder)
-            // Killed outright, Postgres would leave its shared memory behind.
-            .arg(if program == "postgres-server" {
-                "INT"
-            } else {
-                "KILL"
-            })
+            .arg(signal)
             .arg(tool(program))
             .args(arguments)
             .current_dir(&folder)
@@ -210,6 +226,7 @@ impl Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        // Waiting closes the shell's standard input, which ends the server.
         self.shell.wait().ok();
     }
 }

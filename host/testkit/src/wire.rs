@@ -10,9 +10,11 @@ use tokio::runtime::Runtime;
 #[derive(Default)]
 struct Faults {
     is_cut: bool,
+    /// The text that marks the transaction whose commit is to be lost.
     doomed: Option<String>,
 }
 
+/// A relay to a server on loopback. Clients connect to `address` in the server's place.
 pub struct Wire {
     pub address: String,
     faults: Arc<Mutex<Faults>>,
@@ -20,6 +22,7 @@ pub struct Wire {
 }
 
 impl Wire {
+    /// Starts a relay to this port.
     pub fn to(port: u16) -> Self {
         let runtime = Runtime::new().expect("a runtime");
         let faults = Arc::<Mutex<Faults>>::default();
@@ -40,16 +43,18 @@ impl Wire {
         }
     }
 
-    /// While it is, each connection is closed at its next request.
+    /// Cuts or mends the wire. While it is cut, each connection is closed at its next request.
     pub fn cut(&self, is_cut: bool) {
         self.faults.lock().is_cut = is_cut;
     }
 
-    /// The next Postgres transaction that writes `text` commits, and its client never hears of it.
+    /// Lets the next Postgres transaction that writes `text` commit, but keeps its client from
+    /// hearing of it.
     pub fn lose_commit_of(&self, text: &str) {
         self.faults.lock().doomed = Some(text.to_owned());
     }
 
+    /// Tells whether the commit that [`Self::lose_commit_of`] asked for has been lost.
     pub fn has_lost_it(&self) -> bool {
         self.faults.lock().doomed.is_none()
     }
@@ -61,7 +66,8 @@ async fn relay(
     faults: Arc<Mutex<Faults>>,
 ) -> std::io::Result<()> {
     let mut server = TcpStream::connect(("127.0.0.1", port)).await?;
-    client.set_nodelay(true).and(server.set_nodelay(true))?;
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
     let mut request = vec![0; 1 << 16];
     let mut reply = vec![0; 1 << 16];
     let mut is_doomed = false;
@@ -72,7 +78,9 @@ async fn relay(
                 if sent.is_empty() || faults.lock().is_cut {
                     return Ok(());
                 }
-                is_doomed |= faults.lock().doomed.as_ref().is_some_and(|text| String::from_utf8_lossy(sent).contains(text));
+                if let Some(text) = &faults.lock().doomed {
+                    is_doomed |= String::from_utf8_lossy(sent).contains(text);
+                }
                 server.write_all(sent).await?;
             }
             read = server.read(&mut reply) => {

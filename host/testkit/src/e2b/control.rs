@@ -11,12 +11,13 @@ use axum::routing::{get, post, put};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::{E2B_KEY, Sandbox, Shared};
+use super::{Build, E2B_KEY, Sandbox, Shared};
 
 const OFFICIAL_TEMPLATES: [&str; 4] = ["base", "claude", "codex", "opencode"];
 /// The most that E2B allows any team.
 const MAX_SECONDS: u64 = 86_400;
 
+/// An error in E2B's form: its status, and its message.
 pub struct Refusal(pub u16, pub String);
 
 impl IntoResponse for Refusal {
@@ -32,29 +33,9 @@ impl IntoResponse for Refusal {
 }
 
 pub fn router() -> Router<Shared> {
-    let authorize = async |request: Request, next: Next| match request
-        .headers()
-        .get("x-api-key")
-        .is_some_and(|key| key == E2B_KEY)
-    {
-        true => Ok(next.run(request).await),
-        false => Err(Refusal(401, "Invalid API key".into())),
-    };
     Router::new()
         .route("/sandboxes", post(create))
-        .route(
-            "/v2/sandboxes",
-            get(async |State(cloud): State<Shared>| {
-                Json(
-                    cloud
-                        .lock()
-                        .running
-                        .values()
-                        .map(|sandbox| detail(sandbox))
-                        .collect::<Vec<_>>(),
-                )
-            }),
-        )
+        .route("/v2/sandboxes", get(list))
         .route(
             "/sandboxes/{id}",
             get(async |cloud, id| find(cloud, id).map(|sandbox| Json(detail(&sandbox))))
@@ -72,6 +53,20 @@ pub fn router() -> Router<Shared> {
         .route_layer(from_fn(authorize))
 }
 
+async fn authorize(request: Request, next: Next) -> Result<Response, Refusal> {
+    let key = request.headers().get("x-api-key");
+    if key.is_none_or(|key| key != E2B_KEY) {
+        return Err(Refusal(401, "Invalid API key".into()));
+    }
+    Ok(next.run(request).await)
+}
+
+async fn list(State(cloud): State<Shared>) -> Json<Value> {
+    let cloud = cloud.lock();
+    let details = cloud.running.values().map(|sandbox| detail(sandbox));
+    Json(details.collect())
+}
+
 fn find(State(cloud): State<Shared>, Path(id): Path<String>) -> Result<Arc<Sandbox>, Refusal> {
     cloud
         .lock()
@@ -82,34 +77,31 @@ fn find(State(cloud): State<Shared>, Path(id): Path<String>) -> Result<Arc<Sandb
 }
 
 fn summary(sandbox: &Sandbox) -> Value {
+    let traffic_token = sandbox.is_private().then(|| sandbox.token("traffic"));
     json!({
         "sandboxID": sandbox.id,
         "templateID": sandbox.request["templateID"],
         "clientID": "client",
         "envdVersion": "0.5.2",
         "envdAccessToken": sandbox.token("daemon"),
-        "trafficAccessToken": (sandbox.request["network"]["allowPublicTraffic"] == false).then(
-            || sandbox.token("traffic"),
-        ),
+        "trafficAccessToken": traffic_token,
     })
 }
 
 fn detail(sandbox: &Sandbox) -> Value {
-    let more = json!({
+    json!({
+        "sandboxID": sandbox.id,
+        "templateID": sandbox.request["templateID"],
+        "clientID": "client",
+        "envdVersion": "0.5.2",
+        "envdAccessToken": sandbox.token("daemon"),
         "startedAt": chrono::Utc::now(),
         "endAt": *sandbox.end_at.lock(),
         "cpuCount": 2,
         "memoryMB": 512,
         "diskSizeMB": 1000,
         "state": "running",
-    });
-    [summary(sandbox), more]
-        .iter()
-        .filter_map(Value::as_object)
-        .flatten()
-        .filter(|(name, _)| *name != "trafficAccessToken")
-        .map(|(name, value)| (name.clone(), value.clone()))
-        .collect()
+    })
 }
 
 async fn create(
@@ -127,7 +119,8 @@ async fn create(
             429,
             "you have reached the maximum number of concurrent sandboxes".into(),
         ));
-    } else if home.is_none() && !OFFICIAL_TEMPLATES.contains(&template.as_str()) {
+    }
+    if home.is_none() && !OFFICIAL_TEMPLATES.contains(&template.as_str()) {
         return Err(Refusal(404, format!("template '{template}' not found")));
     }
     let id = format!("sandbox{}", cloud.created.len());
@@ -184,15 +177,15 @@ async fn new_template(Json(asked): Json<Value>) -> impl IntoResponse {
     )
 }
 
-/// Only `RUN` steps, on the stand-in's own image. What they leave in the home folder is the
-/// template.
+/// Builds a template from `RUN` steps alone, on the stand-in's own image. What they leave in the
+/// home folder is the template.
 async fn build(
     State(cloud): State<Shared>,
     Path((name, _)): Path<(String, String)>,
     Json(plan): Json<Value>,
 ) -> StatusCode {
     let sandbox = Arc::new(Sandbox::new(&cloud.lock(), name.clone(), json!({}), None));
-    cloud.lock().builds.insert(name.clone(), None);
+    cloud.lock().builds.insert(name.clone(), Build::Running);
     tokio::spawn(async move {
         for step in plan["steps"].as_array().into_iter().flatten() {
             let output = sandbox
@@ -202,14 +195,16 @@ async fn build(
                 .await
                 .expect("nsenter runs");
             if !output.status.success() || step["type"] != "RUN" {
-                return drop(cloud.lock().builds.insert(
-                    name,
-                    Some(Err(String::from_utf8_lossy(&output.stderr).into())),
-                ));
+                let message = String::from_utf8_lossy(&output.stderr).into_owned();
+                cloud.lock().builds.insert(name, Build::Failed(message));
+                return;
             }
         }
         cloud.lock().templates.insert(name.clone(), sandbox.home());
-        cloud.lock().builds.insert(name, Some(Ok(sandbox)));
+        cloud
+            .lock()
+            .builds
+            .insert(name, Build::Ready { _sandbox: sandbox });
     });
     StatusCode::ACCEPTED
 }
@@ -225,17 +220,14 @@ async fn build_status(
         "logEntries": [],
         "status": "building",
     });
-    match cloud
-        .lock()
-        .builds
-        .get(&name)
-        .ok_or(Refusal(404, "there is no such build".into()))?
-    {
-        Some(Ok(_)) => state["status"] = "ready".into(),
-        Some(Err(message)) => {
-            (state["status"], state["reason"]) = ("error".into(), json!({ "message": message }))
+    match cloud.lock().builds.get(&name) {
+        None => return Err(Refusal(404, "there is no such build".into())),
+        Some(Build::Running) => {}
+        Some(Build::Ready { .. }) => state["status"] = "ready".into(),
+        Some(Build::Failed(message)) => {
+            state["status"] = "error".into();
+            state["reason"] = json!({ "message": message });
         }
-        None => {}
     }
     Ok(Json(state))
 }

@@ -19,7 +19,10 @@ use tokio_util::io::ReaderStream;
 use super::control::Refusal;
 use super::{Sandbox, Shared};
 
-pub async fn answer(
+const DAEMON_PORT: &str = "49983";
+
+/// Passes a request to the daemon of the sandbox that its headers name, or to another of its ports.
+pub async fn respond(
     State(cloud): State<Shared>,
     Query(query): Query<HashMap<String, String>>,
     head: Parts,
@@ -44,10 +47,8 @@ pub async fn answer(
         .get(header("e2b-sandbox-id"))
         .cloned()
         .ok_or(Refusal(502, "The sandbox was not found".into()))?;
-    if header("e2b-sandbox-port") != "49983" {
-        if sandbox.request["network"]["allowPublicTraffic"] == false
-            && header("e2b-traffic-access-token") != sandbox.token("traffic")
-        {
+    if header("e2b-sandbox-port") != DAEMON_PORT {
+        if sandbox.is_private() && header("e2b-traffic-access-token") != sandbox.token("traffic") {
             return Err(Refusal(
                 403,
                 "The sandbox is secured with a traffic access token".into(),
@@ -63,46 +64,25 @@ pub async fn answer(
     let path = query.get("path").map_or("", String::as_str);
     match (head.method.as_str(), head.uri.path()) {
         ("GET", "/health") => Ok(StatusCode::NO_CONTENT.into_response()),
-        ("GET", "/files") => {
-            let read = sandbox
-                .command("cat")
-                .arg(path)
-                .output()
-                .await
-                .expect("nsenter runs");
-            if read.status.success() {
-                Ok(read.stdout.into_response())
-            } else {
-                Err(Refusal(404, format!("path '{path}' does not exist")))
-            }
-        }
+        ("GET", "/files") => download(&sandbox, path).await,
         ("POST", "/files") => upload(&sandbox, path, header("content-type"), body)
             .await
             .map_err(|error| Refusal(400, error.to_string())),
         ("POST", "/process.Process/Start")
             if header("content-type") == "application/connect+json" =>
         {
-            let is_whole = body.get(..5)
-                == Some(
-                    &[
-                        &[0],
-                        &(body.len().saturating_sub(5) as u32).to_be_bytes()[..],
-                    ]
-                    .concat(),
-                );
-            let request: Value = is_whole
-                .then(|| serde_json::from_slice(&body[5..]).ok())
-                .flatten()
-                .ok_or(Refusal(400, "a broken envelope".into()))?;
+            let request = open_envelope(&body).ok_or(Refusal(400, "a broken envelope".into()))?;
             let mut cloud = cloud.lock();
             cloud.heard.push((sandbox.id.clone(), request.clone()));
-            Ok(start(
-                &sandbox,
-                &request["process"],
-                cloud
-                    .cut
-                    .is_some_and(|text| request.to_string().contains(text)),
-            ))
+            let is_cut = cloud
+                .cut
+                .is_some_and(|text| request.to_string().contains(text));
+            let most_events = if is_cut {
+                EVENTS_BEFORE_CUT
+            } else {
+                usize::MAX
+            };
+            Ok(start(&sandbox, &request["process"], most_events))
         }
         _ => Err(Refusal(404, "not found".into())),
     }
@@ -125,6 +105,15 @@ async fn forward(head: &Parts, port: &str, body: Bytes) -> reqwest::Result<Respo
         Body::from_stream(reply.bytes_stream()),
     )
         .into_response())
+}
+
+async fn download(sandbox: &Sandbox, path: &str) -> Result<Response, Refusal> {
+    let read = sandbox.command("cat").arg(path).output().await;
+    let read = read.expect("nsenter runs");
+    if !read.status.success() {
+        return Err(Refusal(404, format!("path '{path}' does not exist")));
+    }
+    Ok(read.stdout.into_response())
 }
 
 async fn upload(
@@ -165,6 +154,18 @@ async fn upload(
 /// What clients ask for in `keepalive-ping-interval`.
 const KEEPALIVE: std::time::Duration = std::time::Duration::from_secs(50);
 
+/// A stream that is cut has the start, a keepalive and the first output.
+const EVENTS_BEFORE_CUT: usize = 3;
+
+/// Reads the one message of a Connect stream: a byte of flags, four of length, and JSON.
+fn open_envelope(body: &[u8]) -> Option<Value> {
+    let (length, message) = body.strip_prefix(&[0])?.split_first_chunk::<4>()?;
+    if u32::from_be_bytes(*length) as usize != message.len() {
+        return None;
+    }
+    serde_json::from_slice(message).ok()
+}
+
 fn envelope(flags: u8, message: Value) -> Vec<u8> {
     let message = message.to_string();
     [
@@ -181,9 +182,9 @@ fn data(name: &'static str, pipe: Option<impl AsyncRead>) -> impl futures::Strea
     )
 }
 
-/// As on E2B, the process goes on if its stream is dropped, and the stream lasts until its pipes
-/// close.
-fn start(sandbox: &Sandbox, process: &Value, is_cut: bool) -> Response {
+/// Starts a process and streams its events. As on E2B, the process goes on if its stream is
+/// dropped, and the stream lasts until its pipes close.
+fn start(sandbox: &Sandbox, process: &Value, most_events: usize) -> Response {
     let texts = |name: &str| {
         process[name]
             .as_array()
@@ -212,10 +213,11 @@ fn start(sandbox: &Sandbox, process: &Value, is_cut: bool) -> Response {
     );
     let printed = stream::unfold(Box::pin(printed), |mut printed| async move {
         let next = tokio::time::timeout(KEEPALIVE, printed.next()).await;
-        Some((
-            next.unwrap_or_else(|_| Some(json!({ "keepalive": {} })))?,
-            printed,
-        ))
+        let event = match next {
+            Ok(event) => event?,
+            Err(_) => json!({ "keepalive": {} }),
+        };
+        Some((event, printed))
     });
     let ended = stream::once(async move {
         match child.wait().await.ok().and_then(|status| status.code()) {
@@ -237,10 +239,6 @@ fn start(sandbox: &Sandbox, process: &Value, is_cut: bool) -> Response {
         .chain(ended)
         .map(|event| envelope(0, json!({ "event": event })))
         .chain(stream::iter([envelope(2, json!({}))]));
-    let body = Body::from_stream(
-        events
-            .take(if is_cut { 3 } else { usize::MAX })
-            .map(Ok::<_, Infallible>),
-    );
+    let body = Body::from_stream(events.take(most_events).map(Ok::<_, Infallible>));
     ([("content-type", "application/connect+json")], body).into_response()
 }

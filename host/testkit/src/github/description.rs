@@ -13,11 +13,12 @@ static DESCRIPTION: LazyLock<Value> = LazyLock::new(|| {
         .expect("it is JSON")
 });
 
+/// Reads the description, which takes too long to do during a request.
 pub fn load() {
     LazyLock::force(&DESCRIPTION);
 }
 
-/// `route` is such as `GET /repos/{owner}/{repo}`.
+/// What the description says of one route, such as `GET /repos/{owner}/{repo}`.
 pub struct Operation {
     route: &'static str,
     described: &'static Value,
@@ -32,6 +33,7 @@ impl Operation {
         Ok(Self { route, described })
     }
 
+    /// Gives the first way in which a request breaks the description.
     pub fn check_request(
         &self,
         query: &HashMap<String, String>,
@@ -54,7 +56,8 @@ impl Operation {
             .pointer("/requestBody/content/application~1json/schema")
         {
             Some(schema) => {
-                complete(schema, body.clone()).and_then(|_| self.validate(0, schema, body))
+                complete(schema, body.clone())?;
+                self.validate(0, schema, body)
             }
             None if body.is_null() => Ok(()),
             None => Err(format!("{} takes no body", self.route)),
@@ -71,9 +74,11 @@ impl Operation {
         };
         let reply =
             complete(schema, reply).map_err(|reason| format!("{}: {reason}", self.route))?;
-        self.validate(status, schema, &reply).map(|()| reply)
+        self.validate(status, schema, &reply)?;
+        Ok(reply)
     }
 
+    /// Holds a reply with this status to its schema. The status 0 stands for the request.
     fn validate(&self, status: u16, schema: &Value, value: &Value) -> Result<(), String> {
         type Validators = HashMap<(&'static str, u16), Arc<Validator>>;
         static VALIDATORS: LazyLock<Mutex<Validators>> = LazyLock::new(Mutex::default);
@@ -102,7 +107,8 @@ fn resolve(value: &Value) -> &Value {
     })
 }
 
-/// With references put in place, and OpenAPI's `nullable` spelled out.
+/// Turns an OpenAPI schema into JSON Schema: references are put in place, and `nullable` is spelled
+/// out.
 fn as_json_schema(schema: &Value) -> Value {
     match resolve(schema) {
         Value::Array(items) => items.iter().map(as_json_schema).collect(),
@@ -123,7 +129,8 @@ fn as_json_schema(schema: &Value) -> Value {
     }
 }
 
-/// A field that the description lacks is an error, as the real GitHub would not send or read it.
+/// Adds the fields that `schema` requires and `value` lacks. A field that the description lacks is
+/// an error, as the real GitHub would not send or read it.
 fn complete(schema: &Value, value: Value) -> Result<Value, String> {
     let schema = resolve(schema);
     match value {

@@ -4,8 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use super::repositories::Commit;
 use super::{MINTED_PREFIX, Pull, World};
 
+/// A request that has been authorized.
 pub struct Asked {
     pub repository: String,
     /// The last parameter in the path.
@@ -14,8 +16,9 @@ pub struct Asked {
     pub body: Value,
 }
 
+/// A status with its reply, or with the message of a refusal.
 type Served = Result<(u16, Value), (u16, &'static str)>;
-/// With the permission that it needs.
+/// A method and path, the permission that they need, and the function that serves them.
 type Route = (&'static str, &'static str, fn(&mut World, &Asked) -> Served);
 
 const MISSING: (u16, &str) = (404, "Not Found");
@@ -247,59 +250,45 @@ fn commit(world: &mut World, asked: &Asked) -> Served {
     Ok((200, json!({ "committer": { "date": date } })))
 }
 
-/// A head is `branch`, `owner:branch` or `owner:repository:branch`.
+/// Gives the repository and the branch of a head, which is `branch`, `owner:branch` or
+/// `owner:repository:branch`.
 fn locate(world: &World, repository: &str, head: &str) -> (String, String) {
-    let owned_by = |name: &&String| {
-        world.forks[*name].0 == repository
-            && head.starts_with(&format!("{}:", name.split('/').next().unwrap_or_default()))
-    };
-    (
-        world
-            .forks
-            .keys()
-            .find(owned_by)
-            .map_or(repository, String::as_str)
-            .to_owned(),
-        head.rsplit(':').next().unwrap_or_default().to_owned(),
-    )
+    let branch = head.rsplit(':').next().unwrap_or_default().to_owned();
+    for (fork, (parent, _)) in &world.forks {
+        let owner = fork.split('/').next().unwrap_or_default();
+        if parent == repository && head.starts_with(&format!("{owner}:")) {
+            return (fork.clone(), branch);
+        }
+    }
+    (repository.to_owned(), branch)
 }
 
 fn compare(world: &mut World, asked: &Asked) -> Served {
     let (base, head) = asked.value.split_once("...").ok_or(MISSING)?;
     let (home, branch) = locate(world, &asked.repository, head);
-    let describe = |fields: Vec<String>| {
+    let describe = |commit: Commit| {
         json!({
-            "sha": fields[0],
+            "sha": commit.id,
             "commit": {
-                "author": { "email": fields[1] },
-                "committer": { "email": fields[2] },
-                "message": fields[3],
+                "author": { "email": commit.author },
+                "committer": { "email": commit.committer },
+                "message": commit.message,
             },
         })
     };
-    Ok((
-        200,
-        json!({
-            "commits": world.ahead(&asked.repository, base, &home, &branch).ok_or(MISSING)?.into_iter().map(describe).collect::<Vec<_>>(),
-        }),
-    ))
+    let ahead = world.ahead(&asked.repository, base, &home, &branch);
+    let commits: Value = ahead.ok_or(MISSING)?.into_iter().map(describe).collect();
+    Ok((200, json!({ "commits": commits })))
 }
 
-/// A pull request's number is its place among all of them, from 1.
+/// Finds the pull request whose number is in the path. That is its place among all of them, from 1.
 fn index(world: &World, asked: &Asked) -> Result<usize, (u16, &'static str)> {
-    let index = asked
-        .value
-        .parse::<usize>()
-        .ok()
-        .and_then(|number| number.checked_sub(1));
-    index
-        .filter(|index| {
-            world
-                .pulls
-                .get(*index)
-                .is_some_and(|pull| pull.repository == asked.repository)
-        })
-        .ok_or(MISSING)
+    let number: usize = asked.value.parse().map_err(|_| MISSING)?;
+    let index = number.checked_sub(1).ok_or(MISSING)?;
+    match world.pulls.get(index) {
+        Some(pull) if pull.repository == asked.repository => Ok(index),
+        _ => Err(MISSING),
+    }
 }
 
 fn label(pull: &Pull) -> String {
@@ -393,8 +382,8 @@ fn open_pull(world: &mut World, asked: &Asked) -> Served {
 
 fn update_pull(world: &mut World, asked: &Asked) -> Served {
     let index = index(world, asked)?;
-    (world.pulls[index].title, world.pulls[index].body) =
-        (text(&asked.body["title"]), text(&asked.body["body"]));
+    world.pulls[index].title = text(&asked.body["title"]);
+    world.pulls[index].body = text(&asked.body["body"]);
     Ok((200, pull(world, index)))
 }
 
@@ -426,9 +415,9 @@ fn check_runs(world: &mut World, asked: &Asked) -> Served {
         })
         .ok_or((422, "No commit found"))?;
     let mut runs = (world.ci)(count.parse().expect("a number"));
-    (1..)
-        .zip(&mut runs)
-        .for_each(|(id, run)| run["id"] = id.into());
+    for (id, run) in (1..).zip(&mut runs) {
+        run["id"] = id.into();
+    }
     Ok((
         200,
         json!({ "total_count": runs.len(), "check_runs": runs }),

@@ -1,207 +1,144 @@
-//! Tokens, limits and pages, for REST and for git.
+//! Receives each request, plays the faults that a test asked for, and routes and pages REST.
 
 use std::collections::HashMap;
-use std::io::Write;
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::extract::{Query, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderName, StatusCode};
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
-use base64::prelude::{BASE64_STANDARD, Engine};
-use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::access::{Denial, authorize};
 use super::description::Operation;
 use super::rest::{Asked, ROUTES};
-use super::{GITHUB_TOKEN, World};
+use super::{World, git};
+
+type Parameters = HashMap<String, String>;
 
 pub fn router(world: Arc<Mutex<World>>) -> Router {
-    Router::new().fallback(answer).with_state(world)
+    Router::new().fallback(receive).with_state(world)
 }
 
-async fn answer(
+async fn receive(
     State(world): State<Arc<Mutex<World>>>,
-    Query(query): Query<HashMap<String, String>>,
+    Query(query): Query<Parameters>,
     head: Parts,
     body: Bytes,
 ) -> Response {
-    let (response, stalls) = {
-        let mut world = world.lock();
-        let path = head.uri.path();
-        let line = format!("{} {path}", head.method);
-        if world
-            .outage
-            .as_mut()
-            .is_some_and(|outage| outage.hits(&line))
-        {
-            return refusal(502, "Bad Gateway");
-        }
-        let response = match path.strip_prefix("/api/v3") {
-            Some(path) => rest(&mut world, &head, path, query, &body),
-            None if path == "/job.log" => format!(
-                "{}Error: the last line of the log\n",
-                "An early line\n".repeat(10_000)
-            )
-            .into_response(),
-            None => git(&world, &head, &body),
-        };
-        // Git sends four bytes first, to try its login.
-        let stalls = world
-            .stall
-            .take_if(|text| line.contains(*text) && body.len() != 4)
-            .is_some();
-        let is_garbled = world.garble.take_if(|text| line.contains(*text)).is_some();
-        world.log.push(if stalls {
-            format!("{line} stalled")
-        } else {
-            line
-        });
-        (
-            if is_garbled {
-                refusal(502, "Bad Gateway")
-            } else {
-                response
-            },
-            stalls,
-        )
-    };
-    if stalls {
-        std::future::pending().await
-    } else {
-        response
+    let response = respond(&mut world.lock(), &head, query, &body);
+    match response {
+        Some(response) => response,
+        None => std::future::pending().await,
     }
 }
 
-fn header<'a>(head: &'a Parts, name: &str) -> &'a str {
+/// Serves a request. One that stalls takes effect, but has no response.
+fn respond(world: &mut World, head: &Parts, query: Parameters, body: &[u8]) -> Option<Response> {
+    let path = head.uri.path();
+    let line = format!("{} {path}", head.method);
+    if let Some(outage) = &mut world.outage
+        && outage.hits(&line)
+    {
+        return Some(refusal(502, "Bad Gateway"));
+    }
+    let response = match path.strip_prefix("/api/v3") {
+        Some(path) => rest(world, head, path, query, body),
+        None if path == "/job.log" => job_log().into_response(),
+        None => git::serve(world, head, body),
+    };
+
+    // Git sends four bytes first, to try its login.
+    let is_trial = body.len() == 4;
+    let stall = world
+        .stall
+        .take_if(|text| line.contains(*text) && !is_trial);
+    let garble = world.garble.take_if(|text| line.contains(*text));
+    if stall.is_some() {
+        world.log.push(format!("{line} stalled"));
+        return None;
+    }
+    world.log.push(line);
+    if garble.is_some() {
+        return Some(refusal(502, "Bad Gateway"));
+    }
+    Some(response)
+}
+
+fn job_log() -> String {
+    "An early line\n".repeat(10_000) + "Error: the last line of the log\n"
+}
+
+/// Gives a header's value, which is empty if the request lacks it.
+pub fn header<'a>(head: &'a Parts, name: &str) -> &'a str {
     head.headers
         .get(name)
         .and_then(|value| value.to_str().ok())
         .unwrap_or_default()
 }
 
-fn refusal(status: u16, message: &str) -> Response {
-    (
-        StatusCode::from_u16(status).expect("a status"),
-        [("x-ratelimit-remaining", "4000")],
-        Json(json!({ "message": message })),
-    )
-        .into_response()
+/// Makes an error in GitHub's form.
+pub fn refusal(status: u16, message: &str) -> Response {
+    let status = StatusCode::from_u16(status).expect("a status");
+    let body = Json(json!({ "message": message }));
+    (status, [("x-ratelimit-remaining", "4000")], body).into_response()
 }
 
-/// `permission` is `app` for the routes that take an App's JWT.
-fn authorize(
-    world: &World,
-    token: &str,
-    repository: Option<&str>,
-    permission: &str,
-) -> Result<(), u16> {
-    if permission == "app" {
-        let key = DecodingKey::from_rsa_pem(world.app_key.as_ref().ok_or(401_u16)?.as_bytes())
-            .expect("a public key");
-        let claims = jsonwebtoken::decode::<Value>(token, &key, &Validation::new(Algorithm::RS256))
-            .map_err(|_| 401_u16)?
-            .claims;
-        let lasts = claims["exp"]
-            .as_u64()
-            .zip(claims["iat"].as_u64())
-            .map(|(end, start)| end - start);
-        return if claims["iss"].is_string() && lasts.is_some_and(|seconds| seconds <= 600) {
-            Ok(())
-        } else {
-            Err(401)
-        };
-    }
-    let is_elsewhere = |only: &String| {
-        repository.is_none_or(|repository| !repository.ends_with(&format!("/{only}")))
-    };
-    match world.minted.get(token) {
-        _ if world.permissions.is_empty() => Err(401),
-        None if token != GITHUB_TOKEN => Err(401),
-        Some(Some(only)) if is_elsewhere(only) => Err(404),
-        _ if repository.is_some_and(|repository| !world.path(repository).exists()) => Err(404),
-        _ if world.permissions.contains(permission)
-            || repository.is_some_and(|repository| world.forks.contains_key(repository)) =>
-        {
-            Ok(())
-        }
-        _ => Err(403),
-    }
-}
-
-/// The values of a template's parameters. The last one takes the rest, if it may be a git ref.
+/// Gives the values of a template's parameters, if `line` fits it. The last one takes the rest, if
+/// it may be a git ref.
 fn fit(template: &str, line: &str) -> Option<Vec<String>> {
-    let pieces = if template.ends_with("{ref}") || template.ends_with("{basehead}") {
-        template.split('/').count()
+    let expected: Vec<&str> = template.split('/').collect();
+    let ends_with_ref = template.ends_with("{ref}") || template.ends_with("{basehead}");
+    let given: Vec<&str> = if ends_with_ref {
+        line.splitn(expected.len(), '/').collect()
     } else {
-        usize::MAX
+        line.split('/').collect()
     };
-    let expected: Vec<_> = template.split('/').collect();
-    let given = Vec::from_iter(line.splitn(pieces, '/'));
-    let pairs = expected.iter().zip(&given);
-    let fits = expected.len() == given.len()
-        && pairs
-            .clone()
-            .all(|(expected, given)| expected.starts_with('{') || expected == given);
-    fits.then(|| {
-        pairs
-            .filter(|(expected, _)| expected.starts_with('{'))
-            .map(|(_, given)| given.to_string())
-            .collect()
-    })
+    if expected.len() != given.len() {
+        return None;
+    }
+    let mut values = Vec::new();
+    for (expected, given) in expected.into_iter().zip(given) {
+        if expected.starts_with('{') {
+            values.push(given.to_owned());
+        } else if expected != given {
+            return None;
+        }
+    }
+    Some(values)
 }
 
-fn rest(
-    world: &mut World,
-    head: &Parts,
-    path: &str,
-    query: HashMap<String, String>,
-    body: &[u8],
-) -> Response {
+fn rest(world: &mut World, head: &Parts, path: &str, query: Parameters, body: &[u8]) -> Response {
     let line = format!("{} {path}", head.method);
-    let Some(((route, permission, serve), mut values)) = ROUTES
+    let found = ROUTES
         .iter()
-        .find_map(|route| Some((route, fit(route.0, &line)?)))
-    else {
+        .find_map(|route| Some((route, fit(route.0, &line)?)));
+    let Some((&(route, permission, serve), mut values)) = found else {
         world.violations.push(format!("the stand-in has no {line}"));
         return refusal(404, "Not Found");
     };
-    let repository = path.starts_with("/repos/").then(|| {
-        Vec::from_iter(values.drain(..2))
-            .join("/")
-            .to_ascii_lowercase()
-    });
-    match authorize(
-        world,
-        header(head, "authorization").trim_start_matches("Bearer "),
-        repository.as_deref(),
-        permission,
-    ) {
-        _ if header(head, "user-agent").is_empty() => {
-            return refusal(403, "Please make sure your request has a User-Agent header");
-        }
-        Err(401) => return refusal(401, "Bad credentials"),
-        Err(403) => {
-            return (
-                [("x-accepted-github-permissions", *permission)],
-                refusal(403, "Resource not accessible by personal access token"),
-            )
-                .into_response();
-        }
-        Err(status) => return refusal(status, "Not Found"),
-        Ok(()) if world.limited.remove(route) => {
-            return (
-                [("retry-after", "1")],
-                refusal(403, "You have exceeded a secondary rate limit"),
-            )
-                .into_response();
-        }
-        Ok(()) => {}
+    let mut repository = None;
+    if path.starts_with("/repos/") {
+        let owner = values.remove(0);
+        let name = values.remove(0);
+        repository = Some(format!("{owner}/{name}").to_ascii_lowercase());
     }
+
+    if header(head, "user-agent").is_empty() {
+        return refusal(403, "Please make sure your request has a User-Agent header");
+    }
+    let token = header(head, "authorization").trim_start_matches("Bearer ");
+    if let Err(denial) = authorize(world, token, repository.as_deref(), permission) {
+        return denied(&denial, permission);
+    }
+    if world.limited.remove(route) {
+        let limited = refusal(403, "You have exceeded a secondary rate limit");
+        return ([("retry-after", "1")], limited).into_response();
+    }
+
     let asked = Asked {
         repository: repository.unwrap_or_default(),
         value: values.pop().unwrap_or_default(),
@@ -217,30 +154,18 @@ fn rest(
         let query = url::form_urlencoded::Serializer::new(String::new())
             .extend_pairs(next)
             .finish();
-        headers.insert(
-            "link",
-            format!(r#"<{}{}?{query}>; rel="next""#, world.url, head.uri.path())
-                .parse()
-                .expect("a header"),
-        );
+        let link = format!(r#"<{}{}?{query}>; rel="next""#, world.url, head.uri.path());
+        headers.insert("link", link.parse().expect("a header"));
     }
     if status == 302 {
-        headers.insert(
-            "location",
-            format!("{}/job.log", world.url).parse().expect("a header"),
-        );
+        let location = format!("{}/job.log", world.url);
+        headers.insert("location", location.parse().expect("a header"));
     }
-    match Operation::new(route).and_then(|operation| {
-        operation
-            .check_request(&asked.query, &asked.body)
-            .and(operation.complete_reply(status, reply))
-    }) {
-        Ok(reply) => (
-            StatusCode::from_u16(status).expect("a status"),
-            headers,
-            Json(reply),
-        )
-            .into_response(),
+    match as_described(route, &asked, status, reply) {
+        Ok(reply) => {
+            let status = StatusCode::from_u16(status).expect("a status");
+            (status, headers, Json(reply)).into_response()
+        }
         Err(violation) => {
             world.violations.push(violation.clone());
             refusal(422, &violation)
@@ -248,20 +173,41 @@ fn rest(
     }
 }
 
-/// Gives the query of the next page. Alerts have a cursor, and other lists a page number.
-fn cut_to_page(
-    route: &str,
-    query: &HashMap<String, String>,
-    reply: &mut Value,
-) -> Option<HashMap<String, String>> {
+fn denied(denial: &Denial, permission: &'static str) -> Response {
+    let status = denial.status();
+    match denial {
+        Denial::BadCredentials => refusal(status, "Bad credentials"),
+        Denial::NotFound => refusal(status, "Not Found"),
+        Denial::LacksPermission => {
+            let refused = refusal(status, "Resource not accessible by personal access token");
+            ([("x-accepted-github-permissions", permission)], refused).into_response()
+        }
+    }
+}
+
+/// Holds a request and its reply to GitHub's description, and gives the completed reply.
+fn as_described(
+    route: &'static str,
+    asked: &Asked,
+    status: u16,
+    reply: Value,
+) -> Result<Value, String> {
+    let operation = Operation::new(route)?;
+    operation.check_request(&asked.query, &asked.body)?;
+    operation.complete_reply(status, reply)
+}
+
+/// Cuts a reply's list to the page that was asked for, and gives the query of the next page.
+fn cut_to_page(route: &str, query: &Parameters, reply: &mut Value) -> Option<Parameters> {
+    if route.contains("matching-refs") {
+        return None;
+    }
     let pointer = ["", "/check_runs", "/statuses", "/commits"]
         .into_iter()
         .find(|pointer| reply.pointer(pointer).is_some_and(Value::is_array))?;
-    let items = reply
-        .pointer_mut(pointer)?
-        .as_array_mut()
-        .filter(|_| !route.contains("matching-refs"))?;
+    let items = reply.pointer_mut(pointer)?.as_array_mut()?;
     let number = |name| query.get(name).and_then(|text| text.parse::<usize>().ok());
+    // Alerts have a cursor, and other lists a page number.
     let position = if route.contains("dependabot") {
         "after"
     } else {
@@ -271,93 +217,10 @@ fn cut_to_page(
     let page = number(position).unwrap_or(1);
     let total = items.len();
     *items = items.drain(..).skip((page - 1) * size).take(size).collect();
-    (page * size < total).then(|| {
-        query
-            .clone()
-            .into_iter()
-            .chain([(position.to_owned(), (page + 1).to_string())])
-            .collect()
-    })
-}
-
-fn git(world: &World, head: &Parts, body: &[u8]) -> Response {
-    let path = head.uri.path().to_ascii_lowercase();
-    let repository = path[1..].split(".git/").next().unwrap_or_default();
-    let login = BASE64_STANDARD
-        .decode(header(head, "authorization").trim_start_matches("Basic "))
-        .unwrap_or_default();
-    let permission = if head.uri.to_string().contains("git-receive-pack") {
-        "contents=write"
-    } else {
-        "contents=read"
-    };
-    match authorize(
-        world,
-        String::from_utf8_lossy(&login)
-            .rsplit(':')
-            .next()
-            .unwrap_or_default(),
-        Some(repository),
-        permission,
-    ) {
-        Err(status) => {
-            return (
-                [("www-authenticate", "Basic realm=\"GitHub\"")],
-                refusal(status, "Refused"),
-            )
-                .into_response();
-        }
-        Ok(()) if !world.is_ready(repository) => return refusal(404, "Not Found"),
-        Ok(()) => {}
+    if page * size >= total {
+        return None;
     }
-    let mut input = tempfile::tempfile().expect("a file");
-    input
-        .write_all(body)
-        .and_then(|()| std::io::Seek::rewind(&mut input))
-        .expect("room on the disk");
-    let mut backend = Command::new("git");
-    backend
-        .arg("http-backend")
-        .stdin(input)
-        .stderr(Stdio::null())
-        .env("GIT_PROJECT_ROOT", world.folder.path());
-    backend.envs([
-        ("GIT_HTTP_EXPORT_ALL", "1"),
-        ("REMOTE_USER", "bot"),
-        ("PATH_INFO", &path),
-        ("REQUEST_METHOD", head.method.as_str()),
-    ]);
-    backend.envs(
-        [
-            ("CONTENT_TYPE", "content-type"),
-            ("HTTP_CONTENT_ENCODING", "content-encoding"),
-            ("GIT_PROTOCOL", "git-protocol"),
-        ]
-        .map(|(variable, name)| (variable, header(head, name))),
-    );
-    backend
-        .env("QUERY_STRING", head.uri.query().unwrap_or_default())
-        .envs(
-            world
-                .permissions
-                .contains("workflows=write")
-                .then_some(("MAY_CHANGE_WORKFLOWS", "1")),
-        );
-    let output = backend.output().expect("git runs").stdout;
-    let (fields, content) = output.split_at(
-        output
-            .windows(4)
-            .position(|window| window == b"\r\n\r\n")
-            .expect("a CGI reply")
-            + 4,
-    );
-    let field = |line: &str| {
-        line.split_once(": ")
-            .and_then(|(name, value)| Some((name.parse::<HeaderName>().ok()?, value.parse().ok()?)))
-    };
-    (
-        HeaderMap::from_iter(String::from_utf8_lossy(fields).lines().filter_map(field)),
-        content.to_vec(),
-    )
-        .into_response()
+    let mut next = query.clone();
+    next.insert(position.to_owned(), (page + 1).to_string());
+    Some(next)
 }

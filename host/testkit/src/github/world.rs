@@ -5,9 +5,21 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-const PERMISSIONS: &str = "actions=read administration=write checks=read contents=read contents=write issues=write metadata=read \
-    pull_requests=read pull_requests=write statuses=read vulnerability_alerts=read";
+const PERMISSIONS: [&str; 11] = [
+    "actions=read",
+    "administration=write",
+    "checks=read",
+    "contents=read",
+    "contents=write",
+    "issues=write",
+    "metadata=read",
+    "pull_requests=read",
+    "pull_requests=write",
+    "statuses=read",
+    "vulnerability_alerts=read",
+];
 
+/// The repositories, pull requests and tokens of the stand-in, and the faults that it is to show.
 pub struct World {
     pub url: String,
     pub(super) folder: tempfile::TempDir,
@@ -19,26 +31,29 @@ pub struct World {
     /// The check runs of a commit, given the number of commits that its pull request has.
     pub ci: Box<dyn FnMut(usize) -> Vec<Value> + Send>,
     pub statuses: Vec<Value>,
-    /// With the repository of each.
+    /// The Dependabot alerts, each after the name of its repository.
     pub alerts: Vec<(String, Value)>,
     /// Each of these routes meets a secondary rate limit once.
     pub limited: BTreeSet<&'static str>,
     /// A request whose line has this text takes effect, and is then never answered. That happens
     /// once.
     pub stall: Option<&'static str>,
-    /// The same, but it is answered with 502.
+    /// A request whose line has this text takes effect, and is then answered with 502. That happens
+    /// once.
     pub garble: Option<&'static str>,
     /// Requests that meet an outage have no effect, and are answered with 502.
     pub outage: Option<Outage>,
     /// The App's public key, in PEM.
     pub app_key: Option<String>,
-    /// With the name of the repository that each is good for.
+    /// The tokens that the App has minted, each with the one repository that it is limited to, if
+    /// any.
     pub minted: HashMap<String, Option<String>>,
     /// Each request's method and path.
     pub log: Vec<String>,
     pub(super) violations: Vec<String>,
 }
 
+/// A pull request. Its number is its place in [`World::pulls`], from 1.
 #[derive(Debug, Clone)]
 pub struct Pull {
     pub repository: String,
@@ -60,6 +75,7 @@ pub struct Outage {
 }
 
 impl Outage {
+    /// Describes an outage of the requests whose line has the text `request`.
     pub fn of(request: &'static str, length: Duration) -> Self {
         Self {
             request,
@@ -79,7 +95,7 @@ impl World {
         Self {
             url: String::new(),
             folder: tempfile::tempdir().expect("a folder"),
-            permissions: PERMISSIONS.split(' ').collect(),
+            permissions: PERMISSIONS.into(),
             forks: BTreeMap::new(),
             pulls: Vec::new(),
             ci: Box::new(|_| vec![Self::check("test", "success")]),
@@ -96,7 +112,7 @@ impl World {
         }
     }
 
-    /// A check run. `state` is its conclusion, or its status while it has none.
+    /// Makes a check run. `state` is its conclusion, or its status while it has none.
     pub fn check(name: &str, state: &str) -> Value {
         match state {
             "queued" | "in_progress" => json!({ "name": name, "status": state }),
@@ -104,6 +120,7 @@ impl World {
         }
     }
 
+    /// Adds an open alert about an npm package, which the version `patched` mends.
     pub fn add_alert(&mut self, repository: &str, package: &str, severity: &str, patched: &str) {
         let package = json!({ "ecosystem": "npm", "name": package });
         let flaw = json!({
@@ -127,6 +144,7 @@ impl World {
         self.alerts.push((repository.to_owned(), alert));
     }
 
+    /// Counts the requests so far whose line has this text.
     pub fn count(&self, request: &str) -> usize {
         self.log
             .iter()

@@ -12,7 +12,8 @@ const SHELLS: [(&str, &str); 3] = [
 ];
 
 impl Asked {
-    /// None for a request that offers no shell, such as one for a title.
+    /// Gives the turn that runs `script` in the CLI's shell. A request that offers no shell, such
+    /// as one for a title, has none.
     pub fn shell(&self, script: &str) -> Option<Turn> {
         let (tool, argument) = SHELLS
             .into_iter()
@@ -26,8 +27,8 @@ impl Asked {
 }
 
 impl ModelStandIn {
-    /// Has the agent run the script that `plan` makes of its prompt, and then says what that
-    /// printed.
+    /// Starts a model that has the agent run the script that `plan` makes of its prompt, and then
+    /// says what that printed.
     pub fn coding(plan: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
         Self::start(move |asked| match asked.results.last() {
             Some(printed) => Turn::say(format!("Done: {printed}")),

@@ -20,8 +20,10 @@ use serde_json::{Value, json};
 
 use crate::Loopback;
 
+/// The only key that the stand-in accepts.
 pub const MODEL_KEY: &str = "sk-planted-model-key-0123456789";
 
+/// The API that a request came by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     Anthropic,
@@ -37,14 +39,14 @@ pub struct Asked {
     pub received: Instant,
     /// All that the user said.
     pub prompt: String,
-    /// Those that it may call now.
+    /// The tools that the model may call in this turn.
     pub tools: Vec<String>,
-    /// Of every tool call so far.
+    /// The result of every tool call so far.
     pub results: Vec<String>,
 }
 
 impl Asked {
-    /// The newest tool result, if that is JSON.
+    /// Gives the newest tool result, or `null` if that is not JSON.
     pub fn last_result(&self) -> Value {
         self.results
             .last()
@@ -53,6 +55,7 @@ impl Asked {
     }
 }
 
+/// What the model does about one request.
 #[derive(Debug, Clone)]
 pub enum Turn {
     Say(String),
@@ -69,10 +72,12 @@ pub enum Turn {
 }
 
 impl Turn {
+    /// Makes a turn that ends the session with these words.
     pub fn say(text: impl Into<String>) -> Self {
         Self::Say(text.into())
     }
 
+    /// Makes a turn that calls a tool.
     pub fn call(tool: &str, arguments: Value) -> Self {
         Self::Call(tool.into(), arguments.to_string())
     }
@@ -80,54 +85,54 @@ impl Turn {
 
 type Script = dyn Fn(&Asked) -> Turn + Send + Sync;
 
-/// Each reply reports [`INPUT_TOKENS`] and [`OUTPUT_TOKENS`].
+/// A running model. Each of its replies reports [`INPUT_TOKENS`] and [`OUTPUT_TOKENS`].
 pub struct ModelStandIn {
     server: Loopback,
     asked: Arc<Mutex<Vec<Asked>>>,
 }
 
+/// The input that each reply claims to have read.
 pub const INPUT_TOKENS: u64 = 1000;
+/// The output that each reply claims to have written.
 pub const OUTPUT_TOKENS: u64 = 100;
 
 impl ModelStandIn {
+    /// Starts a model that takes each turn from `script`.
     pub fn start(script: impl Fn(&Asked) -> Turn + Send + Sync + 'static) -> Self {
-        let (script, asked): (Arc<Script>, _) =
-            (Arc::new(script), Arc::<Mutex<Vec<Asked>>>::default());
+        let script: Arc<Script> = Arc::new(script);
+        let asked = Arc::<Mutex<Vec<Asked>>>::default();
         let routes = [
             ("/v1/messages", Format::Anthropic),
             ("/v1/chat/completions", Format::OpenAi),
             ("/v1/responses", Format::Responses),
         ];
-        let router = routes
-            .into_iter()
-            .fold(Router::new(), |router, (path, format)| {
-                let script = script.clone();
-                let asked = asked.clone();
-                router.route(
-                    path,
-                    post(async move |headers: HeaderMap, Json(body)| {
-                        answer(format, &headers, body, &*script, &asked)
-                    }),
-                )
-            });
+        let mut router = Router::new();
+        for (path, format) in routes {
+            let script = script.clone();
+            let asked = asked.clone();
+            let handler = async move |headers: HeaderMap, Json(body)| {
+                respond(format, &headers, body, &*script, &asked)
+            };
+            router = router.route(path, post(handler));
+        }
         Self {
             server: Loopback::serve(|_| router),
             asked,
         }
     }
 
-    /// Without `/v1`.
+    /// Gives its URL, without `/v1`.
     pub fn url(&self) -> &str {
         &self.server.url
     }
 
-    /// The well-formed requests so far.
+    /// Gives the well-formed requests so far.
     pub fn asked(&self) -> Vec<Asked> {
         self.asked.lock().clone()
     }
 }
 
-fn answer(
+fn respond(
     format: Format,
     headers: &HeaderMap,
     body: Value,

@@ -13,6 +13,14 @@ struct Reply<'a> {
     is_cut: bool,
 }
 
+/// The events of a reply in one format.
+struct Events {
+    content: Vec<Value>,
+    /// Those that end a reply which does not break off. `null` stands for OpenAI's `[DONE]`.
+    ending: Vec<Value>,
+}
+
+/// Gives the text of each event of a turn.
 pub fn events(asked: &Asked, turn: Turn) -> Vec<String> {
     let is_cut = matches!(turn, Turn::CutCall(..));
     let breaks_off = matches!(turn, Turn::BreakOff(_));
@@ -22,8 +30,8 @@ pub fn events(asked: &Asked, turn: Turn) -> Vec<String> {
         Turn::BreakOff(text) => (None, text.to_owned()),
         Turn::Refuse(..) | Turn::Slowly(..) => unreachable!("these are not streamed"),
     };
-    let pieces = <[&str; 2]>::from(text.split_at(text.floor_char_boundary(text.len() / 2)))
-        .map(str::to_owned);
+    let (first, second) = text.split_at(text.floor_char_boundary(text.len() / 2));
+    let pieces = [first.to_owned(), second.to_owned()];
     let reply = Reply {
         model: &asked.body["model"],
         call_id: format!("call_{}", asked.results.len()),
@@ -31,7 +39,10 @@ pub fn events(asked: &Asked, turn: Turn) -> Vec<String> {
         pieces,
         is_cut,
     };
-    let (mut events, ending) = match asked.format {
+    let Events {
+        content: mut events,
+        ending,
+    } = match asked.format {
         Format::Anthropic => messages(&reply),
         Format::OpenAi => completions(
             &reply,
@@ -39,14 +50,12 @@ pub fn events(asked: &Asked, turn: Turn) -> Vec<String> {
         ),
         Format::Responses => responses(&reply),
     };
-    events.extend(if breaks_off {
-        vec![json!({
-            "type": "error",
-            "error": { "type": "overloaded_error", "message": "Overloaded" },
-        })]
+    if breaks_off {
+        let error = json!({ "type": "overloaded_error", "message": "Overloaded" });
+        events.push(json!({ "type": "error", "error": error }));
     } else {
-        ending
-    });
+        events.extend(ending);
+    }
     let spell = |event: Value| match (asked.format, event["type"].as_str()) {
         (Format::Anthropic | Format::Responses, Some(name)) => {
             format!("event: {name}\ndata: {event}\n\n")
@@ -57,8 +66,7 @@ pub fn events(asked: &Asked, turn: Turn) -> Vec<String> {
     events.into_iter().map(spell).collect()
 }
 
-/// These three give the events of the content, and those that end a reply.
-fn messages(reply: &Reply) -> (Vec<Value>, Vec<Value>) {
+fn messages(reply: &Reply) -> Events {
     let usage = json!({
         "input_tokens": INPUT_TOKENS,
         "cache_read_input_tokens": 0,
@@ -74,19 +82,18 @@ fn messages(reply: &Reply) -> (Vec<Value>, Vec<Value>) {
         "stop_reason": null,
         "usage": usage,
     });
-    let (block, delta, field, stop) = match &reply.tool {
-        Some(name) => (
-            json!({ "type": "tool_use", "id": reply.call_id, "name": name, "input": {} }),
-            "input_json_delta",
-            "partial_json",
-            "tool_use",
-        ),
-        None => (
-            json!({ "type": "text", "text": "" }),
-            "text_delta",
-            "text",
-            "end_turn",
-        ),
+    let block = match &reply.tool {
+        Some(name) => json!({ "type": "tool_use", "id": reply.call_id, "name": name, "input": {} }),
+        None => json!({ "type": "text", "text": "" }),
+    };
+    let delta = |piece: &str| match reply.tool {
+        Some(_) => json!({ "type": "input_json_delta", "partial_json": piece }),
+        None => json!({ "type": "text_delta", "text": piece }),
+    };
+    let stop_reason = match reply.tool {
+        _ if reply.is_cut => "max_tokens",
+        Some(_) => "tool_use",
+        None => "end_turn",
     };
     let mut events = vec![
         json!({ "type": "message_start", "message": message }),
@@ -96,22 +103,25 @@ fn messages(reply: &Reply) -> (Vec<Value>, Vec<Value>) {
         json!({
             "type": "content_block_delta",
             "index": 0,
-            "delta": { "type": delta, field: piece },
+            "delta": delta(piece),
         })
     }));
     let ending = vec![
         json!({ "type": "content_block_stop", "index": 0 }),
         json!({
             "type": "message_delta",
-            "delta": { "stop_reason": if reply.is_cut { "max_tokens" } else { stop } },
+            "delta": { "stop_reason": stop_reason },
             "usage": { "output_tokens": OUTPUT_TOKENS },
         }),
         json!({ "type": "message_stop" }),
     ];
-    (events, ending)
+    Events {
+        content: events,
+        ending,
+    }
 }
 
-fn completions(reply: &Reply, reports_usage: bool) -> (Vec<Value>, Vec<Value>) {
+fn completions(reply: &Reply, reports_usage: bool) -> Events {
     let chunk = |delta: Value, finish: Option<&str>| {
         let choice = json!({ "index": 0, "delta": delta, "finish_reason": finish });
         json!({
@@ -139,35 +149,33 @@ fn completions(reply: &Reply, reports_usage: bool) -> (Vec<Value>, Vec<Value>) {
         ),
         None => chunk(json!({ "content": piece }), None),
     }));
-    let finish = if reply.is_cut {
-        "length"
-    } else {
-        reply.tool.as_ref().map_or("stop", |_| "tool_calls")
+    let finish = match reply.tool {
+        _ if reply.is_cut => "length",
+        Some(_) => "tool_calls",
+        None => "stop",
     };
     let usage = json!({
         "prompt_tokens": INPUT_TOKENS,
         "completion_tokens": OUTPUT_TOKENS,
         "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
     });
-    let usage = reports_usage.then(|| {
-        json!({
+    let mut ending = vec![chunk(json!({}), Some(finish))];
+    if reports_usage {
+        ending.push(json!({
             "id": "chatcmpl-1",
             "object": "chat.completion.chunk",
             "choices": [],
             "usage": usage,
-        })
-    });
-    (
-        events,
-        [chunk(json!({}), Some(finish))]
-            .into_iter()
-            .chain(usage)
-            .chain([Value::Null])
-            .collect(),
-    )
+        }));
+    }
+    ending.push(Value::Null);
+    Events {
+        content: events,
+        ending,
+    }
 }
 
-fn responses(reply: &Reply) -> (Vec<Value>, Vec<Value>) {
+fn responses(reply: &Reply) -> Events {
     let id = format!("item_{}", reply.call_id);
     let whole = reply.pieces.concat();
     let item = match &reply.tool {
@@ -208,8 +216,8 @@ fn responses(reply: &Reply) -> (Vec<Value>, Vec<Value>) {
         }),
         json!({ "type": "response.output_item.done", "output_index": 0, "item": item }),
     ];
-    (
-        events,
-        vec![json!({ "type": "response.completed", "response": response })],
-    )
+    Events {
+        content: events,
+        ending: vec![json!({ "type": "response.completed", "response": response })],
+    }
 }

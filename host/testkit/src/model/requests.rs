@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{Asked, Format};
 
+/// Reads a request, or gives the rule of its provider that it breaks.
 pub fn read(format: Format, headers: &HeaderMap, body: Value) -> Result<Asked, String> {
     let mut asked = Asked {
         format,
@@ -91,7 +92,7 @@ fn messages(body: &Value, asked: &mut Asked) -> Result<(), String> {
                     unanswered.push(&block["id"]);
                 }
                 Some("tool_result") => {
-                    answer(&mut due, &block["tool_use_id"], &block["content"], asked)?
+                    take_result(&mut due, &block["tool_use_id"], &block["content"], asked)?
                 }
                 _ => {}
             }
@@ -100,7 +101,7 @@ fn messages(body: &Value, asked: &mut Asked) -> Result<(), String> {
             due.is_empty(),
             "tool_use ids were found without tool_result blocks immediately after",
         )?;
-        hear(message, asked);
+        take_prompt(message, asked);
     }
     require(
         unanswered.is_empty(),
@@ -127,7 +128,7 @@ fn completions(body: &Value, asked: &mut Asked) -> Result<(), String> {
     let mut unanswered = Vec::new();
     for message in list(&body["messages"]) {
         if message["role"] == "tool" {
-            answer(
+            take_result(
                 &mut unanswered,
                 &message["tool_call_id"],
                 &message["content"],
@@ -146,7 +147,7 @@ fn completions(body: &Value, asked: &mut Asked) -> Result<(), String> {
             )?;
             unanswered.push(&call["id"]);
         }
-        hear(message, asked);
+        take_prompt(message, asked);
     }
     require(
         unanswered.is_empty(),
@@ -166,9 +167,9 @@ fn responses(body: &Value, asked: &mut Asked) -> Result<(), String> {
         match item["type"].as_str() {
             Some("function_call") => unanswered.push(&item["call_id"]),
             Some("function_call_output") => {
-                answer(&mut unanswered, &item["call_id"], &item["output"], asked)?
+                take_result(&mut unanswered, &item["call_id"], &item["output"], asked)?
             }
-            _ => hear(item, asked),
+            _ => take_prompt(item, asked),
         }
     }
     require(
@@ -177,23 +178,21 @@ fn responses(body: &Value, asked: &mut Asked) -> Result<(), String> {
     )
 }
 
-fn answer(
+/// Notes the result of the tool call `id`, which must be among the unanswered ones.
+fn take_result(
     unanswered: &mut Vec<&Value>,
     id: &Value,
     content: &Value,
     asked: &mut Asked,
 ) -> Result<(), String> {
-    unanswered.remove(
-        unanswered
-            .iter()
-            .position(|open| *open == id)
-            .ok_or("a tool's result answers no preceding call")?,
-    );
+    let position = unanswered.iter().position(|open| *open == id);
+    let position = position.ok_or("a tool's result answers no preceding call")?;
+    unanswered.remove(position);
     asked.results.push(text(content));
     Ok(())
 }
 
-fn hear(message: &Value, asked: &mut Asked) {
+fn take_prompt(message: &Value, asked: &mut Asked) {
     if message["role"] == "user" {
         asked.prompt += &text(&message["content"]);
     }
@@ -207,15 +206,11 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// A string, or the text of a list of parts.
+/// Gives a string, or the text of a list of parts.
 fn text(content: &Value) -> String {
-    content.as_str().map_or_else(
-        || {
-            list(content)
-                .iter()
-                .filter_map(|part| part["text"].as_str())
-                .collect()
-        },
-        str::to_owned,
-    )
+    if let Some(text) = content.as_str() {
+        return text.to_owned();
+    }
+    let parts = list(content).iter();
+    parts.filter_map(|part| part["text"].as_str()).collect()
 }

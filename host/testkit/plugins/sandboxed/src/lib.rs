@@ -11,9 +11,16 @@ use serde_json::from_value;
 plugin! {
     run: run,
     phases: [
-        [sandbox::CREATE, sandbox::INSTALL, sandbox::CHECKOUT, sandbox::COMMAND, sandbox::READ_FILE, sandbox::WRITE_FILE, sandbox::PATCH]
-            .into_iter()
-            .fold(Phase::new("work").then("agent").then("push"), Phase::grant),
+        Phase::new("work")
+            .grant(sandbox::CREATE)
+            .grant(sandbox::INSTALL)
+            .grant(sandbox::CHECKOUT)
+            .grant(sandbox::COMMAND)
+            .grant(sandbox::READ_FILE)
+            .grant(sandbox::WRITE_FILE)
+            .grant(sandbox::PATCH)
+            .then("agent")
+            .then("push"),
         Phase::new("agent").grant(sandbox::AGENT).then("work"),
         Phase::new("push")
             .grant(github::publish_grant("bot/*"))
@@ -38,11 +45,12 @@ fn run(input: Input<Parameters, Row>) -> Result<Vec<Value>> {
         .collect()
 }
 
+/// Gives a result as JSON, or its error as text.
 fn shown(result: Result<impl Serialize, impl Into<airlock_sdk::Error>>) -> Value {
-    result.map_or_else(
-        |error| error.into().to_string().into(),
-        |value| json!(value),
-    )
+    match result {
+        Ok(value) => json!(value),
+        Err(error) => error.into().to_string().into(),
+    }
 }
 
 fn take(function: &str, argument: Value) -> Result<Value> {

@@ -53,7 +53,9 @@ impl Guest for Scripted {
     fn describe() -> Manifest {
         let manifest = manifest();
         match manifest["version"].as_str() {
-            Some("spins") => drop(mischief::commit("spin", &Value::Null)),
+            Some("spins") => {
+                mischief::commit("spin", &Value::Null);
+            }
             Some("calls") => airlock::workflow::workflow::begin_cleanup(),
             _ => {}
         }

@@ -8,9 +8,17 @@ use crate::airlock::query::query;
 use crate::airlock::workflow::workflow::{self, Launch, Level};
 use crate::{Error, Input, Outcome, list, manifest, mischief, text, texts};
 
+/// A call that has been started.
+#[derive(Clone)]
+struct Call {
+    /// The name of the step that started it, which says how to finish it.
+    step: String,
+    id: u32,
+}
+
 struct Script {
     input: Input,
-    started: Vec<(String, u32)>,
+    started: Vec<Call>,
     permits: Vec<u32>,
     outcome: Outcome,
 }
@@ -49,11 +57,16 @@ fn parts(step: &Value) -> (&str, &Value) {
         .expect("a step has one key")
 }
 
+/// Gives a result as `show` writes it, or its error as text.
 fn shown<T>(result: Result<T, Error>, show: impl FnOnce(T) -> Value) -> Value {
-    result.map_or_else(
-        |error| format!("{error:?}").trim_start_matches("Error::").into(),
-        show,
-    )
+    match result {
+        Ok(value) => show(value),
+        Err(error) => show_error(&error),
+    }
+}
+
+fn show_error(error: &Error) -> Value {
+    format!("{error:?}").trim_start_matches("Error::").into()
 }
 
 fn launch(argument: &Value) -> Launch {
@@ -71,6 +84,7 @@ fn launch(argument: &Value) -> Launch {
 }
 
 impl Script {
+    /// Takes one step, and gives its result.
     fn take(&mut self, step: &Value) -> Value {
         let (name, argument) = parts(step);
         let started = |index: &Value| self.started[number(index) as usize].clone();
@@ -83,26 +97,25 @@ impl Script {
                     .map(|call| self.finish(call))
                     .collect();
             }
-            "finish_as_timer" => return self.finish(("sleep".into(), number(argument))),
-            "cancel" => workflow::cancel(started(argument).1),
-            "discard" => workflow::discard(started(argument).1),
+            "finish_as_timer" => {
+                return self.finish(Call {
+                    step: "sleep".into(),
+                    id: number(argument),
+                });
+            }
+            "cancel" => workflow::cancel(started(argument).id),
+            "discard" => workflow::discard(started(argument).id),
             "race" => {
-                return workflow::wait_any(
-                    &list(argument)
-                        .iter()
-                        .map(|index| started(index).1)
-                        .collect::<Vec<_>>(),
-                )
-                .into();
+                let calls: Vec<u32> = list(argument)
+                    .iter()
+                    .map(|index| started(index).id)
+                    .collect();
+                return workflow::wait_any(&calls).into();
             }
             "release" => workflow::release(self.permits.pop().expect("a permit is held")),
             "enter" => return shown(workflow::enter_phase(&text(argument)), |()| "ok".into()),
-            "continue" => {
-                return shown(
-                    Err::<Value, _>(workflow::continue_as_new(&launch(argument))),
-                    |never| never,
-                );
-            }
+            // It returns only if it is refused.
+            "continue" => return show_error(&workflow::continue_as_new(&launch(argument))),
             "launch_large" => {
                 return self.finish(start(
                     &json!({ "child": { "state": "x".repeat(number(argument) as usize) } }),
@@ -116,10 +129,11 @@ impl Script {
                 self.outcome.output = text(&argument[0]).repeat(number(&argument[1]) as usize)
             }
             "repeat" => {
-                return (0..number(&argument[0]))
-                    .map(|_| self.take(&argument[1]))
-                    .last()
-                    .unwrap_or_default();
+                let mut last = Value::Null;
+                for _ in 0..number(&argument[0]) {
+                    last = self.take(&argument[1]);
+                }
+                return last;
             }
             "version" => return manifest()["version"].take(),
             "rows" => return self.input.rows.iter().map(|row| parse(row)).collect(),
@@ -132,8 +146,8 @@ impl Script {
         Value::Null
     }
 
-    fn finish(&mut self, (kind, call): (String, u32)) -> Value {
-        match kind.as_str() {
+    fn finish(&mut self, Call { step, id: call }: Call) -> Value {
+        match step.as_str() {
             "sleep" => shown(workflow::finish_timer(call), |()| "ok".into()),
             "probe" => shown(probe::finish_act(call), |reply| match reply.text.len() {
                 0 => reply
@@ -155,7 +169,7 @@ impl Script {
     }
 }
 
-fn start(step: &Value) -> (String, u32) {
+fn start(step: &Value) -> Call {
     let (kind, argument) = parts(step);
     let optional = |key: &str| argument[key].as_str().map(String::from);
     let call = match kind {
@@ -178,5 +192,8 @@ fn start(step: &Value) -> (String, u32) {
             reply_bytes: number(&argument["reply_bytes"]),
         }),
     };
-    (kind.to_owned(), call)
+    Call {
+        step: kind.to_owned(),
+        id: call,
+    }
 }
