@@ -22,7 +22,10 @@ fn version(number: &str) -> Vec<u8> {
 
 #[test]
 fn a_run_finishes_on_its_original_code_after_a_kill_a_new_file_and_a_restart() {
-    let mut host = Host::new().set("TEMPORAL_ADDRESS", "").scripted();
+    let mut host = Host::new()
+        .compiling_for_itself()
+        .set("TEMPORAL_ADDRESS", "")
+        .scripted();
     let ask = json!({ "version": null });
     let id = host.begin(json!([
         probe("open", "once"), { "observe": null }, { "sleep": 1 }, { "log": "going to sleep" }, { "sleep": 4000 },
@@ -53,7 +56,10 @@ fn a_run_finishes_on_its_original_code_after_a_kill_a_new_file_and_a_restart() {
 
 #[test]
 fn time_and_randomness_replay_and_logs_are_not_repeated() {
-    let host = Host::new().set("AIRLOCK_CACHED_RUNS", 0).scripted();
+    let host = Host::new()
+        .compiling_for_itself()
+        .set("AIRLOCK_CACHED_RUNS", 0)
+        .scripted();
     let observe = json!({ "observe": null });
     let results = host.results(
         json!([observe, probe("read", "local"), observe, { "sleep": 20 }, observe, { "sleep": 1 }]),

@@ -3,10 +3,11 @@
 use airlock_testkit::model::{Asked, MODEL_KEY, ModelStandIn, Turn};
 use serde_json::{Value, json};
 
-use super::Host;
+use super::{Host, with};
 
 impl Host {
-    /// `provider` is `anthropic` or `openai`. The model costs a dollar for a million tokens.
+    /// Connects it to a model that costs a dollar for a million tokens. `provider` is `anthropic`
+    /// or `openai`.
     pub fn with_model(self, provider: &str, model: &ModelStandIn) -> Self {
         self.set("CHAT_LLM_PROVIDER", provider)
             .set("CHAT_LLM_MODEL", "scripted")
@@ -15,80 +16,64 @@ impl Host {
             .set("AIRLOCK_MODEL_PRICES", "scripted*=1/1")
     }
 
-    /// Runs `agent_chat` on these rows, and gives its output. The run's status must agree with it.
+    /// Runs `agent_chat` on these rows, and gives its output with the run's `workflow_id` added.
+    /// The run's status must agree with the output's.
     #[track_caller]
     pub fn chat_about(&self, parameters: Value, rows: Value) -> Value {
-        let started = self.api().ok(
-            "POST /runs",
-            &json!({ "type": "agent_chat", "parameters": parameters, "rows": rows }),
-        );
-        let mut run = self.wait(started["workflow_id"].as_str().unwrap());
-        assert_eq!(
-            run["status"],
-            if run["output"]["status"] == "success" {
-                "completed"
-            } else {
-                "completed_with_errors"
-            },
-            "{run}"
-        );
-        super::with(
+        let mut run = self.run_plugin("agent_chat", parameters, rows);
+        let expected_status = match run["output"]["status"].as_str() {
+            Some("success") => "completed",
+            _ => "completed_with_errors",
+        };
+        assert_eq!(run["status"], expected_status, "{run}");
+        with(
             run["output"].take(),
             "workflow_id",
             run["workflow_id"].take(),
         )
     }
 
+    /// Runs `agent_chat` with no rows.
     #[track_caller]
     pub fn chat(&self, prompt: &str) -> Value {
         self.chat_about(json!({ "prompt": prompt }), Value::Null)
     }
 
-    /// Each report's name and version.
+    /// Gives each report's name and version, in the order of their names.
     pub fn reports(&self) -> Vec<(String, u64)> {
-        let pair = |report: &Value| {
-            (
-                report["name"].as_str().unwrap().to_owned(),
-                report["current_version"].as_u64().unwrap(),
-            )
-        };
-        let mut reports: Vec<_> = self
-            .json(&["reports", "list"])
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(pair)
-            .collect();
+        let mut reports = Vec::new();
+        for report in self.json(&["reports", "list"]).as_array().unwrap() {
+            let name = report["name"].as_str().unwrap().to_owned();
+            let version = report["current_version"].as_u64().unwrap();
+            reports.push((name, version));
+        }
         reports.sort();
         reports
     }
 }
 
-/// The steps of a model that adds a version to a report, after `earlier` other tool calls.
+/// Gives the next turn of a model that adds a version to a report, after `earlier` other tool
+/// calls.
 pub fn write_report(asked: &Asked, earlier: usize, name: &str) -> Turn {
-    let config = json!({
-        "rows": [
-            {
-                "name": "Today",
-                "panels": [{ "type": "markdown", "w": 12, "markdown": "Upgrade now." }],
-            },
-        ],
-    });
-    match (
-        asked.results.len() - earlier,
-        &asked.last_result()["report_id"],
-    ) {
-        (0, _) => Turn::call("reports__create", json!({ "name": name })),
-        (1, id @ Value::String(_)) => Turn::call(
-            "reports__create_version",
-            json!({ "report_id": id, "config": config, "keep_rows": true }),
-        ),
-        _ => Turn::say(format!("Finished: {}", asked.last_result())),
+    let own_calls = asked.results.len() - earlier;
+    if own_calls == 0 {
+        return Turn::call("reports__create", json!({ "name": name }));
     }
+    let last_result = asked.last_result();
+    let report_id = &last_result["report_id"];
+    if own_calls > 1 || !report_id.is_string() {
+        return Turn::say(format!("Finished: {last_result}"));
+    }
+    let panel = json!({ "type": "markdown", "w": 12, "markdown": "Upgrade now." });
+    let config = json!({ "rows": [{ "name": "Today", "panels": [panel] }] });
+    let version = json!({ "report_id": report_id, "config": config, "keep_rows": true });
+    Turn::call("reports__create_version", version)
 }
 
-/// The report that a CVE skill asks for.
+/// Finds the name of the report that a CVE skill asks for.
 pub fn cve_report_name(asked: &Asked) -> &str {
-    let from = &asked.prompt[asked.prompt.find("CVE Findings – ").unwrap()..];
-    &from[..from.find(['"', '`']).unwrap()]
+    let start = asked.prompt.find("CVE Findings – ").unwrap();
+    let rest = &asked.prompt[start..];
+    let end = rest.find(['"', '`']).unwrap();
+    &rest[..end]
 }

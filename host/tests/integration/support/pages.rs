@@ -1,20 +1,27 @@
 //! The console, as a browser without script sees it.
 
-use super::inside::block_on;
-use super::{Host, Server};
+use reqwest::Method;
+use reqwest::redirect::Policy;
+use url::Url;
 
+use super::{Host, Server, block_on, rest};
+
+/// One response of the console.
 pub struct Page {
     pub status: u16,
     pub html: String,
     pub headers: reqwest::header::HeaderMap,
 }
 
+/// A browser that follows no redirect, and keeps the first cookie of each page that sets one.
 pub struct Browser {
     url: String,
+    /// What it sends with each request. The first is its origin.
     pub headers: Vec<(&'static str, String)>,
 }
 
 impl Page {
+    /// Gives a header's value, which is empty if the page lacks it.
     pub fn header(&self, name: &str) -> &str {
         self.headers
             .get(name)
@@ -23,15 +30,14 @@ impl Page {
 }
 
 impl Host {
-    /// The role that the tests' provider gives to a browser.
+    /// Lets browsers sign in at the tests' provider, which gives them this role.
     pub fn signing_in_as(self, role: &str) -> Self {
-        self.set(
-            "OIDC_AUTHORITY",
-            format!("http://{}", Server::oidc().address()),
-        )
-        .set("OIDC_CLIENT_ID", role)
+        let authority = format!("http://{}", Server::oidc().address());
+        self.set("OIDC_AUTHORITY", authority)
+            .set("OIDC_CLIENT_ID", role)
     }
 
+    /// Gives a browser that has no cookie yet.
     pub fn browser(&self) -> Browser {
         Browser {
             url: self.url.clone(),
@@ -41,34 +47,23 @@ impl Host {
 }
 
 impl Browser {
+    /// Opens a path of the console, or a whole URL.
     pub fn get(&mut self, path: &str) -> Page {
-        self.send(reqwest::Method::GET, path, &[])
+        self.send(Method::GET, path, &[])
     }
 
+    /// Submits a form.
     pub fn post(&mut self, path: &str, form: &[(&str, &str)]) -> Page {
-        self.send(reqwest::Method::POST, path, form)
+        self.send(Method::POST, path, form)
     }
 
-    /// It follows no redirect, and keeps the first cookie of each reply that sets one.
-    fn send(&mut self, method: reqwest::Method, path: &str, form: &[(&str, &str)]) -> Page {
-        #[allow(deprecated)]
-        rustls::crypto::ring::default_provider()
-            .install_default()
-            .ok();
-        let client = reqwest::Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .redirect(reqwest::redirect::Policy::none());
-        let request = client.build().unwrap().request(
-            method,
-            url::Url::parse(&self.url).unwrap().join(path).unwrap(),
-        );
-        let request = self
-            .headers
-            .iter()
-            .fold(request.form(form), |request, (name, value)| {
-                request.header(*name, value)
-            });
+    fn send(&mut self, method: Method, path: &str, form: &[(&str, &str)]) -> Page {
+        let client = rest::client().redirect(Policy::none()).build().unwrap();
+        let url = Url::parse(&self.url).unwrap().join(path).unwrap();
+        let mut request = client.request(method, url).form(form);
+        for (name, value) in &self.headers {
+            request = request.header(*name, value);
+        }
         let page = block_on(async {
             let response = request.send().await.unwrap();
             Page {
