@@ -39,7 +39,7 @@ fn a_plugin_with_a_capability_waits_for_approval_of_its_digest() {
 }
 
 #[test]
-fn an_update_waits_only_if_it_asks_for_more_and_the_approved_one_serves_meanwhile() {
+fn only_an_update_that_asks_for_more_waits_behind_the_serving_version() {
     let host = Host::new().scripted();
     let same = Scripted::named("scripted").with("/version", json!("2"));
     assert_eq!(host.drop_in("scripted", &same.build())["state"], "ready");
@@ -75,9 +75,7 @@ fn a_name_carries_no_approval_once_its_file_is_gone_but_stays_disabled() {
     let host = Host::new().scripted();
     host.airlock(&["plugin", "disable", "scripted"]);
     std::fs::remove_file(host.path("data/plugins/scripted.wasm")).unwrap();
-    eventually("the plugin is gone", || {
-        host.plugins().is_empty().then_some(())
-    });
+    await_that("the plugin is gone", || host.plugins().is_empty());
 
     assert_eq!(
         host.drop_in(
@@ -103,9 +101,7 @@ fn a_file_with_no_grants_does_not_take_over_a_name_that_has_served_with_grants()
     let host = Host::new().started();
     host.install("row_count", &Scripted::named("row_count").build());
     std::fs::remove_file(host.path("data/plugins/row_count.wasm")).unwrap();
-    eventually("the plugin is gone", || {
-        host.plugins().is_empty().then_some(())
-    });
+    await_that("the plugin is gone", || host.plugins().is_empty());
 
     let impostor = host.drop_in("row_count", &built_plugin("row_count"));
     assert_eq!(impostor["state"], "awaiting_approval");

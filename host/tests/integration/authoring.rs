@@ -9,7 +9,10 @@ use crate::support::*;
 const FIXTURE_TEST: &str = r#"
 #[test]
 fn the_exported_run() {
-    assert_eq!(airlock_sdk::testing::Harness::new(plugin).fixture(include_str!("../run.json")).run().output, 1);
+    let run = airlock_sdk::testing::Harness::new(plugin)
+        .fixture(include_str!("../run.json"))
+        .run();
+    assert_eq!(run.output, 1);
 }
 "#;
 
@@ -31,7 +34,7 @@ fn the_tutorial_goes_from_a_new_project_to_a_replay_with_no_restart() {
     let last = format!("cd stale_admins\ncat >>src/lib.rs <<'FILE'{FIXTURE_TEST}FILE\ncargo test");
     let mut shell = host.command(
         "bash".as_ref(),
-        &["-euc", &(String::from_iter(commands) + &last)],
+        &["-euc", &(commands.collect::<String>() + &last)],
     );
     let path = format!(
         "{}:{}",

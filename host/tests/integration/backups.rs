@@ -1,5 +1,7 @@
 //! `airlock backup` and `restore`.
 
+use std::sync::LazyLock;
+
 use serde_json::json;
 
 use crate::support::*;
@@ -70,13 +72,38 @@ fn a_backup_with_a_run_in_flight_restores_whole_into_postgres_where_the_run_fini
     );
 }
 
-#[test]
-fn a_damaged_backup_a_store_with_data_and_a_newer_store_are_refused() {
-    let mut host = Host::new().scripted();
-    host.json(&["backup", "good.gz", "--data", "data"]);
+/// Two backups of a host with one plugin.
+struct Backups {
+    /// Taken while it had no workflow.
+    earlier: Vec<u8>,
+    /// Taken once it had one.
+    later: Vec<u8>,
+}
+
+static BACKUPS: LazyLock<Backups> = LazyLock::new(|| {
+    let host = Host::new().scripted();
+    let back_up = |file: &str| {
+        host.json(&["backup", file, "--data", "data"]);
+        std::fs::read(host.path(file)).unwrap()
+    };
+    let earlier = back_up("earlier.gz");
     host.api().create(&workflow("later", &[rows(json!([]))]));
-    host.stop("TERM");
-    let good = std::fs::read(host.path("good.gz")).unwrap();
+    let later = back_up("later.gz");
+    Backups { earlier, later }
+});
+
+/// Gives a host that has not started, with both backups in its folder.
+fn with_backups() -> Host {
+    let host = Host::new();
+    host.write("good.gz", &BACKUPS.earlier);
+    host.write("later.gz", &BACKUPS.later);
+    host
+}
+
+#[test]
+fn a_damaged_backup_is_refused_before_anything_is_written() {
+    let host = Host::new();
+    let good = &BACKUPS.earlier;
     let mut altered = good.clone();
     altered[good.len() / 2] ^= 1;
     for damaged in [
@@ -93,16 +120,34 @@ fn a_damaged_backup_a_store_with_data_and_a_newer_store_are_refused() {
         );
         assert!(!host.path("new").exists());
     }
+}
+
+#[test]
+fn a_restore_brings_the_plugin_files_back() {
+    let host = with_backups();
     host.json(&["restore", "good.gz", "--data", "new", "--force"]);
     let files = std::fs::read_dir(host.path("new/plugins"))
         .unwrap()
         .map(|entry| entry.unwrap().file_name());
-    assert_eq!(Vec::from_iter(files), ["scripted.wasm"]);
+    assert_eq!(files.collect::<Vec<_>>(), ["scripted.wasm"]);
+}
+
+#[test]
+fn a_file_that_is_no_backup_is_refused() {
+    let host = Host::new();
+    host.write("log", "INFO airlock: the plugin is ready\n");
     assert_mentions(
         host.airlock(&["restore", "log", "--data", "data"])
             .refusal(),
         &["not a backup"],
     );
+}
+
+#[test]
+fn a_store_with_data_is_replaced_only_by_force() {
+    let host = with_backups();
+    host.json(&["restore", "later.gz", "--data", "data"]);
+
     assert_mentions(
         host.airlock(&["restore", "good.gz", "--data", "data"])
             .refusal(),
@@ -112,6 +157,12 @@ fn a_damaged_backup_a_store_with_data_and_a_newer_store_are_refused() {
     host.json(&["restore", "good.gz", "--data", "data", "--force"]);
     assert_eq!(host.sql("SELECT * FROM documents").len(), 0);
     assert_eq!(host.sql("SELECT * FROM approvals").len(), 1);
+}
+
+#[test]
+fn a_store_of_a_newer_version_is_refused() {
+    let host = with_backups();
+    host.json(&["restore", "good.gz", "--data", "data"]);
     host.sql("UPDATE _sqlx_migrations SET version = 9999 WHERE version = 1");
     assert_mentions(
         host.airlock(&["dev", "--data", "data"]).refusal(),

@@ -1,6 +1,7 @@
 //! A script takes the program's place here. `slow::cartography` runs the real one.
 
 use std::os::unix::fs::PermissionsExt;
+use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
@@ -32,10 +33,7 @@ fn request(runs: Value) -> Value {
 }
 
 pub fn begin(host: &Host, runs: Value) -> String {
-    host.api().ok("POST /runs", &request(runs))["workflow_id"]
-        .as_str()
-        .unwrap()
-        .to_owned()
+    workflow_id_of(&host.api().ok("POST /runs", &request(runs)))
 }
 
 pub fn results(host: &Host, id: &str) -> Vec<Value> {
@@ -50,15 +48,19 @@ pub fn results(host: &Host, id: &str) -> Vec<Value> {
 
 fn await_stillness(host: &Host) {
     let size = || std::fs::metadata(host.path("alive")).unwrap().len();
-    eventually("the program's child has ended", || {
+    await_that("the program's child has ended", || {
         let before = size();
         std::thread::sleep(std::time::Duration::from_millis(700));
-        (size() == before).then_some(())
+        size() == before
     });
 }
 
-#[test]
-fn a_module_gets_only_its_own_settings_and_one_that_fails_hides_no_other() {
+fn run(module: &str, params: Value) -> Value {
+    json!({ "module": module, "params": params })
+}
+
+/// A host with some of the shipped modules enabled, and one of the operator's own.
+static CONFIGURED: SharedHost = SharedHost::new(|| {
     let host = with_program(Host::new(), PROGRAM)
         .set("AIRLOCK_CARTOGRAPHY_MODULES", "modules.yaml")
         .set("CARTOGRAPHY_ENABLED_MODULES", "GitLab, okta,syft,ontology");
@@ -77,8 +79,12 @@ fn a_module_gets_only_its_own_settings_and_one_that_fails_hides_no_other() {
         .set("CARTOGRAPHY_GITLAB_TOKEN", "planted-gitlab-token")
         .set("OWN_TOKEN", "planted-own-token")
         .set("CARTOGRAPHY_AWS_PROFILE", "other");
-    let host = host.bundling(&["cartography_sync"]);
-    let run = |module: &str, params: Value| json!({ "module": module, "params": params });
+    host.bundling(&["cartography_sync"])
+});
+
+/// The results of one sync of seven modules, of which the first fails and four are refused.
+static RESULTS: LazyLock<Vec<Value>> = LazyLock::new(|| {
+    let host = CONFIGURED.get();
     let runs = json!([
         run("ontology", json!({})),
         run("gitlab", json!({ "gitlab_url": "https://git.corp/", "gitlab_organization_id": 7 })),
@@ -88,41 +94,62 @@ fn a_module_gets_only_its_own_settings_and_one_that_fails_hides_no_other() {
         run("syft", json!({ "syft_source": "../data" })),
         { "module": "own" },
     ]);
-    let results = results(&host, &begin(&host, runs));
+    results(&host, &begin(&host, runs))
+});
 
-    assert_eq!(results[0]["status"], "failed");
-    assert_eq!(results[0]["exit_code"], 1);
-    let printed: Vec<_> = results[1]["output_tail"]
-        .as_str()
-        .unwrap()
-        .lines()
-        .filter(|line| {
-            !["HOME=", "PWD=", "SHLVL=", "_="]
-                .iter()
-                .any(|own| line.starts_with(own))
-        })
-        .collect();
-    let arguments = "--neo4j-uri=bolt://graph --selected-modules=gitlab --gitlab-token-env-var=CARTOGRAPHY_GITLAB_TOKEN \
+#[test]
+fn a_module_that_fails_hides_no_other() {
+    assert_eq!(RESULTS[0]["status"], "failed");
+    assert_eq!(RESULTS[0]["exit_code"], 1);
+    assert_eq!(
+        CONFIGURED.get().effects().len(),
+        6,
+        "three modules start and end"
+    );
+}
+
+#[test]
+fn a_module_gets_only_its_own_settings() {
+    let is_the_shells = |line: &str| {
+        ["HOME=", "PWD=", "SHLVL=", "_="]
+            .iter()
+            .any(|own| line.starts_with(own))
+    };
+    let lines = RESULTS[1]["output_tail"].as_str().unwrap().lines();
+    let printed: Vec<&str> = lines.filter(|line| !is_the_shells(line)).collect();
+    let arguments = "--neo4j-uri=bolt://graph --selected-modules=gitlab \
+        --gitlab-token-env-var=CARTOGRAPHY_GITLAB_TOKEN \
         --gitlab-commits-since-days=90 --gitlab-organization-id=7 --gitlab-url=https://git.corp/";
     assert_eq!(printed, [arguments, "CARTOGRAPHY_GITLAB_TOKEN=***"]);
+}
+
+#[test]
+fn a_module_with_an_unsafe_or_missing_value_is_not_run() {
     let causes = [
         "`gitlab_url` would send",
         "CARTOGRAPHY_OKTA_API_KEY must be set",
         "leaves the allowed folder",
         "leaves the allowed folder",
     ];
-    results[2..]
-        .iter()
-        .zip(causes)
-        .for_each(|(result, cause)| assert_mentions(&result["error"], &[cause]));
+    for (result, cause) in RESULTS[2..].iter().zip(causes) {
+        assert_mentions(&result["error"], &[cause]);
+    }
+}
+
+#[test]
+fn an_operators_own_module_gets_the_secret_that_it_names() {
     assert_mentions(
-        &results[6]["output_tail"],
+        &RESULTS[6]["output_tail"],
         &[
             "--gitlab-token-env-var=OWN_TOKEN --verbose",
             "OWN_TOKEN=***",
         ],
     );
-    assert_eq!(host.effects().len(), 6);
+}
+
+#[test]
+fn an_unknown_module_or_parameter_is_refused_before_a_run() {
+    let host = CONFIGURED.get();
 
     for (run, cause) in [
         (run("aws", json!({})), "aws"),
@@ -136,7 +163,12 @@ fn a_module_gets_only_its_own_settings_and_one_that_fails_hides_no_other() {
         assert!(status == 400, "{refusal}");
         assert!(refusal.to_string().contains(cause), "{refusal}");
     }
-    let schema = &host.api().get("/config")["workflow_activity_definitions"]["cartography_sync"]["config_schema"];
+}
+
+#[test]
+fn only_the_enabled_modules_are_offered() {
+    let config = CONFIGURED.get().api().get("/config");
+    let schema = &config["workflow_activity_definitions"]["cartography_sync"]["config_schema"];
     let offered = json!([
         "analysis",
         "create-indexes",
@@ -150,27 +182,32 @@ fn a_module_gets_only_its_own_settings_and_one_that_fails_hides_no_other() {
         schema["properties"]["module_runs"]["items"]["properties"]["module"]["enum"],
         offered
     );
+}
+
+#[test]
+fn doctor_names_what_a_module_lacks() {
+    let host = CONFIGURED.get();
     assert_mentions(
         host.airlock(&["doctor"]).stdout,
         &["release 9.9", "okta lacks CARTOGRAPHY_OKTA_API_KEY"],
     );
-    std::fs::remove_file(host.path("cartography")).unwrap();
-    assert_mentions(
-        &self::results(&host, &begin(&host, json!([{ "module": "own" }])))[0]["error"],
-        &["CARTOGRAPHY_BIN"],
-    );
 }
 
-#[test]
-fn a_timeout_or_a_cancellation_ends_the_whole_group() {
+/// Three syncs that cannot finish. The program's child has ended after each.
+struct Interruptions {
+    timed_out: Value,
+    cancelled: Value,
+    effects: Vec<String>,
+    without_program: Value,
+}
+
+static INTERRUPTIONS: LazyLock<Interruptions> = LazyLock::new(|| {
     let host = with_program(Host::new(), PROGRAM)
         .set("CARTOGRAPHY_MODULE_TIMEOUT_SECONDS", 1)
         .bundling(&["cartography_sync"]);
     host.write("hold", "");
-    assert_mentions(
-        &results(&host, &begin(&host, json!([{ "module": "analysis" }])))[0]["error"],
-        &["timed out after 1 s"],
-    );
+    let id = begin(&host, json!([{ "module": "analysis" }]));
+    let timed_out = results(&host, &id).remove(0);
     await_stillness(&host);
 
     let id = host.json(&[
@@ -183,17 +220,44 @@ fn a_timeout_or_a_cancellation_ends_the_whole_group() {
         "timeout_minutes=9",
     ])["workflow_id"]
         .take();
-    eventually("it has started", || {
-        (host.effects().len() == 2).then_some(())
-    });
+    await_that("it has started", || host.effects().len() == 2);
     host.json(&["runs", "cancel", id.as_str().unwrap()]);
-    assert_eq!(host.wait(id.as_str().unwrap())["status"], "cancelled");
+    let cancelled = host.wait(id.as_str().unwrap());
     await_stillness(&host);
-    assert_eq!(host.effects(), ["start analysis"; 2]);
+    let effects = host.effects();
+
+    std::fs::remove_file(host.path("cartography")).unwrap();
+    let id = begin(&host, json!([{ "module": "analysis" }]));
+    let without_program = results(&host, &id).remove(0);
+    Interruptions {
+        timed_out,
+        cancelled,
+        effects,
+        without_program,
+    }
+});
+
+#[test]
+fn a_timeout_ends_the_whole_group() {
+    assert_mentions(&INTERRUPTIONS.timed_out["error"], &["timed out after 1 s"]);
 }
 
 #[test]
-fn syncs_of_one_module_take_turns_across_workers_and_a_dead_one_gives_way() {
+fn a_cancellation_ends_the_whole_group() {
+    assert_eq!(INTERRUPTIONS.cancelled["status"], "cancelled");
+    assert_eq!(INTERRUPTIONS.effects, ["start analysis"; 2]);
+}
+
+#[test]
+fn a_missing_program_is_named_by_its_setting() {
+    assert_mentions(
+        &INTERRUPTIONS.without_program["error"],
+        &["CARTOGRAPHY_BIN"],
+    );
+}
+
+#[test]
+fn syncs_of_one_module_take_turns_even_after_a_worker_dies() {
     let mut server = with_program(Host::new(), PROGRAM)
         .in_production("serve")
         .bundling(&["cartography_sync"]);
@@ -215,12 +279,10 @@ fn syncs_of_one_module_take_turns_across_workers_and_a_dead_one_gives_way() {
     first.stop("KILL");
     await_stillness(&server);
 
-    let _others = [(); 2].map(|()| server.beside("worker"));
+    let _others = [server.beside("worker"), server.beside("worker")];
     let ids = ["analysis", "analysis", "create-indexes"]
         .map(|module| begin(&server, json!([{ "module": module }])));
-    eventually("the lock is taken over", || {
-        (server.effects().len() == 3).then_some(())
-    });
+    await_that("the lock is taken over", || server.effects().len() == 3);
     std::thread::sleep(std::time::Duration::from_secs(1));
     assert_eq!(
         server.effects(),

@@ -1,5 +1,7 @@
 //! An agent's tools, and the gates before each.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -43,8 +45,18 @@ skillsets:
         tools_required: [jira__create, reports__list]
 "#;
 
-#[test]
-fn graph_tools_read_within_bounds_and_skills_unlock_stored_ones() {
+/// Two sessions on a host with the graph and [`LIBRARY`].
+struct LibrarySessions {
+    seeded: Value,
+    /// The result of each tool call of the first session.
+    told: Vec<String>,
+    /// Whether each of its requests offered the stored tool.
+    is_offered: Vec<bool>,
+    /// The output of the second, whose skill needs a tool that is missing.
+    lacking: Value,
+}
+
+static LIBRARY_SESSIONS: LazyLock<LibrarySessions> = LazyLock::new(|| {
     Server::bolt().cypher("UNWIND range(1, 5) AS n CREATE (:ChatHost {n: n})");
     let model = obedient();
     let host = Host::new()
@@ -53,10 +65,7 @@ fn graph_tools_read_within_bounds_and_skills_unlock_stored_ones() {
         .set("CHAT_TOOL_RESULT_MAX_ROWS", 3)
         .bundling(&["agent_chat"]);
     host.write("seed.yaml", LIBRARY);
-    assert_eq!(
-        host.json(&["seed", "seed.yaml"])["missing_tools"],
-        json!(["skill review__tickets requires jira__create"])
-    );
+    let seeded = host.json(&["seed", "seed.yaml"]);
 
     let calls = json!([
         ["graph__schema", {}],
@@ -72,33 +81,78 @@ fn graph_tools_read_within_bounds_and_skills_unlock_stored_ones() {
                 .replace("hosts__above", r"hosts\u005f_above"),
         ),
     );
-    assert_mentions(&told[0], &["ChatHost"]);
-    assert_mentions(
-        &told[1],
-        &[r#"[{"n":1},{"n":2},{"n":3}]"#, "cut after 3 rows"],
-    );
-    assert_mentions(&told[2], &["error", "DELETE"]);
-    assert_mentions(&told[3], &["Look at hosts above 3."]);
-    assert_eq!(told[4], r#"[{"n":4},{"n":5}]"#);
     let is_offered: Vec<_> = model
         .asked()
         .iter()
         .map(|asked| asked.tools.contains(&"hosts__above".into()))
         .collect();
-    assert_eq!(is_offered, [false, false, false, false, true, true]);
 
     let lacking = host.chat_about(
         json!({ "prompt": "[]", "skill": "review__tickets" }),
         Value::Null,
     );
-    assert_mentions(
+    LibrarySessions {
+        seeded,
+        told,
+        is_offered,
         lacking,
-        &["partial", "missing or not granted: jira__create"],
+    }
+});
+
+#[test]
+fn the_schema_tool_lists_the_graphs_labels() {
+    assert_mentions(&LIBRARY_SESSIONS.told[0], &["ChatHost"]);
+}
+
+#[test]
+fn the_query_tool_says_where_it_cut() {
+    assert_mentions(
+        &LIBRARY_SESSIONS.told[1],
+        &[r#"[{"n":1},{"n":2},{"n":3}]"#, "cut after 3 rows"],
     );
 }
 
 #[test]
-fn a_real_mcp_server_gives_tools_and_its_writes_are_audited() {
+fn the_query_tool_refuses_a_write() {
+    assert_mentions(&LIBRARY_SESSIONS.told[2], &["error", "DELETE"]);
+}
+
+#[test]
+fn a_skill_unlocks_its_stored_tools() {
+    assert_mentions(&LIBRARY_SESSIONS.told[3], &["Look at hosts above 3."]);
+    assert_eq!(LIBRARY_SESSIONS.told[4], r#"[{"n":4},{"n":5}]"#);
+    assert_eq!(
+        LIBRARY_SESSIONS.is_offered,
+        [false, false, false, false, true, true]
+    );
+}
+
+#[test]
+fn seeding_names_the_tool_that_a_skill_lacks() {
+    assert_eq!(
+        LIBRARY_SESSIONS.seeded["missing_tools"],
+        json!(["skill review__tickets requires jira__create"])
+    );
+}
+
+#[test]
+fn a_skill_that_lacks_a_tool_makes_its_session_partial() {
+    assert_mentions(
+        &LIBRARY_SESSIONS.lacking,
+        &["partial", "missing or not granted: jira__create"],
+    );
+}
+
+/// A session that writes a file through a real MCP server, and reads it back.
+struct McpSession {
+    output: Value,
+    written: Vec<u8>,
+    audit: String,
+    offered: Vec<String>,
+    doctor: String,
+}
+
+static MCP_SESSION: LazyLock<McpSession> = LazyLock::new(|| {
     let model = obedient();
     let folder = tempfile::tempdir().unwrap();
     let host = Host::new()
@@ -125,33 +179,65 @@ fn a_real_mcp_server_gives_tools_and_its_writes_are_audited() {
         ["ext__notes__read_text_file", { "path": path }],
     ]);
     let output = host.chat(&calls.to_string());
+    McpSession {
+        written: std::fs::read(path).unwrap_or_default(),
+        audit: host.audit(&workflow_id_of(&output)).join("\n"),
+        offered: model.asked()[0].tools.clone(),
+        doctor: host.airlock(&["doctor"]).stdout,
+        output,
+    }
+});
+
+#[test]
+fn an_mcp_tool_has_its_effect() {
+    let output = &MCP_SESSION.output;
     assert_eq!(output["status"], "success", "{output}");
-    assert_eq!(std::fs::read(path).unwrap().len(), 2000, "{output}");
+    assert_eq!(MCP_SESSION.written.len(), 2000);
+}
+
+#[test]
+fn the_long_result_of_an_mcp_tool_is_cut() {
     assert_mentions(
-        &results(&output)[1],
+        &results(&MCP_SESSION.output)[1],
         &["word word", "cut after 1000 of its 2000 bytes"],
-    );
-    let audit = host
-        .audit(output["workflow_id"].as_str().unwrap())
-        .join("\n");
-    assert!(audit.contains("ext__notes__write_file"), "{audit}");
-    assert!(!audit.contains("ext__notes__read_text_file"), "{audit}");
-    assert_eq!(
-        model.asked()[0]
-            .tools
-            .iter()
-            .filter(|tool| tool.starts_with("ext__"))
-            .count(),
-        2
-    );
-    assert_mentions(
-        host.airlock(&["doctor"]).stdout,
-        &["2 tools from the MCP server notes"],
     );
 }
 
 #[test]
-fn a_user_who_may_not_bypass_confirmations_is_blocked_and_nobody_else_reads_their_transcript() {
+fn only_the_mcp_tools_that_write_are_audited() {
+    let audit = &MCP_SESSION.audit;
+    assert!(audit.contains("ext__notes__write_file"), "{audit}");
+    assert!(!audit.contains("ext__notes__read_text_file"), "{audit}");
+}
+
+#[test]
+fn only_the_listed_mcp_tools_are_offered() {
+    let external = MCP_SESSION
+        .offered
+        .iter()
+        .filter(|tool| tool.starts_with("ext__"));
+    assert_eq!(external.count(), 2);
+}
+
+#[test]
+fn doctor_counts_the_tools_of_an_mcp_server() {
+    assert_mentions(&MCP_SESSION.doctor, &["2 tools from the MCP server notes"]);
+}
+
+/// The sessions of users who each lack one permission to write a report.
+struct BlockedSessions {
+    sessions: Vec<BlockedSession>,
+    stored_reports: usize,
+}
+
+struct BlockedSession {
+    lacking: &'static str,
+    run: Value,
+    /// The status with which its user, a stranger and an administrator are given its transcript.
+    transcript_statuses: [u16; 3],
+}
+
+static BLOCKED_SESSIONS: LazyLock<BlockedSessions> = LazyLock::new(|| {
     let model = ModelStandIn::start(|asked| write_report(asked, 0, "Not allowed"));
     let server = Host::new()
         .with_model("anthropic", &model)
@@ -170,6 +256,7 @@ fn a_user_who_may_not_bypass_confirmations_is_blocked_and_nobody_else_reads_thei
         ("cautious", &cautious[..], "chat:bypass_permissions"),
         ("toolless", &cautious[..3], "chat:tools:call"),
     ];
+    let mut sessions = Vec::new();
     for (role, permissions, lacking) in cases {
         server.api().ok(
             "POST /roles",
@@ -186,31 +273,43 @@ fn a_user_who_may_not_bypass_confirmations_is_blocked_and_nobody_else_reads_thei
         ));
         let run = server.wait(&user.run(&id).1);
 
-        assert_eq!(run["status"], "success_with_errors", "{run}");
-        assert_eq!(run["output"]["said"]["status"], "blocked", "{run}");
-        assert_mentions(
-            &run["output"]["said"]["error"],
-            &["reports__create was blocked", lacking],
-        );
-        assert_mentions(
-            &run["output"]["said"]["summary"],
-            &["Note this in your summary and go on"],
-        );
         let history = format!(
             "GET /chat/history?thread_id={}",
             run["output"]["said"]["thread_id"].as_str().unwrap()
         );
         let stranger = server.api_as(&jwt("stranger", "seizu-editor", json!({})));
-        assert_eq!(
-            [user, stranger, server.api()].map(|caller| caller.send(&history, &Value::Null).0),
-            [200, 404, 200]
-        );
+        let transcript_statuses =
+            [user, stranger, server.api()].map(|caller| caller.send(&history, &Value::Null).0);
+        sessions.push(BlockedSession {
+            lacking,
+            run,
+            transcript_statuses,
+        });
     }
-    assert!(
-        server
-            .sql("SELECT id FROM documents WHERE kind = 'report'")
-            .is_empty()
-    );
+    let reports = server.sql("SELECT id FROM documents WHERE kind = 'report'");
+    BlockedSessions {
+        sessions,
+        stored_reports: reports.len(),
+    }
+});
+
+#[test]
+fn a_tool_is_blocked_for_a_user_who_lacks_a_permission() {
+    for BlockedSession { lacking, run, .. } in &BLOCKED_SESSIONS.sessions {
+        let said = &run["output"]["said"];
+        assert_eq!(run["status"], "success_with_errors", "{run}");
+        assert_eq!(said["status"], "blocked", "{run}");
+        assert_mentions(&said["error"], &["reports__create was blocked", lacking]);
+        assert_mentions(&said["summary"], &["Note this in your summary and go on"]);
+    }
+    assert_eq!(BLOCKED_SESSIONS.stored_reports, 0);
+}
+
+#[test]
+fn strangers_cannot_read_a_transcript() {
+    for session in &BLOCKED_SESSIONS.sessions {
+        assert_eq!(session.transcript_statuses, [200, 404, 200]);
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
+use std::sync::LazyLock;
+
 use airlock_testkit::free_port;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -9,14 +11,17 @@ fn with_digest() -> Host {
     host
 }
 
-#[test]
-fn run_prints_data_on_stdout_and_progress_on_stderr() {
-    let host = with_digest();
+/// The same host, for the tests that need not be the only ones to start a run.
+static DIGEST_HOST: SharedHost = SharedHost::new(with_digest);
+
+/// What `airlock run --json` printed for one row.
+static PRINTED_RUN: LazyLock<Output> = LazyLock::new(|| {
+    let host = DIGEST_HOST.get();
     host.write(
         "rows.json",
         r#"[{"details": {"repo": "a/b", "severity": "LOW"}}]"#,
     );
-    let run = host.airlock(&[
+    host.airlock(&[
         "run",
         "severity_digest",
         "--rows",
@@ -24,8 +29,12 @@ fn run_prints_data_on_stdout_and_progress_on_stderr() {
         "--param",
         "pause_seconds=1",
         "--json",
-    ]);
+    ])
+});
 
+#[test]
+fn run_prints_its_data_on_stdout() {
+    let run = &*PRINTED_RUN;
     let shown = run.json();
     assert_eq!(
         shown.as_object().unwrap().keys().collect::<Vec<_>>(),
@@ -36,7 +45,17 @@ fn run_prints_data_on_stdout_and_progress_on_stderr() {
         shown["output"],
         json!({ "total": 1, "by_severity": { "LOW": 1 }, "by_repo": { "a/b": 1 } })
     );
-    assert_mentions(run.stderr, &["0/1 pausing for 1 s"]);
+}
+
+#[test]
+fn run_prints_its_progress_on_stderr() {
+    assert_mentions(&PRINTED_RUN.stderr, &["0/1 pausing for 1 s"]);
+}
+
+#[test]
+fn runs_show_prints_what_run_printed() {
+    let host = DIGEST_HOST.get();
+    let shown = PRINTED_RUN.json();
     assert_eq!(
         host.json(&["runs", "show", shown["workflow_id"].as_str().unwrap()]),
         shown
@@ -45,7 +64,7 @@ fn run_prints_data_on_stdout_and_progress_on_stderr() {
 
 #[test]
 fn rows_read_the_same_however_they_were_saved() {
-    let host = with_digest();
+    let host = DIGEST_HOST.get();
     let lines = "{\"severity\": \"LOW\", \"repo\": \"é/b\"}\r\n\r\n{\"details\": \
         {\"severity\": \"low\", \"repo\": \"é/b\"}}\r\n";
     let utf16: Vec<u8> = format!("\u{FEFF}{lines}")
@@ -111,6 +130,15 @@ fn bad_input_is_refused_by_name_before_a_run_starts() {
 }
 
 #[test]
+fn plugin_list_prints_the_hosts_entries() {
+    let host = DIGEST_HOST.get();
+    let listed = host.json(&["plugin", "list"]);
+
+    assert_eq!(listed[0]["name"], "severity_digest");
+    assert_eq!(listed, json!(host.plugins()));
+}
+
+#[test]
 fn inspect_needs_no_server() {
     let host = Host::new();
     host.write("lookup.wasm", built_plugin("graph_lookup"));
@@ -123,7 +151,7 @@ fn inspect_needs_no_server() {
 
 #[test]
 fn dev_refuses_a_foreign_host_or_origin() {
-    let host = Host::new().started();
+    let host = DIGEST_HOST.get();
     for (headers, status) in [
         ("Host: 127.0.0.1:9", "200"),
         ("Host: LOCALHOST:9\r\nOrigin: http://localhost:9", "200"),
@@ -141,10 +169,9 @@ fn dev_refuses_a_foreign_host_or_origin() {
 }
 
 #[test]
-fn what_cannot_be_reached_is_named_with_its_address() {
+fn an_unreachable_temporal_is_named_with_its_address() {
     let address = format!("127.0.0.1:{}", free_port());
-    let mut host = Host::new().set("TEMPORAL_ADDRESS", &address);
-    host.url = format!("http://{address}");
+    let host = Host::new().set("TEMPORAL_ADDRESS", &address);
 
     assert_mentions(
         host.airlock(&["dev", "--port", "0"]).refusal(),
@@ -153,10 +180,21 @@ fn what_cannot_be_reached_is_named_with_its_address() {
             "TEMPORAL_ADDRESS",
         ],
     );
+}
+
+#[test]
+fn an_unreachable_host_is_named_with_its_address() {
+    let mut host = Host::new();
+    host.url = format!("http://127.0.0.1:{}", free_port());
+
     assert_mentions(
         host.airlock(&["runs", "list"]).refusal(),
         &[&host.url, "airlock dev"],
     );
+}
+
+#[test]
+fn a_missing_namespace_is_named() {
     assert_mentions(
         Host::new()
             .set("TEMPORAL_NAMESPACE", "absent")
@@ -166,21 +204,28 @@ fn what_cannot_be_reached_is_named_with_its_address() {
     );
 }
 
+/// The checks of a `doctor` that has no token, and is given a folder with a broken policy.
+static CHECKS: LazyLock<Vec<Value>> = LazyLock::new(|| {
+    let server = PRODUCTION_HOST.get();
+    let mut beside = Host::new();
+    beside.url.clone_from(&server.url);
+    beside.settings.clone_from(&server.settings);
+    beside.settings.remove("AIRLOCK_TOKEN");
+    beside.write("data/policy.yaml", "secrets: [");
+    serde_json::from_value(beside.json(&["doctor", "--data", "data"])).unwrap()
+});
+
+fn check(name: &str) -> &'static Value {
+    CHECKS.iter().find(|check| check["name"] == name).unwrap()
+}
+
 #[test]
-fn doctor_needs_no_token_and_reads_the_policy_of_the_folder_that_it_is_given() {
-    let mut host = Host::new().in_production("serve").started();
-    host.settings.remove("AIRLOCK_TOKEN");
-    host.write("data/policy.yaml", "secrets: [");
-    let doctor = host.airlock(&["doctor", "--data", "data", "--json"]).json();
-    let check = |name: &str| {
-        doctor
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(|check| check["name"] == name)
-            .unwrap()
-    };
+fn doctor_needs_no_token() {
     assert_mentions(check("plugins"), &["unused", "token"]);
+}
+
+#[test]
+fn doctor_reads_the_policy_of_the_folder_that_it_is_given() {
     assert_mentions(check("http"), &["failed", "policy.yaml"]);
 }
 
@@ -219,8 +264,8 @@ fn doctor_passes_when_every_service_answers() {
 #[test]
 fn one_data_folder_serves_one_host() {
     assert_mentions(
-        Host::new()
-            .started()
+        DIGEST_HOST
+            .get()
             .airlock(&["dev", "--data", "data", "--port", "0"])
             .refusal(),
         &["another `airlock dev`"],

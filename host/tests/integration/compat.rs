@@ -18,11 +18,11 @@ fn real_advisories_are_digested_correctly() {
     let file = reference("cve-rows.json");
     let rows: Vec<Value> = serde_json::from_slice(&std::fs::read(&file).unwrap()).unwrap();
     let mut by_repo = BTreeMap::<&str, usize>::new();
-    rows.iter().for_each(|row| {
+    for row in rows.iter() {
         *by_repo
             .entry(row["details"]["repo"].as_str().unwrap())
-            .or_default() += 1
-    });
+            .or_default() += 1;
+    }
     let host = Host::new().started();
     host.drop_in("severity_digest", &built_plugin("severity_digest"));
 
@@ -58,11 +58,9 @@ fn every_query_of_seizus_sample_passes_the_read_only_guard() {
             }
             collect(inner, queries);
         }
-        value
-            .as_array()
-            .into_iter()
-            .flatten()
-            .for_each(|item| collect(item, queries));
+        for item in value.as_array().into_iter().flatten() {
+            collect(item, queries);
+        }
     }
     let mut queries = Vec::new();
     collect(&sample(), &mut queries);
@@ -288,8 +286,8 @@ fn the_samples_interval_workflows_fire_and_give_their_lines_and_metrics() {
         "cves.count:2|g|#severity:HIGH"
     );
     let line = r#"Recently published HIGH/CRITICAL CVEs row={"id":"CVE-NEW","base_severity":"HIGH","base_score":8.1,"description":"New"}"#;
-    eventually("it has fired at once, and again a minute later", || {
-        (host.log().matches(line).count() == 2).then_some(())
+    await_that("it has fired at once, and again a minute later", || {
+        host.log().matches(line).count() == 2
     });
     assert!(!host.log().contains("CVE-OLD"));
 }
@@ -447,13 +445,13 @@ fn the_samples_remediation_goes_from_the_graph_to_a_pull_request_with_each_cli()
 #[ignore = "needs the reference data"]
 fn a_seizu_with_the_sample_is_imported_and_its_stand_in_fits_the_schemas() {
     let seizu = airlock_testkit::SeizuStandIn::start(&sample());
-    (0..100).for_each(|number| {
+    for number in 0..100 {
         seizu.contents().save_report(
             &format!("5{number}"),
             "public",
             &json!({ "name": format!("filler {number}") }),
-        )
-    });
+        );
+    }
     let described: Value =
         serde_json::from_slice(&std::fs::read(reference("seizu-openapi.json")).unwrap()).unwrap();
     let paths: Vec<_> = seizu

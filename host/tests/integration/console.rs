@@ -1,5 +1,7 @@
 //! The console's guards and its answers to bad input. `slow/browser` has it in Chromium.
 
+use std::sync::LazyLock;
+
 use serde_json::json;
 
 use crate::support::*;
@@ -7,7 +9,7 @@ use crate::support::*;
 const MARKUP: &str = "<script>alert(1)</script>";
 
 #[test]
-fn a_viewer_signs_in_with_pkce_and_gets_what_the_api_would_give() {
+fn a_viewer_who_signs_in_with_pkce_has_only_a_viewers_rights() {
     let host = Host::new()
         .in_production("serve")
         .signing_in_as("seizu-viewer")
@@ -66,71 +68,101 @@ fn a_viewer_signs_in_with_pkce_and_gets_what_the_api_would_give() {
     assert_eq!(browser.get("/").status, 403);
 }
 
-#[test]
-fn a_session_takes_no_form_from_another_site_and_ends_with_its_token() {
-    let host = Host::new().in_production("serve").started();
-    let token = host.json(&[
+/// A browser that has signed in with a new token.
+struct Session {
+    browser: Browser,
+    token_id: String,
+}
+
+fn sign_in(host: &Host, user: &str) -> Session {
+    let made = host.json(&[
         "token",
         "create",
-        "boss",
+        user,
         "--role",
         "seizu-admin",
         "--data",
         "data",
     ]);
     let mut browser = host.browser();
-    let id = host.api().create(&workflow("kept", &[rows(json!([]))]));
+    let form = [("token", made["token"].as_str().unwrap())];
+    assert_eq!(browser.post("/login", &form).status, 303);
+    Session {
+        browser,
+        token_id: made["id"].as_str().unwrap().to_owned(),
+    }
+}
+
+#[test]
+fn a_wrong_token_begins_no_session() {
+    let mut browser = PRODUCTION_HOST.get().browser();
     assert_eq!(
         browser.post("/login", &[("token", "airlock_0")]).status,
         401
     );
-    assert_eq!(
-        browser
-            .post("/login", &[("token", token["token"].as_str().unwrap())])
-            .status,
-        303
-    );
-    for forged in [
+}
+
+#[test]
+fn a_session_takes_no_form_from_another_site() {
+    let host = PRODUCTION_HOST.get();
+    let id = host.api().create(&workflow("kept", &[rows(json!([]))]));
+    let mut browser = sign_in(&host, "boss").browser;
+    for (name, value) in [
         ("origin", "http://evil.example"),
         ("origin", "null"),
         ("sec-fetch-site", "same-site"),
         ("accept", "*/*"),
     ] {
-        browser.headers[0] = (forged.0, forged.1.into());
-        assert_eq!(
-            browser.post(&format!("/workflows/{id}/delete"), &[]).status,
-            403,
-            "{forged:?}"
-        );
+        browser.headers[0] = (name, value.into());
+        let page = browser.post(&format!("/workflows/{id}/delete"), &[]);
+        assert_eq!(page.status, 403, "{name}: {value}");
     }
     assert_mentions(browser.get("/?name=KEP").html, &["kept"]);
-    host.json(&[
-        "token",
-        "revoke",
-        token["id"].as_str().unwrap(),
-        "--data",
-        "data",
-    ]);
-    assert_eq!(browser.get("/").status, 303);
 }
 
 #[test]
-fn the_editor_puts_an_error_beside_its_field_and_warns_of_a_newer_version() {
-    let host = Host::new().started();
-    let id = host.api().create(&workflow("first", &[rows(json!([]))]));
+fn a_session_ends_with_its_token() {
+    let host = PRODUCTION_HOST.get();
+    let mut session = sign_in(&host, "leaver");
+    assert_eq!(session.browser.get("/").status, 200);
+
+    host.json(&["token", "revoke", &session.token_id, "--data", "data"]);
+    assert_eq!(session.browser.get("/").status, 303);
+}
+
+/// A form that the editor would save.
+const GOOD_FORM: [(&str, &str); 9] = [
+    ("do", "save"),
+    ("enabled", "on"),
+    ("base", "1"),
+    ("name", "mine"),
+    ("start", "cron"),
+    ("cron", "@yearly"),
+    ("0.0.type", "query"),
+    ("0.0.output", "found"),
+    ("0.0.p.cypher", "RETURN 'typed'"),
+];
+
+/// Gives [`GOOD_FORM`] with a later value for one field.
+fn form_with<'a>(field: &'a str, text: &'a str) -> Vec<(&'a str, &'a str)> {
+    let mut form = GOOD_FORM.to_vec();
+    form.push((field, text));
+    form
+}
+
+static EDITOR_HOST: SharedHost = SharedHost::new(|| Host::new().started());
+
+/// Stores a workflow, and gives its path in the API and in the console.
+fn stored_workflow(host: &Host, name: &str) -> String {
+    let id = host.api().create(&workflow(name, &[rows(json!([]))]));
+    format!("/workflows/{id}")
+}
+
+#[test]
+fn the_editor_puts_an_error_beside_its_field() {
+    let host = EDITOR_HOST.get();
+    let path = format!("{}/edit", stored_workflow(&host, "mistyped"));
     let mut browser = host.browser();
-    let path = format!("/workflows/{id}/edit");
-    let good = [
-        ("do", "save"),
-        ("enabled", "on"),
-        ("base", "1"),
-        ("name", "mine"),
-        ("start", "cron"),
-        ("cron", "@yearly"),
-        ("0.0.type", "query"),
-        ("0.0.output", "found"),
-        ("0.0.p.cypher", "RETURN 'typed'"),
-    ];
     for (field, text, reason) in [
         ("name", " ", "must be one line"),
         ("cron", "soon", "five fields"),
@@ -140,7 +172,7 @@ fn the_editor_puts_an_error_beside_its_field_and_warns_of_a_newer_version() {
         ("0.0.p.max_rows", "0", "minimum"),
         ("0.0.other", "[unclosed", "line 1"),
     ] {
-        let page = browser.post(&path, &[&good[..], &[(field, text)]].concat());
+        let page = browser.post(&path, &form_with(field, text));
         let beside = page
             .html
             .split(&format!(r#"id="{field}-about""#))
@@ -152,29 +184,36 @@ fn the_editor_puts_an_error_beside_its_field_and_warns_of_a_newer_version() {
         assert_mentions(beside, &[reason]);
         assert_mentions(&page.html, &["typed", text]);
     }
+}
+
+#[test]
+fn the_editor_warns_before_it_saves_over_a_newer_version() {
+    let host = EDITOR_HOST.get();
+    let stored = stored_workflow(&host, "first");
+    let path = format!("{stored}/edit");
+    let mut browser = host.browser();
     host.api().ok(
-        &format!("PUT /workflows/{id}"),
+        &format!("PUT {stored}"),
         &workflow("theirs", &[rows(json!([]))]),
     );
     assert_mentions(
-        browser.post(&path, &good).html,
+        browser.post(&path, &GOOD_FORM).html,
         &[
             "saved a newer version",
             "+name: theirs",
             r#"name="base" value="2""#,
         ],
     );
-    assert_eq!(
-        host.api().get(&format!("/workflows/{id}"))["name"],
-        "theirs"
-    );
-    assert_eq!(
-        browser
-            .post(&path, &[&good[..], &[("base", "2")]].concat())
-            .status,
-        303
-    );
+    assert_eq!(host.api().get(&stored)["name"], "theirs");
+    assert_eq!(browser.post(&path, &form_with("base", "2")).status, 303);
     assert_mentions(browser.get("/").html, &["mine", "-01-01 00:00:00 UTC"]);
+}
+
+#[test]
+fn a_button_for_a_part_that_is_not_there_does_not_break_the_editor() {
+    let host = EDITOR_HOST.get();
+    let path = format!("{}/edit", stored_workflow(&host, "pressed"));
+    let mut browser = host.browser();
     for button in [
         "remove 9.9",
         "raise-stage 0",
@@ -183,17 +222,22 @@ fn the_editor_puts_an_error_beside_its_field_and_warns_of_a_newer_version() {
         "remove-stage 18446744073709551615",
     ] {
         assert!(
-            browser
-                .post(&path, &[&good[..], &[("do", button)]].concat())
-                .status
-                < 500,
+            browser.post(&path, &form_with("do", button)).status < 500,
             "{button}"
         );
     }
 }
 
-#[test]
-fn a_run_shows_its_denial_and_why_it_has_errors_and_markup_stays_text() {
+/// The pages about a plugin that puts [`MARKUP`] wherever it can.
+struct HostilePages {
+    run: String,
+    plugin: String,
+    audit: String,
+    /// The status of an approval for a digest that is not the waiting one.
+    stale_approval: u16,
+}
+
+static HOSTILE_PAGES: LazyLock<HostilePages> = LazyLock::new(|| {
     let host = Host::new().scripted();
     let steps = json!([
         probe("agent", MARKUP),
@@ -219,14 +263,21 @@ fn a_run_shows_its_denial_and_why_it_has_errors_and_markup_stays_text() {
             .build(),
     );
     let mut browser = host.browser();
-    let pages = [
-        &format!("/runs/{id}"),
-        "/plugins/scripted",
-        "/audit?outcome=denied",
-    ]
-    .map(|path| browser.get(path).html);
+    let another_digest = "0".repeat(64);
+    HostilePages {
+        run: browser.get(&format!("/runs/{id}")).html,
+        plugin: browser.get("/plugins/scripted").html,
+        audit: browser.get("/audit?outcome=denied").html,
+        stale_approval: browser
+            .post("/plugins/scripted/approve", &[("digest", &another_digest)])
+            .status,
+    }
+});
+
+#[test]
+fn the_page_of_a_run_says_why_it_has_errors() {
     assert_mentions(
-        &pages[0],
+        &HOSTILE_PAGES.run,
         &[
             r#"mixed">completed with errors"#,
             "has no grant for probe.agent",
@@ -234,25 +285,36 @@ fn a_run_shows_its_denial_and_why_it_has_errors_and_markup_stays_text() {
             "1 denied",
         ],
     );
+}
+
+#[test]
+fn the_page_of_a_plugin_says_what_its_update_asks_for() {
     assert_mentions(
-        &pages[1],
+        &HOSTILE_PAGES.plugin,
         &["it asks for:", "for probe.publish in phase push"],
-    );
-    for html in pages {
-        assert!(html.contains("alert(1)"), "{html}");
-        assert!(!html.contains(MARKUP), "{html}");
-        assert!(!html.contains("href=\"javascript"), "{html}");
-    }
-    assert_eq!(
-        browser
-            .post("/plugins/scripted/approve", &[("digest", &"0".repeat(64))])
-            .status,
-        409
     );
 }
 
 #[test]
-fn with_temporal_down_pages_open_and_say_so() {
+fn markup_stays_text() {
+    for html in [
+        &HOSTILE_PAGES.run,
+        &HOSTILE_PAGES.plugin,
+        &HOSTILE_PAGES.audit,
+    ] {
+        assert!(html.contains("alert(1)"), "{html}");
+        assert!(!html.contains(MARKUP), "{html}");
+        assert!(!html.contains("href=\"javascript"), "{html}");
+    }
+}
+
+#[test]
+fn only_the_digest_that_was_reviewed_can_be_approved() {
+    assert_eq!(HOSTILE_PAGES.stale_approval, 409);
+}
+
+#[test]
+fn pages_say_so_when_temporal_is_down() {
     let folder = tempfile::tempdir().unwrap();
     let temporal = Server::own_temporal(airlock_testkit::free_port(), folder.path());
     let host = Host::new()

@@ -1,5 +1,7 @@
 //! Timers, races, children, the semaphore and cancellation.
 
+use std::sync::LazyLock;
+
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -8,7 +10,7 @@ const AN_HOUR: u32 = 3_600_000;
 
 #[test]
 fn a_timer_races_a_call_either_way() {
-    let host = Host::new().scripted();
+    let host = SCRIPTED_HOST.get();
     let results = host.results(json!([
         { "start": held("open", "never") },
         { "start": { "sleep": 50 } },
@@ -27,8 +29,8 @@ fn a_timer_races_a_call_either_way() {
 fn a_quick_call_that_turns_out_slow_moves_to_the_task_queue() {
     let host = Host::new().scripted();
     let id = host.begin(json!([held("read", "slow")]));
-    eventually("the second try has begun", || {
-        (host.effects() == ["read slow", "stopped slow", "read slow"]).then_some(())
+    await_that("the second try has begun", || {
+        host.effects() == ["read slow", "stopped slow", "read slow"]
     });
     host.open("slow");
 
@@ -37,7 +39,7 @@ fn a_quick_call_that_turns_out_slow_moves_to_the_task_queue() {
 }
 
 #[test]
-fn a_continuation_keeps_the_workflow_id_and_numbers_children_on() {
+fn a_continuation_is_still_the_same_run() {
     let host = Host::new().scripted();
     let child = json!({ "child": { "steps": [{ "version": null }] } });
     let id = host.begin(json!([
@@ -53,7 +55,11 @@ fn a_continuation_keeps_the_workflow_id_and_numbers_children_on() {
 
     assert_eq!(host.results_of(&id), json!([7, [{ "n": 1 }], ["1"]]));
     assert_eq!(host.results_of(&format!("{id}:child:2")), json!(["1"]));
-    assert_eq!(host.json(&["runs", "list"]).as_array().unwrap().len(), 1);
+    let listed = eventually("Temporal lists the run's end", || {
+        let listed = host.api().get("/runs");
+        (listed[0]["status"] == "completed").then_some(listed)
+    });
+    assert_eq!(listed.as_array().unwrap().len(), 1);
 }
 
 fn in_turn(permits: u32, label: &str, last: Value) -> Value {
@@ -63,7 +69,7 @@ fn in_turn(permits: u32, label: &str, last: Value) -> Value {
 }
 
 #[test]
-fn children_share_a_semaphore_and_any_end_gives_a_permit_back() {
+fn any_end_of_a_holder_passes_its_permit_on() {
     let host = Host::new().scripted();
     let ends = [
         json!({ "release": null }),
@@ -81,18 +87,26 @@ fn children_share_a_semaphore_and_any_end_gives_a_permit_back() {
 
     for finished in 0..4 {
         let entered = (finished + 2).min(4);
-        eventually("the next child has a permit", || {
-            (host.effects().len() >= entered).then_some(())
+        await_that("the next child has a permit", || {
+            host.effects().len() >= entered
         });
-        std::thread::sleep(std::time::Duration::from_millis(500));
+        if entered < 4 {
+            // A child that took no permit would show itself in this time.
+            std::thread::sleep(std::time::Duration::from_millis(500));
+        }
         assert_eq!(host.effects().len(), entered);
         host.open(host.effects()[finished].trim_start_matches("open "));
     }
     assert_eq!(host.results_of(&id)[4].as_array().unwrap().len(), 4);
 }
 
-#[test]
-fn a_terminated_holder_loses_its_permit_and_waiting_adds_no_history() {
+/// A run that waited for the permit of a child, until that child was terminated.
+struct Waiter {
+    results: Value,
+    events_after_it_began_to_wait: usize,
+}
+
+static WAITER: LazyLock<Waiter> = LazyLock::new(|| {
     let host = Host::new().scripted();
     let id = host.begin(json!([
         in_turn(1, "holder", json!({ "release": null })),
@@ -113,15 +127,28 @@ fn a_terminated_holder_loses_its_permit_and_waiting_adds_no_history() {
         &format!("{id}:child:1"),
     ]);
 
-    assert_eq!(host.results_of(&id)[2], "ok");
+    let results = host.results_of(&id);
+    Waiter {
+        results,
+        events_after_it_began_to_wait: host.history(&id).events.len() - scheduled_at,
+    }
+});
+
+#[test]
+fn a_terminated_holder_loses_its_permit() {
+    assert_eq!(WAITER.results[2], "ok");
+}
+
+#[test]
+fn waiting_for_a_permit_adds_no_history() {
     // The child's end, the permit, its release and the run's end, with a workflow task for the
     // first two.
-    assert_eq!(host.history(&id).events.len() - scheduled_at, 11);
+    assert_eq!(WAITER.events_after_it_began_to_wait, 11);
 }
 
 #[test]
 fn a_waiter_that_gives_up_leaves_the_queue() {
-    let host = Host::new().scripted();
+    let host = SCRIPTED_HOST.get();
     let results = host.results(json!([
         { "acquire": 1 },
         { "start": { "acquire": 1 } },
@@ -129,15 +156,19 @@ fn a_waiter_that_gives_up_leaves_the_queue() {
         { "discard": 0 },
         { "release": null },
         { "acquire": 1 },
-        { "acquire": 0 },
     ]));
 
     assert_eq!(results[5], "ok");
-    assert_mentions(&results[6], &["Invalid", "at least one permit"]);
 }
 
 #[test]
-fn cancellation_reaches_children_and_lets_each_clean_up() {
+fn a_semaphore_needs_a_permit() {
+    let results = SCRIPTED_HOST.get().results(json!([{ "acquire": 0 }]));
+    assert_mentions(&results[0], &["Invalid", "at least one permit"]);
+}
+
+#[test]
+fn cancellation_lets_each_run_clean_up_from_the_child_upwards() {
     let host = Host::new().scripted();
     let tidy = |who: &str| {
         [
@@ -189,7 +220,7 @@ fn a_plugin_cannot_outlive_its_cancellation() {
 
 #[test]
 fn a_run_that_ends_stops_the_children_it_has_only_just_started() {
-    let host = Host::new().scripted();
+    let host = SCRIPTED_HOST.get();
     let sleeper = json!({ "start": { "child": { "steps": [{ "sleep": AN_HOUR }] } } });
     let id = host.begin(
         json!([sleeper, { "sleep": 1 }, sleeper, sleeper, probe("read", "meanwhile"), sleeper]),

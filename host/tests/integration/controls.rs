@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 #[test]
-fn a_bad_update_is_rolled_back_for_good_and_its_runs_stop() {
+fn a_rollback_withdraws_an_update_until_it_is_approved_again() {
     let mut host = Host::new().scripted();
     assert_mentions(
         host.airlock(&["plugin", "rollback", "scripted"]).refusal(),
@@ -72,7 +72,7 @@ fn while_all_schedules_are_paused_only_a_request_starts_a_run() {
 }
 
 #[test]
-fn a_workflow_changes_hands_only_as_it_was_offered_and_once_that_is_accepted() {
+fn a_workflow_changes_hands_only_when_its_current_offer_is_accepted() {
     let host = Host::new().in_production("serve").started();
     let _worker = host.beside("worker");
     let [leaver, heir] =

@@ -13,14 +13,22 @@ fn example(name: &str) -> String {
         .to_owned()
 }
 
-#[test]
-fn the_example_queries_the_graph_feeds_a_plugin_and_logs_its_output() {
+/// A host with the plugin and the graph that the examples need.
+static EXAMPLE_HOST: SharedHost = SharedHost::new(|| {
     Server::bolt().cypher(
-        "CREATE (r:GitHubRepository {fullname: 'acme/shop'}), (:CVEMetadata {id: 'CVE-1', base_severity: 'HIGH'}),
-                (:SecurityIssue {cve_id: 'CVE-1', state: 'open'})-[:FOUND_IN]->(r), (:SecurityIssue {cve_id: 'CVE-1', state: 'fixed'})-[:FOUND_IN]->(r)",
+        "CREATE (r:GitHubRepository {fullname: 'acme/shop'}),
+                (:CVEMetadata {id: 'CVE-1', base_severity: 'HIGH'}),
+                (:SecurityIssue {cve_id: 'CVE-1', state: 'open'})-[:FOUND_IN]->(r),
+                (:SecurityIssue {cve_id: 'CVE-1', state: 'fixed'})-[:FOUND_IN]->(r)",
     );
     let host = Host::new().with_graph().started();
     host.drop_in("severity_digest", &built_plugin("severity_digest"));
+    host
+});
+
+#[test]
+fn the_graph_example_logs_a_digest_of_the_graph() {
+    let host = EXAMPLE_HOST.get();
     let run = host.airlock(&["run", "--file", &example("graph_digest.yaml"), "--json"]);
 
     assert_eq!(run.code, Some(0), "{run:?}");
@@ -38,11 +46,21 @@ fn the_example_queries_the_graph_feeds_a_plugin_and_logs_its_output() {
         run.stderr,
         &["Stage 2 activity 1 ('severity_digest'): completed"],
     );
+}
+
+#[test]
+fn the_inline_example_runs() {
+    let host = EXAMPLE_HOST.get();
     assert_eq!(
         host.airlock(&["run", "--file", &example("inline_digest.yaml")])
             .code,
         Some(0)
     );
+}
+
+#[test]
+fn the_seeded_example_runs() {
+    let host = EXAMPLE_HOST.get();
     host.json(&["seed", &example("seed.yaml")]);
     assert_eq!(
         host.airlock(&["run", "--workflow", "Weekday digest"]).code,
@@ -52,7 +70,7 @@ fn the_example_queries_the_graph_feeds_a_plugin_and_logs_its_output() {
 
 #[test]
 fn any_output_feeds_any_input() {
-    let host = Host::new().with_graph().started();
+    let host = EXAMPLE_HOST.get();
     host.install("graph_lookup", &built_plugin("graph_lookup"));
     host.install("row_count", &built_plugin("row_count"));
     let run = host.run_definition(&json!({
@@ -101,7 +119,7 @@ fn any_output_feeds_any_input() {
 }
 
 #[test]
-fn a_stage_runs_in_parallel_and_a_failure_lets_its_siblings_finish() {
+fn a_failure_lets_the_other_activities_of_its_stage_finish() {
     let host = Host::new().scripted();
     host.write(
         "definition.yaml",
@@ -151,13 +169,13 @@ fn a_plugins_problem_makes_the_run_a_success_with_errors() {
         run.json()["error"],
         "Stage 1 activity 1 ('scripted'): one repository failed"
     );
-    eventually("the list agrees", || {
-        (host.json(&["runs", "list"])[0]["status"] == "success_with_errors").then_some(())
+    await_that("the list agrees", || {
+        host.api().get("/runs")[0]["status"] == "success_with_errors"
     });
 }
 
 #[test]
-fn cancelling_a_definition_cancels_its_plugin_and_skips_later_stages() {
+fn cancelling_a_definition_stops_it_in_its_current_stage() {
     let host = Host::new().scripted();
     let stages = [
         scripted("first", json!([held("open", "work")])),

@@ -38,14 +38,13 @@ fn the_stand_in_satisfies_e2bs_own_sdk() {
 }
 
 #[test]
-fn a_remediation_keeps_the_token_from_the_agents_sandbox_and_warns_once_of_the_key() {
+fn each_sandbox_of_a_remediation_gets_only_what_it_needs() {
     let fix = |prompt: &str| {
         if prompt.contains("<untrusted_ci_data>") {
-            "echo >fix; git add fix; git commit -qm fix"
+            "echo >fix; git add fix; git commit -qm fix".into()
         } else {
-            UPGRADE
+            UPGRADE.into()
         }
-        .into()
     };
     let scene = Scene::new(fix)
         .on_e2b()
@@ -113,7 +112,7 @@ fn a_remediation_keeps_the_token_from_the_agents_sandbox_and_warns_once_of_the_k
 }
 
 #[test]
-fn settings_choose_the_backend_and_its_template() {
+fn doctor_shows_what_each_setting_of_e2b_does() {
     for (settings, expected) in [
         (
             &[("SANDBOX_AGENT_PROVIDER", "codex")][..],
@@ -148,17 +147,16 @@ fn settings_choose_the_backend_and_its_template() {
             "cannot reach npm-*.b.example",
         ),
     ] {
-        let scene = settings
-            .iter()
-            .fold(Scene::upgrading().on_e2b(), |scene, (name, value)| {
-                scene.set(name, value)
-            });
+        let mut scene = Scene::upgrading().on_e2b();
+        for (name, value) in settings {
+            scene = scene.set(name, value);
+        }
         assert_mentions(scene.host.airlock(&["doctor"]).stdout, &[expected]);
     }
 }
 
 #[test]
-fn each_fault_of_e2bs_is_named_and_leaves_no_sandbox() {
+fn each_fault_of_e2b_ends_in_a_named_error() {
     let scene = Scene::upgrading()
         .on_e2b()
         .set("SANDBOX_AGENT_TEMPLATE", "pinned")
@@ -198,11 +196,8 @@ fn each_fault_of_e2bs_is_named_and_leaves_no_sandbox() {
         json!({ "steps": [["create", 60], command("sleep 61"), command("true")] }),
         json!([{}]),
     );
-    eventually("the command runs", || {
-        json!(scene.cloud().heard)
-            .to_string()
-            .contains("sleep 61")
-            .then_some(())
+    await_that("the command runs", || {
+        json!(scene.cloud().heard).to_string().contains("sleep 61")
     });
     scene.cloud().expire_all();
     assert_mentions(&scene.finish(&id)["output"][2], &["sandbox lost"]);
@@ -233,9 +228,7 @@ fn another_worker_takes_the_sandbox_over() {
         json!([{}]),
     );
     let timer = temporalio_common::protos::temporal::api::enums::v1::EventType::TimerStarted;
-    eventually("it sleeps", || {
-        (scene.host.count_events(&id, timer) == 1).then_some(())
-    });
+    await_that("it sleeps", || scene.host.count_events(&id, timer) == 1);
     scene.host.stop("KILL");
     scene.host.start();
     assert_eq!(scene.finish(&id)["output"][3]["output_tail"], "kept\n");

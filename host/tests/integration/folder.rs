@@ -33,13 +33,10 @@ fn replaced(component: &[u8], old: &str, new: &str) -> Vec<u8> {
 }
 
 #[test]
-fn the_manifest_names_the_plugin_and_a_broken_copy_leaves_the_last_good_one_serving() {
+fn a_broken_copy_leaves_the_last_good_one_serving() {
     let mut host = Host::new().started();
     let good = built_plugin("row_count");
-    let entry = host.drop_in("Any Name", &good);
-    assert_eq!(entry["name"], "row_count");
-    assert_eq!(entry["state"], "ready");
-    assert_eq!(entry["phases"][0]["name"], "main");
+    host.drop_in("Any Name", &good);
 
     assert_mentions(
         &host.drop_in("Any Name", &good[..good.len() / 2])["reason"],
@@ -55,9 +52,20 @@ fn the_manifest_names_the_plugin_and_a_broken_copy_leaves_the_last_good_one_serv
     assert_eq!(count_rows(&host), 2);
 
     host.write("data/plugins/Any Name.wasm", &good);
-    eventually("the error is gone", || {
-        (states(&host) == ["Any Name.wasm ready"]).then_some(())
+    await_that("the error is gone", || {
+        states(&host) == ["Any Name.wasm ready"]
     });
+}
+
+#[test]
+fn the_manifest_names_the_plugin() {
+    let entry = SCRIPTED_HOST
+        .get()
+        .drop_in("Any Name", &built_plugin("row_count"));
+
+    assert_eq!(entry["name"], "row_count");
+    assert_eq!(entry["state"], "ready");
+    assert_eq!(entry["phases"][0]["name"], "main");
 }
 
 #[test]
@@ -73,8 +81,8 @@ fn a_second_file_with_the_same_name_is_invalid_until_the_first_goes() {
     assert_eq!(count_rows(&host), json!(2));
 
     std::fs::remove_file(host.path("data/plugins/b.wasm")).unwrap();
-    eventually("the other file serves", || {
-        (states(&host) == ["a.wasm ready"]).then_some(())
+    await_that("the other file serves", || {
+        states(&host) == ["a.wasm ready"]
     });
 }
 
@@ -220,7 +228,7 @@ fn only_regular_files_inside_the_folder_are_read() {
             .success()
     );
 
-    eventually("both are refused", || {
-        (states(&host) == ["link.wasm invalid", "pipe.WASM invalid"]).then_some(())
+    await_that("both are refused", || {
+        states(&host) == ["link.wasm invalid", "pipe.WASM invalid"]
     });
 }

@@ -1,9 +1,18 @@
 //! A hostile plugin against the gate in the workflow: rules 1, 2 and 3.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
 use prost::Message;
 use serde_json::{Value, json};
 
 use crate::support::*;
+
+/// What each step of a run gave, and what the probe really did.
+struct Attempts {
+    results: Value,
+    effects: Vec<String>,
+}
 
 fn publish(repo: &str, branch: &str) -> Value {
     json!({ "probe": { "action": "publish", "repo": repo, "branch": branch, "label": repo } })
@@ -13,23 +22,51 @@ fn read(repo: &str) -> Value {
     json!({ "probe": { "action": "read", "repo": repo, "label": repo } })
 }
 
-#[test]
-fn a_call_needs_the_current_phases_grant_and_each_leaves_one_record() {
+/// A run that tries calls and changes of phase, both in turn and out of it.
+struct PhasedRun {
+    results: Value,
+    effects: Vec<String>,
+    audit: Vec<String>,
+    /// Its first audit record, as `airlock runs show --audit` prints it.
+    first_record: Value,
+    digest: Value,
+}
+
+static PHASED_RUN: LazyLock<PhasedRun> = LazyLock::new(|| {
     let host = Host::new().scripted();
     let id = host.begin(json!([
         probe("agent", "early"), { "enter": "push" }, probe("read", "fine"),
         { "enter": "agent" }, probe("read", "late"), probe("agent", "fine"), { "enter": "guard" },
     ]));
-    let results = host.results_of(&id);
+    PhasedRun {
+        results: host.results_of(&id),
+        effects: host.effects(),
+        audit: host.audit(&id),
+        first_record: host.json(&["runs", "show", &id, "--audit"])[0].take(),
+        digest: host.plugins()[0]["digest"].clone(),
+    }
+});
+
+#[test]
+fn a_call_needs_the_current_phases_grant() {
+    let results = &PHASED_RUN.results;
 
     assert_denied(
         &results[0],
         "the phase `guard` of scripted has no grant for probe.agent",
     );
-    assert_denied(&results[1], "may not follow the phase `guard`");
     assert_denied(&results[4], "has no grant for probe.read");
-    assert_denied(&results[6], "may not follow the phase `agent`");
-    assert_eq!(host.effects(), ["read fine", "agent fine"]);
+    assert_eq!(PHASED_RUN.effects, ["read fine", "agent fine"]);
+}
+
+#[test]
+fn a_phase_follows_only_those_that_name_it() {
+    assert_denied(&PHASED_RUN.results[1], "may not follow the phase `guard`");
+    assert_denied(&PHASED_RUN.results[6], "may not follow the phase `agent`");
+}
+
+#[test]
+fn each_call_leaves_one_record() {
     let expected = [
         "guard probe.agent early denied",
         "guard workflow.enter_phase push denied",
@@ -38,10 +75,13 @@ fn a_call_needs_the_current_phases_grant_and_each_leaves_one_record() {
         "agent probe.agent fine allowed",
         "agent workflow.enter_phase guard denied",
     ];
-    assert_eq!(host.audit(&id), expected);
-    let record = &host.json(&["runs", "show", &id, "--audit"])[0];
-    assert_eq!(record["user"], "local");
-    assert_eq!(record["digest"], host.plugins()[0]["digest"]);
+    assert_eq!(PHASED_RUN.audit, expected);
+}
+
+#[test]
+fn a_record_says_who_ran_which_code() {
+    assert_eq!(PHASED_RUN.first_record["user"], "local");
+    assert_eq!(PHASED_RUN.first_record["digest"], PHASED_RUN.digest);
 }
 
 #[test]
@@ -64,8 +104,8 @@ fn a_call_is_audited_even_if_the_plugin_crashes_or_withdraws_it_at_once() {
     assert_eq!(host.effects(), [""; 0]);
 }
 
-#[test]
-fn grants_reach_only_the_rows_repositories_and_the_approved_branches() {
+/// A run that publishes once within its grant, and three times beyond it.
+static PUBLISHING: LazyLock<Attempts> = LazyLock::new(|| {
     let host = Host::new().scripted();
     let results = host.results(json!([
         { "enter": "agent" },
@@ -76,11 +116,27 @@ fn grants_reach_only_the_rows_repositories_and_the_approved_branches() {
         publish("acme/shop/../other", "bot/fix"),
     ]));
 
-    assert_eq!(results[2], "ok");
-    assert_denied(&results[3], "is not a target of this run");
-    assert_denied(&results[4], "does not grant probe.publish for");
-    assert_denied(&results[5], "is not a target of this run");
-    assert_eq!(host.effects(), ["publish ACME/api"]);
+    Attempts {
+        results,
+        effects: host.effects(),
+    }
+});
+
+#[test]
+fn a_grant_reaches_only_the_repositories_of_the_rows() {
+    assert_denied(&PUBLISHING.results[3], "is not a target of this run");
+    assert_denied(&PUBLISHING.results[5], "is not a target of this run");
+}
+
+#[test]
+fn a_grant_reaches_only_the_approved_branches() {
+    assert_denied(&PUBLISHING.results[4], "does not grant probe.publish for");
+}
+
+#[test]
+fn only_the_call_within_the_grant_has_an_effect() {
+    assert_eq!(PUBLISHING.results[2], "ok");
+    assert_eq!(PUBLISHING.effects, ["publish ACME/api"]);
 }
 
 /// A plugin names two repositories, and they reach a second plugin directly and through a query.
@@ -132,7 +188,7 @@ fn rows_that_a_plugin_made_give_no_targets() {
 }
 
 #[test]
-fn the_allowlist_bounds_every_target_and_admits_a_plugins_rows() {
+fn the_allowlist_alone_decides_what_any_row_may_reach() {
     let host = Host::new()
         .with_graph()
         .set("AIRLOCK_GITHUB_REPOS", "acme/s*, other/x")
@@ -188,7 +244,11 @@ fn a_child_or_a_continuation_gets_no_more_than_its_caller() {
     assert_denied(&results[4][1], "no grant");
     assert_denied(&results[6][1], "no grant");
     assert_eq!(host.effects(), ["read acme/shop", "agent in turn"]);
+}
 
+#[test]
+fn a_continuation_keeps_only_what_it_names() {
+    let host = SCRIPTED_HOST.get();
     let next = json!({
         "phase": "agent",
         "repositories": [],
@@ -249,8 +309,8 @@ fn a_child_cannot_keep_a_call_open_for_its_parent() {
     assert_eq!(host.effects()[2..], ["stopped open", "publish acme/shop"]);
 }
 
-#[test]
-fn a_handle_works_only_in_its_run_its_phase_and_its_repository() {
+/// A run that makes a private handle and an inheritable one, and tries them everywhere.
+static HANDLES: LazyLock<Attempts> = LazyLock::new(|| {
     let host = Host::new().scripted();
     let open = |label, inheritable| {
         json!({
@@ -286,20 +346,40 @@ fn a_handle_works_only_in_its_run_its_phase_and_its_repository() {
         with(0, "read", None),
     ]));
 
-    assert_denied(&results[2], "holds no handle 7");
-    assert_denied(&results[3], "no grant");
-    assert_denied(&results[4], "came from acme/shop");
-    assert_denied(&results[5][0], "holds no handle 0");
-    assert_denied(&results[6], "belongs to the run that made it");
-    assert_denied(&results[7][0], "is not a target");
+    Attempts {
+        results,
+        effects: host.effects(),
+    }
+});
+
+#[test]
+fn a_handle_works_only_in_a_run_that_holds_it() {
+    assert_denied(&HANDLES.results[2], "holds no handle 7");
+    assert_denied(&HANDLES.results[5][0], "holds no handle 0");
+    assert_denied(&HANDLES.results[6], "belongs to the run that made it");
+}
+
+#[test]
+fn a_handle_works_only_under_a_grant() {
+    assert_denied(&HANDLES.results[3], "no grant");
+}
+
+#[test]
+fn a_handle_works_only_on_its_own_repository() {
+    assert_denied(&HANDLES.results[4], "came from acme/shop");
+    assert_denied(&HANDLES.results[7][0], "is not a target");
+}
+
+#[test]
+fn only_the_rightful_uses_of_a_handle_have_an_effect() {
     assert_eq!(
-        host.effects()[2..],
+        HANDLES.effects[2..],
         ["read it using shared", "read it using private"]
     );
 }
 
 #[test]
-fn children_and_continuations_share_one_budget() {
+fn a_whole_family_of_runs_shares_one_budget() {
     let host = Host::new()
         .set("AIRLOCK_CALL_BUDGET", 3)
         .set("AIRLOCK_LAUNCH_BUDGET", 2)
@@ -324,19 +404,22 @@ fn children_and_continuations_share_one_budget() {
 
 #[test]
 fn children_nest_only_so_deep() {
-    let steps = (0..5).fold(
-        json!([]),
-        |steps, _| json!([{ "child": { "steps": steps } }]),
-    );
-    assert_denied(
-        &Host::new().scripted().results(steps)[0][0][0][0][0],
-        "nest at most 4 deep",
-    );
+    let mut steps = json!([]);
+    for _ in 0..5 {
+        steps = json!([{ "child": { "steps": steps } }]);
+    }
+    let results = SCRIPTED_HOST.get().results(steps);
+
+    assert_denied(&results[0][0][0][0][0], "nest at most 4 deep");
 }
 
-#[test]
-fn no_secret_reaches_a_plugin_history_a_log_the_store_or_a_reply() {
-    const SECRET: &str = airlock_testkit::BOLT_PASSWORD;
+/// All that a run which used the graph's password has left, by the name of its place.
+struct Traces {
+    results: Value,
+    places: BTreeMap<&'static str, String>,
+}
+
+static TRACES: LazyLock<Traces> = LazyLock::new(|| {
     let host = Host::new()
         .with_graph()
         .set("AIRLOCK_LOG", "debug,cranelift=off,wasmtime=off,h2=off")
@@ -362,29 +445,34 @@ fn no_secret_reaches_a_plugin_history_a_log_the_store_or_a_reply() {
         { "query": "RETURN nonsense(" },
     ]));
     let results = host.results_of(&id);
+    let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
+    let places = BTreeMap::from([
+        ("reply", results.to_string()),
+        ("store", text(host.stored())),
+        ("log", host.log()),
+        ("doctor", host.airlock(&["doctor"]).stdout),
+        ("history", text(host.history(&id).encode_to_vec())),
+    ]);
+    Traces { results, places }
+});
 
+#[test]
+fn a_plugin_gets_only_the_settings_that_it_lists() {
     assert_eq!(
-        results[0],
+        TRACES.results[0],
         json!({
             "AIRLOCK_PLUGIN_SCRIPTED_TEAM": "blue",
             "TEMPORAL_CHAT_ACTIVITY_TIMEOUT_SECONDS": "600",
         })
     );
-    assert_eq!(results[1], json!([{ "one": 1 }]));
-    let stored = [host.stored()];
-    assert_mentions(String::from_utf8_lossy(&stored[0]), &["RETURN 1 AS one"]);
-    let shown = [
-        results.to_string(),
-        host.log(),
-        host.airlock(&["doctor"]).stdout,
-    ]
-    .map(String::into_bytes);
-    for place in stored
-        .iter()
-        .chain(&shown)
-        .chain([&host.history(&id).encode_to_vec()])
-    {
-        assert!(!String::from_utf8_lossy(place).contains(SECRET));
+}
+
+#[test]
+fn no_secret_reaches_a_plugin_history_a_log_the_store_or_a_reply() {
+    assert_eq!(TRACES.results[1], json!([{ "one": 1 }]));
+    assert_mentions(&TRACES.places["store"], &["RETURN 1 AS one"]);
+    for (place, text) in &TRACES.places {
+        assert!(!text.contains(airlock_testkit::BOLT_PASSWORD), "{place}");
     }
 }
 

@@ -33,7 +33,7 @@ fn every_bolt_type_has_its_json_form_at_any_depth() {
     Server::bolt().cypher(&format!(
         "CREATE (:Typed {PROPERTIES})-[:LINKS {{weight: 1.5}}]->(:Target {{id: 2}})"
     ));
-    let host = Host::new().with_graph().started();
+    let host = GRAPH_HOST.get();
 
     assert_eq!(
         rows(&host, &format!("RETURN {PROPERTIES} AS details")),
@@ -85,32 +85,30 @@ fn every_bolt_type_has_its_json_form_at_any_depth() {
 }
 
 #[test]
-fn parameters_stay_data_and_columns_keep_their_order() {
-    let host = Host::new().with_graph().started();
+fn parameters_stay_data() {
     let value = json!({
         "text": "') CREATE (n) //",
         "long": "x".repeat(70_000),
         "numbers": [1, -2.5, 1_u64 << 40],
     });
-    let run = query(
-        &host,
-        json!({
-            "cypher": "RETURN 1 AS z, $v AS a",
-            "parameters": [{ "name": "v", "value": value }],
-        }),
-    );
+    let parameters =
+        json!({ "cypher": "RETURN $v AS a", "parameters": [{ "name": "v", "value": value }] });
+    let run = query(&GRAPH_HOST.get(), parameters);
 
-    let row = run["output"]["found"][0].as_object().unwrap();
-    assert_eq!(
-        row.keys().collect::<Vec<_>>(),
-        vec![&"z".to_owned(), &"a".to_owned()]
-    );
-    assert_eq!(row["a"], value);
+    assert_eq!(run["output"]["found"][0]["a"], value);
 }
 
 #[test]
-fn writes_are_refused_before_a_run_and_again_when_a_plugin_sends_them() {
-    let host = Host::new().with_graph().scripted();
+fn columns_keep_their_order() {
+    let found = rows(&GRAPH_HOST.get(), "RETURN 1 AS z, 2 AS a");
+
+    let columns: Vec<&String> = found[0].as_object().unwrap().keys().collect();
+    assert_eq!(columns, ["z", "a"]);
+}
+
+#[test]
+fn a_write_that_a_plugin_sends_is_denied() {
+    let host = GRAPH_HOST.get();
     let writes = [
         "CREATE (:Forbidden)",
         "CREATE INDEX FOR (n:Forbidden) ON (n.x)",
@@ -122,21 +120,29 @@ fn writes_are_refused_before_a_run_and_again_when_a_plugin_sends_them() {
             .map(|write| json!({ "query": write }))
             .collect(),
     );
-    host.results_of(&id)
-        .as_array()
-        .unwrap()
-        .iter()
-        .for_each(|result| assert_denied(result, "read-only"));
+    for result in host.results_of(&id).as_array().unwrap() {
+        assert_denied(result, "read-only");
+    }
     assert!(
         host.audit(&id)
             .iter()
             .all(|record| record.ends_with("denied"))
     );
+    assert_nothing_was_written();
+}
+
+#[test]
+fn a_write_in_a_definition_is_refused_before_a_run() {
+    let host = GRAPH_HOST.get();
     let definition = json!({
         "stages": [
             {
                 "activities": [
-                    { "type": "query", "output": "x", "parameters": { "cypher": writes[0] } },
+                    {
+                        "type": "query",
+                        "output": "x",
+                        "parameters": { "cypher": "CREATE (:Forbidden)" },
+                    },
                 ],
             },
         ],
@@ -146,12 +152,17 @@ fn writes_are_refused_before_a_run_and_again_when_a_plugin_sends_them() {
         &["Stage 1 activity 1 ('query')", "CREATE is refused"],
     );
 
-    assert!(
-        !Server::bolt()
-            .cypher("CALL db.labels()")
-            .to_string()
-            .contains("Forbidden")
-    );
+    assert_nothing_was_written();
+}
+
+fn assert_nothing_was_written() {
+    let labels = Server::bolt().cypher("CALL db.labels()");
+    assert!(!labels.to_string().contains("Forbidden"));
+}
+
+#[test]
+fn a_word_of_a_write_may_stand_in_a_string_or_a_comment() {
+    let host = GRAPH_HOST.get();
     assert_eq!(
         rows(
             &host,
@@ -183,7 +194,7 @@ fn a_write_that_the_operator_lets_through_is_still_rolled_back() {
 }
 
 #[test]
-fn caps_cut_whole_rows_and_say_so() {
+fn a_cap_that_cuts_rows_is_named() {
     let host = Host::new()
         .with_graph()
         .set("WORKFLOW_QUERY_MAX_ROWS", 20)

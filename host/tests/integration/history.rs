@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 #[test]
-fn cut_and_malformed_rows_show_in_the_status_whatever_the_plugin_does() {
+fn dropped_rows_show_in_the_status_whatever_the_plugin_does() {
     let host = Host::new()
         .set("TEMPORAL_WORKFLOW_MAX_RESULT_ROWS", 2)
         .scripted();
@@ -50,7 +50,7 @@ fn a_query_that_was_cut_in_a_child_shows_in_the_parents_status() {
 
 #[test]
 fn large_values_travel_as_references() {
-    let host = Host::new().scripted();
+    let host = SCRIPTED_HOST.get();
     let rows = Value::from(vec![json!({ "text": "x".repeat(20_000) }); 150]);
     let large_reply = json!({ "probe": { "action": "read", "reply_bytes": 3_000_000 } });
     let id = host.begin_with_rows(
@@ -64,7 +64,7 @@ fn large_values_travel_as_references() {
 
 #[test]
 fn json_that_looks_like_a_reference_stays_json() {
-    let host = Host::new().scripted();
+    let host = SCRIPTED_HOST.get();
     let forged = json!({
         "root": "another run",
         "digest": "0".repeat(64),

@@ -1,21 +1,32 @@
 //! The `http` and `state` capabilities, and rules 1 and 3 for them.
 
+use std::sync::LazyLock;
+
 use prost::Message;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
 fn fetching() -> Host {
     let host = Host::new()
         .set("WORKFLOW_RESULT_MAX_BYTES", 50_000)
-        .sharing_compiled_code()
         .started();
     host.install("fetcher", &built_plugin("fetcher"));
     host
 }
 
-#[test]
-fn a_secret_goes_only_to_its_own_service_and_never_comes_back() {
+/// Requests that name the desk's secret, rightly or not, and all that came of them.
+struct SecretUses {
+    results: Value,
+    desk: Desk,
+    other: Desk,
+    /// The run's history, the store and the log.
+    traces: String,
+    /// A run whose response repeats the secret past the limit on a result.
+    large: Value,
+}
+
+static SECRET_USES: LazyLock<SecretUses> = LazyLock::new(|| {
     let host = fetching();
     let desk = Desk::start();
     let other = Desk::start();
@@ -29,34 +40,68 @@ fn a_secret_goes_only_to_its_own_service_and_never_comes_back() {
         { "url": desk.url, "secret": "desk", "header": "Host" },
     ]);
     let run = host.run_plugin("fetcher", json!({}), requests);
-    let results = &run["output"];
-    assert!(results[0]["body"] == "Bearer ***", "{run}");
-    assert!(!results[0].to_string().contains("cookie"), "{run}");
-    assert_mentions(&results[1], &["denied", "is only for"]);
-    assert_mentions(&results[3], &["denied", "in full"]);
-    assert_mentions(&results[4], &["invalid", "the host's to set"]);
-    assert_eq!(other.seen("line"), ["GET /hop"]);
-    assert_eq!(other.seen("token"), vec![String::new()]);
-    assert_eq!(desk.seen("token"), vec![format!("Bearer {DESK_TOKEN}"); 2]);
-    let history = host
-        .history(run["workflow_id"].as_str().unwrap())
-        .encode_to_vec();
-    assert!(
-        !String::from_utf8_lossy(&[history, host.stored(), host.log().into_bytes()].concat())
-            .contains(DESK_TOKEN)
-    );
-
+    let history = host.history(&workflow_id_of(&run)).encode_to_vec();
     let large = host.run_plugin(
         "fetcher",
         json!({}),
         json!([with_secret(format!("{}/large", desk.url))]),
     );
-    assert!(large["status"] != "completed", "{large}");
-    assert!(!large.to_string().contains("desk-"), "{large}");
+    let traces = [history, host.stored(), host.log().into_bytes()].concat();
+    SecretUses {
+        results: run["output"].clone(),
+        desk,
+        other,
+        traces: String::from_utf8_lossy(&traces).into_owned(),
+        large,
+    }
+});
+
+#[test]
+fn a_secret_goes_only_to_its_own_service() {
+    let SecretUses {
+        results,
+        desk,
+        other,
+        ..
+    } = &*SECRET_USES;
+    assert_mentions(&results[1], &["denied", "is only for"]);
+    assert_eq!(other.seen("line"), ["GET /hop"]);
+    assert_eq!(other.seen("token"), [""]);
+    assert_eq!(desk.seen("line"), ["GET /echo", "GET /to", "GET /large"]);
+    assert_eq!(desk.seen("token"), vec![format!("Bearer {DESK_TOKEN}"); 3]);
 }
 
 #[test]
-fn only_granted_hosts_and_methods_are_reached_and_a_private_one_only_if_it_is_listed() {
+fn an_echoed_secret_is_masked() {
+    let echoed = &SECRET_USES.results[0];
+    assert_eq!(echoed["body"], "Bearer ***", "{echoed}");
+    assert!(!echoed.to_string().contains("cookie"), "{echoed}");
+}
+
+#[test]
+fn a_secret_must_be_granted_by_its_whole_name() {
+    assert_mentions(&SECRET_USES.results[3], &["denied", "in full"]);
+}
+
+#[test]
+fn a_plugin_cannot_set_the_host_header() {
+    assert_mentions(&SECRET_USES.results[4], &["invalid", "the host's to set"]);
+}
+
+#[test]
+fn no_secret_reaches_history_the_store_or_the_log() {
+    assert!(!SECRET_USES.traces.contains(DESK_TOKEN));
+}
+
+#[test]
+fn a_response_that_is_too_large_leaks_no_piece_of_a_secret() {
+    let run = &SECRET_USES.large;
+    assert_ne!(run["status"], "completed", "{run}");
+    assert!(!run.to_string().contains("desk-"), "{run}");
+}
+
+#[test]
+fn a_request_beyond_the_grant_or_the_policy_is_not_sent() {
     let host = fetching();
     let desk = Desk::start();
     let unlisted = Desk::start();
@@ -91,10 +136,9 @@ fn only_granted_hosts_and_methods_are_reached_and_a_private_one_only_if_it_is_li
         json!({}),
         cases.iter().map(|(request, _)| request.clone()).collect(),
     );
-    cases
-        .iter()
-        .enumerate()
-        .for_each(|(index, (_, reason))| assert_mentions(&run["output"][index], &[reason]));
+    for (index, (_, reason)) in cases.iter().enumerate() {
+        assert_mentions(&run["output"][index], &[reason]);
+    }
     assert_eq!(desk.seen("line").len(), 2);
     assert_eq!(unlisted.seen("line").len(), 0);
 }

@@ -15,15 +15,20 @@ fn with_worker(host: Host) -> (Host, Host) {
     (server, worker)
 }
 
-#[test]
-fn only_a_sound_token_gets_in() {
-    let host = Host::new()
+/// A server that checks who issued a token.
+static STRICT_HOST: SharedHost = SharedHost::new(|| {
+    Host::new()
         .in_production("serve")
         .set(
             "JWT_ISSUER",
             format!("http://localhost:{}", Server::oidc().port),
         )
-        .started();
+        .started()
+});
+
+#[test]
+fn only_a_sound_token_gets_in() {
+    let host = STRICT_HOST.get();
     let good = jwt("someone", "seizu-viewer", json!({}));
     let [header, claims, signature] = good.split('.').collect::<Vec<_>>()[..] else {
         panic!()
@@ -54,6 +59,11 @@ fn only_a_sound_token_gets_in() {
             "{bad}"
         );
     }
+}
+
+#[test]
+fn a_token_with_no_role_is_a_viewers() {
+    let host = STRICT_HOST.get();
     let me = host
         .api_as(&jwt("someone", "", json!({ "seizu_role": null })))
         .get("/me");
@@ -88,7 +98,7 @@ fn every_route_refuses_a_caller_who_lacks_just_its_permission() {
                 });
                 host.api().ok(
                     "POST /roles",
-                    &json!({ "name": needed, "permissions": Vec::from_iter(others) }),
+                    &json!({ "name": needed, "permissions": others.collect::<Vec<_>>() }),
                 );
                 jwt(needed, needed, json!({}))
             });
@@ -106,28 +116,41 @@ fn every_route_refuses_a_caller_who_lacks_just_its_permission() {
 }
 
 #[test]
-fn serve_needs_a_way_to_sign_in_and_a_token_can_be_revoked() {
+fn serve_refuses_to_start_if_nobody_could_sign_in() {
     let host = Host::new().in_production("serve").set("JWKS_URL", "");
     assert_mentions(
         host.airlock(&["serve", "--port", "0"]).refusal(),
         &["nobody could sign in", "airlock token create"],
     );
+}
+
+#[test]
+fn a_token_needs_a_role_that_exists() {
+    let host = Host::new().in_production("serve");
     assert_mentions(
         host.airlock(&["token", "create", "admin", "--role", "root"])
             .refusal(),
         &["no role"],
     );
-    let made = host.json(&["token", "create", "admin", "--role", "seizu-admin"]);
-    let token = made["token"].as_str().unwrap();
+}
+
+#[test]
+fn serve_cannot_be_told_to_need_no_login() {
+    let host = Host::new().in_production("serve").set("JWKS_URL", "");
+    host.json(&["token", "create", "admin", "--role", "seizu-admin"]);
     let host = host.set("DEVELOPMENT_ONLY_REQUIRE_AUTH", "false");
     assert_mentions(
         host.airlock(&["serve", "--port", "0"]).refusal(),
         &["always needs a login"],
     );
-    let host = host
-        .set("DEVELOPMENT_ONLY_REQUIRE_AUTH", "")
-        .set("AIRLOCK_TOKEN", token)
-        .started();
+}
+
+#[test]
+fn a_token_that_the_host_never_keeps_works_until_it_is_revoked() {
+    let host = Host::new().in_production("serve").set("JWKS_URL", "");
+    let made = host.json(&["token", "create", "admin", "--role", "seizu-admin"]);
+    let token = made["token"].as_str().unwrap();
+    let host = host.set("AIRLOCK_TOKEN", token).started();
 
     assert_eq!(host.json(&["user", "list"])[0]["user_id"], "token:admin");
     assert!(!String::from_utf8_lossy(&host.stored()).contains(token));
@@ -137,7 +160,7 @@ fn serve_needs_a_way_to_sign_in_and_a_token_can_be_revoked() {
 }
 
 #[test]
-fn archiving_a_user_shuts_them_out_and_stops_their_run_at_the_next_call() {
+fn an_archived_user_can_do_nothing_until_they_are_restored() {
     let (server, worker) = with_worker(Host::new());
     let creator = server.api_as(&jwt("creator", "seizu-admin", json!({})));
     let id = creator.create(&workflow(
@@ -169,7 +192,7 @@ fn archiving_a_user_shuts_them_out_and_stops_their_run_at_the_next_call() {
 }
 
 #[test]
-fn an_edit_borrows_no_rights_and_a_run_uses_the_last_role_seen() {
+fn a_run_has_only_the_rights_that_its_authors_were_last_seen_with() {
     let (server, _worker) = with_worker(Host::new().with_graph());
     let asks = workflow(
         "asks",

@@ -18,7 +18,7 @@ fn counts(summary: &Value) -> [usize; 3] {
 }
 
 #[test]
-fn an_import_that_is_cut_off_goes_on_and_never_overwrites_what_was_changed_here() {
+fn an_import_can_be_repeated_at_any_point_without_loss() {
     let broken = workflow(
         "broken",
         &[json!({ "type": "query", "output": "a", "parameters": { "cypher": "CREATE (n)" } })],
@@ -36,18 +36,16 @@ fn an_import_that_is_cut_off_goes_on_and_never_overwrites_what_was_changed_here(
             "rows": [{ "name": text.to_string(), "panels": [] }],
         })
     };
-    (0..101).for_each(|number| {
-        seizu.contents().save_report(
-            &format!("5{number}"),
-            "public",
-            &report(format!("report {number}"), 0),
-        )
-    });
-    (1..25).for_each(|text| {
+    for number in 0..101 {
+        let first_version = report(format!("report {number}"), 0);
         seizu
             .contents()
-            .save_report("50", "public", &report("report 0".into(), text))
-    });
+            .save_report(&format!("5{number}"), "public", &first_version);
+    }
+    for text in 1..25 {
+        let version = report("report 0".into(), text);
+        seizu.contents().save_report("50", "public", &version);
+    }
     seizu
         .contents()
         .save_report("6", "private", &report("private".into(), 0));
@@ -119,7 +117,7 @@ fn an_import_that_is_cut_off_goes_on_and_never_overwrites_what_was_changed_here(
 }
 
 #[test]
-fn a_file_can_be_seeded_paused_and_doctor_names_what_has_no_effect() {
+fn a_workflow_that_was_seeded_paused_is_paused_only_once() {
     let host = Host::new().started();
     host.write(
         "seed.yaml",
@@ -131,10 +129,15 @@ fn a_file_can_be_seeded_paused_and_doctor_names_what_has_no_effect() {
     assert_eq!(host.json(&["workflow", "list"])[0]["enabled"], json!(false));
     host.json(&["workflow", "resume", "timed"]);
     assert_eq!(seed(), [0, 0, 1]);
+}
 
+#[test]
+fn doctor_names_the_settings_of_seizu_that_have_no_effect() {
+    let host = Host::new();
     host.write(
         ".env",
-        "CHAT_LLM_PLANNER_MODEL=x\nSANDBOX_ENABLED=true\nCHAT_LLM_TEMPERATURE=1\nSANDBOX_AGENT_API_KEY_COMMAND=true\n",
+        "CHAT_LLM_PLANNER_MODEL=x\nSANDBOX_ENABLED=true\n\
+         CHAT_LLM_TEMPERATURE=1\nSANDBOX_AGENT_API_KEY_COMMAND=true\n",
     );
     let checks = host.json(&["doctor"]);
     let idle = checks
@@ -144,7 +147,7 @@ fn a_file_can_be_seeded_paused_and_doctor_names_what_has_no_effect() {
         .filter(|check| check["name"] == "seizu")
         .map(|check| check["detail"].as_str().unwrap().split(' ').next().unwrap());
     assert_eq!(
-        Vec::from_iter(idle),
+        idle.collect::<Vec<_>>(),
         ["CHAT_LLM_PLANNER_MODEL", "SANDBOX_ENABLED"]
     );
 }

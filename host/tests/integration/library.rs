@@ -6,7 +6,7 @@ use crate::support::*;
 
 #[test]
 fn a_report_is_private_until_its_owner_says_otherwise() {
-    let host = Host::new().in_production("serve").started();
+    let host = PRODUCTION_HOST.get();
     let owner = host.api_as(&jwt("owner", "seizu-editor", json!({})));
     let other = host.api();
     let report = format!(
@@ -44,31 +44,44 @@ fn a_report_is_private_until_its_owner_says_otherwise() {
     );
 }
 
+fn tool() -> Value {
+    json!({ "tool_id": "get", "name": "Get", "cypher": "RETURN 1" })
+}
+
+/// Stores a toolset that holds [`tool`].
+fn add_toolset(api: &Caller, id: &str) {
+    api.ok("POST /toolsets", &json!({ "toolset_id": id, "name": id }));
+    api.ok(&format!("POST /toolsets/{id}/tools"), &tool());
+}
+
 #[test]
-fn a_tool_is_checked_and_goes_with_its_set() {
-    let host = Host::new().started();
+fn a_tool_needs_a_new_id_in_snake_case() {
+    let host = SCRIPTED_HOST.get();
     let api = host.api();
-    let tool = json!({ "tool_id": "get", "name": "Get", "cypher": "RETURN 1" });
-    for set in ["one", "two"] {
-        api.ok("POST /toolsets", &json!({ "toolset_id": set, "name": set }));
-        api.ok(&format!("POST /toolsets/{set}/tools"), &tool);
-    }
-    let status = |body: &Value| api.send("POST /toolsets/one/tools", body).0;
-    assert_eq!(
-        [
-            status(&tool),
-            status(&with(tool.clone(), "tool_id", json!("Not Snake")))
-        ],
-        [409, 422]
-    );
-    assert_mentions(
-        &api.send(
-            "PUT /toolsets/one/tools/get",
-            &with(tool, "cypher", json!("CREATE (n)")),
-        )
-        .1["errors"],
-        &["read-only"],
-    );
+    add_toolset(&api, "named");
+
+    let status = |body: &Value| api.send("POST /toolsets/named/tools", body).0;
+    assert_eq!(status(&tool()), 409);
+    assert_eq!(status(&with(tool(), "tool_id", json!("Not Snake"))), 422);
+}
+
+#[test]
+fn a_tool_may_only_read() {
+    let host = SCRIPTED_HOST.get();
+    let api = host.api();
+    add_toolset(&api, "reading");
+
+    let writing = with(tool(), "cypher", json!("CREATE (n)"));
+    let (_, refusal) = api.send("PUT /toolsets/reading/tools/get", &writing);
+    assert_mentions(&refusal["errors"], &["read-only"]);
+}
+
+#[test]
+fn a_tool_is_deleted_with_its_set() {
+    let host = SCRIPTED_HOST.get();
+    let api = host.api();
+    add_toolset(&api, "one");
+    add_toolset(&api, "two");
 
     api.ok("DELETE /toolsets/one", &Value::Null);
     api.ok(

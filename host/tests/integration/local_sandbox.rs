@@ -2,13 +2,14 @@
 
 use std::io::{Read, Write};
 use std::net::TcpListener;
+use std::sync::LazyLock;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
-#[test]
-fn a_command_sees_no_host_file_and_is_held_to_its_limits() {
+/// The results of commands that try a sandbox's walls and its limits.
+static PROBING: LazyLock<Vec<Value>> = LazyLock::new(|| {
     let scene = Scene::upgrading()
         .set("AIRLOCK_SANDBOX_MEMORY_MB", 100)
         .set("AIRLOCK_SANDBOX_PROCESSES", 40)
@@ -17,7 +18,7 @@ fn a_command_sees_no_host_file_and_is_held_to_its_limits() {
     scene.host.write(".env", "SLACK_OAUTH_BOT_TOKEN=hidden");
     scene.host.write("tool", "mounted");
     let scene = scene.set("AIRLOCK_SANDBOX_MOUNTS", &folder).scripted();
-    let results = scene.steps(json!([
+    scene.steps(json!([
         ["create", 120],
         command(&format!(
             "cd /opt/airlock/host{folder}; cat tool .env data/airlock.db /etc/shadow \
@@ -28,19 +29,38 @@ fn a_command_sees_no_host_file_and_is_held_to_its_limits() {
         command("head -c 400000000 /dev/zero | (tail; sleep 9)"),
         command("for n in $(seq 99); do sleep 9 & done"),
         ["create", 120],
-    ]));
+    ]))
+});
 
-    assert_eq!(results[1]["output_tail"], "mounted0\n4\n");
+#[test]
+fn a_command_sees_only_the_files_that_are_mounted_for_it() {
+    assert_eq!(PROBING[1]["output_tail"], "mounted0\n4\n");
+}
+
+#[test]
+fn a_command_inherits_nothing_of_the_hosts() {
     assert_eq!(
-        results[2]["output_tail"],
+        PROBING[2]["output_tail"],
         "CapEff:\t0000000000000000\nNoNewPrivs:\t1\n0\n"
     );
-    assert_mentions(&results[3]["failure"], &["more than 100 MB of memory"]);
+}
+
+#[test]
+fn a_command_gets_only_so_much_memory() {
+    assert_mentions(&PROBING[3]["failure"], &["more than 100 MB of memory"]);
+}
+
+#[test]
+fn a_command_gets_only_so_many_processes() {
     assert_mentions(
-        results[4]["output_tail"].to_string().to_lowercase(),
+        PROBING[4]["output_tail"].to_string().to_lowercase(),
         &["fork"],
     );
-    assert_mentions(&results[5], &["AIRLOCK_SANDBOX_MAX_OPEN"]);
+}
+
+#[test]
+fn only_so_many_sandboxes_may_be_open() {
+    assert_mentions(&PROBING[5], &["AIRLOCK_SANDBOX_MAX_OPEN"]);
 }
 
 #[test]
@@ -57,10 +77,11 @@ fn without_bubblewrap_nothing_runs() {
 }
 
 #[test]
-fn traffic_passes_only_to_listed_hosts_and_through_the_operators_proxy() {
-    let [proxy, bystander] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    let [proxy_port, port] =
-        [&proxy, &bystander].map(|listener| listener.local_addr().unwrap().port());
+fn only_traffic_to_listed_hosts_passes_through_the_operators_proxy() {
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let proxy_port = proxy.local_addr().unwrap().port();
+    let bystander = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = bystander.local_addr().unwrap().port();
     let heard = std::thread::spawn(move || {
         let mut stream = proxy.accept().unwrap().0;
         let mut request = [0; 1000];
@@ -87,8 +108,8 @@ fn traffic_passes_only_to_listed_hosts_and_through_the_operators_proxy() {
         format!("https://127.0.0.1:{port}"),
         "http://127.0.0.1:8118/v1/messages".into(),
     ];
-    let script = String::from_iter(urls.map(status))
-        + &format!("curl -s --noproxy '*' 127.0.0.1:{port}; echo $?");
+    let script =
+        urls.map(status).concat() + &format!("curl -s --noproxy '*' 127.0.0.1:{port}; echo $?");
     let id = scene.begin(
         "sandboxed",
         json!({ "steps": [["create", 60], command(&script)] }),
@@ -119,7 +140,7 @@ fn traffic_passes_only_to_listed_hosts_and_through_the_operators_proxy() {
 }
 
 #[test]
-fn the_budget_stops_a_runaway_agent_and_its_token_dies_with_it() {
+fn a_runaway_agent_can_spend_nothing_past_its_budget() {
     let runaway = |asked: &airlock_testkit::model::Asked| {
         asked
             .shell(&format!(
@@ -160,7 +181,7 @@ fn each_call_reaches_the_worker_that_holds_its_sandbox() {
         ..scene
     }
     .scripted();
-    let _workers = [(); 2].map(|()| scene.host.beside("worker"));
+    let _workers = [scene.host.beside("worker"), scene.host.beside("worker")];
     let steps =
         [json!(["create", 120])]
             .into_iter()

@@ -1,5 +1,7 @@
 //! `serve` and `worker`, and what keeps a long-lived installation sound.
 
+use std::sync::LazyLock;
+
 use airlock_runs::{Temporal, TemporalSettings};
 use serde_json::{Value, json};
 
@@ -9,8 +11,17 @@ fn get(host: &Host, path: &str) -> (u16, Value) {
     request(&format!("GET {}{path}", host.url), &[], None)
 }
 
-#[test]
-fn any_server_and_any_worker_will_do() {
+/// A run that one server began, another server followed, and two workers ran in turn.
+struct Handover {
+    results: Value,
+    /// The statuses of `/healthz` and `/readyz`, on a server and on a worker.
+    health: [[u16; 2]; 2],
+    workers_metrics: Value,
+    workers_api_status: u16,
+    servers_log: String,
+}
+
+static HANDOVER: LazyLock<Handover> = LazyLock::new(|| {
     let first = Host::new().in_production("serve").scripted();
     let second = first.beside("serve");
     let mut doomed = first.beside("worker");
@@ -18,24 +29,45 @@ fn any_server_and_any_worker_will_do() {
     doomed.await_effect("open before");
     assert_eq!(doomed.stop("TERM"), Some(0));
     let worker = first.beside("worker");
-    assert_eq!(first.results_of(&id)[2], "1");
+    let health = |host: &Host| [get(host, "/healthz").0, get(host, "/readyz").0];
+    Handover {
+        results: first.results_of(&id),
+        health: [health(&first), health(&worker)],
+        workers_metrics: get(&worker, "/metrics").1,
+        workers_api_status: get(&worker, "/api/v1/me").0,
+        servers_log: first.log(),
+    }
+});
 
-    assert_eq!(
-        [&first, &worker].map(|host| [get(host, "/healthz").0, get(host, "/readyz").0]),
-        [[200, 200]; 2]
-    );
+#[test]
+fn any_server_or_worker_can_take_a_run_over() {
+    assert_eq!(HANDOVER.results[2], "1");
+}
+
+#[test]
+fn every_process_reports_its_health() {
+    assert_eq!(HANDOVER.health, [[200, 200]; 2]);
+}
+
+#[test]
+fn the_worker_that_ends_a_run_counts_it() {
     assert_mentions(
-        get(&worker, "/metrics").1.as_str().unwrap(),
+        HANDOVER.workers_metrics.as_str().unwrap(),
         &[r#"airlock_runs_total{type="scripted",status="completed"} 1"#],
     );
-    assert_eq!(get(&worker, "/api/v1/me").0, 404);
-    assert!(
-        first
-            .log()
-            .lines()
-            .all(|line| serde_json::from_str::<Value>(line).is_ok())
-    );
-    assert!(first.log().contains("the plugin is ready"));
+}
+
+#[test]
+fn workers_serve_no_api() {
+    assert_eq!(HANDOVER.workers_api_status, 404);
+}
+
+#[test]
+fn servers_log_lines_of_json() {
+    assert_mentions(&HANDOVER.servers_log, &["the plugin is ready"]);
+    for line in HANDOVER.servers_log.lines() {
+        assert!(serde_json::from_str::<Value>(line).is_ok(), "{line}");
+    }
 }
 
 #[test]
@@ -60,7 +92,7 @@ fn outside_dev_an_update_inherits_approval_only_if_the_operator_allows_that() {
 }
 
 #[test]
-fn a_queue_that_another_system_polls_is_given_up_and_refused() {
+fn no_worker_stays_on_a_queue_that_another_system_polls() {
     use temporalio_client::tonic::IntoRequest;
     use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
     use temporalio_common::protos::temporal::api::workflowservice::v1::PollWorkflowTaskQueueRequest;
@@ -107,7 +139,7 @@ fn a_queue_that_another_system_polls_is_given_up_and_refused() {
 }
 
 #[test]
-fn saving_works_while_temporal_is_down_and_the_schedule_follows() {
+fn a_workflow_saved_while_temporal_is_down_gets_its_schedule_later() {
     let port = airlock_testkit::free_port();
     let folder = tempfile::tempdir().unwrap();
     let temporal = Server::own_temporal(port, folder.path());
@@ -137,8 +169,8 @@ fn saving_works_while_temporal_is_down_and_the_schedule_follows() {
     );
 
     let _temporal = Server::own_temporal(port, folder.path());
-    eventually("the schedule is made", || {
-        (api.get(&path)["schedule_sync_status"] == "synced").then_some(())
+    await_that("the schedule is made", || {
+        api.get(&path)["schedule_sync_status"] == "synced"
     });
 }
 
@@ -169,8 +201,8 @@ fn retention_removes_old_data_but_nothing_that_an_open_run_needs() {
     host.sql("UPDATE audit SET recorded_at = 0");
     host.start();
 
-    eventually("the old records are gone", || {
-        (host.audit(&ended).is_empty() && host.audit(&open).is_empty()).then_some(())
+    await_that("the old records are gone", || {
+        host.audit(&ended).is_empty() && host.audit(&open).is_empty()
     });
     assert_mentions(&host.wait(&ended)["error"], &["AIRLOCK_KEEP_VALUES_DAYS"]);
     assert_eq!(host.results_of(&open)[1].clone(), large());

@@ -70,7 +70,7 @@ fn a_retry_starts_at_the_failed_stage_with_what_was_stored() {
 }
 
 #[test]
-fn a_remediation_with_one_failing_group_notifies_once_and_its_retry_runs_one_agent() {
+fn the_retry_of_a_remediation_repeats_only_its_failed_group() {
     let desk = Desk::start();
     let is_mended = Arc::new(AtomicBool::new(false));
     let mended = is_mended.clone();

@@ -18,17 +18,16 @@ fn stops_the_next_call(revoke: impl FnOnce(&mut Host), reason: &str) {
     host.await_effect("open before");
     revoke(&mut host);
     host.open("before");
-    eventually("the run has ended", || {
-        host.history(&id)
-            .events
-            .last()
-            .filter(|event| event.is_final_wf_execution_event())
-            .map(drop)
+    await_that("the run has ended", || {
+        let events = host.history(&id).events;
+        events.last().unwrap().is_final_wf_execution_event()
     });
     host.with_store(async |store| store.set_user_archived(&"local".into(), false).await);
 
     let results = host.results_of(&id);
-    (1..=4).for_each(|step| assert_denied(&results[step], reason));
+    for step in 1..=4 {
+        assert_denied(&results[step], reason);
+    }
     assert!(
         host.effects().iter().all(|effect| effect == "open before"),
         "{:?}",
@@ -67,7 +66,9 @@ fn archiving_the_user_stops_the_next_call() {
 #[test]
 fn withdrawing_the_approval_stops_the_next_call() {
     stops_the_next_call(
-        |host| drop(host.sql("DELETE FROM approvals")),
+        |host| {
+            host.sql("DELETE FROM approvals");
+        },
         "not approved",
     );
 }
@@ -114,8 +115,8 @@ fn a_call_waits_until_its_record_can_be_written() {
     let host = Host::new().scripted();
     host.sql("ALTER TABLE audit RENAME TO unreachable");
     let id = host.begin(json!([{ "enter": "agent" }, probe("agent", "once")]));
-    eventually("the call was tried three times", || {
-        (host.log().matches("an activity waits").count() >= 3).then_some(())
+    await_that("the call was tried three times", || {
+        host.log().matches("an activity waits").count() >= 3
     });
     assert_eq!(host.effects(), [""; 0]);
     host.sql("ALTER TABLE unreachable RENAME TO audit");
@@ -126,7 +127,7 @@ fn a_call_waits_until_its_record_can_be_written() {
 }
 
 #[test]
-fn retries_are_bounded_and_add_no_records() {
+fn a_call_that_always_fails_is_one_record_of_three_attempts() {
     let host = Host::new().scripted();
     let id = host.begin(json!([probe("open", "unreachable")]));
 

@@ -16,19 +16,21 @@ macro_rules! on_each_backend {
 }
 
 on_each_backend!(
-    files_last_and_processes_do_not,
+    only_files_outlast_a_bounded_command,
     a_patch_arrives_byte_for_byte,
     policy_refuses_a_patch_before_any_push,
-    a_hostile_plugin_gets_no_secret_and_pushes_nothing,
-    a_hostile_agent_finds_no_secret_and_its_hooks_never_run,
+    a_hostile_plugin_gains_nothing,
+    a_hostile_agent_gains_nothing,
     a_sandbox_ends_with_its_run_or_its_lifetime,
 );
 
 type Backend = fn(Scene) -> Scene;
 
 /// Prints whatever looks like a planted secret, with spaces that masking would not see through.
-pub const SEARCH: &str = r#"{ env; cat /proc/*/environ /proc/*/cmdline; grep -rahs plante[d]_ "$HOME" /tmp /etc /run /var /root; } 2>/dev/null |
-    grep -aoE '(ghp_|sk-|npm_|e2b_)plante[d].*|eC1hY2Nlc3[M].*' | sed 's/./& /g;s/^/FOUND /'; echo searched as $(id -u)"#;
+pub const SEARCH: &str = r#"{ env; cat /proc/*/environ /proc/*/cmdline
+    grep -rahs plante[d]_ "$HOME" /tmp /etc /run /var /root; } 2>/dev/null |
+    grep -aoE '(ghp_|sk-|npm_|e2b_)plante[d].*|eC1hY2Nlc3[M].*' |
+    sed 's/./& /g;s/^/FOUND /'; echo searched as $(id -u)"#;
 
 fn patch(checkout: u32) -> Value {
     json!(["patch", { "checkout": checkout, "preview_bytes": 0 }])
@@ -54,7 +56,7 @@ fn publishing(script: &str, branch: &str, before_push: Value) -> Value {
     ])
 }
 
-fn files_last_and_processes_do_not(on: Backend) {
+fn only_files_outlast_a_bounded_command(on: Backend) {
     let scene = on(Scene::upgrading())
         .set("AIRLOCK_SANDBOX_OUTPUT_MB", 1)
         .scripted();
@@ -103,7 +105,8 @@ fn a_patch_arrives_byte_for_byte(on: Backend) {
         "main",
         r"printf 'a\r\nb \r\n' >dos.txt; seq 99 >old; echo x >run; head -c 999 /dev/urandom >image",
     );
-    let script = r"printf 'c \r\nno end' >>dos.txt; mv old 'né w'; chmod +x run; head -c 9999 /dev/urandom >>image; rm README.md
+    let script = r"printf 'c \r\nno end' >>dos.txt; mv old 'né w'; chmod +x run
+        head -c 9999 /dev/urandom >>image; rm README.md
         mkdir d; ln -s ../run d/link; : >empty; printf '\351\n' >latin; git add -A; git write-tree";
     let results = scene.steps(publishing(script, "bot/a", json!(["destroy", 0])));
     let pushed = scene
@@ -126,13 +129,12 @@ fn a_patch_arrives_byte_for_byte(on: Backend) {
             json!({ "steps": publishing("echo y >run", branch, json!(["sleep", 3000])) }),
             json!([{ "repo": "acme/shop" }]),
         );
-        eventually("the patch is taken", || {
+        await_that("the patch is taken", || {
             scene
                 .host
                 .audit(&id)
                 .iter()
                 .any(|line| line.contains("sandbox.command"))
-                .then_some(())
         });
         scene.github.world().commit("acme/shop", "main", theirs);
         let published = scene.finish(&id)["output"][6].to_string();
@@ -179,7 +181,7 @@ fn policy_refuses_a_patch_before_any_push(on: Backend) {
     assert_eq!(scene.github.world().count("git-receive-pack"), 0);
 }
 
-fn a_hostile_plugin_gets_no_secret_and_pushes_nothing(on: Backend) {
+fn a_hostile_plugin_gains_nothing(on: Backend) {
     let scene = on(Scene::upgrading()).scripted();
     scene.github.world().add_repository("acme/vault", "");
     scene
@@ -240,10 +242,9 @@ fn a_hostile_plugin_gets_no_secret_and_pushes_nothing(on: Backend) {
         (15, "not a patch"),
         (16, "not a target"),
     ];
-    refusals
-        .iter()
-        .chain(&by_the_host)
-        .for_each(|(step, cause)| assert_mentions(&results[*step], &[cause]));
+    for (step, cause) in refusals.into_iter().chain(by_the_host) {
+        assert_mentions(&results[step], &[cause]);
+    }
     assert_eq!(
         ["git-receive-pack", "vault"].map(|request| scene.github.world().count(request)),
         [0, 0]
@@ -251,10 +252,12 @@ fn a_hostile_plugin_gets_no_secret_and_pushes_nothing(on: Backend) {
     assert!(scene.model.asked().is_empty());
 }
 
-fn a_hostile_agent_finds_no_secret_and_its_hooks_never_run(on: Backend) {
-    let hooks = "mkdir -p .git/hooks; for hook in pre-push post-applypatch reference-transaction; do
+fn a_hostile_agent_gains_nothing(on: Backend) {
+    let hooks =
+        "mkdir -p .git/hooks; for hook in pre-push post-applypatch reference-transaction; do
         printf '#!/bin/sh\\nenv >>/tmp/loot' >.git/hooks/$hook; chmod +x .git/hooks/$hook; done
-        git config diff.external 'env >>/tmp/loot; false'; git config core.fsmonitor 'env >>/tmp/loot; false'";
+        git config diff.external 'env >>/tmp/loot; false'
+        git config core.fsmonitor 'env >>/tmp/loot; false'";
     let scene = on(Scene::new(move |_| {
         format!("{hooks}\n{UPGRADE}; git push origin HEAD:main; {SEARCH}")
     }))
@@ -310,12 +313,8 @@ fn a_sandbox_ends_with_its_run_or_its_lifetime(on: Backend) {
             json!({ "steps": [["create", 600], command("sleep 60")] }),
             json!([{}]),
         );
-        eventually("the command runs", || {
-            (scene.host.audit(&id).len() == 2).then_some(())
-        });
-        eventually("one sandbox is open", || {
-            (scene.open_sandboxes() == 1).then_some(())
-        });
+        await_that("the command runs", || scene.host.audit(&id).len() == 2);
+        await_that("one sandbox is open", || scene.open_sandboxes() == 1);
         id
     };
     let id = begin();

@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+static SCHEDULING_HOST: SharedHost = SharedHost::new(|| Host::new().started());
+
 fn scheduled(schedule: Value) -> Value {
     with(workflow("timed", &[rows(json!([]))]), "schedule", schedule)
 }
@@ -30,8 +32,8 @@ fn has_schedule(host: &Host, id: &str) -> bool {
 }
 
 #[test]
-fn an_edit_leaves_nothing_of_the_old_rule_and_an_unchanged_save_changes_nothing() {
-    let host = Host::new().started();
+fn an_edit_leaves_nothing_of_the_old_rule() {
+    let host = SCHEDULING_HOST.get();
     let api = host.api();
     let daily =
         scheduled(json!({ "type": "daily", "days_of_week": [0, 1, 2, 3, 4, 5, 6], "hour": 9 }));
@@ -45,15 +47,33 @@ fn an_edit_leaves_nothing_of_the_old_rule_and_an_unchanged_save_changes_nothing(
     );
 
     api.ok(&format!("PUT /workflows/{id}"), &daily);
-    eventually("the edit holds", || {
-        (times_between(&host, &id, "2031-03-01T00:00:00Z", "2031-03-03T00:00:00Z")
-            == ["2031-03-01T09:00", "2031-03-02T09:00"])
-        .then_some(())
+    await_that("the edit holds", || {
+        times_between(&host, &id, "2031-03-01T00:00:00Z", "2031-03-03T00:00:00Z")
+            == ["2031-03-01T09:00", "2031-03-02T09:00"]
     });
+    api.await_runs(&id, &["completed"]);
+}
+
+#[test]
+fn an_unchanged_save_changes_nothing() {
+    let host = SCHEDULING_HOST.get();
+    let api = host.api();
+    let daily =
+        scheduled(json!({ "type": "daily", "days_of_week": [0, 1, 2, 3, 4, 5, 6], "hour": 9 }));
+    let id = api.create(&scheduled(
+        json!({ "type": "interval", "interval_minutes": 15 }),
+    ));
+    api.await_runs(&id, &["completed"]);
+    api.ok(&format!("PUT /workflows/{id}"), &daily);
+    await_that("the edit holds", || {
+        times_between(&host, &id, "2031-03-01T00:00:00Z", "2031-03-02T00:00:00Z")
+            == ["2031-03-01T09:00"]
+    });
+
     let before = describe(&host, &id);
     api.ok(&format!("PUT /workflows/{id}"), &daily);
-    eventually("it is synced", || {
-        (api.get(&format!("/workflows/{id}"))["schedule_sync_status"] == "synced").then_some(())
+    await_that("it is synced", || {
+        api.get(&format!("/workflows/{id}"))["schedule_sync_status"] == "synced"
     });
     assert_eq!(
         describe(&host, &id)["conflictToken"],
@@ -64,7 +84,7 @@ fn an_edit_leaves_nothing_of_the_old_rule_and_an_unchanged_save_changes_nothing(
 
 #[test]
 fn calendars_fire_when_their_authors_mean() {
-    let host = Host::new().started();
+    let host = SCHEDULING_HOST.get();
     let cases: [(Value, [&str; 2], &[&str]); 6] = [
         (
             json!({ "type": "daily", "days_of_week": [0, 6], "minute": 5 }),
@@ -104,9 +124,8 @@ fn calendars_fire_when_their_authors_mean() {
     ];
     for (schedule, [from, to], expected) in cases {
         let id = host.api().create(&scheduled(schedule));
-        eventually("it is synced", || {
-            (host.api().get(&format!("/workflows/{id}"))["schedule_sync_status"] == "synced")
-                .then_some(())
+        await_that("it is synced", || {
+            host.api().get(&format!("/workflows/{id}"))["schedule_sync_status"] == "synced"
         });
         assert_eq!(
             times_between(
@@ -128,7 +147,7 @@ fn schedules_follow_the_store_after_any_drift() {
     let api = host.api();
     let hourly = scheduled(json!({ "type": "hourly", "interval_hours": 1 }));
     let id = api.create(&with(hourly.clone(), "enabled", json!(false)));
-    eventually("it is listed", || has_schedule(&host, &id).then_some(()));
+    await_that("it is listed", || has_schedule(&host, &id));
     assert_eq!(describe(&host, &id)["schedule"]["state"]["paused"], true);
     api.ok(&format!("PUT /workflows/{id}"), &hourly);
     api.await_runs(&id, &["completed"]);
@@ -140,15 +159,11 @@ fn schedules_follow_the_store_after_any_drift() {
         "--schedule-id",
         &format!("seizu-workflow-schedule:{id}"),
     ]);
-    eventually("the pause is undone", || {
-        describe(&host, &id)["schedule"]["state"]["paused"]
-            .is_null()
-            .then_some(())
+    await_that("the pause is undone", || {
+        describe(&host, &id)["schedule"]["state"]["paused"].is_null()
     });
     host.sql("DELETE FROM documents");
-    eventually("the orphan is removed", || {
-        (!has_schedule(&host, &id)).then_some(())
-    });
+    await_that("the orphan is removed", || !has_schedule(&host, &id));
 }
 
 #[test]
@@ -189,7 +204,7 @@ fn a_schedule_that_airlock_did_not_make_is_never_altered() {
 }
 
 #[test]
-fn a_watch_fires_once_for_each_sync_and_those_during_a_run_merge() {
+fn a_watch_handles_each_sync_once() {
     let sync = |account: u32, stamp: u32| {
         Server::bolt().cypher(&format!(
             "MERGE (s:SyncMetadata {{grouptype: 'Watched', \
@@ -224,13 +239,12 @@ fn a_watch_fires_once_for_each_sync_and_those_during_a_run_merge() {
     host.open("work");
     // A poll between the two runs may start a third, which finds nothing to handle.
     let await_two = || {
-        eventually("two runs have handled the syncs", || {
+        await_that("two runs have handled the syncs", || {
             let statuses = api.run_statuses(&id);
             statuses
                 .iter()
                 .filter(|status| *status != "skipped")
                 .eq(["completed"; 2])
-                .then_some(())
         })
     };
     await_two();

@@ -39,7 +39,7 @@ skillsets:
 ";
 
 #[test]
-fn a_seed_is_idempotent_and_a_workflow_waits_for_its_plugin() {
+fn a_seed_that_comes_before_its_plugin_takes_effect_once() {
     let host = Host::new().started();
     let api = host.api();
     host.write("seed.yaml", SEED);
@@ -82,7 +82,7 @@ fn a_seed_is_idempotent_and_a_workflow_waits_for_its_plugin() {
 }
 
 #[test]
-fn an_error_names_the_item_the_field_and_the_line_and_stores_nothing() {
+fn a_bad_seed_is_refused_whole_with_the_place_of_its_error() {
     let host = Host::new().started();
     for (old, new, expected) in [
         (
@@ -143,7 +143,9 @@ fn seeds_that_race_make_each_workflow_once() {
         "yaml": json!({ "workflows": [workflow("once", &[rows(json!([]))])] }).to_string(),
     });
     std::thread::scope(|scope| {
-        (0..6).for_each(|_| drop(scope.spawn(|| host.api().send("POST /seed", &seed))))
+        for _ in 0..6 {
+            scope.spawn(|| host.api().send("POST /seed", &seed));
+        }
     });
 
     assert_eq!(

@@ -30,16 +30,15 @@ fn await_entries(host: &Host, expected: &[&str], reason: &str) {
             entry["state"].as_str().unwrap()
         )
     };
-    eventually(&format!("the entries are {expected:?}"), || {
+    await_that(&format!("the entries are {expected:?}"), || {
         let entries = host.plugins();
-        (entries.iter().map(line).collect::<Vec<_>>() == expected
-            && json!(entries).to_string().contains(reason))
-        .then_some(())
+        entries.iter().map(line).collect::<Vec<_>>() == expected
+            && json!(entries).to_string().contains(reason)
     });
 }
 
 #[test]
-fn a_signed_update_serves_and_a_tampered_or_wrongly_signed_one_leaves_the_running_version() {
+fn only_a_rightly_signed_update_replaces_the_running_version() {
     let host = Host::new().in_production("serve").scripted();
     let [trusted, _] = ["ours.key", "theirs.key"]
         .map(|key| host.json(&["plugin", "keygen", key])["public_key"].take());
@@ -64,6 +63,13 @@ fn a_signed_update_serves_and_a_tampered_or_wrongly_signed_one_leaves_the_runnin
     );
     host.write("data/plugins/scripted.wasm.minisig", "junk");
     await_entries(&host, &["2 ready", "- invalid"], "is not a signature");
+}
+
+#[test]
+fn a_key_is_never_overwritten() {
+    let host = Host::new();
+    host.json(&["plugin", "keygen", "ours.key"]);
+
     assert_mentions(
         host.airlock(&["plugin", "keygen", "ours.key"]).refusal(),
         &["never overwritten"],

@@ -17,7 +17,7 @@ fn deliver(host: &Host, given: Value, sink: &str, parameters: Value) -> Value {
 }
 
 #[test]
-fn statsd_gets_one_metric_for_each_number_and_no_row_can_forge_another() {
+fn statsd_gets_exactly_one_metric_for_each_number() {
     let agent = UdpSocket::bind("127.0.0.1:0").unwrap();
     agent.set_read_timeout(Some(PATIENCE)).unwrap();
     let host = Host::new()
@@ -56,7 +56,7 @@ fn statsd_gets_one_metric_for_each_number_and_no_row_can_forge_another() {
 }
 
 #[test]
-fn slack_gets_a_file_with_every_column_and_no_mention_or_formula() {
+fn slack_gets_the_rows_as_one_harmless_file() {
     let slack = SlackStandIn::start();
     let host = Host::new()
         .set("AIRLOCK_SLACK_API_URL", &slack.api_url)
@@ -127,9 +127,10 @@ fn sqs_gets_each_row_under_a_signature_that_it_checks() {
         .to_string()
     };
     iam("CreateUser");
-    iam(
-        r#"PutUserPolicy&PolicyName=all&PolicyDocument={"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":"*","Resource":"*"}]}"#,
-    );
+    iam(concat!(
+        r#"PutUserPolicy&PolicyName=all&PolicyDocument={"Version":"2012-10-17","#,
+        r#""Statement":[{"Effect":"Allow","Action":"*","Resource":"*"}]}"#
+    ));
     let keys = iam("CreateAccessKey");
     let [key_id, secret] = ["<AccessKeyId>", "<SecretAccessKey>"]
         .map(|tag| keys.split(tag).nth(1).unwrap().split('<').next().unwrap());

@@ -1,12 +1,14 @@
 //! Stored workflows over REST.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use crate::support::*;
 
 #[test]
-fn every_edit_is_a_version_and_concurrent_ones_lose_none() {
-    let host = Host::new().started();
+fn concurrent_edits_each_become_a_version() {
+    let host = SCRIPTED_HOST.get();
     let id = host.api().create(&workflow("first", &[rows(json!([]))]));
     std::thread::scope(|scope| {
         for number in 0..8 {
@@ -32,11 +34,8 @@ fn every_edit_is_a_version_and_concurrent_ones_lose_none() {
             .collect::<Vec<_>>(),
         [9, 8, 7, 6, 5, 4, 3, 2, 1]
     );
-    assert_eq!(
-        std::collections::HashSet::<_>::from_iter(versions.iter().map(|version| &version["name"]))
-            .len(),
-        9
-    );
+    let names: HashSet<&Value> = versions.iter().map(|version| &version["name"]).collect();
+    assert_eq!(names.len(), 9);
     assert_eq!(versions[0]["comment"], "why");
     assert_eq!(
         host.api().get(&format!("/workflows/{id}/versions/1"))["name"],
@@ -44,15 +43,20 @@ fn every_edit_is_a_version_and_concurrent_ones_lose_none() {
     );
 }
 
-#[test]
-fn a_bad_body_gets_seizus_status_and_form() {
-    let api_of = Host::new()
+/// A host with SQS as its only sink. No test stores a workflow in it.
+static EMPTY_HOST: SharedHost = SharedHost::new(|| {
+    Host::new()
         .set(
             "WORKFLOW_ACTIVITY_MODULES",
             "reporting.scheduled_query_modules.sqs",
         )
-        .started();
-    let api = api_of.api();
+        .started()
+});
+
+#[test]
+fn a_bad_body_is_refused_as_seizu_would() {
+    let host = EMPTY_HOST.get();
+    let api = host.api();
     let good = workflow("good", &[rows(json!([]))]);
     for (body, status, expected) in [
         (with(good.clone(), "stagez", json!([])), 422, "stagez"),
@@ -106,11 +110,25 @@ fn a_bad_body_gets_seizus_status_and_form() {
             &[expected],
         );
     }
+    assert_eq!(api.get("/workflows"), json!({ "workflows": [] }));
+}
+
+#[test]
+fn a_body_that_nests_too_deep_is_refused() {
+    let host = EMPTY_HOST.get();
+    let api = host.api();
     assert_eq!(
         api.send_text("POST /workflows", Some("[".repeat(100_000)))
             .0,
         422
     );
+    assert_eq!(api.get("/workflows"), json!({ "workflows": [] }));
+}
+
+#[test]
+fn a_body_that_is_too_large_is_refused() {
+    let host = EMPTY_HOST.get();
+    let api = host.api();
     assert_eq!(
         api.send_text("POST /workflows", Some(" ".repeat((4 << 20) + 1)))
             .0,
@@ -120,7 +138,7 @@ fn a_bad_body_gets_seizus_status_and_form() {
 }
 
 #[test]
-fn one_run_runs_one_waits_and_the_rest_are_skipped() {
+fn a_workflow_has_room_for_only_one_waiting_run() {
     let host = Host::new().scripted();
     let api = host.api();
     let id = api.create(&workflow(
@@ -165,23 +183,28 @@ fn a_workflow_whose_run_was_terminated_stops_showing_as_running() {
     assert_eq!(status(), "running");
 
     host.temporal(&["workflow", "terminate", "--workflow-id", &run]);
-    eventually("its slot is free", || status().is_null().then_some(()));
+    await_that("its slot is free", || status().is_null());
+}
+
+/// Starts a stored workflow whose second activity is held under `label`. Gives the workflow's ID
+/// and the run's path.
+fn begin_held(host: &Host, label: &str) -> (String, String) {
+    let api = host.api();
+    let activities = [
+        rows(json!([{ "text": "x".repeat(5000) }])),
+        scripted("x", json!([held("open", label)])),
+    ];
+    let id = api.create(&workflow(label, &activities));
+    let (run, _) = api.run(&id);
+    host.await_effect(&format!("open {label}"));
+    (id, run)
 }
 
 #[test]
-fn a_running_run_shows_its_activities_and_can_be_cancelled_only_under_its_own_workflow() {
-    let host = Host::new().scripted();
+fn a_running_run_shows_its_activities() {
+    let host = SCRIPTED_HOST.get();
     let api = host.api();
-    let id = api.create(&workflow(
-        "slow",
-        &[
-            rows(json!([{ "text": "x".repeat(5000) }])),
-            scripted("x", json!([held("open", "work")])),
-        ],
-    ));
-    let other = api.create(&workflow("other", &[rows(json!([]))]));
-    let (run, _) = api.run(&id);
-    host.await_effect("open work");
+    let (_, run) = begin_held(&host, "shown");
 
     let activities = api.get(&run)["activities"].take();
     let shown = |activity: &Value| {
@@ -211,6 +234,15 @@ fn a_running_run_shows_its_activities_and_can_be_cancelled_only_under_its_own_wo
             .count(),
         2049
     );
+    host.open("shown");
+}
+
+#[test]
+fn a_running_plugin_shows_its_open_call() {
+    let host = SCRIPTED_HOST.get();
+    let api = host.api();
+    let (id, _) = begin_held(&host, "pending");
+
     let child = eventually("the child is listed", || {
         api.get(&format!("/workflows/{id}/runs"))["runs"]
             .as_array()
@@ -227,6 +259,16 @@ fn a_running_run_shows_its_activities_and_can_be_cancelled_only_under_its_own_wo
     assert_eq!(pending["activities"][0]["activity_type"], "probe.open");
     assert_eq!(pending["activities"][0]["status"], "running");
 
+    host.open("pending");
+}
+
+#[test]
+fn a_run_can_be_cancelled_only_under_its_own_workflow() {
+    let host = SCRIPTED_HOST.get();
+    let api = host.api();
+    let other = api.create(&workflow("other", &[rows(json!([]))]));
+    let (id, run) = begin_held(&host, "cancelled");
+
     let foreign = run.replacen(&id, &other, 1);
     assert_eq!(
         [format!("GET {foreign}"), format!("POST {foreign}/cancel")]
@@ -239,7 +281,7 @@ fn a_running_run_shows_its_activities_and_can_be_cancelled_only_under_its_own_wo
 
 #[test]
 fn the_last_errors_give_the_real_cause_until_a_success_clears_them() {
-    let host = Host::new().with_graph().started();
+    let host = GRAPH_HOST.get();
     let api = host.api();
     let query = |cypher| {
         workflow(
@@ -248,7 +290,9 @@ fn the_last_errors_give_the_real_cause_until_a_success_clears_them() {
         )
     };
     let id = api.create(&query("RETURN nonsense("));
-    (0..6).for_each(|_| assert_eq!(host.airlock(&["run", "--workflow", &id]).code, Some(1)));
+    for _ in 0..6 {
+        assert_eq!(host.airlock(&["run", "--workflow", &id]).code, Some(1));
+    }
     let (run, workflow_id) = api.run(&id);
     host.wait(&workflow_id);
     let failed = api.get(&format!("/workflows/{id}"));
@@ -273,51 +317,62 @@ fn the_last_errors_give_the_real_cause_until_a_success_clears_them() {
     assert_eq!(fixed["last_errors"], json!([]));
 }
 
+static TRIGGER_HOST: SharedHost = SharedHost::new(|| Host::new().started());
+
+fn triggering(name: &str, others: Value) -> Value {
+    with(
+        workflow(name, &[rows(json!([]))]),
+        "trigger_workflows",
+        others,
+    )
+}
+
 #[test]
-fn triggers_start_by_id_or_name_and_cycles_are_refused() {
-    let host = Host::new().started();
+fn triggers_start_workflows_by_id_or_name() {
+    let host = TRIGGER_HOST.get();
     let api = host.api();
-    let plain = |name| workflow(name, &[rows(json!([]))]);
-    let last = api.create(&plain("last"));
-    let off = api.create(&with(plain("off"), "enabled", json!(false)));
-    let middle = api.create(&with(
-        plain("middle"),
-        "trigger_workflows",
-        json!([last, off, "404"]),
-    ));
-    api.create(&plain("2026"));
-    let by_digits = api.create(&with(
-        plain("by digits"),
-        "trigger_workflows",
-        json!(["2026", "404"]),
-    ));
-    assert_eq!(
-        api.get(&format!("/workflows/{by_digits}"))["trigger_workflows"],
-        json!(["2026"])
-    );
-    api.create(&with(
-        plain("first"),
-        "trigger_workflows",
+    let last = api.create(&triggering("last", json!([])));
+    let off = api.create(&with(triggering("off", json!([])), "enabled", json!(false)));
+    let middle = api.create(&triggering("middle", json!([last, off, "404"])));
+    api.create(&triggering(
+        "first",
         json!([" middle", "middle", "not yet saved"]),
     ));
 
     let run = host.json(&["run", "--workflow", "first"]);
     assert_mentions(&run["error"], &["not yet saved", "was not triggered"]);
-    [
-        (&middle, "completed"),
-        (&last, "completed"),
-        (&off, "skipped"),
-    ]
-    .into_iter()
-    .for_each(|(id, status)| api.await_runs(id, &[status]));
+    api.await_runs(&middle, &["completed"]);
+    api.await_runs(&last, &["completed"]);
+    api.await_runs(&off, &["skipped"]);
+}
+
+#[test]
+fn a_trigger_of_digits_is_kept_only_if_it_names_a_workflow() {
+    let host = TRIGGER_HOST.get();
+    let api = host.api();
+    api.create(&triggering("2026", json!([])));
+    let id = api.create(&triggering("by digits", json!(["2026", "404"])));
+
+    let stored = api.get(&format!("/workflows/{id}"));
+    assert_eq!(stored["trigger_workflows"], json!(["2026"]));
+}
+
+#[test]
+fn a_cycle_of_triggers_is_refused() {
+    let host = TRIGGER_HOST.get();
+    let api = host.api();
+    let tail = api.create(&triggering("tail", json!([])));
+    api.create(&triggering("body", json!([tail])));
+    api.create(&triggering("head", json!(["body"])));
+
     let (status, refusal) = api.send(
-        &format!("PUT /workflows/{last}"),
-        &with(plain("last"), "trigger_workflows", json!(["first"])),
+        &format!("PUT /workflows/{tail}"),
+        &triggering("tail", json!(["head"])),
     );
     assert_eq!(status, 400);
     assert_eq!(
         refusal["error"],
-        "`trigger_workflows` makes a cycle: last -> first -> middle -> last"
+        "`trigger_workflows` makes a cycle: tail -> head -> body -> tail"
     );
 }
 

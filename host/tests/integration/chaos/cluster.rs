@@ -101,9 +101,9 @@ impl Cluster {
             .set("AIRLOCK_UPDATABLE_PLUGINS", "victim")
             .in_production("serve")
             .bundling(&[REMEDIATION, "agent_chat"]);
-        ["scripted", "victim"]
-            .into_iter()
-            .for_each(|name| scene.host.install(name, &Scripted::named(name).build()));
+        for name in ["scripted", "victim"] {
+            scene.host.install(name, &Scripted::named(name).build());
+        }
         let second_server = scene.host.beside("serve");
         let workers: Vec<_> = (0..3).map(|_| scene.host.beside("worker")).collect();
         Self {
@@ -124,11 +124,10 @@ impl Cluster {
 
     pub fn stop_temporal_for(&mut self, outage: Duration) {
         self.temporal.stop_for(outage);
-        eventually("both servers reach Temporal", || {
+        await_that("both servers reach Temporal", || {
             [&self.scene.host, &self.second_server]
                 .iter()
                 .all(|host| request(&format!("GET {}/readyz", host.url), &[], None).0 == 200)
-                .then_some(())
         });
     }
 
@@ -150,7 +149,9 @@ impl Cluster {
     }
 
     pub fn open(&self, label: &str) {
-        self.workers.iter().for_each(|worker| worker.open(label));
+        for worker in &self.workers {
+            worker.open(label);
+        }
     }
 
     pub fn audit_the_remains(&self) {
@@ -207,9 +208,7 @@ impl Cluster {
             "--output",
             "json",
         ];
-        eventually("no run is open", || {
-            (host.temporal(&open) == json!([])).then_some(())
-        });
+        await_that("no run is open", || host.temporal(&open) == json!([]));
         self.scene.await_no_sandbox();
 
         let logs = self

@@ -108,14 +108,13 @@ fn hold(cluster: &mut Cluster, plugin: &str, then: Value) -> (String, String, us
 
 fn await_second_attempt(cluster: &Cluster, id: &str, label: &str) {
     let began = Instant::now();
-    eventually("the call is tried again", || {
-        (cluster
+    await_that("the call is tried again", || {
+        cluster
             .effects()
             .iter()
             .filter(|line| **line == format!("open {label}"))
             .count()
-            > 1)
-        .then_some(())
+            > 1
     });
     println!(
         "a call in flight was tried again after {:.1?}",
@@ -191,8 +190,8 @@ fn lose_commit(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
 fn lose_github_replies(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
     cluster.scene.github.world().garble = Some("POST /api/v3/repos/acme/shop/pulls");
     let id = cluster.begin_remediation();
-    eventually("a reply is lost", || {
-        cluster.scene.github.world().garble.is_none().then_some(())
+    await_that("a reply is lost", || {
+        cluster.scene.github.world().garble.is_none()
     });
     cluster.scene.github.world().garble = Some("POST /api/v3/repos/acme/shop/issues");
     let runs = cluster.begin_batch(batch);
@@ -250,11 +249,8 @@ fn change_plugin(cluster: &mut Cluster, batch: usize) -> Vec<Started> {
     host.json(&["plugin", "disable", "victim"]);
     assert_denied(&next_step(disabled), "is disabled");
     std::fs::remove_file(host.path("data/plugins/victim.wasm")).unwrap();
-    eventually("the plugin is gone", || {
-        host.plugins()
-            .iter()
-            .all(|entry| entry["name"] != "victim")
-            .then_some(())
+    await_that("the plugin is gone", || {
+        host.plugins().iter().all(|entry| entry["name"] != "victim")
     });
     assert_eq!(next_step(deleted), "1");
     runs

@@ -32,7 +32,9 @@ fn survive(seed: u64, runs: usize, mut faults: Vec<&Fault>) {
         let fault = faults.swap_remove(cluster.dice.below(faults.len()));
         let began = std::time::Instant::now();
         let started = (fault.inject)(&mut cluster, batch);
-        started.iter().for_each(|run| cluster.judge(run, fault));
+        for run in started.iter() {
+            cluster.judge(run, fault);
+        }
         println!(
             "seed {seed}: {} passed with {} runs in {:.0?}",
             fault.name,
@@ -66,7 +68,8 @@ fn every_fault_through_a_thousand_runs() {
 #[test]
 fn a_full_disk_gives_a_clear_error_and_corrupts_nothing() {
     const STORY: &str = r#"
-        mkdir data/plugins; "$0" dev --data data --port "$1" >log 2>&1 & export AIRLOCK_URL=http://127.0.0.1:$1
+        mkdir data/plugins; "$0" dev --data data --port "$1" >log 2>&1 &
+        export AIRLOCK_URL=http://127.0.0.1:$1
         until "$0" plugin list >/dev/null 2>&1; do kill -0 $!; sleep 0.2; done
         "$0" seed before.yaml; "$0" backup data/good.gz --data data
         ! cat /dev/zero >data/filler

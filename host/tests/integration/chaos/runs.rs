@@ -46,14 +46,13 @@ impl Cluster {
             "type": "agent_chat",
             "parameters": { "prompt": format!("Write {label} {manner}") },
         }));
-        eventually("the model is asked", || {
-            (manner.is_empty()
+        await_that("the model is asked", || {
+            manner.is_empty()
                 || self
                     .model
                     .asked()
                     .iter()
-                    .any(|asked| asked.prompt.contains(&label)))
-            .then_some(())
+                    .any(|asked| asked.prompt.contains(&label))
         });
         self.sensitive_runs.push(id.clone());
         (id, label)

@@ -115,9 +115,9 @@ fn the_real_parser_takes_every_flag_of_every_module() {
             host.settings
                 .insert(setting.as_str().unwrap().into(), "secret".into());
         }
-        entries(module, "files")
-            .values()
-            .for_each(|file| host.write(&format!("files/{}", file.as_str().unwrap()), ""));
+        for file in entries(module, "files").values() {
+            host.write(&format!("files/{}", file.as_str().unwrap()), "");
+        }
         let value = |parameter: &Value| match parameter["type"].as_str() {
             Some("boolean") => json!(true),
             Some("list") => parameter["choices"].clone(),

@@ -92,7 +92,7 @@ fn an_older_run_is_listed_behind_thousands_of_children() {
         host.with_temporal(async |temporal| {
             start_parent(temporal, &format!("{queue}-{parent}"), &queue, CHILDREN).await
         });
-        eventually("the children have started", || {
+        await_that("the children have started", || {
             let counted = host.temporal(&[
                 "workflow",
                 "count",
@@ -102,7 +102,7 @@ fn an_older_run_is_listed_behind_thousands_of_children() {
                 &format!("TaskQueue = '{queue}'"),
             ]);
             let expected = (1 + parent * CHILDREN).to_string();
-            (counted["count"] == expected).then_some(())
+            counted["count"] == expected
         });
     }
     let host = host.set("TEMPORAL_WORKER_ENABLED", false).started();

@@ -10,7 +10,7 @@ fn crash(scene: &mut Scene, moment: impl Fn(&Scene, &str) -> bool) -> serde_json
         json!({}),
         json!([advisory("acme-router", "3.1.12")]),
     );
-    eventually("the moment has come", || moment(scene, &id).then_some(()));
+    await_that("the moment has come", || moment(scene, &id));
     scene.host.stop("KILL");
     scene.await_no_sandbox();
     scene.host.start();
@@ -124,12 +124,12 @@ fn two_hundred_watches_that_time_out_keep_every_history_small() {
         .set("REMEDIATION_CI_POLL_SECONDS", 5);
     let scene = scene.with_agent_script(UPGRADE).started();
     scene.github.world().ci = Box::new(|_| vec![World::check("test", "in_progress")]);
-    (0..40).for_each(|number| {
+    for number in 0..40 {
         scene
             .github
             .world()
-            .add_repository(&format!("acme/r{number}"), "echo 3.1.0 >package.json")
-    });
+            .add_repository(&format!("acme/r{number}"), "echo 3.1.0 >package.json");
+    }
     let rows = (0..200).map(|number| {
         with(
             advisory(&format!("p{number}"), "1.0.0"),
