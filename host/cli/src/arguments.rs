@@ -1,8 +1,12 @@
+//! The command line. A doc comment on a command or an argument is its text in `--help`.
+
 use std::path::PathBuf;
 
+use airlock_types::{PluginName, RunId, WorkflowId};
 use clap::builder::FalseyValueParser;
 use clap::{ArgAction, ArgGroup, Args, Parser, Subcommand};
 
+/// The data folder of a host that is given no `--data`.
 pub const DATA_FOLDER: &str = ".airlock";
 
 /// Runs security workflows, as WebAssembly plugins, on Temporal.
@@ -28,21 +32,10 @@ pub enum Command {
     /// Execute runs; with --port it also serves health and metrics
     Worker(Host),
     /// Load workflows, skills, tools and reports from Seizu's configuration file
-    Seed {
-        file: PathBuf,
-        /// Store new and changed workflows paused
-        #[arg(long)]
-        paused: bool,
-    },
-    /// Copy a live Seizu's workflows, roles, skills, tools and reports; its token comes from SEIZU_TOKEN
-    Import {
-        /// Where Seizu is, such as https://seizu.example.com
-        #[arg(long, value_name = "URL")]
-        from: String,
-        /// Only say what would happen
-        #[arg(long)]
-        dry_run: bool,
-    },
+    Seed(Seed),
+    /// Copy a live Seizu's workflows, roles, skills, tools and reports; its token comes from
+    /// SEIZU_TOKEN
+    Import(Import),
     /// List, pause, resume and hand over stored workflows
     #[command(subcommand)]
     Workflow(Workflow),
@@ -57,15 +50,7 @@ pub enum Command {
         data: PathBuf,
     },
     /// Fill a store, SQLite or Postgres, from a backup; stop its hosts first
-    Restore {
-        file: PathBuf,
-        /// Where the plugins go, and the store unless AIRLOCK_DATABASE_URL is set
-        #[arg(long, value_name = "DIR", default_value = DATA_FOLDER)]
-        data: PathBuf,
-        /// Replace a store that has data
-        #[arg(long)]
-        force: bool,
-    },
+    Restore(Restore),
     /// List and read the reports that agents and seeds have written
     #[command(subcommand)]
     Reports(Reports),
@@ -95,17 +80,7 @@ pub enum Command {
         data: PathBuf,
     },
     /// Prove a remediation's hand-off: check out, commit, push a branch, and delete it again
-    Smoke {
-        /// The repository, as owner/name
-        #[arg(long, env = "SMOKE_REPO", required_unless_present = "proxy")]
-        repo: Option<String>,
-        /// Go through a fork, whatever REMEDIATION_USE_FORK says
-        #[arg(long, env = "SMOKE_FORK", value_parser = FalseyValueParser::new())]
-        fork: bool,
-        /// Start the credential proxy on E2B, and reach it from another sandbox
-        #[arg(long, env = "SMOKE_PROXY", value_parser = FalseyValueParser::new())]
-        proxy: bool,
-    },
+    Smoke(Smoke),
     /// Lock the requirements of the credential proxy on E2B, or build its template
     #[command(subcommand)]
     Proxy(Proxy),
@@ -114,7 +89,8 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn serves(&self) -> bool {
+    /// Says whether this command starts a host, which goes on until it is stopped.
+    pub fn runs_a_host(&self) -> bool {
         matches!(self, Self::Dev(_) | Self::Serve(_) | Self::Worker(_))
     }
 }
@@ -130,16 +106,60 @@ pub struct Host {
 }
 
 #[derive(Args)]
+pub struct Seed {
+    pub file: PathBuf,
+    /// Store new and changed workflows paused
+    #[arg(long)]
+    pub paused: bool,
+}
+
+#[derive(Args)]
+pub struct Import {
+    /// Where Seizu is, such as https://seizu.example.com
+    #[arg(long, value_name = "URL")]
+    pub from: String,
+    /// Only say what would happen
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Restore {
+    pub file: PathBuf,
+    /// Where the plugins go, and the store unless AIRLOCK_DATABASE_URL is set
+    #[arg(long, value_name = "DIR", default_value = DATA_FOLDER)]
+    pub data: PathBuf,
+    /// Replace a store that has data
+    #[arg(long)]
+    pub force: bool,
+}
+
+#[derive(Args)]
+pub struct Smoke {
+    /// The repository, as owner/name
+    #[arg(long, env = "SMOKE_REPO", required_unless_present = "proxy")]
+    pub repo: Option<String>,
+    /// Go through a fork, whatever REMEDIATION_USE_FORK says
+    #[arg(long, env = "SMOKE_FORK", value_parser = FalseyValueParser::new())]
+    pub fork: bool,
+    /// Start the credential proxy on E2B, and reach it from another sandbox
+    #[arg(long, env = "SMOKE_PROXY", value_parser = FalseyValueParser::new())]
+    pub proxy: bool,
+}
+
+#[derive(Args)]
 #[command(group(ArgGroup::new("subject").required(true)))]
 pub struct Run {
     /// The plugin's name
     #[arg(value_name = "TYPE", group = "subject")]
     pub plugin: Option<String>,
     /// A definition to run instead, in YAML or JSON
-    #[arg(long, value_name = "DEFINITION", group = "subject", conflicts_with_all = ["rows", "parameters"])]
+    #[arg(long, value_name = "DEFINITION", group = "subject")]
+    #[arg(conflicts_with_all = ["rows", "parameters"])]
     pub file: Option<PathBuf>,
     /// A stored workflow to run instead, by name or ID
-    #[arg(long, value_name = "NAME", group = "subject", conflicts_with_all = ["rows", "parameters"])]
+    #[arg(long, value_name = "NAME", group = "subject")]
+    #[arg(conflicts_with_all = ["rows", "parameters"])]
     pub workflow: Option<String>,
     /// Input rows, as a JSON array or JSON Lines; `-` reads standard input
     #[arg(long, value_name = "FILE")]
@@ -163,7 +183,7 @@ pub enum Runs {
     /// Show a run's status and output
     Show {
         /// The workflow ID
-        id: String,
+        id: WorkflowId,
         /// Follow the run until it ends
         #[arg(long)]
         wait: bool,
@@ -174,7 +194,7 @@ pub enum Runs {
     /// Start again from what failed, with the stored inputs, and follow that
     Retry {
         /// The workflow ID
-        id: String,
+        id: WorkflowId,
         /// Return once the run has started
         #[arg(long)]
         no_wait: bool,
@@ -182,7 +202,7 @@ pub enum Runs {
     /// Ask a run, and its children, to stop
     Cancel {
         /// The workflow ID
-        id: String,
+        id: WorkflowId,
     },
 }
 
@@ -194,17 +214,17 @@ pub enum Plugin {
     Inspect { file: PathBuf },
     /// Review the version that is waiting, and approve it
     Approve {
-        name: String,
+        name: PluginName,
         /// Do not ask
         #[arg(long)]
         yes: bool,
     },
     /// Refuse new runs of a plugin, and the next call of those in flight
-    Disable { name: String },
+    Disable { name: PluginName },
     /// Undo `disable`
-    Enable { name: String },
+    Enable { name: PluginName },
     /// Serve the version before, and stop the open runs of this one at their next call
-    Rollback { name: String },
+    Rollback { name: PluginName },
     /// Make a Rust project for a plugin, with the SDK in it
     New {
         /// The folder to make; its name, in snake case, is the plugin's
@@ -212,16 +232,7 @@ pub enum Plugin {
         folder: PathBuf,
     },
     /// Build the project in a folder, and print the path of its component
-    Build {
-        #[arg(default_value = ".")]
-        folder: PathBuf,
-        /// Put it into the `airlock dev` at AIRLOCK_URL
-        #[arg(long)]
-        install: bool,
-        /// Build and install again whenever a file is saved
-        #[arg(long)]
-        watch: bool,
-    },
+    Build(Build),
     /// Run a plugin's recorded run again, with no effects, and show what it did
     Replay(Replay),
     /// Make a key for `sign`, and print its public half
@@ -233,6 +244,18 @@ pub enum Plugin {
         #[arg(long)]
         key: PathBuf,
     },
+}
+
+#[derive(Args)]
+pub struct Build {
+    #[arg(default_value = ".")]
+    pub folder: PathBuf,
+    /// Put it into the `airlock dev` at AIRLOCK_URL
+    #[arg(long)]
+    pub install: bool,
+    /// Build and install again whenever a file is saved
+    #[arg(long)]
+    pub watch: bool,
 }
 
 #[derive(Args)]
@@ -250,7 +273,7 @@ pub struct Replay {
     pub save: Option<PathBuf>,
     /// One of a chain of continuations [default: the last]
     #[arg(long, value_name = "ID")]
-    pub run_id: Option<String>,
+    pub run_id: Option<RunId>,
     /// Use this host's compiled code, if it is there
     #[arg(long, value_name = "DIR", default_value = DATA_FOLDER)]
     pub data: PathBuf,
@@ -304,7 +327,8 @@ pub struct Relock {
     #[arg(long, env = "OUTPUT")]
     pub output: Option<PathBuf>,
     /// Whether to measure the runtime in a sandbox, if E2B is set up
-    #[arg(long, env = "PROBE", default_value = "1", action = ArgAction::Set, value_parser = FalseyValueParser::new())]
+    #[arg(long, env = "PROBE", default_value = "1")]
+    #[arg(action = ArgAction::Set, value_parser = FalseyValueParser::new())]
     pub probe: bool,
     /// The program `uv`
     #[arg(long, default_value = "uv")]

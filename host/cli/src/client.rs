@@ -1,20 +1,24 @@
+//! The REST API, from the command line's side.
+
 use std::time::Duration;
 
+use airlock_api::ErrorBody;
 use anyhow::{Context, Result, anyhow, bail};
 use reqwest::RequestBuilder;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use url::Url;
 
-use crate::environment::Environment;
+use crate::environment::{Environment, parse_web_url};
 
-/// The server was not reached, or could not reach Temporal. Trying again later may work.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Says that the server was not reached, or could not reach Temporal. Trying again later may work.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Unreachable(String);
 
-/// The REST API, from the command line's side.
+/// Calls the server at `AIRLOCK_URL`. A `path` is the list of segments below `/api/v1`.
 pub struct Client {
     http: reqwest::Client,
     base: Url,
@@ -23,11 +27,9 @@ pub struct Client {
 
 impl Client {
     pub fn new(environment: &Environment) -> Result<Self> {
-        let base = Url::parse(&environment.text_or("AIRLOCK_URL", "http://127.0.0.1:8080")).ok();
-        let base = base
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
+        let base = parse_web_url(&environment.text_or("AIRLOCK_URL", "http://127.0.0.1:8080"))
             .context("AIRLOCK_URL must look like `http://127.0.0.1:8080`")?;
-        let mut http = reqwest::Client::builder().timeout(Duration::from_secs(60));
+        let mut http = reqwest::Client::builder().timeout(REQUEST_TIMEOUT);
         if matches!(base.host_str(), Some("127.0.0.1" | "localhost" | "[::1]")) {
             http = http.no_proxy();
         }
@@ -38,51 +40,49 @@ impl Client {
         Ok(Self {
             http: http.build()?,
             base,
-            token: environment.text("AIRLOCK_TOKEN").map(str::to_owned),
+            token: environment.string("AIRLOCK_TOKEN"),
         })
     }
 
+    /// Gives the server's scheme, host and port, which are safe to print.
     pub fn origin(&self) -> String {
         self.base.origin().ascii_serialization()
     }
 
-    pub async fn health(&self) -> Result<Value> {
-        self.send(self.http.get(self.url(&["readyz"]))).await
+    /// Succeeds if the server can reach Temporal and its store.
+    pub async fn check_ready(&self) -> Result<()> {
+        let request = self.http.get(self.url(&["readyz"]));
+        self.send::<IgnoredAny>(request).await?;
+        Ok(())
     }
 
-    /// `path` is below `/api/v1`.
-    pub async fn get<T: DeserializeOwned>(
-        &self,
-        path: &[&str],
-        query: &[(&str, i64)],
-    ) -> Result<T> {
-        self.get_with(path, query).await
+    /// Sends a GET with no query.
+    pub async fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<T> {
+        self.send(self.http.get(self.api_url(path))).await
     }
 
+    /// Sends a GET with a query.
     pub async fn get_with<T: DeserializeOwned>(
         &self,
         path: &[&str],
-        query: &(impl Serialize + ?Sized),
+        query: &impl Serialize,
     ) -> Result<T> {
-        self.send(
-            self.http
-                .get(self.url(&[&["api", "v1"], path].concat()))
-                .query(query),
-        )
-        .await
+        self.send(self.http.get(self.api_url(path)).query(query))
+            .await
     }
 
+    /// Sends a POST with a JSON body.
     pub async fn post<T: DeserializeOwned>(
         &self,
         path: &[&str],
         body: &impl Serialize,
     ) -> Result<T> {
-        self.send(
-            self.http
-                .post(self.url(&[&["api", "v1"], path].concat()))
-                .json(body),
-        )
-        .await
+        self.send(self.http.post(self.api_url(path)).json(body))
+            .await
+    }
+
+    fn api_url(&self, path: &[&str]) -> Url {
+        self.url(&[&["api", "v1"], path].concat())
     }
 
     fn url(&self, segments: &[&str]) -> Url {
@@ -101,26 +101,32 @@ impl Client {
         let response = request.send().await.map_err(|error| {
             let cause = anyhow!(error).root_cause().to_string();
             Unreachable(format!(
-                "cannot reach Airlock at {origin} ({cause}); start it with `airlock dev`, or set AIRLOCK_URL"
+                "cannot reach Airlock at {origin} ({cause}); \
+                 start it with `airlock dev`, or set AIRLOCK_URL"
             ))
         })?;
         let status = response.status();
         if status.is_success() {
-            return response.json().await.with_context(|| {
+            let reply = response.json().await;
+            return reply.with_context(|| {
                 format!("the server at {origin} does not answer as Airlock does")
             });
         }
-        let body: Value = response.json().await.unwrap_or_default();
-        let reason = body["error"]
-            .as_str()
-            .or(body["detail"][0]["msg"].as_str())
-            .map_or_else(
-                || format!("the server at {origin} answered {status}"),
-                str::to_owned,
-            );
+        let body: Option<ErrorBody> = response.json().await.ok();
+        let reason = body
+            .and_then(reason_in)
+            .unwrap_or_else(|| format!("the server at {origin} answered {status}"));
         if status.is_server_error() {
             bail!(Unreachable(reason));
         }
         bail!(reason)
+    }
+}
+
+fn reason_in(body: ErrorBody) -> Option<String> {
+    match body {
+        ErrorBody::Reason(reason) => Some(reason.error),
+        ErrorBody::Malformed(malformed) => Some(malformed.detail.into_iter().next()?.message),
+        ErrorBody::Rules(_) => None,
     }
 }

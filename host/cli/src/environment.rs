@@ -4,159 +4,188 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use parking_lot::Mutex;
 use url::Url;
 
 use crate::files;
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
-
-/// The values, and the names that have been asked for.
+/// The values of all settings, by name. An empty value counts as unset.
 #[derive(Clone)]
-pub struct Environment(BTreeMap<String, String>, Arc<Mutex<BTreeSet<String>>>);
+pub struct Environment {
+    values: BTreeMap<String, String>,
+    /// The names that this or any copy was asked for, so that `doctor` can name the others.
+    asked: Arc<Mutex<BTreeSet<String>>>,
+}
 
 impl Environment {
+    /// Reads the process's environment, and the `.env` of the working directory if there is one.
     pub fn load() -> Result<Self> {
         let file = Path::new(".env");
         let text = if file.is_file() {
-            files::read_text(file, MAX_FILE_BYTES)?
+            files::read_configuration(file)?
         } else {
             String::new()
         };
         let process = std::env::vars_os().filter_map(|(name, value)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
+            let name = name.into_string().ok()?;
+            let value = value.into_string().ok()?;
+            Some((name, value))
         });
         Self::new(&text, process)
     }
 
+    /// Lays the variables of `process` over those in `file`, which is the text of a `.env`.
     pub fn new(file: &str, process: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
-        let (mut values, file) = (
-            BTreeMap::new(),
-            &file.replace("\r\n", "\n").replace('\r', "\n"),
-        );
+        let file = file.replace("\r\n", "\n").replace('\r', "\n");
+        let mut values = BTreeMap::new();
         for entry in dotenvy::from_read_iter(file.as_bytes()) {
-            let (name, value) = entry.map_err(|error| unreadable(file, &error))?;
+            let (name, value) = entry.map_err(|error| unreadable(&file, &error))?;
             values.insert(name.to_ascii_uppercase(), value);
         }
         values.extend(process);
-        Ok(Self(values, Arc::default()))
+        Ok(Self {
+            values,
+            asked: Arc::default(),
+        })
     }
 
-    /// For flags that stand for settings.
-    pub fn with<'a>(&self, overrides: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
-        Self(
-            self.0
-                .clone()
-                .into_iter()
-                .chain(
-                    overrides
-                        .into_iter()
-                        .map(|(name, value)| (name.into(), value.into())),
-                )
-                .collect(),
-            self.1.clone(),
-        )
+    /// Overrides a setting, for a flag that stands for it.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.values.insert(name.to_owned(), value.to_owned());
     }
 
-    /// An empty value counts as unset.
-    pub fn text(&self, name: &str) -> Option<&str> {
-        self.verbatim(name)
-            .map(str::trim)
-            .filter(|value| !value.is_empty())
-    }
-
-    /// For a secret, whose spaces may matter.
+    /// Gives a value untrimmed. This is for a secret, whose spaces may matter.
     pub fn verbatim(&self, name: &str) -> Option<&str> {
-        self.1.lock().insert(name.to_owned());
-        self.0
-            .get(name)
-            .map(String::as_str)
-            .filter(|value| !value.is_empty())
+        self.asked.lock().insert(name.to_owned());
+        let value = self.values.get(name)?;
+        (!value.is_empty()).then_some(value.as_str())
     }
 
+    /// Gives a value without the spaces around it.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        let value = self.verbatim(name)?.trim();
+        (!value.is_empty()).then_some(value)
+    }
+
+    /// Gives a copy of what [`Self::text`] gives.
+    pub fn string(&self, name: &str) -> Option<String> {
+        self.text(name).map(str::to_owned)
+    }
+
+    /// Gives a value, or `default` if it is unset.
     pub fn text_or(&self, name: &str, default: &str) -> String {
         self.text(name).unwrap_or(default).to_owned()
     }
 
+    /// Says whether a setting has a value.
+    pub fn is_set(&self, name: &str) -> bool {
+        self.text(name).is_some()
+    }
+
+    /// Reads a value as a path.
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.text(name).map(PathBuf::from)
+    }
+
+    /// Splits a value at its commas, and leaves out the empty items.
     pub fn list(&self, name: &str) -> Vec<String> {
-        let items = self
-            .text(name)
+        self.text(name)
             .unwrap_or_default()
             .split(',')
-            .map(str::trim);
-        items
+            .map(str::trim)
             .filter(|item| !item.is_empty())
             .map(str::to_owned)
             .collect()
     }
 
+    /// Reads a value as true or false, in any spelling that [`parse_flag`] knows.
     pub fn flag(&self, name: &str) -> Result<Option<bool>> {
         let Some(value) = self.text(name) else {
             return Ok(None);
         };
-        match parse_flag(value) {
-            None => bail!("{name} is {value:?}; it must be true or false"),
-            flag => Ok(flag),
-        }
+        let Some(flag) = parse_flag(value) else {
+            bail!("{name} is {value:?}; it must be true or false");
+        };
+        Ok(Some(flag))
     }
 
+    /// Reads a whole number within `range`.
     pub fn number<T: FromStr + PartialOrd + Display>(
         &self,
         name: &str,
         default: T,
         range: RangeInclusive<T>,
     ) -> Result<T> {
+        self.in_range(name, default, range, "a whole number")
+    }
+
+    /// Reads a number within `range`, which may have a fraction.
+    pub fn decimal(&self, name: &str, default: f64, range: RangeInclusive<f64>) -> Result<f64> {
+        self.in_range(name, default, range, "a number like 0.5,")
+    }
+
+    /// Reads a whole number of seconds within `range`.
+    pub fn seconds(
+        &self,
+        name: &str,
+        default: u64,
+        range: RangeInclusive<u64>,
+    ) -> Result<Duration> {
+        self.number(name, default, range).map(Duration::from_secs)
+    }
+
+    fn in_range<T: FromStr + PartialOrd + Display>(
+        &self,
+        name: &str,
+        default: T,
+        range: RangeInclusive<T>,
+        expected: &str,
+    ) -> Result<T> {
         let Some(value) = self.text(name) else {
             return Ok(default);
         };
-        let number = value.parse().ok().filter(|number| range.contains(number));
-        number.ok_or_else(|| {
-            anyhow!(
-                "{name} is {value:?}; it must be a whole number from {} to {}",
+        match value.parse() {
+            Ok(number) if range.contains(&number) => Ok(number),
+            _ => bail!(
+                "{name} is {value:?}; it must be {expected} from {} to {}",
                 range.start(),
                 range.end()
-            )
-        })
+            ),
+        }
     }
 
-    pub fn decimal(&self, name: &str, default: f64, range: RangeInclusive<f64>) -> Result<f64> {
-        self.number(name, default, range.clone()).map_err(|_| {
-            anyhow!(
-                "{name} is {:?}; it must be a number like 0.5, from {} to {}",
-                self.text_or(name, ""),
-                range.start(),
-                range.end()
-            )
-        })
-    }
-
-    /// The error leaves the value out, as a URL may hold a password.
+    /// Reads an HTTP or HTTPS URL. The error leaves the value out, as a URL may hold a password.
     pub fn url(&self, name: &str) -> Result<Option<Url>> {
-        let parse = |text| {
-            Url::parse(text)
-                .ok()
-                .filter(|url| matches!(url.scheme(), "http" | "https"))
+        let Some(text) = self.text(name) else {
+            return Ok(None);
         };
-        self.text(name)
-            .map(|text| {
-                parse(text).ok_or_else(|| {
-                    anyhow!("{name} must be a URL that starts with https:// or http://")
-                })
-            })
-            .transpose()
+        let url = parse_web_url(text).with_context(|| {
+            format!("{name} must be a URL that starts with https:// or http://")
+        })?;
+        Ok(Some(url))
     }
 
-    /// With no slash at its end.
+    /// Reads a URL to which paths are added, and so gives it with no slash at its end.
     pub fn base_url(&self, name: &str) -> Result<Option<String>> {
-        Ok(self
-            .url(name)?
-            .map(|url| url.as_str().trim_end_matches('/').to_owned()))
+        let url = self.url(name)?;
+        Ok(url.map(|url| url.as_str().trim_end_matches('/').to_owned()))
+    }
+
+    /// Reads a length of time: seconds, or a number with `s`, `m`, `h` or `d`.
+    pub fn duration(&self, name: &str) -> Result<Option<Duration>> {
+        let Some(value) = self.text(name).map(str::to_ascii_lowercase) else {
+            return Ok(None);
+        };
+        let Some(duration) = parse_duration(&value) else {
+            bail!("{name} is {value:?}; it must look like 3600, 90m, 12h or 30d");
+        };
+        Ok(Some(duration))
     }
 
     /// Puts each `${NAME}`'s value in its place, and adds that value to `used`.
@@ -164,57 +193,41 @@ impl Environment {
         let mut pieces = text.split("${");
         let mut expanded = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let (name, rest) = piece
-                .split_once('}')
-                .ok_or_else(|| anyhow!("a `${{` lacks its `}}`"))?;
+            let (name, rest) = piece.split_once('}').context("a `${` lacks its `}`")?;
             let value = self
                 .verbatim(name)
-                .ok_or_else(|| anyhow!("it uses ${{{name}}}, which is not set"))?;
+                .with_context(|| format!("it uses ${{{name}}}, which is not set"))?;
             used.push(value.to_owned());
-            expanded.extend([value, rest]);
+            expanded.push_str(value);
+            expanded.push_str(rest);
         }
         Ok(expanded)
     }
 
-    /// Seconds, or a number with `s`, `m`, `h` or `d`.
-    pub fn duration(&self, name: &str) -> Result<Option<Duration>> {
-        let Some(value) = self.text(name).map(str::to_ascii_lowercase) else {
-            return Ok(None);
-        };
-        let in_unit = |(unit, seconds): (&str, u64)| {
-            value
-                .strip_suffix(unit)?
-                .trim()
-                .parse::<u64>()
-                .ok()?
-                .checked_mul(seconds)
-        };
-        let seconds = [("", 1), ("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)]
-            .into_iter()
-            .find_map(in_unit)
-            .filter(|seconds| *seconds > 0);
-        seconds
-            .map(|seconds| Some(Duration::from_secs(seconds)))
-            .ok_or_else(|| anyhow!("{name} is {value:?}; it must look like 3600, 90m, 12h or 30d"))
-    }
-
-    /// The names that have a value which nothing has asked for.
+    /// Lists the names that have a value which nothing has asked for.
     pub fn unread(&self) -> Vec<String> {
-        let asked = self.1.lock();
-        self.starting_with("")
+        let asked = self.asked.lock();
+        self.all()
             .map(|(name, _)| name)
             .filter(|name| !asked.contains(name))
             .collect()
     }
 
+    /// Gives every name with its value. None of them counts as asked for.
+    pub fn all(&self) -> impl Iterator<Item = (String, String)> {
+        self.starting_with("")
+    }
+
+    /// Gives each name that starts with `prefix`, with its value. None counts as asked for.
     pub fn starting_with(&self, prefix: &str) -> impl Iterator<Item = (String, String)> {
-        self.0
+        self.values
             .iter()
             .filter(move |(name, value)| name.starts_with(prefix) && !value.is_empty())
             .map(|(name, value)| (name.clone(), value.clone()))
     }
 }
 
+/// Reads the usual words for true and false, in any letter case.
 pub fn parse_flag(text: &str) -> Option<bool> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "yes" | "on" | "1" => Some(true),
@@ -223,7 +236,27 @@ pub fn parse_flag(text: &str) -> Option<bool> {
     }
 }
 
-/// Gives the line's number and not its text, which may be a secret.
+/// Parses a URL, and takes it only if its scheme is HTTP or HTTPS.
+pub fn parse_web_url(text: &str) -> Option<Url> {
+    let url = Url::parse(text).ok()?;
+    matches!(url.scheme(), "http" | "https").then_some(url)
+}
+
+fn parse_duration(text: &str) -> Option<Duration> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let seconds_per_unit = match &text[number.len()..] {
+        "" | "s" => 1,
+        "m" => 60,
+        "h" => 3600,
+        "d" => 86_400,
+        _ => return None,
+    };
+    let count: u64 = number.trim().parse().ok()?;
+    let seconds = count.checked_mul(seconds_per_unit)?;
+    (seconds > 0).then(|| Duration::from_secs(seconds))
+}
+
+/// Words a mistake in `.env`. It gives the line's number and not its text, which may be a secret.
 fn unreadable(file: &str, error: &dotenvy::Error) -> anyhow::Error {
     let dotenvy::Error::LineParse(text, _) = error else {
         return anyhow!(".env cannot be read");
@@ -234,7 +267,8 @@ fn unreadable(file: &str, error: &dotenvy::Error) -> anyhow::Error {
         .position(|line| line.trim_end().ends_with(first_line))
         .map_or(0, |index| index + 1);
     anyhow!(
-        "line {number} of .env is not NAME=value; put a value that has spaces or quotes in single quotes"
+        "line {number} of .env is not NAME=value; \
+         put a value that has spaces or quotes in single quotes"
     )
 }
 

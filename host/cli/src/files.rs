@@ -1,30 +1,35 @@
+//! Reads and writes files, with a limit on their size and with errors that name them.
+
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-/// `-` is standard input.
+const MAX_CONFIGURATION_BYTES: u64 = 1 << 20;
+
+/// Reads a whole file, or standard input if `path` is `-`.
 pub fn read_bytes(path: &Path, max_bytes: u64) -> Result<Vec<u8>> {
-    let read = || {
-        let source: Box<dyn Read> = if path == Path::new("-") {
-            Box::new(std::io::stdin())
-        } else {
-            Box::new(File::open(path)?)
-        };
-        let mut bytes = Vec::new();
-        source.take(max_bytes + 1).read_to_end(&mut bytes)?;
-        ensure!(
-            bytes.len() as u64 <= max_bytes,
-            "it is larger than the limit of {} MB",
-            max_bytes >> 20
-        );
-        Ok(bytes)
-    };
-    read().with_context(|| format!("cannot read {}", path.display()))
+    read_up_to(path, max_bytes).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// UTF-8, or whatever a byte order mark says.
+fn read_up_to(path: &Path, max_bytes: u64) -> Result<Vec<u8>> {
+    let source: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(File::open(path)?)
+    };
+    let mut bytes = Vec::new();
+    source.take(max_bytes + 1).read_to_end(&mut bytes)?;
+    ensure!(
+        bytes.len() as u64 <= max_bytes,
+        "it is larger than the limit of {} MB",
+        max_bytes >> 20
+    );
+    Ok(bytes)
+}
+
+/// Reads a file as UTF-8, or in the encoding that its byte order mark names.
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
     let bytes = read_bytes(path, max_bytes)?;
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
@@ -36,8 +41,15 @@ pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
     Ok(text.into_owned())
 }
 
+/// Reads a small text file, such as `.env` or one that a setting names.
+pub fn read_configuration(path: &Path) -> Result<String> {
+    read_text(path, MAX_CONFIGURATION_BYTES)
+}
+
+/// Writes a file, and makes the folders above it.
 pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    let written = std::fs::create_dir_all(path.parent().unwrap_or(path))
-        .and_then(|()| std::fs::write(path, content));
-    written.with_context(|| format!("cannot write {}", path.display()))
+    let unwritable = || format!("cannot write {}", path.display());
+    let folder = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(folder).with_context(unwritable)?;
+    std::fs::write(path, content).with_context(unwritable)
 }

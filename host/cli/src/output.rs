@@ -1,96 +1,109 @@
 //! Data goes to stdout, and everything else to stderr. Much of it was written by a plugin, so
 //! nothing that could steer a terminal gets through.
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 
 use anyhow::Result;
 use serde::Serialize;
 
-/// A longer cell is shown whole, and does not widen the others.
-const MAX_PADDED: usize = 200;
+/// The most characters that a column is padded to. A longer cell is still shown whole.
+const MAX_COLUMN_WIDTH: usize = 200;
 
-/// Prints `data` as JSON, or as `render` words it.
-pub fn report<T: Serialize>(
-    as_json: bool,
-    data: &T,
-    render: impl FnOnce(&T) -> String,
-) -> Result<()> {
-    let text = if as_json {
-        serde_json::to_string_pretty(data)?
-    } else {
-        printable(&render(data))
-    };
-    match writeln!(std::io::stdout(), "{text}") {
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
-        written => Ok(written?),
+/// How a command prints its data.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Format {
+    /// Prints `data` to stdout, as JSON or as `render` words it.
+    pub fn print<T: Serialize + ?Sized>(
+        self,
+        data: &T,
+        render: impl FnOnce(&T) -> String,
+    ) -> Result<()> {
+        let text = match self {
+            Self::Text => printable(&render(data)),
+            Self::Json => serde_json::to_string_pretty(data)?,
+        };
+        match writeln!(std::io::stdout(), "{text}") {
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 }
 
+/// Prints a line to stderr.
 pub fn note(text: &str) {
     writeln!(std::io::stderr(), "{}", printable(text)).ok();
 }
 
-/// For text that must not pose as further lines.
+/// Joins the lines of a text, so that it cannot pose as further lines of output.
 pub fn one_line(text: &str) -> String {
     text.replace('\n', " ")
 }
 
 fn printable(text: &str) -> String {
-    let steers = |character: char| {
-        character.is_control() && !matches!(character, '\n' | '\t')
-            || matches!(character, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
-    };
-    text.replace(steers, "\u{FFFD}")
+    text.replace(steers_a_terminal, "\u{FFFD}")
 }
 
+fn steers_a_terminal(character: char) -> bool {
+    match character {
+        '\n' | '\t' => false,
+        // These change the direction of writing.
+        '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}' => true,
+        _ => character.is_control(),
+    }
+}
+
+/// Lays out rows in columns, below a header.
 pub fn table<const COLUMNS: usize>(
     header: [&str; COLUMNS],
     rows: impl IntoIterator<Item = [String; COLUMNS]>,
 ) -> String {
-    let rows: Vec<_> = [header.map(str::to_owned)]
-        .into_iter()
-        .chain(rows)
-        .map(|row| row.map(|cell| one_line(&cell)))
+    let mut all_rows = vec![header.map(one_line)];
+    for row in rows {
+        all_rows.push(row.map(|cell| one_line(&cell)));
+    }
+    let mut widths = [0; COLUMNS];
+    for row in &all_rows {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            let needed = cell.chars().count().min(MAX_COLUMN_WIDTH);
+            *width = needed.max(*width);
+        }
+    }
+    let lines: Vec<_> = all_rows
+        .iter()
+        .map(|row| table_line(row, &widths))
         .collect();
-    let width = |column: usize| {
-        rows.iter()
-            .map(|row| row[column].chars().count())
-            .max()
-            .unwrap_or(0)
-            .min(MAX_PADDED)
-    };
-    let widths: [usize; COLUMNS] = std::array::from_fn(width);
-    let line = |row: &[String; COLUMNS]| {
-        let cells: Vec<_> = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{cell:width$}"))
-            .collect();
-        cells.join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+    lines.join("\n")
 }
 
-/// A line for each item of each list, and then how many were created, updated and unchanged.
-pub fn changes(
-    [created, updated, unchanged]: [&Vec<String>; 3],
-    more: &[(&str, &Vec<String>)],
-) -> String {
-    let lists = [("created", created), ("updated", updated)]
-        .into_iter()
-        .chain(more.iter().copied());
-    let lines = lists.flat_map(|(word, items)| {
-        items
-            .iter()
-            .map(move |item| format!("{word}: {}\n", one_line(item)))
-    });
-    String::from_iter(lines)
-        + &format!(
-            "{} created, {} updated, {} unchanged",
-            created.len(),
-            updated.len(),
-            unchanged.len()
-        )
+fn table_line(cells: &[String], widths: &[usize]) -> String {
+    let mut line = String::new();
+    for (cell, &width) in cells.iter().zip(widths) {
+        line += &format!("{cell:width$}  ");
+    }
+    line.trim_end().to_owned()
+}
+
+/// Gives a line `label: item` for each item.
+pub fn labelled_lines(label: &str, items: &[String]) -> String {
+    items
+        .iter()
+        .map(|item| format!("{label}: {}\n", one_line(item)))
+        .collect()
+}
+
+/// Says how many documents a seed or an import has created, updated and left unchanged.
+pub fn count_changes(created: &[String], updated: &[String], unchanged: &[String]) -> String {
+    format!(
+        "{} created, {} updated, {} unchanged",
+        created.len(),
+        updated.len(),
+        unchanged.len()
+    )
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use tokio::process::{Child, Command};
 
 use crate::environment::Environment;
 
+/// The port on which Temporal's UI usually is.
 pub const UI_PORT: u16 = 8233;
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -19,57 +20,52 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// The server's SQLite database is safe against that.
 const TETHER: &str = r#"read -r _; kill -KILL "$1""#;
 
+/// A running server, which ends with this process.
 pub struct TemporalServer {
     server: Child,
     tether: Child,
+    port: u16,
     log: PathBuf,
+    /// The URL of its UI.
     pub ui: String,
 }
 
-/// `AIRLOCK_TEMPORAL_BIN`, else the first on `PATH`, else the one from `make tools`.
+/// Finds Temporal's command line: `AIRLOCK_TEMPORAL_BIN`, else the first on `PATH`, else the one
+/// from `make tools`.
 pub fn find_program(environment: &Environment) -> Result<PathBuf> {
     if let Some(program) = environment.text("AIRLOCK_TEMPORAL_BIN") {
         return Ok(program.into());
     }
-    let folders = std::env::split_paths(environment.text("PATH").unwrap_or_default())
-        .chain([".tools/bin".into()]);
-    folders.map(|folder| folder.join("temporal")).find(|program| program.is_file()).context(
-        "Temporal's command line, `temporal`, is not on PATH; install it (`brew install temporal`, or \
-         `conda install -c conda-forge temporalio-cli`), name it in AIRLOCK_TEMPORAL_BIN, or point TEMPORAL_ADDRESS at a server",
-    )
+    let search_path = environment.text("PATH").unwrap_or_default();
+    std::env::split_paths(search_path)
+        .chain([".tools/bin".into()])
+        .map(|folder| folder.join("temporal"))
+        .find(|program| program.is_file())
+        .context(
+            "Temporal's command line, `temporal`, is not on PATH; install it \
+             (`brew install temporal`, or `conda install -c conda-forge temporalio-cli`), \
+             name it in AIRLOCK_TEMPORAL_BIN, or point TEMPORAL_ADDRESS at a server",
+        )
 }
 
 impl TemporalServer {
-    /// Starts the server on free ports, with its database in `data`, and connects to it. Its UI gets `ui_port` if
-    /// that is free.
-    pub async fn start(
-        program: &Path,
-        data: &Path,
-        ui_port: u16,
-        settings: TemporalSettings,
-    ) -> Result<(Self, Temporal)> {
-        let (port, ui_port) = (free_port(0)?, free_port(ui_port).or_else(|_| free_port(0))?);
+    /// Starts the server on free ports, with its database in `data`.
+    ///
+    /// Its UI gets `ui_port` if that is free.
+    pub fn start(program: &Path, data: &Path, ui_port: u16, namespace: &str) -> Result<Self> {
+        let port = free_port(0)?;
+        let ui_port = free_port(ui_port).or_else(|_| free_port(0))?;
         let log = data.join("temporal.log");
         let output = File::create(&log)?;
-        // Groups of their own keep Ctrl-C from them, so that the worker can finish first.
+        // Groups of their own keep Ctrl-C from both processes, so that the worker can finish first.
         let server = Command::new(program)
-            .args([
-                "server",
-                "start-dev",
-                "--ip",
-                "127.0.0.1",
-                "--ui-ip",
-                "127.0.0.1",
-                "--namespace",
-                &settings.namespace,
-            ])
-            .args([
-                "--port",
-                &port.to_string(),
-                "--ui-port",
-                &ui_port.to_string(),
-                "--db-filename",
-            ])
+            .args(["server", "start-dev"])
+            .args(["--ip", "127.0.0.1"])
+            .args(["--ui-ip", "127.0.0.1"])
+            .args(["--namespace", namespace])
+            .args(["--port", &port.to_string()])
+            .args(["--ui-port", &ui_port.to_string()])
+            .arg("--db-filename")
             .arg(data.join("temporal.db"))
             .env_clear()
             .env("HOME", data)
@@ -80,13 +76,9 @@ impl TemporalServer {
             .kill_on_drop(true)
             .spawn()
             .with_context(|| format!("cannot start {}", program.display()))?;
+        let process_id = server.id().context("Temporal ended at once")?;
         let tether = Command::new("/bin/sh")
-            .args([
-                "-c",
-                TETHER,
-                "airlock-tether",
-                &server.id().context("Temporal ended at once")?.to_string(),
-            ])
+            .args(["-c", TETHER, "airlock-tether", &process_id.to_string()])
             .env_clear()
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
@@ -94,41 +86,44 @@ impl TemporalServer {
             .process_group(0)
             .kill_on_drop(true)
             .spawn()?;
-
-        let mut started = Self {
+        Ok(Self {
             server,
             tether,
+            port,
             log,
             ui: format!("http://127.0.0.1:{ui_port}"),
-        };
+        })
+    }
+
+    /// Connects to the server once it is ready, whatever address and login `settings` has.
+    pub async fn connect(&mut self, settings: TemporalSettings) -> Result<Temporal> {
         let settings = TemporalSettings {
-            address: format!("127.0.0.1:{port}"),
+            address: format!("127.0.0.1:{}", self.port),
             api_key: None,
             tls: None,
             ..settings
         };
-        let temporal = tokio::select! {
-            connected = tokio::time::timeout(START_TIMEOUT, connect_when_ready(settings)) => connected,
-            ended = started.ended() => return Err(ended),
+        let connecting = tokio::time::timeout(START_TIMEOUT, connect_when_ready(settings));
+        let connected = tokio::select! {
+            connected = connecting => connected,
+            fault = self.ended() => return Err(fault),
         };
-        let temporal = temporal
-            .with_context(|| format!("Temporal did not start; see {}", started.log.display()))?;
-        Ok((started, temporal))
+        connected.with_context(|| format!("Temporal did not start; see {}", self.log.display()))
     }
 
-    /// Resolves only if the server ends by itself.
+    /// Waits for the server to end by itself, and gives the error that says so.
     pub async fn ended(&mut self) -> anyhow::Error {
-        let status = self
-            .server
-            .wait()
-            .await
-            .map_or_else(|error| error.to_string(), |status| status.to_string());
+        let status = match self.server.wait().await {
+            Ok(status) => status.to_string(),
+            Err(error) => error.to_string(),
+        };
         anyhow!(
             "the Temporal server ended ({status}); see {}",
             self.log.display()
         )
     }
 
+    /// Kills the server, and waits until it is gone.
     pub async fn stop(mut self) {
         self.tether.kill().await.ok();
         self.server.kill().await.ok();
@@ -144,8 +139,8 @@ async fn connect_when_ready(settings: TemporalSettings) -> Temporal {
     }
 }
 
+/// Gives `wanted` if it is free, or any free port for 0.
 fn free_port(wanted: u16) -> std::io::Result<u16> {
-    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, wanted))?
-        .local_addr()?
-        .port())
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, wanted))?;
+    Ok(listener.local_addr()?.port())
 }

@@ -1,3 +1,5 @@
+//! Puts the capabilities and the built-in activities together from the settings.
+
 use std::sync::{Arc, LazyLock};
 
 use airlock_alerts::Alerts;
@@ -32,6 +34,7 @@ pub struct Parts {
 }
 
 impl Parts {
+    /// Makes all of them. None connects to anything until it is used.
     pub fn new(
         settings: &Settings,
         store: &Store,
@@ -155,7 +158,7 @@ impl<'a> Services<'a> {
     fn http(&self) -> Http {
         let policy = self.settings.policy.clone();
         Http {
-            policy: Arc::new(move || Ok(policy.read()?.1)),
+            policy: Arc::new(move || Ok(policy.read()?.http)),
             outbound: self.settings.outbound.clone(),
             secrets: self.secrets.clone(),
         }
@@ -182,7 +185,7 @@ impl<'a> Services<'a> {
     }
 }
 
-/// The sandboxes' way out, which is set up when the first of them needs it.
+/// Gives the sandboxes' way out, which is set up when the first of them needs it.
 fn lazy_egress(settings: &Settings) -> LazyEgress {
     let allowlist = settings.sandbox.allowlist.clone();
     let registries = settings.sandbox.registries.clone();

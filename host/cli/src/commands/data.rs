@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use crate::environment::Environment;
 
-/// It is private, since compiled code is loaded from it.
+/// Makes the data folder. It is private, since compiled code is loaded from it.
 pub fn make_folder(data: &Path) -> Result<()> {
     DirBuilder::new()
         .recursive(true)
@@ -25,13 +25,14 @@ fn unwritable(data: &Path) -> String {
     )
 }
 
-/// Also makes the data folder, with the bundled plugins.
+/// Opens and migrates the store. It also makes the data folder, with the bundled plugins.
 pub async fn open_store(environment: &Environment, data: &Path) -> Result<Store> {
     make_folder(data)?;
     airlock_bundled::make_folder(&data.join("plugins")).with_context(|| unwritable(data))?;
     connect(environment, data, Schema::Migrated).await
 }
 
+/// Opens the store at `AIRLOCK_DATABASE_URL`, or else the one in the data folder.
 pub async fn connect(environment: &Environment, data: &Path, schema: Schema) -> Result<Store> {
     match environment.text("AIRLOCK_DATABASE_URL") {
         Some(url) => Store::connect(&url.into(), schema).await,
@@ -39,6 +40,7 @@ pub async fn connect(environment: &Environment, data: &Path, schema: Schema) -> 
     }
 }
 
+/// Claims the data folder for this process, until the file that it gives is dropped.
 pub fn lock(data: &Path) -> Result<File> {
     let lock = File::create(data.join("lock"))?;
     lock.try_lock().ok().with_context(|| {

@@ -1,205 +1,240 @@
+//! `doctor`: checks the settings and each service that they name.
+
 use std::process::ExitCode;
 
 use airlock_catalog::{Entry, State};
 use airlock_runs::Temporal;
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::Serialize;
+use tokio::process::Command;
 
+use super::IdleHost;
 use crate::client::Client;
 use crate::environment::Environment;
+use crate::output::{Format, table};
 use crate::settings::Settings;
-use crate::wiring::Parts;
-use crate::{output, temporal_server};
-
-const GITHUB: &[&str] = &["REMEDIATION_GITHUB_TOKEN", "AIRLOCK_GITHUB_APP_ID"];
-const SANDBOX: &[&str] = &[GITHUB[0], GITHUB[1], "SANDBOX_API_KEY", "SANDBOX_DOMAIN"];
-/// The settings that turn each capability on. One without any is reported, but is no failure.
-const OPTIONAL_CAPABILITIES: [(&str, &[&str]); 4] = [
-    ("query", &["NEO4J_URI"]),
-    ("sandbox", SANDBOX),
-    ("github", GITHUB),
-    ("cartography", &["CARTOGRAPHY_NEO4J_URI", "CARTOGRAPHY_BIN"]),
-];
+use crate::temporal_server;
 
 /// How Seizu's variables start. Cartography's depend on the modules, and its own check covers them.
-const SEIZU_PREFIXES: &str = "ALLOWED_JWT_ CHAT_ DEVELOPMENT_ONLY_ DYNAMODB_ JWT_ MCP_ NEO4J_ OIDC_ QUERY_VALIDATOR_ RBAC_ REMEDIATION_ \
-    REPORT_ SANDBOX_ SCHEDULED_QUERY_ SESSION_TOKEN_ SLACK_ SQL_DATABASE_ SQS_ STATSD_ TEMPORAL_ WORKFLOW_";
-/// These are read only when they are needed.
+const SEIZU_PREFIXES: &[&str] = &[
+    "ALLOWED_JWT_",
+    "CHAT_",
+    "DEVELOPMENT_ONLY_",
+    "DYNAMODB_",
+    "JWT_",
+    "MCP_",
+    "NEO4J_",
+    "OIDC_",
+    "QUERY_VALIDATOR_",
+    "RBAC_",
+    "REMEDIATION_",
+    "REPORT_",
+    "SANDBOX_",
+    "SCHEDULED_QUERY_",
+    "SESSION_TOKEN_",
+    "SLACK_",
+    "SQL_DATABASE_",
+    "SQS_",
+    "STATSD_",
+    "TEMPORAL_",
+    "WORKFLOW_",
+];
+/// The settings that are read only when they are needed.
 const READ_LATER: [&str; 2] = [
     "DEVELOPMENT_ONLY_REQUIRE_AUTH",
     "SANDBOX_AGENT_API_KEY_COMMAND",
 ];
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(into = "&str")]
+enum Status {
+    Ok,
+    Failed,
+    /// It is worth a line, but is no failure.
+    Unused,
+}
+
+impl From<Status> for &'static str {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Ok => "ok",
+            Status::Failed => "failed",
+            Status::Unused => "unused",
+        }
+    }
+}
+
+/// One line of the report.
 #[derive(Serialize)]
 struct Check {
     name: &'static str,
-    /// `ok`, `failed` or `unused`
-    status: &'static str,
+    status: Status,
     detail: String,
 }
 
 impl Check {
-    fn new(name: &'static str, result: Result<String, String>) -> Self {
-        match result {
-            Ok(detail) => Self {
-                name,
-                status: "ok",
-                detail,
-            },
-            Err(detail) => Self {
-                name,
-                status: "failed",
-                detail,
-            },
+    fn new(name: &'static str, status: Status, detail: impl Into<String>) -> Self {
+        Self {
+            name,
+            status,
+            detail: detail.into(),
         }
     }
 
-    /// A service that nobody configured may well be absent.
-    fn required_if(self, is_configured: bool) -> Self {
-        if self.status == "failed" && !is_configured {
-            Self {
-                status: "unused",
-                ..self
-            }
-        } else {
-            self
+    fn of(name: &'static str, outcome: Result<String>) -> Self {
+        match outcome {
+            Ok(detail) => Self::new(name, Status::Ok, detail),
+            Err(error) => Self::new(name, Status::Failed, format!("{error:#}")),
         }
+    }
+
+    /// Excuses a failure unless `is_configured`, as a service that nobody set up may be absent.
+    fn required_if(mut self, is_configured: bool) -> Self {
+        if self.status == Status::Failed && !is_configured {
+            self.status = Status::Unused;
+        }
+        self
     }
 }
 
-pub async fn run(
+/// Prints every check, and exits with 1 if any failed. `host` is an error if a setting is wrong.
+pub(super) async fn run(
     environment: &Environment,
-    host: Result<(Parts, Settings)>,
-    as_json: bool,
+    host: Result<IdleHost>,
+    format: Format,
 ) -> Result<ExitCode> {
-    let (mut checks, has_read_settings) = (Vec::new(), host.is_ok());
-    match host {
-        Err(error) => checks.push(Check::new("settings", Err(format!("{error:#}")))),
-        Ok((parts, settings)) => {
-            checks.push(Check::new("settings", Ok("all are valid".into())));
-            checks.push(Check::new(
-                "temporal",
-                temporal(environment, settings)
-                    .await
-                    .map_err(|error| format!("{error:#}")),
-            ));
-            for capability in parts.capabilities.iter() {
-                let is_unset = |(name, settings): &(&str, &[&str])| {
-                    *name == capability.name()
-                        && settings
-                            .iter()
-                            .all(|setting| environment.text(setting).is_none())
-                };
-                checks.push(
-                    Check::new(capability.name(), capability.diagnose().await)
-                        .required_if(!OPTIONAL_CAPABILITIES.iter().any(is_unset)),
-                );
-            }
-        }
-    }
-    if environment.text("REMEDIATION_GH_SHA256").is_some() {
-        let detail =
-            "REMEDIATION_GH_SHA256 is not needed: pull requests go through REST, and no `gh` is installed".into();
-        checks.push(Check {
-            name: "gh",
-            status: "unused",
-            detail,
-        });
-    }
-    let is_seizus = |name: &String| {
-        SEIZU_PREFIXES
-            .split(' ')
-            .any(|prefix| name.starts_with(prefix))
-            && !READ_LATER.contains(&name.as_str())
+    let has_read_settings = host.is_ok();
+    let mut checks = match host {
+        Ok(host) => check_host(environment, host).await,
+        Err(error) => vec![Check::of("settings", Err(error))],
     };
-    for name in environment
-        .unread()
-        .into_iter()
-        .filter(|name| has_read_settings && is_seizus(name))
-    {
-        checks.push(Check {
-            name: "seizu",
-            status: "unused",
-            detail: format!("{name} is set, but has no effect"),
-        });
+    if environment.is_set("REMEDIATION_GH_SHA256") {
+        let detail = "REMEDIATION_GH_SHA256 is not needed: \
+            pull requests go through REST, and no `gh` is installed";
+        checks.push(Check::new("gh", Status::Unused, detail));
     }
-    let client = Client::new(environment)?;
-    let health = client
-        .health()
-        .await
-        .map(|_| format!("at {}", client.origin()))
-        .map_err(|error| format!("{error:#}"));
-    let is_up = health.is_ok();
-    checks
-        .push(Check::new("server", health).required_if(environment.text("AIRLOCK_URL").is_some()));
-    if is_up {
-        checks.push(match client.get::<Vec<Entry>>(&["plugins"], &[]).await {
-            Ok(entries) => Check::new("plugins", plugins(&entries)),
-            // Beside a worker there is seldom a token.
-            Err(error) => Check::new("plugins", Err(format!("{error:#}")))
-                .required_if(environment.text("AIRLOCK_TOKEN").is_some()),
-        });
+    if has_read_settings {
+        checks.extend(check_leftovers(environment));
     }
+    checks.extend(check_server(environment).await?);
 
-    output::report(as_json, &checks, |checks| {
-        output::table(
-            ["CHECK", "STATUS", "DETAIL"],
-            checks
-                .iter()
-                .map(|check| [check.name, check.status, &check.detail].map(str::to_owned)),
-        )
-    })?;
-    Ok(if checks.iter().any(|check| check.status == "failed") {
-        ExitCode::FAILURE
-    } else {
-        ExitCode::SUCCESS
-    })
+    format.print(checks.as_slice(), render)?;
+    if checks.iter().any(|check| check.status == Status::Failed) {
+        return Ok(ExitCode::FAILURE);
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
-async fn temporal(environment: &Environment, settings: Settings) -> Result<String> {
-    if !settings.has_own_temporal {
-        let program = temporal_server::find_program(environment)?;
-        let version = tokio::process::Command::new(&program)
-            .arg("--version")
-            .env_clear()
-            .output()
-            .await;
-        anyhow::ensure!(
-            version.is_ok_and(|version| version.status.success()),
-            "{} does not run; install it again",
-            program.display()
-        );
+fn render(checks: &[Check]) -> String {
+    let row = |check: &Check| {
+        let status: &str = check.status.into();
+        [
+            check.name.to_owned(),
+            status.to_owned(),
+            check.detail.clone(),
+        ]
+    };
+    table(["CHECK", "STATUS", "DETAIL"], checks.iter().map(row))
+}
+
+/// Checks Temporal and each capability.
+async fn check_host(environment: &Environment, host: IdleHost) -> Vec<Check> {
+    let mut checks = vec![
+        Check::new("settings", Status::Ok, "all are valid"),
+        Check::of("temporal", find_temporal(environment, host.settings).await),
+    ];
+    for capability in host.parts.capabilities.iter() {
+        let name = capability.name();
+        let diagnosis = capability.diagnose().await.map_err(anyhow::Error::msg);
+        checks.push(Check::of(name, diagnosis).required_if(is_configured(name, environment)));
+    }
+    checks
+}
+
+/// Says whether a setting turns this capability on. One that has no such setting is always on.
+fn is_configured(capability: &str, environment: &Environment) -> bool {
+    let any_is_set = |names: &[&str]| names.iter().any(|name| environment.is_set(name));
+    let has_github = || any_is_set(&["REMEDIATION_GITHUB_TOKEN", "AIRLOCK_GITHUB_APP_ID"]);
+    match capability {
+        "query" => any_is_set(&["NEO4J_URI"]),
+        "sandbox" => has_github() || any_is_set(&["SANDBOX_API_KEY", "SANDBOX_DOMAIN"]),
+        "github" => has_github(),
+        "cartography" => any_is_set(&["CARTOGRAPHY_NEO4J_URI", "CARTOGRAPHY_BIN"]),
+        _ => true,
+    }
+}
+
+/// Says where Temporal is: the operator's server, or the program that `airlock dev` starts.
+async fn find_temporal(environment: &Environment, settings: Settings) -> Result<String> {
+    if settings.has_own_temporal {
+        let temporal = Temporal::connect(settings.temporal).await?;
+        temporal.check_queue_is_ours().await?;
+        let settings = &temporal.settings;
         return Ok(format!(
-            "`airlock dev` starts its own, with {}",
-            program.display()
+            "at {}, namespace {}",
+            settings.address, settings.namespace
         ));
     }
-    let temporal = Temporal::connect(settings.temporal).await?;
-    temporal.check_queue_is_ours().await?;
+    let program = temporal_server::find_program(environment)?;
+    let version = Command::new(&program)
+        .arg("--version")
+        .env_clear()
+        .output()
+        .await;
+    ensure!(
+        version.is_ok_and(|version| version.status.success()),
+        "{} does not run; install it again",
+        program.display()
+    );
     Ok(format!(
-        "at {}, namespace {}",
-        temporal.settings.address, temporal.settings.namespace
+        "`airlock dev` starts its own, with {}",
+        program.display()
     ))
 }
 
-fn plugins(entries: &[Entry]) -> Result<String, String> {
-    let files = |state| {
-        Vec::from_iter(
-            entries
-                .iter()
-                .filter(|entry| entry.state == state)
-                .map(|entry| entry.file.as_str()),
-        )
-    };
-    match files(State::Invalid).as_slice() {
-        [] => Ok(format!(
-            "{} ready, {} awaiting approval",
-            files(State::Ready).len(),
-            files(State::AwaitingApproval).len()
-        )),
-        invalid => Err(format!(
-            "invalid: {}; `airlock plugin list` says why",
-            invalid.join(", ")
-        )),
+/// Names each of Seizu's variables that is set and that nothing has read.
+fn check_leftovers(environment: &Environment) -> Vec<Check> {
+    let mut checks = Vec::new();
+    for name in environment.unread() {
+        let is_seizus = SEIZU_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+        if is_seizus && !READ_LATER.contains(&name.as_str()) {
+            let detail = format!("{name} is set, but has no effect");
+            checks.push(Check::new("seizu", Status::Unused, detail));
+        }
     }
+    checks
+}
+
+/// Checks the server at `AIRLOCK_URL` and, if it is up, its plugins.
+async fn check_server(environment: &Environment) -> Result<Vec<Check>> {
+    let client = Client::new(environment)?;
+    if let Err(error) = client.check_ready().await {
+        let server = Check::of("server", Err(error));
+        return Ok(vec![server.required_if(environment.is_set("AIRLOCK_URL"))]);
+    }
+    let server = Check::new("server", Status::Ok, format!("at {}", client.origin()));
+    let plugins = match client.get::<Vec<Entry>>(&["plugins"]).await {
+        Ok(entries) => Check::of("plugins", count_plugins(&entries)),
+        // Beside a worker there is seldom a token.
+        Err(error) => {
+            Check::of("plugins", Err(error)).required_if(environment.is_set("AIRLOCK_TOKEN"))
+        }
+    };
+    Ok(vec![server, plugins])
+}
+
+/// Counts the plugins that are ready and those that wait. It fails if any file is invalid.
+fn count_plugins(entries: &[Entry]) -> Result<String> {
+    let in_state = |state: State| entries.iter().filter(move |entry| entry.state == state);
+    let invalid: Vec<_> = in_state(State::Invalid)
+        .map(|entry| entry.file.as_str())
+        .collect();
+    ensure!(
+        invalid.is_empty(),
+        "invalid: {}; `airlock plugin list` says why",
+        invalid.join(", ")
+    );
+    let ready = in_state(State::Ready).count();
+    let waiting = in_state(State::AwaitingApproval).count();
+    Ok(format!("{ready} ready, {waiting} awaiting approval"))
 }

@@ -6,100 +6,118 @@ use std::time::Duration;
 use airlock_api::EventPage;
 use airlock_runs::Run;
 use airlock_store::{Event, EventKind};
-use airlock_types::RunStatus;
-use anyhow::{Context, Result};
+use airlock_types::{RunStatus, WorkflowId};
+use anyhow::{Result, anyhow};
 use tokio::time::Instant;
 
 use crate::client::{Client, Unreachable};
-use crate::output;
+use crate::output::{Format, note, one_line};
 
 const POLL_MILLISECONDS: i64 = 500;
-/// A run outlives a restart of the host, and so does following it.
-const OUTAGE_LIMIT: Duration = Duration::from_secs(60);
+/// How long the server may be away. A run outlives a restart of the host, and so does following it.
+const OUTAGE_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub async fn follow(client: &Client, id: &str) -> Result<Run> {
-    let (mut position, mut outage_began) = (0, None);
-    loop {
-        match poll(client, id, &mut position).await {
-            Ok(run) if run.status != RunStatus::Running => return Ok(run),
-            Ok(_) => outage_began = None,
-            Err(error)
-                if error.is::<Unreachable>()
-                    && outage_began.is_none_or(|began: Instant| began.elapsed() < OUTAGE_LIMIT) =>
-            {
-                if outage_began.is_none() {
-                    output::note(&format!("waiting: {error}"));
-                    outage_began = Some(Instant::now());
-                }
-                tokio::time::sleep(Duration::from_secs(1)).await;
-            }
-            Err(error) => {
-                return Err(error).with_context(|| {
-                    format!("stopped following; `airlock runs show {id} --wait` resumes")
-                });
-            }
+/// Prints the ID of a run that has just started, and leaves it running.
+pub fn print_id(run: &Run, format: Format) -> Result<ExitCode> {
+    format.print(run, |run| run.workflow_id.to_string())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Follows a run that has just started to its end, or until Ctrl-C.
+pub async fn see_through(client: &Client, id: &WorkflowId, format: Format) -> Result<ExitCode> {
+    note(&format!("{id} started"));
+    tokio::select! {
+        ended = follow(client, id) => print_outcome(&ended?, format),
+        _ = tokio::signal::ctrl_c() => {
+            Err(anyhow!("the run goes on; `airlock runs cancel {id}` stops it"))
         }
     }
 }
 
-async fn poll(client: &Client, id: &str, position: &mut i64) -> Result<Run> {
+/// Prints a run's events as they come, and gives the run once it has ended.
+pub async fn follow(client: &Client, id: &WorkflowId) -> Result<Run> {
+    let mut position = 0;
+    let mut outage_began: Option<Instant> = None;
+    loop {
+        let error = match poll(client, id, &mut position).await {
+            Ok(run) if run.status == RunStatus::Running => {
+                outage_began = None;
+                continue;
+            }
+            Ok(run) => return Ok(run),
+            Err(error) => error,
+        };
+        let has_timed_out = outage_began.is_some_and(|began| began.elapsed() >= OUTAGE_TIMEOUT);
+        if has_timed_out || !error.is::<Unreachable>() {
+            let remedy = format!("stopped following; `airlock runs show {id} --wait` resumes");
+            return Err(error.context(remedy));
+        }
+        if outage_began.is_none() {
+            note(&format!("waiting: {error}"));
+            outage_began = Some(Instant::now());
+        }
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+}
+
+/// Waits a moment for the run to end, then prints the events after `position` and moves it on.
+async fn poll(client: &Client, id: &WorkflowId, position: &mut i64) -> Result<Run> {
     let run = client
-        .get(&["runs", id], &[("wait_ms", POLL_MILLISECONDS)])
+        .get_with(&["runs", id], &[("wait_ms", POLL_MILLISECONDS)])
         .await?;
     loop {
         let page: EventPage = client
-            .get(&["runs", id, "events"], &[("after", *position)])
+            .get_with(&["runs", id, "events"], &[("after", *position)])
             .await?;
-        page.events
-            .iter()
-            .for_each(|event| output::note(&output::one_line(&describe(event, id))));
-        if std::mem::replace(position, page.position) == page.position {
+        for event in &page.events {
+            note(&one_line(&describe(event, id)));
+        }
+        if page.position == *position {
             return Ok(run);
         }
+        *position = page.position;
     }
 }
 
-fn describe(event: &Event, followed: &str) -> String {
+/// Words an event. One from a child of the run that is followed names that child.
+fn describe(event: &Event, followed: &WorkflowId) -> String {
     let what = match &event.kind {
         EventKind::Log { level, message } => format!("{level}: {message}"),
         EventKind::Progress {
             done,
-            total: Some(total),
+            total,
             message,
-        } => format!("{done}/{total} {message}"),
-        EventKind::Progress {
-            done,
-            total: None,
-            message,
-        } => format!("{done} {message}"),
+        } => match total {
+            Some(total) => format!("{done}/{total} {message}"),
+            None => format!("{done} {message}"),
+        },
         EventKind::Phase { name } => format!("phase {name}"),
         EventKind::Activity { label, status } => format!("{label}: {status}"),
     };
     let time = event.at.format("%H:%M:%S");
-    match event
-        .workflow_id
-        .strip_prefix(followed)
-        .and_then(|rest| rest.strip_prefix(':'))
-    {
+    match event.workflow_id.strip_prefix(&format!("{followed}:")) {
         Some(child) => format!("{time} [{child}] {what}"),
         None => format!("{time} {what}"),
     }
 }
 
-/// Prints the run, and gives 0 for a clean end or none yet, 2 for an end with errors, and else 1.
-pub fn conclude(run: &Run, as_json: bool) -> Result<ExitCode> {
-    if as_json || !run.output.is_null() {
-        output::report(as_json, run, |run| format!("{:#}", run.output))?;
+/// Prints a run's output and status, and gives the exit code for that status.
+pub fn print_outcome(run: &Run, format: Format) -> Result<ExitCode> {
+    if format == Format::Json || !run.output.is_null() {
+        format.print(run, |run| format!("{:#}", run.output))?;
     }
-    let error = run
-        .error
-        .as_ref()
-        .map(|error| format!(": {error}"))
-        .unwrap_or_default();
-    output::note(&format!("{} {}{error}", run.workflow_id, run.status));
-    Ok(match run.status {
+    match &run.error {
+        Some(error) => note(&format!("{} {}: {error}", run.workflow_id, run.status)),
+        None => note(&format!("{} {}", run.workflow_id, run.status)),
+    }
+    Ok(exit_code(run.status))
+}
+
+/// Gives 0 for a clean end or none yet, 2 for an end with errors, and else 1.
+fn exit_code(status: RunStatus) -> ExitCode {
+    match status {
         RunStatus::Running | RunStatus::Completed | RunStatus::Success => ExitCode::SUCCESS,
         RunStatus::CompletedWithErrors | RunStatus::SuccessWithErrors => ExitCode::from(2),
         RunStatus::Failed | RunStatus::Cancelled | RunStatus::Skipped => ExitCode::FAILURE,
-    })
+    }
 }

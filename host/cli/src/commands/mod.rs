@@ -1,10 +1,11 @@
+//! The commands, with a module for each group of them.
+
 mod backup;
 mod data;
 mod doctor;
 mod follow;
 mod host;
 mod import;
-mod people;
 mod plugin;
 mod proxy;
 mod reports;
@@ -12,6 +13,8 @@ mod run;
 mod runs;
 mod seed;
 mod smoke;
+mod tokens;
+mod users;
 mod workflows;
 
 use std::path::Path;
@@ -20,48 +23,54 @@ use std::sync::Arc;
 
 use airlock_engine::Capability;
 use airlock_store::Store;
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::CommandFactory;
+use clap_complete::Shell;
 
-use crate::arguments::{Arguments, Command, DATA_FOLDER};
+use crate::arguments::{Arguments, Command};
 use crate::client::Client;
 use crate::environment::Environment;
+use crate::output::Format;
 use crate::settings::Settings;
 use crate::wiring::Parts;
 use host::Mode;
 
+/// Carries out the command that `arguments` names, and gives the process's exit code.
 pub async fn run(
     arguments: Arguments,
     environment: &Environment,
     more_capabilities: Vec<Arc<dyn Capability>>,
 ) -> Result<ExitCode> {
-    let Arguments { command, json } = arguments;
-    let client = || Client::new(environment);
-    // For the commands that only look at the parts, and so need no database.
-    let idle_host = |environment: &Environment, data: &Path, more_capabilities| {
-        let mut settings = Settings::read(environment)?;
-        settings.policy.data = data.to_owned();
-        Ok((
-            Parts::new(&settings, &Store::unopened()?, more_capabilities)?,
-            settings,
-        ))
+    let format = if arguments.json {
+        Format::Json
+    } else {
+        Format::Text
     };
-    match command {
-        Command::Run(arguments) => return run::run(&client()?, arguments, json).await,
-        Command::Runs(arguments) => return runs::run(&client()?, arguments, json).await,
-        Command::Doctor { data } => {
-            return doctor::run(
-                environment,
-                idle_host(environment, &data, more_capabilities),
-                json,
-            )
-            .await;
+    let client = || Client::new(environment);
+    match arguments.command {
+        // These choose their own exit code.
+        Command::Run(arguments) => return run::run(&client()?, arguments, format).await,
+        Command::Runs(command) => return runs::run(&client()?, command, format).await,
+        Command::Plugin(command) => {
+            return plugin::run(command, environment, more_capabilities, format).await;
         }
+        Command::Doctor { data } => {
+            let host = IdleHost::new(environment, &data, more_capabilities);
+            return doctor::run(environment, host, format).await;
+        }
+
         Command::Dev(arguments) => {
-            host::run(Mode::Dev, arguments, environment, more_capabilities, json).await?
+            host::run(Mode::Dev, arguments, environment, more_capabilities, format).await?
         }
         Command::Serve(arguments) => {
-            host::run(Mode::Serve, arguments, environment, more_capabilities, json).await?
+            host::run(
+                Mode::Serve,
+                arguments,
+                environment,
+                more_capabilities,
+                format,
+            )
+            .await?
         }
         Command::Worker(arguments) => {
             host::run(
@@ -69,57 +78,58 @@ pub async fn run(
                 arguments,
                 environment,
                 more_capabilities,
-                json,
+                format,
             )
             .await?
         }
-        Command::Proxy(command) => proxy::run(environment, command, json).await?,
-        Command::Smoke { repo, fork, proxy } => {
-            let on_e2b = [
-                ("AIRLOCK_SANDBOX_BACKEND", "e2b"),
-                ("SANDBOX_AGENT_CREDENTIAL_PROXY_ENABLED", "true"),
-            ];
-            let environment = environment.with(
-                fork.then_some(("REMEDIATION_USE_FORK", "true"))
-                    .into_iter()
-                    .chain(on_e2b.into_iter().filter(|_| proxy)),
-            );
-            // Clap takes `SMOKE_PROXY=0` for the flag being given.
-            ensure!(
-                repo.is_some() || proxy,
-                "there is nothing to prove; give --repo OWNER/NAME, or --proxy"
-            );
-            smoke::run(
-                idle_host(&environment, DATA_FOLDER.as_ref(), more_capabilities)?.0,
-                repo.as_deref(),
-                json,
-            )
-            .await?
+        Command::Proxy(command) => proxy::run(environment, command, format).await?,
+        Command::Smoke(arguments) => {
+            smoke::run(arguments, environment, more_capabilities, format).await?
         }
-        Command::Seed { file, paused } => seed::run(&client()?, &file, paused, json).await?,
-        Command::Import { from, dry_run } => {
-            import::run(&client()?, environment, &from, dry_run, json).await?
+        Command::Seed(arguments) => seed::run(&client()?, arguments, format).await?,
+        Command::Import(arguments) => {
+            import::run(&client()?, environment, arguments, format).await?
         }
-        Command::Workflow(command) => workflows::workflow(&client()?, command, json).await?,
-        Command::Schedules(command) => workflows::schedules(&client()?, command, json).await?,
-        Command::Backup { file, data } => backup::back_up(environment, &file, &data, json).await?,
-        Command::Restore { file, data, force } => {
-            backup::restore(environment, &file, &data, force, json).await?
+        Command::Workflow(command) => workflows::workflow(&client()?, command, format).await?,
+        Command::Schedules(command) => workflows::schedules(&client()?, command, format).await?,
+        Command::Backup { file, data } => {
+            backup::back_up(environment, &file, &data, format).await?
         }
-        Command::Reports(command) => reports::run(&client()?, command, json).await?,
-        Command::User(command) => people::user(&client()?, command, json).await?,
+        Command::Restore(arguments) => backup::restore(environment, arguments, format).await?,
+        Command::Reports(command) => reports::run(&client()?, command, format).await?,
+        Command::User(command) => users::run(&client()?, command, format).await?,
         Command::Token { command, data } => {
-            people::token(&data::open_store(environment, &data).await?, command, json).await?
+            let store = data::open_store(environment, &data).await?;
+            tokens::run(&store, command, format).await?;
         }
-        Command::Plugin(command) => {
-            let parts = || Ok(idle_host(environment, DATA_FOLDER.as_ref(), more_capabilities)?.0);
-            return plugin::run(command, environment, parts, json).await;
-        }
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "airlock", &mut script);
-            crate::output::report(json, &String::from_utf8(script)?, String::clone)?
-        }
+        Command::Completions { shell } => print_completions(shell, format)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// A host that is put together but not started, for the commands that only look at its parts.
+///
+/// It has no database.
+struct IdleHost {
+    settings: Settings,
+    parts: Parts,
+}
+
+impl IdleHost {
+    fn new(
+        environment: &Environment,
+        data: &Path,
+        more_capabilities: Vec<Arc<dyn Capability>>,
+    ) -> Result<Self> {
+        let mut settings = Settings::read(environment)?;
+        settings.policy.data = data.to_owned();
+        let parts = Parts::new(&settings, &Store::unopened()?, more_capabilities)?;
+        Ok(Self { settings, parts })
+    }
+}
+
+fn print_completions(shell: Shell, format: Format) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "airlock", &mut script);
+    format.print(&String::from_utf8(script)?, String::clone)
 }

@@ -1,103 +1,125 @@
+//! `reports`: lists reports, and shows one as Markdown.
+
+use airlock_api::{ReportAccess, ReportHeader, ReportItem, ReportPage, ReportVersion};
 use anyhow::{Result, bail};
+use chrono::SecondsFormat;
 use serde_json::Value;
 
 use crate::arguments::Reports;
 use crate::client::Client;
-use crate::output::{report, table};
+use crate::output::{Format, table};
 
-pub async fn run(client: &Client, command: Reports, as_json: bool) -> Result<()> {
-    let all = list(client).await?;
-    let Reports::Show {
-        report: wanted,
-        version,
-    } = command
-    else {
-        let row = |item: &Value| {
-            [
-                "/report_id",
-                "/name",
-                "/current_version",
-                "/access/scope",
-                "/updated_at",
-            ]
-            .map(|field| text(item, field))
-        };
-        return report(as_json, &all, |all| {
-            table(
-                ["ID", "NAME", "VERSION", "ACCESS", "UPDATED"],
-                all.iter().map(row),
-            )
-        });
-    };
-    // Few keyboards have the en dash that the CVE reports have in their names.
-    let typed = |name: &str| name.trim().replace('–', "-").to_lowercase();
-    let exact = Vec::from_iter(
-        all.iter()
-            .filter(|item| item["report_id"] == wanted || item["name"] == wanted),
-    );
-    let alike = Vec::from_iter(
-        all.iter()
-            .filter(|item| typed(&text(item, "/name")) == typed(&wanted)),
-    );
-    let id = match (if exact.is_empty() { alike } else { exact })[..] {
-        [item] => text(item, "/report_id"),
+pub async fn run(client: &Client, command: Reports, format: Format) -> Result<()> {
+    let reports = list(client).await?;
+    match command {
+        Reports::List => format.print(&reports, |reports| {
+            let header = ["ID", "NAME", "VERSION", "ACCESS", "UPDATED"];
+            table(header, reports.iter().map(row))
+        }),
+        Reports::Show { report, version } => {
+            let id = &find(&reports, &report)?.report_id;
+            let shown: ReportVersion = match version {
+                Some(number) => {
+                    client
+                        .get(&["reports", id, "versions", &number.to_string()])
+                        .await?
+                }
+                None => client.get(&["reports", id]).await?,
+            };
+            format.print(&shown, as_markdown)
+        }
+    }
+}
+
+/// Lists the reports of all pages.
+async fn list(client: &Client) -> Result<Vec<ReportItem>> {
+    let mut reports = Vec::new();
+    for number in 1_usize.. {
+        let page: ReportPage = client.get_with(&["reports"], &[("page", number)]).await?;
+        let is_empty = page.reports.is_empty();
+        reports.extend(page.reports);
+        if is_empty || reports.len() == page.total {
+            break;
+        }
+    }
+    Ok(reports)
+}
+
+/// Finds the one report with this ID or name, or failing that with a name that is typed alike.
+fn find<'a>(reports: &'a [ReportItem], wanted: &str) -> Result<&'a ReportHeader> {
+    let headers = || reports.iter().map(|report| &report.header);
+    let mut found: Vec<_> = headers()
+        .filter(|header| header.report_id == wanted || header.name == wanted)
+        .collect();
+    if found.is_empty() {
+        found = headers()
+            .filter(|header| as_typed(&header.name) == as_typed(wanted))
+            .collect();
+    }
+    match found[..] {
+        [header] => Ok(header),
         [] => bail!(
             "there is no report {wanted:?}; `airlock reports list` shows those that you can see"
         ),
         _ => {
             bail!("several reports are called {wanted:?}; give the ID from `airlock reports list`")
         }
-    };
-    let shown: Value = match version {
-        Some(version) => {
-            client
-                .get(&["reports", &id, "versions", &version.to_string()], &[])
-                .await?
-        }
-        None => client.get(&["reports", &id], &[]).await?,
-    };
-    report(as_json, &shown, as_markdown)
-}
-
-async fn list(client: &Client) -> Result<Vec<Value>> {
-    let mut all = Vec::new();
-    for page in 1.. {
-        let listed: Value = client.get(&["reports"], &[("page", page)]).await?;
-        all.extend_from_slice(items(&listed["reports"]));
-        if items(&listed["reports"]).is_empty() || listed["total"] == all.len() {
-            break;
-        }
     }
-    Ok(all)
 }
 
-fn as_markdown(version: &Value) -> String {
-    let mut parts = vec![format!(
+/// Simplifies a name. Few keyboards have the en dash that the CVE reports have in theirs.
+fn as_typed(name: &str) -> String {
+    name.trim().replace('–', "-").to_lowercase()
+}
+
+fn row(report: &ReportItem) -> [String; 5] {
+    let ReportItem {
+        header, authorship, ..
+    } = report;
+    let access = match header.access {
+        ReportAccess::Private => "private",
+        ReportAccess::Public => "public",
+    };
+    [
+        header.report_id.clone(),
+        header.name.clone(),
+        authorship.current_version.to_string(),
+        access.to_owned(),
+        authorship
+            .updated_at
+            .to_rfc3339_opts(SecondsFormat::AutoSi, true),
+    ]
+}
+
+fn as_markdown(report: &ReportVersion) -> String {
+    let title = format!(
         "# {} (version {})",
-        text(version, "/name"),
-        version["version"]
-    )];
-    for row in items(&version["config"]["rows"]) {
-        parts.push(format!("## {}", text(row, "/name")));
-        parts.extend(
-            items(&row["panels"])
-                .iter()
-                .map(|panel| match panel["markdown"].as_str() {
-                    Some(markdown) => markdown.trim_end().to_owned(),
-                    None => format!("[a {} panel; --json shows it]", text(panel, "/type")),
-                }),
-        );
+        report.header.name, report.stamp.version
+    );
+    let mut parts = vec![title];
+    for row in items(&report.config["rows"]) {
+        parts.push(format!("## {}", field(row, "name")));
+        parts.extend(items(&row["panels"]).iter().map(panel_as_markdown));
     }
     parts.join("\n\n")
+}
+
+fn panel_as_markdown(panel: &Value) -> String {
+    match panel["markdown"].as_str() {
+        Some(markdown) => markdown.trim_end().to_owned(),
+        None => format!("[a {} panel; --json shows it]", field(panel, "type")),
+    }
 }
 
 fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
-fn text(value: &Value, pointer: &str) -> String {
-    match value.pointer(pointer) {
+/// Gives a field as text, whatever its type. A report's configuration is stored unchecked.
+fn field(object: &Value, name: &str) -> String {
+    match object.get(name) {
         Some(Value::String(text)) => text.clone(),
-        other => other.map(Value::to_string).unwrap_or_default(),
+        Some(other) => other.to_string(),
+        None => String::new(),
     }
 }

@@ -1,3 +1,5 @@
+//! `run`: starts a plugin, a definition or a stored workflow.
+
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -7,105 +9,100 @@ use airlock_runs::Run;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Map, Value};
 
-use super::follow::{conclude, follow};
+use super::follow::{print_id, see_through};
 use crate::client::Client;
 use crate::environment::parse_flag;
-use crate::{arguments, files, output};
+use crate::output::Format;
+use crate::{arguments, files};
 
-pub async fn run(client: &Client, arguments: arguments::Run, as_json: bool) -> Result<ExitCode> {
-    let arguments::Run {
-        plugin,
-        file,
-        workflow,
-        rows,
-        parameters,
-        no_wait,
-    } = arguments;
+pub async fn run(client: &Client, arguments: arguments::Run, format: Format) -> Result<ExitCode> {
     let mut request = RunRequest {
-        definition: file
-            .map(|file| read(&file, MAX_DEFINITION_BYTES, parse_definition))
-            .transpose()?,
-        rows: rows
-            .map(|file| read(&file, MAX_ROWS_BYTES, parse_rows))
-            .transpose()?,
-        plugin,
-        workflow,
+        plugin: arguments.plugin,
+        workflow: arguments.workflow,
         ..RunRequest::default()
     };
-    if let Some(name) = request.plugin.as_deref().filter(|_| !parameters.is_empty()) {
-        let PluginDetail { serving, waiting } = client.get(&["plugins", name], &[]).await?;
-        let schema = serving
-            .or(waiting)
-            .map(|review| review.manifest.parameters_schema)
-            .unwrap_or_default();
-        request.parameters = typed_parameters(&parameters, &schema)?;
+    if let Some(file) = &arguments.file {
+        request.definition = Some(read(file, MAX_DEFINITION_BYTES, parse_definition)?);
+    }
+    if let Some(file) = &arguments.rows {
+        request.rows = Some(read(file, MAX_ROWS_BYTES, parse_rows)?);
+    }
+    if let Some(plugin) = &request.plugin
+        && !arguments.parameters.is_empty()
+    {
+        let schema = parameters_schema(client, plugin).await?;
+        request.parameters = typed_parameters(&arguments.parameters, &schema)?;
     }
 
-    started(
-        client,
-        client.post(&["runs"], &request).await?,
-        no_wait,
-        as_json,
-    )
-    .await
-}
-
-pub async fn started(client: &Client, run: Run, no_wait: bool, as_json: bool) -> Result<ExitCode> {
-    if no_wait {
-        output::report(as_json, &run, |run| run.workflow_id.to_string())?;
-        return Ok(ExitCode::SUCCESS);
+    let run: Run = client.post(&["runs"], &request).await?;
+    if arguments.no_wait {
+        return print_id(&run, format);
     }
-    output::note(&format!("{} started", run.workflow_id));
-    tokio::select! {
-        ended = follow(client, &run.workflow_id) => conclude(&ended?, as_json),
-        _ = tokio::signal::ctrl_c() => Err(anyhow!("the run goes on; `airlock runs cancel {}` stops it", run.workflow_id)),
-    }
+    see_through(client, &run.workflow_id, format).await
 }
 
 fn read<T>(file: &Path, max_bytes: u64, parse: fn(&str) -> Result<T, String>) -> Result<T> {
-    parse(&files::read_text(file, max_bytes)?)
-        .map_err(|reason| anyhow!("{}: {reason}", file.display()))
+    let text = files::read_text(file, max_bytes)?;
+    parse(&text).map_err(|reason| anyhow!("{}: {reason}", file.display()))
 }
 
-/// Whatever does not parse stays text, for the server to refuse by the field's name.
+async fn parameters_schema(client: &Client, plugin: &str) -> Result<Value> {
+    let PluginDetail { serving, waiting } = client.get(&["plugins", plugin]).await?;
+    let review = serving.or(waiting);
+    Ok(review
+        .map(|review| review.manifest.parameters_schema)
+        .unwrap_or_default())
+}
+
+/// Turns each `NAME=VALUE` into a parameter of the type that the schema names.
 fn typed_parameters(pairs: &[String], schema: &Value) -> Result<Map<String, Value>> {
     let mut parameters = Map::new();
     for pair in pairs {
         let (name, text) = pair
             .split_once('=')
             .with_context(|| format!("--param {pair} must look like NAME=VALUE"))?;
-        let takes = |kind| takes(&schema["properties"][name], kind, schema);
-        let flag = parse_flag(text)
-            .filter(|_| takes("boolean"))
-            .map(Value::Bool);
-        let parsed = flag
-            .or_else(|| serde_json::from_str(text).ok())
-            .filter(|_| !takes("string"));
-        let value = parsed.unwrap_or_else(|| text.into());
         ensure!(
-            parameters.insert(name.to_owned(), value).is_none(),
+            !parameters.contains_key(name),
             "--param {name} is given twice; write a list as JSON"
         );
+        let value = typed_value(text, &schema["properties"][name], schema);
+        parameters.insert(name.to_owned(), value);
     }
     Ok(parameters)
 }
 
+/// Reads one value. What does not parse stays text, for the server to refuse by the field's name.
+fn typed_value(text: &str, schema: &Value, root: &Value) -> Value {
+    if takes(schema, "string", root) {
+        return text.into();
+    }
+    if takes(schema, "boolean", root)
+        && let Some(flag) = parse_flag(text)
+    {
+        return flag.into();
+    }
+    serde_json::from_str(text).unwrap_or_else(|_| text.into())
+}
+
+/// Says whether `schema` allows a JSON type, itself or through a choice or a reference.
+///
 /// The host refuses recursive schemas at load, so following references ends.
-fn takes(schema: &Value, kind: &str, root: &Value) -> bool {
-    let referenced = schema["$ref"]
-        .as_str()
-        .and_then(|reference| root.pointer(reference.strip_prefix('#')?));
+fn takes(schema: &Value, json_type: &str, root: &Value) -> bool {
+    let is_named = match &schema["type"] {
+        Value::Array(types) => types.iter().any(|named| named == json_type),
+        named => named == json_type,
+    };
     let choices = ["anyOf", "oneOf"]
         .into_iter()
         .filter_map(|keyword| schema[keyword].as_array())
         .flatten();
-    schema["type"] == kind
-        || schema["type"]
-            .as_array()
-            .is_some_and(|kinds| kinds.iter().any(|listed| listed == kind))
+    let referenced = schema["$ref"]
+        .as_str()
+        .and_then(|reference| root.pointer(reference.strip_prefix('#')?));
+    is_named
         || choices
             .chain(referenced)
-            .any(|inner| takes(inner, kind, root))
+            .any(|inner| takes(inner, json_type, root))
 }
 
 #[cfg(test)]

@@ -1,38 +1,31 @@
-use std::path::Path;
+//! `seed`: hands Seizu's configuration file to the server.
 
 use airlock_definition::MAX_DEFINITION_BYTES;
 use airlock_schedules::Seeded;
 use anyhow::{Context, Result};
 use serde_json::json;
 
+use crate::arguments::Seed;
 use crate::client::Client;
 use crate::files;
-use crate::output::{changes, report};
+use crate::output::{Format, count_changes, labelled_lines};
 
-pub async fn run(client: &Client, file: &Path, paused: bool, as_json: bool) -> Result<()> {
-    let request =
-        json!({ "yaml": files::read_text(file, MAX_DEFINITION_BYTES)?, "paused": paused });
+pub async fn run(client: &Client, arguments: Seed, format: Format) -> Result<()> {
+    let Seed { file, paused } = arguments;
+    let yaml = files::read_text(&file, MAX_DEFINITION_BYTES)?;
+    let request = json!({ "yaml": yaml, "paused": paused });
     let seeded: Seeded = client
         .post(&["seed"], &request)
         .await
         .with_context(|| file.display().to_string())?;
-    report(
-        as_json,
-        &seeded,
-        |Seeded {
-             created,
-             updated,
-             unchanged,
-             paused,
-             unused,
-             missing_tools,
-         }| {
-            let more = [
-                ("paused", paused),
-                ("not used", unused),
-                ("missing tools", missing_tools),
-            ];
-            changes([created, updated, unchanged], &more)
-        },
-    )
+    format.print(&seeded, render)
+}
+
+fn render(seeded: &Seeded) -> String {
+    let mut text = labelled_lines("created", &seeded.created);
+    text += &labelled_lines("updated", &seeded.updated);
+    text += &labelled_lines("paused", &seeded.paused);
+    text += &labelled_lines("not used", &seeded.unused);
+    text += &labelled_lines("missing tools", &seeded.missing_tools);
+    text + &count_changes(&seeded.created, &seeded.updated, &seeded.unchanged)
 }

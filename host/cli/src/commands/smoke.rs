@@ -1,25 +1,57 @@
-use std::str::FromStr;
+//! `smoke`: proves a remediation's hand-off against the real services.
 
+use std::str::FromStr;
+use std::sync::Arc;
+
+use airlock_engine::Capability;
 use airlock_types::Repository;
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
-use crate::output;
-use crate::wiring::Parts;
+use super::IdleHost;
+use crate::arguments::{DATA_FOLDER, Smoke};
+use crate::environment::Environment;
+use crate::output::{Format, note};
 
-pub async fn run(parts: Parts, repository: Option<&str>, as_json: bool) -> Result<()> {
+pub async fn run(
+    arguments: Smoke,
+    environment: &Environment,
+    more_capabilities: Vec<Arc<dyn Capability>>,
+    format: Format,
+) -> Result<()> {
+    let repository = arguments.repo.as_deref();
+    // Clap takes `SMOKE_PROXY=0` for the flag being given.
+    ensure!(
+        repository.is_some() || arguments.proxy,
+        "there is nothing to prove; give --repo OWNER/NAME, or --proxy"
+    );
+    let environment = with_flags(environment.clone(), &arguments);
+    let host = IdleHost::new(&environment, DATA_FOLDER.as_ref(), more_capabilities)?;
     let Ok(repository) = repository.map(Repository::from_str).transpose() else {
         bail!("--repo must look like owner/name");
     };
+
     let mut steps = Vec::new();
-    let passed = |step: String| {
-        output::note(&step);
+    let on_passed = |step: String| {
+        note(&step);
         steps.push(step);
     };
-    parts.sandboxes.smoke(repository.as_ref(), passed).await?;
-    output::report(
-        as_json,
-        &json!({ "status": "passed", "steps": steps }),
-        |_| "SMOKE PASS".into(),
-    )
+    host.parts
+        .sandboxes
+        .smoke(repository.as_ref(), on_passed)
+        .await?;
+    let outcome = json!({ "status": "passed", "steps": steps });
+    format.print(&outcome, |_| "SMOKE PASS".into())
+}
+
+/// Overrides the settings that `--fork` and `--proxy` stand for.
+fn with_flags(mut environment: Environment, arguments: &Smoke) -> Environment {
+    if arguments.fork {
+        environment.set("REMEDIATION_USE_FORK", "true");
+    }
+    if arguments.proxy {
+        environment.set("AIRLOCK_SANDBOX_BACKEND", "e2b");
+        environment.set("SANDBOX_AGENT_CREDENTIAL_PROXY_ENABLED", "true");
+    }
+    environment
 }

@@ -1,96 +1,137 @@
-//! The controls of stored workflows.
+//! `workflow` and `schedules`: the controls of stored workflows.
 
+use airlock_api::{SchedulesState, WorkflowItem, WorkflowRef};
+use airlock_types::UserId;
 use anyhow::{Result, bail};
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use super::people;
+use super::users;
 use crate::arguments::{Schedules, Workflow};
 use crate::client::Client;
-use crate::output::{note, report, table};
+use crate::output::{Format, note, table};
 
-pub async fn workflow(client: &Client, command: Workflow, as_json: bool) -> Result<()> {
-    let all: Vec<Value> = serde_json::from_value(
-        client.get::<Value>(&["workflows"], &[]).await?["workflows"].take(),
-    )?;
-    let (name, verb, mut body) = match command {
-        Workflow::List => return show(&all, as_json),
-        Workflow::Pause { name } => (name, "pause", json!({})),
-        Workflow::Resume { name } => (name, "resume", json!({})),
-        Workflow::Accept { name } => (name, "accept", json!({})),
-        Workflow::Offer { name, user: None } => (name, "offer", json!({})),
+/// A workflow as the server sent it, with the fields that these commands read.
+///
+/// Its stages are not parsed, so that a workflow which this program cannot read fails no command.
+#[derive(Serialize, Deserialize)]
+#[serde(try_from = "Value")]
+struct Listed {
+    #[serde(flatten)]
+    json: Value,
+    #[serde(skip)]
+    item: WorkflowItem<WorkflowRef, Heading>,
+}
+
+#[derive(Deserialize)]
+struct Heading {
+    #[serde(default)]
+    name: String,
+    enabled: Option<bool>,
+}
+
+impl TryFrom<Value> for Listed {
+    type Error = serde_json::Error;
+
+    fn try_from(json: Value) -> Result<Self, Self::Error> {
+        let item = WorkflowItem::deserialize(&json)?;
+        Ok(Self { json, item })
+    }
+}
+
+#[derive(Deserialize)]
+struct Listing {
+    workflows: Vec<Listed>,
+}
+
+/// The body of a request to change a workflow. Each route reads only the fields that it needs.
+#[derive(Serialize)]
+struct Change<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    user_id: Option<&'a UserId>,
+    version: i64,
+}
+
+/// Lists the workflows, or changes one and shows it.
+pub async fn workflow(client: &Client, command: Workflow, format: Format) -> Result<()> {
+    let Listing { workflows } = client.get(&["workflows"]).await?;
+    let change = async |name: &str, verb: &str, user_id: Option<&UserId>| -> Result<Listed> {
+        let item = &find(&workflows, name)?.item;
+        let version = item.authorship.current_version;
+        let path = ["workflows", item.id.workflow_id.as_str(), verb];
+        client.post(&path, &Change { user_id, version }).await
+    };
+    let changed = match command {
+        Workflow::List => return format.print(workflows.as_slice(), render),
+        Workflow::Pause { name } => change(&name, "pause", None).await?,
+        Workflow::Resume { name } => change(&name, "resume", None).await?,
+        Workflow::Accept { name } => change(&name, "accept", None).await?,
+        Workflow::Offer { name, user: None } => change(&name, "offer", None).await?,
         Workflow::Offer {
             name,
             user: Some(user),
-        } => (
-            name,
-            "offer",
-            json!({ "user_id": people::find(&people::all(client).await?, &user)?.user_id }),
-        ),
+        } => {
+            let heir = users::look_up(client, &user).await?;
+            let offered = change(&name, "offer", Some(&heir)).await?;
+            note(&format!(
+                "it is offered to {heir}, who takes it with `airlock workflow accept`"
+            ));
+            offered
+        }
     };
-    let found = Vec::from_iter(
-        all.iter()
-            .filter(|item| item["workflow_id"] == name || item["name"] == name),
-    );
-    let [item] = found[..] else {
+    format.print([changed].as_slice(), render)
+}
+
+/// Finds the one workflow that has this ID or name.
+fn find<'a>(workflows: &'a [Listed], wanted: &str) -> Result<&'a Listed> {
+    let found: Vec<_> = workflows
+        .iter()
+        .filter(|Listed { item, .. }| {
+            item.id.workflow_id.as_str() == wanted || item.body.name == wanted
+        })
+        .collect();
+    let [workflow] = found[..] else {
         bail!(
-            "{} workflows have the ID or name {name:?}; `airlock workflow list` shows them",
+            "{} workflows have the ID or name {wanted:?}; `airlock workflow list` shows them",
             found.len()
-        )
+        );
     };
-    body["version"] = item["current_version"].clone();
-    let changed = client
-        .post(
-            &[
-                "workflows",
-                item["workflow_id"].as_str().unwrap_or_default(),
-                verb,
-            ],
-            &body,
-        )
-        .await?;
-    if let Some(user) = body["user_id"].as_str() {
-        note(&format!(
-            "it is offered to {user}, who takes it with `airlock workflow accept`"
-        ));
-    }
-    show(&[changed], as_json)
+    Ok(workflow)
 }
 
-fn show(items: &[Value], as_json: bool) -> Result<()> {
-    let row = |item: &Value| {
-        let text = |key: &str| item[key].as_str().unwrap_or_default().to_owned();
-        let state = if item["enabled"] == false {
-            "paused"
-        } else {
-            item["paused_reason"].as_str().unwrap_or("enabled")
-        };
-        [
-            text("workflow_id"),
-            text("name"),
-            text("created_by"),
-            text("last_run_status"),
-            state.to_owned(),
-        ]
-    };
-    report(as_json, &items, |items| {
-        table(
-            ["ID", "NAME", "OWNER", "LAST RUN", "STATE"],
-            items.iter().map(row),
-        )
-    })
-}
-
-pub async fn schedules(client: &Client, command: Schedules, as_json: bool) -> Result<()> {
-    let (verb, outcome) = match command {
-        Schedules::Pause => (
-            "pause",
-            "no schedule, watch or trigger starts a run; open runs go on",
-        ),
-        Schedules::Resume => ("resume", "schedules, watches and triggers start runs again"),
-    };
-    report(
-        as_json,
-        &client.post::<Value>(&["schedules", verb], &()).await?,
-        |_| outcome.into(),
+fn render(workflows: &[Listed]) -> String {
+    table(
+        ["ID", "NAME", "OWNER", "LAST RUN", "STATE"],
+        workflows.iter().map(row),
     )
+}
+
+fn row(Listed { item, .. }: &Listed) -> [String; 5] {
+    let state = if item.body.enabled == Some(false) {
+        "paused"
+    } else {
+        item.health.paused_reason.as_deref().unwrap_or("enabled")
+    };
+    let last_run = item.health.last_run_status.map(|status| status.to_string());
+    [
+        item.id.workflow_id.to_string(),
+        item.body.name.clone(),
+        item.authorship.created_by.to_string(),
+        last_run.unwrap_or_default(),
+        state.to_owned(),
+    ]
+}
+
+/// Stops or restarts all that runs without being asked.
+pub async fn schedules(client: &Client, command: Schedules, format: Format) -> Result<()> {
+    let verb = match command {
+        Schedules::Pause => "pause",
+        Schedules::Resume => "resume",
+    };
+    let effect = match command {
+        Schedules::Pause => "no schedule, watch or trigger starts a run; open runs go on",
+        Schedules::Resume => "schedules, watches and triggers start runs again",
+    };
+    let state: SchedulesState = client.post(&["schedules", verb], &()).await?;
+    format.print(&state, |_| effect.into())
 }

@@ -1,4 +1,4 @@
-use std::path::Path;
+//! Where GitHub is, how the host signs in there, and which patches it may push.
 
 use airlock_git::Author;
 use airlock_git::patch::{PatchPolicy, Sensitive};
@@ -11,111 +11,118 @@ use super::MAX_PEM_BYTES;
 use crate::environment::Environment;
 use crate::files;
 
-/// `secrets` gains the lines of an App's key.
+/// The length of a full line of a PEM file's body. Its first and last lines are shorter.
+const PEM_LINE_LENGTH: usize = 64;
+
+struct Urls {
+    api: Url,
+    git: Url,
+}
+
+/// Reads GitHub's settings, and adds the lines of an App's key to `secrets`.
 pub fn read(environment: &Environment, secrets: &mut Vec<String>) -> Result<GitHubSettings> {
     let use_fork = environment.flag("REMEDIATION_USE_FORK")?.unwrap_or(false);
-    let credentials = match (
-        environment.text("AIRLOCK_GITHUB_APP_ID"),
-        environment.text("AIRLOCK_GITHUB_APP_KEY_FILE"),
-    ) {
-        (None, None) => environment
-            .text(TOKEN_SETTING)
-            .map(|token| Credentials::Token(token.into())),
+    let app_id = environment.text("AIRLOCK_GITHUB_APP_ID");
+    let app_key_file = environment.path("AIRLOCK_GITHUB_APP_KEY_FILE");
+    let credentials = match (app_id, app_key_file) {
+        (None, None) => {
+            let token = environment.text(TOKEN_SETTING);
+            token.map(|token| Credentials::Token(token.into()))
+        }
+        (Some(_), Some(_)) if use_fork => bail!(
+            "an App's token cannot span a repository and its fork; \
+             use {TOKEN_SETTING} with REMEDIATION_USE_FORK"
+        ),
         (Some(id), Some(file)) => {
-            ensure!(
-                !use_fork,
-                "an App's token cannot span a repository and its fork; use {TOKEN_SETTING} with REMEDIATION_USE_FORK"
-            );
-            let pem = files::read_text(Path::new(file), MAX_PEM_BYTES)
-                .context("AIRLOCK_GITHUB_APP_KEY_FILE")?;
-            secrets.extend(
-                pem.lines()
-                    .filter(|line| line.len() >= 64)
-                    .map(str::to_owned),
-            );
-            Some(
-                Credentials::app(id, &pem)
-                    .context("AIRLOCK_GITHUB_APP_KEY_FILE is not an RSA private key in PEM")?,
-            )
+            let pem =
+                files::read_text(&file, MAX_PEM_BYTES).context("AIRLOCK_GITHUB_APP_KEY_FILE")?;
+            Some(app_credentials(id, &pem, secrets)?)
         }
         _ => bail!("set both AIRLOCK_GITHUB_APP_ID and AIRLOCK_GITHUB_APP_KEY_FILE, or neither"),
     };
     let fork_organization = environment
-        .text("REMEDIATION_FORK_ORG")
-        .filter(|_| use_fork)
-        .map(str::to_owned);
-    ensure!(
-        fork_organization
-            .iter()
-            .all(|name| is_repository(&format!("{name}/any"))),
-        "REMEDIATION_FORK_ORG must be an organization's name, such as acme-bots"
-    );
-    let author = Author {
-        name: environment.text_or("REMEDIATION_GIT_USER", "seizu-remediation-bot"),
-        email: environment.text_or("REMEDIATION_GIT_EMAIL", "seizu-remediation@localhost"),
-    };
-    let (api_url, git_url) = urls(environment)?;
+        .string("REMEDIATION_FORK_ORG")
+        .filter(|_| use_fork);
+    if let Some(name) = &fork_organization {
+        ensure!(
+            is_repository(&format!("{name}/any")),
+            "REMEDIATION_FORK_ORG must be an organization's name, such as acme-bots"
+        );
+    }
+    let urls = urls(environment)?;
     Ok(GitHubSettings {
-        api_url,
-        git_url,
+        api_url: urls.api,
+        git_url: urls.git,
         credentials,
         use_fork,
         fork_organization,
-        author,
+        author: Author {
+            name: environment.text_or("REMEDIATION_GIT_USER", "seizu-remediation-bot"),
+            email: environment.text_or("REMEDIATION_GIT_EMAIL", "seizu-remediation@localhost"),
+        },
         patches: patches(environment)?,
     })
 }
 
-/// Of the API and of git. Unless its host is set too, git is where an overriding API's URL says.
-fn urls(environment: &Environment) -> Result<(Url, Url)> {
-    let (host, api) = (
-        environment.text("REMEDIATION_GITHUB_HOST"),
-        environment.url("AIRLOCK_GITHUB_URL")?,
-    );
-    let git = match (
-        host.filter(|host| !host.eq_ignore_ascii_case("github.com")),
-        &api,
-    ) {
-        (Some(host), _) => format!("https://{}", host.trim_start_matches("https://")),
-        (None, Some(api)) => api
-            .origin()
+fn app_credentials(id: &str, pem: &str, secrets: &mut Vec<String>) -> Result<Credentials> {
+    let key_lines = pem.lines().filter(|line| line.len() >= PEM_LINE_LENGTH);
+    secrets.extend(key_lines.map(str::to_owned));
+    Credentials::app(id, pem)
+        .context("AIRLOCK_GITHUB_APP_KEY_FILE is not an RSA private key in PEM")
+}
+
+/// Works out where the API and git are. Whichever is not set follows from the other.
+fn urls(environment: &Environment) -> Result<Urls> {
+    let own_host = environment
+        .text("REMEDIATION_GITHUB_HOST")
+        .filter(|host| !host.eq_ignore_ascii_case("github.com"));
+    let own_api = environment.url("AIRLOCK_GITHUB_URL")?;
+    let git = if let Some(host) = own_host {
+        format!("https://{}", host.trim_start_matches("https://"))
+    } else if let Some(api) = &own_api {
+        api.origin()
             .ascii_serialization()
-            .replacen("://api.", "://", 1),
-        (None, None) => "https://github.com".into(),
+            .replacen("://api.", "://", 1)
+    } else {
+        "https://github.com".into()
     };
     let git = Url::parse(&git)
         .ok()
         .filter(|url| url.path() == "/")
         .context("REMEDIATION_GITHUB_HOST must be a host's name, such as github.example.com")?;
-    let usual = match git.host_str().unwrap_or_default() {
-        host if host == "github.com" || host.ends_with(".ghe.com") => {
-            Url::parse(&format!("https://api.{host}"))?
-        }
-        _ => git.join("api/v3")?,
-    };
-    Ok((api.unwrap_or(usual), git))
+    let api = own_api.unwrap_or(usual_api(&git)?);
+    Ok(Urls { api, git })
+}
+
+/// Gives the API of a host. GitHub's cloud has it on a subdomain, and a server below a path.
+fn usual_api(git: &Url) -> Result<Url, url::ParseError> {
+    let host = git.host_str().unwrap_or_default();
+    if host == "github.com" || host.ends_with(".ghe.com") {
+        Url::parse(&format!("https://api.{host}"))
+    } else {
+        git.join("api/v3")
+    }
 }
 
 fn patches(environment: &Environment) -> Result<PatchPolicy> {
-    let kind = |name: &String| {
-        let known = Sensitive::ALL
-            .into_iter()
-            .find(|kind| kind.name().eq_ignore_ascii_case(name));
-        known.with_context(|| {
-            format!(
-                "AIRLOCK_PATCH_ALLOW has {name:?}; it takes {}",
-                Sensitive::ALL.map(Sensitive::name).join(", ")
-            )
-        })
-    };
+    let allowed = environment.list("AIRLOCK_PATCH_ALLOW");
     Ok(PatchPolicy {
         max_bytes: environment.number("AIRLOCK_PATCH_MAX_BYTES", 10_000_000, 1000..=100_000_000)?,
         max_files: environment.number("AIRLOCK_PATCH_MAX_FILES", 200, 1..=100_000)?,
-        allowed: environment
-            .list("AIRLOCK_PATCH_ALLOW")
+        allowed: allowed
             .iter()
-            .map(kind)
+            .map(|name| sensitive_change(name))
             .collect::<Result<_>>()?,
+    })
+}
+
+fn sensitive_change(name: &str) -> Result<Sensitive> {
+    let found = Sensitive::ALL
+        .into_iter()
+        .find(|change| change.name().eq_ignore_ascii_case(name));
+    found.with_context(|| {
+        let known = Sensitive::ALL.map(Sensitive::name).join(", ");
+        format!("AIRLOCK_PATCH_ALLOW has {name:?}; it takes {known}")
     })
 }
 
@@ -144,7 +151,7 @@ mod tests {
                 "https://cache.example/ https://git.example/",
             ),
         ] {
-            let (api, git) = urls(&Environment::new(file, []).unwrap()).unwrap();
+            let Urls { api, git } = urls(&Environment::new(file, []).unwrap()).unwrap();
             assert_eq!(format!("{api} {git}"), expected);
         }
     }

@@ -1,30 +1,38 @@
-//! The operator's policy file. It is read again whenever it is needed, so a change takes no restart.
+//! The operator's policy file. It is read whenever it is needed, so a change takes no restart.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use airlock_catalog::Trust;
+use airlock_definition::parse_yaml;
 use airlock_http::{HttpPolicy, Secret};
 use airlock_types::names::check_snake;
 use airlock_types::{Digest, Secrets};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use secrecy::SecretString;
 use serde::Deserialize;
-use url::{Origin, Url};
+use url::Origin;
 
-use crate::environment::Environment;
+use crate::environment::{Environment, parse_web_url};
 use crate::files;
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
-
+/// Finds and reads the policy file.
 #[derive(Clone)]
 pub struct PolicyFile {
-    /// The file in it need not exist, unlike one that `AIRLOCK_POLICY_FILE` names.
+    /// The data folder. The file in it need not exist, unlike one that `AIRLOCK_POLICY_FILE` names.
     pub data: PathBuf,
     pub environment: Environment,
 }
 
-/// YAML reads a key with nothing after it as null.
+/// What the policy file says.
+pub struct Policy {
+    /// Whose signatures count, and which digests are approved.
+    pub trust: Trust,
+    /// Which private services plugins may call, and with which secrets.
+    pub http: HttpPolicy,
+}
+
+/// The file as it is written. YAML reads a key with nothing after it as null.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Written {
@@ -44,127 +52,115 @@ struct WrittenSecret {
     prefix: Option<String>,
 }
 
-fn origin(text: &str) -> Result<Origin> {
-    let url = Url::parse(text.trim())
-        .ok()
-        .filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/");
-    Ok(url
-        .with_context(|| {
-            format!("{text:?} must look like https://tickets.example.com, with no path")
-        })?
-        .origin())
+impl PolicyFile {
+    /// Gives the file's path, whether or not it exists.
+    pub fn path(&self) -> PathBuf {
+        let named = self.environment.path("AIRLOCK_POLICY_FILE");
+        named.unwrap_or_else(|| self.data.join("policy.yaml"))
+    }
+
+    /// Reads the file as it is at this moment.
+    pub fn read(&self) -> Result<Policy> {
+        let path = self.path();
+        let is_required = self.environment.is_set("AIRLOCK_POLICY_FILE");
+        let text = if is_required || path.exists() {
+            files::read_configuration(&path)?
+        } else {
+            String::new()
+        };
+        let folder = path.parent().unwrap_or(&path);
+        self.parse(&text, folder)
+            .with_context(|| path.display().to_string())
+    }
+
+    /// Parses the file's text. The files of its secrets are looked for in `folder`.
+    fn parse(&self, text: &str, folder: &Path) -> Result<Policy> {
+        let written: Option<Written> = parse_yaml(text).map_err(|reason| anyhow!(reason))?;
+        let written = written.unwrap_or_default();
+
+        let mut trust = Trust::default();
+        for (name, key) in written.trusted_keys.unwrap_or_default() {
+            let key = minisign::PublicKey::from_base64(key.trim())
+                .ok()
+                .with_context(|| {
+                    format!("the key of {name} is not a minisign public key, which starts with RW")
+                })?;
+            trust.keys.insert(name, key.to_base64());
+        }
+        for (plugin, digests) in written.approvals.unwrap_or_default() {
+            let digests = digests
+                .iter()
+                .map(|text| digest(text))
+                .collect::<Result<_>>()?;
+            trust.approvals.insert(plugin.to_ascii_lowercase(), digests);
+        }
+
+        let services = written.private_services.unwrap_or_default();
+        let private = services
+            .iter()
+            .map(|service| origin(service))
+            .collect::<Result<_>>()?;
+        let mut secrets = BTreeMap::new();
+        for (name, secret) in written.secrets.unwrap_or_default() {
+            let secret = self
+                .secret(&name, secret, folder)
+                .with_context(|| format!("the secret {name}"))?;
+            secrets.insert(name, secret);
+        }
+        let http = HttpPolicy { private, secrets };
+        Ok(Policy { trust, http })
+    }
+
+    /// Makes a secret. One whose value cannot be had fails only the calls that use it.
+    fn secret(&self, name: &str, written: WrittenSecret, folder: &Path) -> Result<Secret> {
+        check_snake("its name", name).map_err(|reason| anyhow!(reason))?;
+        let text = match (written.file, written.variable) {
+            (Some(file), None) => files::read_configuration(&folder.join(file)),
+            (None, Some(variable)) => {
+                let value = self.environment.string(&variable);
+                value.with_context(|| format!("{variable} is not set"))
+            }
+            _ => bail!("it needs either `file` or `variable`"),
+        };
+        let value = text.and_then(|text| maskable(&text));
+        let default_prefix = if written.header.is_none() {
+            "Bearer "
+        } else {
+            ""
+        };
+        let header = written.header.as_deref().unwrap_or("authorization");
+        Ok(Secret {
+            origin: origin(&written.service)?,
+            prefix: written.prefix.unwrap_or_else(|| default_prefix.into()),
+            header: header.parse().context("`header` is not a header's name")?,
+            value: value.map_err(|error| format!("the secret {name}: {error:#}")),
+        })
+    }
 }
 
-fn digest(text: &String) -> Result<Digest> {
+/// Trims a secret's value, and refuses one that is too short to be masked.
+fn maskable(text: &str) -> Result<SecretString> {
+    let value = text.trim();
+    ensure!(
+        value.len() >= Secrets::MIN_LENGTH,
+        "it has fewer than {} characters, and so could not be masked in replies",
+        Secrets::MIN_LENGTH
+    );
+    Ok(value.into())
+}
+
+fn origin(text: &str) -> Result<Origin> {
+    match parse_web_url(text.trim()) {
+        Some(url) if url.path() == "/" => Ok(url.origin()),
+        _ => bail!("{text:?} must look like https://tickets.example.com, with no path"),
+    }
+}
+
+fn digest(text: &str) -> Result<Digest> {
     let digits = text.trim().to_ascii_lowercase().replace("sha256:", "");
     ensure!(
         digits.len() == 64 && digits.bytes().all(|byte| byte.is_ascii_hexdigit()),
         "{text:?} is not a whole SHA-256; `airlock plugin inspect` prints it"
     );
     Ok(Digest(digits))
-}
-
-impl PolicyFile {
-    pub fn path(&self) -> PathBuf {
-        self.environment
-            .text("AIRLOCK_POLICY_FILE")
-            .map_or_else(|| self.data.join("policy.yaml"), PathBuf::from)
-    }
-
-    pub fn read(&self) -> Result<(Trust, HttpPolicy)> {
-        let path = self.path();
-        let is_optional = self.environment.text("AIRLOCK_POLICY_FILE").is_none();
-        let text = if is_optional && !path.exists() {
-            String::new()
-        } else {
-            files::read_text(&path, MAX_FILE_BYTES)?
-        };
-        self.parse(&text, path.parent().unwrap_or(&path))
-            .with_context(|| path.display().to_string())
-    }
-
-    fn parse(&self, text: &str, folder: &Path) -> Result<(Trust, HttpPolicy)> {
-        let written: Option<Written> =
-            airlock_definition::parse_yaml(text).map_err(|reason| anyhow!(reason))?;
-        let Written {
-            trusted_keys,
-            approvals,
-            private_services,
-            secrets,
-        } = written.unwrap_or_default();
-        let mut trust = Trust::default();
-        for (name, key) in trusted_keys.into_iter().flatten() {
-            let key = minisign::PublicKey::from_base64(key.trim()).ok();
-            let key = key.with_context(|| {
-                format!("the key of {name} is not a minisign public key, which starts with RW")
-            })?;
-            trust.keys.insert(name, key.to_base64());
-        }
-        for (name, digests) in approvals.into_iter().flatten() {
-            trust.approvals.insert(
-                name.to_ascii_lowercase(),
-                digests.iter().map(digest).collect::<Result<_>>()?,
-            );
-        }
-        let private = private_services
-            .iter()
-            .flatten()
-            .map(|service| origin(service))
-            .collect::<Result<_>>()?;
-        let mut http = HttpPolicy {
-            private,
-            secrets: BTreeMap::new(),
-        };
-        for (name, secret) in secrets.into_iter().flatten() {
-            let secret = self
-                .secret(&name, secret, folder)
-                .with_context(|| format!("the secret {name}"))?;
-            http.secrets.insert(name, secret);
-        }
-        Ok((trust, http))
-    }
-
-    fn secret(&self, name: &str, written: WrittenSecret, folder: &Path) -> Result<Secret> {
-        let WrittenSecret {
-            service,
-            file,
-            variable,
-            header,
-            prefix,
-        } = written;
-        check_snake("its name", name).map_err(|reason| anyhow!(reason))?;
-        let value = match (file, variable) {
-            (Some(file), None) => files::read_text(&folder.join(file), MAX_FILE_BYTES),
-            (None, Some(variable)) => self
-                .environment
-                .text(&variable)
-                .map(String::from)
-                .with_context(|| format!("{variable} is not set")),
-            _ => bail!("it needs either `file` or `variable`"),
-        };
-        let value = value.and_then(|value| {
-            let least = Secrets::MIN_LENGTH;
-            ensure!(
-                value.trim().len() >= least,
-                "it has fewer than {least} characters, and so could not be masked in replies"
-            );
-            Ok(SecretString::from(value.trim()))
-        });
-        Ok(Secret {
-            origin: origin(&service)?,
-            prefix: prefix.unwrap_or_else(|| {
-                if header.is_none() {
-                    "Bearer ".into()
-                } else {
-                    String::new()
-                }
-            }),
-            header: header
-                .as_deref()
-                .unwrap_or("authorization")
-                .parse()
-                .context("`header` is not a header's name")?,
-            value: value.map_err(|error| format!("the secret {name}: {error:#}")),
-        })
-    }
 }

@@ -1,4 +1,4 @@
-//! The life of a plugin.
+//! `plugin`: the life of a plugin.
 
 mod build;
 mod new;
@@ -7,39 +7,43 @@ mod review;
 mod sign;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
+use airlock_engine::Capability;
 use anyhow::Result;
 
-use crate::arguments::Plugin;
+use super::IdleHost;
+use crate::arguments::{DATA_FOLDER, Plugin};
 use crate::client::Client;
 use crate::environment::Environment;
-use crate::wiring::Parts;
+use crate::output::Format;
+use review::Consent;
 
 pub async fn run(
     command: Plugin,
     environment: &Environment,
-    parts: impl FnOnce() -> Result<Parts>,
-    json: bool,
+    more_capabilities: Vec<Arc<dyn Capability>>,
+    format: Format,
 ) -> Result<ExitCode> {
     let client = || Client::new(environment);
+    let host = || IdleHost::new(environment, DATA_FOLDER.as_ref(), more_capabilities);
     match command {
         Plugin::Replay(arguments) => {
-            return replay::run(&client()?, arguments, parts()?, json).await;
+            return replay::run(&client()?, arguments, host()?.parts, format).await;
         }
-        Plugin::List => review::list(&client()?, json).await?,
-        Plugin::Inspect { file } => review::inspect(&file, parts()?, json).await?,
-        Plugin::Approve { name, yes } => review::approve(&client()?, &name, yes, json).await?,
-        Plugin::Disable { name } => review::switch(&client()?, &name, "disable", json).await?,
-        Plugin::Enable { name } => review::switch(&client()?, &name, "enable", json).await?,
-        Plugin::Rollback { name } => review::switch(&client()?, &name, "rollback", json).await?,
-        Plugin::New { folder } => new::run(&folder, json)?,
-        Plugin::Build {
-            folder,
-            install,
-            watch,
-        } => build::run(&client()?, &folder, install || watch, watch, json).await?,
-        Plugin::Keygen { key } => sign::generate(&key, environment, json)?,
-        Plugin::Sign { file, key } => sign::sign(&file, &key, environment, json)?,
+        Plugin::List => review::list(&client()?, format).await?,
+        Plugin::Inspect { file } => review::inspect(&file, host()?.parts, format).await?,
+        Plugin::Approve { name, yes } => {
+            let consent = if yes { Consent::Given } else { Consent::Ask };
+            review::approve(&client()?, &name, consent, format).await?;
+        }
+        Plugin::Disable { name } => review::change(&client()?, &name, "disable", format).await?,
+        Plugin::Enable { name } => review::change(&client()?, &name, "enable", format).await?,
+        Plugin::Rollback { name } => review::change(&client()?, &name, "rollback", format).await?,
+        Plugin::New { folder } => new::run(&folder, format)?,
+        Plugin::Build(arguments) => build::run(&client()?, &arguments, format).await?,
+        Plugin::Keygen { key } => sign::generate(&key, environment, format)?,
+        Plugin::Sign { file, key } => sign::sign(&file, &key, environment, format)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,3 +1,5 @@
+//! Shows what plugins ask for, and changes which of them serve.
+
 use std::io::IsTerminal;
 use std::path::Path;
 
@@ -6,206 +8,197 @@ use airlock_catalog::{Contract, Entry, Review};
 use airlock_engine::{Engine, MAX_COMPONENT_BYTES, digest_of};
 use airlock_policy::{Grant, Phase};
 use airlock_types::names::shorten;
+use airlock_types::{Digest, PluginName};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use crate::client::Client;
 use crate::environment::parse_flag;
 use crate::files;
-use crate::output::{note, one_line, report, table};
+use crate::output::{Format, note, one_line, table};
 use crate::settings::public_settings;
 use crate::wiring::Parts;
 
-pub async fn list(client: &Client, as_json: bool) -> Result<()> {
-    report_entries(client.get(&["plugins"], &[]).await?, as_json)
+/// Whether the operator has agreed to an approval beforehand.
+#[derive(PartialEq, Eq)]
+pub enum Consent {
+    Given,
+    Ask,
 }
 
-pub async fn switch(client: &Client, name: &str, verb: &str, as_json: bool) -> Result<()> {
-    report_entries(client.post(&["plugins", name, verb], &()).await?, as_json)
+/// Prints the plugins that the server knows.
+pub async fn list(client: &Client, format: Format) -> Result<()> {
+    let entries: Vec<Entry> = client.get(&["plugins"]).await?;
+    print_entries(&entries, format)
 }
 
-pub async fn inspect(file: &Path, parts: Parts, as_json: bool) -> Result<()> {
+/// Posts to the plugin's route for `verb`, and prints the entries that come back.
+pub async fn change(client: &Client, name: &PluginName, verb: &str, format: Format) -> Result<()> {
+    let entries: Vec<Entry> = client.post(&["plugins", name, verb], &()).await?;
+    print_entries(&entries, format)
+}
+
+/// Prints what the component in `file` asks for.
+pub async fn inspect(file: &Path, parts: Parts, format: Format) -> Result<()> {
     let component = files::read_bytes(file, MAX_COMPONENT_BYTES)?;
-    let (digest, actions) = (digest_of(&component), parts.capabilities.actions());
-    let inspected = Contract::inspect(
-        &Engine::new(parts.capabilities, public_settings(), None)?,
-        &parts.built_ins,
-        component.into(),
-    )
-    .await;
-    let contract = inspected.with_context(|| format!("{} is invalid", file.display()))?;
-    report(
-        as_json,
-        &Review::new(digest, contract.manifest, &actions, Vec::new()),
-        render_review,
-    )
+    let digest = digest_of(&component);
+    let actions = parts.capabilities.actions();
+    let engine = Engine::new(parts.capabilities, public_settings(), None)?;
+    let contract = Contract::inspect(&engine, &parts.built_ins, component.into())
+        .await
+        .with_context(|| format!("{} is invalid", file.display()))?;
+    let review = Review::new(digest, contract.manifest, &actions, Vec::new());
+    format.print(&review, render_review)
 }
 
-pub async fn approve(client: &Client, name: &str, yes: bool, as_json: bool) -> Result<()> {
-    let PluginDetail { waiting, .. } = client.get(&["plugins", name], &[]).await?;
+/// Shows the version that is waiting, and approves exactly that one.
+pub async fn approve(
+    client: &Client,
+    name: &PluginName,
+    consent: Consent,
+    format: Format,
+) -> Result<()> {
+    let PluginDetail { waiting, .. } = client.get(&["plugins", name]).await?;
     let Some(review) = waiting else {
         note(&format!("no version of {name} is waiting for approval"));
-        let entries: Vec<Entry> = client.get(&["plugins"], &[]).await?;
-        return report_entries(
-            entries
-                .into_iter()
-                .filter(|entry| entry.name == name)
-                .collect(),
-            as_json,
-        );
+        let mut entries: Vec<Entry> = client.get(&["plugins"]).await?;
+        entries.retain(|entry| entry.name.as_str() == name.as_str());
+        return print_entries(&entries, format);
     };
     note(&render_review(&review));
-    if !yes {
-        ensure!(
-            std::io::stdin().is_terminal(),
-            "there is no terminal to ask at; pass --yes to approve"
-        );
-        eprint!("\nApprove {name} at {}? [y/N] ", review.digest.short());
-        let answer = std::io::stdin()
-            .lines()
-            .next()
-            .transpose()?
-            .unwrap_or_default();
-        ensure!(
-            answer.trim().eq_ignore_ascii_case("y") || parse_flag(answer.trim()) == Some(true),
-            "{name} was not approved"
-        );
+    if consent == Consent::Ask {
+        ask_for_consent(name, &review.digest)?;
     }
-    report_entries(
-        client
-            .post(
-                &["plugins", name, "approve"],
-                &Approval {
-                    digest: review.digest,
-                },
-            )
-            .await?,
-        as_json,
-    )
+    let approval = Approval {
+        digest: review.digest,
+    };
+    let entries: Vec<Entry> = client
+        .post(&["plugins", name, "approve"], &approval)
+        .await?;
+    print_entries(&entries, format)
 }
 
-fn report_entries(entries: Vec<Entry>, as_json: bool) -> Result<()> {
-    let row = |entry: &Entry| {
-        let digest = entry.digest.as_ref().map_or("", |digest| digest.short());
-        let (version, reason) = (
-            entry.version.as_deref().unwrap_or_default(),
-            entry.reason.as_deref().unwrap_or_default(),
-        );
-        [
-            &entry.name,
-            version,
-            digest,
-            json!(entry.state).as_str().unwrap_or_default(),
-            &entry.file,
-            reason,
-        ]
-        .map(str::to_owned)
-    };
-    report(as_json, &entries, |entries| {
-        table(
-            ["NAME", "VERSION", "DIGEST", "STATE", "FILE", "REASON"],
-            entries.iter().map(row),
-        )
+/// Asks at the terminal, and fails unless the operator says yes.
+fn ask_for_consent(name: &PluginName, digest: &Digest) -> Result<()> {
+    let stdin = std::io::stdin();
+    ensure!(
+        stdin.is_terminal(),
+        "there is no terminal to ask at; pass --yes to approve"
+    );
+    eprint!("\nApprove {name} at {}? [y/N] ", digest.short());
+    let mut line = String::new();
+    stdin.read_line(&mut line)?;
+    let typed = line.trim();
+    let agrees = typed.eq_ignore_ascii_case("y") || parse_flag(typed) == Some(true);
+    ensure!(agrees, "{name} was not approved");
+    Ok(())
+}
+
+fn print_entries(entries: &[Entry], format: Format) -> Result<()> {
+    let header = ["NAME", "VERSION", "DIGEST", "STATE", "FILE", "REASON"];
+    format.print(entries, |entries| {
+        table(header, entries.iter().map(entry_row))
     })
 }
 
+fn entry_row(entry: &Entry) -> [String; 6] {
+    let digest = entry.digest.as_ref().map_or("", Digest::short);
+    let state = json!(entry.state);
+    [
+        entry.name.as_str().to_owned(),
+        entry.version.clone().unwrap_or_default(),
+        digest.to_owned(),
+        state.as_str().unwrap_or_default().to_owned(),
+        entry.file.clone(),
+        entry.reason.clone().unwrap_or_default(),
+    ]
+}
+
 fn render_review(review: &Review) -> String {
-    let Review {
-        digest,
-        manifest,
-        sources,
-        destinations,
-        credentials,
-        asks_for_more,
-    } = review;
-    let rows = match &manifest.rows {
-        None => "none",
-        Some(rows) if rows.required => "required",
-        Some(_) => "optional",
-    };
+    let manifest = &review.manifest;
+    let description = one_line(&shorten(&manifest.description, 300));
+    let heading = format!(
+        "{} {}: {description}\nsha256 {}",
+        manifest.name, manifest.version, review.digest
+    );
     let mut sections = vec![
-        format!(
-            "{} {}: {}\nsha256 {digest}",
-            manifest.name,
-            manifest.version,
-            one_line(&shorten(&manifest.description, 300))
-        ),
+        heading,
         render_parameters(&manifest.parameters_schema),
         table(
             ["PHASE", "GRANTS", "NEXT"],
             manifest.phases.iter().map(phase_row),
         ),
-        [
-            format!("Rows:        {rows}"),
-            format!("Settings:    {}", listed(&manifest.settings)),
-            format!("Credentials: {}", listed(credentials)),
-            format!("Reads:       {}", listed(sources)),
-            format!("Writes to:   {}", listed(destinations)),
-        ]
-        .join("\n"),
+        render_reach(review),
     ];
-    if !asks_for_more.is_empty() {
+    if !review.asks_for_more.is_empty() {
+        let more = review.asks_for_more.join("\n  + ");
         sections.push(format!(
-            "Beyond the version that serves, it asks for:\n  + {}",
-            asks_for_more.join("\n  + ")
+            "Beyond the version that serves, it asks for:\n  + {more}"
         ));
     }
     sections.join("\n\n")
 }
 
+/// Lists all that a plugin can read and write, whatever the phase.
+fn render_reach(review: &Review) -> String {
+    let rows = match &review.manifest.rows {
+        None => "none",
+        Some(rows) if rows.required => "required",
+        Some(_) => "optional",
+    };
+    let lines = [
+        format!("Rows:        {rows}"),
+        format!("Settings:    {}", listed(&review.manifest.settings)),
+        format!("Credentials: {}", listed(&review.credentials)),
+        format!("Reads:       {}", listed(&review.sources)),
+        format!("Writes to:   {}", listed(&review.destinations)),
+    ];
+    lines.join("\n")
+}
+
 fn render_parameters(schema: &Value) -> String {
-    let Some(properties) = schema["properties"]
-        .as_object()
-        .filter(|properties| !properties.is_empty())
-    else {
-        return "It takes no parameters.".into();
+    let properties = match schema["properties"].as_object() {
+        Some(properties) if !properties.is_empty() => properties,
+        _ => return "It takes no parameters.".into(),
     };
-    let row = |(name, property): (&String, &Value)| {
-        let is_required = schema["required"]
-            .as_array()
-            .is_some_and(|names| names.iter().any(|required| required == name));
-        let kind = property.get("type").map_or("json".to_owned(), |kind| {
-            kind.to_string().replace(['"', '[', ']'], "")
-        });
-        let default = if is_required {
-            "(required)".to_owned()
-        } else {
-            property["default"].to_string()
-        };
-        [
-            name.as_str(),
-            &kind,
-            &default,
-            property["description"].as_str().unwrap_or_default(),
-        ]
-        .map(|cell| shorten(cell, 200))
+    let rows = properties.keys().map(|name| parameter_row(name, schema));
+    table(["PARAMETER", "TYPE", "DEFAULT", "DESCRIPTION"], rows)
+}
+
+fn parameter_row(name: &str, schema: &Value) -> [String; 4] {
+    let property = &schema["properties"][name];
+    let json_type = match property.get("type") {
+        Some(types) => types.to_string().replace(['"', '[', ']'], ""),
+        None => "json".to_owned(),
     };
-    table(
-        ["PARAMETER", "TYPE", "DEFAULT", "DESCRIPTION"],
-        properties.iter().map(row),
-    )
+    let is_required = schema["required"]
+        .as_array()
+        .is_some_and(|names| names.iter().any(|required| required == name));
+    let default = if is_required {
+        "(required)".to_owned()
+    } else {
+        property["default"].to_string()
+    };
+    let description = property["description"].as_str().unwrap_or_default();
+    [name, &json_type, &default, description].map(|cell| shorten(cell, 200))
 }
 
 fn phase_row(phase: &Phase) -> [String; 3] {
-    let grant = |grant: &Grant| {
-        if grant.targets.is_empty() {
-            grant.id()
-        } else {
-            format!("{} ({})", grant.id(), grant.targets.join(" "))
-        }
-    };
-    [
-        phase.name.clone(),
-        listed(&Vec::from_iter(phase.grants.iter().map(grant))),
-        listed(&phase.next),
-    ]
+    let grants: Vec<_> = phase.grants.iter().map(describe_grant).collect();
+    [phase.name.clone(), listed(&grants), listed(&phase.next)]
+}
+
+fn describe_grant(grant: &Grant) -> String {
+    if grant.targets.is_empty() {
+        return grant.id();
+    }
+    format!("{} ({})", grant.id(), grant.targets.join(" "))
 }
 
 fn listed<'a>(items: impl IntoIterator<Item = &'a String>) -> String {
     let items: Vec<_> = items.into_iter().map(String::as_str).collect();
     if items.is_empty() {
-        "none".into()
-    } else {
-        items.join("; ")
+        return "none".into();
     }
+    items.join("; ")
 }
