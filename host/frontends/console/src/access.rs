@@ -6,119 +6,143 @@ use airlock_api::{Login, SEES_RESULTS};
 use airlock_policy::User;
 use airlock_types::{Permission, Refusal};
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, HeaderValue, Method, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 
-use crate::login::{SESSION_COOKIE, cookie};
+use crate::Console;
+use crate::login::session_secret;
 use crate::page::{Failure, framed, link};
-use crate::{Console, WRITE};
 
-const TEMPORAL_PATIENCE: Duration = Duration::from_secs(2);
-const HEADERS: [(header::HeaderName, &str); 4] = [
+/// How long a page waits for Temporal before it says that Temporal is down.
+const TEMPORAL_TIMEOUT: Duration = Duration::from_secs(2);
+const SECURITY_HEADERS: [(HeaderName, &str); 4] = [
     (
         header::CONTENT_SECURITY_POLICY,
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
-         form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
+         connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     ),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     (header::REFERRER_POLICY, "same-origin"),
     (header::CACHE_CONTROL, "no-store"),
 ];
 
+/// The user who asks for a page, with what its frame tells them.
 #[derive(Clone)]
 pub struct Visitor {
     pub user: User,
     pub name: String,
+    /// Whether they signed in. Under `airlock dev` nobody does.
     pub has_session: bool,
     pub temporal_is_down: bool,
 }
 
 impl Visitor {
+    /// Says whether the visitor holds a permission.
     pub fn may(&self, permission: Permission) -> bool {
         self.user.holds(permission)
     }
 
+    /// Refuses a visitor who lacks a permission.
+    pub fn require(&self, permission: Permission) -> Result<(), Refusal> {
+        self.user.check(Some(permission)).map_err(Refusal::Denied)
+    }
+
+    /// Says whether the visitor may see the inputs, outputs and logs of runs.
     pub fn sees_results(&self) -> bool {
-        self.may(WRITE) && self.may(SEES_RESULTS)
+        self.may(Permission::WorkflowsWrite) && self.may(SEES_RESULTS)
     }
 }
 
-/// Hands the page its [`Visitor`], and puts the frame around what it gives.
-pub async fn guard(
-    State((console, permission)): State<(Console, Permission)>,
-    mut request: Request,
-    next: Next,
-) -> Response {
-    let path = request.uri().path().to_owned();
-    let visitor = match identify(&console, request.headers()).await {
+/// What [`admit`] needs for one route.
+#[derive(Clone)]
+pub struct Guard {
+    pub console: Console,
+    pub permission: Permission,
+}
+
+/// Lets in those who hold the route's permission, and sends strangers to sign in.
+///
+/// It hands the handler its [`Visitor`], and puts the frame around the page that comes back.
+pub async fn admit(State(guard): State<Guard>, mut request: Request, next: Next) -> Response {
+    let visitor = match identify(&guard.console, request.headers()).await {
         Ok(Some(visitor)) => visitor,
-        Ok(None) => {
-            let wanted = if request.method() == Method::GET {
-                request.uri().to_string()
-            } else {
-                "/".into()
-            };
-            return Redirect::to(&link("/login", &[("next", &wanted)])).into_response();
-        }
+        Ok(None) => return redirect_to_login(&request),
         Err(fault) => return Failure::from(fault).into_response(),
     };
-    let response = match visitor.user.check(Some(permission)) {
+    let path = request.uri().path().to_owned();
+    let response = match visitor.require(guard.permission) {
         Ok(()) => {
             request.extensions_mut().insert(visitor.clone());
             next.run(request).await
         }
-        Err(reason) => Failure::from(Refusal::Denied(reason)).into_response(),
+        Err(refusal) => Failure::from(refusal).into_response(),
     };
     framed(response, Some(&visitor), &path)
 }
 
-async fn identify(
-    Console { api, .. }: &Console,
-    headers: &HeaderMap,
-) -> anyhow::Result<Option<Visitor>> {
-    let has_session = !matches!(api.login, Login::None);
-    let profile = match cookie(headers, SESSION_COOKIE) {
-        _ if !has_session => api.store.profile(&User::local()).await?,
-        Some(secret) => api.store.session(secret).await?,
-        None => None,
+/// Sends a stranger to sign in, and from there on to the page that they wanted.
+fn redirect_to_login(request: &Request) -> Response {
+    let wanted = if request.method() == Method::GET {
+        request.uri().to_string()
+    } else {
+        "/".into()
+    };
+    Redirect::to(&link("/login", &[("next", &wanted)])).into_response()
+}
+
+/// Finds out who sent a request, or gives `None` if they have not signed in.
+async fn identify(console: &Console, headers: &HeaderMap) -> anyhow::Result<Option<Visitor>> {
+    let api = &console.api;
+    let needs_session = !matches!(api.login, Login::None);
+    let profile = if !needs_session {
+        api.store.profile(&User::local()).await?
+    } else if let Some(secret) = session_secret(headers) {
+        api.store.session(secret).await?
+    } else {
+        None
     };
     let Some(profile) = profile else {
         return Ok(None);
     };
-    let checked = tokio::time::timeout(TEMPORAL_PATIENCE, api.runs.temporal().check()).await;
+    let checked = tokio::time::timeout(TEMPORAL_TIMEOUT, api.runs.temporal().check()).await;
+    let temporal_is_up = checked.is_ok_and(|check| check.is_ok());
     Ok(Some(Visitor {
         user: api.user(&profile, &profile.identity.role).await?,
         name: profile.name().to_owned(),
-        has_session,
-        temporal_is_down: !matches!(checked, Ok(Ok(()))),
+        has_session: needs_session,
+        temporal_is_down: !temporal_is_up,
     }))
 }
 
+/// Refuses forms from other sites, and adds the security headers to every response.
 pub async fn protect(request: Request, next: Next) -> Response {
-    let response = match request.method().is_safe() || is_from_our_page(request.headers()) {
-        true => next.run(request).await,
-        false => Failure::from(Refusal::Denied(
-            "this form was not sent from one of Airlock's own pages".into(),
-        ))
-        .into_response(),
+    let response = if request.method().is_safe() || is_from_our_page(request.headers()) {
+        next.run(request).await
+    } else {
+        let reason = "this form was not sent from one of Airlock's own pages";
+        Failure::from(Refusal::Denied(reason.into())).into_response()
     };
+    // A page that has passed no guard has no frame yet.
     let mut response = framed(response, None, "");
-    response
-        .headers_mut()
-        .extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
+    for (name, value) in SECURITY_HEADERS {
+        response
+            .headers_mut()
+            .insert(name, HeaderValue::from_static(value));
+    }
     response
 }
 
-/// No page can set either header. Browsers send the first only over TLS or to loopback.
+/// Says whether the browser vouches that one of our pages sent the request.
+///
+/// No page can set either header. Browsers send `Sec-Fetch-Site` only over TLS or to loopback.
 fn is_from_our_page(headers: &HeaderMap) -> bool {
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    match (
-        text("sec-fetch-site"),
-        text("origin").and_then(|origin| origin.split_once("://")),
-    ) {
-        (Some(site), _) => site == "same-origin",
-        (None, Some((_, host))) => Some(host) == text("host"),
-        (None, None) => false,
+    if let Some(site) = text("sec-fetch-site") {
+        return site == "same-origin";
     }
+    let Some((_scheme, host)) = text("origin").and_then(|origin| origin.split_once("://")) else {
+        return false;
+    };
+    text("host") == Some(host)
 }

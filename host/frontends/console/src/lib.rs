@@ -18,141 +18,152 @@ use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::{MethodRouter, get, post};
 use secrecy::SecretString;
 
-use pages::{chats, people, plugins, reports, run, runs, workflows};
+use access::Guard;
+use pages::{audit, chats, plugins, reports, run, runs, users, workflows};
 
 const MAX_FORM_BYTES: usize = 4 << 20;
-const READ: Permission = Permission::WorkflowsRead;
-const WRITE: Permission = Permission::WorkflowsWrite;
-const ASSETS: [(&str, &str, &str); 3] = [
-    (
-        "/assets/console.css",
-        "text/css",
-        include_str!("../assets/console.css"),
-    ),
-    (
-        "/assets/console.js",
-        "text/javascript",
-        include_str!("../assets/console.js"),
-    ),
-    (
-        "/assets/icon.svg",
-        "image/svg+xml",
-        include_str!("../assets/icon.svg"),
-    ),
-];
 
-/// The URLs have no slash at their end.
+/// What the pages need to know beyond the [`Api`]. The URLs have no slash at their end.
 pub struct Settings {
+    /// Where browsers reach this server.
     pub public_url: Option<String>,
+    /// Where Temporal's own UI is, for the links to it.
     pub temporal_ui: Option<String>,
+    /// The secret with which the console signs in to the identity provider.
     pub client_secret: Option<SecretString>,
 }
 
+/// The state that every handler gets.
 #[derive(Clone)]
 struct Console {
     api: Api,
     settings: Arc<Settings>,
 }
 
-/// Each path with the permission that the REST route for the same thing needs.
-fn guarded() -> Vec<(&'static str, Permission, MethodRouter<Console>)> {
-    vec![
-        ("/", READ, get(workflows::list)),
-        (
-            "/workflows/new",
-            WRITE,
-            get(editor::create).post(editor::submit),
-        ),
-        ("/workflows/{id}", READ, get(workflows::show)),
-        (
-            "/workflows/{id}/versions/{version}",
-            READ,
-            get(workflows::version),
-        ),
-        (
-            "/workflows/{id}/edit",
-            WRITE,
-            get(editor::edit).post(editor::submit),
-        ),
-        ("/workflows/{id}/run", WRITE, post(workflows::run)),
-        (
-            "/workflows/{id}/enabled",
-            WRITE,
-            post(workflows::set_enabled),
-        ),
-        (
-            "/workflows/{id}/delete",
-            Permission::WorkflowsDelete,
-            post(workflows::delete),
-        ),
-        ("/workflows/{id}/offer", WRITE, post(workflows::offer)),
-        ("/workflows/{id}/accept", WRITE, post(workflows::accept)),
-        (
-            "/schedules/enabled",
-            WRITE,
-            post(workflows::set_all_enabled),
-        ),
-        ("/runs", READ, get(runs::list)),
-        ("/runs/{id}", READ, get(run::show)),
-        ("/runs/{id}/cancel", WRITE, post(runs::cancel)),
-        ("/runs/{id}/retry", WRITE, post(runs::retry)),
-        ("/chats/{id}", Permission::ChatUse, get(chats::show)),
-        ("/plugins", READ, get(plugins::list)),
-        ("/plugins/{name}", READ, get(plugins::show)),
-        (
-            "/plugins/{name}/approve",
-            Permission::PluginsWrite,
-            post(plugins::approve),
-        ),
-        (
-            "/plugins/{name}/enabled",
-            Permission::PluginsWrite,
-            post(plugins::set_enabled),
-        ),
-        (
-            "/plugins/{name}/rollback",
-            Permission::PluginsWrite,
-            post(plugins::roll_back),
-        ),
-        ("/reports", Permission::ReportsRead, get(reports::list)),
-        ("/reports/{id}", Permission::ReportsRead, get(reports::show)),
-        ("/users", Permission::UsersRead, get(people::users)),
-        (
-            "/users/{id}/enabled",
-            Permission::UsersWrite,
-            post(people::set_enabled),
-        ),
-        ("/audit", Permission::AuditRead, get(people::audit)),
-    ]
+/// A path for those who hold a permission: the one that the REST route for the same thing needs.
+struct GuardedRoute {
+    path: &'static str,
+    permission: Permission,
+    handler: MethodRouter<Console>,
 }
 
+/// Gives the routes of all pages, with those for signing in and the static files.
 pub fn router(api: Api, settings: Settings) -> Router<Api> {
     let console = Console {
         api,
         settings: Arc::new(settings),
     };
+    let stylesheet = asset("text/css", include_str!("../assets/console.css"));
+    let script = asset("text/javascript", include_str!("../assets/console.js"));
+    let icon = asset("image/svg+xml", include_str!("../assets/icon.svg"));
     let mut router = Router::new()
-        .route("/login", get(login::show).post(login::with_token))
-        .route("/login/provider", get(login::leave))
-        .route(login::CALLBACK, get(login::come_back))
+        .route("/assets/console.css", stylesheet)
+        .route("/assets/console.js", script)
+        .route("/assets/icon.svg", icon)
+        .route("/login", get(login::show).post(login::sign_in_with_token))
+        .route("/login/provider", get(login::begin_sign_in))
+        .route(login::CALLBACK, get(login::finish_sign_in))
         .route("/logout", post(login::sign_out));
-    for (path, permission, handler) in guarded() {
-        router = router.route(
-            path,
-            handler.route_layer(from_fn_with_state(
-                (console.clone(), permission),
-                access::guard,
-            )),
-        );
-    }
-    for (path, kind, text) in ASSETS {
-        router = router.route(
-            path,
-            get(async move || ([(header::CONTENT_TYPE, kind)], text)),
-        );
+    for route in guarded_routes() {
+        let guard = Guard {
+            console: console.clone(),
+            permission: route.permission,
+        };
+        let handler = route
+            .handler
+            .route_layer(from_fn_with_state(guard, access::admit));
+        router = router.route(route.path, handler);
     }
     router
         .route_layer(DefaultBodyLimit::max(MAX_FORM_BYTES))
         .route_layer(from_fn(access::protect))
         .with_state(console)
+}
+
+fn asset(content_type: &'static str, text: &'static str) -> MethodRouter<Console> {
+    get(async move || ([(header::CONTENT_TYPE, content_type)], text))
+}
+
+fn guarded_routes() -> Vec<GuardedRoute> {
+    use Permission::{
+        AuditRead, ChatUse, PluginsWrite, ReportsRead, UsersRead, UsersWrite, WorkflowsDelete,
+        WorkflowsRead, WorkflowsWrite,
+    };
+    let route = |path, permission, handler| GuardedRoute {
+        path,
+        permission,
+        handler,
+    };
+    vec![
+        route("/", WorkflowsRead, get(workflows::list)),
+        route(
+            "/workflows/new",
+            WorkflowsWrite,
+            get(editor::create).post(editor::submit),
+        ),
+        route("/workflows/{id}", WorkflowsRead, get(workflows::show)),
+        route(
+            "/workflows/{id}/versions/{version}",
+            WorkflowsRead,
+            get(workflows::version),
+        ),
+        route(
+            "/workflows/{id}/edit",
+            WorkflowsWrite,
+            get(editor::edit).post(editor::submit),
+        ),
+        route("/workflows/{id}/run", WorkflowsWrite, post(workflows::run)),
+        route(
+            "/workflows/{id}/enabled",
+            WorkflowsWrite,
+            post(workflows::set_enabled),
+        ),
+        route(
+            "/workflows/{id}/delete",
+            WorkflowsDelete,
+            post(workflows::delete),
+        ),
+        route(
+            "/workflows/{id}/offer",
+            WorkflowsWrite,
+            post(workflows::offer),
+        ),
+        route(
+            "/workflows/{id}/accept",
+            WorkflowsWrite,
+            post(workflows::accept),
+        ),
+        route(
+            "/schedules/enabled",
+            WorkflowsWrite,
+            post(workflows::set_all_enabled),
+        ),
+        route("/runs", WorkflowsRead, get(runs::list)),
+        route("/runs/{id}", WorkflowsRead, get(run::show)),
+        route("/runs/{id}/cancel", WorkflowsWrite, post(runs::cancel)),
+        route("/runs/{id}/retry", WorkflowsWrite, post(runs::retry)),
+        route("/chats/{id}", ChatUse, get(chats::show)),
+        route("/plugins", WorkflowsRead, get(plugins::list)),
+        route("/plugins/{name}", WorkflowsRead, get(plugins::show)),
+        route(
+            "/plugins/{name}/approve",
+            PluginsWrite,
+            post(plugins::approve),
+        ),
+        route(
+            "/plugins/{name}/enabled",
+            PluginsWrite,
+            post(plugins::set_enabled),
+        ),
+        route(
+            "/plugins/{name}/rollback",
+            PluginsWrite,
+            post(plugins::roll_back),
+        ),
+        route("/reports", ReportsRead, get(reports::list)),
+        route("/reports/{id}", ReportsRead, get(reports::show)),
+        route("/users", UsersRead, get(users::list)),
+        route("/users/{id}/enabled", UsersWrite, post(users::set_enabled)),
+        route("/audit", AuditRead, get(audit::search)),
+    ]
 }

@@ -5,21 +5,51 @@ use askama::Template;
 use axum::Extension;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Redirect, Response};
+use url::form_urlencoded;
 
 use crate::access::Visitor;
 
-/// Each with the start of its paths, and the permission that shows it.
-const SECTIONS: [(&str, &str, Permission); 6] = [
-    ("Workflows", "/", Permission::WorkflowsRead),
-    ("Runs", "/runs", Permission::WorkflowsRead),
-    ("Plugins", "/plugins", Permission::WorkflowsRead),
-    ("Reports", "/reports", Permission::ReportsRead),
-    ("Users", "/users", Permission::UsersRead),
-    ("Audit", "/audit", Permission::AuditRead),
+const SECTIONS: [Section; 6] = [
+    Section::new("Workflows", "/", Permission::WorkflowsRead),
+    Section::new("Runs", "/runs", Permission::WorkflowsRead),
+    Section::new("Plugins", "/plugins", Permission::WorkflowsRead),
+    Section::new("Reports", "/reports", Permission::ReportsRead),
+    Section::new("Users", "/users", Permission::UsersRead),
+    Section::new("Audit", "/audit", Permission::AuditRead),
 ];
 
-pub type Answer = Result<Response, Failure>;
+/// What every handler returns: a page or a redirect, or else the page that says what went wrong.
+pub type PageResult = Result<Response, Failure>;
 
+/// An entry of the navigation bar.
+struct Section {
+    name: &'static str,
+    /// How the paths of its pages start.
+    path: &'static str,
+    /// What a visitor needs in order to see the entry.
+    permission: Permission,
+}
+
+impl Section {
+    const fn new(name: &'static str, path: &'static str, permission: Permission) -> Self {
+        Self {
+            name,
+            path,
+            permission,
+        }
+    }
+
+    /// Finds the section that a page is in. A chat's transcript counts among the runs.
+    fn of(path: &str) -> Option<&'static Self> {
+        let path = path.replace("/chats", "/runs");
+        // The first section matches every path, so the search goes backwards.
+        SECTIONS
+            .iter()
+            .rfind(|section| path.starts_with(section.path))
+    }
+}
+
+/// A page without its frame. It travels in a response's extensions until [`framed`] takes it out.
 #[derive(Clone)]
 struct Content {
     title: String,
@@ -31,10 +61,18 @@ struct Content {
 struct Frame<'a> {
     content: Content,
     visitor: Option<&'a Visitor>,
-    /// Name, path, and whether the page is in it.
-    sections: Vec<(&'a str, &'a str, bool)>,
+    sections: Vec<&'a Section>,
+    current: Option<&'a Section>,
 }
 
+impl Frame<'_> {
+    fn is_current(&self, section: &Section) -> bool {
+        self.current
+            .is_some_and(|current| current.path == section.path)
+    }
+}
+
+/// The page that says why a request was not carried out.
 #[derive(Template)]
 #[template(path = "failure.html")]
 pub struct Failure {
@@ -42,7 +80,8 @@ pub struct Failure {
     reason: String,
 }
 
-pub fn page(title: &str, body: &impl Template) -> Answer {
+/// Renders a page, for [`framed`] to finish.
+pub fn page(title: &str, body: &impl Template) -> PageResult {
     let content = Content {
         title: title.to_owned(),
         body: body.render().map_err(anyhow::Error::from)?,
@@ -50,42 +89,39 @@ pub fn page(title: &str, body: &impl Template) -> Answer {
     Ok(Extension(content).into_response())
 }
 
-pub fn go_to(path: &str) -> Answer {
+/// Sends the browser on to another page.
+pub fn go_to(path: &str) -> PageResult {
     Ok(Redirect::to(path).into_response())
 }
 
-/// A path with a query, less its empty values.
+/// Adds a query to a path, and leaves out its empty values.
 pub fn link(path: &str, query: &[(&str, &str)]) -> String {
-    let pairs = query.iter().filter(|(_, value)| !value.is_empty());
-    format!(
-        "{path}?{}",
-        url::form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(pairs)
-            .finish()
-    )
+    let filled = query.iter().filter(|(_, value)| !value.is_empty());
+    let query = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(filled)
+        .finish();
+    format!("{path}?{query}")
 }
 
-/// Any response but a page's is left as it is.
+/// Puts the frame around a page. Any other response is left as it is.
 pub fn framed(mut response: Response, visitor: Option<&Visitor>, path: &str) -> Response {
     let Some(content) = response.extensions_mut().remove::<Content>() else {
         return response;
     };
-    let path = path.replace("/chats", "/runs");
-    let current = SECTIONS
-        .iter()
-        .rposition(|(_, start, _)| path.starts_with(start));
-    let sections = (SECTIONS.iter().enumerate())
-        .filter(|(_, (.., permission))| visitor.is_some_and(|visitor| visitor.may(*permission)))
-        .map(|(position, (name, start, _))| (*name, *start, current == Some(position)));
+    let is_shown =
+        |section: &&Section| visitor.is_some_and(|visitor| visitor.may(section.permission));
     let frame = Frame {
         content,
         visitor,
-        sections: sections.collect(),
+        sections: SECTIONS.iter().filter(is_shown).collect(),
+        current: Section::of(path),
     };
-    (response.into_parts().0, Html(frame.to_string())).into_response()
+    let (head, _empty_body) = response.into_parts();
+    (head, Html(frame.to_string())).into_response()
 }
 
 impl Failure {
+    /// Makes a 404, which says that there is no such `what`.
     pub fn missing(what: &str) -> Self {
         Refusal::NotFound(format!("there is no such {what}")).into()
     }
@@ -117,13 +153,10 @@ impl From<anyhow::Error> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        (
-            self.status,
-            Extension(Content {
-                title: self.title().into(),
-                body: self.to_string(),
-            }),
-        )
-            .into_response()
+        let content = Content {
+            title: self.title().into(),
+            body: self.to_string(),
+        };
+        (self.status, Extension(content)).into_response()
     }
 }

@@ -4,80 +4,101 @@ use airlock_definition::{Control, Property, parse_yaml};
 use airlock_types::json::plain;
 use serde_json::Value;
 
+use super::texts::filled_lines;
 use crate::parts::yaml;
 
+/// Sets a parameter's field apart from an activity's own, such as `output`.
+pub const PARAMETER_PREFIX: &str = "p.";
+const NOT_A_CHOICE: &str = "Choose one from the list.";
+const NOT_A_NUMBER: &str = "This must be a number, such as 12 or 0.5.";
+
+/// The field for one parameter.
 #[derive(Clone)]
 pub struct Field {
     pub name: String,
     pub description: String,
     pub is_required: bool,
     pub control: Control,
+    /// The parameter's default as text, which is empty if it has none.
     pub default: String,
 }
 
 impl Field {
+    /// Makes a field for each property of a schema.
     pub fn all(schema: &Value) -> Vec<Self> {
-        let field = |property: Property<'_>| Self {
+        Property::all(schema).map(Self::of).collect()
+    }
+
+    fn of(property: Property<'_>) -> Self {
+        Self {
             name: property.name.to_owned(),
             description: plain(property.keyword("description")),
             default: plain(property.keyword("default")),
             is_required: property.is_required,
             control: property.control,
-        };
-        Property::all(schema).map(field).collect()
+        }
     }
 
+    /// Gives the field's name among the texts of its activity.
+    pub fn key(&self) -> String {
+        format!("{PARAMETER_PREFIX}{}", self.name)
+    }
+
+    /// Lists the texts to choose from. A field that is typed into has none.
     pub fn choices(&self) -> Vec<String> {
         match &self.control {
-            Control::Switch => vec![true.to_string(), false.to_string()],
+            Control::Switch => vec!["true".into(), "false".into()],
             Control::Choice(values) => values.iter().map(plain).collect(),
-            _ => Vec::new(),
+            Control::Text | Control::Number | Control::Lines | Control::Yaml => Vec::new(),
         }
     }
 
-    pub fn format(&self) -> &'static str {
+    /// Says what the field is for, and how to fill it in.
+    pub fn hint(&self) -> String {
+        let mut hint = self.description.clone();
+        if !hint.is_empty() && !hint.ends_with('.') {
+            hint.push('.');
+        }
         match self.control {
-            Control::Lines => "One to a line.",
-            Control::Yaml => "As YAML or JSON.",
-            _ => "",
+            Control::Lines => hint += " One to a line.",
+            Control::Yaml => hint += " As YAML or JSON.",
+            Control::Text | Control::Number | Control::Switch | Control::Choice(_) => {}
         }
+        hint.trim().to_owned()
     }
 
-    /// None for a value that would not come back from this field as it is.
+    /// Gives the text for a value, or `None` if the value would not come back from it as it is.
     pub fn write(&self, value: &Value) -> Option<String> {
         let text = match self.control {
-            Control::Lines => Vec::from_iter(value.as_array()?.iter().map(plain)).join("\n"),
+            Control::Lines => {
+                let lines: Vec<_> = value.as_array()?.iter().map(plain).collect();
+                lines.join("\n")
+            }
             Control::Yaml => yaml(value),
-            _ => plain(value),
+            Control::Text | Control::Number | Control::Switch | Control::Choice(_) => plain(value),
         };
-        // A browser rewrites these two.
-        (!text.contains(['\r', '\0']) && self.read(&text).ok()?? == *value).then_some(text)
+        let counts_as_unset = text.trim().is_empty();
+        let is_rewritten_by_browsers = text.contains(['\r', '\0']);
+        if counts_as_unset || is_rewritten_by_browsers {
+            return None;
+        }
+        let read_back = self.read(&text).ok()?;
+        (read_back == *value).then_some(text)
     }
 
-    /// None for a field that was left empty.
-    pub fn read(&self, text: &str) -> Result<Option<Value>, String> {
-        if text.trim().is_empty() {
-            return Ok(None);
-        }
-        Ok(Some(match &self.control {
+    /// Reads a text that is not blank. The error is shown beside the field.
+    pub fn read(&self, text: &str) -> Result<Value, String> {
+        let value = match &self.control {
             Control::Text => text.into(),
-            Control::Number => Value::Number(
-                text.trim()
-                    .parse()
-                    .map_err(|_| "This must be a number, such as 12 or 0.5.")?,
-            ),
-            Control::Switch => Value::Bool(text.parse().map_err(|_| "Choose one from the list.")?),
-            Control::Choice(values) => values
-                .iter()
-                .find(|value| plain(value) == text)
-                .ok_or("Choose one from the list.")?
-                .clone(),
-            Control::Lines => text
-                .lines()
-                .map(str::trim)
-                .filter(|line| !line.is_empty())
-                .collect(),
+            Control::Number => Value::Number(text.trim().parse().map_err(|_| NOT_A_NUMBER)?),
+            Control::Switch => Value::Bool(text.parse().map_err(|_| NOT_A_CHOICE)?),
+            Control::Choice(values) => {
+                let chosen = values.iter().find(|value| plain(value) == text);
+                chosen.ok_or(NOT_A_CHOICE)?.clone()
+            }
+            Control::Lines => filled_lines(text).collect(),
             Control::Yaml => parse_yaml(text)?,
-        }))
+        };
+        Ok(value)
     }
 }

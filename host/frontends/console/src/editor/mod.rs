@@ -1,101 +1,109 @@
 //! The workflow editor. Every button sends the whole form, and gets the whole form back.
 
+mod button;
 mod draft;
 mod field;
+mod input;
+mod mistake;
+mod preview;
 mod start;
+mod texts;
+mod types;
 mod view;
 
 use airlock_api::SEES_RESULTS;
 use airlock_definition::{StoredWorkflow, Workflow, parse_yaml};
-use airlock_protocol::{AuditEntry, BuiltInCall, Verdict};
-use airlock_schedules::{Problem, SaveAs, parse_at};
-use airlock_store::new_id;
+use airlock_schedules::{SaveAs, parse_at};
 use airlock_types::{Refusal, StoredWorkflowId};
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use axum::{Extension, Form};
-use serde_json::Value;
 
 use crate::Console;
 use crate::access::Visitor;
-use crate::page::{Answer, Failure, go_to, page};
-use crate::parts::{Diff, Names, shown, yaml};
-use draft::{Draft, Texts, Types, text};
-use view::{Editor, Notes};
+use crate::page::{Failure, PageResult, go_to, page};
+use crate::parts::{Diff, Names, value_html, yaml};
+use button::Button;
+use draft::{Draft, Place};
+use mistake::Mistake;
+use texts::Texts;
+use types::Types;
+use view::{Conflict, Editor, Notes, Preview};
 
 pub use field::Field;
 
-const PREVIEW_ROWS: usize = 10;
-/// Of stages, and of activities. It is above what can be saved, so that the usual message explains the limit.
+/// The most stages, and the most activities, in a form.
+///
+/// It is above what can be saved, so that the usual message explains that limit.
 const MAX_PARTS: usize = 250;
 
-struct Editing<'a> {
-    console: &'a Console,
-    visitor: &'a Visitor,
-    id: Option<StoredWorkflowId>,
-    types: Types,
-    draft: Draft,
-    notes: Notes,
-}
-
+/// Opens the editor on a new workflow.
 pub async fn create(
     State(console): State<Console>,
     Extension(visitor): Extension<Visitor>,
-) -> Answer {
-    let draft = Draft {
-        texts: [("enabled".into(), "on".into())].into(),
-        stages: vec![Vec::new()],
-    };
-    Editing::new(&console, &visitor, None, draft).await?.show()
+) -> PageResult {
+    let editing = Editing::new(&console, &visitor, None, Draft::blank()).await?;
+    editing.show()
 }
 
+/// Opens the editor on the newest version of a stored workflow.
 pub async fn edit(
     State(console): State<Console>,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<StoredWorkflowId>,
-) -> Answer {
+) -> PageResult {
     let document = console.api.workflows.document(&id).await?;
     let mut editing = Editing::new(&console, &visitor, Some(id), Draft::default()).await?;
-    editing.draft = Draft::of(&document.read::<StoredWorkflow>()?.workflow, &editing.types);
-    editing
-        .draft
-        .texts
-        .insert("base".into(), document.version.to_string());
+    let stored: StoredWorkflow = document.read()?;
+    editing.draft = Draft::of(&stored.workflow, &editing.types);
+    editing.set_base(document.version);
     editing.show()
 }
 
+/// Carries out the button that was pressed, and shows the form again unless it was saved.
 pub async fn submit(
     State(console): State<Console>,
     Extension(visitor): Extension<Visitor>,
     id: Option<Path<StoredWorkflowId>>,
     Form(pairs): Form<Vec<(String, String)>>,
-) -> Answer {
-    let mut editing = Editing::new(
-        &console,
-        &visitor,
-        id.map(|Path(id)| id),
-        Draft::from_form(pairs),
-    )
-    .await?;
-    let button = text(&editing.draft.texts, "do").to_owned();
-    let (verb, place) = button.split_once(' ').unwrap_or((&button, ""));
-    let mut numbers = place
-        .split('.')
-        .map(|number| number.parse().unwrap_or(usize::MAX));
-    let [stage, index] = [(); 2].map(|()| numbers.next().unwrap_or(usize::MAX));
-    match verb {
-        "save" => {
-            if let Some(id) = editing.save().await? {
-                return go_to(&format!("/workflows/{id}"));
-            }
+) -> PageResult {
+    let id = id.map(|Path(id)| id);
+    let draft = Draft::from_form(pairs);
+    check_size(&draft)?;
+    let button = Button::parse(draft.texts.text("do"));
+    let mut editing = Editing::new(&console, &visitor, id, draft).await?;
+    match button {
+        Some(Button::Save) => return editing.save().await,
+        Some(Button::SwitchView) => editing.switch_view(),
+        Some(Button::Preview(place)) => editing.preview_query(place).await?,
+        Some(Button::Refresh) => editing.notes.focus = Some("start".into()),
+        Some(Button::Rearrange(change)) => {
+            editing.notes.focus = change.apply(&mut editing.draft, &editing.types);
         }
-        "yaml" | "form" => editing.switch_view(),
-        "query" => editing.preview_query(stage, index).await?,
-        "refresh" => editing.notes.focus = Some("start".into()),
-        _ => editing.notes.focus = editing.draft.rearrange(verb, stage, index, &editing.types),
+        None => {}
     }
     editing.show()
+}
+
+fn check_size(draft: &Draft) -> Result<(), Refusal> {
+    let activities = draft.stages.iter().flatten().count();
+    if draft.stages.len() > MAX_PARTS || activities > MAX_PARTS {
+        let reason = format!("the editor takes at most {MAX_PARTS} stages and activities");
+        return Err(Refusal::Invalid(reason));
+    }
+    Ok(())
+}
+
+/// One request to the editor.
+struct Editing<'a> {
+    console: &'a Console,
+    visitor: &'a Visitor,
+    /// The stored workflow that is edited, unless it is a new one.
+    id: Option<StoredWorkflowId>,
+    types: Types,
+    draft: Draft,
+    notes: Notes,
 }
 
 impl<'a> Editing<'a> {
@@ -105,17 +113,6 @@ impl<'a> Editing<'a> {
         id: Option<StoredWorkflowId>,
         draft: Draft,
     ) -> Result<Self, Failure> {
-        if draft
-            .stages
-            .len()
-            .max(draft.stages.iter().flatten().count())
-            > MAX_PARTS
-        {
-            return Err(Refusal::Invalid(format!(
-                "the editor takes at most {MAX_PARTS} stages and activities"
-            ))
-            .into());
-        }
         Ok(Self {
             console,
             visitor,
@@ -126,264 +123,178 @@ impl<'a> Editing<'a> {
         })
     }
 
-    fn show(self) -> Answer {
-        let Self {
-            id,
-            types,
-            draft,
-            notes,
-            visitor,
-            ..
-        } = self;
-        let status = if notes.errors.is_empty() {
+    fn show(self) -> PageResult {
+        let status = if self.notes.errors.is_empty() {
             StatusCode::OK
         } else {
             StatusCode::UNPROCESSABLE_ENTITY
         };
+        let title = if self.id.is_some() {
+            "Edit workflow"
+        } else {
+            "New workflow"
+        };
         let editor = Editor {
-            id: id.as_deref(),
-            draft: &draft,
-            types: &types,
-            notes,
-            may_query: visitor.may(SEES_RESULTS),
+            id: self.id.as_deref(),
+            draft: &self.draft,
+            types: &self.types,
+            notes: self.notes,
+            may_query: self.visitor.may(SEES_RESULTS),
         };
-        Ok((
-            status,
-            page(
-                if id.is_some() {
-                    "Edit workflow"
-                } else {
-                    "New workflow"
-                },
-                &editor,
-            )?,
-        )
-            .into_response())
+        Ok((status, page(title, &editor)?).into_response())
     }
 
-    fn is_yaml(&self) -> bool {
-        self.draft.texts.contains_key("yaml")
+    /// Gives the version that the form was opened on.
+    fn base(&self) -> i64 {
+        self.draft.texts.text("base").parse().unwrap_or(0)
     }
 
-    /// None if a field cannot be read.
-    fn read(&mut self) -> Option<Workflow> {
-        let read = match self.is_yaml() {
-            true => parse_yaml(text(&self.draft.texts, "yaml")),
-            false => parse_at(self.draft.read(&self.types, &mut self.notes.errors))
-                .map_err(|problem| problem.message),
+    fn set_base(&mut self, version: i64) {
+        self.draft.texts.set("base", version.to_string());
+    }
+
+    /// Reads the draft as a workflow, if its shape allows. Every mistake goes into the notes.
+    fn parse(&mut self) -> Option<Workflow> {
+        let parsed = if self.draft.is_yaml() {
+            parse_yaml(self.draft.texts.text("yaml"))
+        } else {
+            let json = self.draft.read(&self.types, &mut self.notes.errors);
+            parse_at(json).map_err(|problem| problem.message)
         };
-        read.map_err(|message| self.refuse(message))
-            .ok()
-            .filter(|_| self.notes.errors.is_empty())
+        match parsed {
+            Ok(workflow) if self.notes.errors.is_empty() => Some(workflow),
+            Ok(_) => None,
+            Err(message) => {
+                self.note_mistake(&message);
+                None
+            }
+        }
     }
 
+    /// Turns the form into YAML, or the YAML into a form. A draft with a mistake stays as it is.
     fn switch_view(&mut self) {
-        let Some(workflow) = self.read() else { return };
-        let kept = ["base", "comment"]
-            .map(|name| (name.to_owned(), text(&self.draft.texts, name).to_owned()));
-        self.draft = match self.is_yaml() {
-            true => Draft::of(&workflow, &self.types),
-            false => Draft {
-                texts: [(
-                    "yaml".into(),
-                    yaml(&self.draft.read(&self.types, &mut Texts::new())),
-                )]
-                .into(),
-                stages: Vec::new(),
-            },
+        let Some(workflow) = self.parse() else { return };
+        let mut switched = if self.draft.is_yaml() {
+            Draft::of(&workflow, &self.types)
+        } else {
+            let json = self.draft.read(&self.types, &mut Texts::default());
+            Draft::of_yaml(yaml(&json))
         };
-        self.draft.texts.extend(kept);
+        for kept in ["base", "comment"] {
+            switched.texts.set(kept, self.draft.texts.text(kept));
+        }
+        self.draft = switched;
     }
 
-    /// Gives the ID, or None if there is something to show first.
-    async fn save(&mut self) -> Result<Option<StoredWorkflowId>, Failure> {
-        let read = self.read();
-        self.note_missing_parameters(read.as_ref());
-        let Some(mut workflow) = read.filter(|_| self.notes.errors.is_empty()) else {
-            return Ok(None);
+    /// Saves the draft and goes to the workflow's page, or shows the form with what is in the way.
+    async fn save(mut self) -> PageResult {
+        let Some(workflow) = self.parse() else {
+            return self.show();
         };
-        workflow.comment = Some(text(&self.draft.texts, "comment").trim().to_owned())
-            .filter(|comment| !comment.is_empty());
-        let base = self
-            .id
-            .as_ref()
-            .map(|_| text(&self.draft.texts, "base").parse().unwrap_or(0));
-        let save_as = match self.id.clone().zip(base) {
-            Some((id, base)) => SaveAs::VersionAfter { id, base },
+        if !self.draft.is_yaml() {
+            self.note_missing_parameters(&workflow);
+        }
+        if !self.notes.errors.is_empty() {
+            return self.show();
+        }
+        match self.store(workflow).await {
+            Ok(id) => return go_to(&format!("/workflows/{id}")),
+            Err(Refusal::Conflict(_)) if self.id.is_some() => {
+                if let Err(refusal) = self.note_conflict().await {
+                    self.note_mistake(&refusal.to_string());
+                }
+            }
+            Err(refusal) => self.note_mistake(&refusal.to_string()),
+        }
+        self.show()
+    }
+
+    async fn store(&self, mut workflow: Workflow) -> Result<StoredWorkflowId, Refusal> {
+        let comment = self.draft.texts.text("comment").trim();
+        workflow.comment = (!comment.is_empty()).then(|| comment.to_owned());
+        let stored = workflow.checked().map_err(Refusal::Invalid)?;
+        let save_as = match self.id.clone() {
+            Some(id) => SaveAs::VersionAfter {
+                id,
+                base: self.base(),
+            },
             None => SaveAs::New,
         };
-        let saved = match workflow.checked() {
-            Ok(stored) => {
-                self.console
-                    .api
-                    .workflows
-                    .save(save_as, stored, &self.visitor.user.id)
-                    .await
-            }
-            Err(mistake) => Err(Refusal::Invalid(mistake)),
-        };
-        match (saved, base) {
-            (Ok(id), _) => return Ok(Some(id)),
-            (Err(Refusal::Conflict(_)), Some(base)) => self
-                .note_conflict(base)
-                .await
-                .unwrap_or_else(|refusal| self.refuse(refusal.to_string())),
-            (Err(refusal), _) => self.refuse(refusal.to_string()),
-        }
-        Ok(None)
+        let workflows = &self.console.api.workflows;
+        workflows.save(save_as, stored, &self.visitor.user.id).await
     }
 
-    fn note_missing_parameters(&mut self, workflow: Option<&Workflow>) {
-        let Some(definition) = workflow
-            .filter(|_| !self.is_yaml())
-            .map(Workflow::definition)
-        else {
-            return;
-        };
-        for place in definition.stages().flatten() {
-            let fields = self
-                .types
-                .get(&place.activity.kind)
-                .into_iter()
-                .flat_map(|(_, fields)| fields);
-            for field in fields.filter(|field| {
-                field.is_required && !place.activity.parameters.contains_key(&field.name)
-            }) {
-                self.notes.errors.insert(
-                    format!("{}.{}.p.{}", place.stage - 1, place.index - 1, field.name),
-                    "Fill this in.".into(),
-                );
+    fn note_missing_parameters(&mut self, workflow: &Workflow) {
+        let definition = workflow.definition();
+        for placed in definition.stages().flatten() {
+            let Some(form) = self.types.get(&placed.activity.kind) else {
+                continue;
+            };
+            // A definition counts from 1.
+            let place = Place {
+                stage: placed.stage - 1,
+                index: placed.index - 1,
+            };
+            for field in &form.fields {
+                if field.is_required && !placed.activity.parameters.contains_key(&field.name) {
+                    self.notes
+                        .errors
+                        .set(place.field(&field.key()), "Fill this in.");
+                }
             }
         }
     }
 
+    /// Notes who has saved meanwhile, and what they changed.
+    ///
     /// The form then names the newest version, so that saving again goes through.
-    async fn note_conflict(&mut self, base: i64) -> Result<(), Refusal> {
+    async fn note_conflict(&mut self) -> Result<(), Refusal> {
         let api = &self.console.api;
-        let newest = api
-            .workflows
-            .document(&self.id.clone().unwrap_or_default())
-            .await?;
-        let opened = api.store.version(&newest.key, base).await?;
-        let diff = Diff::between(
-            &opened
-                .map(|opened| yaml(&opened.body["workflow"]))
-                .unwrap_or_default(),
-            &yaml(&newest.body["workflow"]),
-        );
-        self.notes.conflict = Some((
-            Names::read(self.console, self.visitor)
-                .await?
-                .of(&newest.updated_by),
-            diff,
-        ));
-        self.draft
-            .texts
-            .insert("base".into(), newest.version.to_string());
+        let id = self.id.clone().unwrap_or_default();
+        let newest = api.workflows.document(&id).await?;
+        let opened = api.store.version(&newest.key, self.base()).await?;
+        let opened_text = opened
+            .map(|opened| yaml(&opened.body["workflow"]))
+            .unwrap_or_default();
+        let names = Names::read(self.console, self.visitor).await?;
+        self.notes.conflict = Some(Conflict {
+            author: names.of(&newest.updated_by),
+            diff: Diff::between(&opened_text, &yaml(&newest.body["workflow"])),
+        });
+        self.set_base(newest.version);
         Ok(())
     }
 
     /// Puts a message of the shared checks beside the field that it names.
-    fn refuse(&mut self, message: String) {
-        let steps = Problem::from(message.clone()).place();
-        let (reason, quoted) = (
-            message
-                .split_once("): ")
-                .map_or(&*message, |(_, reason)| reason),
-            message.split('`').nth(3),
-        );
-        let (field, text) = match &Vec::from_iter(steps.iter().map(String::as_str))[..] {
-            _ if self.is_yaml() => ("yaml".into(), &*message),
-            ["stages", stage, _, index, rest @ ..] => (
-                format!(
-                    "{stage}.{index}{}",
-                    self.field_in(stage, index, rest, reason)
-                ),
-                reason,
-            ),
-            ["schedule"] => (
-                quoted.unwrap_or("start").into(),
-                message.trim_start_matches("`schedule`: "),
-            ),
-            ["on_failure"] => (
-                quoted.unwrap_or("form").into(),
-                message.trim_start_matches("`on_failure`: "),
-            ),
-            [field @ ("name" | "watch_scans" | "trigger_workflows")] => {
-                ((*field).into(), &*message)
-            }
-            _ => ("form".into(), &*message),
-        };
-        self.notes.errors.insert(field, text.to_owned());
+    fn note_mistake(&mut self, message: &str) {
+        let mistake = Mistake::locate(message, &self.draft);
+        self.notes.errors.set(mistake.field, mistake.text);
     }
 
-    /// With a dot before it. Empty for the activity as a whole.
-    fn field_in(&self, stage: &str, index: &str, steps: &[&str], reason: &str) -> String {
-        let activity =
-            stage.parse().ok().zip(index.parse().ok()).and_then(
-                |(stage, index): (usize, usize)| self.draft.stages.get(stage)?.get(index),
-            );
-        let named = steps
-            .last()
-            .and_then(|path| path.split('.').next())
-            .map(|name| format!("p.{name}"));
-        match named.filter(|key| activity.is_some_and(|activity| activity.contains_key(key))) {
-            Some(key) => format!(".{key}"),
-            None if reason.starts_with("the output") => ".output".into(),
-            None if ["the input", "it needs rows"]
-                .iter()
-                .any(|start| reason.starts_with(start)) =>
-            {
-                ".input".into()
-            }
-            None => String::new(),
-        }
-    }
-
-    /// Runs one `query` as the visitor, and audits that like any other.
-    async fn preview_query(&mut self, stage: usize, index: usize) -> Result<(), Failure> {
-        let (api, place) = (&self.console.api, format!("{stage}.{index}"));
-        self.visitor
-            .user
-            .check(Some(SEES_RESULTS))
-            .map_err(Refusal::Denied)?;
+    /// Runs the `query` at `place` as the visitor, and notes its first rows or its error.
+    async fn preview_query(&mut self, place: Place) -> Result<(), Failure> {
+        self.visitor.require(SEES_RESULTS)?;
+        let api = &self.console.api;
         let query = api
             .planner
             .built_ins
             .get("query")
             .ok_or_else(|| Failure::missing("activity"))?;
         let workflow = self.draft.read(&self.types, &mut self.notes.errors);
-        let mut parameters = workflow["stages"][stage]["activities"][index]["parameters"]
+        let activity = &workflow["stages"][place.stage]["activities"][place.index];
+        let parameters = activity["parameters"]
             .as_object()
             .cloned()
             .unwrap_or_default();
-        parameters.insert("max_rows".into(), PREVIEW_ROWS.into());
-        self.notes.focus = Some(format!("{place}.p.cypher"));
-        let rows = async {
-            query.check(&parameters)?;
-            let (run, cypher) = (
-                format!("preview:{}", new_id()),
-                parameters
-                    .get("cypher")
-                    .and_then(Value::as_str)
-                    .unwrap_or_default(),
-            );
-            let entry = AuditEntry::outside_a_run(&run, &self.visitor.user.id, "query", cypher);
-            api.store
-                .record(&entry, &Verdict::Allowed)
-                .await
-                .map_err(|fault| format!("{fault:#}"))?;
-            let call = BuiltInCall {
-                workflow: run,
-                parameters,
-                input: None,
-                result_bytes: 1 << 20,
-            };
-            query.run(call).await.map_err(|error| error.to_string())
-        };
-        match rows.await {
-            Ok(produced) => self.notes.preview = Some((place, shown(&produced.output))),
-            Err(error) => drop(self.notes.errors.insert(format!("{place}.p.cypher"), error)),
+        let cypher_field = place.field("p.cypher");
+        self.notes.focus = Some(cypher_field.clone());
+        let user = &self.visitor.user.id;
+        match preview::first_rows(query, parameters, user, &api.store).await {
+            Ok(rows) => {
+                let html = value_html(&rows);
+                self.notes.preview = Some(Preview { place, html });
+            }
+            Err(error) => self.notes.errors.set(cypher_field, error),
         }
         Ok(())
     }

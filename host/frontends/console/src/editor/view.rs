@@ -1,24 +1,41 @@
 //! The editor's page.
 
 use airlock_definition::{Control, InputUse, Schedule};
+use airlock_types::names::shorten;
 use askama::Template;
 
-use super::draft::{Draft, Texts, Types, text};
+use super::button::picker_field;
+use super::draft::{Draft, Place};
 use super::field::Field;
+use super::input::{Choice, Input};
 use super::start;
+use super::texts::Texts;
+use super::types::Types;
 use crate::parts::Diff;
 
 /// What a request leaves to be shown beside the draft.
 #[derive(Default)]
 pub struct Notes {
     pub errors: Texts,
+    /// The field that gets the focus. If there is none, the first with an error does.
     pub focus: Option<String>,
-    /// An activity's place, and its rendered rows.
-    pub preview: Option<(String, String)>,
-    /// Who has saved meanwhile, and what they changed.
-    pub conflict: Option<(String, Diff)>,
+    pub preview: Option<Preview>,
+    pub conflict: Option<Conflict>,
 }
 
+/// The first rows of the query at one place.
+pub struct Preview {
+    pub place: Place,
+    pub html: String,
+}
+
+/// A version that was saved while the form was open.
+pub struct Conflict {
+    pub author: String,
+    pub diff: Diff,
+}
+
+/// The whole form.
 #[derive(Template)]
 #[template(path = "editor.html")]
 pub struct Editor<'a> {
@@ -26,265 +43,228 @@ pub struct Editor<'a> {
     pub draft: &'a Draft,
     pub types: &'a Types,
     pub notes: Notes,
+    /// Whether the visitor may preview a query.
     pub may_query: bool,
 }
 
-#[derive(Default, Template)]
-#[template(path = "parts/input.html")]
-struct Input<'a> {
-    name: String,
-    label: &'a str,
-    value: &'a str,
-    hint: String,
-    placeholder: &'a str,
-    is_required: bool,
-    is_long: bool,
-    /// Values with their labels.
-    options: Vec<(String, String)>,
-    error: Option<&'a String>,
-    has_focus: bool,
+/// The checkbox of a day of the week.
+struct Weekday {
+    field: String,
+    label: &'static str,
+    is_ticked: bool,
 }
 
-struct Card<'a> {
+/// The part of the form for one stage.
+struct StageCard<'a> {
+    position: usize,
+    cards: Vec<ActivityCard<'a>>,
+    /// The list from which another activity is added.
+    picker: Input,
+}
+
+/// The part of the form for one activity.
+struct ActivityCard<'a> {
     place: String,
-    kind: &'a str,
+    type_name: &'a str,
     description: &'a str,
-    /// Rendered inputs.
-    wiring: Vec<String>,
-    parameters: Vec<String>,
-    other: String,
-    has_other: bool,
+    /// Its output and, if it takes one, its input.
+    wiring: Vec<Input>,
+    parameters: Vec<Input>,
+    /// The parameters that have no field of their own.
+    other: Input,
+    /// A query's first rows, as HTML.
     preview: Option<&'a str>,
 }
 
 impl Editor<'_> {
     fn has(&self, name: &str) -> bool {
-        self.draft.texts.contains_key(name)
+        self.draft.texts.has(name)
     }
 
     fn text(&self, name: &str) -> &str {
-        text(&self.draft.texts, name)
+        self.draft.texts.text(name)
     }
 
-    fn error(&self, name: &str) -> Option<&String> {
+    fn error(&self, name: &str) -> Option<&str> {
         self.notes.errors.get(name)
     }
 
-    fn input<'a>(&'a self, name: String, label: &'a str, value: &'a str, hint: &str) -> Input<'a> {
-        let focus = self
-            .notes
-            .focus
-            .as_ref()
-            .or(self.notes.errors.keys().next());
+    /// Makes an input, with the error and the focus that the notes have for it.
+    fn input(&self, name: &str, label: &str, value: &str, hint: &str) -> Input {
+        let first_with_error = self.notes.errors.names().next();
+        let focus = self.notes.focus.as_deref().or(first_with_error);
         Input {
-            error: self.error(&name),
-            has_focus: focus == Some(&name),
-            name,
-            label,
-            value,
-            hint: hint.into(),
+            name: name.to_owned(),
+            label: label.to_owned(),
+            value: value.to_owned(),
+            hint: hint.to_owned(),
+            error: self.error(name).map(str::to_owned),
+            has_focus: focus == Some(name),
             ..Input::default()
         }
     }
 
-    fn line<'a>(&'a self, name: &str, label: &'a str, hint: &str) -> Input<'a> {
-        self.input(name.into(), label, self.text(name), hint)
+    /// Makes an input of one line, for a field outside the stages.
+    fn line(&self, name: &str, label: &str, hint: &str) -> Input {
+        self.input(name, label, self.text(name), hint)
     }
 
-    fn area<'a>(&'a self, name: &str, label: &'a str, hint: &str) -> Input<'a> {
-        Input {
-            is_long: true,
-            ..self.line(name, label, hint)
+    /// Makes an input of several lines, for a field outside the stages.
+    fn area(&self, name: &str, label: &str, hint: &str) -> Input {
+        let mut input = self.line(name, label, hint);
+        input.is_long = true;
+        input
+    }
+
+    fn start(&self) -> Input {
+        let mut input = self.line("start", "Starts", "");
+        for (way, label) in start::WAYS_TO_START {
+            input.options.push(Choice::new(way, label));
         }
+        input
     }
 
-    fn start(&self) -> Input<'_> {
-        Input {
-            options: start::KINDS
-                .map(|(kind, label)| (kind.into(), label.into()))
-                .into(),
-            ..self.line("start", "Starts", "")
+    fn weekdays(&self) -> Vec<Weekday> {
+        let mut weekdays = Vec::new();
+        for (day, label) in Schedule::WEEKDAYS.into_iter().enumerate() {
+            let field = start::day_field(day);
+            let is_ticked = self.has(&field);
+            weekdays.push(Weekday {
+                field,
+                label,
+                is_ticked,
+            });
         }
+        weekdays
     }
 
-    /// Each with its field and whether it is ticked.
-    fn weekdays(&self) -> Vec<(String, &'static str, bool)> {
-        (0..)
-            .zip(Schedule::WEEKDAYS)
-            .map(|(day, label)| (format!("day.{day}"), label, self.has(&format!("day.{day}"))))
-            .collect()
+    /// Gives a row for each watch up to the last that is filled in, and one blank row.
+    fn watches(&self) -> Vec<[Input; 3]> {
+        let count = start::watch_count(&self.draft.texts);
+        let mut rows: Vec<_> = (0..count).map(|number| self.watch(number)).collect();
+        let is_blank = |row: &[Input; 3]| row.iter().all(|input| input.value.is_empty());
+        while rows.last().is_some_and(is_blank) {
+            rows.pop();
+        }
+        rows.push(self.watch(rows.len()));
+        rows
     }
 
-    /// Those that are filled in, and one more.
-    fn watches(&self) -> Vec<[Input<'_>; 3]> {
-        let row = |number| {
-            start::WATCH_FIELDS.map(|(field, label)| Input {
-                placeholder: ".*",
-                ..self.line(&format!("watch.{number}.{field}"), label, "")
-            })
-        };
-        let is_filled = |number: &usize| row(*number).iter().any(|input| !input.value.is_empty());
-        (0..=(0..start::watch_count(&self.draft.texts))
-            .rfind(is_filled)
-            .map_or(0, |last| last + 1))
-            .map(row)
-            .collect()
+    fn watch(&self, number: usize) -> [Input; 3] {
+        start::WATCH_PATTERNS.map(|(key, label)| {
+            let mut input = self.line(&start::watch_field(number, key), label, "");
+            input.placeholder = ".*".into();
+            input
+        })
     }
 
     fn firings(&self) -> Result<Vec<String>, String> {
-        start::preview(&self.draft.read(self.types, &mut Texts::new()))
+        let workflow = self.draft.read(self.types, &mut Texts::default());
+        start::next_firings(&workflow)
     }
 
-    fn picker(&self, stage: &usize) -> Input<'_> {
-        let label = |name: &str, description: &str| {
-            format!(
-                "{name} – {}",
-                airlock_types::names::shorten(description, 90)
-            )
-        };
-        let options = self
-            .types
-            .0
-            .iter()
-            .map(|(kind, _)| (kind.name.clone(), label(&kind.name, &kind.description)))
-            .collect();
-        Input {
-            options,
-            ..self.input(format!("add.{stage}"), "Add an activity", "", "")
-        }
-    }
-
-    fn cards(&self) -> Vec<(usize, Vec<Card<'_>>)> {
-        let stages = self.draft.stages.iter().enumerate();
-        stages
-            .map(|(stage, all)| {
-                (
-                    stage,
-                    all.iter()
-                        .enumerate()
-                        .map(|(index, one)| self.card(stage, index, one))
-                        .collect(),
-                )
-            })
-            .collect()
-    }
-
-    fn card<'a>(&'a self, stage: usize, index: usize, activity: &'a Texts) -> Card<'a> {
-        let (place, kind) = (
-            format!("{stage}.{index}"),
-            self.types.get(text(activity, "type")).map(|(kind, _)| kind),
-        );
-        let input = |key: &str, label, hint: &str| {
-            self.input(format!("{place}.{key}"), label, text(activity, key), hint)
-        };
-        let mut wiring = vec![
-            Input {
-                is_required: true,
-                ..input(
-                    "output",
-                    "Output name",
-                    "Later stages take its rows by this name.",
-                )
+    fn stages(&self) -> Vec<StageCard<'_>> {
+        let mut stages = Vec::new();
+        for (stage, activities) in self.draft.stages.iter().enumerate() {
+            let mut cards = Vec::new();
+            for (index, activity) in activities.iter().enumerate() {
+                cards.push(self.card(Place { stage, index }, activity));
             }
-            .to_string(),
-        ];
-        let takes = kind.map_or(InputUse::Optional, |kind| kind.input);
-        if takes != InputUse::None || !text(activity, "input").is_empty() {
-            let options = options(
-                "No input",
-                self.draft.outputs_before(stage),
-                text(activity, "input"),
-            );
-            wiring.push(
-                Input {
-                    options,
-                    is_required: takes == InputUse::Required,
-                    ..input("input", "Input", "The output of an earlier stage.")
-                }
-                .to_string(),
-            );
+            stages.push(StageCard {
+                position: stage,
+                cards,
+                picker: self.picker(stage),
+            });
         }
-        let parameter = |field: &Field| {
-            let (key, hint) = (
-                format!("p.{}", field.name),
-                format!("{} {}", sentence(&field.description), field.format()),
-            );
+        stages
+    }
+
+    fn picker(&self, stage: usize) -> Input {
+        let mut input = self.input(&picker_field(stage), "Add an activity", "", "");
+        for activity_type in self.types.iter() {
+            let name = &activity_type.name;
+            let description = shorten(&activity_type.description, 90);
+            input
+                .options
+                .push(Choice::new(name, format!("{name} – {description}")));
+        }
+        input
+    }
+
+    fn card<'a>(&'a self, place: Place, activity: &'a Texts) -> ActivityCard<'a> {
+        let type_name = activity.text("type");
+        let activity_type = self.types.get(type_name).map(|form| &form.activity_type);
+        let description = match activity_type {
+            Some(activity_type) => &activity_type.description,
+            None => "This type is missing or disabled.",
+        };
+        let input_use = activity_type.map_or(InputUse::Optional, |known| known.input);
+        let fields = self.types.fields_of(activity);
+        let preview = self
+            .notes
+            .preview
+            .as_ref()
+            .filter(|preview| preview.place == place);
+        ActivityCard {
+            place: place.to_string(),
+            type_name,
+            description,
+            wiring: self.wiring(place, input_use),
+            parameters: fields
+                .iter()
+                .map(|field| self.parameter(place, field))
+                .collect(),
+            other: self.other_parameters(place),
+            preview: preview.map(|preview| preview.html.as_str()),
+        }
+    }
+
+    /// Makes an input for one field of the activity at `place`.
+    fn activity_input(&self, place: Place, key: &str, label: &str, hint: &str) -> Input {
+        let value = self
+            .draft
+            .activity(place)
+            .map_or("", |activity| activity.text(key));
+        self.input(&place.field(key), label, value, hint)
+    }
+
+    fn wiring(&self, place: Place, input_use: InputUse) -> Vec<Input> {
+        let hint = "Later stages take its rows by this name.";
+        let mut output = self.activity_input(place, "output", "Output name", hint);
+        output.is_required = true;
+
+        let hint = "The output of an earlier stage.";
+        let mut input = self.activity_input(place, "input", "Input", hint);
+        if input_use == InputUse::None && input.value.is_empty() {
+            return vec![output];
+        }
+        input.is_required = input_use == InputUse::Required;
+        input.offer("No input", &self.draft.outputs_before(place.stage));
+        vec![output, input]
+    }
+
+    fn parameter(&self, place: Place, field: &Field) -> Input {
+        let mut input = self.activity_input(place, &field.key(), &field.name, &field.hint());
+        input.placeholder = field.default.clone();
+        input.is_required = field.is_required;
+        input.is_long = field.control != Control::Number;
+        let choices = field.choices();
+        if !choices.is_empty() {
             let blank = if field.default.is_empty() {
                 "Not set".into()
             } else {
                 format!("Default ({})", field.default)
             };
-            let choices = field.choices();
-            let input = Input {
-                placeholder: &field.default,
-                is_required: field.is_required,
-                is_long: field.control != Control::Number,
-                options: if choices.is_empty() {
-                    Vec::new()
-                } else {
-                    options(
-                        &blank,
-                        choices.iter().map(String::as_str).collect(),
-                        text(activity, &key),
-                    )
-                },
-                ..self.input(
-                    format!("{place}.{key}"),
-                    &field.name,
-                    text(activity, &key),
-                    hint.trim(),
-                )
-            };
-            input.to_string()
-        };
-        Card {
-            kind: text(activity, "type"),
-            description: kind.map_or("This type is missing or disabled.", |kind| {
-                &kind.description
-            }),
-            wiring,
-            parameters: self
-                .types
-                .fields_of(activity)
-                .iter()
-                .map(parameter)
-                .collect(),
-            other: Input {
-                is_long: true,
-                ..input(
-                    "other",
-                    "Other parameters",
-                    "As YAML, for what the fields above cannot hold.",
-                )
-            }
-            .to_string(),
-            has_other: !text(activity, "other").is_empty(),
-            preview: self
-                .notes
-                .preview
-                .as_ref()
-                .filter(|(of, _)| *of == place)
-                .map(|(_, rows)| rows.as_str()),
-            place,
+            let offered: Vec<_> = choices.iter().map(String::as_str).collect();
+            input.offer(&blank, &offered);
         }
+        input
     }
-}
 
-/// What was chosen stays in the list even if it is no longer on offer, so that the error can be shown on it.
-fn options(blank: &str, offered: Vec<&str>, chosen: &str) -> Vec<(String, String)> {
-    let gone = (!chosen.is_empty() && !offered.contains(&chosen))
-        .then(|| (chosen.into(), format!("{chosen} (not available)")));
-    [(String::new(), blank.into())]
-        .into_iter()
-        .chain(offered.iter().map(|name| ((*name).into(), (*name).into())))
-        .chain(gone)
-        .collect()
-}
-
-fn sentence(text: &str) -> String {
-    if text.is_empty() || text.ends_with('.') {
-        text.into()
-    } else {
-        format!("{text}.")
+    fn other_parameters(&self, place: Place) -> Input {
+        let hint = "As YAML, for what the fields above cannot hold.";
+        let mut input = self.activity_input(place, "other", "Other parameters", hint);
+        input.is_long = true;
+        input
     }
 }

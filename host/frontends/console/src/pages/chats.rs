@@ -1,3 +1,5 @@
+//! The transcript of an agent's session.
+
 use airlock_api::READS_ANY_CHAT;
 use airlock_store::ChatSession;
 use airlock_types::Permission;
@@ -6,25 +8,11 @@ use axum::Extension;
 use axum::extract::{Path, State};
 use serde_json::Value;
 
+use super::{items, text};
 use crate::Console;
 use crate::access::Visitor;
-use crate::page::{Answer, Failure, page};
-use crate::parts::{Badge, When, markdown, shown};
-
-struct Message {
-    role: String,
-    /// Rendered, for the model's own words.
-    html: Option<String>,
-    text: String,
-    calls: Vec<ToolCall>,
-}
-
-struct ToolCall {
-    name: String,
-    outcome: Badge,
-    arguments: String,
-    result: String,
-}
+use crate::page::{Failure, PageResult, page};
+use crate::parts::{Badge, When, markdown, value_html};
 
 #[derive(Template)]
 #[template(path = "chat.html")]
@@ -32,60 +20,75 @@ struct Transcript<'a> {
     session: &'a ChatSession,
     status: Badge,
     started: When,
+    /// What it has spent, as HTML.
     budget: String,
-    messages: Vec<Message>,
+    messages: Vec<Message<'a>>,
 }
 
-pub fn is_readable(session: &ChatSession, visitor: &Visitor) -> bool {
-    visitor.may(Permission::ChatUse)
-        && (visitor.may(READS_ANY_CHAT) || session.user_id.includes(&visitor.user.id))
+struct Message<'a> {
+    role: &'a str,
+    text: &'a str,
+    /// The text as Markdown renders it, if these are the model's own words.
+    html: Option<String>,
+    calls: Vec<ToolCall<'a>>,
 }
 
-fn message(stored: &Value) -> Message {
-    let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-    let call = |call: &Value| ToolCall {
-        name: text(&call["name"]),
-        outcome: Badge::of(text(&call["outcome"])),
-        arguments: format!("{:#}", call["arguments"]),
-        result: text(&call["result"]),
-    };
-    Message {
-        role: text(&stored["role"]),
-        html: (stored["role"] == "assistant").then(|| markdown(&text(&stored["text"]))),
-        text: text(&stored["text"]),
-        calls: stored["metadata"]["tool_calls"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(call)
-            .collect(),
+struct ToolCall<'a> {
+    name: &'a str,
+    outcome: Badge,
+    arguments: String,
+    result: &'a str,
+}
+
+impl<'a> Message<'a> {
+    fn new(stored: &'a Value) -> Self {
+        let role = text(&stored["role"]);
+        let words = text(&stored["text"]);
+        let calls = items(&stored["metadata"]["tool_calls"]);
+        Self {
+            role,
+            text: words,
+            html: (role == "assistant").then(|| markdown(words)),
+            calls: calls.iter().map(ToolCall::new).collect(),
+        }
     }
 }
 
+impl<'a> ToolCall<'a> {
+    fn new(stored: &'a Value) -> Self {
+        Self {
+            name: text(&stored["name"]),
+            outcome: Badge::of(text(&stored["outcome"])),
+            arguments: format!("{:#}", stored["arguments"]),
+            result: text(&stored["result"]),
+        }
+    }
+}
+
+/// Says whether a visitor may read a session: one that acted as them, or any if they may read all.
+pub fn is_readable(session: &ChatSession, visitor: &Visitor) -> bool {
+    let is_theirs = session.user_id.includes(&visitor.user.id);
+    visitor.may(Permission::ChatUse) && (is_theirs || visitor.may(READS_ANY_CHAT))
+}
+
+/// Shows a session. One that the visitor may not read is reported as missing.
 pub async fn show(
     State(Console { api, .. }): State<Console>,
     Extension(visitor): Extension<Visitor>,
-    Path(id): Path<String>,
-) -> Answer {
-    let session = api
-        .store
-        .chats("", &id, 1)
-        .await?
-        .pop()
-        .filter(|session| is_readable(session, &visitor));
-    let session = session.ok_or_else(|| Failure::missing("session"))?;
+    Path(thread_id): Path<String>,
+) -> PageResult {
+    let any_user = "";
+    let found = api.store.chats(any_user, &thread_id, 1).await?.pop();
+    let Some(session) = found.filter(|session| is_readable(session, &visitor)) else {
+        return Err(Failure::missing("session"));
+    };
+    let messages = api.store.chat_messages(&thread_id).await?;
     let transcript = Transcript {
         session: &session,
         status: Badge::of(&session.ending.run_status),
         started: When::of(session.created_at),
-        budget: shown(&session.ending.budget),
-        messages: api
-            .store
-            .chat_messages(&id)
-            .await?
-            .iter()
-            .map(message)
-            .collect(),
+        budget: value_html(&session.ending.budget),
+        messages: messages.iter().map(Message::new).collect(),
     };
     page(&session.title, &transcript)
 }

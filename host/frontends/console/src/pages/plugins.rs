@@ -1,150 +1,156 @@
+//! The list of plugins, and the page on which one is reviewed and approved.
+
 use airlock_api::Approval;
 use airlock_catalog::{Entry, Review, State as PluginState};
-use airlock_types::{Digest, Refusal};
+use airlock_policy::Action;
+use airlock_types::{Digest, PluginName};
 use askama::Template;
 use axum::extract::{Path, State};
 use axum::{Extension, Form};
+use serde_json::json;
 
-use super::Switch;
+use super::{Switch, text};
 use crate::Console;
 use crate::access::Visitor;
 use crate::editor::Field;
-use crate::page::{Answer, go_to, page};
+use crate::page::{PageResult, go_to, page};
 use crate::parts::{Badge, Drawing};
 
 #[derive(Template)]
 #[template(path = "plugins.html")]
 struct List {
-    /// Each with its state and description.
-    entries: Vec<(Entry, Badge, String)>,
+    rows: Vec<Row>,
 }
 
-#[derive(Template)]
-#[template(path = "parts/review.html")]
-struct Reviewed {
-    review: Review,
-    drawing: Drawing,
-    parameters: Vec<Field>,
+struct Row {
+    entry: Entry,
+    state: Badge,
+    description: String,
 }
 
 #[derive(Template)]
 #[template(path = "plugin.html")]
 struct Detail<'a> {
     visitor: &'a Visitor,
-    name: &'a str,
+    name: &'a PluginName,
     is_disabled: bool,
+    /// The version that a rollback would serve.
     previous: Option<Digest>,
-    /// Each with its state, and why that is not `ready`.
-    serving: Option<(Reviewed, Badge, Option<String>)>,
-    waiting: Option<(Reviewed, Badge, Option<String>)>,
+    serving: Option<PluginVersion>,
+    waiting: Option<PluginVersion>,
 }
 
-fn badge(entry: &Entry) -> Badge {
-    Badge::of(serde_json::json!(entry.state).as_str().unwrap_or_default())
+/// All that one version of a plugin asks for.
+#[derive(Template)]
+#[template(path = "parts/review.html")]
+struct PluginVersion {
+    review: Review,
+    drawing: Drawing,
+    parameters: Vec<Field>,
+    state: Badge,
+    /// Why its state is not `ready`.
+    reason: Option<String>,
 }
 
-pub async fn list(State(Console { api, .. }): State<Console>) -> Answer {
-    let mut entries = Vec::new();
-    for entry in api.catalog.list().await? {
-        let description = match entry
-            .digest
-            .as_ref()
-            .filter(|_| entry.state != PluginState::Invalid)
-        {
-            Some(digest) => api
-                .components
-                .contract(digest)
-                .await?
-                .manifest
-                .description
-                .clone(),
-            None => String::new(),
-        };
-        let state = badge(&entry);
-        entries.push((entry, state, description));
-    }
-    page("Plugins", &List { entries })
-}
-
-pub async fn show(
-    State(Console { api, .. }): State<Console>,
-    Extension(visitor): Extension<Visitor>,
-    Path(name): Path<String>,
-) -> Answer {
-    let ((serving, waiting), entries) =
-        (api.catalog.reviews(&name).await?, api.catalog.list().await?);
-    let actions = api.components.capabilities().actions();
-    let reviewed = |review: Option<Review>| {
-        let review = review?;
+impl PluginVersion {
+    /// Gives `None` if the version has left the catalog since it was reviewed.
+    fn new(review: Review, entries: &[Entry], actions: &[Action]) -> Option<Self> {
         let entry = entries
             .iter()
             .find(|entry| entry.digest.as_ref() == Some(&review.digest))?;
-        let drawing = Drawing::new(review.digest.short(), &review.manifest, &actions);
-        let parameters = Field::all(&review.manifest.parameters_schema);
-        Some((
-            Reviewed {
-                review,
-                drawing,
-                parameters,
-            },
-            badge(entry),
-            entry.reason.clone(),
-        ))
-    };
+        Some(Self {
+            drawing: Drawing::new(review.digest.short(), &review.manifest, actions),
+            parameters: Field::all(&review.manifest.parameters_schema),
+            state: state_badge(entry),
+            reason: entry.reason.clone(),
+            review,
+        })
+    }
+}
+
+fn state_badge(entry: &Entry) -> Badge {
+    Badge::of(text(&json!(entry.state)))
+}
+
+/// Shows the plugins, with waiting updates and bad files.
+pub async fn list(State(Console { api, .. }): State<Console>) -> PageResult {
+    let mut rows = Vec::new();
+    for entry in api.catalog.list().await? {
+        let description = match &entry.digest {
+            Some(digest) if entry.state != PluginState::Invalid => {
+                let contract = api.components.contract(digest).await?;
+                contract.manifest.description.clone()
+            }
+            _ => String::new(),
+        };
+        let state = state_badge(&entry);
+        rows.push(Row {
+            entry,
+            state,
+            description,
+        });
+    }
+    page("Plugins", &List { rows })
+}
+
+/// Shows the version of a plugin that serves, and the one that waits for approval.
+pub async fn show(
+    State(Console { api, .. }): State<Console>,
+    Extension(visitor): Extension<Visitor>,
+    Path(name): Path<PluginName>,
+) -> PageResult {
+    let (serving, waiting) = api.catalog.reviews(&name).await?;
+    let entries = api.catalog.list().await?;
+    let actions = api.components.capabilities().actions();
+    let version = |review| PluginVersion::new(review, &entries, &actions);
     let is_disabled = entries
         .iter()
-        .any(|entry| entry.name == name && entry.state == PluginState::Disabled);
-    page(
-        &name,
-        &Detail {
-            visitor: &visitor,
-            name: &name,
-            is_disabled,
-            previous: api.store.previous_version(&name).await?,
-            serving: reviewed(serving),
-            waiting: reviewed(waiting),
-        },
-    )
+        .any(|entry| entry.name.as_str() == name.as_str() && entry.state == PluginState::Disabled);
+    let detail = Detail {
+        visitor: &visitor,
+        name: &name,
+        is_disabled,
+        previous: api.store.previous_version(&name).await?,
+        serving: serving.and_then(version),
+        waiting: waiting.and_then(version),
+    };
+    page(&name, &detail)
 }
 
-/// `name` is known to be a plugin's, and so is safe in a path.
-fn back_to(name: &str, done: Result<(), Refusal>) -> Answer {
-    done?;
-    go_to(&format!("/plugins/{name}"))
-}
-
+/// Approves the version whose digest the page showed.
 pub async fn approve(
     State(Console { api, .. }): State<Console>,
     Extension(visitor): Extension<Visitor>,
-    Path(name): Path<String>,
-    Form(approval): Form<Approval>,
-) -> Answer {
-    back_to(
-        &name,
-        api.catalog
-            .approve(&name, &approval.digest, &visitor.user.id)
-            .await,
-    )
+    Path(name): Path<PluginName>,
+    Form(shown): Form<Approval>,
+) -> PageResult {
+    api.catalog
+        .approve(&name, &shown.digest, &visitor.user.id)
+        .await?;
+    go_to_plugin(&name)
 }
 
+/// Serves the earlier version whose digest the page showed.
 pub async fn roll_back(
     State(Console { api, .. }): State<Console>,
-    Path(name): Path<String>,
+    Path(name): Path<PluginName>,
     Form(shown): Form<Approval>,
-) -> Answer {
-    back_to(
-        &name,
-        api.catalog.roll_back(&name, Some(&shown.digest)).await,
-    )
+) -> PageResult {
+    api.catalog.roll_back(&name, Some(&shown.digest)).await?;
+    go_to_plugin(&name)
 }
 
+/// Enables or disables a plugin.
 pub async fn set_enabled(
     State(Console { api, .. }): State<Console>,
-    Path(name): Path<String>,
+    Path(name): Path<PluginName>,
     Form(switch): Form<Switch>,
-) -> Answer {
-    back_to(
-        &name,
-        api.catalog.set_disabled(&name, !switch.enabled).await,
-    )
+) -> PageResult {
+    api.catalog.set_disabled(&name, !switch.enabled).await?;
+    go_to_plugin(&name)
+}
+
+/// Goes to a plugin's page. The catalog must have accepted `name`, which makes it safe in a path.
+fn go_to_plugin(name: &PluginName) -> PageResult {
+    go_to(&format!("/plugins/{name}"))
 }

@@ -1,145 +1,144 @@
-use airlock_store::{Document, Version};
+//! The list of reports, and the page of one.
+
+use std::cmp::Reverse;
+
+use airlock_store::Document;
 use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, Query, State};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Pager, Search};
+use super::{Pager, Search, VersionRow, items, text};
 use crate::Console;
 use crate::access::Visitor;
-use crate::page::{Answer, Failure, page};
+use crate::page::{Failure, PageResult, page};
 use crate::parts::{Names, When, markdown};
 
 #[derive(Template)]
 #[template(path = "reports.html")]
 struct List<'a> {
     search: &'a str,
-    /// Each with its last author and time.
-    reports: Vec<(Document, String, When)>,
+    entries: Vec<Entry>,
     pager: Pager,
+}
+
+struct Entry {
+    report: Document,
+    last_author: String,
+    updated: When,
+}
+
+#[derive(Template)]
+#[template(path = "report.html")]
+struct Detail<'a> {
+    report: &'a Document,
+    /// The number of the version that is shown.
+    shown: i64,
+    rows: Vec<PanelRow<'a>>,
+    versions: Vec<VersionRow>,
+}
+
+struct PanelRow<'a> {
+    name: &'a str,
+    panels: Vec<Panel<'a>>,
 }
 
 struct Panel<'a> {
     kind: &'a str,
     caption: &'a str,
     cypher: &'a str,
+    /// Its Markdown, rendered.
     html: String,
 }
 
-#[derive(Template)]
-#[template(path = "report.html")]
-struct Report<'a> {
-    report: &'a Document,
-    shown: i64,
-    rows: Vec<(&'a str, Vec<Panel<'a>>)>,
-    versions: Vec<(&'a Version, String, When)>,
-}
-
+/// The query of a report's page. With no version, the newest is shown.
 #[derive(Deserialize)]
-pub struct Asked {
+pub struct VersionQuery {
     version: Option<i64>,
 }
 
+impl<'a> PanelRow<'a> {
+    fn new(stored: &'a Value) -> Self {
+        Self {
+            name: text(&stored["name"]),
+            panels: items(&stored["panels"]).iter().map(Panel::new).collect(),
+        }
+    }
+}
+
+impl<'a> Panel<'a> {
+    fn new(stored: &'a Value) -> Self {
+        Self {
+            kind: text(&stored["type"]),
+            caption: text(&stored["caption"]),
+            cypher: text(&stored["cypher"]),
+            html: markdown(text(&stored["markdown"])),
+        }
+    }
+}
+
+/// Shows the reports that the visitor can see: the pinned ones first, and then the newest.
 pub async fn list(
     State(console): State<Console>,
     Extension(visitor): Extension<Visitor>,
     Query(search): Query<Search>,
-) -> Answer {
-    let (mut reports, names) = (
-        console.api.store.reports(&visitor.user.id).await?,
-        Names::read(&console, &visitor).await?,
-    );
-    reports.retain(|report| {
-        report
-            .name
-            .to_lowercase()
-            .contains(&search.name.trim().to_lowercase())
-    });
+) -> PageResult {
+    let mut reports = console.api.store.reports(&visitor.user.id).await?;
+    let wanted = search.name.trim().to_lowercase();
+    reports.retain(|report| report.name.to_lowercase().contains(&wanted));
     reports.sort_by_key(|report| {
-        std::cmp::Reverse((report.state["pinned"] == true, report.updated_at))
+        let is_pinned = report.state["pinned"] == true;
+        Reverse((is_pinned, report.updated_at))
     });
-    reports.drain(..reports.len().min(search.skip() as usize));
-    let pager = search.pager("/reports", &mut reports);
-    let stamped = |report: Document| {
-        let (author, when) = (names.of(&report.updated_by), When::of(report.updated_at));
-        (report, author, when)
+    let mut reports: Vec<_> = reports
+        .into_iter()
+        .skip(search.skipped() as usize)
+        .collect();
+    let pager = search.paginate("/reports", &mut reports);
+
+    let names = Names::read(&console, &visitor).await?;
+    let entry = |report: Document| Entry {
+        last_author: names.of(&report.updated_by),
+        updated: When::of(report.updated_at),
+        report,
     };
-    page(
-        "Reports",
-        &List {
-            search: &search.name,
-            reports: reports.into_iter().map(stamped).collect(),
-            pager,
-        },
-    )
+    let list = List {
+        search: &search.name,
+        entries: reports.into_iter().map(entry).collect(),
+        pager,
+    };
+    page("Reports", &list)
 }
 
+/// Shows one version of a report, beside the list of all its versions.
 pub async fn show(
     State(console): State<Console>,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<String>,
-    Query(asked): Query<Asked>,
-) -> Answer {
-    let report = console
-        .api
-        .store
-        .report(&id, &visitor.user.id)
-        .await?
-        .ok_or_else(|| Failure::missing("report"))?;
-    let (store, shown) = (&console.api.store, asked.version.unwrap_or(report.version));
-    let (versions, names) = (
-        store.version_stamps(&report.key).await?,
-        Names::read(&console, &visitor).await?,
-    );
-    let version = store
-        .version(&report.key, shown)
-        .await?
-        .ok_or_else(|| Failure::missing("version"))?;
-    let rows = items(&version.body["rows"])
-        .map(|row| {
-            (
-                text(&row["name"]),
-                items(&row["panels"]).map(panel).collect(),
-            )
-        })
-        .collect();
-    let versions = versions
-        .iter()
-        .map(|version| {
-            (
-                version,
-                names.of(&version.created_by),
-                When::of(version.created_at),
-            )
-        })
-        .collect();
-    page(
-        &report.name,
-        &Report {
-            report: &report,
-            shown,
-            rows,
-            versions,
-        },
-    )
-}
-
-fn panel(panel: &Value) -> Panel<'_> {
-    let [kind, caption, cypher, source] =
-        ["type", "caption", "cypher", "markdown"].map(|key| text(&panel[key]));
-    Panel {
-        kind,
-        caption,
-        cypher,
-        html: markdown(source),
-    }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
+    Query(query): Query<VersionQuery>,
+) -> PageResult {
+    let store = &console.api.store;
+    let Some(report) = store.report(&id, &visitor.user.id).await? else {
+        return Err(Failure::missing("report"));
+    };
+    let shown = query.version.unwrap_or(report.version);
+    let Some(version) = store.version(&report.key, shown).await? else {
+        return Err(Failure::missing("version"));
+    };
+    let versions = store.version_stamps(&report.key).await?;
+    let names = Names::read(&console, &visitor).await?;
+    let detail = Detail {
+        report: &report,
+        shown,
+        rows: items(&version.body["rows"])
+            .iter()
+            .map(PanelRow::new)
+            .collect(),
+        versions: versions
+            .iter()
+            .map(|version| VersionRow::new(version, &names))
+            .collect(),
+    };
+    page(&report.name, &detail)
 }

@@ -1,9 +1,12 @@
+//! The list of runs, and the buttons of a run's page.
+
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use airlock_api::SEES_RESULTS;
 use airlock_runs::{RunSummary, workflow_of};
 use airlock_store::Kind;
-use airlock_types::{Refusal, RunStatus, WorkflowId};
+use airlock_types::{RunStatus, WorkflowId};
 use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, State};
@@ -11,99 +14,98 @@ use axum::extract::{Path, State};
 use super::run_path;
 use crate::Console;
 use crate::access::Visitor;
-use crate::page::{Answer, go_to, page};
+use crate::page::{PageResult, go_to, page};
 use crate::parts::{Badge, When, took};
 
 const RUNS_SHOWN: usize = 50;
 
+#[derive(Template)]
+#[template(path = "runs.html")]
+struct List {
+    /// There is no table while Temporal is down.
+    runs: Option<RunTable>,
+}
+
+/// A table of runs, each with a link to its page.
+#[derive(Template)]
+#[template(path = "parts/runs.html")]
+pub struct RunTable {
+    rows: Vec<Row>,
+    /// Whether any is still running, so that the page keeps itself up to date.
+    is_live: bool,
+}
+
 struct Row {
-    id: String,
+    id: WorkflowId,
     name: String,
     status: Badge,
     started: When,
     took: String,
 }
 
-#[derive(Template)]
-#[template(path = "parts/runs.html")]
-pub struct RunTable {
-    rows: Vec<Row>,
-    is_live: bool,
-}
-
-#[derive(Template)]
-#[template(path = "runs.html")]
-struct List {
-    runs: Option<RunTable>,
-}
-
 impl RunTable {
-    pub async fn new(console: &Console, runs: Vec<RunSummary>) -> anyhow::Result<Self> {
-        let (mut rows, mut names) = (Vec::new(), HashMap::new());
-        for run in &runs {
-            let subject = (run.kind.as_str(), workflow_of(&run.workflow_id));
-            let name = match names.get(&subject) {
-                Some(name) => String::clone(name),
-                None => name_of(console, run).await?,
+    pub async fn new(console: &Console, runs: &[RunSummary]) -> anyhow::Result<Self> {
+        let mut rows = Vec::new();
+        // Runs of one type and one stored workflow share a name, which is looked up once.
+        let mut names = HashMap::new();
+        for run in runs {
+            let name = match names.entry((&run.kind, workflow_of(&run.workflow_id))) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(unknown) => unknown.insert(name_of(console, run).await?),
             };
-            names.insert(subject, name.clone());
-            let (status, started) = (Badge::of(run.status), When::of(run.started_at));
             rows.push(Row {
-                id: run.workflow_id.to_string(),
-                name,
-                status,
-                started,
+                id: run.workflow_id.clone(),
+                name: name.clone(),
+                status: Badge::of(run.status),
+                started: When::of(run.started_at),
                 took: took(run.started_at, run.ended_at),
             });
         }
-        Ok(Self {
-            rows,
-            is_live: runs.iter().any(|run| run.status == RunStatus::Running),
-        })
+        let is_live = runs.iter().any(|run| run.status == RunStatus::Running);
+        Ok(Self { rows, is_live })
     }
 }
 
-/// A stored workflow's name, or else the run's type.
+/// Gives the name of a run's stored workflow, or else the run's type.
 pub async fn name_of(console: &Console, run: &RunSummary) -> anyhow::Result<String> {
-    let stored = match workflow_of(&run.workflow_id).filter(|_| run.is_definition()) {
-        Some(id) => console.api.store.document(&Kind::Workflow.key(id)).await?,
-        None => None,
-    };
-    Ok(stored.map_or_else(|| run.kind.clone(), |document| document.name))
+    if run.is_definition()
+        && let Some(id) = workflow_of(&run.workflow_id)
+        && let Some(document) = console.api.store.document(&Kind::Workflow.key(id)).await?
+    {
+        return Ok(document.name);
+    }
+    Ok(run.kind.clone())
 }
 
+/// Shows the open and the recent runs.
 pub async fn list(
     State(console): State<Console>,
     Extension(visitor): Extension<Visitor>,
-) -> Answer {
-    let runs = match visitor.temporal_is_down {
-        true => None,
-        false => Some(RunTable::new(&console, console.api.runs.list(RUNS_SHOWN).await?).await?),
-    };
-    page("Runs", &List { runs })
+) -> PageResult {
+    if visitor.temporal_is_down {
+        return page("Runs", &List { runs: None });
+    }
+    let runs = console.api.runs.list(RUNS_SHOWN).await?;
+    let table = RunTable::new(&console, &runs).await?;
+    page("Runs", &List { runs: Some(table) })
 }
 
+/// Starts a run again from what failed, and goes to the new run.
 pub async fn retry(
     State(Console { api, .. }): State<Console>,
     Extension(visitor): Extension<Visitor>,
     Path(id): Path<WorkflowId>,
-) -> Answer {
-    visitor
-        .user
-        .check(Some(SEES_RESULTS))
-        .map_err(Refusal::Denied)?;
-    go_to(&run_path(
-        &api.runs
-            .retry(&api.planner, &visitor.user.id, &id)
-            .await?
-            .workflow_id,
-    ))
+) -> PageResult {
+    visitor.require(SEES_RESULTS)?;
+    let run = api.runs.retry(&api.planner, &visitor.user.id, &id).await?;
+    go_to(&run_path(&run.workflow_id))
 }
 
+/// Asks a run, and its children, to stop.
 pub async fn cancel(
     State(Console { api, .. }): State<Console>,
     Path(id): Path<WorkflowId>,
-) -> Answer {
+) -> PageResult {
     api.runs.cancel(&id, None).await?;
     go_to(&run_path(&id))
 }

@@ -1,4 +1,7 @@
-//! A manifest's phases as a column of boxes. Edges that skip ahead bend to the right, and those that go back to the left.
+//! A manifest's phases as a column of boxes, with an arrow from each to those that may follow it.
+//!
+//! Arrows that skip ahead bend to the right, and those that go back to the left. All lengths are in
+//! the units of the SVG.
 
 use std::collections::BTreeSet;
 
@@ -6,108 +9,137 @@ use airlock_policy::{Action, Grant, Manifest, Phase};
 use airlock_types::names::shorten;
 use askama::Template;
 
-const LEFT: usize = 90;
-const WIDTH: usize = 340;
-const LINE: usize = 19;
-const GAP: usize = 30;
+/// The room on either side of the boxes, in which the arrows bend.
+const SIDE_ROOM: usize = 90;
+/// The room above the first box, and below the last.
+const MARGIN: usize = 2;
+const BOX_WIDTH: usize = 340;
+const BOX_GAP: usize = 30;
+const LINE_HEIGHT: usize = 19;
 
-struct Node {
-    name: String,
-    top: usize,
-    height: usize,
-    /// Each with its class and its baseline.
-    lines: Vec<(&'static str, usize, String)>,
-}
-
+/// Draws the phases of a plugin.
 #[derive(Template)]
 #[template(path = "parts/drawing.html")]
 pub struct Drawing {
     /// Keeps the IDs of two drawings on one page apart.
     id: String,
     nodes: Vec<Node>,
+    /// The path of each arrow.
     edges: Vec<String>,
     height: usize,
 }
 
+/// The box of one phase.
+struct Node {
+    name: String,
+    top: usize,
+    height: usize,
+    /// The lines below its name.
+    lines: Vec<Line>,
+}
+
+struct Line {
+    class: &'static str,
+    baseline: usize,
+    text: String,
+}
+
 impl Drawing {
+    /// Lays out a manifest. `actions` are the host's, and say which credential each grant uses.
     pub fn new(id: &str, manifest: &Manifest, actions: &[Action]) -> Self {
-        let (mut nodes, mut top) = (Vec::new(), 2);
+        let mut nodes = Vec::new();
+        let mut top = MARGIN;
         for phase in &manifest.phases {
-            let node = node(phase, actions, top);
-            top += node.height + GAP;
+            let node = Node::new(phase, actions, top);
+            top = node.bottom() + BOX_GAP;
             nodes.push(node);
         }
-        let place = |name: &String| manifest.phases.iter().position(|phase| phase.name == *name);
-        let pairs = manifest
-            .phases
-            .iter()
-            .enumerate()
-            .flat_map(|(from, phase)| {
-                phase
-                    .next
-                    .iter()
-                    .filter_map(place)
-                    .map(move |to| (from, to))
-            });
-        let edges = BTreeSet::from_iter(pairs)
-            .into_iter()
-            .map(|(from, to)| edge(&nodes, from, to))
-            .collect();
+        let mut edges = Vec::new();
+        for (from, phase) in manifest.phases.iter().enumerate() {
+            for to in successors(phase, manifest) {
+                edges.push(edge(&nodes, from, to));
+            }
+        }
         Self {
             id: id.to_owned(),
             nodes,
             edges,
-            height: top + 2 - GAP,
+            height: top + MARGIN - BOX_GAP,
         }
     }
 }
 
-fn node(phase: &Phase, actions: &[Action], top: usize) -> Node {
-    let granted = actions
-        .iter()
-        .filter(|action| phase.grants.iter().any(|grant| grant.is_for(action)));
-    let credentials = BTreeSet::from_iter(
-        granted
-            .filter_map(|action| action.credential.map(String::from))
-            .chain(phase.grants.iter().flat_map(Grant::secrets)),
-    );
-    let grants = BTreeSet::from_iter(phase.grants.iter().map(Grant::id));
-    let mut texts = Vec::from_iter(grants.into_iter().map(|grant| ("grant", grant)));
-    texts.extend(texts.is_empty().then(|| ("none", "no capability".into())));
-    texts.extend(
-        credentials
-            .into_iter()
-            .map(|credential| ("credential", format!("uses {credential}"))),
-    );
-    let lines = Vec::from_iter(
-        (2..)
-            .zip(texts)
-            .map(|(line, (class, text))| (class, top + 4 + line * LINE, shorten(&text, 42))),
-    );
-    Node {
-        name: shorten(&phase.name, 36),
-        top,
-        height: (lines.len() + 1) * LINE + 16,
-        lines,
+impl Node {
+    fn new(phase: &Phase, actions: &[Action], top: usize) -> Self {
+        let mut node = Self {
+            name: shorten(&phase.name, 36),
+            top,
+            height: LINE_HEIGHT + 16,
+            lines: Vec::new(),
+        };
+        let grants: BTreeSet<_> = phase.grants.iter().map(Grant::id).collect();
+        if grants.is_empty() {
+            node.add_line("none", "no capability");
+        }
+        for grant in grants {
+            node.add_line("grant", &grant);
+        }
+        for credential in credentials(phase, actions) {
+            node.add_line("credential", &format!("uses {credential}"));
+        }
+        node
+    }
+
+    /// Makes the box one line taller, and writes `text` there.
+    fn add_line(&mut self, class: &'static str, text: &str) {
+        self.height += LINE_HEIGHT;
+        self.lines.push(Line {
+            class,
+            baseline: self.bottom() - 12,
+            text: shorten(text, 42),
+        });
+    }
+
+    fn bottom(&self) -> usize {
+        self.top + self.height
     }
 }
 
+/// Names the credentials that the host uses for a phase: its actions' own, and its grants' secrets.
+fn credentials(phase: &Phase, actions: &[Action]) -> BTreeSet<String> {
+    let of_actions = actions
+        .iter()
+        .filter(|action| phase.grants.iter().any(|grant| grant.is_for(action)))
+        .filter_map(|action| action.credential.map(String::from));
+    let of_grants = phase.grants.iter().flat_map(Grant::secrets);
+    of_actions.chain(of_grants).collect()
+}
+
+/// Gives the positions of the phases that may follow one.
+fn successors(phase: &Phase, manifest: &Manifest) -> BTreeSet<usize> {
+    let position_of = |name: &String| manifest.phases.iter().position(|other| other.name == *name);
+    phase.next.iter().filter_map(position_of).collect()
+}
+
+/// Gives the SVG path of the arrow between two boxes.
 fn edge(nodes: &[Node], from: usize, to: usize) -> String {
-    let (start, end) = (&nodes[from], &nodes[to]);
+    let start = &nodes[from];
+    let end = &nodes[to];
     if to == from + 1 {
-        return format!(
-            "M{} {}V{}",
-            LEFT + WIDTH / 2,
-            start.top + start.height,
-            end.top - 2
-        );
+        let middle = SIDE_ROOM + BOX_WIDTH / 2;
+        return format!("M{middle} {}V{}", start.bottom(), end.top - 2);
     }
-    let (leaves, arrives) = (start.top + start.height - 14, end.top + 18);
-    let reach = (30 + 14 * from.abs_diff(to)).min(LEFT);
-    let (side, bend) = if to > from {
-        (LEFT + WIDTH + 1, LEFT + WIDTH + reach)
+    let leaves = start.bottom() - 14;
+    let arrives = end.top + 18;
+    // The more boxes an arrow passes, the wider it swings.
+    let reach = (30 + 14 * from.abs_diff(to)).min(SIDE_ROOM);
+    let goes_ahead = to > from;
+    let right = SIDE_ROOM + BOX_WIDTH;
+    let side = if goes_ahead { right + 1 } else { SIDE_ROOM - 1 };
+    let bend = if goes_ahead {
+        right + reach
     } else {
-        (LEFT - 1, LEFT - reach)
+        SIDE_ROOM - reach
     };
     format!("M{side} {leaves}C{bend} {leaves} {bend} {arrives} {side} {arrives}")
 }

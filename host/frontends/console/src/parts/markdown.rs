@@ -1,70 +1,85 @@
+//! Markdown that a model may have written.
+
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
 use super::value::is_web_address;
 
-/// A model may have written it. Markup in it stays text, and an image becomes a link, so nothing is loaded.
+/// Renders Markdown. Markup in it stays text, and an image becomes a link, so nothing is loaded.
 pub fn markdown(text: &str) -> String {
-    // The page has the first two levels.
-    let lower = |level: HeadingLevel| {
-        HeadingLevel::try_from(level as usize + 2).unwrap_or(HeadingLevel::H6)
-    };
-    let mut open_links = Vec::new();
-    let events = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH)
-        .filter_map(|event| {
-            Some(match event {
-                Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
-                Event::Start(Tag::HtmlBlock) => {
-                    Event::Start(Tag::CodeBlock(CodeBlockKind::Indented))
-                }
-                Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
-                Event::Start(
-                    Tag::Link {
-                        link_type,
-                        dest_url,
-                        title,
-                        id,
-                    }
-                    | Tag::Image {
-                        link_type,
-                        dest_url,
-                        title,
-                        id,
-                    },
-                ) => {
-                    let is_kept = is_web_address(&dest_url) && !open_links.contains(&true);
-                    open_links.push(is_kept);
-                    is_kept.then_some(Event::Start(Tag::Link {
-                        link_type,
-                        dest_url,
-                        title,
-                        id,
-                    }))?
-                }
-                Event::End(TagEnd::Link | TagEnd::Image) => {
-                    open_links.pop()?.then_some(Event::End(TagEnd::Link))?
-                }
-                Event::Start(Tag::Heading {
-                    level,
-                    id,
-                    classes,
-                    attrs,
-                }) => Event::Start(Tag::Heading {
-                    level: lower(level),
-                    id,
-                    classes,
-                    attrs,
-                }),
-                Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(lower(level))),
-                // Alignment would be an inline style, which the content security policy refuses.
-                Event::Start(Tag::Table(columns)) => {
-                    Event::Start(Tag::Table(vec![Alignment::None; columns.len()]))
-                }
-                other => other,
-            })
-        });
+    let parser = Parser::new_ext(text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
+    let mut sanitizer = Sanitizer::default();
+    let events = parser.filter_map(|event| sanitizer.event(event));
     let mut html = String::new();
     pulldown_cmark::html::push_html(&mut html, events);
     html
+}
+
+/// Rewrites the parser's events. Each method gives `None` for what is left out.
+#[derive(Default)]
+struct Sanitizer {
+    /// For each link or image that is open, whether it was kept.
+    open_links: Vec<bool>,
+}
+
+impl Sanitizer {
+    fn event<'a>(&mut self, event: Event<'a>) -> Option<Event<'a>> {
+        match event {
+            Event::Html(text) | Event::InlineHtml(text) => Some(Event::Text(text)),
+            Event::Start(tag) => self.start(tag).map(Event::Start),
+            Event::End(tag) => self.end(tag).map(Event::End),
+            other => Some(other),
+        }
+    }
+
+    fn start<'a>(&mut self, mut tag: Tag<'a>) -> Option<Tag<'a>> {
+        if let Tag::Image {
+            link_type,
+            dest_url,
+            title,
+            id,
+        } = tag
+        {
+            tag = Tag::Link {
+                link_type,
+                dest_url,
+                title,
+                id,
+            };
+        }
+        match &mut tag {
+            Tag::HtmlBlock => return Some(Tag::CodeBlock(CodeBlockKind::Indented)),
+            Tag::Link { dest_url, .. } => {
+                let is_inside_a_link = self.open_links.contains(&true);
+                let is_kept = is_web_address(dest_url) && !is_inside_a_link;
+                self.open_links.push(is_kept);
+                if !is_kept {
+                    return None;
+                }
+            }
+            Tag::Heading { level, .. } => *level = lowered(*level),
+            // Alignment would be an inline style, which the content security policy refuses.
+            Tag::Table(columns) => columns.fill(Alignment::None),
+            _ => {}
+        }
+        Some(tag)
+    }
+
+    fn end(&mut self, tag: TagEnd) -> Option<TagEnd> {
+        match tag {
+            TagEnd::HtmlBlock => Some(TagEnd::CodeBlock),
+            TagEnd::Link | TagEnd::Image => {
+                let was_kept = self.open_links.pop()?;
+                was_kept.then_some(TagEnd::Link)
+            }
+            TagEnd::Heading(level) => Some(TagEnd::Heading(lowered(level))),
+            other => Some(other),
+        }
+    }
+}
+
+/// Moves a heading down by two levels, as the page itself has the first two.
+fn lowered(level: HeadingLevel) -> HeadingLevel {
+    HeadingLevel::try_from(level as usize + 2).unwrap_or(HeadingLevel::H6)
 }
 
 #[cfg(test)]

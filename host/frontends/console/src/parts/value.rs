@@ -1,12 +1,14 @@
-//! Any JSON, laid out to be read. It knows no plugin: a field's look comes from its name and its value.
+//! Any JSON, laid out to be read.
+//!
+//! It knows no plugin: a field's look comes from its name and its value.
 
 use airlock_types::names::shorten;
 use askama::Template;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::Badge;
 
-/// Values shown in all, so that a page stays small whatever a run gave.
+/// How many values are laid out in all, so that a page stays small whatever a run gave.
 const MAX_VALUES: usize = 3000;
 const MAX_ITEMS: usize = 100;
 const MAX_DEPTH: usize = 5;
@@ -14,21 +16,25 @@ const MAX_COLUMNS: usize = 6;
 const MAX_INLINE_BYTES: usize = 160;
 const MAX_TEXT_BYTES: usize = 20_000;
 
-/// Strings that are `|safe` in the template are rendered values.
+/// The ways to show one value. What is inside a field, an item or a cell is already HTML.
 #[derive(Template)]
 #[template(path = "parts/value.html")]
-enum Shown<'a> {
+enum Layout<'a> {
     Word(String),
+    Status(Badge),
     Link(&'a str),
+    /// A text that is folded away behind its start.
     Long {
         start: String,
         whole: String,
     },
-    Fields(Vec<(&'a str, String)>),
+    Fields(Vec<NamedValue<'a>>),
+    /// The first items of a list, and how many more it has.
     List {
         items: Vec<String>,
         more: usize,
     },
+    /// The same for a list of objects that have few fields.
     Table {
         columns: Vec<&'a str>,
         rows: Vec<Vec<String>>,
@@ -36,86 +42,114 @@ enum Shown<'a> {
     },
 }
 
-pub fn shown(value: &Value) -> String {
-    render("", value, 0, &mut { MAX_VALUES })
+struct NamedValue<'a> {
+    name: &'a str,
+    html: String,
 }
 
+/// Lays out any JSON as HTML.
+pub fn value_html(value: &Value) -> String {
+    let mut renderer = Renderer {
+        values_left: MAX_VALUES,
+    };
+    renderer.render("", value, 0)
+}
+
+/// Says whether a text is an HTTP or HTTPS URL, and so is safe to link to.
 pub(super) fn is_web_address(text: &str) -> bool {
-    (text.starts_with("https://") || text.starts_with("http://"))
-        && !text.contains(char::is_whitespace)
+    let has_web_scheme = text.starts_with("https://") || text.starts_with("http://");
+    has_web_scheme && !text.contains(char::is_whitespace)
+}
+
+struct Renderer {
+    values_left: usize,
+}
+
+impl Renderer {
+    /// Renders the value of the field `name`. Past the limits, lists and objects stay JSON.
+    fn render(&mut self, name: &str, value: &Value, depth: usize) -> String {
+        self.values_left = self.values_left.saturating_sub(1);
+        let has_room = depth < MAX_DEPTH && self.values_left > 0;
+        let layout = match value {
+            Value::Null => Layout::Word("–".into()),
+            Value::String(status) if name.ends_with("status") && status.len() < 40 => {
+                Layout::Status(Badge::of(status))
+            }
+            Value::String(text) if is_web_address(text) => Layout::Link(text),
+            Value::String(text) => text_layout(text),
+            Value::Object(fields) if has_room && (1..=MAX_ITEMS).contains(&fields.len()) => {
+                self.object(fields, depth)
+            }
+            Value::Array(items) if has_room && !items.is_empty() => self.list(items, depth),
+            other => text_layout(&other.to_string()),
+        };
+        layout.to_string()
+    }
+
+    /// Lays out an object. Only the outermost shows its blank fields.
+    fn object<'a>(&mut self, fields: &'a Map<String, Value>, depth: usize) -> Layout<'a> {
+        let mut shown = Vec::new();
+        for (name, value) in fields {
+            if depth == 0 || !is_blank(value) {
+                let html = self.render(name, value, depth + 1);
+                shown.push(NamedValue { name, html });
+            }
+        }
+        Layout::Fields(shown)
+    }
+
+    fn list<'a>(&mut self, all: &'a [Value], depth: usize) -> Layout<'a> {
+        let shown = &all[..all.len().min(MAX_ITEMS)];
+        let more = all.len() - shown.len();
+        let Some(columns) = columns_of(shown) else {
+            let items = shown
+                .iter()
+                .map(|item| self.render("", item, depth + 1))
+                .collect();
+            return Layout::List { items, more };
+        };
+        let mut rows = Vec::new();
+        for item in shown {
+            let cells = columns
+                .iter()
+                .map(|column| self.render(column, &item[column], depth + 1));
+            rows.push(cells.collect());
+        }
+        Layout::Table {
+            columns,
+            rows,
+            more,
+        }
+    }
 }
 
 fn is_blank(value: &Value) -> bool {
     value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty)
 }
 
-fn render(name: &str, value: &Value, depth: usize, left: &mut usize) -> String {
-    *left = left.saturating_sub(1);
-    let has_room = depth < MAX_DEPTH && *left > 0;
-    let mut inner = |name: &str, value: &Value| render(name, value, depth + 1, left);
-    let shown = match value {
-        Value::Null => Shown::Word("–".into()),
-        Value::String(status) if name.ends_with("status") && status.len() < 40 => {
-            return Badge::of(status).to_string();
-        }
-        Value::String(text) if is_web_address(text) => Shown::Link(text),
-        Value::String(text) => text_of(text),
-        Value::Object(fields) if has_room && (1..=MAX_ITEMS).contains(&fields.len()) => {
-            let filled = fields
-                .iter()
-                .filter(|(_, value)| depth == 0 || !is_blank(value));
-            Shown::Fields(
-                filled
-                    .map(|(name, value)| (name.as_str(), inner(name, value)))
-                    .collect(),
-            )
-        }
-        Value::Array(all) if has_room && !all.is_empty() => {
-            let items = &all[..all.len().min(MAX_ITEMS)];
-            let more = all.len() - items.len();
-            match columns_of(items) {
-                Some(columns) => {
-                    let row = |item: &Value| {
-                        columns
-                            .iter()
-                            .map(|column| inner(column, &item[column]))
-                            .collect()
-                    };
-                    Shown::Table {
-                        rows: items.iter().map(row).collect(),
-                        columns,
-                        more,
-                    }
-                }
-                None => Shown::List {
-                    items: items.iter().map(|item| inner("", item)).collect(),
-                    more,
-                },
-            }
-        }
-        other => text_of(&other.to_string()),
-    };
-    shown.to_string()
-}
-
-fn text_of<'a>(text: &str) -> Shown<'a> {
+fn text_layout(text: &str) -> Layout<'static> {
     if text.len() <= MAX_INLINE_BYTES && !text.trim().contains('\n') {
-        return Shown::Word(text.to_owned());
+        return Layout::Word(text.to_owned());
     }
-    Shown::Long {
-        start: shorten(text.trim().lines().next().unwrap_or_default(), 80),
+    let first_line = text.trim().lines().next().unwrap_or_default();
+    Layout::Long {
+        start: shorten(first_line, 80),
         whole: shorten(text, MAX_TEXT_BYTES),
     }
 }
 
-/// None unless all are objects, with few fields between them.
+/// Gives the columns of a table of these items, if all are objects with few fields between them.
 fn columns_of(items: &[Value]) -> Option<Vec<&str>> {
     let mut columns = Vec::new();
     for item in items {
         for name in item.as_object()?.keys() {
-            columns.extend((!columns.contains(&name.as_str())).then_some(name.as_str()));
-            (columns.len() <= MAX_COLUMNS).then_some(())?;
+            if !columns.contains(&name.as_str()) {
+                columns.push(name.as_str());
+            }
+            if columns.len() > MAX_COLUMNS {
+                return None;
+            }
         }
     }
-    Some(columns).filter(|columns| !columns.is_empty())
+    (!columns.is_empty()).then_some(columns)
 }

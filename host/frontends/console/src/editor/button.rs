@@ -1,0 +1,126 @@
+//! The editor's buttons, and what those that change a draft's structure do.
+
+use airlock_definition::InputUse;
+
+use super::draft::{Draft, Place};
+use super::texts::Texts;
+use super::types::Types;
+
+/// The button that sent the form.
+#[derive(Debug, PartialEq)]
+pub enum Button {
+    Save,
+    /// Goes from the form to YAML, or back.
+    SwitchView,
+    /// Shows the first rows of the query at this place.
+    Preview(Place),
+    /// Only renders the form again, for its next run times or one more watch.
+    Refresh,
+    Rearrange(Change),
+}
+
+/// A change to the stages of a draft. Each number is a stage's position.
+#[derive(Debug, PartialEq)]
+pub enum Change {
+    AddStage,
+    RemoveStage(usize),
+    /// Swaps a stage with the one before it.
+    RaiseStage(usize),
+    /// Adds an activity of the type that is chosen in the stage's picker.
+    AddActivity(usize),
+    RemoveActivity(Place),
+}
+
+impl Button {
+    /// Reads a button's value: a verb, which may be followed by `STAGE` or `STAGE.ACTIVITY`.
+    pub fn parse(value: &str) -> Option<Self> {
+        let (verb, position) = value.split_once(' ').unwrap_or((value, ""));
+        let mut numbers = position.split('.');
+        // A number that is missing or malformed stands for a position that no draft has.
+        let mut next_number = || {
+            let number = numbers.next().and_then(|number| number.parse().ok());
+            number.unwrap_or(usize::MAX)
+        };
+        let stage = next_number();
+        let index = next_number();
+        let place = Place { stage, index };
+        let button = match verb {
+            "save" => Self::Save,
+            "yaml" | "form" => Self::SwitchView,
+            "query" => Self::Preview(place),
+            "refresh" => Self::Refresh,
+            "add-stage" => Self::Rearrange(Change::AddStage),
+            "remove-stage" => Self::Rearrange(Change::RemoveStage(stage)),
+            "raise-stage" => Self::Rearrange(Change::RaiseStage(stage)),
+            "add" => Self::Rearrange(Change::AddActivity(stage)),
+            "remove" => Self::Rearrange(Change::RemoveActivity(place)),
+            _ => return None,
+        };
+        Some(button)
+    }
+}
+
+impl Change {
+    /// Makes the change, and gives the field to focus. A position that is not there does nothing.
+    pub fn apply(self, draft: &mut Draft, types: &Types) -> Option<String> {
+        let stage_count = draft.stages.len();
+        let changed_stage = match self {
+            Self::AddActivity(stage) => return add_activity(draft, stage, types),
+            Self::AddStage => {
+                draft.stages.push(Vec::new());
+                stage_count
+            }
+            Self::RemoveStage(stage) if stage < stage_count => {
+                draft.stages.remove(stage);
+                stage
+            }
+            Self::RaiseStage(stage) if (1..stage_count).contains(&stage) => {
+                draft.stages.swap(stage - 1, stage);
+                stage
+            }
+            Self::RemoveActivity(place) if draft.activity(place).is_some() => {
+                draft.stages[place.stage].remove(place.index);
+                place.stage
+            }
+            Self::RemoveStage(_) | Self::RaiseStage(_) | Self::RemoveActivity(_) => return None,
+        };
+        let last_stage = draft.stages.len().checked_sub(1)?;
+        Some(picker_field(changed_stage.min(last_stage)))
+    }
+}
+
+/// Names the field in which the type of a stage's next activity is chosen.
+pub fn picker_field(stage: usize) -> String {
+    format!("add.{stage}")
+}
+
+/// Adds an activity, and gives its first field. One that needs rows takes the latest output.
+fn add_activity(draft: &mut Draft, stage: usize, types: &Types) -> Option<String> {
+    let chosen = draft.texts.text(&picker_field(stage));
+    let activity_type = &types.get(chosen)?.activity_type;
+    let input = match activity_type.input {
+        InputUse::Required => draft.outputs_before(stage).pop(),
+        InputUse::Optional | InputUse::None => None,
+    };
+    let mut activity = Texts::default();
+    activity.set("type", &activity_type.name);
+    activity.set("output", unused_output(draft, &activity_type.name));
+    activity.set("input", input.unwrap_or_default());
+
+    let activities = draft.stages.get_mut(stage)?;
+    let index = activities.len();
+    activities.push(activity);
+    Some(Place { stage, index }.field("output"))
+}
+
+/// Gives `stem`, or else the first of `stem_2`, `stem_3` and so on that names no output yet.
+fn unused_output(draft: &Draft, stem: &str) -> String {
+    let taken = draft.outputs_before(draft.stages.len());
+    let mut name = stem.to_owned();
+    let mut number = 1;
+    while taken.contains(&name.as_str()) {
+        number += 1;
+        name = format!("{stem}_{number}");
+    }
+    name
+}

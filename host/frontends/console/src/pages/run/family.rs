@@ -1,0 +1,136 @@
+//! Puts what Temporal and the store know of a run's family into the lanes of a timeline.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use airlock_runs::{Activity, RunSummary};
+use airlock_store::{AuditRecord, Event, EventKind};
+use airlock_types::WorkflowId;
+
+use crate::parts::{Badge, EnteredPhase, Lane};
+
+/// A run with all that ran below it, as far as the visitor may see them.
+pub struct Family<'a> {
+    pub run: &'a RunSummary,
+    pub root: &'a WorkflowId,
+    pub name: &'a str,
+    pub descendants: &'a [RunSummary],
+    pub activities: &'a [Activity],
+    pub events: &'a [Event],
+    pub denials: &'a [AuditRecord],
+}
+
+/// Names a run or an activity by the end of its ID.
+///
+/// `stage:2:activity:1:found:query` is `found (query)`, and `child:3` is `child 3`.
+pub fn label(id: &str) -> String {
+    let parts: Vec<_> = id.split(':').collect();
+    match parts[..] {
+        [.., "activity", _, output, activity_type] => format!("{output} ({activity_type})"),
+        [.., "child", number] => format!("child {number}"),
+        _ => id.to_owned(),
+    }
+}
+
+/// Gives the numbers in the part of an ID that is below the shown run's.
+///
+/// Sorting by them puts siblings in order, and children under their parent.
+fn position(below: &str) -> Vec<u32> {
+    below
+        .split(':')
+        .filter_map(|part| part.parse().ok())
+        .collect()
+}
+
+impl Family<'_> {
+    /// Gives the descendants, and then the run itself.
+    pub fn runs(&self) -> impl Iterator<Item = &RunSummary> {
+        self.descendants.iter().chain([self.run])
+    }
+
+    /// Gives a lane for each run, and for each activity of a definition that has no run of its own.
+    pub fn lanes(&self) -> Vec<Lane> {
+        let mut lanes = BTreeMap::new();
+        if self.run.is_definition() {
+            for activity in self.activities {
+                if let Some(lane) = activity_lane(activity) {
+                    lanes.insert(position(&activity.activity_id), lane);
+                }
+            }
+        }
+        let mut phases_by_run = self.phases_by_run();
+        let mut runs: Vec<_> = self.runs().collect();
+        runs.sort_by_key(|run| (&run.workflow_id, run.started_at));
+        for chain in runs.chunk_by(|one, other| one.workflow_id == other.workflow_id) {
+            let id = &chain[0].workflow_id;
+            let below = id
+                .strip_prefix(self.run.workflow_id.as_str())
+                .unwrap_or_default();
+            let phases = phases_by_run.remove(id).unwrap_or_default();
+            lanes.insert(position(below), self.run_lane(chain, below, phases));
+        }
+        lanes.into_values().collect()
+    }
+
+    /// Lists the phases that each run has entered. Entering the same one again adds nothing.
+    fn phases_by_run(&self) -> HashMap<&WorkflowId, Vec<EnteredPhase>> {
+        let denied: HashSet<_> = self
+            .denials
+            .iter()
+            .map(|denial| (&denial.entry.workflow_id, denial.entry.phase.as_ref()))
+            .collect();
+        let mut phases_by_run: HashMap<_, Vec<EnteredPhase>> = HashMap::new();
+        for event in self.events {
+            let EventKind::Phase { name } = &event.kind else {
+                continue;
+            };
+            let phases = phases_by_run.entry(&event.workflow_id).or_default();
+            if phases.last().is_none_or(|last| last.name != *name) {
+                phases.push(EnteredPhase {
+                    name: name.clone(),
+                    at: event.at,
+                    has_denial: denied.contains(&(&event.workflow_id, Some(name))),
+                });
+            }
+        }
+        phases_by_run
+    }
+
+    /// Makes one lane of a chain of continuations. `below` is empty for the shown run itself.
+    fn run_lane(&self, chain: &[&RunSummary], below: &str, phases: Vec<EnteredPhase>) -> Lane {
+        let first = chain[0];
+        let last = chain[chain.len() - 1];
+        let is_descendant = !below.is_empty();
+        let is_in_a_stage = below.starts_with(":stage:");
+        let first_phase_at = phases.first().map(|phase| phase.at);
+        let began = [first.started_at, first_phase_at]
+            .into_iter()
+            .flatten()
+            .min();
+        Lane {
+            label: if is_descendant {
+                label(below)
+            } else {
+                self.name.to_owned()
+            },
+            run: is_descendant.then(|| last.workflow_id.clone()),
+            depth: usize::from(is_in_a_stage) + below.matches(":child:").count(),
+            status: Badge::of(last.status),
+            began: began.unwrap_or_default(),
+            ended: last.ended_at,
+            phases,
+        }
+    }
+}
+
+/// Makes the lane of an activity, once it has been scheduled.
+fn activity_lane(activity: &Activity) -> Option<Lane> {
+    Some(Lane {
+        label: label(&activity.activity_id),
+        run: None,
+        depth: 1,
+        status: Badge::of(activity.status),
+        began: activity.scheduled_at?,
+        ended: activity.closed_at,
+        phases: Vec::new(),
+    })
+}
