@@ -130,3 +130,32 @@ fn reason_in(body: ErrorBody) -> Option<String> {
         ErrorBody::Rules(_) => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_segment_cannot_leave_its_place_in_the_path() {
+        let environment = Environment::new("AIRLOCK_URL=http://127.0.0.1:1/base/", []).unwrap();
+        #[allow(deprecated)]
+        rustls::crypto::ring::default_provider()
+            .install_default()
+            .ok();
+        let url = Client::new(&environment)
+            .unwrap()
+            .api_url(&["runs", "a/b?c"]);
+        assert_eq!(url.path(), "/base/api/v1/runs/a%2Fb%3Fc");
+    }
+
+    #[test]
+    fn the_reason_is_found_in_either_form_of_error() {
+        let malformed = json!({ "loc": ["body"], "msg": "no", "type": "value_error" });
+        for body in [json!({ "error": "no" }), json!({ "detail": [malformed] })] {
+            let body = serde_json::from_value(body).unwrap();
+            assert_eq!(reason_in(body).as_deref(), Some("no"));
+        }
+    }
+}

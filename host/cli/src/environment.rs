@@ -276,41 +276,110 @@ fn unreadable(file: &str, error: &dotenvy::Error) -> anyhow::Error {
 mod tests {
     use super::*;
 
-    #[test]
-    fn the_process_wins_over_the_file() {
-        let environment = Environment::new(
-            "A=file\r\n\r\n# note\rexport B='two words'\r\nC=\r\n",
-            [("A".into(), "process".into())],
-        )
-        .unwrap();
-        assert_eq!(
-            ["A", "B", "C"].map(|name| environment.text(name)),
-            [Some("process"), Some("two words"), None]
-        );
+    fn from_file(file: &str) -> Environment {
+        Environment::new(file, []).unwrap()
     }
 
     #[test]
-    fn flags_ignore_case_and_refuse_to_guess() {
-        let environment = Environment::new("A=FALSE\nB=No\nC=Yes\nD=maybe", []).unwrap();
+    fn the_process_wins_over_the_file() {
+        let environment = Environment::new("A=file", [("A".into(), "process".into())]).unwrap();
+        assert_eq!(environment.text("A"), Some("process"));
+    }
+
+    #[test]
+    fn the_file_may_have_any_line_ending() {
+        let environment = from_file("A=file\r\n\r\n# note\rexport B='two words'\r\n");
+        assert_eq!(environment.text("A"), Some("file"));
+        assert_eq!(environment.text("B"), Some("two words"));
+    }
+
+    #[test]
+    fn an_empty_value_counts_as_unset() {
+        assert_eq!(from_file("C=\r\n").text("C"), None);
+    }
+
+    #[test]
+    fn flags_ignore_case() {
+        for (word, flag) in [("FALSE", false), ("No", false), ("Yes", true)] {
+            assert_eq!(
+                from_file(&format!("A={word}")).flag("A").unwrap(),
+                Some(flag)
+            );
+        }
+    }
+
+    #[test]
+    fn a_flag_is_never_guessed() {
+        let error = from_file("D=maybe").flag("D").unwrap_err();
         assert_eq!(
-            ["A", "B", "C"].map(|name| environment.flag(name).unwrap()),
-            [Some(false), Some(false), Some(true)]
-        );
-        assert_eq!(
-            environment.flag("D").unwrap_err().to_string(),
+            error.to_string(),
             "D is \"maybe\"; it must be true or false"
         );
     }
 
     #[test]
-    fn a_bad_line_is_named_by_number_and_not_repeated() {
+    fn a_bad_line_is_named_only_by_its_number() {
         let error = Environment::new("A=1\nNEO4J_PASSWORD=hunter two\n", [])
             .err()
             .unwrap()
             .to_string();
-        assert!(
-            error.starts_with("line 2 of .env") && !error.contains("hunter"),
-            "{error}"
+        assert!(error.starts_with("line 2 of .env"), "{error}");
+        assert!(!error.contains("hunter"), "{error}");
+    }
+
+    #[test]
+    fn a_decimal_out_of_range_is_named() {
+        let error = from_file("A=2.5").decimal("A", 0.2, 0.0..=2.0).unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "A is \"2.5\"; it must be a number like 0.5, from 0 to 2"
         );
+    }
+
+    #[test]
+    fn a_duration_is_a_positive_number_with_at_most_one_unit() {
+        for (text, seconds) in [
+            ("3600", Some(3600)),
+            ("90m", Some(5400)),
+            ("12 h", Some(43_200)),
+            ("30d", Some(2_592_000)),
+            ("0s", None),
+            ("5ms", None),
+            ("1h30m", None),
+            ("18446744073709551615d", None),
+        ] {
+            assert_eq!(
+                parse_duration(text),
+                seconds.map(Duration::from_secs),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_bad_url_is_not_repeated() {
+        let error = from_file("A=ftp://me:hunter2@example.com")
+            .url("A")
+            .unwrap_err();
+        assert_eq!(
+            format!("{error:#}"),
+            "A must be a URL that starts with https:// or http://"
+        );
+    }
+
+    #[test]
+    fn expanding_collects_the_values_that_it_used() {
+        let mut used = Vec::new();
+        let expanded = from_file("KEY=k1").expand("Bearer ${KEY}!", &mut used);
+        assert_eq!(expanded.unwrap(), "Bearer k1!");
+        assert_eq!(used, ["k1"]);
+    }
+
+    #[test]
+    fn a_name_that_a_copy_asked_for_is_not_unread() {
+        let environment = from_file("A=1\nB=2");
+        let copy = environment.clone();
+        copy.text("A");
+        assert_eq!(environment.unread(), ["B"]);
     }
 }

@@ -53,3 +53,35 @@ pub fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     std::fs::create_dir_all(folder).with_context(unwritable)?;
     std::fs::write(path, content).with_context(unwritable)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read_back(content: &[u8], max_bytes: u64) -> Result<String> {
+        let folder = tempfile::tempdir()?;
+        let file = folder.path().join("new/file");
+        write(&file, content)?;
+        read_text(&file, max_bytes)
+    }
+
+    #[test]
+    fn a_byte_order_mark_names_the_encoding() {
+        assert_eq!(read_back(b"\xff\xfeh\0i\0", 6).unwrap(), "hi");
+    }
+
+    #[test]
+    fn text_in_an_unmarked_encoding_is_refused() {
+        let error = read_back(b"h\0i\0", 4).unwrap_err().to_string();
+        assert!(
+            error.ends_with("is not UTF-8 text; save it as UTF-8"),
+            "{error}"
+        );
+    }
+
+    #[test]
+    fn a_file_one_byte_over_the_limit_is_refused() {
+        let error = format!("{:#}", read_back(b"four", 3).unwrap_err());
+        assert!(error.contains("larger than the limit"), "{error}");
+    }
+}

@@ -123,4 +123,10 @@ mod tests {
             "a\u{FFFD}[2J\u{FFFD}\u{FFFD}é\nb"
         );
     }
+
+    #[test]
+    fn a_column_is_as_wide_as_its_longest_cell() {
+        let table = super::table(["A", "B"], [["één\nx".into(), String::new()]]);
+        assert_eq!(table, "A      B\néén x");
+    }
 }

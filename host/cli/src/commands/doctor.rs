@@ -238,3 +238,36 @@ fn count_plugins(entries: &[Entry]) -> Result<String> {
     let waiting = in_state(State::AwaitingApproval).count();
     Ok(format!("{ready} ready, {waiting} awaiting approval"))
 }
+
+#[cfg(test)]
+mod tests {
+    use anyhow::anyhow;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_service_that_nobody_configured_may_be_absent() {
+        let check = Check::of("query", Err(anyhow!("refused"))).required_if(false);
+        let expected = json!({ "name": "query", "status": "unused", "detail": "refused" });
+        assert_eq!(json!(check), expected);
+    }
+
+    #[test]
+    fn a_configured_service_must_answer() {
+        let check = Check::of("query", Err(anyhow!("refused"))).required_if(true);
+        assert_eq!(check.status, Status::Failed);
+    }
+
+    #[test]
+    fn only_seizus_unread_variables_are_leftovers() {
+        let file = "DYNAMODB_TABLE=t\nEDITOR=vi\nNEO4J_URI=u\nSANDBOX_AGENT_API_KEY_COMMAND=c";
+        let environment = Environment::new(file, []).unwrap();
+        environment.text("NEO4J_URI");
+        let details: Vec<_> = check_leftovers(&environment)
+            .into_iter()
+            .map(|check| check.detail)
+            .collect();
+        assert_eq!(details, ["DYNAMODB_TABLE is set, but has no effect"]);
+    }
+}

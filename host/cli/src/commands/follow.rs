@@ -121,3 +121,26 @@ fn exit_code(status: RunStatus) -> ExitCode {
         RunStatus::Failed | RunStatus::Cancelled | RunStatus::Skipped => ExitCode::FAILURE,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_childs_event_names_its_run() {
+        for (run, line) in [
+            ("a", "03:04:05 phase fix"),
+            ("a:child:1", "03:04:05 [child:1] phase fix"),
+            ("ab", "03:04:05 phase fix"),
+        ] {
+            let event = json!({
+                "workflow_id": run, "number": 1, "at": "2026-01-02T03:04:05Z",
+                "kind": "phase", "name": "fix",
+            });
+            let event = serde_json::from_value(event).unwrap();
+            assert_eq!(describe(&event, &"a".into()), line);
+        }
+    }
+}

@@ -123,3 +123,40 @@ fn field(object: &Value, name: &str) -> String {
         None => String::new(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn report(id: &str, name: &str) -> ReportItem {
+        let sent = json!({
+            "report_id": id, "name": name, "access": { "scope": "public" },
+            "space_id": null, "subspace_id": null, "pinned": false, "current_version": 3,
+            "created_at": "2026-01-02T03:04:05Z", "created_by": "ann",
+            "updated_at": "2026-01-02T03:04:05.120Z", "updated_by": "ann",
+        });
+        serde_json::from_value(sent).unwrap()
+    }
+
+    #[test]
+    fn a_row_spells_its_fields_as_the_server_did() {
+        assert_eq!(
+            row(&report("1", "r")),
+            ["1", "r", "3", "public", "2026-01-02T03:04:05.120Z"]
+        );
+    }
+
+    #[test]
+    fn a_hyphen_finds_an_en_dash() {
+        let reports = [report("1", "CVEs – shop")];
+        assert_eq!(find(&reports, "cves - shop").unwrap().report_id, "1");
+    }
+
+    #[test]
+    fn an_exact_name_wins_over_one_that_is_typed_alike() {
+        let reports = [report("1", "Shop"), report("2", "shop")];
+        assert_eq!(find(&reports, "shop").unwrap().report_id, "2");
+    }
+}

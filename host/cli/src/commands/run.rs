@@ -130,12 +130,20 @@ mod tests {
             "count=3",
             "wrong=a=b",
             "tags=[1]",
-        ]
-        .map(String::from);
-        let expected = json!({ "version": "1.10", "tier": "1", "dry": true, "count": 3, "wrong": "a=b", "tags": [1] });
+        ];
+        let typed = typed_parameters(&pairs.map(String::from), &schema).unwrap();
+        let expected = json!({
+            "version": "1.10", "tier": "1", "dry": true, "count": 3, "wrong": "a=b", "tags": [1],
+        });
+        assert_eq!(Value::from(typed), expected);
+    }
+
+    #[test]
+    fn a_parameter_cannot_be_given_twice() {
+        let error = typed_parameters(&["a=1".into(), "a=2".into()], &Value::Null).unwrap_err();
         assert_eq!(
-            Value::from(typed_parameters(&pairs, &schema).unwrap()),
-            expected
+            error.to_string(),
+            "--param a is given twice; write a list as JSON"
         );
     }
 }

@@ -135,3 +135,48 @@ pub async fn schedules(client: &Client, command: Schedules, format: Format) -> R
     let state: SchedulesState = client.post(&["schedules", verb], &()).await?;
     format.print(&state, |_| effect.into())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Gives a workflow with stages of a shape that no version of Airlock has.
+    fn sent(id: &str, name: &str) -> Value {
+        json!({
+            "workflow_id": id, "name": name, "enabled": true, "stages": "unreadable",
+            "current_version": 2,
+            "created_at": "2026-01-02T03:04:05Z", "created_by": "ann",
+            "updated_at": "2026-01-02T03:04:05Z", "updated_by": "bob",
+            "last_errors": [], "schedule_sync_status": "synced",
+            "paused_reason": "ann is archived",
+        })
+    }
+
+    fn listed(id: &str, name: &str) -> Listed {
+        serde_json::from_value(sent(id, name)).unwrap()
+    }
+
+    #[test]
+    fn the_json_is_printed_as_it_was_sent() {
+        let printed = serde_json::to_string(&listed("1", "w")).unwrap();
+        assert_eq!(printed, sent("1", "w").to_string());
+    }
+
+    #[test]
+    fn a_workflow_that_is_held_back_shows_why() {
+        assert_eq!(
+            row(&listed("1", "w")),
+            ["1", "w", "ann", "", "ann is archived"]
+        );
+    }
+
+    #[test]
+    fn a_name_that_two_share_finds_neither() {
+        let error = find(&[listed("1", "w"), listed("2", "w")], "w")
+            .err()
+            .unwrap();
+        assert!(error.to_string().starts_with("2 workflows have"), "{error}");
+    }
+}

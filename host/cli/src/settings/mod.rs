@@ -168,28 +168,30 @@ mod tests {
 
     #[test]
     fn an_api_key_turns_tls_on_unless_that_is_refused() {
-        let uses_tls = |file| read(file).unwrap().temporal.tls.is_some();
-        assert_eq!(
-            [
-                "",
-                "TEMPORAL_API_KEY=k",
-                "TEMPORAL_API_KEY=k\nTEMPORAL_TLS=false"
-            ]
-            .map(uses_tls),
-            [false, true, false]
-        );
+        for (file, uses_tls) in [
+            ("", false),
+            ("TEMPORAL_API_KEY=k", true),
+            ("TEMPORAL_API_KEY=k\nTEMPORAL_TLS=false", false),
+        ] {
+            assert_eq!(
+                read(file).unwrap().temporal.tls.is_some(),
+                uses_tls,
+                "{file}"
+            );
+        }
     }
 
     #[test]
     fn plugins_can_be_given_nothing_but_public_settings_and_their_own() {
-        let settings =
-            read("NEO4J_USER=u\nNEO4J_PASSWORD=p\nTEMPORAL_API_KEY=k\nAIRLOCK_PLUGIN_A_TEAM=blue")
-                .unwrap();
-        let names: Vec<_> = settings.catalog.plugin_settings.into_keys().collect();
-        assert_eq!(
-            (names[0].as_str(), names.len()),
-            ("AIRLOCK_PLUGIN_A_TEAM", 1 + public_settings().len())
-        );
+        let file = "NEO4J_USER=u\nNEO4J_PASSWORD=p\nTEMPORAL_API_KEY=k\nAIRLOCK_PLUGIN_A_TEAM=blue";
+        let names: Vec<_> = read(file)
+            .unwrap()
+            .catalog
+            .plugin_settings
+            .into_keys()
+            .collect();
+        assert_eq!(names[0], "AIRLOCK_PLUGIN_A_TEAM");
+        assert_eq!(names.len(), 1 + public_settings().len());
         assert!(
             !names
                 .iter()
@@ -204,5 +206,37 @@ mod tests {
             error.to_string(),
             "NEO4J_QUERY_TIMEOUT is \"30s\"; it must be a whole number from 1 to 300"
         );
+    }
+
+    #[test]
+    fn a_setting_without_its_partner_names_that_partner() {
+        for (file, partner) in [
+            ("NEO4J_PASSWORD=p", "NEO4J_USER"),
+            (
+                "TEMPORAL_TLS_CLIENT_CERT_PATH=c",
+                "TEMPORAL_TLS_CLIENT_KEY_PATH",
+            ),
+            ("AIRLOCK_GITHUB_APP_ID=1", "AIRLOCK_GITHUB_APP_KEY_FILE"),
+            ("AIRLOCK_SANDBOX_BACKEND=E2B", "SANDBOX_API_KEY"),
+            ("AIRLOCK_REGISTRY_NPM_TOKEN=t", "AIRLOCK_REGISTRY_NPM_URL"),
+        ] {
+            let error = read(file).err().unwrap().to_string();
+            assert!(error.contains(partner), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_list_of_modules_leaves_out_every_other_sink_but_the_log() {
+        let sinks = read("SCHEDULED_QUERY_MODULES=reporting.modules.SQS")
+            .unwrap()
+            .sinks;
+        let enabled: Vec<_> = sinks.enabled.iter().map(|sink| sink.name()).collect();
+        assert_eq!(enabled, ["log", "sqs"]);
+    }
+
+    #[test]
+    fn cartographys_queue_follows_a_main_queue_that_is_not_seizus() {
+        let settings = read("TEMPORAL_TASK_QUEUE=ours").unwrap();
+        assert_eq!(settings.cartography.task_queue, "ours-cartography");
     }
 }

@@ -164,3 +164,60 @@ fn digest(text: &str) -> Result<Digest> {
     );
     Ok(Digest(digits))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECRET: &str = "secrets: { desk: { service: 'https://desk.example', variable: DESK } }";
+
+    fn parse(text: &str, variables: &str) -> Result<Policy> {
+        let file = PolicyFile {
+            data: PathBuf::new(),
+            environment: Environment::new(variables, [])?,
+        };
+        file.parse(text, Path::new(""))
+    }
+
+    #[test]
+    fn a_key_with_nothing_after_it_is_empty() {
+        assert!(
+            parse("approvals:\n", "")
+                .unwrap()
+                .trust
+                .approvals
+                .is_empty()
+        );
+    }
+
+    #[test]
+    fn an_approval_is_read_in_any_letter_case() {
+        let text = format!("approvals: {{ Greeter: ['SHA256:{}'] }}", "AB".repeat(32));
+        let trust = parse(&text, "").unwrap().trust;
+        assert_eq!(trust.approvals["greeter"], [Digest("ab".repeat(32))]);
+    }
+
+    #[test]
+    fn a_short_digest_approves_nothing() {
+        assert!(digest("abcdef012345").is_err());
+    }
+
+    #[test]
+    fn a_service_cannot_have_a_path() {
+        assert!(origin("https://desk.example/api").is_err());
+    }
+
+    #[test]
+    fn a_secret_is_a_bearer_token_by_default() {
+        let http = parse(SECRET, "DESK=long-enough-to-mask").unwrap().http;
+        assert_eq!(http.secrets["desk"].header, "authorization");
+        assert_eq!(http.secrets["desk"].prefix, "Bearer ");
+    }
+
+    #[test]
+    fn a_secret_too_short_to_mask_fails_only_itself() {
+        let http = parse(SECRET, "DESK=x").unwrap().http;
+        let reason = http.secrets["desk"].value.as_ref().unwrap_err();
+        assert!(reason.contains("could not be masked"), "{reason}");
+    }
+}

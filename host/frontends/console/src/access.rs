@@ -146,3 +146,31 @@ fn is_from_our_page(headers: &HeaderMap) -> bool {
     };
     text("host") == Some(host)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_form_must_come_from_our_own_origin() {
+        let cases: [(&[(&str, &str)], bool); 6] = [
+            (&[("sec-fetch-site", "same-origin")], true),
+            (
+                &[("sec-fetch-site", "same-site"), ("origin", "http://ours")],
+                false,
+            ),
+            (&[("origin", "http://ours")], true),
+            (&[("origin", "http://theirs")], false),
+            (&[("origin", "null")], false),
+            (&[], false),
+        ];
+        for (sent, expected) in cases {
+            let mut headers = HeaderMap::new();
+            headers.insert("host", HeaderValue::from_static("ours"));
+            for &(name, value) in sent {
+                headers.insert(name, HeaderValue::from_static(value));
+            }
+            assert_eq!(is_from_our_page(&headers), expected, "{sent:?}");
+        }
+    }
+}

@@ -160,3 +160,27 @@ impl IntoResponse for Failure {
         (self.status, Extension(content)).into_response()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_leaves_out_empty_values() {
+        assert_eq!(
+            link("/", &[("name", ""), ("next", "/a b")]),
+            "/?next=%2Fa+b"
+        );
+    }
+
+    #[test]
+    fn each_page_is_in_one_section() {
+        for (path, name) in [
+            ("/workflows/1", "Workflows"),
+            ("/runs/1", "Runs"),
+            ("/chats/1", "Runs"),
+        ] {
+            assert_eq!(Section::of(path).unwrap().name, name);
+        }
+    }
+}

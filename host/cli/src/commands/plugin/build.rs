@@ -189,3 +189,31 @@ fn is_source(path: &Path, project: &Path) -> bool {
     };
     path.ends_with("Cargo.toml") || path.ancestors().any(|folder| folder.ends_with("src"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_component_is_the_last_that_cargo_names() {
+        let printed =
+            br#"{"filenames":["a.wasm"]} {"filenames":["b.wasm","b.rlib"]} {"success":true}"#;
+        assert_eq!(last_component(printed), Some("b.wasm".into()));
+    }
+
+    #[test]
+    fn only_a_source_starts_a_build() {
+        for (path, expected) in [
+            ("/src/p/Cargo.toml", true),
+            ("/src/p/src/deep/a.rs", true),
+            ("/src/p/Cargo.lock", false),
+            ("/src/p/target", false),
+        ] {
+            assert_eq!(
+                is_source(path.as_ref(), "/src/p".as_ref()),
+                expected,
+                "{path}"
+            );
+        }
+    }
+}

@@ -124,3 +124,62 @@ fn unused_output(draft: &Draft, stem: &str) -> String {
     }
     name
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Makes a draft of two stages, whose only activities have the outputs `a` and `b`.
+    fn two_stages() -> Draft {
+        Draft::from_form(vec![
+            ("0.0.output".into(), "a".into()),
+            ("1.0.output".into(), "b".into()),
+        ])
+    }
+
+    fn press(value: &str, draft: &mut Draft) -> Option<String> {
+        let Some(Button::Rearrange(change)) = Button::parse(value) else {
+            panic!("{value} rearranges nothing");
+        };
+        change.apply(draft, &Types::new(Vec::new()))
+    }
+
+    #[test]
+    fn a_button_changes_the_part_that_it_names() {
+        for (value, outputs) in [
+            ("raise-stage 1", "b a"),
+            ("remove-stage 0", "b"),
+            ("remove 1.0", "a"),
+        ] {
+            let mut draft = two_stages();
+            press(value, &mut draft);
+            assert_eq!(draft.outputs_before(2).join(" "), outputs, "{value}");
+        }
+    }
+
+    #[test]
+    fn a_position_that_is_not_there_changes_nothing() {
+        for value in [
+            "raise-stage 0",
+            "raise-stage 2",
+            "remove-stage x",
+            "remove 0.1",
+            "add 9",
+        ] {
+            let mut draft = two_stages();
+            assert_eq!(press(value, &mut draft), None, "{value}");
+            assert_eq!(draft.outputs_before(2), ["a", "b"], "{value}");
+        }
+    }
+
+    #[test]
+    fn the_focus_goes_to_the_nearest_stage_that_is_left() {
+        let focus = press("remove-stage 1", &mut two_stages());
+        assert_eq!(focus.as_deref(), Some("add.0"));
+    }
+
+    #[test]
+    fn an_output_that_is_taken_gets_a_number() {
+        assert_eq!(unused_output(&two_stages(), "b"), "b_2");
+    }
+}

@@ -314,4 +314,15 @@ mod tests {
             assert_eq!(errors, Texts::default());
         }
     }
+
+    #[test]
+    fn an_unreadable_parameter_is_named_by_its_field() {
+        let sent = vec![
+            ("0.0.type".into(), "tool".into()),
+            ("0.0.p.count".into(), "many".into()),
+        ];
+        let mut errors = Texts::default();
+        Draft::from_form(sent).read(&types(), &mut errors);
+        assert_eq!(errors.names().collect::<Vec<_>>(), ["0.0.p.count"]);
+    }
 }

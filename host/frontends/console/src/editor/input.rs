@@ -50,3 +50,22 @@ impl Input {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_choice_that_is_not_on_offer_stays_selected() {
+        let mut input = Input {
+            value: "gone".into(),
+            ..Input::default()
+        };
+        input.offer("None", &["here"]);
+        let html = input.to_string();
+        assert!(
+            html.contains(r#"<option value="gone" selected>gone (not available)<"#),
+            "{html}"
+        );
+    }
+}

@@ -85,3 +85,40 @@ fn parameter_field(draft: &Draft, stage: &str, index: &str, below: &[&str]) -> O
     let key = format!("{PARAMETER_PREFIX}{name}");
     draft.activity(place)?.has(&key).then_some(key)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_goes_beside_the_field_that_it_names() {
+        let draft = Draft::from_form(vec![("0.0.p.limit".into(), "0".into())]);
+        for (message, field) in [
+            (
+                "Stage 1 activity 1 (query): parameter `limit` is too small",
+                "0.0.p.limit",
+            ),
+            (
+                "Stage 1 activity 1 (query): parameter `other` is too small",
+                "0.0",
+            ),
+            (
+                "Stage 1 activity 1 (query): the output is taken",
+                "0.0.output",
+            ),
+            ("Stage 1 activity 1 (query): it needs rows", "0.0.input"),
+            ("`schedule`: `hour` is too large", "hour"),
+            ("`name` is empty", "name"),
+            ("the store is down", "form"),
+        ] {
+            assert_eq!(Mistake::locate(message, &draft).field, field, "{message}");
+        }
+    }
+
+    #[test]
+    fn in_yaml_a_message_is_kept_whole() {
+        let message = "Stage 1 activity 1 (query): it needs rows";
+        let mistake = Mistake::locate(message, &Draft::of_yaml(String::new()));
+        assert_eq!(mistake.text, message);
+    }
+}

@@ -48,3 +48,25 @@ impl Cookies {
         self.set(name, "", Duration::ZERO)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cookie_is_found_by_its_whole_name_on_any_line() {
+        let mut headers = HeaderMap::new();
+        headers.append(header::COOKIE, "old_id=1".parse().unwrap());
+        headers.append(header::COOKIE, "theme=dark; id=2=".parse().unwrap());
+        assert_eq!(read(&headers, "id"), Some("2="));
+    }
+
+    #[test]
+    fn a_cookie_set_over_tls_stays_on_tls() {
+        let (_, cookie) = Cookies { are_secure: true }.set("id", "1", Duration::from_secs(60));
+        assert_eq!(
+            cookie,
+            "id=1; Path=/; Max-Age=60; HttpOnly; SameSite=Lax; Secure"
+        );
+    }
+}

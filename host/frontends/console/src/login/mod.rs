@@ -212,6 +212,8 @@ fn own_path(next: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn a_sign_in_leads_to_no_other_site() {
         for next in [
@@ -221,8 +223,12 @@ mod tests {
             "/\t/evil.example",
             "",
         ] {
-            assert_eq!(super::own_path(next), "/");
+            assert_eq!(own_path(next), "/");
         }
-        assert_eq!(super::own_path("/runs/a%3Ab?x=1"), "/runs/a%3Ab?x=1");
+    }
+
+    #[test]
+    fn a_sign_in_leads_on_to_a_page_of_ours() {
+        assert_eq!(own_path("/runs/a%3Ab?x=1"), "/runs/a%3Ab?x=1");
     }
 }

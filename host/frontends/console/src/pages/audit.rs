@@ -110,3 +110,22 @@ pub async fn search(
     };
     page("Audit log", &body)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(milliseconds: i64) -> DateTime<Utc> {
+        DateTime::from_timestamp_millis(milliseconds).unwrap()
+    }
+
+    #[test]
+    fn the_next_page_repeats_the_last_millisecond() {
+        assert_eq!(next_page_bound(at(9), at(5)), at(6));
+    }
+
+    #[test]
+    fn a_page_of_one_millisecond_is_not_repeated() {
+        assert_eq!(next_page_bound(at(5), at(5)), at(5));
+    }
+}

@@ -97,3 +97,16 @@ fn items(list: &Value) -> &[Value] {
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_list_longer_than_a_page_has_a_next_page() {
+        for (length, next) in [(50, None), (51, Some("/?page=1"))] {
+            let pager = Search::default().paginate("/", &mut vec![0; length]);
+            assert_eq!(pager.next.as_deref(), next);
+        }
+    }
+}

@@ -143,3 +143,32 @@ fn edge(nodes: &[Node], from: usize, to: usize) -> String {
     };
     format!("M{side} {leaves}C{bend} {leaves} {bend} {arrives} {side} {arrives}")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn empty_box(top: usize) -> Node {
+        let phase = Phase {
+            name: "wait".into(),
+            grants: Vec::new(),
+            next: Vec::new(),
+        };
+        Node::new(&phase, &[], top)
+    }
+
+    #[test]
+    fn a_box_holds_its_lines() {
+        let node = empty_box(2);
+        assert_eq!(node.lines[0].baseline, 44);
+        assert_eq!(node.bottom(), 56);
+    }
+
+    #[test]
+    fn an_arrow_bends_unless_it_leads_to_the_next_box() {
+        let nodes = [empty_box(0), empty_box(100), empty_box(200)];
+        assert_eq!(edge(&nodes, 0, 1), "M260 54V98");
+        assert_eq!(edge(&nodes, 0, 2), "M431 40C488 40 488 218 431 218");
+        assert_eq!(edge(&nodes, 1, 0), "M89 140C46 140 46 18 89 18");
+    }
+}

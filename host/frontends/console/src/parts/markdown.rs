@@ -87,16 +87,37 @@ mod tests {
     use super::markdown;
 
     #[test]
-    fn markup_stays_text_and_nothing_is_loaded() {
-        assert_eq!(
-            markdown(
-                "a <img src=x> ![chart](https://a.example/c.png) [go](JavaScript:alert(1)) <data:text/html,x>"
-            ),
-            "<p>a &lt;img src=x&gt; <a href=\"https://a.example/c.png\">chart</a> go data:text/html,x</p>\n"
-        );
+    fn markup_stays_text() {
+        assert_eq!(markdown("a <img src=x>"), "<p>a &lt;img src=x&gt;</p>\n");
         assert_eq!(
             markdown("<script>x</script>"),
             "<pre><code>&lt;script&gt;x&lt;/script&gt;</code></pre>\n"
         );
+    }
+
+    #[test]
+    fn an_image_becomes_a_link() {
+        assert_eq!(
+            markdown("![chart](https://a.example/c.png)"),
+            "<p><a href=\"https://a.example/c.png\">chart</a></p>\n"
+        );
+    }
+
+    #[test]
+    fn only_a_web_address_is_linked() {
+        assert_eq!(
+            markdown("[go](JavaScript:alert(1)) <data:text/html,x>"),
+            "<p>go data:text/html,x</p>\n"
+        );
+    }
+
+    #[test]
+    fn headings_start_below_the_pages_own() {
+        assert_eq!(markdown("# a\n##### b"), "<h3>a</h3>\n<h6>b</h6>\n");
+    }
+
+    #[test]
+    fn a_table_has_no_inline_style() {
+        assert!(markdown("|a|\n|-:|").contains("<th>a</th>"));
     }
 }

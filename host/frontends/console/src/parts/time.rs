@@ -60,3 +60,35 @@ pub fn took(began: Option<DateTime<Utc>>, ended: Option<DateTime<Utc>>) -> Strin
     };
     length(ended.unwrap_or_else(Utc::now) - began)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_distance_is_given_in_the_unit_that_suits_it() {
+        let now = DateTime::UNIX_EPOCH;
+        for (seconds, words) in [
+            (-59, "just now"),
+            (1, "in 1 min"),
+            (-3599, "59 min ago"),
+            (47 * 3600, "in 47 h"),
+            (-48 * 3600, "2 days ago"),
+            (14 * 86_400, "1970-01-15"),
+        ] {
+            assert_eq!(distance(now + TimeDelta::seconds(seconds), now), words);
+        }
+    }
+
+    #[test]
+    fn a_length_is_given_in_the_units_that_suit_it() {
+        for (milliseconds, words) in [
+            (-5, "0 ms"),
+            (1500, "1.5 s"),
+            (61_000, "1 min 1 s"),
+            (3_660_000, "1 h 1 min"),
+        ] {
+            assert_eq!(length(TimeDelta::milliseconds(milliseconds)), words);
+        }
+    }
+}

@@ -153,3 +153,37 @@ fn columns_of(items: &[Value]) -> Option<Vec<&str>> {
     }
     (!columns.is_empty()).then_some(columns)
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_status_is_a_badge() {
+        assert_eq!(
+            value_html(&json!({ "ci_status": "timed_out" })),
+            "<dl class=\"fields\"><dt>ci_status</dt>\
+         <dd><span class=\"badge bad\">timed out</span></dd></dl>"
+        );
+    }
+
+    #[test]
+    fn markup_is_escaped_wherever_it_is() {
+        let html = value_html(&json!({ "<x>": [{ "<x>": "<x>", "status": "<x>" }] }));
+        assert!(!html.contains("<x>"), "{html}");
+    }
+
+    #[test]
+    fn a_long_list_says_how_much_is_left_out() {
+        let html = value_html(&json!(vec![0; MAX_ITEMS + 2]));
+        assert!(html.ends_with("and 2 more</p>"), "{html}");
+    }
+
+    #[test]
+    fn a_table_has_the_fields_of_all_its_rows() {
+        let rows = [json!({ "a": 1 }), json!({ "b": 1, "a": 2 })];
+        assert_eq!(columns_of(&rows), Some(vec!["a", "b"]));
+    }
+}

@@ -96,3 +96,21 @@ fn excerpt(call: &str, position: usize) -> String {
     let action = call.split(' ').next().unwrap_or_default();
     format!("{action} …{around}")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_call_is_cut_around_the_difference() {
+        let call = format!("http.send {}HERE{}", "é".repeat(1000), "z".repeat(1000));
+        let shown = excerpt(&call, call.find("HERE").unwrap());
+        assert!(shown.starts_with("http.send …é"), "{shown}");
+        assert!(shown.contains("HERE"), "{shown}");
+    }
+
+    #[test]
+    fn a_short_call_is_shown_whole() {
+        assert_eq!(excerpt("state.get {}", 10), "state.get {}");
+    }
+}

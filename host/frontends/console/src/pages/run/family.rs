@@ -134,3 +134,25 @@ fn activity_lane(activity: &Activity) -> Option<Lane> {
         phases: Vec::new(),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_comes_from_the_end_of_the_id() {
+        for (id, expected) in [
+            ("stage:2:activity:1:found:query", "found (query)"),
+            (":stage:2:activity:1:found:query:child:3", "child 3"),
+            ("other", "other"),
+        ] {
+            assert_eq!(label(id), expected);
+        }
+    }
+
+    #[test]
+    fn a_child_sorts_between_its_parent_and_the_next_sibling() {
+        let ids = [":child:2", ":child:2:child:1", ":child:10"];
+        assert!(ids.map(position).is_sorted());
+    }
+}
