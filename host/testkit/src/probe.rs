@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use airlock_engine::types::{self, Error};
-use airlock_engine::{CallRequest, Caller, Capability, Guest, Kind, Performed};
+use airlock_engine::{CallKind, CallRequest, Caller, Capability, Guest, Performed, UsedHandle};
 use airlock_policy::{Action, Power, Target};
 use airlock_protocol::{Call, Handle, Reply};
 use airlock_types::{CallError, Execution, Permission, Setback};
@@ -197,7 +197,10 @@ impl probe::Host for Guest {
             .into_iter()
             .chain(branch.map(Target::Named))
             .collect();
-        let handles = Vec::from_iter(handle.map(|number| (number, HANDLE_KIND)));
+        let handles = Vec::from_iter(handle.map(|number| UsedHandle {
+            number,
+            kind: HANDLE_KIND,
+        }));
         let arguments = serde_json::to_value(Arguments {
             label: label.clone(),
             repository,
@@ -222,7 +225,7 @@ impl probe::Host for Guest {
         call: types::Call,
     ) -> wasmtime::Result<Result<probe::Reply, Error>> {
         Ok(self
-            .finish(call, Kind::Capability(NAME))
+            .finish(call, CallKind::Capability(NAME))
             .await?
             .map(|finished| probe::Reply {
                 text: finished.value.as_str().unwrap_or_default().to_owned(),

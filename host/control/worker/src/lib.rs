@@ -1,6 +1,10 @@
 //! Polls Temporal, and drives runs and their activities.
+//!
+//! `workflow` is the half that replays, and so may not look at the present. `activity` is the half
+//! that touches the world.
 
 mod activity;
+mod config;
 mod executions;
 mod workflow;
 
@@ -15,11 +19,7 @@ use airlock_store::{NoComponent, Removed, Restored, Store};
 use airlock_types::Secrets;
 use anyhow::{Context, Result, anyhow};
 use futures::future::{join_all, try_join, try_join_all};
-use temporalio_common::worker::WorkerTaskTypes;
-use temporalio_sdk_core::{
-    CoreRuntime, PollerBehavior, RuntimeOptions, Worker as Core, WorkerConfig,
-    WorkerVersioningStrategy,
-};
+use temporalio_sdk_core::{CoreRuntime, RuntimeOptions, Worker as Core};
 use tokio_util::sync::CancellationToken;
 
 use activity::Home;
@@ -27,13 +27,8 @@ use activity::Home;
 pub use workflow::replay;
 pub use workflow::trace::{Step, Trace, TracedCall};
 
-/// How long activities get to finish on shutdown, before they are stopped and left to a retry.
-const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
-/// How long a dead worker's runs wait before another takes them.
-const STICKY_TIMEOUT: Duration = Duration::from_secs(3);
-
-const QUEUE_CHECK: Duration = Duration::from_secs(15);
-const MAX_WORKFLOW_TASKS: usize = 200;
+/// How often a worker looks whether something else polls its queues.
+const QUEUE_CHECK_INTERVAL: Duration = Duration::from_secs(15);
 
 /// What the deterministic half of the worker reads. None of it holds a setting that an operator can change.
 #[derive(Clone)]
@@ -71,23 +66,25 @@ impl Services {
     }
 }
 
-/// Whether a fault is one that no retry mends: a restored store lacks what a history refers to. In any
+/// Says whether a fault is one that no retry mends: a restored store lacks what a history refers to. In any
 /// other store that means a worker with the wrong database, for which runs must wait.
 async fn is_lost(fault: &anyhow::Error, store: &Store) -> bool {
     let is_missing = fault.is::<Removed>() || fault.is::<NoComponent>();
     is_missing && store.note("").await.is_ok_and(|Restored(at)| at.is_some())
 }
 
-/// What one process serves.
+/// The task queues that one process serves.
 pub struct Queues {
+    /// Whether it serves the queue of workflows.
     pub workflows: bool,
-    /// Those of capabilities.
+    /// The capabilities' own queues that it serves.
     pub others: Vec<TaskQueue>,
 }
 
+/// One process's pollers.
 pub struct Worker {
     workflows: Option<Arc<Core>>,
-    /// They serve only activities.
+    /// The pollers of the queues that have only activities.
     others: Vec<Arc<Core>>,
     /// The queues that a worker of something else might poll too.
     named_queues: Vec<TaskQueue>,
@@ -98,6 +95,8 @@ pub struct Worker {
 }
 
 impl Worker {
+    /// Sets a worker up, without polling yet.
+    ///
     /// `cached_runs` stay in memory between steps. Others are replayed, as all are when it is 0.
     pub async fn new(
         temporal: Temporal,
@@ -105,60 +104,44 @@ impl Worker {
         queues: Queues,
         cached_runs: usize,
     ) -> Result<Self> {
-        for queue in &queues.others {
-            temporal
-                .foreign_poller(&queue.name, queue.setting)
-                .await?
-                .map_or(Ok(()), Err)?;
-        }
-        let options = RuntimeOptions::builder()
-            .heartbeat_interval(None)
-            .build()
-            .map_err(|error| anyhow!(error))?;
-        let (runtime, main) = (
-            CoreRuntime::new_assume_tokio(options)?,
-            config(
-                &temporal.settings.namespace,
-                &temporal.settings.task_queue,
-                cached_runs,
-            )?,
-        );
+        let settings = temporal.settings.clone();
+        let options = RuntimeOptions::builder().heartbeat_interval(None).build();
+        let runtime = CoreRuntime::new_assume_tokio(options.map_err(|error| anyhow!(error))?)?;
         let start = |config| {
             temporalio_sdk_core::init_worker(&runtime, config, temporal.connection.clone())
                 .map(Arc::new)
         };
-        let for_activities = |queue: String| {
-            let mut config = main.clone();
-            (config.task_queue, config.max_cached_workflows) = (queue, 0);
-            (
-                config.task_types.enable_workflows,
-                config.task_types.enable_local_activities,
-            ) = (false, false);
-            start(config)
-        };
-        let home = Arc::new(Home::beside(&main.task_queue));
-        let mut named_queues = queues.others.clone();
+        let home = Arc::new(Home::beside(&settings.task_queue));
+
+        let mut others = Vec::new();
+        for queue in &queues.others {
+            if let Some(foreign) = temporal.foreign_poller(&queue.name, queue.setting).await? {
+                return Err(foreign);
+            }
+            others.push(start(config::for_activities(
+                &settings.namespace,
+                &queue.name,
+            )?)?);
+        }
+        let mut named_queues = queues.others;
+        let mut workflows = None;
         if queues.workflows {
+            others.push(start(config::for_activities(
+                &settings.namespace,
+                &home.queue,
+            )?)?);
+            let core = start(config::for_workflows(
+                &settings.namespace,
+                &settings.task_queue,
+                cached_runs,
+            )?)?;
+            let refused = || format!("Temporal at {} refused the worker", settings.address);
+            core.validate().await.with_context(refused)?;
+            workflows = Some(core);
             named_queues.push(TaskQueue {
-                name: main.task_queue.clone(),
+                name: settings.task_queue.clone(),
                 setting: Temporal::QUEUE_SETTING,
             });
-        }
-        let others = queues
-            .others
-            .into_iter()
-            .map(|queue| queue.name)
-            .chain(queues.workflows.then(|| home.queue.clone()))
-            .map(for_activities)
-            .collect::<Result<_>>()?;
-        let workflows = queues.workflows.then(|| start(main)).transpose()?;
-        if let Some(core) = &workflows {
-            core.validate().await.with_context(|| {
-                format!(
-                    "Temporal at {} refused the worker",
-                    temporal.settings.address
-                )
-            })?;
         }
         Ok(Self {
             workflows,
@@ -171,46 +154,66 @@ impl Worker {
         })
     }
 
-    /// Serves until `shutdown` fires, then finishes the work in hand.
+    /// Serves until `shutdown` fires or something else polls one of its queues, and then finishes the
+    /// work in hand.
     pub async fn run(self, shutdown: CancellationToken) -> Result<()> {
-        let cores = Vec::from_iter(self.workflows.iter().chain(&self.others));
-        let runs = self.workflows.iter().map(|core| {
-            workflow::serve(
-                core.clone(),
-                self.temporal.clone(),
-                self.services.for_runs(),
-                self.cached_runs,
-            )
-        });
-        let activities = cores.iter().map(|core| {
+        let mut foreign_poller = None;
+        let stop = async {
+            foreign_poller = shutdown
+                .run_until_cancelled(self.await_foreign_poller())
+                .await;
+            for core in self.cores() {
+                core.initiate_shutdown();
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            served = try_join(self.serve_runs(), self.serve_activities()) => served?,
+            never = stop => never,
+            never = self.home.sweep(&self.temporal, &self.services.capabilities) => never,
+        };
+        join_all(self.cores().map(|core| core.shutdown())).await;
+        match foreign_poller {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
+    }
+
+    fn cores(&self) -> impl Iterator<Item = &Arc<Core>> {
+        self.workflows.iter().chain(&self.others)
+    }
+
+    async fn serve_runs(&self) -> Result<()> {
+        let Some(core) = self.workflows.clone() else {
+            return Ok(());
+        };
+        workflow::serve(
+            core,
+            self.temporal.clone(),
+            self.services.for_runs(),
+            self.cached_runs,
+        )
+        .await
+    }
+
+    async fn serve_activities(&self) -> Result<()> {
+        let serve = |core: &Arc<Core>| {
             activity::serve(
-                Arc::clone(core),
+                core.clone(),
                 self.temporal.clone(),
                 self.services.clone(),
                 self.home.clone(),
             )
-        });
-        let mut intruder = None;
-        let stop = async {
-            intruder = shutdown
-                .run_until_cancelled(self.await_foreign_poller())
-                .await;
-            cores.iter().for_each(|core| core.initiate_shutdown());
-            std::future::pending().await
         };
-        tokio::select! {
-            served = try_join(try_join_all(runs), try_join_all(activities)) => served?,
-            never = stop => never,
-            never = self.home.sweep(&self.temporal, &self.services.capabilities) => never,
-        };
-        join_all(cores.iter().map(|core| core.shutdown())).await;
-        intruder.map_or(Ok(()), Err)
+        try_join_all(self.cores().map(serve)).await?;
+        Ok(())
     }
 
-    /// A queue's owner may have been down when this worker started.
+    /// Waits until something else polls one of the queues. Its owner may have been down when this
+    /// worker started.
     async fn await_foreign_poller(&self) -> anyhow::Error {
         loop {
-            tokio::time::sleep(QUEUE_CHECK).await;
+            tokio::time::sleep(QUEUE_CHECK_INTERVAL).await;
             for queue in &self.named_queues {
                 if let Ok(Some(error)) = self
                     .temporal
@@ -222,35 +225,4 @@ impl Worker {
             }
         }
     }
-}
-
-fn config(namespace: &str, task_queue: &str, cached_runs: usize) -> Result<WorkerConfig> {
-    let task_types = WorkerTaskTypes {
-        enable_workflows: true,
-        enable_local_activities: true,
-        enable_remote_activities: true,
-        enable_nexus: false,
-    };
-    WorkerConfig::builder()
-        .namespace(namespace)
-        .task_queue(task_queue)
-        .task_types(task_types)
-        .versioning_strategy(WorkerVersioningStrategy::None {
-            build_id: concat!("airlock-", env!("CARGO_PKG_VERSION")).into(),
-        })
-        // Core steps only as many runs at once as it may cache, so a smaller cache is kept by evicting.
-        .max_cached_workflows(cached_runs.max(MAX_WORKFLOW_TASKS + 1))
-        .max_outstanding_workflow_tasks(MAX_WORKFLOW_TASKS)
-        .max_outstanding_local_activities(200_usize)
-        // Above what one run may have in flight, so that no run can take them all.
-        .max_outstanding_activities(2000_usize)
-        .workflow_task_poller_behavior(PollerBehavior::SimpleMaximum(8))
-        .nonsticky_to_sticky_poll_ratio(0.5)
-        .activity_task_poller_behavior(PollerBehavior::SimpleMaximum(4))
-        .sticky_queue_schedule_to_start_timeout(STICKY_TIMEOUT)
-        // An activity learns of its cancellation from the reply to a heartbeat.
-        .max_heartbeat_throttle_interval(activity::HEARTBEAT_INTERVAL)
-        .graceful_shutdown_period(SHUTDOWN_GRACE)
-        .build()
-        .map_err(|error| anyhow!(error))
 }

@@ -1,5 +1,7 @@
 //! The bindings of the interfaces that need no grant, and the conversion of their errors.
 
+#![allow(missing_docs)]
+
 use airlock_types::CallError;
 
 wasmtime::component::bindgen!({

@@ -34,7 +34,7 @@ impl Compiler {
         })
     }
 
-    /// Blocks until the code is ready.
+    /// Compiles a component, or reads it from the cache. It blocks until the code is ready.
     pub fn compile(&self, digest: &Digest, bytes: &[u8]) -> Result<Component, Invalid> {
         check_header(bytes)?;
         let cached = self
@@ -51,11 +51,14 @@ impl Compiler {
         let component = compiled.map_err(|error| {
             let cause = shorten(&error.root_cause().to_string(), 300);
             Invalid(format!(
-                "it is not a whole WebAssembly component ({cause}); it may be cut short or still being copied"
+                "it is not a whole WebAssembly component ({cause}); \
+                 it may be cut short or still being copied"
             ))
         })?;
         tracing::info!(digest = digest.short(), "compiled a plugin");
-        if let Some(Err(error)) = cached.map(|path| write_cached(&path, &component)) {
+        if let Some(path) = &cached
+            && let Err(error) = write_cached(path, &component)
+        {
             tracing::warn!(
                 "cannot cache compiled code, so the next start compiles it again: {error:#}"
             );
@@ -63,7 +66,7 @@ impl Compiler {
         Ok(component)
     }
 
-    /// None if the file is missing, cut short or from another engine.
+    /// Reads compiled code. It gives None if the file is missing, cut short or from another engine.
     #[allow(unsafe_code)]
     fn read_cached(&self, path: &Path) -> Option<Component> {
         // SAFETY: only this host writes the folder, and it replaces files whole, never in place.
@@ -71,6 +74,8 @@ impl Compiler {
     }
 }
 
+/// Hands freed memory back to the system.
+///
 /// A compilation uses some 20 MB for a moment, which glibc would keep for good.
 #[allow(unsafe_code)]
 fn return_free_memory() {

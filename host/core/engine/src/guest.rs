@@ -1,3 +1,5 @@
+//! The host's side of one running instance, and what a capability's host functions call.
+
 use std::sync::Arc;
 
 use airlock_policy::Action;
@@ -9,9 +11,14 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::meter::{self, Meter};
 use crate::wasi::{self, Tail};
-use crate::{CallId, CallRequest, Driver, Finished, Kind, Operation, Stop, types};
+use crate::{CallEnd, CallId, CallKind, CallRequest, Driver, Finished, Operation, Stop, types};
 
 const MAX_WASI_RESOURCES: usize = 1024;
+
+/// What a host function gives, in the shape that Wasmtime's bindings ask for.
+///
+/// The outer error stops the guest. The inner one is handed to it.
+pub type ForGuest<T> = wasmtime::Result<Result<T, types::Error>>;
 
 /// The host's side of one running instance.
 pub struct Guest {
@@ -22,6 +29,7 @@ pub struct Guest {
 }
 
 impl Guest {
+    /// Makes the Wasmtime store for one instance, with its limits in force.
     pub(crate) fn store(
         engine: &wasmtime::Engine,
         driver: Option<Arc<dyn Driver>>,
@@ -33,25 +41,21 @@ impl Guest {
         resources.set_max_capacity(MAX_WASI_RESOURCES);
         let wasi = wasi::context(driver.clone(), seed, &printed);
         let meter = Meter::new(limits, driver);
-        let mut store = Store::new(
-            engine,
-            Self {
-                wasi,
-                resources,
-                printed,
-                meter,
-            },
-        );
+        let guest = Self {
+            wasi,
+            resources,
+            printed,
+            meter,
+        };
+        let mut store = Store::new(engine, guest);
         meter::attach(&mut store)?;
         Ok(store)
     }
 
-    /// There is none while a plugin describes itself.
+    /// Gives the run's driver. There is none while a plugin describes itself.
     pub(crate) fn driver(&self) -> Result<Arc<dyn Driver>, Stop> {
-        self.meter
-            .driver
-            .clone()
-            .ok_or_else(|| Stop::Breach("`describe` may not call the host".into()))
+        let driver = self.meter.driver.clone();
+        driver.ok_or_else(|| Stop::Breach("`describe` may not call the host".into()))
     }
 
     pub(crate) fn check_arguments(&self, bytes: usize) -> Result<(), Stop> {
@@ -71,12 +75,11 @@ impl Guest {
     }
 
     /// Waits for a call of this kind, and collects it.
-    pub async fn finish(
-        &mut self,
-        call: CallId,
-        kind: Kind,
-    ) -> wasmtime::Result<Result<Finished, types::Error>> {
-        Ok(self.driver()?.finish(call, kind).await?.map_err(Into::into))
+    pub async fn finish(&mut self, call: CallId, kind: CallKind) -> ForGuest<Finished> {
+        Ok(match self.driver()?.finish(call, kind).await? {
+            CallEnd::Finished(finished) => Ok(finished),
+            CallEnd::Failed(error) => Err(error.into()),
+        })
     }
 
     /// Waits for a call of this action, and reads its value.
@@ -84,45 +87,38 @@ impl Guest {
         &mut self,
         call: CallId,
         action: &Action,
-    ) -> wasmtime::Result<Result<T, types::Error>> {
-        Ok(self
-            .finish_with_handle(call, action)
-            .await?
-            .map(|(value, _)| value))
+    ) -> ForGuest<T> {
+        let finished = self.finish_with_handle(call, action).await?;
+        Ok(finished.map(|(value, _)| value))
     }
 
-    /// The same, with the handle that it made.
+    /// Waits for a call of this action, and gives its value with the handle that it made, if any.
     pub async fn finish_with_handle<T: DeserializeOwned>(
         &mut self,
         call: CallId,
         action: &Action,
-    ) -> wasmtime::Result<Result<(T, Option<u32>), types::Error>> {
-        Ok(
-            match self
-                .finish(call, Kind::Capability(action.capability))
-                .await?
-            {
-                Ok(Finished { value, handles }) => Ok((
-                    serde_json::from_value(value).map_err(|_| misread(call, action))?,
-                    handles.first().copied(),
-                )),
-                Err(error) => Err(error),
-            },
-        )
+    ) -> ForGuest<(T, Option<u32>)> {
+        let finished = match self
+            .finish(call, CallKind::Capability(action.capability))
+            .await?
+        {
+            Ok(finished) => finished,
+            Err(error) => return Ok(Err(error)),
+        };
+        let value = serde_json::from_value(finished.value).map_err(|_| misread(call, action))?;
+        Ok(Ok((value, finished.handles.first().copied())))
     }
 
-    /// For an action that gives only a handle.
-    pub async fn finish_as_handle(
-        &mut self,
-        call: CallId,
-        action: &Action,
-    ) -> wasmtime::Result<Result<u32, types::Error>> {
-        Ok(match self.finish_with_handle(call, action).await? {
-            Ok(((), handle)) => Ok(handle.ok_or_else(|| misread(call, action))?),
-            Err(error) => Err(error),
-        })
+    /// Waits for a call of an action that gives only a handle.
+    pub async fn finish_as_handle(&mut self, call: CallId, action: &Action) -> ForGuest<u32> {
+        match self.finish_with_handle(call, action).await? {
+            Ok(((), Some(handle))) => Ok(Ok(handle)),
+            Ok(((), None)) => Err(misread(call, action).into()),
+            Err(error) => Ok(Err(error)),
+        }
     }
 
+    /// Destroys the thing behind one of the guest's handles.
     pub async fn release_handle(&mut self, number: u32) -> wasmtime::Result<()> {
         Ok(self.driver()?.release_handle(number).await?)
     }

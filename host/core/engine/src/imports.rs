@@ -17,15 +17,15 @@ const WASI_PACKAGES: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random",
 
 pub(crate) const REBUILD: &str = concat!("rebuild it with airlock-sdk ", env!("CARGO_PKG_VERSION"));
 
-/// The capabilities that a component imports. Versions must match exactly, as the linker would
+/// Lists the capabilities that a component imports. Versions must match exactly, as the linker would
 /// let a newer minor version through.
 pub(crate) fn capabilities_of(
     component: &Component,
     capabilities: &Capabilities,
 ) -> Result<BTreeSet<&'static str>, Invalid> {
-    let (shape, engine) = (component.component_type(), component.engine());
+    let shape = component.component_type();
     let mut imported = BTreeSet::new();
-    for (name, _) in shape.imports(engine) {
+    for (name, _) in shape.imports(component.engine()) {
         if let Some(capability) = capabilities
             .iter()
             .find(|capability| capability.interfaces().contains(&name))
@@ -42,6 +42,7 @@ pub(crate) fn capabilities_of(
     Ok(imported)
 }
 
+/// Refuses a component that imports a capability for which its manifest has no grant.
 pub(crate) fn check_declared(
     imported: &BTreeSet<&str>,
     manifest: &Manifest,
@@ -51,7 +52,8 @@ pub(crate) fn check_declared(
         .find(|name| !manifest.grants().any(|grant| grant.capability == **name))
     {
         Some(name) => Err(Invalid(format!(
-            "it imports the {name} capability, but no phase declares a grant for it; add `.grant({name}::…)` to the `Phase` that calls it"
+            "it imports the {name} capability, but no phase declares a grant for it; \
+             add `.grant({name}::…)` to the `Phase` that calls it"
         ))),
         None => Ok(()),
     }

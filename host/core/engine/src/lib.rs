@@ -1,6 +1,8 @@
 //! Loads, inspects, limits and steps plugin components. It knows nothing of Temporal: whatever a
 //! guest asks for goes to a [`Driver`].
 
+#![warn(missing_docs)]
+
 mod actions;
 mod bindings;
 mod capabilities;
@@ -33,10 +35,14 @@ use compiler::Compiler;
 pub use bindings::types;
 pub use capabilities::Capabilities;
 pub use capability::{Caller, Capability, Performed, RightsCheck, TaskQueue};
-pub use driver::{CallId, CallRequest, Driver, Finished, Kind, Launch, Operation, Report, Stop};
-pub use guest::Guest;
-pub use plugin::{Input, Outcome, Plugin};
+pub use driver::{
+    CallEnd, CallId, CallKind, CallRequest, Driver, Finished, Launch, Operation, PhaseChange,
+    Report, Stop, UsedHandle,
+};
+pub use guest::{ForGuest, Guest};
+pub use plugin::{GuestEnd, Input, Outcome, Plugin};
 
+/// The size of the largest component that is read.
 pub const MAX_COMPONENT_BYTES: u64 = 64 << 20;
 
 /// Beyond this many, plugins that no run uses are forgotten and reloaded from the cache on demand.
@@ -47,8 +53,11 @@ const LOADED_PLUGINS_KEPT: usize = 64;
 #[error("{0}")]
 pub struct Invalid(pub String);
 
-type Loading = Shared<BoxFuture<'static, Result<Arc<Plugin>, Invalid>>>;
+/// A plugin, or why its component cannot serve.
+pub type Loaded = Result<Arc<Plugin>, Invalid>;
+type Loading = Shared<BoxFuture<'static, Loaded>>;
 
+/// Compiles components and links them against one set of capabilities.
 pub struct Engine {
     capabilities: Capabilities,
     public_settings: Vec<PublicSetting>,
@@ -57,11 +66,14 @@ pub struct Engine {
     loading: Mutex<HashMap<Digest, Loading>>,
 }
 
+/// Gives the digest that names a component.
 pub fn digest_of(component: &[u8]) -> Digest {
     Digest(hex::encode(Sha256::digest(component)))
 }
 
 impl Engine {
+    /// Makes an engine whose plugins may read `public_settings`.
+    ///
     /// Compiled code is kept in `cache`, which must be as well protected as the binary itself.
     pub fn new(
         capabilities: Capabilities,
@@ -90,12 +102,13 @@ impl Engine {
         }))
     }
 
+    /// Gives what plugins are linked against.
     pub fn capabilities(&self) -> &Capabilities {
         &self.capabilities
     }
 
-    /// The plugin with this digest, if it is loaded or being loaded.
-    pub async fn loaded(&self, digest: &Digest) -> Option<Result<Arc<Plugin>, Invalid>> {
+    /// Gives the plugin with this digest, if it is loaded or being loaded.
+    pub async fn loaded(&self, digest: &Digest) -> Option<Loaded> {
         let loading = self
             .loading
             .lock()
@@ -150,7 +163,7 @@ impl Engine {
     }
 }
 
-/// A failure is never served again, since its cause may have passed, as a lack of memory does.
+/// Says whether loading failed. A failure is never served again, since its cause may have passed, as a lack of memory does.
 fn has_failed(loading: &Loading) -> bool {
     loading.peek().is_some_and(Result::is_err)
 }

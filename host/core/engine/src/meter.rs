@@ -28,6 +28,7 @@ const MIN_PAYLOAD_BYTES: usize = 32 << 20;
 /// Catches work that costs little fuel but much time, such as copying or missing the cache.
 const TIME_PER_RUN: Duration = Duration::from_secs(10);
 
+/// What one guest has used of its limits.
 pub(crate) struct Meter {
     pub limits: Limits,
     pub driver: Option<Arc<dyn Driver>>,
@@ -55,22 +56,27 @@ impl Meter {
         }
     }
 
-    /// The fuel for the new step, given what the last one left.
+    /// Gives the fuel for the new step, given what the last one left.
     fn begin_step(&mut self, step: u64, unused_fuel: u64) -> u64 {
         self.run_fuel_left -= self.step_fuel.saturating_sub(unused_fuel);
         self.step_fuel = self.limits.step_fuel.min(self.run_fuel_left);
-        (self.step, self.host_calls, self.turn_began) = (step, 0, Instant::now());
+        self.step = step;
+        self.host_calls = 0;
+        self.turn_began = Instant::now();
         self.step_fuel
     }
 
+    /// Says which limit on fuel the guest has met, and what to do about it.
     pub fn out_of_fuel(&self) -> String {
         if self.step_fuel < self.limits.step_fuel {
             format!(
-                "the plugin used up the fuel of a whole run ({STEPS_OF_FUEL_PER_RUN} times AIRLOCK_STEP_FUEL); split the work over child runs"
+                "the plugin used up the fuel of a whole run ({STEPS_OF_FUEL_PER_RUN} times \
+                 AIRLOCK_STEP_FUEL); split the work over child runs"
             )
         } else {
             format!(
-                "the plugin used up its fuel ({} per step, AIRLOCK_STEP_FUEL) without waiting; look for an endless loop",
+                "the plugin used up its fuel ({} per step, AIRLOCK_STEP_FUEL) \
+                 without waiting; look for an endless loop",
                 self.step_fuel
             )
         }
@@ -139,9 +145,9 @@ impl ResourceLimiter for Meter {
             ))
             .into());
         }
-        self.driver
-            .iter()
-            .for_each(|driver| driver.note_memory(self.memory_bytes));
+        if let Some(driver) = &self.driver {
+            driver.note_memory(self.memory_bytes);
+        }
         Ok(true)
     }
 
@@ -176,7 +182,7 @@ impl ResourceLimiter for Meter {
     }
 }
 
-/// By the thread's own clock, so that a worker that is paused or starved does not blame its guest.
+/// Reads the thread's own clock, so that a worker that is paused or starved does not blame its guest.
 fn thread_time() -> Duration {
     rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime)
         .try_into()
@@ -202,11 +208,9 @@ async fn within<T>(
     is_replaying: impl Fn() -> bool,
     work: impl Future<Output = T>,
 ) -> Result<T, Stop> {
-    let (mut work, mut busy, spent) = (
-        pin!(work),
-        Duration::ZERO,
-        metrics::counter!("airlock_guest_cpu_microseconds_total"),
-    );
+    let mut work = pin!(work);
+    let mut busy = Duration::ZERO;
+    let spent = metrics::counter!("airlock_guest_cpu_microseconds_total");
     poll_fn(|context| {
         let began = thread_time();
         let polled = work.as_mut().poll(context);

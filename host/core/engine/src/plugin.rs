@@ -1,3 +1,5 @@
+//! One compiled plugin: describing it, running it, and saying whose fault a trap is.
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -26,18 +28,38 @@ pub struct Plugin {
     capabilities: BTreeSet<&'static str>,
 }
 
+/// What a guest starts with.
 pub struct Input {
+    /// Its parameters, which fit its schema.
     pub parameters: Value,
+    /// Its rows, which fit its schema.
     pub rows: Vec<Value>,
+    /// The values of the settings that its manifest lists.
     pub settings: BTreeMap<String, String>,
+    /// What the run that launched it passed on. A first run has none.
     pub state: Option<Value>,
+    /// The numbers of the handles that it inherits.
     pub handles: Vec<u32>,
 }
 
+/// What a guest returns.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Outcome {
+    /// Its result.
     pub output: Value,
+    /// What went wrong along the way. Any of these makes its end one with errors.
     pub problems: Vec<String>,
+}
+
+/// How a guest's run came to its end.
+#[derive(Debug)]
+pub enum GuestEnd {
+    /// It returned an outcome.
+    Returned(Outcome),
+    /// It returned an error.
+    Failed(CallError),
+    /// It did not get to return.
+    Stopped(Stop),
 }
 
 impl Plugin {
@@ -59,6 +81,7 @@ impl Plugin {
         &self.capabilities
     }
 
+    /// Asks the plugin for its manifest, with little fuel and no driver.
     pub(crate) async fn describe(&self) -> Result<Manifest, Invalid> {
         let failed = |stop: Stop| Invalid(format!("its `describe` failed: {stop}"));
         let limits = Limits {
@@ -89,20 +112,33 @@ impl Plugin {
         input: Input,
         seed: u64,
         limits: Limits,
-    ) -> Result<Result<Outcome, CallError>, Stop> {
+    ) -> GuestEnd {
+        let ended = self.try_to_run(driver, input, seed, limits).await;
+        ended.unwrap_or_else(GuestEnd::Stopped)
+    }
+
+    async fn try_to_run(
+        &self,
+        driver: Arc<dyn Driver>,
+        input: Input,
+        seed: u64,
+        limits: Limits,
+    ) -> Result<GuestEnd, Stop> {
         let mut store =
             Guest::store(&self.engine, Some(driver.clone()), seed, limits).map_err(fault)?;
         let run = self.export.run(&mut store, input);
-        match within_time(Some(driver.as_ref()), run).await? {
-            Ok(Ok(outcome)) => read_outcome(outcome, limits).map(Ok),
-            Ok(Err(error)) => Ok(Err(error)),
-            Err(error) => Err(blame(error, store.data())),
+        let ran = within_time(Some(driver.as_ref()), run).await?;
+        match ran.map_err(|error| blame(error, store.data()))? {
+            Ok(outcome) => Ok(GuestEnd::Returned(read_outcome(outcome, limits)?)),
+            Err(error) => Ok(GuestEnd::Failed(error)),
         }
     }
 }
 
+/// Checks what a guest returned against the limits, and cuts its problems to theirs.
 fn read_outcome(outcome: types::Outcome, limits: Limits) -> Result<Outcome, Stop> {
-    let (size, limit) = (outcome.output.len(), limits.result_bytes);
+    let size = outcome.output.len();
+    let limit = limits.result_bytes;
     if size > limit {
         return Err(Stop::Breach(format!(
             "the output has {size} bytes; the limit is {limit} (WORKFLOW_RESULT_MAX_BYTES)"
@@ -140,26 +176,31 @@ fn blame(error: wasmtime::Error, guest: &Guest) -> Stop {
         .downcast_ref::<WasmBacktrace>()
         .map(render_backtrace)
         .unwrap_or_default();
-    let cause = match error.downcast::<Stop>() {
-        Ok(Stop::Breach(cause)) => cause,
+    let error = match error.downcast::<Stop>() {
+        Ok(Stop::Breach(cause)) => return Stop::Breach(cause + &backtrace),
         Ok(other) => return other,
-        Err(error) => match error.downcast_ref::<Trap>() {
-            Some(Trap::OutOfFuel) => guest.meter.out_of_fuel(),
-            // With no guest code on the stack, the machine ran out of something.
-            None if backtrace.is_empty() && is_system_error(&error) => return fault(error),
-            _ => {
-                let cause = shorten(&error.root_cause().to_string(), 500);
-                let printed = guest.printed.text();
-                let lines = printed
-                    .lines()
-                    .filter(|line| !line.is_empty() && !line.contains("RUST_BACKTRACE"));
-                lines.fold(format!("the plugin crashed ({cause})"), |text, line| {
-                    text + "\n" + line
-                })
-            }
-        },
+        Err(error) => error,
+    };
+    let cause = match error.downcast_ref::<Trap>() {
+        Some(Trap::OutOfFuel) => guest.meter.out_of_fuel(),
+        // With no guest code on the stack, the machine ran out of something.
+        None if backtrace.is_empty() && is_system_error(&error) => return fault(error),
+        _ => describe_crash(&error, guest),
     };
     Stop::Breach(cause + &backtrace)
+}
+
+/// Gives a trap's cause, and the last that the guest printed, which holds a panic's message.
+fn describe_crash(error: &wasmtime::Error, guest: &Guest) -> String {
+    let cause = shorten(&error.root_cause().to_string(), 500);
+    let mut text = format!("the plugin crashed ({cause})");
+    for line in guest.printed.text().lines() {
+        if !line.is_empty() && !line.contains("RUST_BACKTRACE") {
+            text.push('\n');
+            text.push_str(line);
+        }
+    }
+    text
 }
 
 fn is_system_error(error: &wasmtime::Error) -> bool {
@@ -167,12 +208,9 @@ fn is_system_error(error: &wasmtime::Error) -> bool {
 }
 
 fn render_backtrace(backtrace: &WasmBacktrace) -> String {
-    let frames = backtrace.to_string();
-    let lines = frames
-        .lines()
-        .skip(1)
-        .fold("\nguest backtrace:".to_owned(), |text, line| {
-            text + "\n" + line
-        });
-    shorten(&lines, MAX_BACKTRACE_BYTES)
+    let rendered = backtrace.to_string();
+    // The first line is Wasmtime's own heading.
+    let mut lines = vec!["\nguest backtrace:"];
+    lines.extend(rendered.lines().skip(1));
+    shorten(&lines.join("\n"), MAX_BACKTRACE_BYTES)
 }

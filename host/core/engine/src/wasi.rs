@@ -27,27 +27,23 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
     let mut clock = linker.allow_shadowing(true).instance(MONOTONIC_CLOCK)?;
     clock.func_wrap("now", |store, ()| {
-        Ok((HostMonotonicClock::now(&RunClock(
-            store.data().driver().ok(),
-        )),))
+        let clock = RunClock(store.data().driver().ok());
+        Ok((HostMonotonicClock::now(&clock),))
     })?;
     clock.func_wrap("resolution", |_, ()| Ok((1_u64,)))?;
     for timer in ["subscribe-duration", "subscribe-instant"] {
-        clock.func_wrap(
-            timer,
-            |_, (_,): (u64,)| -> wasmtime::Result<(Resource<DynPollable>,)> {
-                Err(Stop::Breach(
-                    "a plugin cannot sleep on the system clock; use the SDK's `workflow::sleep`"
-                        .into(),
-                )
-                .into())
-            },
-        )?;
+        clock.func_wrap(timer, |_, (_,): (u64,)| refuse_to_sleep())?;
     }
     linker.allow_shadowing(false);
     Ok(())
 }
 
+fn refuse_to_sleep() -> wasmtime::Result<(Resource<DynPollable>,)> {
+    let cause = "a plugin cannot sleep on the system clock; use the SDK's `workflow::sleep`";
+    Err(Stop::Breach(cause.into()).into())
+}
+
+/// Makes a guest's WASI, with all its randomness drawn from `seed`.
 pub(crate) fn context(driver: Option<Arc<dyn Driver>>, seed: u64, printed: &Tail) -> WasiCtx {
     let mut seeds = ChaCha20Rng::seed_from_u64(seed);
     WasiCtx::builder()

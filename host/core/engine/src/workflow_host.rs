@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use airlock_types::{LogLevel, json};
+use serde_json::Value;
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
 
 use crate::bindings::retry;
 use crate::bindings::workflow::{self, Level};
 use crate::types::{self, Call, Error};
-use crate::{Guest, Kind, Launch, Operation, Outcome, Report, Stop};
+use crate::{CallKind, ForGuest, Guest, Launch, Operation, Outcome, PhaseChange, Report, Stop};
 
 pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
     types::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)?;
@@ -19,30 +20,32 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
 
 impl Guest {
     fn read_launch(&self, launch: workflow::Launch) -> Result<Launch, Stop> {
-        let bytes = launch
-            .rows
-            .iter()
-            .chain([&launch.parameters, &launch.state])
-            .map(String::len)
-            .sum();
-        self.check_arguments(bytes)?;
-        let parse = |what, text: &str| {
-            json::parse(text).map_err(|reason| Stop::Breach(format!("{what} of a launch {reason}")))
-        };
+        let row_bytes: usize = launch.rows.iter().map(String::len).sum();
+        let json_bytes = row_bytes + launch.parameters.len() + launch.state.len();
+        self.check_arguments(json_bytes)?;
+        let parameters = parse_part("the parameter object", &launch.parameters)?;
+        let mut rows = Vec::new();
+        for row in &launch.rows {
+            rows.push(parse_part("a row", row)?);
+        }
         Ok(Launch {
-            bytes,
-            parameters: parse("the parameter object", &launch.parameters)?,
-            rows: launch
-                .rows
-                .iter()
-                .map(|row| parse("a row", row))
-                .collect::<Result<_, _>>()?,
-            state: parse("the state", &launch.state)?,
+            json_bytes,
+            parameters,
+            rows,
+            state: parse_part("the state", &launch.state)?,
             phase: launch.phase,
             repositories: launch.repositories,
             handles: launch.handles,
         })
     }
+
+    async fn start_operation(&mut self, operation: Operation) -> Result<Call> {
+        Ok(self.driver()?.start(operation).await?)
+    }
+}
+
+fn parse_part(what: &str, text: &str) -> Result<Value, Stop> {
+    json::parse(text).map_err(|reason| Stop::Breach(format!("{what} of a launch {reason}")))
 }
 
 impl retry::Host for Guest {
@@ -54,8 +57,11 @@ impl retry::Host for Guest {
 }
 
 impl workflow::Host for Guest {
-    async fn enter_phase(&mut self, name: String) -> Result<Result<(), Error>> {
-        Ok(self.driver()?.enter_phase(name).await?.map_err(Into::into))
+    async fn enter_phase(&mut self, name: String) -> ForGuest<()> {
+        Ok(match self.driver()?.enter_phase(name).await? {
+            PhaseChange::Entered => Ok(()),
+            PhaseChange::Refused(error) => Err(error.into()),
+        })
     }
 
     async fn wait_any(&mut self, calls: Vec<Call>) -> Result<u32> {
@@ -71,25 +77,21 @@ impl workflow::Host for Guest {
     }
 
     async fn start_timer(&mut self, milliseconds: u64) -> Result<Call> {
-        Ok(self
-            .driver()?
-            .start(Operation::Timer(Duration::from_millis(milliseconds)))
-            .await?)
+        let duration = Duration::from_millis(milliseconds);
+        self.start_operation(Operation::Timer(duration)).await
     }
 
-    async fn finish_timer(&mut self, call: Call) -> Result<Result<(), Error>> {
-        Ok(self.finish(call, Kind::Timer).await?.map(drop))
+    async fn finish_timer(&mut self, call: Call) -> ForGuest<()> {
+        Ok(self.finish(call, CallKind::Timer).await?.map(drop))
     }
 
     async fn start_child(&mut self, launch: workflow::Launch) -> Result<Call> {
-        Ok(self
-            .driver()?
-            .start(Operation::Child(self.read_launch(launch)?))
-            .await?)
+        let launch = self.read_launch(launch)?;
+        self.start_operation(Operation::Child(launch)).await
     }
 
-    async fn finish_child(&mut self, call: Call) -> Result<Result<types::Outcome, Error>> {
-        Ok(match self.finish(call, Kind::Child).await? {
+    async fn finish_child(&mut self, call: Call) -> ForGuest<types::Outcome> {
+        Ok(match self.finish(call, CallKind::Child).await? {
             Ok(finished) => {
                 let Outcome { output, problems } = serde_json::from_value(finished.value)?;
                 Ok(types::Outcome {
@@ -102,11 +104,9 @@ impl workflow::Host for Guest {
     }
 
     async fn continue_as_new(&mut self, launch: workflow::Launch) -> Result<Error> {
-        Ok(self
-            .driver()?
-            .continue_as_new(self.read_launch(launch)?)
-            .await?
-            .into())
+        let launch = self.read_launch(launch)?;
+        let refusal = self.driver()?.continue_as_new(launch).await?;
+        Ok(refusal.into())
     }
 
     async fn continue_suggested(&mut self) -> Result<bool> {
@@ -114,14 +114,12 @@ impl workflow::Host for Guest {
     }
 
     async fn start_acquire(&mut self, name: String, permits: u32) -> Result<Call> {
-        Ok(self
-            .driver()?
-            .start(Operation::Acquire { name, permits })
-            .await?)
+        self.start_operation(Operation::Acquire { name, permits })
+            .await
     }
 
-    async fn finish_acquire(&mut self, call: Call) -> Result<Result<(), Error>> {
-        Ok(self.finish(call, Kind::Acquire).await?.map(drop))
+    async fn finish_acquire(&mut self, call: Call) -> ForGuest<()> {
+        Ok(self.finish(call, CallKind::Acquire).await?.map(drop))
     }
 
     async fn release(&mut self, call: Call) -> Result<()> {

@@ -43,20 +43,24 @@ pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(2);
 const WHILE_TEMPORAL_IS_DOWN: Pauses =
     Pauses::of(Duration::from_millis(500)).within(Duration::from_secs(45));
 
+/// How core asks a running activity to stop, and why.
 #[derive(Default)]
 struct Cancellation {
     token: CancellationToken,
     reason: OnceLock<ActivityCancelReason>,
 }
 
+/// The activities of one task queue.
 struct Activities {
     core: Arc<Core>,
     temporal: Temporal,
     services: Services,
     home: Arc<Home>,
+    /// Those that are running, by task token.
     running: Mutex<HashMap<Vec<u8>, Arc<Cancellation>>>,
 }
 
+/// Runs the activities of one task queue, until the worker shuts down and the last has ended.
 pub async fn serve(
     core: Arc<Core>,
     temporal: Temporal,
@@ -76,20 +80,18 @@ pub async fn serve(
             Err(PollError::ShutDown) => break,
             polled => polled?,
         };
+        let task_token = task.task_token;
         match task.variant {
             Some(activity_task::Variant::Start(start)) => {
                 let cancellation = Arc::<Cancellation>::default();
                 activities
                     .running
                     .lock()
-                    .insert(task.task_token.clone(), cancellation.clone());
-                tasks.spawn(activities.clone().run(task.task_token, start, cancellation));
+                    .insert(task_token.clone(), cancellation.clone());
+                tasks.spawn(activities.clone().run(task_token, start, cancellation));
             }
             Some(activity_task::Variant::Cancel(cancel)) => {
-                if let Some(cancellation) = activities.running.lock().get(&task.task_token) {
-                    cancellation.reason.get_or_init(|| cancel.reason());
-                    cancellation.token.cancel();
-                }
+                activities.cancel(&task_token, cancel.reason())
             }
             None => {}
         }
@@ -100,26 +102,21 @@ pub async fn serve(
 }
 
 impl Activities {
+    fn cancel(&self, task_token: &[u8], reason: ActivityCancelReason) {
+        if let Some(cancellation) = self.running.lock().get(task_token) {
+            cancellation.reason.get_or_init(|| reason);
+            cancellation.token.cancel();
+        }
+    }
+
+    /// Makes one attempt at an activity, and tells core how it ended.
     async fn run(
         self: Arc<Self>,
         task_token: Vec<u8>,
         start: Start,
         cancellation: Arc<Cancellation>,
     ) {
-        let attempt = Attempt {
-            services: &self.services,
-            temporal: &self.temporal,
-            home: &self.home,
-            task_token: &task_token,
-            is_local: start.is_local,
-            is_retry: start.attempt > 1,
-            cancelled: &cancellation.token,
-        };
-        let done = tokio::select! {
-            done = AssertUnwindSafe(attempt.run(start.input.first())).catch_unwind() => done,
-            never = self.heartbeat(&task_token), if !start.is_local => never,
-        };
-        let result = match done.unwrap_or_else(|_| Err(anyhow!("the activity panicked"))) {
+        let completion = match self.attempt(&task_token, &start, &cancellation).await {
             Ok(AttemptEnd::Answered(payload)) if start.is_local => Completion::ok(payload),
             Ok(AttemptEnd::Answered(payload)) => {
                 self.deliver(&task_token, payload).await;
@@ -132,27 +129,51 @@ impl Activities {
                 reason => try_again(format!("the worker stopped the activity: {reason:?}"), None),
             },
             Err(fault) => {
+                let activity = start.activity_type;
                 tracing::warn!(
-                    activity = start.activity_type,
+                    activity,
                     "an activity waits and will be tried again: {fault:#}"
                 );
                 try_again(format!("{fault:#}"), None)
             }
         };
         self.running.lock().remove(&task_token);
-        if let Err(error) = self
-            .core
-            .complete_activity_task(ActivityTaskCompletion {
-                task_token,
-                result: Some(result),
-            })
-            .await
-        {
+        let completion = ActivityTaskCompletion {
+            task_token,
+            result: Some(completion),
+        };
+        if let Err(error) = self.core.complete_activity_task(completion).await {
             tracing::error!("Temporal's core refused an activity's result: {error}");
         }
     }
 
-    /// Core would drop a result after a few seconds without Temporal, and its effect may not be repeatable.
+    /// Does an activity's work, with heartbeats. A panic is a fault like any other.
+    async fn attempt(
+        &self,
+        task_token: &[u8],
+        start: &Start,
+        cancellation: &Cancellation,
+    ) -> Result<AttemptEnd<Payload>> {
+        let attempt = Attempt {
+            services: &self.services,
+            temporal: &self.temporal,
+            home: &self.home,
+            task_token,
+            is_local: start.is_local,
+            is_retry: start.attempt > 1,
+            cancelled: &cancellation.token,
+        };
+        let work = AssertUnwindSafe(attempt.run(start.input.first())).catch_unwind();
+        let ended = tokio::select! {
+            ended = work => ended,
+            never = self.heartbeat(task_token), if !start.is_local => never,
+        };
+        ended.unwrap_or_else(|_| Err(anyhow!("the activity panicked")))
+    }
+
+    /// Hands a result to Temporal itself.
+    ///
+    /// Core would drop it after a few seconds without Temporal, and its effect may not be repeatable.
     async fn deliver(&self, task_token: &[u8], result: Payload) {
         let complete = || {
             self.temporal

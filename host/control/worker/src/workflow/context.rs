@@ -1,112 +1,247 @@
 //! What workflow code calls. Its futures end only when history says so, or when the store answers.
 
-use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::task::Poll;
-use std::time::Duration;
 
 use airlock_engine::{CallId, Stop};
-use airlock_protocol::labels::WITH_ERRORS_MEMO;
-use airlock_protocol::{Answer, Assignment, PluginStart, Reply, RunResult, Start, Task, TypedTask};
+use airlock_protocol::{Answer, Assignment, PluginStart, RunResult, Start, Task, TypedTask};
 use airlock_runs::payloads::{Packed, unpack};
 use airlock_store::{Event, EventKind};
-use airlock_types::{CallError, Execution, RunId, WorkflowId};
+use airlock_types::{CallError, Execution, RunId, WorkflowId, json};
 use anyhow::{Result, anyhow};
 use chrono::DateTime;
 use parking_lot::{Mutex, MutexGuard};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 
-use super::calls::{Owner, Sending};
-use super::commands::{ActivityRequest, Elsewhere, Ending, Request};
-use super::state::State;
+use super::calls::{Awaited, Owner, Resolution};
+use super::commands::{ActivityRequest, ChildRequest, Request};
+use super::ending::Ending;
+use super::routing::Route;
+use super::state::RunState;
 use crate::RunServices;
 use crate::executions::BOOKKEEPING;
 
-/// What one step may put in the store. A definition's stage can hand on 200 outputs at their limit.
-const MAX_STORED_BYTES_PER_STEP: usize = 256 << 20;
+/// How a child came out.
+pub type ChildResult = Result<RunResult, CallError>;
 
-/// A worker that takes nothing from its own queue for this long is taken for dead.
-const HOME_PATIENCE: Duration = Duration::from_secs(20);
-/// Enough for the workers of a capability's queue to restart.
-const QUEUE_PATIENCE: Duration = Duration::from_secs(300);
-
+/// One run's way to Temporal.
 pub struct Context {
     pub workflow_id: WorkflowId,
     pub run_id: RunId,
     pub services: RunServices,
-    state: Mutex<State>,
-    stored_in_step: Mutex<(u64, usize)>,
-    /// The large inputs that a replay has made and not saved, by call.
-    unsaved: Mutex<BTreeMap<CallId, Packed>>,
+    state: Mutex<RunState>,
 }
 
 impl Context {
+    /// Makes the context of a run that is its own root, until its input says otherwise.
     pub fn new(workflow_id: WorkflowId, run_id: RunId, services: RunServices) -> Self {
+        let mut state = RunState::default();
+        state.root = workflow_id.clone();
         Self {
             workflow_id,
             run_id,
             services,
-            state: Mutex::default(),
-            stored_in_step: Mutex::default(),
-            unsaved: Mutex::default(),
+            state: Mutex::new(state),
         }
     }
 
-    pub fn state(&self) -> MutexGuard<'_, State> {
+    pub fn state(&self) -> MutexGuard<'_, RunState> {
         self.state.lock()
     }
 
+    /// Gives the run that the user started.
+    pub fn root(&self) -> WorkflowId {
+        self.state().root.clone()
+    }
+
+    /// Says whether the run has been asked to stop.
+    pub fn is_cancelled(&self) -> bool {
+        self.state().cancel_requested
+    }
+
+    /// Takes the next number for a call.
     pub fn reserve(&self) -> CallId {
         self.state().calls.reserve()
     }
 
-    /// `label` is the activity's ID in Temporal; the call's number if None.
+    /// Starts an activity, whose ID in Temporal is the call's number.
     pub async fn start_task(
         &self,
-        id: CallId,
-        label: Option<String>,
+        call: CallId,
         task: impl Into<Task>,
         execution: Execution,
     ) -> Result<(), Stop> {
-        let task = task.into();
-        let request = self
-            .activity(id, label.unwrap_or_else(|| id.to_string()), task, execution)
-            .await?;
-        self.state().calls.open(id, request, Owner::Run);
+        self.start_named_task(call, call.to_string(), task.into(), execution)
+            .await
+    }
+
+    /// Starts an activity under an ID of the caller's choice.
+    pub async fn start_named_task(
+        &self,
+        call: CallId,
+        id: String,
+        task: Task,
+        execution: Execution,
+    ) -> Result<(), Stop> {
+        let request = self.activity(call, id, task, execution).await?;
+        self.state().calls.open(call, request, Owner::Run);
         Ok(())
     }
 
+    /// Starts a plugin's run as a child of this one.
     pub async fn start_child(
         &self,
-        id: CallId,
+        call: CallId,
         workflow_id: WorkflowId,
         start: PluginStart,
     ) -> Result<(), Stop> {
-        let (plugin, root) = (start.scope.plugin.clone(), start.scope.root.clone());
-        let input = self.pack_input(id, &Start::Plugin(Box::new(start))).await?;
-        self.state().calls.open(
-            id,
-            Request::Child {
-                workflow_id,
-                plugin,
-                root,
-                input,
-            },
-            Owner::Run,
-        );
+        let plugin = start.scope.plugin.clone();
+        let root = start.scope.root.clone();
+        let input = self
+            .pack_input(call, &Start::Plugin(Box::new(start)))
+            .await?;
+        let child = ChildRequest {
+            workflow_id,
+            plugin,
+            root,
+            input,
+        };
+        self.state()
+            .calls
+            .open(call, Request::Child(child), Owner::Run);
         Ok(())
     }
 
-    /// Runs one of the host's own steps to its end, even in a cancelled run.
+    /// Runs one of the host's own tasks to its end, even in a cancelled run.
     pub async fn perform<T: TypedTask>(&self, task: T) -> Result<Answer<T::Value>, Stop> {
-        let id = self.reserve();
+        let call = self.reserve();
         let request = self
-            .activity(id, id.to_string(), task.into(), BOOKKEEPING)
+            .activity(call, call.to_string(), task.into(), BOOKKEEPING)
             .await?;
-        self.state().calls.open(id, request, Owner::Host);
-        self.answer_of::<T>(id).await
+        self.state().calls.open(call, request, Owner::Host);
+        self.answer::<T>(call).await
+    }
+
+    /// Runs one of the host's own tasks that the run goes on from, whatever it answers.
+    pub async fn perform_regardless<T: TypedTask>(&self, task: T) -> Result<(), Stop> {
+        let _answer = self.perform(task).await?;
+        Ok(())
+    }
+
+    /// Parks the run until one of `calls` has ended, and gives its position among them.
+    pub async fn wait_any(&self, calls: &[CallId]) -> Result<usize, Stop> {
+        let mut has_parked = false;
+        poll_fn(|_| {
+            let mut state = self.state();
+            let outcome = if let Some(stop) = state.interruption() {
+                Err(stop)
+            } else if let Some(position) = state.calls.first_ended(calls) {
+                Ok(position)
+            } else {
+                has_parked = true;
+                state.parked_on = Some(Awaited::among(calls));
+                return Poll::Pending;
+            };
+            if has_parked {
+                state.begin_step();
+            }
+            Poll::Ready(outcome)
+        })
+        .await
+    }
+
+    /// Waits for a call to end, and collects what Temporal recorded of it.
+    pub async fn collect(&self, call: CallId) -> Result<Resolution, Stop> {
+        self.wait_any(&[call]).await?;
+        let collected = self.state().calls.collect(call);
+        Ok(collected.ok_or_else(|| anyhow!("call {call} was collected twice"))?)
+    }
+
+    /// Waits for the activity that was started for a task of this type, and reads its answer.
+    pub async fn answer<T: TypedTask>(&self, call: CallId) -> Result<Answer<T::Value>, Stop> {
+        match self.collect(call).await? {
+            Resolution::Result(payload) => Ok(unpack(&payload, &self.services.store).await?),
+            Resolution::Error(error) => Ok(Err(error)),
+            Resolution::Done => Err(anyhow!("the activity of call {call} has no result").into()),
+        }
+    }
+
+    /// Waits for a child, and reads its result.
+    pub async fn child_result(&self, call: CallId) -> Result<ChildResult, Stop> {
+        let result = match self.collect(call).await? {
+            Resolution::Result(payload) => Ok(unpack(&payload, &self.services.store).await?),
+            Resolution::Done => Ok(RunResult::default()),
+            Resolution::Error(error) => Err(error),
+        };
+        Ok(result)
+    }
+
+    /// Cancels whatever is open, and waits until all of it has stopped.
+    pub async fn stop_all(&self) -> Result<(), Stop> {
+        self.state().stop_enforcing();
+        self.state().calls.cancel_all();
+        let unended = self.state().calls.unended();
+        for call in unended {
+            self.wait_any(&[call]).await?;
+        }
+        Ok(())
+    }
+
+    /// Gives the ending of a run that completes with this result.
+    pub async fn complete(&self, result: &RunResult) -> Result<Ending, Stop> {
+        let payload = self.pack_ending(result).await?;
+        if result.errors().next().is_some() {
+            return Ok(Ending::CompletedWithErrors(payload));
+        }
+        Ok(Ending::Completed(payload))
+    }
+
+    /// Gives the breach that completing with this result would be.
+    pub fn check_size(&self, result: &RunResult) -> Result<(), Stop> {
+        self.state().outgoing.check(json::size(&result.output))
+    }
+
+    /// Makes the payload that a run ends with.
+    pub async fn pack_ending(&self, value: &(impl Serialize + Sync)) -> Result<Payload, Stop> {
+        let packed = self.pack(value)?;
+        if self.state().replaying {
+            return Ok(packed.payload);
+        }
+        Ok(packed.save(&self.services.store).await?)
+    }
+
+    /// Saves the large inputs that a replay has made, unless history has their calls already.
+    pub async fn save_unsent_inputs(&self) -> Result<()> {
+        let unsent = {
+            let state = &mut *self.state();
+            state.outgoing.take_unsent(&state.calls, state.replaying)
+        };
+        for input in unsent {
+            input.save(&self.services.store).await?;
+        }
+        Ok(())
+    }
+
+    /// Shows something to whoever follows the run. A replay shows nothing again.
+    pub fn emit(&self, kind: EventKind) {
+        let mut state = self.state();
+        state.event_count += 1;
+        if state.replaying {
+            return;
+        }
+        // Only a step's last report of progress is worth storing.
+        let is_progress = |kind: &EventKind| matches!(kind, EventKind::Progress { .. });
+        if is_progress(&kind) {
+            state.events.retain(|event| !is_progress(&event.kind));
+        }
+        let event = Event {
+            workflow_id: self.workflow_id.clone(),
+            number: state.event_count,
+            at: DateTime::UNIX_EPOCH + state.now,
+            kind,
+        };
+        state.events.push(event);
     }
 
     async fn activity(
@@ -116,140 +251,17 @@ impl Context {
         task: Task,
         execution: Execution,
     ) -> Result<Request, Stop> {
-        let (name, completed_by_others) = (task.name().to_owned(), self.only_waits(&task));
-        let elsewhere = self.elsewhere(&task);
-        let root = self.state().root.clone();
-        let quick = execution.quick
-            && !matches!(task, Task::Release(_) | Task::Notify(_))
-            && elsewhere.is_none();
+        let name = task.name().to_owned();
+        let route = Route::of(&task, execution, self.services.components.capabilities());
+        let root = self.root();
         let input = self.pack_input(call, &Assignment { root, task }).await?;
         Ok(Request::Activity(ActivityRequest {
             id,
             name,
             input,
-            quick,
-            runs_once: execution.attempts == 1,
-            timeout: execution.timeout,
-            completed_by_others,
-            elsewhere,
+            execution,
+            route,
         }))
-    }
-
-    /// Says whether a task stays open, with no worker, until something else completes it.
-    fn only_waits(&self, task: &Task) -> bool {
-        if let Task::AwaitPermit(_) = task {
-            return true;
-        }
-        let action = self.services.components.capabilities().action(task.name());
-        action.is_some_and(|(_, action)| action.may_stay_pending)
-    }
-
-    /// Finds the task queue for a task that its run's own queue cannot serve.
-    fn elsewhere(&self, task: &Task) -> Option<Elsewhere> {
-        let name = task.name();
-        if let Some(queue) = task.home().map(str::to_owned) {
-            let (capability, _) = name.split_once('.')?;
-            let unserved = CallError::Unavailable(format!(
-                "{capability} lost: the worker that held it is gone"
-            ));
-            return Some(Elsewhere {
-                queue,
-                timeout: HOME_PATIENCE,
-                unserved,
-            });
-        }
-        let (capability, _) = self.services.components.capabilities().action(name)?;
-        let queue = capability.task_queue()?.name;
-        let unserved = CallError::TimedOut(format!(
-            "no worker took {name} from its task queue; see AIRLOCK_WORKER_QUEUES"
-        ));
-        Some(Elsewhere {
-            queue,
-            timeout: QUEUE_PATIENCE,
-            unserved,
-        })
-    }
-
-    /// Parks the run until one of `ids` has ended, and gives its position.
-    pub async fn wait_any(&self, ids: &[CallId]) -> Result<usize, Stop> {
-        let mut has_parked = false;
-        poll_fn(|_| {
-            let mut state = self.state();
-            let outcome = state
-                .interruption()
-                .map(Err)
-                .or_else(|| state.calls.first_ended(ids).map(Ok));
-            match outcome {
-                Some(_) if has_parked => state.wake(),
-                Some(_) => {}
-                None => {
-                    (has_parked, state.parked) =
-                        (true, Some(ids.first().copied().filter(|_| ids.len() == 1)))
-                }
-            }
-            outcome.map_or(Poll::Pending, Poll::Ready)
-        })
-        .await
-    }
-
-    /// Waits for the activity that was started for a task of this type, and collects it.
-    pub async fn answer_of<T: TypedTask>(&self, id: CallId) -> Result<Answer<T::Value>, Stop> {
-        match self.collect(id).await? {
-            Ok(Some(answer)) => Ok(answer),
-            Ok(None) => Err(anyhow!("the activity of call {id} has no result").into()),
-            Err(error) => Ok(Err(error)),
-        }
-    }
-
-    /// Waits for an activity or a timer, and collects it.
-    pub async fn answer(&self, id: CallId) -> Result<Answer, Stop> {
-        Ok(self
-            .collect::<Answer>(id)
-            .await?
-            .and_then(|answer| answer.unwrap_or(Ok(Reply::default()))))
-    }
-
-    pub async fn child_result(&self, id: CallId) -> Result<Result<RunResult, CallError>, Stop> {
-        Ok(self.collect(id).await?.map(Option::unwrap_or_default))
-    }
-
-    async fn collect<T: DeserializeOwned>(
-        &self,
-        id: CallId,
-    ) -> Result<Result<Option<T>, CallError>, Stop> {
-        self.wait_any(&[id]).await?;
-        let resolution = self
-            .state()
-            .calls
-            .collect(id)
-            .ok_or_else(|| anyhow!("call {id} was collected twice"))?;
-        Ok(match resolution {
-            Ok(Some(payload)) => Ok(Some(unpack(&payload, &self.services.store).await?)),
-            other => other.map(|_| None),
-        })
-    }
-
-    /// Cancels whatever is open, and waits until all of it has stopped.
-    pub async fn stop_all(&self) -> Result<(), Stop> {
-        let unended = {
-            let mut state = self.state();
-            state.stop_enforcing();
-            state.calls.cancel_all();
-            state.calls.unended()
-        };
-        for id in unended {
-            self.wait_any(&[id]).await?;
-        }
-        Ok(())
-    }
-
-    /// Makes the payload that a run ends with.
-    pub async fn pack(&self, value: &(impl Serialize + Sync)) -> Result<Payload, Stop> {
-        let packed = self.pack_within_limit(value)?;
-        if self.state().replaying {
-            return Ok(packed.payload);
-        }
-        Ok(packed.save(&self.services.store).await?)
     }
 
     async fn pack_input(
@@ -257,84 +269,19 @@ impl Context {
         call: CallId,
         input: &(impl Serialize + Sync),
     ) -> Result<Payload, Stop> {
-        let packed = self.pack_within_limit(input)?;
-        let payload = packed.payload.clone();
-        if !self.state().replaying {
-            packed.save(&self.services.store).await?;
-        } else if packed.stored_bytes() > 0 {
-            self.unsaved.lock().insert(call, packed);
+        let packed = self.pack(input)?;
+        if self.state().replaying {
+            let payload = packed.payload.clone();
+            self.state().outgoing.hold(call, packed);
+            return Ok(payload);
         }
-        Ok(payload)
+        Ok(packed.save(&self.services.store).await?)
     }
 
-    /// Saves the inputs that a replay has made, unless history has their calls already.
-    ///
-    /// The first try saved an input too, but a later version of the host may spell it differently.
-    pub async fn save_unsent_inputs(&self) -> Result<()> {
-        let unsaved = std::mem::take(&mut *self.unsaved.lock());
-        for (call, packed) in unsaved {
-            let sending = self.state().calls.sending(call);
-            let is_replaying = self.state().replaying;
-            match sending {
-                Sending::Done if is_replaying => {}
-                Sending::Local if is_replaying => drop(self.unsaved.lock().insert(call, packed)),
-                _ => drop(packed.save(&self.services.store).await?),
-            }
-        }
-        Ok(())
-    }
-
-    fn pack_within_limit(&self, value: &impl Serialize) -> Result<Packed, Stop> {
-        let root = self.state().root.clone();
-        let step = self.state().step;
-        let packed = Packed::new(value, &root)?;
-        let mut stored = self.stored_in_step.lock();
-        let earlier = if stored.0 == step { stored.1 } else { 0 };
-        check_stored(earlier + packed.stored_bytes())?;
-        *stored = (step, earlier + packed.stored_bytes());
+    fn pack(&self, value: &impl Serialize) -> Result<Packed, Stop> {
+        let packed = Packed::new(value, &self.root())?;
+        let state = &mut *self.state();
+        state.outgoing.count(state.step, packed.stored_bytes())?;
         Ok(packed)
     }
-
-    /// Gives the breach that ending the run with this result would be.
-    pub fn check_size(&self, result: &RunResult) -> Result<(), Stop> {
-        check_stored(airlock_types::json::size(&result.output))
-    }
-
-    pub async fn complete(&self, result: &RunResult) -> Result<Ending, Stop> {
-        Ok(Ending::Completed {
-            mark: result.errors().next().map(|_| WITH_ERRORS_MEMO),
-            result: self.pack(result).await?,
-        })
-    }
-
-    /// Shows something to whoever follows the run. Replay shows nothing again.
-    pub fn emit(&self, kind: EventKind) {
-        let mut state = self.state();
-        state.event_count += 1;
-        if state.replaying {
-            return;
-        }
-        let is_progress = |kind: &EventKind| matches!(kind, EventKind::Progress { .. });
-        if is_progress(&kind) {
-            state.events.retain(|event| !is_progress(&event.kind));
-        }
-        let at = DateTime::UNIX_EPOCH + state.now;
-        let event = Event {
-            workflow_id: self.workflow_id.clone(),
-            number: state.event_count,
-            at,
-            kind,
-        };
-        state.events.push(event);
-    }
-}
-
-fn check_stored(bytes: usize) -> Result<(), Stop> {
-    if bytes <= MAX_STORED_BYTES_PER_STEP {
-        return Ok(());
-    }
-    let limit = MAX_STORED_BYTES_PER_STEP >> 20;
-    Err(Stop::Breach(format!(
-        "the run handed on more than {limit} MB without waiting"
-    )))
 }

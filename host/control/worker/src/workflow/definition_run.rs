@@ -1,187 +1,180 @@
-//! A definition's workflow: stages in order, and a stage's activities in parallel.
+//! A definition's workflow: its stages in order, and each stage's activities in parallel.
 
 use std::collections::HashMap;
 
 use airlock_engine::{CallId, Stop};
-use airlock_protocol::labels::SKIPPED_MEMO;
 use airlock_protocol::task::{CallBuiltIn, MakePlan, Prepare};
 use airlock_protocol::{
-    AuditEntry, BuiltInCall, DefinitionStart, Place, Plan, PluginRequest, Resume, RunResult, Task,
+    AuditEntry, BuiltInCall, DefinitionStart, Pin, Place, Plan, PluginRequest, RunResult,
 };
 use airlock_store::EventKind;
 use airlock_types::rows::Selection;
-use airlock_types::{Actor, CallError, Origin, RunStatus, WorkflowId};
+use airlock_types::{CallError, Execution, Origin, RunStatus, WorkflowId};
 use anyhow::Context as _;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::commands::Ending;
-use super::context::Context;
+use super::context::{ChildResult, Context};
+use super::ending::Ending;
 use super::run::check_driver_version;
 use crate::executions::BOOKKEEPING;
 
-/// How the stages ended.
-pub enum Ended {
+/// How a definition's stages came out.
+pub enum StagesEnd {
     Completed(RunResult),
     Failed(String),
     Cancelled,
+    /// They never began, for this reason.
     Skipped(String),
 }
 
-impl Ended {
+impl StagesEnd {
     pub async fn into_ending(self, context: &Context) -> Result<Ending, Stop> {
         match self {
             Self::Completed(result) => context.complete(&result).await,
             Self::Failed(error) => Ok(Ending::Failed(error)),
             Self::Cancelled => Ok(Ending::Cancelled),
             Self::Skipped(reason) => {
-                let result = context
-                    .pack(&RunResult {
-                        problems: vec![reason],
-                        ..RunResult::default()
-                    })
-                    .await?;
-                Ok(Ending::Completed {
-                    result,
-                    mark: Some(SKIPPED_MEMO),
-                })
+                let result = RunResult {
+                    problems: vec![reason],
+                    ..RunResult::default()
+                };
+                Ok(Ending::Skipped(context.pack_ending(&result).await?))
             }
         }
     }
 }
 
-/// A definition that is not stored.
+/// Runs a definition that is not stored.
 pub async fn run(context: &Context, start: DefinitionStart) -> Result<Ending, Stop> {
-    context.state().root = context.workflow_id.clone();
-    let mut ended = run_stages(
-        context,
-        &start,
-        start
-            .definition
-            .name
-            .as_deref()
-            .unwrap_or(&context.workflow_id),
-    )
-    .await?;
-    if let Ended::Completed(result) = &mut ended {
-        let targets = start.definition.trigger_workflows.iter();
-        result.dropped.extend(
-            targets.map(|id| format!("{id:?} was not triggered, as this definition is not stored")),
-        );
+    let name = start
+        .definition
+        .name
+        .as_deref()
+        .unwrap_or(&context.workflow_id);
+    let mut end = run_stages(context, &start, name).await?;
+    if let StagesEnd::Completed(result) = &mut end {
+        for id in &start.definition.trigger_workflows {
+            let note = format!("{id:?} was not triggered, as this definition is not stored");
+            result.dropped.push(note);
+        }
     }
-    ended.into_ending(context).await
+    end.into_ending(context).await
 }
 
-/// `name` is what the sinks call the workflow.
+/// Plans a definition and runs its stages. `name` is what the sinks call the workflow.
 pub async fn run_stages(
     context: &Context,
     start: &DefinitionStart,
     name: &str,
-) -> Result<Ended, Stop> {
-    let DefinitionStart {
-        user,
-        definition,
-        resume,
-    } = start;
+) -> Result<StagesEnd, Stop> {
     let planning = MakePlan {
-        definition: definition.clone(),
-        user: user.clone(),
+        definition: start.definition.clone(),
+        user: start.user.clone(),
     };
     let plan = match context.perform(planning).await? {
         Ok(reply) => reply.value,
-        Err(error) => return Ok(Ended::Failed(error.to_string())),
+        Err(error) => return Ok(StagesEnd::Failed(error.to_string())),
     };
     check_driver_version(plan.driver_version)?;
-    let mut parent = Parent {
+    let mut stages = Stages {
         context,
+        start,
         plan,
-        user,
         name,
-        resume,
         outputs: HashMap::new(),
         problems: Vec::new(),
         failures: Vec::new(),
     };
-    for stage in definition.stages() {
-        if !context.state().cancel_requested {
-            parent.run_stage(stage).await?;
+    for stage in start.definition.stages() {
+        if !context.is_cancelled() {
+            stages.run_stage(stage).await?;
         }
-        if context.state().cancel_requested {
-            return Ok(Ended::Cancelled);
+        if context.is_cancelled() {
+            return Ok(StagesEnd::Cancelled);
         }
-        if !parent.failures.is_empty() {
-            return Ok(Ended::Failed(parent.failures.join("\n")));
+        if !stages.failures.is_empty() {
+            return Ok(StagesEnd::Failed(stages.failures.join("\n")));
         }
     }
-    let Parent {
-        mut outputs,
-        problems,
-        ..
-    } = parent;
-    let named = definition.stages().flatten().filter_map(|place| {
-        let name = place.activity.output.as_str();
-        Some((name.to_owned(), outputs.remove(name)?.0))
-    });
-    Ok(Ended::Completed(RunResult {
-        output: Value::Object(named.collect()),
-        problems,
-        ..RunResult::default()
-    }))
+    Ok(StagesEnd::Completed(stages.into_result()))
 }
 
-struct Parent<'a> {
+/// A definition's run, as far as it has come.
+struct Stages<'a> {
     context: &'a Context,
+    start: &'a DefinitionStart,
     plan: Plan,
-    user: &'a Actor,
     name: &'a str,
-    resume: &'a Resume,
-    outputs: HashMap<&'a str, (Value, Origin)>,
+    outputs: HashMap<&'a str, Output>,
+    /// The errors of the activities that completed all the same.
     problems: Vec<String>,
+    /// The errors of the activities that failed. Any of these ends the run after its stage.
     failures: Vec<String>,
 }
 
-/// What an activity of the running stage waits for.
+/// What an activity gave, and who had a say in that.
+struct Output {
+    value: Value,
+    origin: Origin,
+}
+
+/// An activity of the current stage that has not ended.
+struct Running<'a> {
+    place: Place<'a>,
+    call: CallId,
+    awaits: Awaits,
+}
+
 #[derive(Clone, Copy)]
-enum Awaiting {
+enum Awaits {
     BuiltIn,
     /// The rows and the scope of a plugin's run.
     Preparation,
     Plugin,
 }
 
-impl<'a> Parent<'a> {
-    /// A failed activity lets its siblings finish.
+impl<'a> Stages<'a> {
+    /// Runs one stage to its end. An activity that fails lets the others finish.
     async fn run_stage(&mut self, stage: Vec<Place<'a>>) -> Result<(), Stop> {
         let mut running = Vec::new();
         for place in stage {
-            if let Some(result) = self.resume.done.get(&place.activity.output) {
+            if let Some(result) = self.start.resume.done.get(&place.activity.output) {
                 self.finish(place, Ok(result.clone()));
                 continue;
             }
-            let call = self.context.reserve();
-            running.push((call, place, self.start(call, place).await?));
+            running.push(self.begin(place).await?);
             self.report(place, RunStatus::Running);
         }
         while !running.is_empty() {
-            let calls: Vec<_> = running.iter().map(|(call, ..)| *call).collect();
-            let (call, place, awaiting) = running.remove(self.context.wait_any(&calls).await?);
-            let result = match awaiting {
-                Awaiting::Plugin => self.context.child_result(call).await?,
-                Awaiting::BuiltIn => self
+            let calls: Vec<_> = running.iter().map(|activity| activity.call).collect();
+            let position = self.context.wait_any(&calls).await?;
+            let Running {
+                place,
+                call,
+                awaits,
+            } = running.remove(position);
+            let result = match awaits {
+                Awaits::Plugin => self.context.child_result(call).await?,
+                Awaits::BuiltIn => self
                     .context
-                    .answer_of::<CallBuiltIn>(call)
+                    .answer::<CallBuiltIn>(call)
                     .await?
                     .map(RunResult::from),
-                Awaiting::Preparation => match self.context.answer_of::<Prepare>(call).await? {
-                    Ok(_) if self.context.state().cancel_requested => Err(CallError::Cancelled),
+                Awaits::Preparation => match self.context.answer::<Prepare>(call).await? {
+                    Err(error) => Err(error),
+                    Ok(_) if self.context.is_cancelled() => Err(CallError::Cancelled),
                     Ok(prepared) => {
-                        let child = self.context.reserve();
+                        let call = self.context.reserve();
                         self.context
-                            .start_child(child, self.child_id(place), prepared.value)
+                            .start_child(call, self.child_id(place), prepared.value)
                             .await?;
-                        running.push((child, place, Awaiting::Plugin));
+                        running.push(Running {
+                            place,
+                            call,
+                            awaits: Awaits::Plugin,
+                        });
                         continue;
                     }
-                    Err(error) => Err(error),
                 },
             };
             self.finish(place, result);
@@ -189,89 +182,89 @@ impl<'a> Parent<'a> {
         Ok(())
     }
 
-    async fn start(&self, call: CallId, place: Place<'_>) -> Result<Awaiting, Stop> {
-        let Self { context, user, .. } = *self;
-        let (kind, parameters) = (&place.activity.kind, place.activity.parameters.clone());
-        let (input, root) = (self.input_of(place).cloned(), context.workflow_id.clone());
-        let (task, execution, awaiting) = if let Some(pin) = self.plan.pins.get(kind).cloned() {
-            let (parameters, input) = match self.resume.rows.get(&place.activity.output) {
-                Some(rows) => (
-                    Selection::of_whole_rows(parameters),
-                    input.map(|(_, origin)| (rows.clone().into(), origin)),
-                ),
-                None => (parameters, input),
-            };
-            let request = PluginRequest {
-                pin,
-                user: user.to_owned(),
-                workflow_id: self.child_id(place),
-                root,
-                parameters,
-                input,
-            };
-            (
-                Task::from(Prepare(request)),
-                BOOKKEEPING,
-                Awaiting::Preparation,
-            )
-        } else {
-            let planned = self.plan.built_ins.get(kind).copied();
-            let execution = planned
-                .or_else(|| context.services.built_ins.execution_of(kind))
-                .with_context(|| format!("this worker has no activity {kind}"))?;
-            let entry = AuditEntry {
-                run_id: context.run_id.clone(),
-                call_number: call,
-                workflow_id: root.clone(),
-                root,
-                user: user.to_owned(),
-                plugin: None,
-                digest: None,
-                phase: None,
-                action: kind.clone(),
-                target: place.id(),
-            };
-            let (input, result_bytes) = (
-                input.map(|(value, _)| [value]),
-                self.plan.limits.result_bytes,
-            );
-            let call = BuiltInCall {
-                workflow: self.name.to_owned(),
-                parameters,
-                input,
-                result_bytes,
-            };
-            (
-                Task::from(CallBuiltIn { entry, call }),
-                execution,
-                Awaiting::BuiltIn,
-            )
-        };
-        context
-            .start_task(call, Some(place.id()), task, execution)
+    /// Starts a built-in, or the preparation of a plugin's run.
+    async fn begin(&self, place: Place<'a>) -> Result<Running<'a>, Stop> {
+        let call = self.context.reserve();
+        if let Some(pin) = self.plan.pins.get(&place.activity.kind) {
+            let task = Prepare(self.plugin_request(place, pin));
+            self.context
+                .start_named_task(call, place.id(), task.into(), BOOKKEEPING)
+                .await?;
+            return Ok(Running {
+                place,
+                call,
+                awaits: Awaits::Preparation,
+            });
+        }
+        let execution = self.execution_of(&place.activity.kind)?;
+        let task = self.built_in_call(place, call);
+        self.context
+            .start_named_task(call, place.id(), task.into(), execution)
             .await?;
-        Ok(awaiting)
+        Ok(Running {
+            place,
+            call,
+            awaits: Awaits::BuiltIn,
+        })
     }
 
-    fn finish(&mut self, place: Place<'a>, result: Result<RunResult, CallError>) {
-        let status = match result {
-            Ok(result) => {
-                let known = self.problems.len();
-                self.problems
-                    .extend(result.errors().map(|error| format!("{place}: {error}")));
-                let origin = match self.input_of(place) {
-                    _ if self.plan.pins.contains_key(&place.activity.kind) => Origin::Plugin,
-                    Some((_, origin)) => *origin,
-                    None => Origin::Operator,
-                };
-                self.outputs
-                    .insert(&place.activity.output, (result.output, origin));
-                if self.problems.len() == known {
-                    RunStatus::Completed
-                } else {
-                    RunStatus::CompletedWithErrors
-                }
+    fn plugin_request(&self, place: Place<'_>, pin: &Pin) -> PluginRequest {
+        let mut parameters = place.activity.parameters.clone();
+        let mut input = self
+            .input_of(place)
+            .map(|input| (input.value.clone(), input.origin));
+        // A retry gives the plugin only its failed rows, which were selected once already.
+        if let Some(rows) = self.start.resume.rows.get(&place.activity.output) {
+            parameters = Selection::of_whole_rows(parameters);
+            if let Some((value, _)) = &mut input {
+                *value = rows.clone().into();
             }
+        }
+        PluginRequest {
+            pin: pin.clone(),
+            user: self.start.user.clone(),
+            workflow_id: self.child_id(place),
+            root: self.context.workflow_id.clone(),
+            parameters,
+            input,
+        }
+    }
+
+    fn built_in_call(&self, place: Place<'_>, call_number: CallId) -> CallBuiltIn {
+        let entry = AuditEntry {
+            run_id: self.context.run_id.clone(),
+            call_number,
+            root: self.context.workflow_id.clone(),
+            workflow_id: self.context.workflow_id.clone(),
+            user: self.start.user.clone(),
+            plugin: None,
+            digest: None,
+            phase: None,
+            action: place.activity.kind.clone(),
+            target: place.id(),
+        };
+        let call = BuiltInCall {
+            workflow: self.name.to_owned(),
+            parameters: place.activity.parameters.clone(),
+            input: self.input_of(place).map(|input| [input.value.clone()]),
+            result_bytes: self.plan.limits.result_bytes,
+        };
+        CallBuiltIn { entry, call }
+    }
+
+    /// Says how a built-in runs. A plan of driver version 1 does not, so then its code is asked.
+    fn execution_of(&self, built_in: &str) -> anyhow::Result<Execution> {
+        if let Some(planned) = self.plan.built_ins.get(built_in) {
+            return Ok(*planned);
+        }
+        let known = self.context.services.built_ins.execution_of(built_in);
+        known.with_context(|| format!("this worker has no activity {built_in}"))
+    }
+
+    /// Keeps what an activity gave, and reports its end.
+    fn finish(&mut self, place: Place<'a>, result: ChildResult) {
+        let status = match result {
+            Ok(result) => self.keep(place, result),
             Err(error) => {
                 self.failures.push(format!("{place}: {error}"));
                 if error == CallError::Cancelled {
@@ -284,7 +277,46 @@ impl<'a> Parent<'a> {
         self.report(place, status);
     }
 
-    fn input_of(&self, place: Place<'_>) -> Option<&(Value, Origin)> {
+    fn keep(&mut self, place: Place<'a>, result: RunResult) -> RunStatus {
+        let mut status = RunStatus::Completed;
+        for error in result.errors() {
+            self.problems.push(format!("{place}: {error}"));
+            status = RunStatus::CompletedWithErrors;
+        }
+        let output = Output {
+            value: result.output,
+            origin: self.origin_of(place),
+        };
+        self.outputs.insert(&place.activity.output, output);
+        status
+    }
+
+    /// Says who had a say in an activity's output. A built-in passes its input's origin on.
+    fn origin_of(&self, place: Place<'_>) -> Origin {
+        if self.plan.pins.contains_key(&place.activity.kind) {
+            return Origin::Plugin;
+        }
+        self.input_of(place)
+            .map_or(Origin::Operator, |input| input.origin)
+    }
+
+    /// Gives the outputs by name, in the order of the definition.
+    fn into_result(mut self) -> RunResult {
+        let mut outputs = Map::new();
+        for place in self.start.definition.stages().flatten() {
+            let name = place.activity.output.as_str();
+            if let Some(output) = self.outputs.remove(name) {
+                outputs.insert(name.to_owned(), output.value);
+            }
+        }
+        RunResult {
+            output: outputs.into(),
+            problems: self.problems,
+            ..RunResult::default()
+        }
+    }
+
+    fn input_of(&self, place: Place<'_>) -> Option<&Output> {
         self.outputs.get(place.activity.input.as_deref()?)
     }
 
@@ -293,9 +325,7 @@ impl<'a> Parent<'a> {
     }
 
     fn report(&self, place: Place<'_>, status: RunStatus) {
-        self.context.emit(EventKind::Activity {
-            label: place.to_string(),
-            status,
-        });
+        let label = place.to_string();
+        self.context.emit(EventKind::Activity { label, status });
     }
 }

@@ -1,4 +1,4 @@
-//! One run in memory: a future that is polled once history has moved.
+//! One run in memory: a future that is polled whenever its history has moved.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -9,106 +9,99 @@ use airlock_engine::Stop;
 use airlock_protocol::{Scope, Start};
 use airlock_runs::payloads::unpack;
 use airlock_runs::timeouts::WORKFLOW_TASK_TIMEOUT;
-use airlock_store::{Event, EventKind};
-use airlock_types::names::shorten;
+use airlock_store::EventKind;
 use airlock_types::{LogLevel, WorkflowId};
 use anyhow::{Context as _, Result, anyhow, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use temporalio_common::protos::coresdk::workflow_activation::WorkflowActivation;
 use temporalio_common::protos::coresdk::workflow_activation::workflow_activation_job::Variant as Job;
-use temporalio_common::protos::coresdk::workflow_activation::{
-    InitializeWorkflow, WorkflowActivation,
-};
 use temporalio_common::protos::coresdk::workflow_commands::workflow_command::Variant as Command;
 use temporalio_common::protos::temporal::api::common::v1::Payload;
 use tokio::sync::Semaphore;
 
-use super::commands::Ending;
 use super::context::Context;
-use super::{definition_run, plugin_run, stored_run};
+use super::ending::Ending;
+use super::{definition_run, plugin, stored_run};
 use crate::RunServices;
 
-const MAX_FAILURE_BYTES: usize = 16 << 10;
+/// How long a step may compute before it has to queue for a core of its own.
 const SHORT_STEP: Duration = Duration::from_millis(100);
 
+/// A run's code, from its start to its end.
+pub type Work = BoxFuture<'static, Result<Ending, Stop>>;
+
+/// A run that this worker holds.
 pub struct Run {
     workflow_type: String,
     context: Arc<Context>,
     /// None once the run has ended.
-    work: Option<BoxFuture<'static, Result<Ending, Stop>>>,
-    /// Core answers some cancellations by itself, at once.
+    work: Option<Work>,
+    /// Whether its last commands cancel an activity. Core answers some of those by itself, at once.
     has_just_cancelled: bool,
+}
+
+/// Where polling a run has brought it.
+enum Stepped {
+    /// It waits for something that history has yet to bring.
+    Parked,
+    /// It has used up the time that it was given, and has more to compute.
+    Unfinished,
+    Ended(Ending),
 }
 
 impl Run {
     /// Makes a run from its first activation, without applying that.
     pub fn begin(activation: &WorkflowActivation, services: RunServices) -> Result<Self> {
-        let initialize = activation.jobs.iter().find_map(|job| match &job.variant {
-            Some(Job::InitializeWorkflow(initialize)) => Some(initialize),
+        let first_job = activation.jobs.iter().find_map(|job| match &job.variant {
+            Some(Job::InitializeWorkflow(first_job)) => Some(first_job),
             _ => None,
         });
-        let InitializeWorkflow {
-            workflow_id,
-            workflow_type,
-            arguments,
-            randomness_seed,
-            ..
-        } = initialize.context("the run is not in memory")?;
+        let first_job = first_job.context("the run is not in memory")?;
+        let workflow_id = first_job.workflow_id.as_str().into();
         let context = Arc::new(Context::new(
-            workflow_id.as_str().into(),
+            workflow_id,
             activation.run_id.as_str().into(),
             services,
         ));
-        let work = work(
-            context.clone(),
-            arguments.first().cloned().unwrap_or_default(),
-            *randomness_seed,
-        );
-        Ok(Self {
-            workflow_type: workflow_type.clone(),
-            context,
-            work: Some(work.boxed()),
-            has_just_cancelled: false,
-        })
+        let input = first_job.arguments.first().cloned().unwrap_or_default();
+        let work = work(context.clone(), input, first_job.randomness_seed).boxed();
+        Ok(Self::new(first_job.workflow_type.clone(), context, work))
     }
 
-    /// Applies an activation, and steps the run until it waits or ends. An error is a fault of the
-    /// host, so Temporal will offer the task again.
+    pub fn new(workflow_type: String, context: Arc<Context>, work: Work) -> Self {
+        Self {
+            workflow_type,
+            context,
+            work: Some(work),
+            has_just_cancelled: false,
+        }
+    }
+
+    /// Applies an activation, steps the run until it waits or ends, and gives its commands.
+    ///
+    /// An error is a fault of the host, so Temporal will offer the task again.
     pub async fn advance(
         &mut self,
         activation: WorkflowActivation,
         cores: Option<&Semaphore>,
     ) -> Result<Vec<Command>> {
         self.context.state().apply(activation);
-        let ending = match self.step(cores).await {
-            None => None,
-            Some(Ok(ending)) => Some(ending),
-            Some(Err(Stop::Fault(fault))) => return Err(fault),
-            Some(Err(stop)) => Some(Ending::Failed(stop.to_string())),
+        let stepped = match cores {
+            Some(cores) => self.step_beside_others(cores).await?,
+            None => self.step_within(Duration::MAX).await?,
         };
         self.context.save_unsent_inputs().await?;
-        let (mut commands, events, root) = {
-            let mut state = self.context.state();
-            (
-                std::mem::take(&mut state.calls.commands),
-                std::mem::take(&mut state.events),
-                state.root.clone(),
-            )
-        };
-        if let Some(mut ending) = ending {
-            if let Ending::Failed(message) = &mut ending {
-                *message = shorten(message, MAX_FAILURE_BYTES);
-            }
+        let mut commands = self.context.state().calls.take_commands();
+        if let Stepped::Ended(ending) = stepped {
             self.work = None;
-            if !self.context.state().replaying {
-                metrics::counter!("airlock_runs_total", "type" => self.workflow_type.clone(), "status" => ending.status()).increment(1);
-            }
+            self.count(&ending);
             commands.extend(ending.into_commands());
         }
         self.has_just_cancelled = commands
             .iter()
             .any(|command| matches!(command, Command::RequestCancelActivity(_)));
-        publish(&self.context, &root, &events).await;
+        self.publish_events().await;
         Ok(commands)
     }
 
@@ -116,6 +109,7 @@ impl Run {
         &self.context.workflow_id
     }
 
+    /// Gives the memory that its guest holds.
     pub fn guest_bytes(&self) -> usize {
         if self.work.is_some() {
             self.context.state().guest_bytes
@@ -124,103 +118,115 @@ impl Run {
         }
     }
 
-    /// Otherwise core may activate it again within the same workflow task, and it must not be dropped.
+    /// Says whether its workflow task is over, so that it may be dropped.
+    ///
+    /// Until then, core may activate it again without a replay.
     pub fn has_finished_its_task(&self) -> bool {
         !self.has_just_cancelled && !self.context.state().calls.has_local()
     }
 
-    /// A long step waits for a core of its own. Were many to share the cores, all would pass their
-    /// task's timeout together, and begin again. Once that has passed, the core is of more use to the next.
-    async fn step(&mut self, cores: Option<&Semaphore>) -> Option<Result<Ending, Stop>> {
-        let Some(cores) = cores else {
-            return self.step_within(Duration::MAX).await.unwrap_or_default();
-        };
+    /// Steps the run, on a core of its own if the step turns out to be long.
+    ///
+    /// Were many long steps to share the cores, all would pass their task's timeout together, and
+    /// begin again. Once that timeout has passed, the core is of more use to the next in the queue.
+    async fn step_beside_others(&mut self, cores: &Semaphore) -> Result<Stepped> {
         let deadline = Instant::now() + WORKFLOW_TASK_TIMEOUT;
-        if let Ok(stepped) = self.step_within(SHORT_STEP).await {
-            return stepped;
+        let stepped = self.step_within(SHORT_STEP).await?;
+        if !matches!(stepped, Stepped::Unfinished) {
+            return Ok(stepped);
         }
         let on_a_core = async {
             let _core = cores.acquire().await;
-            self.step_within(Duration::MAX).await.unwrap_or_default()
+            self.step_within(Duration::MAX).await
         };
-        let too_late = |_| {
-            Some(Err(
-                anyhow!("the cores are too busy with other long steps").into()
-            ))
-        };
-        tokio::time::timeout_at(deadline.into(), on_a_core)
-            .await
-            .unwrap_or_else(too_late)
+        let timed = tokio::time::timeout_at(deadline.into(), on_a_core).await;
+        timed.map_err(|_| anyhow!("the cores are too busy with other long steps"))?
     }
 
-    /// Gives the ending, None if the run has parked, or an error if it has used `allowance` of a core.
-    async fn step_within(
-        &mut self,
-        allowance: Duration,
-    ) -> Result<Option<Result<Ending, Stop>>, ()> {
-        let (Some(work), context, mut busy) = (self.work.as_mut(), &self.context, Duration::ZERO)
-        else {
-            return Ok(None);
+    /// Polls the run until it parks, ends, or has computed for `allowance`.
+    async fn step_within(&mut self, allowance: Duration) -> Result<Stepped> {
+        let Some(work) = &mut self.work else {
+            return Ok(Stepped::Parked);
         };
+        let mut busy = Duration::ZERO;
         poll_fn(|waker| {
             let began = Instant::now();
-            if let Poll::Ready(ending) = work.poll_unpin(waker) {
-                return Poll::Ready(Ok(Some(ending)));
+            if let Poll::Ready(ended) = work.poll_unpin(waker) {
+                return Poll::Ready(ending_of(ended).map(Stepped::Ended));
             }
             busy += began.elapsed();
-            let mut state = context.state();
-            match state.parked.take() {
-                Some(awaited_alone) => {
-                    state.calls.send_fresh(awaited_alone);
-                    Poll::Ready(Ok(None))
-                }
-                None if busy > allowance => Poll::Ready(Err(())),
-                // It is only yielding, or reading the store.
-                None => Poll::Pending,
+            let mut state = self.context.state();
+            if let Some(awaited) = state.parked_on.take() {
+                state.calls.send_fresh(awaited);
+                return Poll::Ready(Ok(Stepped::Parked));
             }
+            if busy > allowance {
+                return Poll::Ready(Ok(Stepped::Unfinished));
+            }
+            // It is only yielding, or reading the store.
+            Poll::Pending
         })
         .await
     }
-}
 
-async fn publish(context: &Context, root: &WorkflowId, events: &[Event]) {
-    if events.is_empty() {
-        return;
+    fn count(&self, ending: &Ending) {
+        if self.context.state().replaying {
+            return;
+        }
+        let labels = [
+            ("type", self.workflow_type.clone()),
+            ("status", ending.label().to_owned()),
+        ];
+        metrics::counter!("airlock_runs_total", &labels).increment(1);
     }
-    let run = context.workflow_id.as_str();
-    for event in events {
-        let EventKind::Log {
-            level,
-            message: text,
-        } = &event.kind
-        else {
-            continue;
-        };
-        match level {
-            LogLevel::Debug => tracing::debug!(target: "airlock::plugin", run, ?text),
-            LogLevel::Info => tracing::info!(target: "airlock::plugin", run, ?text),
-            LogLevel::Warning => tracing::warn!(target: "airlock::plugin", run, ?text),
-            LogLevel::Error => tracing::error!(target: "airlock::plugin", run, ?text),
+
+    /// Writes what the step has reported to the host's log, and to the store for those who follow it.
+    async fn publish_events(&mut self) {
+        let events = std::mem::take(&mut self.context.state().events);
+        if events.is_empty() {
+            return;
+        }
+        let run = self.context.workflow_id.as_str();
+        for event in &events {
+            if let EventKind::Log { level, message } = &event.kind {
+                log(run, *level, message);
+            }
+        }
+        let root = self.context.root();
+        let store = &self.context.services.store;
+        if let Err(error) = store.add_events(&root, &self.context.run_id, &events).await {
+            tracing::warn!(run, "some of the run's progress was not stored: {error:#}");
         }
     }
-    if let Err(error) = context
-        .services
-        .store
-        .add_events(root, &context.run_id, events)
-        .await
-    {
-        tracing::warn!(run, "some of the run's progress was not stored: {error:#}");
+}
+
+fn log(run: &str, level: LogLevel, text: &str) {
+    match level {
+        LogLevel::Debug => tracing::debug!(target: "airlock::plugin", run, ?text),
+        LogLevel::Info => tracing::info!(target: "airlock::plugin", run, ?text),
+        LogLevel::Warning => tracing::warn!(target: "airlock::plugin", run, ?text),
+        LogLevel::Error => tracing::error!(target: "airlock::plugin", run, ?text),
     }
 }
 
-/// A workflow that is not Airlock's is a fault and not a failure, so its own worker can still take it.
-async fn work(context: Arc<Context>, input: Payload, seed: u64) -> Result<Ending, Stop> {
-    let start = unpack(&input, &context.services.store)
-        .await
-        .context("cannot read the workflow's input as Airlock's")?;
+/// Fails the run for any stop but a fault of the host, which fails only this try at the step.
+fn ending_of(ended: Result<Ending, Stop>) -> Result<Ending> {
+    match ended {
+        Ok(ending) => Ok(ending),
+        Err(Stop::Fault(fault)) => Err(fault),
+        Err(stop) => Ok(Ending::Failed(stop.to_string())),
+    }
+}
+
+/// Runs whatever a workflow's input asks for.
+pub async fn work(context: Arc<Context>, input: Payload, seed: u64) -> Result<Ending, Stop> {
+    // An input that is not Airlock's is a fault and no failure, so its own worker can still take it.
+    let start = unpack(&input, &context.services.store).await;
+    let start = start.context("cannot read the workflow's input as Airlock's")?;
     drop(input);
+    // Each is boxed, so that a parked run holds only the state of its own kind.
     match start {
-        Start::Plugin(start) => plugin_run::run(context, *start, seed).boxed().await,
+        Start::Plugin(start) => plugin::run(context, *start, seed).boxed().await,
         Start::Definition(start) => definition_run::run(&context, *start).boxed().await,
         Start::Stored {
             workflow,
@@ -235,6 +241,7 @@ async fn work(context: Arc<Context>, input: Payload, seed: u64) -> Result<Ending
     }
 }
 
+/// Leaves a run that a newer host has started to a worker that knows its driver version.
 pub fn check_driver_version(version: u32) -> Result<()> {
     ensure!(
         version <= Scope::DRIVER_VERSION,
@@ -242,6 +249,3 @@ pub fn check_driver_version(version: u32) -> Result<()> {
     );
     Ok(())
 }
-
-#[cfg(test)]
-mod tests;

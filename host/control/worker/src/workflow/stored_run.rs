@@ -6,22 +6,34 @@ use airlock_protocol::task::{
     AwaitPermit, Conclude, Conclusion, Poll, Resolve, Resolved, Slot, TakeSlot,
 };
 use airlock_protocol::{
-    Cause, DefinitionStart, Retry, RunResult, Task, Ticket, TicketHolder, slot_of,
+    Cause, Definition, DefinitionStart, Resume, Retry, RunResult, Task, Ticket, TicketHolder,
+    slot_of,
 };
-use airlock_types::{CallError, StoredWorkflowId};
+use airlock_types::{Actor, CallError, StoredWorkflowId};
 
-use super::commands::Ending;
 use super::context::Context;
-use super::definition_run::{Ended, run_stages};
+use super::definition_run::{StagesEnd, run_stages};
+use super::ending::Ending;
 use crate::executions::{POLLING, awaiting_a_permit};
 
+/// What came of queueing for the slot.
+enum Turn {
+    /// The run holds the slot, and is to run this version.
+    Taken {
+        actor: Actor,
+        definition: Box<Definition>,
+    },
+    /// The run ends before any stage.
+    Missed(StagesEnd),
+}
+
+/// Runs a stored workflow. Whatever its end, it is concluded, which gives the slot up.
 pub async fn run(
     context: &Context,
     workflow: StoredWorkflowId,
     cause: Cause,
     retry: Option<Box<Retry>>,
 ) -> Result<Ending, Stop> {
-    context.state().root = context.workflow_id.clone();
     let holder = TicketHolder {
         workflow_id: context.workflow_id.clone(),
         run_id: context.run_id.clone(),
@@ -32,54 +44,96 @@ pub async fn run(
         permits: 1,
         holder,
     };
-    let (mut ended, triggers) = match take_turn(context, &workflow, &cause, &ticket).await? {
-        Ok(Resolved::Run { actor, definition }) => {
+    let mut triggers = Vec::new();
+    let mut end = match take_turn(context, &workflow, &cause, &ticket).await? {
+        Turn::Missed(end) => end,
+        Turn::Taken { actor, definition } => {
             let start = match retry {
                 Some(retry) => retry.under(actor, &definition),
                 None => DefinitionStart {
                     user: actor,
                     definition: *definition,
-                    resume: Default::default(),
+                    resume: Resume::default(),
                 },
             };
-            (
-                run_within_limits(context, &start, &workflow).await?,
-                start.definition.trigger_workflows,
-            )
+            triggers.clone_from(&start.definition.trigger_workflows);
+            run_within_limits(context, &start, &workflow).await?
         }
-        Ok(Resolved::Skip(reason)) => (Ended::Skipped(reason), Vec::new()),
-        Err(ended) => (ended, Vec::new()),
     };
 
-    let conclusion = match &ended {
-        Ended::Completed(result) => Conclusion::Completed {
-            errors: result.errors().cloned().collect(),
-            triggers,
-        },
-        Ended::Failed(error) => Conclusion::Failed(error.clone()),
-        Ended::Cancelled | Ended::Skipped(_) => Conclusion::Nothing,
+    let conclusion = conclusion_of(&end, triggers);
+    let concluding = Conclude {
+        workflow,
+        cause,
+        ticket,
+        conclusion,
     };
-    let concluded = context
-        .perform(Conclude {
-            workflow,
-            cause,
-            ticket,
-            conclusion,
-        })
-        .await?
-        .unwrap_or_default();
-    if let Ended::Completed(result) = &mut ended {
+    let concluded = context.perform(concluding).await?.unwrap_or_default();
+    if let StagesEnd::Completed(result) = &mut end {
         result.dropped.extend(concluded.dropped);
     }
-    if let Some(notices) = concluded.value
-        && context.state().patched(NOTIFIES)
-    {
-        for task in notices {
-            let Task::Notify(notice) = task else { continue };
-            context.perform(notice).await?.ok();
-        }
+    if let Some(notices) = concluded.value {
+        notify(context, notices).await?;
     }
-    ended.into_ending(context).await
+    end.into_ending(context).await
+}
+
+/// Starts a run if the graph has a sync that the workflow has not handled.
+pub async fn poll(context: &Context, workflow: StoredWorkflowId) -> Result<Ending, Stop> {
+    let call = context.reserve();
+    let poll_id = context.workflow_id.clone();
+    context
+        .start_task(call, Poll { workflow, poll_id }, POLLING)
+        .await?;
+    match context.answer::<Poll>(call).await? {
+        Ok(has_started) => {
+            let result = RunResult {
+                output: has_started.value.into(),
+                ..RunResult::default()
+            };
+            context.complete(&result).await
+        }
+        Err(CallError::Cancelled) => Ok(Ending::Cancelled),
+        Err(error) => Ok(Ending::Failed(error.to_string())),
+    }
+}
+
+/// Waits for the workflow's slot, and then reads its newest version.
+async fn take_turn(
+    context: &Context,
+    workflow: &StoredWorkflowId,
+    cause: &Cause,
+    ticket: &Ticket,
+) -> Result<Turn, Stop> {
+    let slot = match context.perform(TakeSlot(ticket.clone())).await? {
+        Ok(reply) => reply.value,
+        Err(error) => return Ok(Turn::Missed(StagesEnd::Failed(error.to_string()))),
+    };
+    if slot == Slot::Full {
+        let reason = "one run is running and another is already waiting";
+        return Ok(Turn::Missed(StagesEnd::Skipped(reason.into())));
+    }
+    if slot == Slot::Waiting && !context.is_cancelled() {
+        let call = context.reserve();
+        context
+            .start_task(call, AwaitPermit(ticket.clone()), awaiting_a_permit(0))
+            .await?;
+        context.collect(call).await?;
+    }
+    if context.is_cancelled() {
+        return Ok(Turn::Missed(StagesEnd::Cancelled));
+    }
+    let resolving = Resolve {
+        workflow: workflow.clone(),
+        cause: cause.clone(),
+        run_id: context.run_id.clone(),
+    };
+    let resolved = context.perform(resolving).await?.map(|reply| reply.value);
+    Ok(match resolved {
+        Ok(Resolved::Run { actor, definition }) => Turn::Taken { actor, definition },
+        Ok(Resolved::Skip(reason)) => Turn::Missed(StagesEnd::Skipped(reason)),
+        Err(error) => Turn::Missed(StagesEnd::Failed(error.to_string())),
+    })
 }
 
 /// Runs the stages. A breached limit ends them as a failure, so that the run is concluded like any other.
@@ -87,94 +141,41 @@ async fn run_within_limits(
     context: &Context,
     start: &DefinitionStart,
     workflow: &StoredWorkflowId,
-) -> Result<Ended, Stop> {
-    let ended = run_stages(context, start, workflow)
-        .await
-        .and_then(|ended| {
-            if let Ended::Completed(result) = &ended {
-                context.check_size(result)?;
-            }
-            Ok(ended)
-        });
+) -> Result<StagesEnd, Stop> {
+    let mut ended = run_stages(context, start, workflow).await;
+    if let Ok(StagesEnd::Completed(result)) = &ended
+        && let Err(breach) = context.check_size(result)
+    {
+        ended = Err(breach);
+    }
     match ended {
         Err(Stop::Breach(cause)) if context.state().patched(CONCLUDES_BREACH) => {
             context.stop_all().await?;
-            Ok(Ended::Failed(cause))
+            Ok(StagesEnd::Failed(cause))
         }
         ended => ended,
     }
 }
 
-/// Gives the run's end instead, if it gets no turn.
-async fn take_turn(
-    context: &Context,
-    workflow: &StoredWorkflowId,
-    cause: &Cause,
-    ticket: &Ticket,
-) -> Result<Result<Resolved, Ended>, Stop> {
-    let slot = match context.perform(TakeSlot(ticket.clone())).await? {
-        Ok(reply) => reply.value,
-        Err(error) => return Ok(Err(Ended::Failed(error.to_string()))),
-    };
-    match slot {
-        Slot::Full => {
-            return Ok(Err(Ended::Skipped(
-                "one run is running and another is already waiting".into(),
-            )));
-        }
-        Slot::Waiting if !context.state().cancel_requested => {
-            let call = context.reserve();
-            context
-                .start_task(
-                    call,
-                    None,
-                    AwaitPermit(ticket.clone()),
-                    awaiting_a_permit(0),
-                )
-                .await?;
-            context.answer(call).await?.ok();
-        }
-        Slot::Waiting | Slot::Running => {}
+fn conclusion_of(end: &StagesEnd, triggers: Vec<String>) -> Conclusion {
+    match end {
+        StagesEnd::Completed(result) => Conclusion::Completed {
+            errors: result.errors().cloned().collect(),
+            triggers,
+        },
+        StagesEnd::Failed(error) => Conclusion::Failed(error.clone()),
+        StagesEnd::Cancelled | StagesEnd::Skipped(_) => Conclusion::Nothing,
     }
-    if context.state().cancel_requested {
-        return Ok(Err(Ended::Cancelled));
-    }
-    let resolve = Resolve {
-        workflow: workflow.to_owned(),
-        cause: cause.clone(),
-        run_id: context.run_id.clone(),
-    };
-    Ok(match context.perform(resolve).await? {
-        Ok(reply) => Ok(reply.value),
-        Err(error) => Err(Ended::Failed(error.to_string())),
-    })
 }
 
-/// Starts a run if the graph has a sync that the workflow has not handled.
-pub async fn poll(context: &Context, workflow: StoredWorkflowId) -> Result<Ending, Stop> {
-    context.state().root = context.workflow_id.clone();
-    let call = context.reserve();
-    context
-        .start_task(
-            call,
-            None,
-            Poll {
-                workflow,
-                poll_id: context.workflow_id.clone(),
-            },
-            POLLING,
-        )
-        .await?;
-    match context.answer(call).await? {
-        Ok(reply) => {
-            context
-                .complete(&RunResult {
-                    output: reply.value,
-                    ..RunResult::default()
-                })
-                .await
-        }
-        Err(CallError::Cancelled) => Ok(Ending::Cancelled),
-        Err(error) => Ok(Ending::Failed(error.to_string())),
+async fn notify(context: &Context, notices: Vec<Task>) -> Result<(), Stop> {
+    if !context.state().patched(NOTIFIES) {
+        return Ok(());
     }
+    for task in notices {
+        if let Task::Notify(notice) = task {
+            context.perform_regardless(notice).await?;
+        }
+    }
+    Ok(())
 }

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use airlock_engine::{CallId, Launch, Operation};
+use airlock_engine::{CallEnd, CallId, Launch, Operation};
 use airlock_types::CallError;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+/// One line of a trace.
 #[derive(Debug, Clone, Serialize)]
 #[serde(untagged)]
 pub enum Step {
@@ -15,18 +16,25 @@ pub enum Step {
     Call(TracedCall),
 }
 
+/// The value of a call's reply, or its error.
+pub type TracedResult = Result<Value, CallError>;
+
+/// Something that a guest asked of the host, or its return.
 #[derive(Debug, Clone, Serialize)]
 pub struct TracedCall {
+    /// None for a request that is answered at once, and never collected.
     #[serde(skip)]
     id: Option<CallId>,
     pub phase: String,
     pub action: String,
     pub arguments: Value,
     /// None if the guest never collected it.
-    pub result: Option<Result<Value, CallError>>,
+    pub result: Option<TracedResult>,
+    /// The numbers of the handles that it made.
     pub handles: Vec<u32>,
 }
 
+/// The steps of one replay. Its clones share them.
 #[derive(Clone, Default)]
 pub struct Trace {
     steps: Arc<Mutex<Vec<Step>>>,
@@ -38,26 +46,35 @@ impl TracedCall {
     /// The action that stands for a guest's return.
     pub const END: &str = "return";
 
+    fn new(phase: &str, action: &str, arguments: Value) -> Self {
+        Self {
+            id: None,
+            phase: phase.into(),
+            action: action.into(),
+            arguments,
+            result: None,
+            handles: Vec::new(),
+        }
+    }
+
     fn is_like(&self, other: &Self) -> bool {
-        (&self.action, &self.arguments) == (&other.action, &other.arguments)
+        self.action == other.action && self.arguments == other.arguments
     }
 }
 
-pub(super) fn launch_arguments(
-    Launch {
-        parameters,
-        rows,
-        state,
-        phase,
-        repositories,
-        handles,
-        ..
-    }: &Launch,
-) -> Value {
-    json!({ "parameters": parameters, "rows": rows, "state": state, "phase": phase, "repositories": repositories, "handles": handles })
+pub(super) fn launch_arguments(launch: &Launch) -> Value {
+    json!({
+        "parameters": launch.parameters,
+        "rows": launch.rows,
+        "state": launch.state,
+        "phase": launch.phase,
+        "repositories": launch.repositories,
+        "handles": launch.handles,
+    })
 }
 
 impl Trace {
+    /// Makes an empty trace that is to be held against `original`.
     pub fn against(original: &Self) -> Self {
         Self {
             steps: Arc::default(),
@@ -65,10 +82,12 @@ impl Trace {
         }
     }
 
+    /// Gives the calls and the log lines so far, in order.
     pub fn steps(&self) -> Vec<Step> {
         self.steps.lock().clone()
     }
 
+    /// Gives the calls so far, in order.
     pub fn calls(&self) -> Vec<TracedCall> {
         self.steps
             .lock()
@@ -78,18 +97,12 @@ impl Trace {
             .collect()
     }
 
-    /// The position of the first call that is not the one expected.
+    /// Gives the position of the first call that is not the one expected.
     pub fn difference(&self) -> Option<usize> {
-        let (expected, steps) = (self.expected.as_ref()?, self.steps.lock());
-        steps
-            .iter()
-            .filter_map(Step::call)
-            .enumerate()
-            .position(|(position, call)| {
-                expected
-                    .get(position)
-                    .is_none_or(|other| !call.is_like(other))
-            })
+        let mut expected = self.expected.as_ref()?.iter();
+        let steps = self.steps.lock();
+        let mut calls = steps.iter().filter_map(Step::call);
+        calls.position(|call| expected.next().is_none_or(|other| !call.is_like(other)))
     }
 
     pub(super) fn log(&self, level: &str, message: &str) {
@@ -99,51 +112,58 @@ impl Trace {
         });
     }
 
-    pub(super) fn call(&self, id: Option<CallId>, phase: &str, action: &str, arguments: Value) {
-        let call = TracedCall {
-            id,
-            phase: phase.into(),
-            action: action.into(),
-            arguments,
-            result: None,
-            handles: Vec::new(),
+    /// Writes down a request that is answered at once.
+    pub(super) fn call(&self, phase: &str, action: &str, arguments: Value) {
+        self.steps
+            .lock()
+            .push(Step::Call(TracedCall::new(phase, action, arguments)));
+    }
+
+    /// Writes down the start of a call that is collected later.
+    pub(super) fn start(&self, id: CallId, phase: &str, operation: &Operation) {
+        let mut call = match operation {
+            Operation::Timer(duration) => {
+                let arguments = json!({ "seconds": duration.as_secs_f64() });
+                TracedCall::new(phase, "workflow.sleep", arguments)
+            }
+            Operation::Call(request) => {
+                TracedCall::new(phase, &request.action.id(), request.arguments.clone())
+            }
+            Operation::Child(launch) => {
+                TracedCall::new(phase, "workflow.start_child", launch_arguments(launch))
+            }
+            Operation::Acquire { name, permits } => {
+                let arguments = json!({ "name": name, "permits": permits });
+                TracedCall::new(phase, "workflow.acquire", arguments)
+            }
         };
+        call.id = Some(id);
         self.steps.lock().push(Step::Call(call));
     }
 
-    pub(super) fn start(&self, id: CallId, phase: &str, operation: &Operation) {
-        let (action, arguments) = match operation {
-            Operation::Timer(duration) => (
-                "workflow.sleep".into(),
-                json!({ "seconds": duration.as_secs_f64() }),
-            ),
-            Operation::Call(request) => (request.action.id(), request.arguments.clone()),
-            Operation::Child(launch) => ("workflow.start_child".into(), launch_arguments(launch)),
-            Operation::Acquire { name, permits } => (
-                "workflow.acquire".into(),
-                json!({ "name": name, "permits": permits }),
-            ),
-        };
-        self.call(Some(id), phase, &action, arguments);
-    }
-
-    pub(super) fn finish(&self, id: CallId, result: Result<Value, CallError>, handles: &[u32]) {
+    /// Adds to a call how it ended.
+    pub(super) fn finish(&self, id: CallId, end: &CallEnd) {
         let mut steps = self.steps.lock();
-        if let Some(Step::Call(call)) = steps
-            .iter_mut()
-            .rfind(|step| step.call().is_some_and(|call| call.id == Some(id)))
-        {
-            (call.result, call.handles) = (Some(result), handles.to_vec());
+        let started = steps.iter_mut().rev().find_map(|step| match step {
+            Step::Call(call) if call.id == Some(id) => Some(call),
+            _ => None,
+        });
+        let Some(call) = started else { return };
+        match end {
+            CallEnd::Finished(finished) => {
+                call.result = Some(Ok(finished.value.clone()));
+                call.handles.clone_from(&finished.handles);
+            }
+            CallEnd::Failed(error) => call.result = Some(Err(error.clone())),
         }
     }
 }
 
 impl Step {
     fn call(&self) -> Option<&TracedCall> {
-        if let Self::Call(call) = self {
-            Some(call)
-        } else {
-            None
+        match self {
+            Self::Call(call) => Some(call),
+            Self::Log { .. } => None,
         }
     }
 }

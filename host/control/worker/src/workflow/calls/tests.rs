@@ -1,0 +1,103 @@
+use std::time::Duration;
+
+use super::*;
+use crate::workflow::routing::Route;
+
+fn open_activity(calls: &mut Calls, quick: bool) -> CallId {
+    let id = calls.reserve();
+    let request = ActivityRequest {
+        id: id.to_string(),
+        name: "test".into(),
+        input: Payload::default(),
+        execution: crate::executions::BOOKKEEPING,
+        route: Route {
+            may_be_local: quick,
+            ..Route::default()
+        },
+    };
+    calls.open(id, Request::Activity(request), Owner::Run);
+    id
+}
+
+fn sent(calls: &mut Calls) -> Vec<String> {
+    let name = |command| match command {
+        Command::ScheduleActivity(activity) => format!("queue {}", activity.seq),
+        Command::ScheduleLocalActivity(activity) => format!("local {}", activity.seq),
+        Command::RequestCancelActivity(activity) => format!("cancel {}", activity.seq),
+        Command::StartTimer(timer) => format!("timer {}", timer.seq),
+        other => panic!("unexpected {other:?}"),
+    };
+    calls.take_commands().into_iter().map(name).collect()
+}
+
+#[test]
+fn calls_beyond_500_queue_in_order_but_timers_do_not() {
+    let mut calls = Calls::default();
+    let ids: Vec<_> = (0..503).map(|_| open_activity(&mut calls, false)).collect();
+    let timer = calls.reserve();
+    calls.open(timer, Request::Timer(Duration::from_secs(1)), Owner::Run);
+    calls.send_fresh(Awaited::AnyOfSeveral);
+    assert_eq!(sent(&mut calls)[499..], ["queue 500", "timer 504"]);
+
+    calls.cancel(ids[500]);
+    calls.resolve(ids[7], Resolution::Done);
+    calls.send_queued();
+    assert_eq!(sent(&mut calls), ["queue 502"]);
+}
+
+#[test]
+fn only_a_quick_call_that_is_awaited_alone_runs_locally() {
+    let mut calls = Calls::default();
+    let [_, awaited] = [true, true].map(|quick| open_activity(&mut calls, quick));
+    calls.send_fresh(Awaited::Only(awaited));
+    let slow = open_activity(&mut calls, false);
+    calls.send_fresh(Awaited::Only(slow));
+    assert_eq!(sent(&mut calls), ["queue 1", "local 2", "queue 3"]);
+}
+
+#[test]
+fn a_failed_local_try_goes_to_the_task_queue() {
+    let mut calls = Calls::default();
+    let id = open_activity(&mut calls, true);
+    calls.send_fresh(Awaited::Only(id));
+    calls.resolve(id, Resolution::Error(CallError::Failed("slow".into())));
+    assert_eq!(sent(&mut calls), ["local 1", "queue 1"]);
+    assert_eq!(calls.first_ended(&[id]), None);
+}
+
+#[test]
+fn a_long_row_of_local_calls_is_broken_up() {
+    let mut calls = Calls::default();
+    for _ in 0..18 {
+        let id = open_activity(&mut calls, true);
+        calls.send_fresh(Awaited::Only(id));
+        calls.resolve(id, Resolution::Done);
+    }
+    assert_eq!(sent(&mut calls)[15..], ["local 16", "queue 17", "local 18"]);
+}
+
+#[test]
+fn a_cancelled_call_has_not_ended_until_it_has_stopped() {
+    let mut calls = Calls::default();
+    let id = open_activity(&mut calls, false);
+    calls.send_fresh(Awaited::AnyOfSeveral);
+    calls.cancel(id);
+    calls.cancel(id);
+    assert_eq!(sent(&mut calls), ["queue 1", "cancel 1"]);
+    assert_eq!(calls.unended(), [id]);
+    calls.resolve(
+        id,
+        Resolution::Error(CallError::Failed("heartbeat timeout".into())),
+    );
+    assert_eq!(calls.collect(id), Some(Resolution::CANCELLED));
+}
+
+#[test]
+fn the_first_to_end_wins_a_race_whatever_its_position() {
+    let mut calls = Calls::default();
+    let ids = [false, false].map(|quick| open_activity(&mut calls, quick));
+    calls.send_fresh(Awaited::AnyOfSeveral);
+    calls.resolve(ids[1], Resolution::Done);
+    calls.resolve(ids[0], Resolution::Done);
+    assert_eq!(calls.first_ended(&ids), Some(1));
+}
