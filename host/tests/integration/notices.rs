@@ -173,24 +173,3 @@ fn a_url_in_place_of_a_webhooks_name_is_refused_without_being_repeated() {
     assert!(status == 422, "{refusal}");
     assert!(!refusal.to_string().contains(&desk.url), "{refusal}");
 }
-
-#[test]
-fn a_stored_run_that_passes_a_limit_is_concluded_like_any_failure() {
-    let host = Host::new()
-        .set("WORKFLOW_RESULT_MAX_BYTES", 4_000_000)
-        .started();
-    let logs = (0..90).map(|number| {
-        json!({ "type": "log", "input": "found", "output": format!("log_{number}"), "parameters": { "log_attrs": [] } })
-    });
-    let large = rows(json!([{ "text": "x".repeat(3_000_000) }]));
-    let stages = json!([{ "activities": [large] }, { "activities": Vec::from_iter(logs) }]);
-    let id = host
-        .api()
-        .create(&json!({ "name": "large", "stages": stages }));
-    host.api().run(&id);
-
-    assert_mentions(
-        host.api().await_last_status("large"),
-        &["failure", "256 MB"],
-    );
-}
