@@ -1,6 +1,6 @@
 //! The connection to Temporal.
 
-use airlock_runs::{TemporalSettings, TlsSettings};
+use airlock_runs::{ClientCertificate, TemporalSettings, TlsSettings};
 use anyhow::{Result, ensure};
 
 use crate::environment::Environment;
@@ -33,9 +33,12 @@ fn tls(environment: &Environment) -> Result<TlsSettings> {
         certificate.is_some() == key.is_some(),
         "set both TEMPORAL_TLS_CLIENT_CERT_PATH and TEMPORAL_TLS_CLIENT_KEY_PATH, or neither"
     );
+    let client = certificate
+        .zip(key)
+        .map(|(certificate, key)| ClientCertificate { certificate, key });
     Ok(TlsSettings {
         server_ca: environment.path("TEMPORAL_TLS_SERVER_CA_CERT_PATH"),
         server_name: environment.string("TEMPORAL_TLS_SERVER_NAME"),
-        client: certificate.zip(key),
+        client,
     })
 }

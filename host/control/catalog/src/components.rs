@@ -50,13 +50,10 @@ impl Components {
 
     /// Gives a version's compiled code.
     pub async fn plugin(&self, digest: &Digest) -> Result<Arc<Plugin>> {
-        Ok(match self.engine.loaded(digest).await {
-            Some(plugin) => plugin?,
-            None => {
-                self.engine
-                    .load(self.store.component(digest).await?.into())
-                    .await?
-            }
-        })
+        if let Some(plugin) = self.engine.loaded(digest).await {
+            return Ok(plugin?);
+        }
+        let component = self.store.component(digest).await?;
+        Ok(self.engine.load(component.into()).await?)
     }
 }

@@ -18,7 +18,7 @@ pub struct Contract {
 }
 
 impl Contract {
-    /// Everything that is checked of a component by itself.
+    /// Checks all that can be checked of a component by itself, and gives its contract.
     pub async fn inspect(
         engine: &Arc<Engine>,
         built_ins: &BuiltIns,
@@ -40,11 +40,10 @@ impl Contract {
                 .map_err(|reason| Invalid(format!("its {name} schema is unusable: {reason}")))
         };
         let parameters = compile("parameters", &manifest.parameters_schema)?;
-        let row = manifest
-            .rows
-            .as_ref()
-            .map(|rows| compile("row", &rows.schema))
-            .transpose()?;
+        let row = match &manifest.rows {
+            Some(rows) => Some(compile("row", &rows.schema)?),
+            None => None,
+        };
         Ok(Self {
             manifest,
             parameters,
@@ -83,11 +82,8 @@ impl Contract {
         activity: &Activity,
         max_rows: usize,
     ) -> Result<(), String> {
-        self.check_use(
-            &mut activity.parameters.clone(),
-            activity.input.is_some(),
-            max_rows,
-        )?;
+        let mut parameters = activity.parameters.clone();
+        self.check_use(&mut parameters, activity.input.is_some(), max_rows)?;
         Ok(())
     }
 }

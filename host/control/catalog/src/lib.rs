@@ -18,7 +18,7 @@ use airlock_policy::EnabledWorkflows;
 use airlock_types::{Digest, Limits};
 
 pub use approval::{SIGNATURE_SUFFIX, Trust};
-pub use catalog::{Catalog, Entry, Review, State};
+pub use catalog::{Catalog, Entry, Review, Reviews, State};
 pub use components::Components;
 pub use contract::Contract;
 pub use planner::{ActivityType, Planner, RUN_PERMISSION};

@@ -1,16 +1,14 @@
-use std::path::{Path, PathBuf};
+//! The connection to Temporal, and the requests that need no store.
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_protocol::AuditEntry;
 use airlock_types::{RunId, WorkflowId};
-use anyhow::{Context, Result, anyhow};
-use secrecy::{ExposeSecret, SecretString};
+use anyhow::{Result, anyhow};
+use temporalio_client::Connection;
 use temporalio_client::grpc::WorkflowService;
 use temporalio_client::tonic::{Code, IntoRequest, Status};
-use temporalio_client::{
-    ClientTlsOptions, Connection, ConnectionOptions, GrpcCompression, RetryOptions, TlsOptions,
-};
 use temporalio_common::protos::temporal::api::common::v1::{Payload, Payloads};
 use temporalio_common::protos::temporal::api::enums::v1::TaskQueueType;
 use temporalio_common::protos::temporal::api::failure::v1::failure::FailureInfo;
@@ -21,32 +19,11 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
     RespondActivityTaskCompletedRequest, RespondActivityTaskFailedByIdRequest,
     TerminateWorkflowExecutionRequest,
 };
-use url::Url;
 
+use crate::TemporalSettings;
+use crate::read::execution;
+use crate::settings::{IDENTITY_PREFIX, PATIENCE};
 use crate::timeouts::proto_duration;
-
-const IDENTITY_PREFIX: &str = "airlock@";
-/// Long enough to ride out a blip, short enough that a person is told of an outage.
-const PATIENCE: Duration = Duration::from_secs(5);
-
-#[derive(Debug, Clone)]
-pub struct TemporalSettings {
-    /// `host:port`
-    pub address: String,
-    pub namespace: String,
-    pub task_queue: String,
-    pub api_key: Option<SecretString>,
-    pub tls: Option<TlsSettings>,
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct TlsSettings {
-    /// The system's roots if None.
-    pub server_ca: Option<PathBuf>,
-    pub server_name: Option<String>,
-    /// A certificate and its key.
-    pub client: Option<(PathBuf, PathBuf)>,
-}
 
 /// A connection to one namespace.
 #[derive(Clone)]
@@ -58,44 +35,19 @@ pub struct Temporal {
 impl Temporal {
     /// The setting that names the queue of workflows.
     pub const QUEUE_SETTING: &str = "TEMPORAL_TASK_QUEUE";
+
+    /// Connects, and checks that the namespace exists.
     pub async fn connect(settings: TemporalSettings) -> Result<Self> {
-        let address = &settings.address;
-        let scheme = if settings.tls.is_some() {
-            "https"
-        } else {
-            "http"
+        let options = settings.connection_options()?;
+        let connecting = async {
+            let timed = tokio::time::timeout(PATIENCE * 2, Connection::connect(options)).await?;
+            anyhow::Ok(timed?)
         };
-        let target = Url::parse(&format!("{scheme}://{address}"))
-            .ok()
-            .filter(|url| url.path() == "/" && url.username().is_empty());
-        let options =
-            ConnectionOptions::new(target.context("TEMPORAL_ADDRESS must look like `host:7233`")?)
-                .identity(format!("{IDENTITY_PREFIX}{}", std::process::id()))
-                .maybe_api_key(
-                    settings
-                        .api_key
-                        .as_ref()
-                        .map(|key| key.expose_secret().to_owned()),
-                )
-                .maybe_tls_options(settings.tls.as_ref().map(tls_options).transpose()?)
-                .connect_timeout(PATIENCE)
-                .retry_options(
-                    RetryOptions::builder()
-                        .max_elapsed_time(Some(PATIENCE))
-                        .build(),
-                )
-                .dns_load_balancing(None)
-                // Payloads are at most a few kilobytes, so compressing them only costs time.
-                .grpc_compression(GrpcCompression::None)
-                .build();
-        let connecting = tokio::time::timeout(PATIENCE * 2, Connection::connect(options));
-        let connected = connecting
-            .await
-            .map_err(anyhow::Error::from)
-            .and_then(|result| Ok(result?));
-        let connection = connected.map_err(|error| {
+        let connection = connecting.await.map_err(|error| {
             anyhow!(
-                "cannot reach Temporal at {address} ({}); start it, or check TEMPORAL_ADDRESS and TEMPORAL_TLS",
+                "cannot reach Temporal at {} ({}); \
+                 start it, or check TEMPORAL_ADDRESS and TEMPORAL_TLS",
+                settings.address,
                 error.root_cause()
             )
         })?;
@@ -115,85 +67,77 @@ impl Temporal {
         self.settings.namespace.clone()
     }
 
-    /// Whether the server answers and has the namespace.
+    /// Checks that the server answers and has the namespace.
     pub async fn check(&self) -> Result<()> {
         let request = DescribeNamespaceRequest {
             namespace: self.namespace(),
             ..Default::default()
         };
-        self.service()
+        let reply = self
+            .service()
             .describe_namespace(request.into_request())
-            .await
-            .map(drop)
-            .map_err(|status| self.failure(&status))
+            .await;
+        reply.map_err(|status| self.failure(&status))?;
+        Ok(())
     }
 
-    /// A copied `.env` names the queue of a live Seizu, whose tasks a worker of Airlock's would hold up.
+    /// Checks that only Airlock polls the queue of workflows.
+    ///
+    /// A copied `.env` names the queue of a live Seizu, whose tasks this worker would hold up.
     pub async fn check_queue_is_ours(&self) -> Result<()> {
-        self.foreign_poller(&self.settings.task_queue, Self::QUEUE_SETTING)
-            .await?
-            .map_or(Ok(()), Err)
+        let queue = &self.settings.task_queue;
+        match self.foreign_poller(queue, Self::QUEUE_SETTING).await? {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
     }
 
-    /// The error to stop with, if anything but Airlock polls the queue that `setting` names.
+    /// Gives the error to stop with, if anything but Airlock polls the queue that `setting` names.
     pub async fn foreign_poller(
         &self,
         queue: &str,
         setting: &str,
     ) -> Result<Option<anyhow::Error>> {
         for kind in [TaskQueueType::Workflow, TaskQueueType::Activity] {
-            let task_queue = Some(TaskQueue {
-                name: queue.to_owned(),
-                ..Default::default()
-            });
-            let request = DescribeTaskQueueRequest {
-                namespace: self.namespace(),
-                task_queue,
-                task_queue_type: kind.into(),
-                ..Default::default()
-            };
-            let described = self
-                .service()
-                .describe_task_queue(request.into_request())
-                .await
-                .map_err(|status| self.failure(&status))?;
-            if let Some(other) = described
-                .into_inner()
-                .pollers
+            let pollers = self.pollers(queue, kind).await?;
+            if let Some(other) = pollers
                 .iter()
-                .find(|poller| !poller.identity.starts_with(IDENTITY_PREFIX))
+                .find(|name| !name.starts_with(IDENTITY_PREFIX))
             {
                 return Ok(Some(anyhow!(
-                    "the task queue {queue} is polled by {:?}, which is not Airlock; set {setting} to another, \
-                     or stop that worker and wait five minutes for Temporal to forget it",
-                    other.identity
+                    "the task queue {queue} is polled by {other:?}, which is not Airlock; \
+                     set {setting} to another, or stop that worker and wait five minutes \
+                     for Temporal to forget it"
                 )));
             }
         }
         Ok(None)
     }
 
+    /// Ends a run at once, with no cleaning up.
     pub async fn terminate(
         &self,
         workflow_id: &WorkflowId,
         run_id: &RunId,
         reason: String,
     ) -> Result<()> {
-        let workflow_execution = crate::read::execution(workflow_id, Some(run_id));
         let request = TerminateWorkflowExecutionRequest {
             namespace: self.namespace(),
-            workflow_execution,
+            workflow_execution: execution(workflow_id, Some(run_id)),
             reason,
             ..Default::default()
         };
-        self.service()
+        let reply = self
+            .service()
             .terminate_workflow_execution(request.into_request())
-            .await
-            .map(drop)
-            .map_err(|status| self.failure(&status))
+            .await;
+        reply.map_err(|status| self.failure(&status))?;
+        Ok(())
     }
 
-    /// An activity that is gone was completed already, was cancelled, or will be tried again.
+    /// Gives a pending activity its result.
+    ///
+    /// One that is gone was completed already, was cancelled, or will be tried again.
     pub async fn complete_activity(&self, task_token: Vec<u8>, result: Payload) -> Result<()> {
         let request = RespondActivityTaskCompletedRequest {
             namespace: self.namespace(),
@@ -204,14 +148,12 @@ impl Temporal {
             }),
             ..Default::default()
         };
-        match self
+        let reply = self
             .service()
             .respond_activity_task_completed(request.into_request())
-            .await
-        {
-            Err(status) if status.code() != Code::NotFound => Err(self.failure(&status)),
-            _ => Ok(()),
-        }
+            .await;
+        self.unless_gone(reply)?;
+        Ok(())
     }
 
     /// Has a pending call looked at again at once.
@@ -237,36 +179,32 @@ impl Temporal {
             failure: Some(failure),
             ..Default::default()
         };
-        match self
+        let reply = self
             .service()
             .respond_activity_task_failed_by_id(request.into_request())
-            .await
-        {
-            Err(status) if status.code() != Code::NotFound => Err(self.failure(&status)),
-            _ => Ok(()),
-        }
+            .await;
+        self.unless_gone(reply)?;
+        Ok(())
     }
 
+    /// Says whether a run has ended, or is unknown to Temporal.
     pub async fn has_ended(&self, workflow_id: &WorkflowId, run_id: &RunId) -> Result<bool> {
-        let execution = crate::read::execution(workflow_id, Some(run_id));
         let request = DescribeWorkflowExecutionRequest {
             namespace: self.namespace(),
-            execution,
+            execution: execution(workflow_id, Some(run_id)),
         };
-        match self
+        let reply = self
             .service()
             .describe_workflow_execution(request.into_request())
-            .await
-        {
-            Ok(described) => Ok(described
-                .into_inner()
-                .workflow_execution_info
-                .is_some_and(|info| info.close_time.is_some())),
-            Err(status) if status.code() == Code::NotFound => Ok(true),
-            Err(status) => Err(self.failure(&status)),
-        }
+            .await;
+        let Some(described) = self.unless_gone(reply)? else {
+            return Ok(true);
+        };
+        let info = described.into_inner().workflow_execution_info;
+        Ok(info.is_some_and(|info| info.close_time.is_some()))
     }
 
+    /// Words a failed request for the operator.
     pub fn failure(&self, status: &Status) -> anyhow::Error {
         let TemporalSettings {
             address, namespace, ..
@@ -277,24 +215,36 @@ impl Temporal {
             status.message()
         )
     }
-}
 
-fn tls_options(settings: &TlsSettings) -> Result<TlsOptions> {
-    let read = |path: &Path| {
-        std::fs::read(path)
-            .with_context(|| format!("cannot read {}, for TLS to Temporal", path.display()))
-    };
-    let client = |(certificate, key): &(PathBuf, PathBuf)| {
-        anyhow::Ok(
-            ClientTlsOptions::builder()
-                .client_cert(read(certificate)?)
-                .client_private_key(read(key)?)
-                .build(),
-        )
-    };
-    Ok(TlsOptions::builder()
-        .maybe_server_root_ca_cert(settings.server_ca.as_deref().map(read).transpose()?)
-        .maybe_domain(settings.server_name.clone())
-        .maybe_client_tls_options(settings.client.as_ref().map(client).transpose()?)
-        .build())
+    async fn pollers(&self, queue: &str, kind: TaskQueueType) -> Result<Vec<String>> {
+        let task_queue = TaskQueue {
+            name: queue.to_owned(),
+            ..Default::default()
+        };
+        let request = DescribeTaskQueueRequest {
+            namespace: self.namespace(),
+            task_queue: Some(task_queue),
+            task_queue_type: kind.into(),
+            ..Default::default()
+        };
+        let reply = self
+            .service()
+            .describe_task_queue(request.into_request())
+            .await;
+        let described = reply.map_err(|status| self.failure(&status))?.into_inner();
+        Ok(described
+            .pollers
+            .into_iter()
+            .map(|poller| poller.identity)
+            .collect())
+    }
+
+    /// Gives None for Temporal's "not found".
+    fn unless_gone<T>(&self, reply: Result<T, Status>) -> Result<Option<T>> {
+        match reply {
+            Ok(reply) => Ok(Some(reply)),
+            Err(status) if status.code() == Code::NotFound => Ok(None),
+            Err(status) => Err(self.failure(&status)),
+        }
+    }
 }

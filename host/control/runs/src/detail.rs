@@ -6,16 +6,20 @@ use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
-use temporalio_common::protos::temporal::api::history::v1::HistoryEvent;
+
 use temporalio_common::protos::temporal::api::workflow::v1::PendingActivityInfo;
 
 use crate::fold::Fold;
+use crate::read::error_of;
 use crate::recorded::{Asked, Outcome, Recorded};
 use crate::stored::{WorkflowRun, is_run_of, waiting_run};
 use crate::{ExecutionStatus, RunSummary, Runs, no_such_run};
 
 const PREVIEW_CHARACTERS: usize = 2048;
+/// No activity is scheduled before the run's start and its first workflow task, which take four events.
+const OPENING_EVENTS: i64 = 4;
 
+/// A stored workflow's run, with its activities.
 #[derive(Serialize, JsonSchema)]
 pub struct RunDetail {
     #[serde(flatten)]
@@ -24,6 +28,15 @@ pub struct RunDetail {
     activities: Vec<Activity>,
 }
 
+/// All of a definition's activities, or the newest calls of a plugin.
+#[derive(Default)]
+pub struct NewestActivities {
+    pub activities: Vec<Activity>,
+    /// Whether the run has earlier ones.
+    pub has_earlier: bool,
+}
+
+/// One activity or child of a run.
 #[derive(Default, Serialize, JsonSchema)]
 pub struct Activity {
     pub activity_id: String,
@@ -40,7 +53,7 @@ pub struct Activity {
     pub last_attempt_failure: Option<String>,
     pub input_preview: Option<String>,
     pub result_preview: Option<String>,
-    /// Of the plugin that it started, if previews were asked for.
+    /// The digest of the plugin that it started, if previews were asked for.
     #[serde(skip)]
     pub digest: Option<Digest>,
     #[serde(skip)]
@@ -48,6 +61,8 @@ pub struct Activity {
 }
 
 impl Runs {
+    /// Shows a run of a stored workflow.
+    ///
     /// Previews show rows, so they are only for those who may write the query that gets them.
     pub async fn detail(
         &self,
@@ -59,71 +74,61 @@ impl Runs {
         if !is_run_of(workflow, workflow_id) {
             return Err(no_such_run(workflow_id));
         }
-        let (info, pending) = self.describe_run(workflow_id, Some(run_id)).await?;
-        let (activities, failure) = self
-            .fold(
-                workflow_id,
-                self.history(workflow_id, run_id).await?,
-                pending,
-                with_previews,
-            )
-            .await;
-        let run = WorkflowRun::new(&info, waiting_run(&self.store, workflow).await?.as_ref());
+        let described = self.describe(workflow_id, Some(run_id)).await?;
+        let mut fold = Fold::of(workflow_id, self.history(workflow_id, run_id).await?);
+        let failure = fold.failure.take();
+        let activities = self.shown(fold, described.pending, with_previews).await;
+        let waiting = waiting_run(&self.store, workflow).await?;
         Ok(RunDetail {
-            run,
+            run: WorkflowRun::new(&described.info, waiting.as_ref()),
             failure,
             activities,
         })
     }
 
-    /// All of a definition's activities, or the newest calls of a plugin. Says too whether there are earlier ones.
+    /// Shows what any run has done of late.
     pub async fn activities(
         &self,
         run: &RunSummary,
         with_previews: bool,
-    ) -> Result<(Vec<Activity>, bool), Refusal> {
+    ) -> Result<NewestActivities, Refusal> {
         let RunSummary {
             workflow_id,
             run_id,
             ..
         } = run;
-        let events = async {
+        let reading = async {
             if run.is_definition() {
                 self.history(workflow_id, run_id).await
             } else {
                 self.newest_events(workflow_id, run_id).await
             }
         };
-        let (events, (_, pending)) =
-            tokio::try_join!(events, self.describe_run(workflow_id, Some(run_id)))?;
-        let is_cut = events.first().is_some_and(|event| event.event_id > 4);
-        Ok((
-            self.fold(workflow_id, events, pending, with_previews)
-                .await
-                .0,
-            is_cut,
-        ))
+        let describing = self.describe(workflow_id, Some(run_id));
+        let (events, described) = tokio::try_join!(reading, describing)?;
+        let has_earlier = events
+            .first()
+            .is_some_and(|event| event.event_id > OPENING_EVENTS);
+        let fold = Fold::of(workflow_id, events);
+        let activities = self.shown(fold, described.pending, with_previews).await;
+        Ok(NewestActivities {
+            activities,
+            has_earlier,
+        })
     }
 
-    /// Also gives the run's failure.
-    async fn fold(
+    /// Picks the activities that a person cares about, and reads their values.
+    async fn shown(
         &self,
-        workflow_id: &WorkflowId,
-        events: Vec<HistoryEvent>,
+        mut fold: Fold,
         pending: Vec<PendingActivityInfo>,
         with_previews: bool,
-    ) -> (Vec<Activity>, Option<String>) {
-        let mut fold = Fold::of(workflow_id, events);
-        pending
-            .into_iter()
-            .for_each(|activity| fold.apply_pending(activity));
-
-        let Fold {
-            mut activities,
-            failure,
-            ..
-        } = fold;
-        // The host's own steps are left out, but for a plugin's that failed before there was a child.
+    ) -> Vec<Activity> {
+        for activity in pending {
+            fold.apply_pending(activity);
+        }
+        let mut activities = fold.activities;
+        // Of the host's own tasks, only the preparation of a plugin that has no child is shown.
         activities.retain(|activity| {
             !Task::is_hosts_own(&activity.activity_type)
                 || activity.activity_id.starts_with("stage:")
@@ -137,7 +142,7 @@ impl Runs {
                 activity.show_input(asked);
             }
         }
-        (activities, failure)
+        activities
     }
 }
 
@@ -151,10 +156,9 @@ impl Activity {
                 return;
             }
         };
-        let errors: Vec<_> = result.errors().map(String::as_str).collect();
-        if !errors.is_empty() {
+        if let Some(error) = error_of(&result) {
             self.status = ExecutionStatus::CompletedWithErrors;
-            self.failure = Some(errors.join("\n"));
+            self.failure = Some(error);
         }
         self.result_preview = with_preview.then(|| preview(&result.output));
     }
@@ -178,7 +182,8 @@ impl Activity {
 
 fn preview(value: &Value) -> String {
     let text = value.to_string();
-    text.char_indices()
-        .nth(PREVIEW_CHARACTERS)
-        .map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))
+    match text.char_indices().nth(PREVIEW_CHARACTERS) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text,
+    }
 }

@@ -19,18 +19,23 @@ use crate::recorded::{Performer, Recorded};
 use crate::report::time;
 use crate::{Activity, ExecutionStatus};
 
-/// The payloads are unread, and the host's own steps are among the activities.
+/// The activities and children of a history so far. The host's own tasks are among them.
 #[derive(Default)]
 pub(crate) struct Fold {
-    /// A child's workflow ID is this, and then the ID of its activity.
-    prefix: String,
     pub activities: Vec<Activity>,
-    by_id: HashMap<String, usize>,
-    by_event: HashMap<i64, usize>,
+    /// Why the run failed, if it did.
     pub failure: Option<String>,
-    event_id: i64,
-    at: Option<DateTime<Utc>>,
+    /// A child's workflow ID is this, and then the ID of its activity.
+    child_prefix: String,
+    /// Positions in `activities`, by the activity's ID.
+    by_id: HashMap<String, usize>,
+    /// Positions in `activities`, by the event that opened the activity.
+    by_event: HashMap<EventId, usize>,
+    current_event: EventId,
+    current_time: Option<DateTime<Utc>>,
 }
+
+type EventId = i64;
 
 /// What Temporal's core notes in the marker of a local activity.
 #[derive(Deserialize)]
@@ -39,115 +44,120 @@ struct LocalActivity {
     activity_type: String,
 }
 
-fn message(failure: Option<Failure>) -> Option<String> {
-    std::iter::successors(failure.as_ref(), |failure| failure.cause.as_deref())
-        .last()
-        .map(|failure| failure.message.clone())
+/// How an activity or a child ended.
+enum End {
+    Completed(Option<Payloads>),
+    Failed(Option<Failure>),
+    TimedOut(Option<Failure>),
+    Canceled,
+    Terminated,
 }
 
 impl Fold {
     pub fn of(workflow_id: &WorkflowId, events: Vec<HistoryEvent>) -> Self {
         let mut fold = Self {
-            prefix: format!("{workflow_id}:"),
+            child_prefix: format!("{workflow_id}:"),
             ..Self::default()
         };
-        events.into_iter().for_each(|event| fold.apply(event));
+        for event in events {
+            fold.current_event = event.event_id;
+            fold.current_time = time(event.event_time);
+            if let Some(attributes) = event.attributes {
+                fold.apply(attributes);
+            }
+        }
         fold
     }
 
-    fn apply(&mut self, event: HistoryEvent) {
-        (self.event_id, self.at) = (event.event_id, time(event.event_time));
-        let Some(event) = event.attributes else {
+    /// Notes how an open activity stands. History learns that it started only once it has ended.
+    pub fn apply_pending(&mut self, pending: PendingActivityInfo) {
+        let Some(&position) = self.by_id.get(&pending.activity_id) else {
             return;
         };
+        let activity = &mut self.activities[position];
+        activity.status = match pending.state() {
+            PendingActivityState::Scheduled => ExecutionStatus::Scheduled,
+            _ => ExecutionStatus::Running,
+        };
+        activity.attempts = pending.attempt;
+        activity.started_at = time(pending.last_started_time);
+        activity.last_attempt_failure = message(pending.last_failure);
+    }
+
+    fn apply(&mut self, event: Event) {
         match event {
-            Event::ActivityTaskScheduledEventAttributes(event) => self.open(
-                Performer::Activity,
-                event.activity_id,
-                event.activity_type.unwrap_or_default().name,
-                event.input,
-            ),
+            Event::ActivityTaskScheduledEventAttributes(event) => {
+                let kind = event.activity_type.unwrap_or_default().name;
+                self.open(Performer::Activity, event.activity_id, kind, event.input);
+            }
             Event::StartChildWorkflowExecutionInitiatedEventAttributes(event) => {
-                let id = event
-                    .workflow_id
-                    .trim_start_matches(&self.prefix)
-                    .to_owned();
-                self.open(
-                    Performer::Child,
-                    id,
-                    event.workflow_type.unwrap_or_default().name,
-                    event.input,
-                );
+                let id = event.workflow_id.trim_start_matches(&self.child_prefix);
+                let kind = event.workflow_type.unwrap_or_default().name;
+                self.open(Performer::Child, id.to_owned(), kind, event.input);
             }
             Event::MarkerRecordedEventAttributes(marker) => self.apply_local(marker),
             Event::ActivityTaskStartedEventAttributes(event) => {
-                self.start(event.scheduled_event_id, event.attempt, event.last_failure)
+                self.start(event.scheduled_event_id, event.attempt, event.last_failure);
             }
             Event::ChildWorkflowExecutionStartedEventAttributes(event) => {
-                self.start(event.initiated_event_id, 1, None)
+                self.start(event.initiated_event_id, 1, None);
             }
-            Event::ActivityTaskCompletedEventAttributes(event) => self.close(
-                event.scheduled_event_id,
-                ExecutionStatus::Completed,
-                event.result,
-                None,
-            ),
-            Event::ActivityTaskFailedEventAttributes(event) => self.close(
-                event.scheduled_event_id,
-                ExecutionStatus::Failed,
-                None,
-                event.failure,
-            ),
-            Event::ActivityTaskTimedOutEventAttributes(event) => self.close(
-                event.scheduled_event_id,
-                ExecutionStatus::TimedOut,
-                None,
-                event.failure,
-            ),
-            Event::ActivityTaskCanceledEventAttributes(event) => self.close(
-                event.scheduled_event_id,
-                ExecutionStatus::Canceled,
-                None,
-                None,
-            ),
-            Event::ChildWorkflowExecutionCompletedEventAttributes(event) => self.close(
-                event.initiated_event_id,
-                ExecutionStatus::Completed,
-                event.result,
-                None,
-            ),
-            Event::ChildWorkflowExecutionFailedEventAttributes(event) => self.close(
-                event.initiated_event_id,
-                ExecutionStatus::Failed,
-                None,
-                event.failure,
-            ),
-            Event::ChildWorkflowExecutionCanceledEventAttributes(event) => self.close(
-                event.initiated_event_id,
-                ExecutionStatus::Canceled,
-                None,
-                None,
-            ),
-            Event::ChildWorkflowExecutionTerminatedEventAttributes(event) => self.close(
-                event.initiated_event_id,
-                ExecutionStatus::Terminated,
-                None,
-                None,
-            ),
-            Event::StartChildWorkflowExecutionFailedEventAttributes(event) => self.close(
-                event.initiated_event_id,
-                ExecutionStatus::Failed,
-                None,
-                None,
-            ),
+            Event::ActivityTaskCompletedEventAttributes(event) => {
+                self.close(event.scheduled_event_id, End::Completed(event.result));
+            }
+            Event::ActivityTaskFailedEventAttributes(event) => {
+                self.close(event.scheduled_event_id, End::Failed(event.failure));
+            }
+            Event::ActivityTaskTimedOutEventAttributes(event) => {
+                self.close(event.scheduled_event_id, End::TimedOut(event.failure));
+            }
+            Event::ActivityTaskCanceledEventAttributes(event) => {
+                self.close(event.scheduled_event_id, End::Canceled);
+            }
+            Event::ChildWorkflowExecutionCompletedEventAttributes(event) => {
+                self.close(event.initiated_event_id, End::Completed(event.result));
+            }
+            Event::ChildWorkflowExecutionFailedEventAttributes(event) => {
+                self.close(event.initiated_event_id, End::Failed(event.failure));
+            }
+            Event::ChildWorkflowExecutionCanceledEventAttributes(event) => {
+                self.close(event.initiated_event_id, End::Canceled);
+            }
+            Event::ChildWorkflowExecutionTerminatedEventAttributes(event) => {
+                self.close(event.initiated_event_id, End::Terminated);
+            }
+            Event::StartChildWorkflowExecutionFailedEventAttributes(event) => {
+                self.close(event.initiated_event_id, End::Failed(None));
+            }
             Event::WorkflowExecutionFailedEventAttributes(event) => {
-                self.failure = message(event.failure)
+                self.failure = message(event.failure);
             }
             _ => {}
         }
     }
 
-    /// A later entry under one ID replaces the earlier: a local try, or a plugin's preparation.
+    /// Opens, starts and closes a local activity, all of which one marker records.
+    fn apply_local(&mut self, mut marker: MarkerRecordedEventAttributes) {
+        let data = first(marker.details.remove("data")).unwrap_or_default();
+        let Ok(local) = serde_json::from_slice::<LocalActivity>(&data.data) else {
+            return;
+        };
+        let input = marker.details.remove("input");
+        self.open(
+            Performer::Activity,
+            local.activity_id,
+            local.activity_type,
+            input,
+        );
+        self.start(self.current_event, 1, None);
+        let end = match marker.failure {
+            Some(failure) => End::Failed(Some(failure)),
+            None => End::Completed(marker.details.remove("result")),
+        };
+        self.close(self.current_event, end);
+    }
+
+    /// Adds an entry. It replaces an earlier one under its ID: a local try, or a plugin's preparation.
     fn open(
         &mut self,
         performer: Performer,
@@ -155,100 +165,67 @@ impl Fold {
         activity_type: String,
         input: Option<Payloads>,
     ) {
-        let position = *self
-            .by_id
-            .entry(activity_id.clone())
-            .or_insert(self.activities.len());
-        self.by_event.insert(self.event_id, position);
-        self.activities
-            .resize_with(self.activities.len().max(position + 1), Activity::default);
-        self.activities[position] = Activity {
+        let end = self.activities.len();
+        let position = *self.by_id.entry(activity_id.clone()).or_insert(end);
+        self.by_event.insert(self.current_event, position);
+        let recorded = Recorded {
+            performer,
+            input: first(input),
+            result: None,
+        };
+        let activity = Activity {
             activity_id,
             activity_type,
             status: ExecutionStatus::Scheduled,
             attempts: 1,
-            scheduled_at: self.at,
-            recorded: Recorded {
-                performer,
-                input: first(input),
-                result: None,
-            },
+            scheduled_at: self.current_time,
+            recorded,
             ..Activity::default()
         };
-    }
-
-    fn start(&mut self, opened_by: i64, attempts: i32, last_failure: Option<Failure>) {
-        if let Some(activity) = self
-            .by_event
-            .get(&opened_by)
-            .map(|position| &mut self.activities[*position])
-        {
-            (activity.status, activity.attempts, activity.started_at) =
-                (ExecutionStatus::Running, attempts, self.at);
-            activity.last_attempt_failure = message(last_failure);
+        match self.activities.get_mut(position) {
+            Some(earlier) => *earlier = activity,
+            None => self.activities.push(activity),
         }
     }
 
-    fn close(
-        &mut self,
-        opened_by: i64,
-        status: ExecutionStatus,
-        result: Option<Payloads>,
-        failure: Option<Failure>,
-    ) {
-        if let Some(activity) = self
-            .by_event
-            .get(&opened_by)
-            .map(|position| &mut self.activities[*position])
-        {
-            (
-                activity.status,
-                activity.closed_at,
-                activity.recorded.result,
-                activity.failure,
-            ) = (status, self.at, first(result), message(failure));
-        }
-    }
-
-    fn apply_local(&mut self, mut marker: MarkerRecordedEventAttributes) {
-        let data = first(marker.details.remove("data")).unwrap_or_default();
-        let Ok(local) = serde_json::from_slice::<LocalActivity>(&data.data) else {
+    fn start(&mut self, opened_by: EventId, attempts: i32, last_failure: Option<Failure>) {
+        let Some(&position) = self.by_event.get(&opened_by) else {
             return;
         };
-        self.open(
-            Performer::Activity,
-            local.activity_id,
-            local.activity_type,
-            marker.details.remove("input"),
-        );
-        self.start(self.event_id, 1, None);
-        self.close(
-            self.event_id,
-            if marker.failure.is_some() {
-                ExecutionStatus::Failed
-            } else {
-                ExecutionStatus::Completed
-            },
-            marker.details.remove("result"),
-            marker.failure,
-        );
+        let activity = &mut self.activities[position];
+        activity.status = ExecutionStatus::Running;
+        activity.attempts = attempts;
+        activity.started_at = self.current_time;
+        activity.last_attempt_failure = message(last_failure);
     }
 
-    /// History learns that an activity started only once it has ended.
-    pub fn apply_pending(&mut self, pending: PendingActivityInfo) {
-        if let Some(activity) = self
-            .by_id
-            .get(&pending.activity_id)
-            .map(|position| &mut self.activities[*position])
-        {
-            activity.status = if pending.state() == PendingActivityState::Scheduled {
-                ExecutionStatus::Scheduled
-            } else {
-                ExecutionStatus::Running
-            };
-            (activity.attempts, activity.started_at) =
-                (pending.attempt, time(pending.last_started_time));
-            activity.last_attempt_failure = message(pending.last_failure);
+    fn close(&mut self, opened_by: EventId, end: End) {
+        let Some(&position) = self.by_event.get(&opened_by) else {
+            return;
+        };
+        let activity = &mut self.activities[position];
+        activity.closed_at = self.current_time;
+        match end {
+            End::Completed(result) => {
+                activity.status = ExecutionStatus::Completed;
+                activity.recorded.result = first(result);
+            }
+            End::Failed(failure) => {
+                activity.status = ExecutionStatus::Failed;
+                activity.failure = message(failure);
+            }
+            End::TimedOut(failure) => {
+                activity.status = ExecutionStatus::TimedOut;
+                activity.failure = message(failure);
+            }
+            End::Canceled => activity.status = ExecutionStatus::Canceled,
+            End::Terminated => activity.status = ExecutionStatus::Terminated,
         }
     }
+}
+
+/// Gives a failure's innermost message, as the outer ones are Temporal's wrappers.
+fn message(failure: Option<Failure>) -> Option<String> {
+    let causes = std::iter::successors(failure.as_ref(), |failure| failure.cause.as_deref());
+    causes.last().map(|failure| failure.message.clone())
 }

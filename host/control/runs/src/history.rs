@@ -19,29 +19,34 @@ use crate::read::execution;
 /// Temporal counts a page in writes, each of a few events.
 const NEWEST_WRITES: i32 = 30;
 
+/// How much of a history is wanted.
+#[derive(Clone, Copy)]
+enum Extent {
+    Opening,
+    Whole,
+}
+
 impl Runs {
+    /// Reads a run's whole history.
     pub async fn history(
         &self,
         workflow_id: &WorkflowId,
         run_id: &RunId,
     ) -> Result<Vec<HistoryEvent>, Refusal> {
-        self.read_history(workflow_id, run_id, true).await
+        self.read_history(workflow_id, run_id, Extent::Whole).await
     }
 
-    /// What a run was started with. None once retention has removed that.
+    /// Reads what a run was started with. Gives None once retention has removed that.
     pub async fn input(
         &self,
         workflow_id: &WorkflowId,
         run_id: &RunId,
     ) -> Result<Option<Start>, Refusal> {
-        let opening = self
-            .read_history(workflow_id, run_id, false)
-            .await?
-            .into_iter()
-            .next();
-        let Some(Attributes::WorkflowExecutionStartedEventAttributes(started)) =
-            opening.and_then(|event| event.attributes)
-        else {
+        let events = self
+            .read_history(workflow_id, run_id, Extent::Opening)
+            .await?;
+        let opening = events.into_iter().next().and_then(|event| event.attributes);
+        let Some(Attributes::WorkflowExecutionStartedEventAttributes(started)) = opening else {
             return Ok(None);
         };
         match self.recorded(first(started.input).as_ref()).await {
@@ -54,33 +59,38 @@ impl Runs {
         &self,
         workflow_id: &WorkflowId,
         run_id: &RunId,
-        whole: bool,
+        extent: Extent,
     ) -> Result<Vec<HistoryEvent>, Refusal> {
+        let maximum_page_size = match extent {
+            Extent::Opening => 1,
+            // This leaves the size to Temporal.
+            Extent::Whole => 0,
+        };
         let mut request = GetWorkflowExecutionHistoryRequest {
             namespace: self.temporal.namespace(),
             execution: execution(workflow_id, Some(run_id)),
-            maximum_page_size: if whole { 0 } else { 1 },
+            maximum_page_size,
             ..Default::default()
         };
         let mut events = Vec::new();
+        let mut service = self.temporal.service();
         loop {
-            let read = self
-                .temporal
-                .service()
+            let reply = service
                 .get_workflow_execution_history(request.clone().into_request())
                 .await;
-            let page = read
+            let page = reply
                 .map_err(|status| self.refusal(workflow_id, &status))?
                 .into_inner();
             events.extend(page.history.unwrap_or_default().events);
             request.next_page_token = page.next_page_token;
-            if request.next_page_token.is_empty() || !(whole || events.is_empty()) {
+            let has_enough = matches!(extent, Extent::Opening) && !events.is_empty();
+            if has_enough || request.next_page_token.is_empty() {
                 return Ok(events);
             }
         }
     }
 
-    /// None unless the run has completed.
+    /// Reads an ended run's result. Gives None unless it has completed.
     pub(crate) async fn result(
         &self,
         workflow_id: &WorkflowId,
@@ -94,7 +104,7 @@ impl Runs {
         self.recorded(first(completed.result).as_ref()).await
     }
 
-    /// It is a conflict if retention has removed the value.
+    /// Reads a value of a history. It is a conflict if retention has removed the value.
     pub(crate) async fn recorded<T: DeserializeOwned>(
         &self,
         payload: Option<&Payload>,
@@ -108,7 +118,7 @@ impl Runs {
             .map_err(unreadable)
     }
 
-    /// The end of a history, oldest first.
+    /// Reads the end of a history, oldest first.
     pub(crate) async fn newest_events(
         &self,
         workflow_id: &WorkflowId,
@@ -120,21 +130,16 @@ impl Runs {
             maximum_page_size: NEWEST_WRITES,
             ..Default::default()
         };
-        let read = self
-            .temporal
-            .service()
+        let mut service = self.temporal.service();
+        let reply = service
             .get_workflow_execution_history_reverse(request.into_request())
             .await;
-        let page = read
+        let page = reply
             .map_err(|status| self.refusal(workflow_id, &status))?
             .into_inner();
-        Ok(page
-            .history
-            .unwrap_or_default()
-            .events
-            .into_iter()
-            .rev()
-            .collect())
+        let mut events = page.history.unwrap_or_default().events;
+        events.reverse();
+        Ok(events)
     }
 }
 

@@ -12,6 +12,8 @@ mod recorded;
 mod recording;
 mod report;
 mod retry;
+mod search;
+mod settings;
 mod start;
 mod stored;
 pub mod timeouts;
@@ -20,12 +22,15 @@ use airlock_store::Store;
 use airlock_types::{Refusal, WorkflowId};
 use temporalio_client::tonic::{Code, Status};
 
-pub use connection::{Temporal, TemporalSettings, TlsSettings};
-pub use detail::{Activity, RunDetail};
-pub use recording::Recording;
+pub use connection::Temporal;
+pub use detail::{Activity, NewestActivities, RunDetail};
+pub use read::RunInTree;
+pub use recording::{Recording, Replayable};
 pub use report::{ExecutionStatus, Run, RunSummary};
+pub use settings::{ClientCertificate, TemporalSettings, TlsSettings};
 pub use stored::{WorkflowRun, is_run_of, run_prefix, workflow_of};
 
+/// Starts, reads and cancels runs. Their large values are in the store, and all else in Temporal.
 #[derive(Clone)]
 pub struct Runs {
     temporal: Temporal,

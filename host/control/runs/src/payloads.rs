@@ -1,5 +1,6 @@
-//! Values in Temporal's history: small ones as JSON, large ones as a reference into the store. A
-//! reference is marked in the payload's metadata, so nothing inside a value can pass for one.
+//! Values in Temporal's history: small ones as JSON, large ones as a reference into the store.
+//!
+//! A reference is marked in the payload's metadata, so nothing inside a value can pass for one.
 
 use std::collections::HashMap;
 
@@ -45,10 +46,12 @@ impl Packed {
         Ok(json_payload(serde_json::to_vec(value)?))
     }
 
+    /// Gives the size of what goes to the store.
     pub fn stored_bytes(&self) -> usize {
         self.body.as_ref().map_or(0, |(_, body)| body.len())
     }
 
+    /// Stores the body, if there is one, and gives the payload.
     pub async fn save(&self, store: &Store) -> Result<Payload> {
         if let Some((reference, body)) = &self.body {
             store.put_blob(reference, body).await?;
@@ -57,13 +60,14 @@ impl Packed {
     }
 }
 
+/// Reads a payload's value, from the store if it is a large one.
 pub async fn unpack<T: DeserializeOwned>(payload: &Payload, store: &Store) -> Result<T> {
     if !payload.metadata.contains_key(REFERENCE_MARK) {
         return Ok(serde_json::from_slice(&payload.data)?);
     }
-    Ok(serde_json::from_slice(
-        &store.blob(&serde_json::from_slice(&payload.data)?).await?,
-    )?)
+    let reference = serde_json::from_slice(&payload.data)?;
+    let body = store.blob(&reference).await?;
+    Ok(serde_json::from_slice(&body)?)
 }
 
 pub(crate) fn first(payloads: Option<Payloads>) -> Option<Payload> {
@@ -71,10 +75,10 @@ pub(crate) fn first(payloads: Option<Payloads>) -> Option<Payload> {
 }
 
 pub(crate) fn reference_in(payload: &Payload) -> Option<BlobReference> {
-    payload
-        .metadata
-        .get(REFERENCE_MARK)
-        .and_then(|_| serde_json::from_slice(&payload.data).ok())
+    if !payload.metadata.contains_key(REFERENCE_MARK) {
+        return None;
+    }
+    serde_json::from_slice(&payload.data).ok()
 }
 
 pub(crate) fn json_payload(data: Vec<u8>) -> Payload {

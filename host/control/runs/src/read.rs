@@ -1,12 +1,13 @@
+//! Reads how one run stands, and how it ended.
+
 use std::time::Duration;
 
 use airlock_protocol::RunResult;
-use airlock_protocol::labels::POLL_WORKFLOW;
 use airlock_store::Removed;
 use airlock_types::{Refusal, RunId, RunStatus, WorkflowId};
 use serde_json::Value;
 use temporalio_client::tonic::IntoRequest;
-use temporalio_common::protos::temporal::api::common::v1::WorkflowExecution;
+use temporalio_common::protos::temporal::api::common::v1::{Payload, WorkflowExecution};
 use temporalio_common::protos::temporal::api::enums::v1::HistoryEventFilterType;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 use temporalio_common::protos::temporal::api::workflow::v1::{
@@ -14,208 +15,105 @@ use temporalio_common::protos::temporal::api::workflow::v1::{
 };
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
     DescribeWorkflowExecutionRequest, GetWorkflowExecutionHistoryRequest,
-    ListWorkflowExecutionsRequest,
 };
 
-use crate::memos::root_in;
+use crate::memos::{is_airlocks, root_in};
 use crate::payloads::{first, unpack};
 use crate::{Run, RunSummary, Runs, no_such_run};
 
-/// How many pages a listing looks at, so that it ends on a queue full of foreign ones.
-const MAX_LISTED_PAGES: usize = 50;
+/// A run, and the run that the user started, which is itself or an ancestor.
+pub struct RunInTree {
+    pub run: RunSummary,
+    pub root: WorkflowId,
+}
+
+/// What Temporal says of a run beside its history.
+pub(crate) struct Described {
+    pub info: WorkflowExecutionInfo,
+    pub pending: Vec<PendingActivityInfo>,
+}
+
+impl Described {
+    pub fn summary(&self) -> RunSummary {
+        RunSummary::from(&self.info)
+    }
+}
 
 impl Runs {
-    /// The newest run under this ID, after waiting up to `patience` for it to end.
+    /// Shows the newest run under this ID, after waiting up to `patience` for it to end.
     pub async fn show(&self, workflow_id: &WorkflowId, patience: Duration) -> Result<Run, Refusal> {
         let mut awaited = None;
         if !patience.is_zero() {
-            let ending = tokio::time::timeout(patience, self.last_event(workflow_id, None)).await;
-            awaited = ending.ok().transpose()?.flatten();
+            let waiting = self.last_event(workflow_id, None);
+            if let Ok(last_event) = tokio::time::timeout(patience, waiting).await {
+                awaited = last_event?;
+            }
         }
-        let RunSummary { run_id, status, .. } = (&self.describe(workflow_id).await?).into();
+        let summary = self.describe(workflow_id, None).await?.summary();
+        let mut run = Run {
+            workflow_id: workflow_id.to_owned(),
+            run_id: summary.run_id,
+            status: summary.status,
+            output: Value::Null,
+            error: None,
+        };
+        if run.status == RunStatus::Running {
+            return Ok(run);
+        }
         let last_event = match awaited {
-            _ if status == RunStatus::Running => None,
             None | Some(Attributes::WorkflowExecutionContinuedAsNewEventAttributes(_)) => {
-                self.last_event(workflow_id, Some(&run_id)).await?
+                self.last_event(workflow_id, Some(&run.run_id)).await?
             }
             ending => ending,
         };
-        let (output, error) = match last_event {
-            Some(Attributes::WorkflowExecutionCompletedEventAttributes(completed)) => {
-                let payload = first(completed.result).unwrap_or_default();
-                let result = match unpack::<RunResult>(&payload, &self.store).await {
-                    Err(error) if error.is::<Removed>() => RunResult {
-                        dropped: vec![Removed.to_string()],
-                        ..RunResult::default()
-                    },
-                    result => result?,
-                };
-                let errors = Vec::from_iter(result.errors().cloned()).join("\n");
-                (
-                    result.output,
-                    Some(errors).filter(|errors| !errors.is_empty()),
-                )
-            }
-            Some(Attributes::WorkflowExecutionFailedEventAttributes(failed)) => {
-                (Value::Null, failed.failure.map(|failure| failure.message))
-            }
-            Some(Attributes::WorkflowExecutionTerminatedEventAttributes(terminated)) => (
-                Value::Null,
-                Some(format!(
-                    "the run was terminated in Temporal: {}",
-                    terminated.reason
-                )),
-            ),
-            Some(Attributes::WorkflowExecutionTimedOutEventAttributes(_)) => {
-                (Value::Null, Some("the run timed out".into()))
-            }
-            _ => (Value::Null, None),
-        };
-        Ok(Run {
-            workflow_id: workflow_id.to_owned(),
-            run_id,
-            status,
-            output,
-            error,
+        if let Some(last_event) = last_event {
+            self.show_ending(&mut run, last_event).await?;
+        }
+        Ok(run)
+    }
+
+    /// Gives the run that the user started, which is this one or an ancestor of it.
+    pub async fn root_of(&self, workflow_id: &WorkflowId) -> Result<WorkflowId, Refusal> {
+        Ok(self.summary(workflow_id).await?.root)
+    }
+
+    /// Sums up the newest run under this ID.
+    pub async fn summary(&self, workflow_id: &WorkflowId) -> Result<RunInTree, Refusal> {
+        let described = self.describe(workflow_id, None).await?;
+        let noted_root = root_in(described.info.memo.as_ref()).filter(|root| !root.is_empty());
+        Ok(RunInTree {
+            run: described.summary(),
+            root: noted_root.unwrap_or_else(|| workflow_id.to_owned()),
         })
     }
 
-    /// The run that the user started, which is this one or an ancestor of it.
-    pub async fn root_of(&self, workflow_id: &WorkflowId) -> Result<WorkflowId, Refusal> {
-        Ok(self.summary(workflow_id).await?.1)
-    }
-
-    /// The newest run under this ID, and its root.
-    pub async fn summary(
-        &self,
-        workflow_id: &WorkflowId,
-    ) -> Result<(RunSummary, WorkflowId), Refusal> {
-        let info = self.describe(workflow_id).await?;
-        let root = root_in(info.memo.as_ref()).filter(|root| !root.is_empty());
-        Ok((
-            (&info).into(),
-            root.unwrap_or_else(|| workflow_id.to_owned()),
-        ))
-    }
-
-    /// The runs below this one, with every link of a chain of continuations. Open ones first, then the newest.
-    pub async fn descendants(
-        &self,
-        workflow_id: &WorkflowId,
-        limit: usize,
-    ) -> Result<Vec<RunSummary>, Refusal> {
-        let query = format!(
-            "WorkflowId STARTS_WITH {}",
-            quoted(&format!("{workflow_id}:"))
-        );
-        Ok(self
-            .search(query, limit)
-            .await?
-            .iter()
-            .map(RunSummary::from)
-            .collect())
-    }
-
-    /// The runs that users started on this task queue: open ones first, then the newest.
-    pub async fn list(&self, limit: usize) -> Result<Vec<RunSummary>, Refusal> {
-        let queue = quoted(&self.temporal.settings.task_queue);
-        let query = format!(
-            "TaskQueue = {queue} AND ParentWorkflowId IS NULL \
-             AND ExecutionStatus != 'ContinuedAsNew' AND WorkflowType != '{POLL_WORKFLOW}'"
-        );
-        Ok(self
-            .search(query, limit)
-            .await?
-            .iter()
-            .map(RunSummary::from)
-            .collect())
-    }
-
-    /// Whether `root` or any run below it is open.
-    pub async fn has_open_runs(&self, root: &WorkflowId) -> Result<bool, Refusal> {
-        match self.describe(root).await {
-            Ok(info) if info.close_time.is_none() => return Ok(true),
-            Err(fault @ Refusal::Fault(_)) => return Err(fault),
-            _ => {}
-        }
-        let query = format!(
-            "WorkflowId STARTS_WITH {} AND ExecutionStatus = 'Running'",
-            quoted(&format!("{root}:"))
-        );
-        Ok(!self.search(query, 1).await?.is_empty())
-    }
-
-    pub(crate) async fn search(
-        &self,
-        query: String,
-        limit: usize,
-    ) -> Result<Vec<WorkflowExecutionInfo>, Refusal> {
-        let page_size = limit.clamp(50, 1000) as i32;
-        let mut request = ListWorkflowExecutionsRequest {
-            namespace: self.temporal.namespace(),
-            page_size,
-            query,
-            ..Default::default()
-        };
-        let mut found = Vec::new();
-        for _ in 0..MAX_LISTED_PAGES {
-            let listed = self
-                .temporal
-                .service()
-                .list_workflow_executions(request.clone().into_request())
-                .await;
-            let page = listed
-                .map_err(|status| self.temporal.failure(&status))?
-                .into_inner();
-            found.extend(
-                page.executions
-                    .into_iter()
-                    .filter(|info| root_in(info.memo.as_ref()).is_some()),
-            );
-            request.next_page_token = page.next_page_token;
-            if found.len() >= limit || request.next_page_token.is_empty() {
-                break;
-            }
-        }
-        found.truncate(limit);
-        Ok(found)
-    }
-
+    /// Describes a run, or with no `run_id` the newest. Refuses one that Airlock did not start.
     pub(crate) async fn describe(
         &self,
         workflow_id: &WorkflowId,
-    ) -> Result<WorkflowExecutionInfo, Refusal> {
-        Ok(self.describe_run(workflow_id, None).await?.0)
-    }
-
-    /// Refuses a workflow that Airlock did not start.
-    pub(crate) async fn describe_run(
-        &self,
-        workflow_id: &WorkflowId,
         run_id: Option<&RunId>,
-    ) -> Result<(WorkflowExecutionInfo, Vec<PendingActivityInfo>), Refusal> {
+    ) -> Result<Described, Refusal> {
         let request = DescribeWorkflowExecutionRequest {
             namespace: self.temporal.namespace(),
             execution: execution(workflow_id, run_id),
         };
-        let described = self
-            .temporal
-            .service()
+        let mut service = self.temporal.service();
+        let reply = service
             .describe_workflow_execution(request.into_request())
             .await;
-        let described = described
+        let described = reply
             .map_err(|status| self.refusal(workflow_id, &status))?
             .into_inner();
-        let info = described
-            .workflow_execution_info
-            .filter(|info| root_in(info.memo.as_ref()).is_some());
-        Ok((
-            info.ok_or_else(|| no_such_run(workflow_id))?,
-            described.pending_activities,
-        ))
+        let Some(info) = described.workflow_execution_info.filter(is_airlocks) else {
+            return Err(no_such_run(workflow_id));
+        };
+        Ok(Described {
+            info,
+            pending: described.pending_activities,
+        })
     }
 
-    /// Waits for the event that closes a run. None if Temporal's long poll ends first.
+    /// Waits for the event that closes a run. Gives None if Temporal's long poll ends first.
     pub(crate) async fn last_event(
         &self,
         workflow_id: &WorkflowId,
@@ -228,17 +126,60 @@ impl Runs {
             history_event_filter_type: HistoryEventFilterType::CloseEvent.into(),
             ..Default::default()
         };
-        let read = self
-            .temporal
-            .service()
+        let mut service = self.temporal.service();
+        let reply = service
             .get_workflow_execution_history(request.into_request())
             .await;
-        let history = read
+        let page = reply
             .map_err(|status| self.refusal(workflow_id, &status))?
-            .into_inner()
-            .history;
-        Ok(history.and_then(|mut history| history.events.pop()?.attributes))
+            .into_inner();
+        let mut events = page.history.unwrap_or_default().events;
+        Ok(events.pop().and_then(|event| event.attributes))
     }
+
+    /// Fills in a run's output and error from the event that closed it.
+    async fn show_ending(&self, run: &mut Run, last_event: Attributes) -> Result<(), Refusal> {
+        match last_event {
+            Attributes::WorkflowExecutionCompletedEventAttributes(completed) => {
+                let payload = first(completed.result).unwrap_or_default();
+                let result = self.result_or_note(&payload).await?;
+                run.error = error_of(&result);
+                run.output = result.output;
+            }
+            Attributes::WorkflowExecutionFailedEventAttributes(failed) => {
+                run.error = failed.failure.map(|failure| failure.message);
+            }
+            Attributes::WorkflowExecutionTerminatedEventAttributes(terminated) => {
+                let reason = terminated.reason;
+                run.error = Some(format!("the run was terminated in Temporal: {reason}"));
+            }
+            Attributes::WorkflowExecutionTimedOutEventAttributes(_) => {
+                run.error = Some("the run timed out".into());
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Reads a result. One that retention has removed becomes a note that says so.
+    async fn result_or_note(&self, payload: &Payload) -> anyhow::Result<RunResult> {
+        match unpack(payload, &self.store).await {
+            Err(error) if error.is::<Removed>() => Ok(RunResult {
+                dropped: vec![Removed.to_string()],
+                ..RunResult::default()
+            }),
+            result => result,
+        }
+    }
+}
+
+/// Joins a result's errors into one text, if it has any.
+pub(crate) fn error_of(result: &RunResult) -> Option<String> {
+    let errors: Vec<_> = result.errors().map(String::as_str).collect();
+    if errors.is_empty() {
+        return None;
+    }
+    Some(errors.join("\n"))
 }
 
 /// Names a run for Temporal. With no `run_id` that is the newest under the workflow ID.
@@ -250,8 +191,4 @@ pub(crate) fn execution(
         workflow_id: workflow_id.to_string(),
         run_id: run_id.map(RunId::to_string).unwrap_or_default(),
     })
-}
-
-fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"))
 }

@@ -12,22 +12,31 @@ use temporalio_common::protos::temporal::api::common::v1::{Payload, Payloads};
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 use temporalio_common::protos::temporal::api::history::v1::{History, HistoryEvent};
 
+use crate::Runs;
 use crate::payloads::{reference_in, unpack};
-use crate::{RunSummary, Runs};
 
-/// So that, with its component, it fits what the command line reads.
+/// With its component, a recording then fits what the command line reads.
 const MAX_VALUE_BYTES: usize = 256 << 20;
 
+/// A plugin's ended run, as `airlock plugin replay` reads it.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Recording {
     pub workflow_id: WorkflowId,
-    /// These two are base64: of protobuf, and of WebAssembly.
+    /// The history, as base64 of its protobuf.
     history: String,
+    /// The plugin, as base64 of its WebAssembly.
     component: String,
+    /// Each large value's reference, and its JSON.
     values: Vec<(BlobReference, String)>,
 }
 
-/// What a run reads from its history: its input, and results.
+/// A recording whose values are in a store.
+pub struct Replayable {
+    pub history: History,
+    pub start: PluginStart,
+}
+
+/// Gives what a run reads from an event: its input, or a result.
 fn incoming(event: &HistoryEvent) -> Option<&Payload> {
     let payloads: &Payloads = match event.attributes.as_ref()? {
         Attributes::WorkflowExecutionStartedEventAttributes(started) => started.input.as_ref()?,
@@ -42,16 +51,9 @@ fn incoming(event: &HistoryEvent) -> Option<&Payload> {
 }
 
 async fn start_of(history: &History, store: &Store) -> Result<PluginStart> {
-    match unpack(
-        history
-            .events
-            .first()
-            .and_then(incoming)
-            .context("the history is empty")?,
-        store,
-    )
-    .await?
-    {
+    let input = history.events.first().and_then(incoming);
+    let input = input.context("the history is empty")?;
+    match unpack(input, store).await? {
         Start::Plugin(start) => Ok(*start),
         _ => bail!("it is not a plugin's run"),
     }
@@ -64,73 +66,69 @@ impl Runs {
         workflow_id: &WorkflowId,
         run_id: Option<&RunId>,
     ) -> Result<Recording, Refusal> {
-        let run = RunSummary::from(&self.describe_run(workflow_id, run_id).await?.0);
+        let run = self.describe(workflow_id, run_id).await?.summary();
         if run.is_definition() {
-            let plugins = self
-                .descendants(workflow_id, 20)
-                .await?
-                .into_iter()
-                .map(|run| format!("\n  {}", run.workflow_id));
-            return Err(Refusal::Invalid(format!(
-                "that is a definition's run; replay one of its plugins:{}",
-                String::from_iter(plugins)
-            )));
+            let mut message = "that is a definition's run; replay one of its plugins:".to_owned();
+            for plugin in self.descendants(workflow_id, 20).await? {
+                message += &format!("\n  {}", plugin.workflow_id);
+            }
+            return Err(Refusal::Invalid(message));
         }
         if run.ended_at.is_none() {
             return Err(Refusal::Conflict(
                 "the run has not ended; wait for it, or cancel it".into(),
             ));
         }
-        let (history, mut values, mut bytes) = (
-            History {
-                events: self.history(workflow_id, &run.run_id).await?,
-            },
-            Vec::new(),
-            0,
-        );
-        for reference in history
-            .events
-            .iter()
-            .filter_map(incoming)
-            .filter_map(reference_in)
-        {
-            bytes += reference.bytes;
-            if bytes > MAX_VALUE_BYTES {
-                return Err(Refusal::Invalid(format!(
-                    "the run's values pass the limit of {} MB",
-                    MAX_VALUE_BYTES >> 20
-                )));
-            }
-            let json = String::from_utf8_lossy(&self.store.blob(&reference).await?).into_owned();
-            values.push((reference, json));
-        }
-        let component = self
-            .store
-            .component(&start_of(&history, &self.store).await?.scope.digest)
-            .await?;
-        let [history, component] =
-            [history.encode_to_vec(), component].map(|bytes| BASE64_STANDARD.encode(bytes));
+        let events = self.history(workflow_id, &run.run_id).await?;
+        let history = History { events };
+        let values = self.large_values(&history).await?;
+        let start = start_of(&history, &self.store).await?;
+        let component = self.store.component(&start.scope.digest).await?;
         Ok(Recording {
             workflow_id: workflow_id.to_owned(),
-            history,
-            component,
+            history: BASE64_STANDARD.encode(history.encode_to_vec()),
+            component: BASE64_STANDARD.encode(component),
             values,
         })
+    }
+
+    /// Reads the values that a replay of this history would read from the store.
+    async fn large_values(
+        &self,
+        history: &History,
+    ) -> Result<Vec<(BlobReference, String)>, Refusal> {
+        let mut values = Vec::new();
+        let mut bytes = 0;
+        let payloads = history.events.iter().filter_map(incoming);
+        for reference in payloads.filter_map(reference_in) {
+            bytes += reference.bytes;
+            if bytes > MAX_VALUE_BYTES {
+                let limit = MAX_VALUE_BYTES >> 20;
+                return Err(Refusal::Invalid(format!(
+                    "the run's values pass the limit of {limit} MB"
+                )));
+            }
+            let body = self.store.blob(&reference).await?;
+            values.push((reference, String::from_utf8_lossy(&body).into_owned()));
+        }
+        Ok(values)
     }
 }
 
 impl Recording {
+    /// Gives the plugin that ran.
     pub fn component(&self) -> Result<Vec<u8>> {
         Ok(BASE64_STANDARD.decode(&self.component)?)
     }
 
     /// Puts its values into `store`, where a replay finds them.
-    pub async fn unpack(&self, store: &Store) -> Result<(History, PluginStart)> {
+    pub async fn unpack(&self, store: &Store) -> Result<Replayable> {
         for (reference, json) in &self.values {
             store.put_blob(reference, json.as_bytes()).await?;
         }
-        let history = History::decode(BASE64_STANDARD.decode(&self.history)?.as_slice())?;
+        let protobuf = BASE64_STANDARD.decode(&self.history)?;
+        let history = History::decode(protobuf.as_slice())?;
         let start = start_of(&history, store).await?;
-        Ok((history, start))
+        Ok(Replayable { history, start })
     }
 }

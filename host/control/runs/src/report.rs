@@ -1,3 +1,5 @@
+//! What the API and the command line show of a run.
+
 use airlock_protocol::labels::{DEFINITION_WORKFLOW, SKIPPED_MEMO, WITH_ERRORS_MEMO};
 use airlock_types::{RunId, RunStatus, WorkflowId};
 use chrono::{DateTime, Utc};
@@ -20,6 +22,7 @@ pub struct Run {
     pub error: Option<String>,
 }
 
+/// One line of `airlock runs list`.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RunSummary {
     pub workflow_id: WorkflowId,
@@ -53,7 +56,23 @@ airlock_types::spelled_enum! {
     }
 }
 
+impl From<RunStatus> for ExecutionStatus {
+    fn from(status: RunStatus) -> Self {
+        match status {
+            RunStatus::Running => Self::Running,
+            RunStatus::Completed | RunStatus::Success => Self::Completed,
+            RunStatus::CompletedWithErrors | RunStatus::SuccessWithErrors => {
+                Self::CompletedWithErrors
+            }
+            RunStatus::Skipped => Self::Skipped,
+            RunStatus::Failed => Self::Failed,
+            RunStatus::Cancelled => Self::Canceled,
+        }
+    }
+}
+
 impl RunSummary {
+    /// Says whether it runs a definition, and not a plugin.
     pub fn is_definition(&self) -> bool {
         self.kind == "definition"
     }
@@ -63,26 +82,14 @@ impl From<&WorkflowExecutionInfo> for RunSummary {
     fn from(info: &WorkflowExecutionInfo) -> Self {
         let kind = info.r#type.as_ref().map_or("", |kind| &kind.name);
         let is_definition = kind == DEFINITION_WORKFLOW;
-        let status = match (
-            info.status(),
-            is_definition,
-            is_marked(info.memo.as_ref(), WITH_ERRORS_MEMO),
-        ) {
-            (Status::Completed, ..) if is_marked(info.memo.as_ref(), SKIPPED_MEMO) => {
-                RunStatus::Skipped
+        let status = match info.status() {
+            Status::Completed => completion_of(info, is_definition),
+            Status::Canceled => RunStatus::Cancelled,
+            Status::Failed | Status::Terminated | Status::TimedOut => RunStatus::Failed,
+            Status::Running | Status::Paused | Status::ContinuedAsNew | Status::Unspecified => {
+                RunStatus::Running
             }
-            (Status::Completed, false, false) => RunStatus::Completed,
-            (Status::Completed, false, true) => RunStatus::CompletedWithErrors,
-            (Status::Completed, true, false) => RunStatus::Success,
-            (Status::Completed, true, true) => RunStatus::SuccessWithErrors,
-            (Status::Canceled, ..) => RunStatus::Cancelled,
-            (Status::Failed | Status::Terminated | Status::TimedOut, ..) => RunStatus::Failed,
-            (
-                Status::Running | Status::Paused | Status::ContinuedAsNew | Status::Unspecified,
-                ..,
-            ) => RunStatus::Running,
         };
-
         let execution = info.execution.clone().unwrap_or_default();
         Self {
             workflow_id: execution.workflow_id.into(),
@@ -92,6 +99,20 @@ impl From<&WorkflowExecutionInfo> for RunSummary {
             started_at: time(info.start_time),
             ended_at: time(info.close_time),
         }
+    }
+}
+
+/// Tells the kinds of completion apart by their memos. A definition's have words of their own.
+fn completion_of(info: &WorkflowExecutionInfo, is_definition: bool) -> RunStatus {
+    let memo = info.memo.as_ref();
+    if is_marked(memo, SKIPPED_MEMO) {
+        return RunStatus::Skipped;
+    }
+    match is_marked(memo, WITH_ERRORS_MEMO) {
+        true if is_definition => RunStatus::SuccessWithErrors,
+        true => RunStatus::CompletedWithErrors,
+        false if is_definition => RunStatus::Success,
+        false => RunStatus::Completed,
     }
 }
 

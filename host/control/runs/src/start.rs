@@ -1,3 +1,5 @@
+//! Starts and cancels runs.
+
 use airlock_catalog::Planner;
 use airlock_protocol::labels::DEFINITION_WORKFLOW;
 use airlock_protocol::{Definition, DefinitionStart, PluginRequest, Start};
@@ -17,9 +19,10 @@ use crate::memos::root_memo;
 use crate::payloads::Packed;
 use crate::read::execution;
 use crate::timeouts::{WORKFLOW_TASK_TIMEOUT, proto_duration};
-use crate::{Run, RunSummary, Runs};
+use crate::{Run, Runs};
 
 impl Runs {
+    /// Starts the version of a plugin that serves.
     pub async fn start_plugin(
         &self,
         planner: &Planner,
@@ -50,17 +53,19 @@ impl Runs {
             parameters,
             input: None,
         };
-        let start = Start::Plugin(Box::new(planner.prepare_with(request, rows).await?));
+        let prepared = planner.prepare_with(request, rows).await?;
+        let start = Start::Plugin(Box::new(prepared));
         self.start(name, workflow_id, &start).await
     }
 
+    /// Starts a definition that is not stored.
     pub async fn start_definition(
         &self,
         planner: &Planner,
         user: &Actor,
         definition: Definition,
     ) -> Result<Run, Refusal> {
-        // The run makes a plan of its own. This one only refuses a mistake before there is a run.
+        // The run makes a plan of its own. This one only refuses a mistake early.
         planner.plan(&definition, user).await?;
         let start = Start::Definition(Box::new(DefinitionStart {
             user: user.to_owned(),
@@ -99,21 +104,19 @@ impl Runs {
             request_id: Uuid::new_v4().to_string(),
             ..Default::default()
         };
-        let started = self
-            .temporal
-            .service()
+        let mut service = self.temporal.service();
+        let run_id = match service
             .start_workflow_execution(request.into_request())
-            .await;
-        let run_id = started
-            .map_err(|status| match status.code() {
-                Code::AlreadyExists => {
-                    Refusal::Conflict(format!("{workflow_id} was started before"))
-                }
-                _ => self.temporal.failure(&status).into(),
-            })?
-            .into_inner()
-            .run_id
-            .into();
+            .await
+        {
+            Ok(started) => started.into_inner().run_id.into(),
+            Err(status) if status.code() == Code::AlreadyExists => {
+                return Err(Refusal::Conflict(format!(
+                    "{workflow_id} was started before"
+                )));
+            }
+            Err(status) => return Err(self.temporal.failure(&status).into()),
+        };
         Ok(Run {
             workflow_id,
             run_id,
@@ -129,7 +132,7 @@ impl Runs {
         workflow_id: &WorkflowId,
         run_id: Option<&RunId>,
     ) -> Result<(), Refusal> {
-        let RunSummary { status, .. } = (&self.describe_run(workflow_id, run_id).await?.0).into();
+        let status = self.describe(workflow_id, run_id).await?.summary().status;
         if status != RunStatus::Running {
             return Err(Refusal::Conflict(format!(
                 "{workflow_id} has already ended as {status}"
@@ -141,14 +144,12 @@ impl Runs {
             request_id: Uuid::new_v4().to_string(),
             ..Default::default()
         };
-        let cancelled = self
-            .temporal
-            .service()
+        let mut service = self.temporal.service();
+        let reply = service
             .request_cancel_workflow_execution(request.into_request())
             .await;
-        cancelled
-            .map(drop)
-            .map_err(|status| self.refusal(workflow_id, &status))
+        reply.map_err(|status| self.refusal(workflow_id, &status))?;
+        Ok(())
     }
 }
 

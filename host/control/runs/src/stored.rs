@@ -29,18 +29,21 @@ pub struct WorkflowRun {
     history_length: i64,
 }
 
+/// Gives the start of the IDs of a stored workflow's runs.
+///
 /// Temporal adds `-` and the time for a scheduled run. Every other run adds `:` and more.
 pub fn run_prefix(workflow: &str) -> String {
     format!("seizu-workflow:{workflow}")
 }
 
+/// Says whether a run, or an ancestor of it, belongs to this stored workflow.
 pub fn is_run_of(workflow: &StoredWorkflowId, workflow_id: &WorkflowId) -> bool {
     workflow_id
         .strip_prefix(&run_prefix(workflow))
         .is_some_and(|rest| rest.starts_with(['-', ':']))
 }
 
-/// The stored workflow that a run, or an ancestor of it, belongs to.
+/// Gives the stored workflow that a run, or an ancestor of it, belongs to.
 pub fn workflow_of(workflow_id: &WorkflowId) -> Option<&str> {
     workflow_id
         .strip_prefix(&run_prefix(""))?
@@ -51,12 +54,13 @@ pub fn workflow_of(workflow_id: &WorkflowId) -> Option<&str> {
 fn query_for(workflow: &StoredWorkflowId) -> String {
     let prefix = run_prefix(workflow);
     format!(
-        "(WorkflowId STARTS_WITH '{prefix}-' OR WorkflowId STARTS_WITH '{prefix}:') AND ExecutionStatus != 'ContinuedAsNew'"
+        "(WorkflowId STARTS_WITH '{prefix}-' OR WorkflowId STARTS_WITH '{prefix}:') \
+         AND ExecutionStatus != 'ContinuedAsNew'"
     )
 }
 
 impl Runs {
-    /// Without their children.
+    /// Lists a stored workflow's runs, without their children.
     pub async fn summaries_of(
         &self,
         workflow: &StoredWorkflowId,
@@ -66,24 +70,17 @@ impl Runs {
             "{} AND WorkflowType = '{DEFINITION_WORKFLOW}'",
             query_for(workflow)
         );
-        Ok(self
-            .search(query, limit)
-            .await?
-            .iter()
-            .map(RunSummary::from)
-            .collect())
+        self.summaries(query, limit).await
     }
 
+    /// Starts a run of a stored workflow that a user has asked for.
     pub async fn start_manually(&self, workflow: &StoredWorkflowId) -> Result<Run, Refusal> {
-        let marker = format!(
-            "manual:{}:{}",
-            Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true),
-            Uuid::new_v4().simple()
-        );
+        let now = Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true);
+        let marker = format!("manual:{now}:{}", Uuid::new_v4().simple());
         self.start_stored(workflow, &marker, Cause::Manual).await
     }
 
-    /// A `marker` that was used before starts nothing, and gives a conflict.
+    /// Starts a run of a stored workflow. A `marker` that was used before gives a conflict.
     pub async fn start_stored(
         &self,
         workflow: &StoredWorkflowId,
@@ -95,25 +92,18 @@ impl Runs {
             cause,
             retry: None,
         };
-        self.start(
-            DEFINITION_WORKFLOW,
-            format!("{}:{marker}", run_prefix(workflow)).into(),
-            &start,
-        )
-        .await
+        let workflow_id = format!("{}:{marker}", run_prefix(workflow)).into();
+        self.start(DEFINITION_WORKFLOW, workflow_id, &start).await
     }
 
-    /// With their children, newest first.
+    /// Lists a stored workflow's runs with their children, newest first.
     pub async fn runs_of(
         &self,
         workflow: &StoredWorkflowId,
         limit: usize,
     ) -> Result<Vec<WorkflowRun>, Refusal> {
-        let query = query_for(workflow);
-        let (found, waiting) = (
-            self.search(query, limit).await?,
-            waiting_run(&self.store, workflow).await?,
-        );
+        let found = self.search(query_for(workflow), limit).await?;
+        let waiting = waiting_run(&self.store, workflow).await?;
         let mut runs: Vec<_> = found
             .iter()
             .map(|info| WorkflowRun::new(info, waiting.as_ref()))
@@ -123,16 +113,13 @@ impl Runs {
     }
 }
 
+/// Gives the run that waits for a stored workflow's slot, if one does.
 pub(crate) async fn waiting_run(
     store: &Store,
     workflow: &StoredWorkflowId,
 ) -> Result<Option<RunId>> {
-    Ok(store
-        .queue(&slot_of(workflow))
-        .await?
-        .into_iter()
-        .nth(1)
-        .map(|holder| holder.run_id))
+    let queue = store.queue(&slot_of(workflow)).await?;
+    Ok(queue.into_iter().nth(1).map(|holder| holder.run_id))
 }
 
 impl WorkflowRun {
@@ -143,19 +130,14 @@ impl WorkflowRun {
             status,
             ..
         } = info.into();
-        let status = match (status, info.status()) {
-            (_, WorkflowExecutionStatus::Terminated) => ExecutionStatus::Terminated,
-            (_, WorkflowExecutionStatus::TimedOut) => ExecutionStatus::TimedOut,
-            (_, WorkflowExecutionStatus::ContinuedAsNew) => ExecutionStatus::ContinuedAsNew,
-            (RunStatus::Running, _) if waiting_run == Some(&run_id) => ExecutionStatus::Waiting,
-            (RunStatus::Running, _) => ExecutionStatus::Running,
-            (RunStatus::Completed | RunStatus::Success, _) => ExecutionStatus::Completed,
-            (RunStatus::CompletedWithErrors | RunStatus::SuccessWithErrors, _) => {
-                ExecutionStatus::CompletedWithErrors
+        let status = match info.status() {
+            WorkflowExecutionStatus::Terminated => ExecutionStatus::Terminated,
+            WorkflowExecutionStatus::TimedOut => ExecutionStatus::TimedOut,
+            WorkflowExecutionStatus::ContinuedAsNew => ExecutionStatus::ContinuedAsNew,
+            _ if status == RunStatus::Running && waiting_run == Some(&run_id) => {
+                ExecutionStatus::Waiting
             }
-            (RunStatus::Skipped, _) => ExecutionStatus::Skipped,
-            (RunStatus::Failed, _) => ExecutionStatus::Failed,
-            (RunStatus::Cancelled, _) => ExecutionStatus::Canceled,
+            _ => status.into(),
         };
         let workflow_name = info.r#type.clone().unwrap_or_default().name;
         Self {

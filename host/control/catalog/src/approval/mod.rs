@@ -63,11 +63,12 @@ impl Approver {
         Ok(facts.decide())
     }
 
+    /// Says whether a version may not serve unsigned.
     pub fn needs_signature(&self, digest: &Digest) -> bool {
         self.settings.requires_signatures && !self.settings.bundled.contains(digest)
     }
 
-    /// Whether a version needs a signature, and has none by a key that is still trusted.
+    /// Says whether a version needs a signature, and has none by a key that is still trusted.
     pub async fn lacks_signature(&self, digest: &Digest) -> Result<bool> {
         Ok(self.needs_signature(digest) && self.signer_of(digest).await?.is_none())
     }
@@ -80,14 +81,8 @@ impl Approver {
 
     async fn has_served_with_grants(&self, name: &str) -> Result<bool> {
         for digest in self.store.versions_served(name).await? {
-            if self
-                .store
-                .manifest(&digest)
-                .await?
-                .grants()
-                .next()
-                .is_some()
-            {
+            let manifest = self.store.manifest(&digest).await?;
+            if manifest.grants().next().is_some() {
                 return Ok(true);
             }
         }

@@ -60,17 +60,16 @@ impl Facts {
         if self.is_declared {
             return approved("declared in the policy file");
         }
-        if let Some(Update {
-            breaks: Some(workflow),
-            ..
-        }) = &self.update
+        if let Some(update) = &self.update
+            && let Some(workflow) = &update.breaks
         {
             return waits(&format!("the update would break {workflow}"));
         }
         if self.is_bundled {
             return approved("ships with Airlock");
         }
-        // Definitions trust the rows of a name that has had grants, so asking for nothing does not take it over.
+        // Definitions trust the rows of a name that has had grants, so a file that asks for
+        // nothing may not take such a name over.
         if !self.has_grants && !self.name_has_had_grants {
             return approved("asks for no capability");
         }
@@ -93,8 +92,85 @@ impl Facts {
             Some(signer) => approved(&format!("signed by {signer}, and {asks_no_more}")),
             None if self.takes_unsigned_updates => approved(&asks_no_more),
             None => waits(
-                "it is an update that no trusted key has signed, and the plugin is not in AIRLOCK_UPDATABLE_PLUGINS",
+                "it is an update that no trusted key has signed, \
+                 and the plugin is not in AIRLOCK_UPDATABLE_PLUGINS",
             ),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Builds the facts from words, each of which makes one of them true.
+    fn facts(words: &str) -> Facts {
+        let has = |word| words.split_whitespace().any(|given| given == word);
+        let update = Update {
+            replaces: Digest("old".into()),
+            asks_for_more: Vec::from_iter(has("more").then(|| "a secret".to_owned())),
+            breaks: has("breaks").then(|| "nightly".to_owned()),
+        };
+        Facts {
+            was_rolled_back: has("rolled-back"),
+            is_declared: has("declared"),
+            is_bundled: has("bundled"),
+            has_grants: has("grants"),
+            name_has_had_grants: has("had-grants"),
+            signer: has("signed").then(|| "ops".to_owned()),
+            takes_unsigned_updates: has("updatable"),
+            update: has("update").then_some(update),
+        }
+    }
+
+    #[test]
+    fn these_versions_serve_at_once() {
+        let table = [
+            ("", "asks for no capability"),
+            ("update", "asks for no capability"),
+            ("grants declared", "declared in the policy file"),
+            (
+                "grants update more breaks declared",
+                "declared in the policy file",
+            ),
+            ("grants bundled", "ships with Airlock"),
+            ("grants update more bundled", "ships with Airlock"),
+            (
+                "grants had-grants update updatable",
+                "asks for no more than old",
+            ),
+            ("had-grants update updatable", "asks for no more than old"),
+            (
+                "grants had-grants update signed",
+                "signed by ops, and asks for no more than old",
+            ),
+        ];
+        for (words, grounds) in table {
+            assert_eq!(facts(words).decide(), approved(grounds), "{words}");
+        }
+    }
+
+    #[test]
+    fn these_versions_wait_for_a_person() {
+        let table = [
+            ("grants", "it asks for capabilities"),
+            ("grants signed updatable", "it asks for capabilities"),
+            ("had-grants", "its name has served with capabilities"),
+            ("had-grants update", "no trusted key has signed"),
+            ("grants had-grants update", "no trusted key has signed"),
+            (
+                "grants update more signed updatable",
+                "asks for more: a secret",
+            ),
+            ("update breaks", "would break nightly"),
+            ("grants update breaks bundled", "would break nightly"),
+            ("rolled-back", "it was rolled back"),
+            ("grants rolled-back declared bundled", "it was rolled back"),
+        ];
+        for (words, why) in table {
+            let decision = facts(words).decide();
+            let waits = matches!(&decision, Decision::Waits { reason } if reason.contains(why));
+            assert!(waits, "{words}: {decision:?}");
         }
     }
 }

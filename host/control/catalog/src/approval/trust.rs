@@ -9,35 +9,44 @@ use minisign::{PublicKey, SignatureBox};
 /// A signature is the file of this name and suffix, beside its plugin.
 pub const SIGNATURE_SUFFIX: &str = ".minisig";
 
+/// The part of the policy file that bears on approval.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Trust {
     /// Minisign's public keys, by the names that the operator gave them.
     pub keys: BTreeMap<String, String>,
-    /// By plugin.
+    /// The digests that are approved in writing, by plugin.
     pub approvals: BTreeMap<String, Vec<Digest>>,
 }
 
 impl Trust {
-    /// Gives the key that made the signature.
+    /// Checks a signature, and gives the public key that made it.
     pub(crate) fn verify(&self, component: &[u8], signature: &[u8]) -> Result<String, String> {
-        let signature =
-            SignatureBox::from_string(&String::from_utf8_lossy(signature).replace("\r\n", "\n"));
-        let signature = signature.map_err(|_| {
-            format!("its {SIGNATURE_SUFFIX} file is not a signature; sign it again with `airlock plugin sign`")
-        })?;
-        let mut keys = self
-            .keys
-            .iter()
-            .filter_map(|(name, text)| Some((name, text, PublicKey::from_base64(text).ok()?)));
-        let Some((name, text, key)) = keys.find(|(.., key)| key.keynum() == signature.keynum())
-        else {
+        let text = String::from_utf8_lossy(signature).replace("\r\n", "\n");
+        let Ok(signature) = SignatureBox::from_string(&text) else {
             return Err(format!(
-                "it is signed by a key that is not trusted; add that to `trusted_keys` in the policy file, or remove its {SIGNATURE_SUFFIX} file"
+                "its {SIGNATURE_SUFFIX} file is not a signature; \
+                 sign it again with `airlock plugin sign`"
             ));
         };
-        minisign::verify(&key, &signature, Cursor::new(component), true, false, false).map(|()| text.clone()).map_err(
-            |_| format!("it is not the file that {name} signed; it may have been altered, or built again since"),
-        )
+        for (name, written_key) in &self.keys {
+            let Ok(key) = PublicKey::from_base64(written_key) else {
+                continue;
+            };
+            if key.keynum() != signature.keynum() {
+                continue;
+            }
+            if !is_signed(component, &signature, &key) {
+                return Err(format!(
+                    "it is not the file that {name} signed; \
+                     it may have been altered, or built again since"
+                ));
+            }
+            return Ok(written_key.clone());
+        }
+        Err(format!(
+            "it is signed by a key that is not trusted; add that to `trusted_keys` \
+             in the policy file, or remove its {SIGNATURE_SUFFIX} file"
+        ))
     }
 
     /// Gives the operator's name for a public key, if it is trusted.
@@ -46,10 +55,26 @@ impl Trust {
         Some(name.clone())
     }
 
-    /// Whether the operator has approved this version in writing.
+    /// Says whether the operator has approved this version in writing.
     pub(super) fn declares(&self, name: &str, digest: &Digest) -> bool {
         self.approvals
             .get(name)
             .is_some_and(|digests| digests.contains(digest))
     }
+}
+
+fn is_signed(component: &[u8], signature: &SignatureBox, key: &PublicKey) -> bool {
+    let is_quiet = true;
+    let prints_file = false;
+    let takes_legacy_format = false;
+    let file = Cursor::new(component);
+    minisign::verify(
+        key,
+        signature,
+        file,
+        is_quiet,
+        prints_file,
+        takes_legacy_format,
+    )
+    .is_ok()
 }

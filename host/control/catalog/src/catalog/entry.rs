@@ -1,3 +1,5 @@
+//! The lines of the catalog's list.
+
 use airlock_policy::Phase;
 use airlock_types::Digest;
 use schemars::JsonSchema;

@@ -1,7 +1,9 @@
 //! Which version of each name serves, and what an operator can do about that.
 
 mod entry;
+mod files;
 mod folder;
+mod inspection;
 mod listing;
 mod reconcile;
 mod review;
@@ -18,7 +20,7 @@ use reconcile::Candidates;
 
 pub use entry::{Entry, State};
 pub(crate) use reconcile::foreign_setting;
-pub use review::Review;
+pub use review::{Review, Reviews};
 
 /// The plugins that serve, and the files that wait or are invalid.
 pub struct Catalog {
@@ -63,7 +65,8 @@ impl Catalog {
         };
         if !candidates.held_back.iter().any(is_waiting) {
             return Err(Refusal::Conflict(format!(
-                "{name} at {} is not waiting for approval; its file may have changed, so review it again",
+                "{name} at {} is not waiting for approval; \
+                 its file may have changed, so review it again",
                 digest.short()
             )));
         }
@@ -71,8 +74,9 @@ impl Catalog {
         Ok(self.settle(&mut candidates).await?)
     }
 
-    /// The version that served loses its approval, so its open runs stop at their next call, and its file waits.
-    /// With `to`, it is a conflict if that is no longer the version before.
+    /// Serves the version before again. With `to`, it is a conflict if that is another version.
+    ///
+    /// The version that served loses its approval, so its open runs stop at their next call.
     pub async fn roll_back(&self, name: &str, to: Option<&Digest>) -> Result<(), Refusal> {
         let mut candidates = self.candidates.lock().await;
         let previous = self.store.previous_version(name).await?;
@@ -88,7 +92,9 @@ impl Catalog {
         }
         if self.approver.lacks_signature(&previous).await? {
             return Err(Refusal::Denied(
-                "no trusted key has signed the earlier version, and AIRLOCK_REQUIRE_SIGNATURES is set".into(),
+                "no trusted key has signed the earlier version, \
+                 and AIRLOCK_REQUIRE_SIGNATURES is set"
+                    .into(),
             ));
         }
         self.store.roll_back(name, &previous).await?;

@@ -1,32 +1,19 @@
 //! Decides, from the files in the folder, which version of each name serves.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use airlock_policy::Manifest;
 use airlock_store::ServedPlugin;
 use airlock_types::Digest;
 use anyhow::Result;
 
+use super::inspection::Found;
 use crate::approval::Decision;
-use crate::{Catalog, Contract, Entry, State};
+use crate::{Catalog, Entry, State};
 
-/// What a file turned out to be.
-#[derive(Clone)]
-pub(crate) enum Found {
-    Pending,
-    Invalid {
-        digest: Option<Digest>,
-        reason: String,
-    },
-    Valid {
-        digest: Digest,
-        contract: Arc<Contract>,
-    },
-}
-
+/// The files of the folder, and what has become of them.
 #[derive(Default)]
-pub(crate) struct Candidates {
+pub(super) struct Candidates {
     files: BTreeMap<String, Found>,
     /// The files that do not serve, and why.
     pub held_back: Vec<Entry>,
@@ -55,101 +42,104 @@ impl Claim<'_> {
     }
 }
 
+/// The valid files, by the name that they claim.
+type Claims<'a> = BTreeMap<&'a str, Vec<Claim<'a>>>;
+
 impl Catalog {
-    /// Says whether a version waits for approval, which another host may then give.
-    pub(crate) async fn reconcile(&self, files: BTreeMap<String, Found>) -> Result<bool> {
+    /// Takes in what a scan of the folder has found.
+    pub(super) async fn reconcile(&self, files: BTreeMap<String, Found>) -> Result<()> {
         let mut candidates = self.candidates.lock().await;
         candidates.seen.extend(files.keys().cloned());
         candidates.files = files;
-        self.settle(&mut candidates).await?;
-        Ok(candidates
-            .held_back
-            .iter()
-            .any(|entry| entry.state == State::AwaitingApproval))
+        self.settle(&mut candidates).await
     }
 
-    pub(crate) async fn settle(&self, candidates: &mut Candidates) -> Result<()> {
+    /// Says whether any version waits for approval.
+    pub(super) async fn has_waiting_version(&self) -> bool {
+        let candidates = self.candidates.lock().await;
+        candidates
+            .held_back
+            .iter()
+            .any(|entry| entry.state == State::AwaitingApproval)
+    }
+
+    /// Decides which version of each name serves, and notes why the other files do not.
+    pub(super) async fn settle(&self, candidates: &mut Candidates) -> Result<()> {
         let served = self.store.served_plugins().await?;
         let mut held_back = Vec::new();
-        let mut claims: BTreeMap<&str, Vec<Claim<'_>>> = BTreeMap::new();
+        let mut claims = Claims::new();
         for (file, found) in &candidates.files {
             match found {
                 Found::Pending => {}
                 Found::Invalid { digest, reason } => {
-                    held_back.push(invalid_file(file, digest, reason))
+                    held_back.push(invalid_file(file, digest.as_ref(), reason));
                 }
                 Found::Valid { digest, contract } => {
                     let manifest = &contract.manifest;
-                    claims.entry(&manifest.name).or_default().push(Claim {
+                    let claim = Claim {
                         file,
                         digest,
                         manifest,
-                    });
+                    };
+                    claims.entry(&manifest.name).or_default().push(claim);
                 }
             }
         }
-        for plugin in served
-            .iter()
-            .filter(|plugin| !claims.contains_key(plugin.name.as_str()))
-        {
-            // While its file is broken or half copied, the last good version goes on serving.
-            let is_ours = self.settings.is_dev || candidates.seen.contains(&plugin.file);
-            let stays = match candidates.files.get(&plugin.file) {
-                Some(Found::Pending) => true,
-                Some(Found::Invalid { .. }) => {
-                    !self.approver.lacks_signature(&plugin.digest).await?
-                }
-                _ => false,
-            };
-            if is_ours && !stays {
-                self.store.serve(&plugin.name, None).await?;
-                tracing::info!(plugin = plugin.name.as_str(), "the plugin was removed");
+        for plugin in &served {
+            if !claims.contains_key(plugin.name.as_str()) {
+                self.settle_unclaimed(plugin, candidates).await?;
             }
         }
         for (name, rivals) in &claims {
-            let serving = served.iter().find(|plugin| plugin.name.as_str() == *name);
-            let chosen = choose(rivals, serving);
-            for claim in rivals
-                .iter()
-                .filter(|claim| chosen.is_none_or(|chosen| chosen.file != claim.file))
-            {
-                let files: Vec<_> = rivals.iter().map(|rival| rival.file).collect();
-                let reason = format!(
-                    "more than one file has the name {name} ({}); keep one",
-                    files.join(", ")
-                );
-                held_back.push(claim.held_back(State::Invalid, reason));
-            }
-            let waiting = match chosen {
-                Some(claim) => self.try_to_serve(claim, serving, &served).await?,
-                None => None,
-            };
-            // A version whose key is no longer trusted does not stand in for its successor.
-            if let Some(plugin) = serving.filter(|_| waiting.is_some() || chosen.is_none())
-                && self.approver.lacks_signature(&plugin.digest).await?
-            {
-                self.store.serve(name, None).await?;
-            }
-            held_back.extend(waiting);
+            held_back.extend(self.settle_name(name, rivals, &served).await?);
         }
-        for entry in &held_back {
-            if !candidates
-                .held_back
-                .iter()
-                .any(|known| (&known.file, &known.digest) == (&entry.file, &entry.digest))
-            {
-                tracing::warn!(
-                    file = entry.file,
-                    reason = entry.reason,
-                    "a plugin file does not serve"
-                );
-            }
-        }
+        warn_of_new(&held_back, &candidates.held_back);
         candidates.held_back = held_back;
         Ok(())
     }
 
-    /// Gives the entry to show instead, if the claim may not serve.
+    /// Removes a plugin that no valid file claims, unless its file may yet become valid.
+    async fn settle_unclaimed(&self, plugin: &ServedPlugin, candidates: &Candidates) -> Result<()> {
+        let is_ours = self.settings.is_dev || candidates.seen.contains(&plugin.file);
+        // While its file is broken or half copied, the last good version goes on serving.
+        let stays = match candidates.files.get(&plugin.file) {
+            Some(Found::Pending) => true,
+            Some(Found::Invalid { .. }) => !self.approver.lacks_signature(&plugin.digest).await?,
+            Some(Found::Valid { .. }) | None => false,
+        };
+        if is_ours && !stays {
+            self.store.serve(&plugin.name, None).await?;
+            tracing::info!(plugin = plugin.name.as_str(), "the plugin was removed");
+        }
+        Ok(())
+    }
+
+    /// Serves one of the files that claim a name, if one may. Gives the entries of the rest.
+    async fn settle_name(
+        &self,
+        name: &str,
+        rivals: &[Claim<'_>],
+        served: &[ServedPlugin],
+    ) -> Result<Vec<Entry>> {
+        let serving = served.iter().find(|plugin| plugin.name.as_str() == name);
+        let chosen = choose(rivals, serving);
+        let mut held_back = duplicates(name, rivals, chosen);
+        if let Some(claim) = chosen {
+            match self.try_to_serve(claim, serving, served).await? {
+                Some(waiting) => held_back.push(waiting),
+                None => return Ok(held_back),
+            }
+        }
+        // A version whose key is no longer trusted does not stand in for its successor.
+        if let Some(plugin) = serving
+            && self.approver.lacks_signature(&plugin.digest).await?
+        {
+            self.store.serve(name, None).await?;
+        }
+        Ok(held_back)
+    }
+
+    /// Serves a claim if it is approved, or can be at once. Otherwise gives the entry that says why not.
     async fn try_to_serve(
         &self,
         claim: &Claim<'_>,
@@ -192,46 +182,68 @@ impl Catalog {
     }
 }
 
-/// Among files with one name, only the one that already serves may go on.
+/// Picks the file that may serve. Among several with one name, that is only the one that already does.
 fn choose<'a>(rivals: &'a [Claim<'a>], serving: Option<&ServedPlugin>) -> Option<&'a Claim<'a>> {
-    match rivals {
-        [only] => Some(only),
-        _ => {
-            let serving = serving?;
-            rivals
-                .iter()
-                .filter(|claim| *claim.digest == serving.digest)
-                .max_by_key(|claim| claim.file == serving.file)
+    if let [only] = rivals {
+        return Some(only);
+    }
+    let serving = serving?;
+    let same_version = rivals
+        .iter()
+        .filter(|claim| *claim.digest == serving.digest);
+    same_version.max_by_key(|claim| claim.file == serving.file)
+}
+
+/// Gives the entries of the files that lose a name to `chosen`, or to each other.
+fn duplicates(name: &str, rivals: &[Claim<'_>], chosen: Option<&Claim<'_>>) -> Vec<Entry> {
+    let files: Vec<_> = rivals.iter().map(|rival| rival.file).collect();
+    let files = files.join(", ");
+    let reason = format!("more than one file has the name {name} ({files}); keep one");
+    rivals
+        .iter()
+        .filter(|claim| chosen.is_none_or(|chosen| chosen.file != claim.file))
+        .map(|claim| claim.held_back(State::Invalid, reason.clone()))
+        .collect()
+}
+
+fn warn_of_new(held_back: &[Entry], known: &[Entry]) {
+    for entry in held_back {
+        let is_same = |other: &Entry| other.file == entry.file && other.digest == entry.digest;
+        if !known.iter().any(is_same) {
+            tracing::warn!(
+                file = entry.file,
+                reason = entry.reason,
+                "a plugin file does not serve"
+            );
         }
     }
 }
 
-/// The prefix of a plugin `a` also covers the settings of a plugin `a_b`.
+/// Says which of another plugin's settings a manifest asks for, if it does.
+///
+/// That can happen since the prefix of a plugin `a` also covers the settings of a plugin `a_b`.
 pub(crate) fn foreign_setting(manifest: &Manifest, served: &[ServedPlugin]) -> Option<String> {
-    served
-        .iter()
-        .filter(|other| other.name.len() > manifest.name.len())
-        .find_map(|other| {
-            let prefix = Manifest::setting_prefix(&other.name);
-            let setting = manifest
-                .settings
-                .iter()
-                .find(|setting| setting.starts_with(&prefix))?;
-            Some(format!(
-                "it asks for the setting {setting}, which belongs to the plugin {}",
-                other.name
-            ))
-        })
+    for ServedPlugin { name, .. } in served {
+        if name.len() <= manifest.name.len() {
+            continue;
+        }
+        let prefix = Manifest::setting_prefix(name);
+        let mut settings = manifest.settings.iter();
+        if let Some(setting) = settings.find(|setting| setting.starts_with(&prefix)) {
+            return Some(format!(
+                "it asks for the setting {setting}, which belongs to the plugin {name}"
+            ));
+        }
+    }
+    None
 }
 
-fn invalid_file(file: &str, digest: &Option<Digest>, reason: &str) -> Entry {
+fn invalid_file(file: &str, digest: Option<&Digest>, reason: &str) -> Entry {
+    let stem = file.rsplit_once('.').map_or(file, |(stem, _)| stem);
     Entry {
-        name: file
-            .rsplit_once('.')
-            .map_or(file, |(stem, _)| stem)
-            .to_owned(),
+        name: stem.to_owned(),
         version: None,
-        digest: digest.clone(),
+        digest: digest.cloned(),
         state: State::Invalid,
         phases: Vec::new(),
         file: file.to_owned(),

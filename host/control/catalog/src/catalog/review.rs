@@ -1,3 +1,5 @@
+//! What a person reads of a plugin before approving it.
+
 use std::collections::BTreeSet;
 
 use airlock_policy::{Action, Grant, Manifest, Power};
@@ -20,7 +22,15 @@ pub struct Review {
     pub asks_for_more: Vec<String>,
 }
 
+/// The versions of one plugin that a person may want to read.
+#[derive(Default)]
+pub struct Reviews {
+    pub serving: Option<Review>,
+    pub waiting: Option<Review>,
+}
+
 impl Review {
+    /// Works out what a manifest's grants come to. `actions` are all that the host has.
     pub fn new(
         digest: Digest,
         manifest: Manifest,
@@ -30,10 +40,8 @@ impl Review {
         let mut sources = BTreeSet::from(["its parameters, rows and settings".to_owned()]);
         let mut destinations = BTreeSet::from(["its output and log".to_owned()]);
         let mut credentials = BTreeSet::from_iter(manifest.grants().flat_map(Grant::secrets));
-        for action in actions
-            .iter()
-            .filter(|action| manifest.grants().any(|grant| grant.is_for(action)))
-        {
+        let is_granted = |action: &&Action| manifest.grants().any(|grant| grant.is_for(action));
+        for action in actions.iter().filter(is_granted) {
             if action.power != Power::RepositoryWrite {
                 sources.insert(action.reaches.to_owned());
             }

@@ -11,35 +11,23 @@ use crate::Planner;
 use crate::catalog::foreign_setting;
 
 impl Planner {
-    /// The version of `name` that serves, if `user` may run it now.
+    /// Pins the version of `name` that serves, if `user` may run it now.
     pub async fn pin(&self, name: &str, user: &Actor) -> Result<Pin, Refusal> {
         let all = self.catalog.served().await?;
-        let Some(served) = all
-            .iter()
-            .find(|plugin| plugin.name.as_str() == name)
-            .cloned()
-        else {
-            return Err(self.catalog.why_not_served(name).await);
-        };
+        let served = self.catalog.find(name, &all).await?;
         self.rights
             .check_standing(user, &[], Some((name, &served.digest)))
             .await?;
         let contract = self.components.contract(&served.digest).await?;
         // It may have been loaded before the plugin whose settings it names.
-        foreign_setting(&contract.manifest, &all).map_or(Ok(()), |reason| {
-            Err(Refusal::Denied(format!("{name} cannot run: {reason}")))
-        })?;
-        let settings = (contract.manifest.settings.iter())
-            .filter_map(|name| {
-                Some((
-                    name.clone(),
-                    self.settings.plugin_settings.get(name)?.clone(),
-                ))
-            })
-            .collect();
+        if let Some(reason) = foreign_setting(&contract.manifest, &all) {
+            return Err(Refusal::Denied(format!("{name} cannot run: {reason}")));
+        }
+        let mut settings = self.settings.plugin_settings.clone();
+        settings.retain(|setting, _| contract.manifest.settings.contains(setting));
         Ok(Pin {
-            plugin: served.name,
-            digest: served.digest,
+            plugin: served.name.clone(),
+            digest: served.digest.clone(),
             settings,
             limits: self.settings.limits,
         })
@@ -88,17 +76,15 @@ impl Planner {
             Some(Source::Output(Value::Null, _)) | None => Selected::default(),
             Some(source) => select(contract.clone(), selection, source).await?,
         };
+        let allowlist = &self.settings.repository_allowlist;
+        let repositories = Repositories::from_rows(&rows, origin, allowlist);
         let scope = Scope {
             id: workflow_id,
             root,
             user,
             plugin: pin.plugin,
             digest: pin.digest,
-            repositories: Repositories::from_rows(
-                &rows,
-                origin,
-                &self.settings.repository_allowlist,
-            ),
+            repositories,
             settings: pin.settings,
             limits: pin.limits,
             driver_version: Scope::DRIVER_VERSION,

@@ -8,7 +8,7 @@ mod types;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use airlock_definition::BuiltIns;
+use airlock_definition::{BuiltIn, BuiltIns};
 use airlock_protocol::{Activity, Definition, Plan, Scope};
 use airlock_types::{Actor, Permission, Refusal};
 
@@ -16,7 +16,7 @@ use crate::{Catalog, Components, Rights, Settings};
 
 pub use types::ActivityType;
 
-/// Whoever could not write a definition may not go on running one.
+/// What running a definition needs. Whoever could not write one may not go on running it.
 pub const RUN_PERMISSION: Permission = Permission::WorkflowsWrite;
 
 /// Checks definitions, and picks the versions, settings and limits that a new run gets.
@@ -29,7 +29,7 @@ pub struct Planner {
 }
 
 impl Planner {
-    /// Checks every activity, and gives the first error with its place.
+    /// Plans a run of a definition. A refusal names the first activity that does not fit.
     pub async fn plan(&self, definition: &Definition, user: &Actor) -> Result<Plan, Refusal> {
         definition.check_shape().map_err(Refusal::Invalid)?;
         self.rights
@@ -57,19 +57,10 @@ impl Planner {
         user: &Actor,
         plan: &mut Plan,
     ) -> Result<(), Refusal> {
-        let Activity {
-            kind,
-            input,
-            parameters,
-            ..
-        } = activity;
+        let kind = &activity.kind;
         if let Some(built_in) = self.built_ins.get(kind) {
             plan.built_ins.insert(kind.clone(), built_in.execution());
-            return built_in
-                .input()
-                .check(input.is_some())
-                .and_then(|()| built_in.check(parameters))
-                .map_err(Refusal::Invalid);
+            return check_built_in(built_in, activity).map_err(Refusal::Invalid);
         }
         if !plan.pins.contains_key(kind) {
             plan.pins.insert(kind.clone(), self.pin(kind, user).await?);
@@ -79,4 +70,10 @@ impl Planner {
             .check_activity(activity, self.settings.max_rows)
             .map_err(Refusal::Invalid)
     }
+}
+
+/// Checks that an activity of a definition fits a built-in.
+fn check_built_in(built_in: &dyn BuiltIn, activity: &Activity) -> Result<(), String> {
+    built_in.input().check(activity.input.is_some())?;
+    built_in.check(&activity.parameters)
 }

@@ -1,8 +1,10 @@
-use airlock_definition::InputUse;
+//! The activity types that a definition can use.
+
+use airlock_definition::{BuiltIn, InputUse};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::{Planner, State};
+use crate::{Contract, Planner, State};
 
 /// A built-in or a plugin, as a form for it needs it.
 pub struct ActivityType {
@@ -15,10 +17,9 @@ pub struct ActivityType {
     pub output_schema: Value,
 }
 
-impl Planner {
-    /// Those that can run now.
-    pub async fn activity_types(&self) -> Result<Vec<ActivityType>> {
-        let mut types = Vec::from_iter(self.built_ins.iter().map(|built_in| ActivityType {
+impl ActivityType {
+    fn of_built_in(built_in: &dyn BuiltIn) -> Self {
+        Self {
             name: built_in.name().into(),
             description: built_in.description().into(),
             input: built_in.input(),
@@ -26,25 +27,42 @@ impl Planner {
             parameters_schema: built_in.schema().source().clone(),
             input_schema: json!({}),
             output_schema: json!({}),
-        }));
+        }
+    }
+
+    fn of_plugin(contract: &Contract) -> Self {
+        let manifest = contract.manifest.clone();
+        let input_schema = match manifest.rows {
+            Some(rows) => json!({ "type": "array", "items": rows.schema }),
+            None => json!({}),
+        };
+        Self {
+            name: manifest.name,
+            description: manifest.description,
+            input: contract.input(),
+            is_plugin: true,
+            parameters_schema: manifest.parameters_schema,
+            input_schema,
+            output_schema: manifest.output_schema,
+        }
+    }
+}
+
+impl Planner {
+    /// Lists the built-ins, and then the plugins that can run now.
+    pub async fn activity_types(&self) -> Result<Vec<ActivityType>> {
+        let mut types: Vec<_> = self
+            .built_ins
+            .iter()
+            .map(ActivityType::of_built_in)
+            .collect();
         for entry in self.catalog.list().await? {
-            let Some(digest) = entry.digest.filter(|_| entry.state == State::Ready) else {
-                continue;
-            };
-            let contract = self.components.contract(&digest).await?;
-            let manifest = contract.manifest.clone();
-            types.push(ActivityType {
-                name: entry.name,
-                description: manifest.description,
-                input: contract.input(),
-                is_plugin: true,
-                parameters_schema: manifest.parameters_schema,
-                input_schema: manifest.rows.map_or(
-                    json!({}),
-                    |rows| json!({ "type": "array", "items": rows.schema }),
-                ),
-                output_schema: manifest.output_schema,
-            });
+            if entry.state == State::Ready
+                && let Some(digest) = &entry.digest
+            {
+                let contract = self.components.contract(digest).await?;
+                types.push(ActivityType::of_plugin(&contract));
+            }
         }
         Ok(types)
     }

@@ -26,65 +26,54 @@ fn nothing_to_retry() -> Refusal {
     )
 }
 
+fn retry_id(run: &RunSummary) -> WorkflowId {
+    format!("airlock:{}:retry-{}", run.kind, run.run_id).into()
+}
+
 impl Runs {
-    /// Its ID comes from the ended run's, so that asking twice starts one.
+    /// Starts the retry of an ended run. Its ID comes from that run's, so asking twice starts one.
     pub async fn retry(
         &self,
         planner: &Planner,
         user: &Actor,
         workflow_id: &WorkflowId,
     ) -> Result<Run, Refusal> {
-        let info = self.describe(workflow_id).await?;
-        let run = RunSummary::from(&info);
-        if info.parent_execution.is_some() {
+        let described = self.describe(workflow_id, None).await?;
+        let run = described.summary();
+        if described.info.parent_execution.is_some() {
+            let root = self.root_of(workflow_id).await?;
             return Err(Refusal::Invalid(format!(
-                "that is part of a run; retry {}",
-                self.root_of(workflow_id).await?
+                "that is part of a run; retry {root}"
             )));
         }
         if run.status == RunStatus::Running {
             return Err(Refusal::Conflict("the run has not ended".into()));
         }
-        let new_id = format!("airlock:{}:retry-{}", run.kind, run.run_id).into();
-        let first_run = info.first_run_id.as_str().into();
-        let (stored, earlier) = match self.input(workflow_id, &first_run).await? {
-            Some(Start::Plugin(start)) => {
-                return self.retry_plugin(planner, user, &run, *start, new_id).await;
+        let first_run = described.info.first_run_id.as_str().into();
+        match self.input(workflow_id, &first_run).await? {
+            Some(Start::Plugin(start)) => self.retry_plugin(planner, user, &run, *start).await,
+            Some(Start::Definition(earlier)) => {
+                let start = self.taking_over(&run, user, Some(*earlier)).await?;
+                let start = Start::Definition(Box::new(start));
+                self.start(DEFINITION_WORKFLOW, retry_id(&run), &start)
+                    .await
             }
-            Some(Start::Definition(start)) => (None, Some(*start)),
             Some(Start::Stored {
                 workflow, retry, ..
-            }) => (Some(workflow), retry.map(|retry| retry.0)),
-            Some(Start::Poll { .. }) => return Err(nothing_to_retry()),
-            None => return Err(Refusal::Conflict(Removed.to_string())),
-        };
-        let activities =
-            Fold::of(workflow_id, self.history(workflow_id, &run.run_id).await?).activities;
-        let (definition, earlier) = match earlier {
-            Some(start) => (start.definition, start.resume),
-            None => (self.planned(&activities).await?, Resume::default()),
-        };
-        let start = DefinitionStart {
-            user: user.to_owned(),
-            resume: self.resume(&definition, earlier, &activities).await?,
-            definition,
-        };
-        let (new_id, start) = match stored {
-            Some(workflow) => {
-                let new_id =
-                    format!("{}:manual:retry:{}", run_prefix(&workflow), run.run_id).into();
-                (
-                    new_id,
-                    Start::Stored {
-                        workflow,
-                        cause: Cause::Manual,
-                        retry: Some(Box::new(Retry(start))),
-                    },
-                )
+            }) => {
+                let earlier = retry.map(|retry| retry.0);
+                let start = self.taking_over(&run, user, earlier).await?;
+                let new_id = format!("{}:manual:retry:{}", run_prefix(&workflow), run.run_id);
+                let start = Start::Stored {
+                    workflow,
+                    cause: Cause::Manual,
+                    retry: Some(Box::new(Retry(start))),
+                };
+                self.start(DEFINITION_WORKFLOW, new_id.into(), &start).await
             }
-            None => (new_id, Start::Definition(Box::new(start))),
-        };
-        self.start(DEFINITION_WORKFLOW, new_id, &start).await
+            Some(Start::Poll { .. }) => Err(nothing_to_retry()),
+            None => Err(Refusal::Conflict(Removed.to_string())),
+        }
     }
 
     async fn retry_plugin(
@@ -93,32 +82,48 @@ impl Runs {
         user: &Actor,
         run: &RunSummary,
         start: PluginStart,
-        new_id: WorkflowId,
     ) -> Result<Run, Refusal> {
-        let PluginStart {
-            scope,
-            parameters,
-            rows,
-            ..
-        } = start;
-        let rows = match self.result(&run.workflow_id, &run.run_id).await? {
+        let repeated = match self.result(&run.workflow_id, &run.run_id).await? {
             Some(result) if is_done(&result) => return Err(nothing_to_retry()),
-            Some(result) => rows_to_repeat(&result, rows),
-            None => rows,
+            Some(result) => rows_to_repeat(&result, start.rows),
+            None => start.rows,
         };
-        let rows = RawRows::new(&rows).map_err(anyhow::Error::from)?;
-        let rows = planner
-            .components
-            .contract(&scope.digest)
-            .await?
-            .manifest
-            .rows
-            .as_ref()
-            .map(|_| rows);
-        let parameters =
-            Selection::of_whole_rows(parameters.as_object().cloned().unwrap_or_default());
-        self.start_plugin_as(new_id, planner, user, &scope.plugin, parameters, rows)
+        let contract = planner.components.contract(&start.scope.digest).await?;
+        let mut rows = None;
+        if contract.manifest.rows.is_some() {
+            rows = Some(RawRows::new(&repeated).map_err(anyhow::Error::from)?);
+        }
+        let parameters = start.parameters.as_object().cloned().unwrap_or_default();
+        let parameters = Selection::of_whole_rows(parameters);
+        let name = &start.scope.plugin;
+        self.start_plugin_as(retry_id(run), planner, user, name, parameters, rows)
             .await
+    }
+
+    /// Makes the start of a definition's retry.
+    ///
+    /// `earlier` is the ended run's own start. A stored workflow's first run has none.
+    async fn taking_over(
+        &self,
+        run: &RunSummary,
+        user: &Actor,
+        earlier: Option<DefinitionStart>,
+    ) -> Result<DefinitionStart, Refusal> {
+        let events = self.history(&run.workflow_id, &run.run_id).await?;
+        let activities = Fold::of(&run.workflow_id, events).activities;
+        let mut start = match earlier {
+            Some(earlier) => earlier,
+            None => DefinitionStart {
+                user: user.to_owned(),
+                definition: self.planned(&activities).await?,
+                resume: Resume::default(),
+            },
+        };
+        start.user = user.to_owned();
+        start.resume = self
+            .resume(&start.definition, start.resume, &activities)
+            .await?;
+        Ok(start)
     }
 
     /// Finds the version of a stored workflow that a run was given.
@@ -167,7 +172,7 @@ impl Runs {
         resume::choose(stages).ok_or_else(nothing_to_retry)
     }
 
-    /// Reads how far the activity with this output got, in the ended run or in the runs that it retried.
+    /// Reads how far the activity with this output got, in the ended run or in one that it retried.
     async fn progress_of(
         &self,
         output: &str,

@@ -1,6 +1,6 @@
 //! Listing plugins, and deciding which version of each one serves.
 
-use airlock_catalog::{Entry, Review};
+use airlock_catalog::{Entry, Review, Reviews};
 use airlock_policy::User;
 use airlock_types::{Digest, Permission, PluginName};
 use axum::extract::{Path, State};
@@ -77,7 +77,7 @@ async fn show(
     State(api): State<Api>,
     Path(name): Path<PluginName>,
 ) -> ApiResult<Json<PluginDetail>> {
-    let (serving, waiting) = api.catalog.reviews(&name).await?;
+    let Reviews { serving, waiting } = api.catalog.reviews(&name).await?;
     Ok(Json(PluginDetail { serving, waiting }))
 }
 

@@ -1,7 +1,7 @@
 //! The list of plugins, and the page on which one is reviewed and approved.
 
 use airlock_api::Approval;
-use airlock_catalog::{Entry, Review, State as PluginState};
+use airlock_catalog::{Entry, Review, Reviews, State as PluginState};
 use airlock_policy::Action;
 use airlock_types::{Digest, PluginName};
 use askama::Template;
@@ -99,7 +99,7 @@ pub async fn show(
     Extension(visitor): Extension<Visitor>,
     Path(name): Path<PluginName>,
 ) -> PageResult {
-    let (serving, waiting) = api.catalog.reviews(&name).await?;
+    let Reviews { serving, waiting } = api.catalog.reviews(&name).await?;
     let entries = api.catalog.list().await?;
     let actions = api.components.capabilities().actions();
     let version = |review| PluginVersion::new(review, &entries, &actions);

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use airlock_catalog::Components;
 use airlock_engine::{Engine, MAX_COMPONENT_BYTES};
 use airlock_protocol::PluginStart;
-use airlock_runs::Recording;
+use airlock_runs::{Recording, Replayable};
 use airlock_store::Store;
 use airlock_worker::{RunServices, Step, Trace, TracedCall};
 use anyhow::{Context, Result, bail};
@@ -111,7 +111,7 @@ impl Player<'_> {
         // It needs an engine of its own too, as an engine keeps what it has loaded by digest.
         let folder = tempfile::tempdir()?;
         let store = Store::open(&folder.path().join("replay.db")).await?;
-        let (history, start) = self.recording.unpack(&store).await?;
+        let Replayable { history, start } = self.recording.unpack(&store).await?;
         let capabilities = self.parts.capabilities.clone();
         let engine = Engine::new(capabilities, public_settings(), self.cache.clone())?;
         let manifest = engine.inspect(component.as_slice().into()).await?;

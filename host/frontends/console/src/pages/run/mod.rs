@@ -6,7 +6,7 @@ mod results;
 use std::time::Duration;
 
 use airlock_policy::{Manifest, Phase};
-use airlock_runs::{Activity, RunSummary, workflow_of};
+use airlock_runs::{Activity, NewestActivities, RunInTree, RunSummary, workflow_of};
 use airlock_store::AuditRecord;
 use airlock_types::{Permission, Refusal, RunStatus, WorkflowId};
 use askama::Template;
@@ -117,7 +117,7 @@ pub async fn show(
     }
     let runs = &console.api.runs;
     let store = &console.api.store;
-    let (run, root) = runs.summary(&id).await?;
+    let RunInTree { run, root } = runs.summary(&id).await?;
     let name = name_of(&console, &run).await?;
     let workflow = workflow_of(&id);
 
@@ -134,7 +134,10 @@ pub async fn show(
         only_if(sees_results, phase_changes),
         only_if(sees_denials, store.denials_of(&root, &id, MAX_DENIALS)),
     )?;
-    let (activities, has_earlier_rows) = listed;
+    let NewestActivities {
+        activities,
+        has_earlier: has_earlier_rows,
+    } = listed;
 
     let family = Family {
         run: &run,
