@@ -19,9 +19,9 @@ CARGO_TEST := cargo test --locked --workspace
 
 export TARGET REFERENCE_DATA
 
-.PHONY: up tools test-tools plugins python-example build test test-compat test-slow chaos fuzz lint dist bench demo remediation_smoke lock_proxy_requirements build_proxy_template
+.PHONY: up tools test-tools plugins test-plugins python-example airlock build test test-compat test-upgrade test-slow chaos fuzz lint dist bench demo remediation_smoke lock_proxy_requirements build_proxy_template
 
-up: build
+up: airlock
 	@scripts/up
 
 tools:
@@ -31,14 +31,20 @@ test-tools: tools
 	@scripts/tools bolt postgres oidc sqs mcp bubblewrap agents github e2b
 
 plugins: tools
-	scripts/plugins $(BUNDLED_PLUGINS) $(EXAMPLE_PLUGINS) $(TEST_PLUGINS)
+	scripts/plugins $(BUNDLED_PLUGINS) $(EXAMPLE_PLUGINS)
+
+test-plugins: plugins
+	scripts/plugins $(TEST_PLUGINS)
 
 python-example:
 	@scripts/tools componentize
 	mkdir -p $(BUILT_PLUGINS)
 	$(COMPONENTIZE) componentize -p examples/python label_count -o $(BUILT_PLUGINS)/label_count.wasm
 
-build: plugins
+airlock: plugins
+	cargo build --locked --workspace --bin airlock
+
+build: test-plugins
 	cargo build --locked --workspace --bins --examples
 
 test: test-tools build
@@ -49,6 +55,10 @@ test: test-tools build
 test-compat: test-tools build
 	@scripts/tools seizu
 	$(CARGO_TEST) --test integration -- --ignored compat::
+
+# RELEASED names the `target` folder of a release's checkout, after `make build` there.
+test-upgrade: test-tools build
+	$(CARGO_TEST) --test integration -- --ignored upgrade::
 
 test-slow: test-tools build python-example
 	@scripts/tools llama python3.13 cartography web chromium
@@ -65,14 +75,14 @@ demo: build
 	@scripts/demo
 
 # The variables of these three, such as SMOKE_REPO, reach them through the environment.
-remediation_smoke: build
+remediation_smoke: airlock
 	$(TARGET)/debug/airlock smoke
 
-lock_proxy_requirements: build
+lock_proxy_requirements: airlock
 	@scripts/tools uv
 	$(TARGET)/debug/airlock proxy lock --resolver .tools/uv/bin/uv
 
-build_proxy_template: build
+build_proxy_template: airlock
 	$(TARGET)/debug/airlock proxy template
 
 lint: plugins
