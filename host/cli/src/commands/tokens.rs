@@ -1,7 +1,7 @@
 //! `token`: API tokens. It works on the store itself, so that there can be a first administrator.
 
 use airlock_policy::Role;
-use airlock_store::{Kind, Store};
+use airlock_store::{Kind, NewToken, Store};
 use airlock_types::UserId;
 use airlock_types::names::check_snake;
 use anyhow::{Result, anyhow, ensure};
@@ -30,7 +30,7 @@ async fn create(store: &Store, name: &str, role: Option<String>, format: Format)
     let role = role.or(current_role).unwrap_or_else(|| DEFAULT_ROLE.into());
     check_role_exists(store, &role).await?;
     store.save_user(&user, &role).await?;
-    let (id, token) = store.create_token(&user).await?;
+    let NewToken { id, secret: token } = store.create_token(&user).await?;
     note(&format!(
         "token {id} acts as {user}, with the role {role}; it is not shown again"
     ));

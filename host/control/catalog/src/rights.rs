@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_engine::RightsCheck;
+use airlock_policy::User;
 use airlock_protocol::AuditEntry;
 use airlock_retry::{Again, Pauses, retry};
-use airlock_store::Store;
-use airlock_types::{Actor, CallError, Digest, Permission, Refusal};
+use airlock_store::{PluginVersion, Store, StoredRights};
+use airlock_types::{Actor, CallError, Permission, Refusal};
 use async_trait::async_trait;
 
 use crate::Settings;
@@ -27,43 +28,43 @@ impl Rights {
         Arc::new(Self { store, settings })
     }
 
-    /// Whether `user`, and the plugin if there is one, may act now.
-    pub async fn check_standing(
+    /// Checks that every user in `actor`, and the plugin if there is one, may act now.
+    pub async fn check_actor(
         &self,
-        user: &Actor,
+        actor: &Actor,
         permissions: &[Permission],
-        plugin: Option<(&str, &Digest)>,
+        plugin: Option<PluginVersion<'_>>,
     ) -> Result<(), Refusal> {
-        for id in user.users() {
-            let (user, standing) = self.store.standing(&id, plugin).await?;
-            user.check(None)
-                .and_then(|()| {
-                    permissions
-                        .iter()
-                        .try_for_each(|permission| user.check(Some(*permission)))
-                })
-                .and_then(|()| user.check_role_age(self.settings.role_max_age))
+        for id in actor.users() {
+            let StoredRights { user, approval } = self.store.rights_of(&id, plugin).await?;
+            self.check_user(&user, permissions)
                 .map_err(Refusal::Denied)?;
-            plugin
-                .map_or(Ok(()), |(name, _)| {
-                    standing.check(name, &self.settings.enabled)
-                })
-                .map_err(Refusal::Denied)?;
+            if let Some(plugin) = plugin {
+                approval
+                    .check(plugin.name, &self.settings.enabled)
+                    .map_err(Refusal::Denied)?;
+            }
         }
         Ok(())
     }
 
+    /// Checks the user and the plugin that a call is stamped with.
     pub async fn check_caller(
         &self,
         entry: &AuditEntry,
         permissions: &[Permission],
     ) -> Result<(), Refusal> {
-        self.check_standing(
-            &entry.user,
-            permissions,
-            entry.plugin.as_deref().zip(entry.digest.as_ref()),
-        )
-        .await
+        let stamped = entry.plugin.as_deref().zip(entry.digest.as_ref());
+        let plugin = stamped.map(|(name, digest)| PluginVersion { name, digest });
+        self.check_actor(&entry.user, permissions, plugin).await
+    }
+
+    fn check_user(&self, user: &User, permissions: &[Permission]) -> Result<(), String> {
+        user.check(None)?;
+        for permission in permissions {
+            user.check(Some(*permission))?;
+        }
+        user.check_role_age(self.settings.role_max_age)
     }
 }
 

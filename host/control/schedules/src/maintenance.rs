@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_store::{Remains, SchedulesPaused, ServedPlugin};
+use airlock_store::{Retained, SchedulesPaused, ServedPlugin};
 use anyhow::Result;
 use tokio::time::{Instant, sleep};
 
@@ -60,23 +60,23 @@ impl Workflows {
 
     /// Removes what is past its retention. Components always stay, as any history may need its own.
     async fn remove_old_data(&self) -> Result<()> {
-        self.remove_older(Remains::Values, self.settings.keep_values)
+        self.remove_older(Retained::Values, self.settings.keep_values)
             .await?;
-        self.remove_older(Remains::Audit, self.settings.keep_audit)
+        self.remove_older(Retained::Audit, self.settings.keep_audit)
             .await
     }
 
     /// Removes one sort of data from each root that has ended, and has been quiet for `age`.
-    async fn remove_older(&self, remains: Remains, age: Duration) -> Result<()> {
+    async fn remove_older(&self, retained: Retained, age: Duration) -> Result<()> {
         let mut removed = 0;
-        for root in self.store.quiet_roots(remains, age).await? {
+        for root in self.store.quiet_roots(retained, age).await? {
             if !self.runs.has_open_runs(&root).await? {
-                self.store.remove(remains, &root).await?;
+                self.store.remove(retained, &root).await?;
                 removed += 1;
             }
         }
         if removed > 0 {
-            tracing::info!(?remains, runs = removed, "removed old data");
+            tracing::info!(?retained, runs = removed, "removed old data");
         }
         Ok(())
     }

@@ -3,18 +3,18 @@
 #![warn(missing_docs)]
 
 mod action;
+mod approval;
 mod difference;
 pub mod gate;
 mod manifest;
 mod role;
-mod standing;
 mod target;
 mod user;
 
 pub use action::{Action, Power};
+pub use approval::{EnabledWorkflows, PluginApproval};
 pub use difference::asks_for_more;
 pub use manifest::{Grant, Manifest, Phase, PublicSetting, RowInput};
 pub use role::Role;
-pub use standing::{EnabledWorkflows, PluginStanding};
 pub use target::Target;
 pub use user::User;

@@ -150,6 +150,14 @@ pub(crate) fn keyed<'a>(statement: &'static str, key: &Key) -> Query<'a> {
         .bind(key.id.clone())
 }
 
+/// A tool or a skill, in its set.
+pub struct Member {
+    /// The IDs of the set and of the member, joined by two underscores.
+    pub full_name: String,
+    /// The member itself.
+    pub document: Document,
+}
+
 impl Store {
     /// Finds a document by its key.
     pub async fn document(&self, key: &Key) -> Result<Option<Document>> {
@@ -194,8 +202,8 @@ impl Store {
         rows.iter().map(|row| read_document(kind, row)).collect()
     }
 
-    /// Lists the enabled members of every enabled set of this kind, each under its full name.
-    pub async fn enabled_members(&self, set: Kind) -> Result<Vec<(String, Document)>> {
+    /// Lists the enabled members of every enabled set of this kind.
+    pub async fn enabled_members(&self, set: Kind) -> Result<Vec<Member>> {
         let Some(member_kind) = set.member() else {
             return Ok(Vec::new());
         };
@@ -203,7 +211,10 @@ impl Store {
         for set in self.enabled_documents(set, "").await? {
             for member in self.enabled_documents(member_kind, &set.key.id).await? {
                 let full_name = format!("{}__{}", set.key.id, member.key.id);
-                members.push((full_name, member));
+                members.push(Member {
+                    full_name,
+                    document: member,
+                });
             }
         }
         Ok(members)

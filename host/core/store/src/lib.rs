@@ -36,7 +36,7 @@ pub use backup::{Backup, Counts};
 pub use blobs::Removed;
 pub use chats::{ChatEnding, ChatSession};
 pub use connection::Store;
-pub use documents::{Change, Document, Key, Kind, Stamp};
+pub use documents::{Change, Document, Key, Kind, Member, Stamp};
 pub use events::{Event, EventKind};
 pub use ids::{derived_id, new_id};
 pub use leases::Lease;
@@ -45,11 +45,12 @@ pub use notes::{
     SchedulesPaused, Signer, WatchError,
 };
 pub use plugins::{NoComponent, ServedPlugin};
-pub use retention::Remains;
+pub use retention::Retained;
 pub use schema::Schema;
+pub use spend::Spend;
 pub use state::{StateWrite, Swap, Written};
-pub use tokens::{TOKEN_PREFIX, Token, new_secret};
-pub use users::{Identity, OWN_ISSUER, Profile};
+pub use tokens::{NewToken, TOKEN_PREFIX, Token, new_secret};
+pub use users::{Identity, OWN_ISSUER, PluginVersion, Profile, StoredRights};
 pub use versions::Version;
 
 #[cfg(test)]

@@ -99,18 +99,25 @@ impl Store {
         rows.iter().map(read_served).collect()
     }
 
-    /// Points `name` at a digest and the file that it came from, or at nothing.
-    pub async fn serve(&self, name: &str, version: Option<(&Digest, &str)>) -> Result<()> {
-        if let Some((digest, _)) = version {
-            self.note_served(name, digest).await?;
-        }
+    /// Gives new runs of `name` this digest, which came from this file.
+    pub async fn serve(&self, name: &str, digest: &Digest, file: &str) -> Result<()> {
+        self.note_served(name, digest).await?;
         let statement = "
             INSERT INTO plugins (name, digest, file) VALUES ($1, $2, $3)
             ON CONFLICT (name) DO UPDATE SET digest = $2, file = $3";
         sqlx::query(statement)
             .bind(name)
-            .bind(version.map(|(digest, _)| digest.0.clone()))
-            .bind(version.map(|(_, file)| file.to_owned()))
+            .bind(&digest.0)
+            .bind(file)
+            .execute(&self.writer)
+            .await?;
+        Ok(())
+    }
+
+    /// Leaves `name` with no version that serves. Whether it is disabled is kept.
+    pub async fn stop_serving(&self, name: &str) -> Result<()> {
+        sqlx::query("UPDATE plugins SET digest = NULL, file = NULL WHERE name = $1")
+            .bind(name)
             .execute(&self.writer)
             .await?;
         Ok(())

@@ -16,7 +16,7 @@ const QUIET_AUDIT: &str = "SELECT root FROM audit GROUP BY root HAVING MAX(recor
 
 /// What the store keeps of a run. Each kind is kept for a time of its own.
 #[derive(Debug, Clone, Copy)]
-pub enum Remains {
+pub enum Retained {
     /// Its large values and its events.
     Values,
     /// Its audit records and its transcripts.
@@ -25,10 +25,10 @@ pub enum Remains {
 
 impl Store {
     /// Lists the roots that have added nothing of this kind for `age`.
-    pub async fn quiet_roots(&self, remains: Remains, age: Duration) -> Result<Vec<WorkflowId>> {
-        let statement = match remains {
-            Remains::Values => QUIET_VALUES,
-            Remains::Audit => QUIET_AUDIT,
+    pub async fn quiet_roots(&self, retained: Retained, age: Duration) -> Result<Vec<WorkflowId>> {
+        let statement = match retained {
+            Retained::Values => QUIET_VALUES,
+            Retained::Audit => QUIET_AUDIT,
         };
         let since = now() - i64::try_from(age.as_millis())?;
         let roots: Vec<String> = sqlx::query_scalar(statement)
@@ -39,13 +39,13 @@ impl Store {
     }
 
     /// Removes what is kept of this kind for `root` and the runs below it.
-    pub async fn remove(&self, remains: Remains, root: &WorkflowId) -> Result<()> {
-        let statements: &[&'static str] = match remains {
-            Remains::Values => &[
+    pub async fn remove(&self, retained: Retained, root: &WorkflowId) -> Result<()> {
+        let statements: &[&'static str] = match retained {
+            Retained::Values => &[
                 "DELETE FROM blobs WHERE root = $1",
                 "DELETE FROM run_events WHERE root = $1",
             ],
-            Remains::Audit => &[
+            Retained::Audit => &[
                 "DELETE FROM chat_messages
                  WHERE thread_id IN (SELECT thread_id FROM chat_sessions WHERE root = $1)",
                 "DELETE FROM chat_sessions WHERE root = $1",

@@ -72,7 +72,7 @@ mod tests {
         let store = new_store().await;
         let ann = UserId::from("ann");
         store.save_user(&ann, "role").await.unwrap();
-        let (id, secret) = store.create_token(&ann).await.unwrap();
+        let crate::NewToken { id, secret } = store.create_token(&ann).await.unwrap();
         let lifetime = Duration::from_secs(3600);
         let session = store
             .begin_session(&ann, Some(&secret), lifetime)

@@ -1,7 +1,7 @@
 //! What the coding agents below one run have cost.
 
 use airlock_protocol::AuditEntry;
-use airlock_types::WorkflowId;
+use airlock_types::{RunId, WorkflowId};
 use anyhow::Result;
 use sqlx::{AnyConnection, Row};
 
@@ -14,6 +14,14 @@ fn to_millionths(dollars: f64) -> i64 {
 
 fn to_dollars(millionths: i64) -> f64 {
     millionths as f64 / 1e6
+}
+
+/// What one agent has cost, or has set aside.
+pub struct Spend {
+    /// The run that called the agent.
+    pub run_id: RunId,
+    /// The amount, in US dollars.
+    pub dollars: f64,
 }
 
 impl Store {
@@ -43,14 +51,19 @@ impl Store {
     }
 
     /// Lists what each agent below `root` has cost or has set aside.
-    pub async fn spend_of(&self, root: &WorkflowId) -> Result<Vec<(String, f64)>> {
+    pub async fn spend_of(&self, root: &WorkflowId) -> Result<Vec<Spend>> {
         let rows = sqlx::query("SELECT run_id, amount FROM agent_spend WHERE root = $1")
             .bind(root.as_str())
             .fetch_all(&self.readers)
             .await?;
         let mut spend = Vec::new();
         for row in &rows {
-            spend.push((row.try_get("run_id")?, to_dollars(row.try_get("amount")?)));
+            let run_id: String = row.try_get("run_id")?;
+            let dollars = to_dollars(row.try_get("amount")?);
+            spend.push(Spend {
+                run_id: run_id.into(),
+                dollars,
+            });
         }
         Ok(spend)
     }

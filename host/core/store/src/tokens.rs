@@ -39,9 +39,17 @@ pub(crate) fn hash(secret: &str) -> String {
     hex::encode(Sha256::digest(secret))
 }
 
+/// An API token that has just been made.
+pub struct NewToken {
+    /// What it is listed and revoked by.
+    pub id: String,
+    /// What a request carries. It cannot be read again.
+    pub secret: String,
+}
+
 impl Store {
-    /// Makes an API token for a user. It gives the ID, and the secret, which cannot be read again.
-    pub async fn create_token(&self, user: &UserId) -> Result<(String, String)> {
+    /// Makes an API token for a user.
+    pub async fn create_token(&self, user: &UserId) -> Result<NewToken> {
         let id = new_id();
         let secret = format!("{TOKEN_PREFIX}{}", new_secret());
         sqlx::query("INSERT INTO tokens (id, sha256, user_id, created_at) VALUES ($1, $2, $3, $4)")
@@ -51,7 +59,7 @@ impl Store {
             .bind(now())
             .execute(&self.writer)
             .await?;
-        Ok((id, secret))
+        Ok(NewToken { id, secret })
     }
 
     /// Revokes a token, and says whether there is one with this ID.

@@ -1,6 +1,6 @@
 //! Users, their roles, and what the gate in an activity reads of them.
 
-use airlock_policy::{PluginStanding, Role, User};
+use airlock_policy::{PluginApproval, Role, User};
 use airlock_types::{Digest, UserId};
 use anyhow::Result;
 use chrono::{DateTime, Utc};
@@ -87,6 +87,23 @@ const SIGN_IN: &str = "
     SET email = {email}, display_name = {display_name}, username = {username},
         role = {role}, role_seen_at = {issued}, last_login = {now}
     WHERE users.role_seen_at <= {issued}";
+
+/// One version of a plugin.
+#[derive(Debug, Clone, Copy)]
+pub struct PluginVersion<'a> {
+    /// The name in its manifest.
+    pub name: &'a str,
+    /// The digest of its file.
+    pub digest: &'a Digest,
+}
+
+/// What decides whether a user, and a plugin on their behalf, may act.
+pub struct StoredRights {
+    /// The user, with their role.
+    pub user: User,
+    /// What the operator has decided about the plugin, if one was asked about.
+    pub approval: PluginApproval,
+}
 
 impl Store {
     /// Adds one of Airlock's own users, or sets its role.
@@ -181,15 +198,15 @@ impl Store {
         Ok(Role::new(name, stored.permissions))
     }
 
-    /// Reads what decides the rights of a user, and of the plugin with this name and digest.
+    /// Reads what decides the rights of a user, and of a plugin that acts for them.
     ///
     /// It takes one query, as the gate in an activity asks on every call. A user that the store
     /// does not know counts as archived.
-    pub async fn standing(
+    pub async fn rights_of(
         &self,
         user: &UserId,
-        plugin: Option<(&str, &Digest)>,
-    ) -> Result<(User, PluginStanding)> {
+        plugin: Option<PluginVersion<'_>>,
+    ) -> Result<StoredRights> {
         let statement = "
             SELECT (SELECT role FROM users WHERE id = $1) AS role,
                    (SELECT archived_at FROM users WHERE id = $1) AS archived_at,
@@ -198,14 +215,14 @@ impl Store {
                    (SELECT disabled_at FROM plugins WHERE name = $3) AS disabled_at";
         let row = sqlx::query(statement)
             .bind(user.as_str())
-            .bind(plugin.map_or("", |(_, digest)| &digest.0))
-            .bind(plugin.map_or("", |(name, _)| name))
+            .bind(plugin.map_or("", |plugin| &plugin.digest.0))
+            .bind(plugin.map_or("", |plugin| plugin.name))
             .fetch_one(&self.readers)
             .await?;
         let role: Option<String> = row.try_get("role")?;
         let archived_at = optional_time(&row, "archived_at")?;
         let role_seen_at = optional_time(&row, "role_seen_at")?;
-        let approval = PluginStanding {
+        let approval = PluginApproval {
             approved: optional_time(&row, "approved_at")?.is_some(),
             disabled: optional_time(&row, "disabled_at")?.is_some(),
         };
@@ -215,7 +232,7 @@ impl Store {
             role: self.role(&role.unwrap_or_default()).await?,
             role_age: role_seen_at.map(|seen| (Utc::now() - seen).to_std().unwrap_or_default()),
         };
-        Ok((user, approval))
+        Ok(StoredRights { user, approval })
     }
 }
 
@@ -272,7 +289,7 @@ mod tests {
     #[tokio::test]
     async fn a_user_that_the_store_does_not_know_counts_as_archived() {
         let store = new_store().await;
-        let (user, _) = store.standing(&"nobody".into(), None).await.unwrap();
+        let user = store.rights_of(&"nobody".into(), None).await.unwrap().user;
         assert!(user.archived);
     }
 }

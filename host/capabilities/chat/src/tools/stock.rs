@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use airlock_definition::library::{self, Skill, schema_of};
-use airlock_store::Kind;
+use airlock_store::{Kind, Member};
 use airlock_types::names::shorten;
 use airlock_types::{CallError, Permission};
 
@@ -61,7 +61,11 @@ impl Toolbox<'_> {
     async fn stock_skills(&mut self) -> Result<BTreeSet<String>, CallError> {
         let stored = self.chat.store.enabled_members(Kind::Skillset).await;
         let mut unlocked = BTreeSet::new();
-        for (name, document) in stored.map_err(CallError::store)? {
+        for Member {
+            full_name: name,
+            document,
+        } in stored.map_err(CallError::store)?
+        {
             let skill: Skill = document.read().map_err(CallError::store)?;
             // What no offered skill would unlock must not be hidden.
             if self.grants(&name) {
@@ -86,7 +90,11 @@ impl Toolbox<'_> {
     /// Adds the operator's stored queries.
     async fn stock_stored(&mut self) -> Result<(), CallError> {
         let stored = self.chat.store.enabled_members(Kind::Toolset).await;
-        for (name, document) in stored.map_err(CallError::store)? {
+        for Member {
+            full_name: name,
+            document,
+        } in stored.map_err(CallError::store)?
+        {
             let query: library::Tool = document.read().map_err(CallError::store)?;
             self.add(Tool {
                 name,

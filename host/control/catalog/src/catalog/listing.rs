@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use airlock_policy::{PluginStanding, asks_for_more};
+use airlock_policy::{PluginApproval, asks_for_more};
 use airlock_store::ServedPlugin;
 use airlock_types::Refusal;
 use airlock_types::names::shorten;
@@ -102,7 +102,7 @@ impl Catalog {
     }
 
     fn check_enabled(&self, plugin: &ServedPlugin) -> Result<(), String> {
-        let approval = PluginStanding {
+        let approval = PluginApproval {
             approved: true,
             disabled: plugin.disabled,
         };

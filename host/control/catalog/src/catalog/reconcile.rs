@@ -108,7 +108,7 @@ impl Catalog {
             Some(Found::Valid { .. }) | None => false,
         };
         if is_ours && !stays {
-            self.store.serve(&plugin.name, None).await?;
+            self.store.stop_serving(&plugin.name).await?;
             tracing::info!(plugin = plugin.name.as_str(), "the plugin was removed");
         }
         Ok(())
@@ -134,7 +134,7 @@ impl Catalog {
         if let Some(plugin) = serving
             && self.approver.lacks_signature(&plugin.digest).await?
         {
-            self.store.serve(name, None).await?;
+            self.store.stop_serving(name).await?;
         }
         Ok(held_back)
     }
@@ -169,9 +169,7 @@ impl Catalog {
                 }
             }
         }
-        self.store
-            .serve(&manifest.name, Some((digest, file)))
-            .await?;
+        self.store.serve(&manifest.name, digest, file).await?;
         tracing::info!(
             plugin = manifest.name,
             version = manifest.version,

@@ -1,6 +1,7 @@
 //! Turns a request to run a plugin into the scope and input of its first run.
 
 use airlock_protocol::{Pin, PluginRequest, PluginStart, Scope};
+use airlock_store::PluginVersion;
 use airlock_types::raw_json::RawRows;
 use airlock_types::rows::Selected;
 use airlock_types::{Actor, Origin, Refusal, Repositories};
@@ -15,9 +16,11 @@ impl Planner {
     pub async fn pin(&self, name: &str, user: &Actor) -> Result<Pin, Refusal> {
         let all = self.catalog.served().await?;
         let served = self.catalog.find(name, &all).await?;
-        self.rights
-            .check_standing(user, &[], Some((name, &served.digest)))
-            .await?;
+        let version = PluginVersion {
+            name,
+            digest: &served.digest,
+        };
+        self.rights.check_actor(user, &[], Some(version)).await?;
         let contract = self.components.contract(&served.digest).await?;
         // It may have been loaded before the plugin whose settings it names.
         if let Some(reason) = foreign_setting(&contract.manifest, &all) {

@@ -33,7 +33,7 @@ impl Planner {
     pub async fn plan(&self, definition: &Definition, user: &Actor) -> Result<Plan, Refusal> {
         definition.check_shape().map_err(Refusal::Invalid)?;
         self.rights
-            .check_standing(user, &[RUN_PERMISSION], None)
+            .check_actor(user, &[RUN_PERMISSION], None)
             .await?;
         let mut plan = Plan {
             pins: BTreeMap::new(),

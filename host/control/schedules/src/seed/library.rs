@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use airlock_definition::library::{Skill, check_id};
 use airlock_policy::gate::matches_any;
-use airlock_store::{Change, Key, Kind};
+use airlock_store::{Change, Key, Kind, Member};
 use airlock_types::Refusal;
 use serde_json::Value;
 
@@ -66,14 +66,22 @@ impl Workflows {
     pub(super) async fn missing_tools(&self) -> anyhow::Result<Vec<String>> {
         let skills = self.store.enabled_members(Kind::Skillset).await?;
         let tools = self.store.enabled_members(Kind::Toolset).await?;
-        let stored: BTreeSet<&String> = skills.iter().chain(&tools).map(|(name, _)| name).collect();
+        let stored: BTreeSet<&String> = skills
+            .iter()
+            .chain(&tools)
+            .map(|member| &member.full_name)
+            .collect();
         let provided = &self.settings.provided_tools;
         let mut lines = Vec::new();
-        for (name, skill) in &skills {
-            let mut missing = skill.read::<Skill>()?.tools_required;
+        for Member {
+            full_name,
+            document,
+        } in &skills
+        {
+            let mut missing = document.read::<Skill>()?.tools_required;
             missing.retain(|tool| !stored.contains(tool) && !matches_any(provided, tool));
             if !missing.is_empty() {
-                lines.push(format!("skill {name} requires {}", missing.join(", ")));
+                lines.push(format!("skill {full_name} requires {}", missing.join(", ")));
             }
         }
         Ok(lines)

@@ -123,7 +123,7 @@ impl Attempt<'_> {
         match self
             .services
             .rights
-            .check_standing(&stored.actor, &[RUN_PERMISSION], None)
+            .check_actor(&stored.actor, &[RUN_PERMISSION], None)
             .await
         {
             Ok(()) => {}

@@ -2,6 +2,7 @@
 
 use airlock_protocol::Answer;
 use airlock_protocol::task::{MakePlan, Prepare};
+use airlock_store::PluginVersion;
 use airlock_types::{CallError, Refusal};
 use anyhow::Result;
 
@@ -20,11 +21,14 @@ impl Perform<MakePlan> for Attempt<'_> {
 
 impl Perform<Prepare> for Attempt<'_> {
     async fn perform(&self, Prepare(request): Prepare) -> Attempted<Prepare> {
-        let plugin = Some((request.pin.plugin.as_str(), &request.pin.digest));
+        let plugin = Some(PluginVersion {
+            name: &request.pin.plugin,
+            digest: &request.pin.digest,
+        });
         if let Err(refusal) = self
             .services
             .rights
-            .check_standing(&request.user, &[], plugin)
+            .check_actor(&request.user, &[], plugin)
             .await
         {
             return answer(Err(refusal));

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use airlock_policy::Manifest;
 use airlock_protocol::Start;
-use airlock_store::{ChatSession, Event, EventKind};
+use airlock_store::{ChatSession, Event, EventKind, Spend};
 use airlock_types::{Actor, Digest, WorkflowId};
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -133,10 +133,10 @@ fn html_unless_null(value: &Value) -> Option<String> {
 }
 
 /// Adds up the dollars of the family's sandboxed agents, and of its chats.
-fn total_spend(family: &Family<'_>, spend_by_run: &[(String, f64)], chats: &[ChatSession]) -> f64 {
+fn total_spend(family: &Family<'_>, spend_by_run: &[Spend], chats: &[ChatSession]) -> f64 {
     let is_root = *family.root == family.run.workflow_id;
     let mut total = 0.0;
-    for (run_id, dollars) in spend_by_run {
+    for Spend { run_id, dollars } in spend_by_run {
         if is_root
             || family
                 .runs()

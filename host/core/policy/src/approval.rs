@@ -1,4 +1,4 @@
-//! The gate inside an activity: what can change while a run is in flight.
+//! Whether a plugin may run right now, which can change while a run is in flight.
 
 use std::collections::BTreeSet;
 
@@ -25,14 +25,14 @@ impl EnabledWorkflows {
 
 /// What the operator has decided about one version of a plugin.
 #[derive(Debug, Clone, Copy)]
-pub struct PluginStanding {
+pub struct PluginApproval {
     /// Whether this version is approved.
     pub approved: bool,
     /// Whether the plugin is disabled, whatever its version.
     pub disabled: bool,
 }
 
-impl PluginStanding {
+impl PluginApproval {
     /// Refuses a plugin that is not enabled, is disabled or is not approved.
     pub fn check(&self, plugin: &str, enabled: &EnabledWorkflows) -> Result<(), String> {
         enabled.check(plugin)?;
