@@ -5,12 +5,18 @@ EXAMPLE_PLUGINS := $(notdir $(wildcard examples/plugins/*))
 TEST_PLUGINS := $(notdir $(wildcard host/testkit/plugins/*))
 PYTHON_SOURCE := bench scripts/*.py host/services/e2b/proxy
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-# Most tests wait on servers, so twice as many as cores run at once.
-TEST_THREADS ?= $(shell echo $$((2 * $$(getconf _NPROCESSORS_ONLN))))
+# Most tests wait on servers, so three times as many as cores run at once.
+TEST_THREADS ?= $(shell echo $$((3 * $$(getconf _NPROCESSORS_ONLN))))
 SEEDS ?= 1 2 3 4 5
 CASES ?= 100000
-# The test modules that depend on the store's dialect or on replay.
-AGAIN_ON_POSTGRES ?= approval chat console control_flow controls gates history http identity importing library production retries workflows
+# The tests that lean most on the store's dialect, or on runs that stay in memory.
+AGAIN_ON_POSTGRES ?= approval::only_an_update backups::a_store_with chat::a_session_writes \
+	chat_tools::sessions_that controls::a_rollback controls::while_all control_flow::any_end \
+	control_flow::cancellation_lets control_flow::a_quick_call control_flow::a_continuation \
+	durability::a_run_finishes durability::after_a_crash durability::a_read_of_state gates::each_call \
+	gates::parallel gates::no_call_stays gates::no_secret history::large_values importing::an_import \
+	library::a_tool_is production::retention remediation::two_rows retries::a_retry_starts \
+	revocation::a_call_waits seeding::seeds_that state:: workflows::concurrent workflows::a_workflow_has_room
 REFERENCE_DATA ?= $(abspath ../shared/data)
 COMPONENTIZE := .tools/componentize/bin/componentize-py -d wit -d examples/python/world.wit -w example:python/label-count
 
@@ -48,9 +54,10 @@ build: test-plugins
 	cargo build --locked --workspace --bins --examples
 
 test: test-tools build
-	$(CARGO_TEST) -- --test-threads $(TEST_THREADS)
-	@echo "Again on Postgres, with the workflow cache off, so that every step replays"
-	TEST_ON_POSTGRES=1 AIRLOCK_CACHED_RUNS=0 $(CARGO_TEST) --test integration -- --test-threads $(TEST_THREADS) $(addsuffix ::,$(AGAIN_ON_POSTGRES))
+	@echo "On SQLite, with the workflow cache off, so that every step replays"
+	AIRLOCK_CACHED_RUNS=0 $(CARGO_TEST) --no-fail-fast -- --test-threads $(TEST_THREADS)
+	@echo "Some again on Postgres, with the cache on"
+	TEST_ON_POSTGRES=1 $(CARGO_TEST) --test integration -- --test-threads $(TEST_THREADS) $(AGAIN_ON_POSTGRES)
 
 test-compat: test-tools build
 	@scripts/tools seizu
