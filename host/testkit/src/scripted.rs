@@ -50,7 +50,11 @@ impl Scripted {
 
     /// Gives the component, with this manifest in it.
     pub fn build(&self) -> Vec<u8> {
-        let mut component = built_plugin("scripted");
+        self.written_into(built_plugin("scripted"))
+    }
+
+    /// Writes this manifest into any build of the scripted plugin.
+    pub fn written_into(&self, mut component: Vec<u8>) -> Vec<u8> {
         let start = component
             .windows(MANIFEST_MARK.len())
             .position(|window| window == MANIFEST_MARK)

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use airlock_catalog::Components;
 use airlock_engine::{Capabilities, Engine};
+use airlock_protocol::Scope;
 use airlock_store::Store;
 use airlock_worker::RunServices;
 use prost::Message;
@@ -189,14 +190,15 @@ fn no_end_of_the_host_leaves_its_temporal_server_behind() {
     }
 }
 
-fn fixtures() -> PathBuf {
-    airlock_testkit::repository().join("host/tests/fixtures/driver-1")
+/// Gives the folder of the histories that one version of the driver has made.
+fn fixtures(driver_version: u32) -> PathBuf {
+    airlock_testkit::repository().join(format!("host/tests/fixtures/driver-{driver_version}"))
 }
 
-fn replay(history: History) -> anyhow::Result<()> {
+fn replay(driver_version: u32, history: History) -> anyhow::Result<()> {
     let folder = tempfile::tempdir()?;
     std::fs::copy(
-        fixtures().join("airlock.db"),
+        fixtures(driver_version).join("airlock.db"),
         folder.path().join("airlock.db"),
     )?;
     let Some(Attributes::WorkflowExecutionStartedEventAttributes(started)) =
@@ -239,9 +241,9 @@ fn replay(history: History) -> anyhow::Result<()> {
     })
 }
 
-fn saved(name: &str) -> History {
+fn saved(driver_version: u32, name: &str) -> History {
     History::decode(
-        std::fs::read(fixtures().join(format!("{name}.history")))
+        std::fs::read(fixtures(driver_version).join(format!("{name}.history")))
             .unwrap()
             .as_slice(),
     )
@@ -250,14 +252,16 @@ fn saved(name: &str) -> History {
 
 #[test]
 fn saved_histories_replay_against_their_saved_store() {
-    for name in ["definition", "stored", "plugin", "crash"] {
-        replay(saved(name)).unwrap();
+    for version in 1..=Scope::DRIVER_VERSION {
+        for name in ["definition", "stored", "plugin", "crash"] {
+            replay(version, saved(version, name)).unwrap();
+        }
     }
 }
 
 #[test]
 fn a_history_that_the_code_does_not_match_fails_to_replay() {
-    let mut history = saved("plugin");
+    let mut history = saved(1, "plugin");
     for event in &mut history.events {
         if let Some(Attributes::ActivityTaskScheduledEventAttributes(scheduled)) =
             &mut event.attributes
@@ -266,7 +270,7 @@ fn a_history_that_the_code_does_not_match_fails_to_replay() {
         }
     }
     assert_mentions(
-        replay(history).unwrap_err(),
+        replay(1, history).unwrap_err(),
         &["does not replay", "something.else"],
     );
 }
@@ -300,7 +304,8 @@ fn record_fixtures() {
         .unwrap()
         .to_owned();
 
-    std::fs::create_dir_all(fixtures()).unwrap();
+    let folder = fixtures(Scope::DRIVER_VERSION);
+    std::fs::create_dir_all(&folder).unwrap();
     let plugin = format!("{definition}:stage:2:activity:1:done:scripted");
     for (name, id) in [
         ("definition", definition),
@@ -309,15 +314,15 @@ fn record_fixtures() {
         ("crash", crash),
     ] {
         std::fs::write(
-            fixtures().join(format!("{name}.history")),
+            folder.join(format!("{name}.history")),
             host.history(&id).encode_to_vec(),
         )
         .unwrap();
     }
     host.stop("TERM");
-    std::fs::remove_file(fixtures().join("airlock.db")).ok();
+    std::fs::remove_file(folder.join("airlock.db")).ok();
     host.sql(&format!(
         "VACUUM INTO '{}'",
-        fixtures().join("airlock.db").display()
+        folder.join("airlock.db").display()
     ));
 }

@@ -1,6 +1,7 @@
 //! Starts, stops and measures a host's process.
 
 use std::fs::File;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
@@ -17,13 +18,18 @@ impl Host {
 
     /// Starts the process, and waits until it has announced its URL.
     pub fn start(&mut self) {
+        self.start_program(&probe_host());
+    }
+
+    /// Starts another build of the host in the same way.
+    pub fn start_program(&mut self, program: &Path) {
         let log = File::options()
             .create(true)
             .append(true)
             .open(self.path("log"))
             .unwrap();
         let arguments = [self.mode, "--data", "data", "--port", "0", "--json"];
-        let mut command = self.command(&probe_host(), &arguments);
+        let mut command = self.command(program, &arguments);
         let process = command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let stdout = self.process.insert(process).stdout.take().unwrap();
 

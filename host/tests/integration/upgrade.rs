@@ -1,0 +1,112 @@
+//! Runs that a release begins and this code finishes. `make test-upgrade` runs them.
+
+use std::path::PathBuf;
+
+use airlock_testkit::github::World;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+/// Gives a file of the release's build.
+fn released(path: &str) -> PathBuf {
+    let target = std::env::var_os("RELEASED").expect("RELEASED names a release's `target` folder");
+    PathBuf::from(target).join(path)
+}
+
+fn released_plugin(name: &str) -> Vec<u8> {
+    std::fs::read(released(&format!("wasm32-wasip2/plugin/{name}.wasm"))).unwrap()
+}
+
+/// Starts the release in the host's folder. Its replies are held to today's OpenAPI document.
+fn start_release(host: &mut Host) {
+    Host::new().started().api().get("/me");
+    host.start_program(&released("debug/examples/probe_host"));
+}
+
+fn upgrade(host: &mut Host) {
+    host.stop("KILL");
+    host.start();
+}
+
+/// Has the release begin a stored workflow whose third stage opens a ticket, and upgrades while the
+/// second waits. Gives the host and the run's workflow ID.
+fn upgraded_before_a_ticket(desk: &Desk) -> (Host, String) {
+    let mut host = Host::new().compiling_for_itself();
+    host.allow(desk, &[]);
+    start_release(&mut host);
+    let scripted_plugin = Scripted::named("scripted").written_into(released_plugin("scripted"));
+    host.install("scripted", &scripted_plugin);
+    host.install("ticket_once", &released_plugin("ticket_once"));
+
+    let steps = json!([
+        probe("open", "before"),
+        held("read", "during"),
+        probe("open", "after")
+    ]);
+    let tickets = json!({
+        "type": "ticket_once",
+        "input": "found",
+        "output": "tickets",
+        "parameters": { "url": desk.url },
+    });
+    let stages = [
+        rows(json!([advisory("a", "1")])),
+        scripted("waited", steps),
+        tickets,
+    ];
+    let stored = host.api().create(&workflow("tickets", &stages));
+    let (_, run) = host.api().run(&stored);
+    host.await_effect("read during");
+
+    upgrade(&mut host);
+    host.open("during");
+    (host, run)
+}
+
+#[test]
+#[ignore = "needs a release's build"]
+fn a_stored_workflow_goes_on_with_the_releases_plugins_store_and_policy_file() {
+    let desk = Desk::start();
+    let (host, id) = upgraded_before_a_ticket(&desk);
+
+    let run = host.wait(&id);
+
+    assert_eq!(run["output"]["tickets"]["opened"], json!([1]), "{run}");
+    assert_eq!(desk.seen("token"), [format!("Bearer {DESK_TOKEN}")]);
+    let mut effects = host.effects();
+    effects.retain(|effect| effect.starts_with("open"));
+    assert_eq!(effects, ["open before", "open after"]);
+    assert_eq!(host.api().await_last_status("tickets"), "success");
+}
+
+#[test]
+#[ignore = "needs a release's build"]
+fn a_remediation_goes_on_watching_its_pull_request() {
+    let check = |state: &'static str| move |_| -> Vec<Value> { vec![World::check("test", state)] };
+    let mut scene = Scene::upgrading();
+    scene.github.world().ci = Box::new(check("in_progress"));
+    start_release(&mut scene.host);
+    scene
+        .host
+        .install(REMEDIATION, &released_plugin(REMEDIATION));
+    let id = scene.begin(
+        REMEDIATION,
+        json!({}),
+        json!([advisory("acme-router", "3.1.12")]),
+    );
+    await_that("its checks are watched", || {
+        let audit = scene.host.audit(&id);
+        audit.iter().any(|line| line.contains("github.checks"))
+    });
+
+    upgrade(&mut scene.host);
+    scene.github.world().ci = Box::new(check("success"));
+
+    let run = scene.finish(&id);
+    assert_eq!(
+        run["output"]["per_dependency"][0]["ci_status"], "passed",
+        "{run}"
+    );
+    assert_eq!(scene.pulls().len(), 1);
+    assert_eq!(scene.model.asked().len(), 2, "one session has two turns");
+}
