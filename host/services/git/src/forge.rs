@@ -1,3 +1,5 @@
+//! The seam between a sandbox and whatever hosts its repository.
+
 use airlock_types::{CallError, Repository, Setback};
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
@@ -7,9 +9,10 @@ use crate::{Author, Base, Snapshot};
 /// A place that hosts repositories, as far as a sandbox needs one.
 #[async_trait]
 pub trait Forge: Send + Sync {
-    /// Whose name is on the commits.
+    /// Gives the name and address that go on commits.
     fn author(&self) -> &Author;
 
+    /// Gives the size of the largest patch that may leave a sandbox.
     fn max_patch_bytes(&self) -> u64;
 
     /// Reads a repository's name, and refuses one that this forge cannot have.
@@ -46,12 +49,15 @@ pub trait Forge: Send + Sync {
     ) -> Result<(), Setback>;
 }
 
+/// What to check out.
 pub enum Revision {
     DefaultBranch,
     Branch(String),
+    /// The head of the pull request with this number.
     Pull(u64),
 }
 
+/// A patch to be published on a work branch.
 #[derive(Clone, Copy)]
 pub struct Publication<'a> {
     pub repository: &'a Repository,

@@ -2,7 +2,11 @@
 
 use airlock_types::names::shorten;
 
-/// What an operator can allow with `AIRLOCK_PATCH_ALLOW`.
+/// The names that git's own folder can have, once they are [`folded`].
+const GIT_FOLDER: &[&str] = &[".git", "git~1"];
+const GIT_SETTINGS: &[&str] = &[".gitattributes", ".lfsconfig"];
+
+/// A kind of change that is refused, unless the operator lists it in `AIRLOCK_PATCH_ALLOW`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sensitive {
     Workflows,
@@ -19,29 +23,55 @@ impl Sensitive {
         Self::Submodules,
     ];
 
+    /// Gives its name in `AIRLOCK_PATCH_ALLOW`.
     pub fn name(self) -> &'static str {
-        self.words().0
+        match self {
+            Self::Workflows => "workflows",
+            Self::GitMetadata => "git_metadata",
+            Self::Symlinks => "symlinks",
+            Self::Submodules => "submodules",
+        }
     }
 
-    fn words(self) -> (&'static str, &'static str) {
+    /// Gives the words that follow "the patch" in a refusal.
+    fn description(self) -> &'static str {
         match self {
-            Self::Workflows => ("workflows", "changes a CI workflow"),
-            Self::GitMetadata => ("git_metadata", "changes git's own metadata"),
-            Self::Symlinks => ("symlinks", "links to a place outside the tree"),
-            Self::Submodules => ("submodules", "changes a submodule"),
+            Self::Workflows => "changes a CI workflow",
+            Self::GitMetadata => "changes git's own metadata",
+            Self::Symlinks => "links to a place outside the tree",
+            Self::Submodules => "changes a submodule",
+        }
+    }
+
+    fn applies_to(self, change: &Change) -> bool {
+        let parts: Vec<String> = change.path.split('/').map(folded).collect();
+        let has_part = |names: &[&str]| parts.iter().any(|part| names.contains(&part.as_str()));
+        match self {
+            // A link in place of either folder would bring other workflows in.
+            Self::Workflows => {
+                parts[0] == ".github" && parts.get(1).is_none_or(|part| part == "workflows")
+            }
+            Self::GitMetadata => has_part(GIT_FOLDER) || has_part(GIT_SETTINGS),
+            Self::Symlinks => match &change.link_target {
+                Some(target) => escapes(parts.len() - 1, target),
+                None => false,
+            },
+            Self::Submodules => change.is_submodule || has_part(&[".gitmodules"]),
         }
     }
 }
 
-/// One path, as git reports it after the patch was applied. A rename is two.
+/// One changed path, as git reports it after the patch was applied. A rename is two changes.
 #[derive(Debug, Clone, Default)]
 pub struct Change {
     pub path: String,
-    /// Before or after.
+    /// Whether it is a submodule, before the patch or after it.
     pub is_submodule: bool,
+    /// Where it points, if it is a symbolic link after the patch.
     pub link_target: Option<String>,
 }
 
+/// The operator's limits on a patch.
 #[derive(Debug, Clone)]
 pub struct PatchPolicy {
     pub max_bytes: u64,
@@ -50,6 +80,7 @@ pub struct PatchPolicy {
 }
 
 impl PatchPolicy {
+    /// Refuses a patch that changes too many files.
     pub fn check_count(&self, files: usize) -> Result<(), String> {
         if files <= self.max_files {
             return Ok(());
@@ -60,58 +91,53 @@ impl PatchPolicy {
         ))
     }
 
+    /// Refuses a sensitive change that the operator has not allowed.
     pub fn check(&self, change: &Change) -> Result<(), String> {
-        let parts = Vec::from_iter(change.path.split('/').map(folded));
-        let has = |names: &[&str]| parts.iter().any(|part| names.contains(&part.as_str()));
-        let applies = |kind: &Sensitive| match kind {
-            // A link in place of either folder would bring other workflows in.
-            Sensitive::Workflows => {
-                parts[0] == ".github" && parts.get(1).is_none_or(|part| part == "workflows")
+        for kind in Sensitive::ALL {
+            if kind.applies_to(change) && !self.allowed.contains(&kind) {
+                return Err(format!(
+                    "the patch {}, at {:?}; `{}` in AIRLOCK_PATCH_ALLOW would allow that",
+                    kind.description(),
+                    shorten(&change.path, 200),
+                    kind.name()
+                ));
             }
-            Sensitive::GitMetadata => has(&GIT_FOLDER) || has(&[".gitattributes", ".lfsconfig"]),
-            Sensitive::Symlinks => change
-                .link_target
-                .as_ref()
-                .is_some_and(|target| escapes(parts.len() - 1, target)),
-            Sensitive::Submodules => change.is_submodule || has(&[".gitmodules"]),
-        };
-        match Sensitive::ALL
-            .into_iter()
-            .filter(|kind| !self.allowed.contains(kind))
-            .find(applies)
-            .map(Sensitive::words)
-        {
-            Some((name, deed)) => Err(format!(
-                "the patch {deed}, at {:?}; `{name}` in AIRLOCK_PATCH_ALLOW would allow that",
-                shorten(&change.path, 200)
-            )),
-            None => Ok(()),
         }
+        Ok(())
     }
 }
 
-const GIT_FOLDER: [&str; 2] = [".git", "git~1"];
-
-/// The name that a file gets on macOS or Windows.
-fn folded(part: &str) -> String {
-    let visible = part.replace(|character| matches!(character, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}'), "");
+/// Gives the name that a file gets on macOS or Windows.
+fn folded(name: &str) -> String {
+    let visible = name.replace(is_ignored_on_macos, "");
     visible.trim_end_matches(['.', ' ']).to_lowercase()
 }
 
-/// `..` after a name counts as escaping, since that name may be a link itself.
+fn is_ignored_on_macos(character: char) -> bool {
+    matches!(
+        character,
+        '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}'
+    )
+}
+
+/// Tells whether a link that is `depth` folders deep may lead out of the tree or into git's folder.
 fn escapes(depth: usize, target: &str) -> bool {
-    let parts = Vec::from_iter(
-        target
-            .split(['/', '\\'])
-            .filter(|part| !matches!(*part, "" | ".")),
-    );
-    let (up, down) = parts.split_at(parts.iter().take_while(|part| **part == "..").count());
-    target.starts_with(['/', '\\'])
-        || target.contains(':')
-        || up.len() > depth
-        || down
-            .iter()
-            .any(|part| *part == ".." || GIT_FOLDER.contains(&folded(part).as_str()))
+    let is_absolute = target.starts_with(['/', '\\']) || target.contains(':');
+    if is_absolute {
+        return true;
+    }
+    let parts: Vec<&str> = target
+        .split(['/', '\\'])
+        .filter(|part| !matches!(*part, "" | "."))
+        .collect();
+    let steps_up = parts.iter().take_while(|part| **part == "..").count();
+    if steps_up > depth {
+        return true;
+    }
+    // `..` after a name counts as escaping, since that name may be a link itself.
+    parts[steps_up..]
+        .iter()
+        .any(|part| *part == ".." || GIT_FOLDER.contains(&folded(part).as_str()))
 }
 
 #[cfg(test)]
@@ -121,41 +147,94 @@ mod tests {
 
     use super::*;
 
-    fn allows(path: String, link_target: Option<String>) -> bool {
-        let policy = PatchPolicy {
+    const WORKFLOWS_SPELLINGS: &str =
+        "\\.[gG]it\u{200c}?[hH]ub[. ]{0,2}/[wW]orkflow[sS][. ]{0,2}/[a-z.]{1,5}";
+    const GIT_FOLDER_SPELLINGS: &str =
+        "([a-z]{1,3}/){0,2}(\\.[gG]\u{feff}?i[tT]|[gG]it~1)[. ]{0,2}/[a-z.]{1,5}";
+
+    fn policy(allowed: &[Sensitive]) -> PatchPolicy {
+        PatchPolicy {
             max_bytes: 1,
             max_files: 1,
-            allowed: Vec::new(),
-        };
-        policy
-            .check(&Change {
-                path,
-                link_target,
-                is_submodule: false,
-            })
-            .is_ok()
+            allowed: allowed.to_vec(),
+        }
+    }
+
+    fn file(path: &str) -> Change {
+        Change {
+            path: path.into(),
+            ..Change::default()
+        }
+    }
+
+    fn link(path: &str, target: &str) -> Change {
+        Change {
+            link_target: Some(target.into()),
+            ..file(path)
+        }
+    }
+
+    /// Follows a link's target at worst, where `a` is itself a link to the top of the tree.
+    fn stays_in_tree(mut depth: usize, parts: &[String]) -> bool {
+        let is_absolute = parts[0].is_empty() && parts.len() > 1;
+        for part in parts {
+            match part.as_str() {
+                ".git" => return false,
+                ".." if depth == 0 => return false,
+                ".." => depth -= 1,
+                "a" => depth = 0,
+                _ => {}
+            }
+        }
+        !is_absolute
+    }
+
+    #[test]
+    fn a_sensitive_change_passes_only_if_its_own_kind_is_allowed() {
+        for (kind, change) in [
+            (Sensitive::Workflows, file(".github/workflows/ci.yml")),
+            (Sensitive::GitMetadata, file("src/.gitattributes")),
+            (Sensitive::Symlinks, link("link", "../outside")),
+            (Sensitive::Submodules, file(".gitmodules")),
+        ] {
+            for allowed in Sensitive::ALL {
+                let passes = policy(&[allowed]).check(&change).is_ok();
+                assert_eq!(passes, allowed == kind, "{change:?} with {allowed:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_limit_on_files_is_exact() {
+        assert!(policy(&[]).check_count(1).is_ok());
+        assert!(policy(&[]).check_count(2).is_err());
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
-        fn no_spelling_reaches_the_workflows_or_gits_folder(path in "((?:\\.[gG]it\u{200c}?[hH]ub)[. ]{0,2}/[wW]orkflow[sS][. ]{0,2}|([a-z]{1,3}/){0,2}(?:\\.[gG]\u{feff}?i[tT]|[gG]it~1)[. ]{0,2})/[a-z.]{1,5}") {
-            prop_assert!(!allows(path, None));
+        fn no_spelling_reaches_the_workflows(path in WORKFLOWS_SPELLINGS) {
+            prop_assert!(policy(&[]).check(&file(&path)).is_err());
         }
 
         #[test]
-        fn a_link_that_passes_stays_in_the_tree(depth in 0..3_usize, parts in prop::collection::vec("\\.\\.|\\.|a|\\.git|", 1..5)) {
-            let passes = allows("d/".repeat(depth) + "link", Some(parts.join("/")));
-            // At worst `a` is itself a link to the top.
-            let step = |level: usize, part: &String| match part.as_str() {
-                ".." => level.checked_sub(1),
-                "a" => Some(0),
-                ".git" => None,
-                _ => Some(level),
-            };
-            let is_absolute = parts[0].is_empty() && parts.len() > 1;
-            prop_assert!(!passes || !is_absolute && parts.iter().try_fold(depth, step).is_some());
+        fn no_spelling_reaches_gits_folder(path in GIT_FOLDER_SPELLINGS) {
+            prop_assert!(policy(&[]).check(&file(&path)).is_err());
+        }
+
+        #[test]
+        fn a_link_that_passes_stays_in_the_tree(
+            depth in 0..3_usize,
+            parts in prop::collection::vec("\\.\\.|\\.|a|\\.git|", 1..5),
+        ) {
+            let path = "d/".repeat(depth) + "link";
+            let passes = policy(&[]).check(&link(&path, &parts.join("/"))).is_ok();
+            prop_assert!(!passes || stays_in_tree(depth, &parts));
         }
     }
 }

@@ -7,221 +7,165 @@ use airlock_machines::{Input, Job};
 use airlock_types::CallError;
 use airlock_types::names::shorten;
 
-use crate::patch::{Change, PatchPolicy};
+use crate::changes::{ChangedFile, Objects};
+use crate::patch::PatchPolicy;
 use crate::{Author, Base, Git, Remote};
 
-const SUBMODULE: &str = "160000";
-const LINK: &str = "120000";
-const ABSENT: &str = "000000";
+const APPLY: &str =
+    r#"git read-tree "$COMMIT" && git apply --cached --whitespace=nowarn && git write-tree"#;
+const LIST_CHANGES: &str =
+    r#"git diff-tree -r -z --no-renames --ignore-submodules=none "$FROM" "$TO""#;
+const READ_OBJECTS: &str = "git cat-file --batch='%(objectsize)'";
+const COMMIT: &str =
+    r#"git -c user.name="$NAME" -c user.email="$EMAIL" commit-tree -p "$PARENT" "$TREE""#;
+const PUSH: &str = r#"git push -q --force-with-lease="$REF:$LEASE" "$URL" "$COMMIT:$REF""#;
 
+/// A patch, and the commit to make of it.
 pub struct Push<'a> {
-    /// Where the base branch is.
+    /// The repository that holds the base's branch.
     pub source: &'a Remote,
     pub base: &'a Base,
     pub patch: &'a [u8],
     pub policy: &'a PatchPolicy,
     pub author: &'a Author,
+    /// The commit's message, which is used as it is.
     pub message: &'a str,
+    /// The repository that holds `branch`.
     pub destination: &'a Remote,
     pub branch: &'a str,
-    /// The commit at which `branch` was judged fit to be replaced. None if it did not exist.
+    /// The commit at which `branch` was judged fit to be replaced. `None` if it did not exist.
     pub replaces: Option<&'a str>,
 }
 
 impl Git<'_> {
-    /// Gives the commit.
+    /// Applies a patch on top of its base's branch, checks it, pushes it, and gives the new commit.
     pub async fn push(&self, push: Push<'_>) -> Result<String, CallError> {
-        let Push {
-            source,
-            base,
-            patch,
-            policy,
-            author,
-            message,
-            destination,
-            branch,
-            replaces,
-        } = push;
-        let moved = |how: &str| {
-            CallError::Failed(format!(
-                "the base branch `{}` has moved since the checkout: {how}; nothing was pushed",
-                base.branch
-            ))
-        };
-        let gone = |error| {
-            if matches!(error, CallError::NotFound(_)) {
-                moved("it, or the commit that was checked out, is gone")
-            } else {
-                error
-            }
-        };
-        let parent = self
-            .fetch_branch(source, &base.branch)
-            .await
-            .map_err(gone)?;
-        if parent != base.commit {
-            if base.pull.is_some() {
-                return Err(moved("someone has pushed to it"));
-            }
-            self.fetch(source, &base.commit).await.map_err(gone)?;
-            let theirs = BTreeSet::from_iter(
-                changes(self, &base.commit, &parent)
-                    .await?
-                    .into_iter()
-                    .map(|entry| entry.path),
-            );
-            let ours =
-                changes(self, &base.commit, &apply(self, &base.commit, patch).await?).await?;
-            if let Some(both) = ours.iter().find(|entry| theirs.contains(&entry.path)) {
-                return Err(moved(&format!(
-                    "{:?} has changed there too",
-                    shorten(&both.path, 200)
-                )));
-            }
-        }
-        let tree = apply(self, &parent, patch).await?;
-        self.enforce_policy(policy, changes(self, &parent, &tree).await?)
-            .await?;
+        let parent = self.fetch_parent(&push).await?;
+        let tree = self.apply(&parent, push.patch).await?;
+        let files = self.changed_files(&parent, &tree).await?;
+        self.enforce(push.policy, &files).await?;
+        let commit = self.commit(&push, &parent, &tree).await?;
 
-        let Author { name, email } = author;
-        let job = Job {
-            input: Input::Bytes(message.as_bytes()),
-            ..Job::new(
-                r#"git -c user.name="$NAME" -c user.email="$EMAIL" commit-tree -p "$PARENT" "$TREE""#,
-            )
-        };
-        let commit = self
-            .line(
-                "committing",
-                job.with("NAME", name)
-                    .with("EMAIL", email)
-                    .with("PARENT", &parent)
-                    .with("TREE", &tree),
-            )
-            .await?;
         // The lease fails the push if anyone has written the branch since it was judged.
-        let lease = if base.pull.is_some() {
-            &parent
-        } else {
-            replaces.unwrap_or_default()
+        let lease = match push.base.pull {
+            Some(_) => &parent,
+            None => push.replaces.unwrap_or_default(),
         };
-        let job = self.remote(
-            destination,
-            r#"git push -q --force-with-lease="$REF:$LEASE" "$URL" "$COMMIT:$REF""#,
-        );
-        self.output(
-            &format!("pushing `{branch}`"),
-            job.with("REF", &format!("refs/heads/{branch}"))
-                .with("LEASE", lease)
-                .with("COMMIT", &commit),
-        )
-        .await?;
+        let job = self
+            .job_with_login(push.destination, PUSH)
+            .with("REF", &format!("refs/heads/{}", push.branch))
+            .with("LEASE", lease)
+            .with("COMMIT", &commit);
+        self.output(&format!("pushing `{}`", push.branch), job)
+            .await?;
         Ok(commit)
     }
 
-    async fn enforce_policy(
-        &self,
-        policy: &PatchPolicy,
-        entries: Vec<Entry>,
-    ) -> Result<(), CallError> {
-        policy
-            .check_count(entries.len())
-            .map_err(CallError::Denied)?;
-        if entries.is_empty() {
+    /// Fetches the newest commit of the base's branch. That may have moved since the checkout,
+    /// if it is no pull request's head and the patch touches none of the files that changed.
+    async fn fetch_parent(&self, push: &Push<'_>) -> Result<String, CallError> {
+        let base = push.base;
+        let explain_absence = |error| match error {
+            CallError::NotFound(_) => {
+                base_moved(base, "it, or the commit that was checked out, is gone")
+            }
+            other => other,
+        };
+        let parent = self
+            .fetch_branch(push.source, &base.branch)
+            .await
+            .map_err(explain_absence)?;
+        if parent == base.commit {
+            return Ok(parent);
+        }
+        if base.pull.is_some() {
+            return Err(base_moved(base, "someone has pushed to it"));
+        }
+
+        self.fetch(push.source, &base.commit)
+            .await
+            .map_err(explain_absence)?;
+        let theirs = self.changed_files(&base.commit, &parent).await?;
+        let their_paths: BTreeSet<String> = theirs.into_iter().map(|file| file.path).collect();
+        let our_tree = self.apply(&base.commit, push.patch).await?;
+        for file in self.changed_files(&base.commit, &our_tree).await? {
+            if their_paths.contains(&file.path) {
+                let path = shorten(&file.path, 200);
+                return Err(base_moved(base, &format!("{path:?} has changed there too")));
+            }
+        }
+        Ok(parent)
+    }
+
+    /// Applies a patch to a commit, and gives the resulting tree.
+    async fn apply(&self, commit: &str, patch: &[u8]) -> Result<String, CallError> {
+        let mut job = Job::new(APPLY).with("COMMIT", commit);
+        job.input = Input::Bytes(patch);
+        self.line("applying the patch", job).await
+    }
+
+    async fn changed_files(&self, from: &str, to: &str) -> Result<Vec<ChangedFile>, CallError> {
+        let job = Job::new(LIST_CHANGES).with("FROM", from).with("TO", to);
+        let listing = self.output("listing the changes", job).await?;
+        ChangedFile::parse_all(&String::from_utf8_lossy(&listing))
+    }
+
+    /// Refuses changes that the policy forbids, or that hold a secret.
+    async fn enforce(&self, policy: &PatchPolicy, files: &[ChangedFile]) -> Result<(), CallError> {
+        policy.check_count(files.len()).map_err(CallError::Denied)?;
+        if files.is_empty() {
             return Err(CallError::Invalid("the patch changes nothing".into()));
         }
-        let has_content = |entry: &&Entry| ![SUBMODULE, ABSENT].contains(&entry.new_mode.as_str());
-        let objects = String::from_iter(
-            entries
-                .iter()
-                .filter(has_content)
-                .map(|entry| format!("{}\n", entry.object)),
-        );
-        let job = Job {
-            input: Input::Bytes(objects.as_bytes()),
-            ..Job::new("git cat-file --batch='%(objectsize)'")
-        };
-        let contents = self
-            .output("reading the changed files, which may hold 128 MB,", job)
-            .await?;
-        let mut unread = contents.as_slice();
-        for entry in &entries {
-            let content = if has_content(&entry) {
-                next_object(&mut unread).ok_or(CallError::Failed("git left a file out".into()))?
+        let contents = self.read_contents(files).await?;
+        let mut objects = Objects(&contents);
+        for file in files {
+            let content = if file.has_content() {
+                objects
+                    .next()
+                    .ok_or_else(|| CallError::Failed("git left a file out".into()))?
             } else {
                 &[]
             };
-            if self.secrets.are_in(content) || self.secrets.are_in(entry.path.as_bytes()) {
+            if self.secrets.are_in(content) || self.secrets.are_in(file.path.as_bytes()) {
+                let path = shorten(&self.secrets.mask(&file.path), 200);
                 return Err(CallError::Denied(format!(
-                    "the patch holds one of this host's secrets, in {:?}",
-                    shorten(&self.secrets.mask(&entry.path), 200)
+                    "the patch holds one of this host's secrets, in {path:?}"
                 )));
             }
-            let change = Change {
-                path: entry.path.clone(),
-                is_submodule: entry.old_mode == SUBMODULE || entry.new_mode == SUBMODULE,
-                link_target: (entry.new_mode == LINK)
-                    .then(|| String::from_utf8_lossy(content).into_owned()),
-            };
-            policy.check(&change).map_err(CallError::Denied)?;
+            policy
+                .check(&file.to_change(content))
+                .map_err(CallError::Denied)?;
         }
         Ok(())
     }
+
+    /// Reads the new content of each file that has any, in the form that [`Objects`] splits.
+    async fn read_contents(&self, files: &[ChangedFile]) -> Result<Vec<u8>, CallError> {
+        let object_lines: String = files
+            .iter()
+            .filter(|file| file.has_content())
+            .map(|file| format!("{}\n", file.object))
+            .collect();
+        let mut job = Job::new(READ_OBJECTS);
+        job.input = Input::Bytes(object_lines.as_bytes());
+        self.output("reading the changed files, which may hold 128 MB,", job)
+            .await
+    }
+
+    async fn commit(&self, push: &Push<'_>, parent: &str, tree: &str) -> Result<String, CallError> {
+        let mut job = Job::new(COMMIT)
+            .with("NAME", &push.author.name)
+            .with("EMAIL", &push.author.email)
+            .with("PARENT", parent)
+            .with("TREE", tree);
+        job.input = Input::Bytes(push.message.as_bytes());
+        self.line("committing", job).await
+    }
 }
 
-/// Gives the tree.
-async fn apply(git: &Git<'_>, commit: &str, patch: &[u8]) -> Result<String, CallError> {
-    let job = Job::new(
-        r#"git read-tree "$COMMIT" && git apply --cached --whitespace=nowarn && git write-tree"#,
-    );
-    git.line(
-        "applying the patch",
-        Job {
-            input: Input::Bytes(patch),
-            ..job.with("COMMIT", commit)
-        },
-    )
-    .await
-}
-
-struct Entry {
-    path: String,
-    old_mode: String,
-    new_mode: String,
-    object: String,
-}
-
-async fn changes(git: &Git<'_>, from: &str, to: &str) -> Result<Vec<Entry>, CallError> {
-    let job =
-        Job::new(r#"git diff-tree -r -z --no-renames --ignore-submodules=none "$FROM" "$TO""#)
-            .with("FROM", from)
-            .with("TO", to);
-    let listing = git.output("listing the changes", job).await?;
-    let listing = String::from_utf8_lossy(&listing);
-    let entry = |fields: &[&str]| match (
-        &Vec::from_iter(fields[0].split([':', ' ']))[..],
-        fields.get(1),
-    ) {
-        (&["", old, new, _, object, _], Some(&path)) => Ok(Entry {
-            path: path.into(),
-            old_mode: old.into(),
-            new_mode: new.into(),
-            object: object.into(),
-        }),
-        _ => Err(CallError::Failed(
-            "git listed the changes in an unknown form".into(),
-        )),
-    };
-    Vec::from_iter(listing.split_terminator('\0'))
-        .chunks(2)
-        .map(entry)
-        .collect()
-}
-
-/// Each is a line with its size, and then its bytes and a newline.
-fn next_object<'a>(unread: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let (size, rest) = unread.split_at(unread.iter().position(|byte| *byte == b'\n')?);
-    let (object, rest) = rest[1..].split_at_checked(str::from_utf8(size).ok()?.parse().ok()?)?;
-    *unread = rest.get(1..)?;
-    Some(object)
+fn base_moved(base: &Base, how: &str) -> CallError {
+    CallError::Failed(format!(
+        "the base branch `{}` has moved since the checkout: {how}; nothing was pushed",
+        base.branch
+    ))
 }

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_machines::{Backend, Job, Machine, Purpose, Stopped, read_output, unavailable};
+use airlock_machines::{Backend, Ended, Job, Machine, Purpose, Stopped, read_output, unavailable};
 use airlock_types::names::{check_branch, last_bytes};
 use airlock_types::{CallError, Repository, Secrets};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -14,20 +14,36 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Base;
 
-const LIFETIME: Duration = Duration::from_secs(1800);
+const SANDBOX_LIFETIME: Duration = Duration::from_secs(1800);
 const MAX_PACK_BYTES: u64 = 4 << 30;
-/// Of a listing, or of all the files that a patch changes.
+/// The most that a listing may hold, or all the files that a patch changes.
 const MAX_OUTPUT_BYTES: u64 = 128 << 20;
 
+const FETCH: &str = r#"git init -q --bare --template= . &&
+git fetch -q --depth 1 --no-tags "$URL" "$REVISION" &&
+git rev-parse FETCH_HEAD"#;
+const PACK: &str = r#"echo "$COMMIT" | git pack-objects -q --revs --delta-base-offset --stdout"#;
+
+// Git has one exit code for all causes, so they are told apart by its words.
+const LOGIN_REFUSED: &[&str] = &[
+    "could not read Username",
+    "Authentication failed",
+    "error: 403",
+];
+const MISSING: &[&str] = &["couldn't find remote ref", "not our ref", "' not found"];
+const UNREACHABLE: &[&str] = &["unable to access", "RPC failed", "early EOF", "hung up"];
+
+/// A repository, and the URL at which git reaches it.
 pub struct Remote {
     pub repository: Repository,
     pub url: String,
 }
 
+/// What git sends to a forge, as HTTP basic authentication.
 pub struct Login {
     pub user: &'static str,
     pub token: SecretString,
-    /// The setting to name if the login is refused.
+    /// The setting that an error names if the login is refused.
     pub setting: &'static str,
 }
 
@@ -37,34 +53,41 @@ pub struct Snapshot {
     pub pack: NamedTempFile,
 }
 
+/// A sandbox in which git runs with one login.
 pub struct Git<'a> {
-    login_setting: &'static str,
     machine: Arc<dyn Machine>,
-    authorization: String,
+    authorization_header: String,
+    login_setting: &'static str,
+    /// The host's secrets, and the login in the form in which it is sent.
     pub secrets: Secrets,
     cancelled: &'a CancellationToken,
 }
 
 impl<'a> Git<'a> {
-    /// It must be closed.
+    /// Makes the sandbox. The caller must [`close`](Self::close) it, however its work ends.
     pub async fn open(
         backend: &dyn Backend,
         login: Login,
         secrets: &Secrets,
         cancelled: &'a CancellationToken,
     ) -> Result<Self, CallError> {
-        let encoded =
-            BASE64_STANDARD.encode(format!("{}:{}", login.user, login.token.expose_secret()));
+        let user_and_token = format!("{}:{}", login.user, login.token.expose_secret());
+        let encoded = BASE64_STANDARD.encode(user_and_token);
         Ok(Self {
+            machine: backend.create(Purpose::Trusted, SANDBOX_LIFETIME).await?,
+            authorization_header: format!("Authorization: Basic {encoded}"),
             login_setting: login.setting,
-            machine: backend.create(Purpose::Trusted, LIFETIME).await?,
-            authorization: format!("Authorization: Basic {encoded}"),
             secrets: secrets.with([encoded]),
             cancelled,
         })
     }
 
-    /// `pull` is the pull request whose head the branch is.
+    /// Destroys the sandbox.
+    pub async fn close(self) {
+        self.machine.destroy().await;
+    }
+
+    /// Fetches a branch's newest commit, and packs it. `pull` is the pull request whose head it is.
     pub async fn snapshot(
         &self,
         remote: &Remote,
@@ -73,30 +96,19 @@ impl<'a> Git<'a> {
     ) -> Result<Snapshot, CallError> {
         let commit = self.fetch_branch(remote, &branch).await?;
         let pack = NamedTempFile::new().map_err(unavailable)?;
-        let job =
-            Job::new(r#"echo "$COMMIT" | git pack-objects -q --revs --delta-base-offset --stdout"#)
-                .with("COMMIT", &commit);
-        let job = Job {
-            output: Some((pack.path(), MAX_PACK_BYTES)),
-            ..job
-        };
+        let mut job = Job::new(PACK).with("COMMIT", &commit);
+        job.output = Some((pack.path(), MAX_PACK_BYTES));
         let ended = self.machine.run(job, self.cancelled).await?;
         self.check("packing the repository", &ended)?;
-        Ok(Snapshot {
-            base: Base {
-                commit,
-                branch,
-                pull,
-            },
-            pack,
-        })
+        let base = Base {
+            commit,
+            branch,
+            pull,
+        };
+        Ok(Snapshot { base, pack })
     }
 
-    pub async fn close(self) {
-        self.machine.destroy().await;
-    }
-
-    /// Gives the commit.
+    /// Fetches a branch's newest commit, and gives its ID.
     pub(crate) async fn fetch_branch(
         &self,
         remote: &Remote,
@@ -106,68 +118,86 @@ impl<'a> Git<'a> {
         self.fetch(remote, &format!("refs/heads/{branch}")).await
     }
 
+    /// Fetches one commit without its history, and gives its ID.
     pub(crate) async fn fetch(&self, remote: &Remote, revision: &str) -> Result<String, CallError> {
-        let script = r#"git init -q --bare --template= . && git fetch -q --depth 1 --no-tags "$URL" "$REVISION" && git rev-parse FETCH_HEAD"#;
-        self.line(
-            &format!("fetching {revision} of {}", remote.repository),
-            self.remote(remote, script).with("REVISION", revision),
-        )
-        .await
+        let job = self
+            .job_with_login(remote, FETCH)
+            .with("REVISION", revision);
+        let doing = format!("fetching {revision} of {}", remote.repository);
+        self.line(&doing, job).await
     }
 
-    /// The only jobs that have the token. It is in no file and no argument.
-    pub(crate) fn remote<'s>(&self, remote: &Remote, script: &'s str) -> Job<'s> {
-        let job = Job::new(script)
+    /// Makes a job that can reach `$URL`. No other has the token, which is in no file or argument.
+    pub(crate) fn job_with_login<'s>(&self, remote: &Remote, script: &'s str) -> Job<'s> {
+        Job::new(script)
             .with("URL", &remote.url)
             .with("GIT_TERMINAL_PROMPT", "0")
-            .with("GIT_CONFIG_COUNT", "1");
-        job.with("GIT_CONFIG_KEY_0", "http.extraHeader")
-            .with("GIT_CONFIG_VALUE_0", &self.authorization)
+            .with("GIT_CONFIG_COUNT", "1")
+            .with("GIT_CONFIG_KEY_0", "http.extraHeader")
+            .with("GIT_CONFIG_VALUE_0", &self.authorization_header)
     }
 
+    /// Runs a job that prints one line, and gives that line.
     pub(crate) async fn line(&self, doing: &str, job: Job<'_>) -> Result<String, CallError> {
-        Ok(String::from_utf8_lossy(&self.output(doing, job).await?)
-            .trim()
-            .to_owned())
+        let output = self.output(doing, job).await?;
+        Ok(String::from_utf8_lossy(&output).trim().to_owned())
     }
 
+    /// Runs a job, and gives its standard output. An error begins with `doing`.
     pub(crate) async fn output(&self, doing: &str, job: Job<'_>) -> Result<Vec<u8>, CallError> {
         let (ended, output) =
             read_output(&*self.machine, job, MAX_OUTPUT_BYTES, self.cancelled).await?;
-        self.check(doing, &ended).map(|()| output)
+        self.check(doing, &ended)?;
+        Ok(output)
     }
 
-    /// Git has one exit code for all causes, so they are told apart by its words.
-    fn check(&self, doing: &str, ended: &airlock_machines::Ended) -> Result<(), CallError> {
+    fn check(&self, doing: &str, ended: &Ended) -> Result<(), CallError> {
         let Some(failure) = ended.failure() else {
             return Ok(());
         };
         let said = self.secrets.mask(&ended.tail);
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
         let reason = format!(
             "{doing} failed, as {failure}: {}",
             last_bytes(said.trim(), 1000)
         );
-        Err(match ended.exit {
-            Err(Stopped::OutputTooLarge | Stopped::Limit(_)) => CallError::Failed(reason),
-            _ if says(&[
-                "could not read Username",
-                "Authentication failed",
-                "error: 403",
-            ]) =>
-            {
-                CallError::Denied(format!(
-                    "{reason}; {} is wrong or revoked, or lacks a permission for the repository's contents",
-                    self.login_setting
-                ))
-            }
-            _ if says(&["couldn't find remote ref", "not our ref", "' not found"]) => {
-                CallError::NotFound(reason)
-            }
-            _ if says(&["unable to access", "RPC failed", "early EOF", "hung up"]) => {
-                CallError::Unavailable(reason)
-            }
-            _ => CallError::Failed(reason),
-        })
+        if matches!(ended.exit, Err(Stopped::OutputTooLarge | Stopped::Limit(_))) {
+            return Err(CallError::Failed(reason));
+        }
+        Err(classify(&said, reason, self.login_setting))
+    }
+}
+
+/// Chooses the kind of error from what git said.
+fn classify(said: &str, reason: String, login_setting: &str) -> CallError {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
+    if says(LOGIN_REFUSED) {
+        CallError::Denied(format!(
+            "{reason}; {login_setting} is wrong or revoked, \
+             or lacks a permission for the repository's contents"
+        ))
+    } else if says(MISSING) {
+        CallError::NotFound(reason)
+    } else if says(UNREACHABLE) {
+        CallError::Unavailable(reason)
+    } else {
+        CallError::Failed(reason)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn gits_words_decide_the_kind_of_error() {
+        for (said, expected) in [
+            ("unable to access 'u': error: 403", "denied: why; TOKEN"),
+            ("unable to access 'u': error: 502", "unavailable: why"),
+            ("couldn't find remote ref refs/heads/x", "not found: why"),
+            ("patch does not apply", "why"),
+        ] {
+            let error = classify(said, "why".into(), "TOKEN").to_string();
+            assert!(error.starts_with(expected), "{error}");
+        }
     }
 }
