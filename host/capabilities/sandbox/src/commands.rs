@@ -1,4 +1,4 @@
-//! The jobs that have a network.
+//! A plugin's commands, and what every job that has a network needs.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,75 +20,65 @@ const MAX_ARGUMENTS: usize = 1000;
 const TAIL_BYTES: usize = 16 << 10;
 
 impl Sandboxes {
+    /// Runs a script that a plugin wrote. It has a network, and no credential.
     pub(crate) async fn command(
         &self,
         machine: &dyn Machine,
         command: wit::Command,
         caller: &Caller<'_>,
     ) -> Result<wit::Outcome, CallError> {
-        let wit::Command {
-            script,
-            arguments,
-            timeout_seconds,
-            ..
-        } = &command;
-        let texts = || arguments.iter().chain([script]);
-        if texts().map(String::len).sum::<usize>() > MAX_COMMAND_BYTES
-            || arguments.len() > MAX_ARGUMENTS
-            || texts().any(|text| text.contains('\0'))
-        {
-            return Err(CallError::Invalid(format!(
-                "a command may have {MAX_ARGUMENTS} arguments and {MAX_COMMAND_BYTES} bytes, and no NUL"
-            )));
+        check_limits(&command)?;
+        // Arguments travel as variables, so that the shell never reads them as code.
+        let mut variables = Vec::new();
+        let mut quoted_names = String::new();
+        for (number, argument) in command.arguments.into_iter().enumerate() {
+            let name = format!("ARGUMENT_{number}");
+            quoted_names += &format!("\"${name}\" ");
+            variables.push((name, argument));
         }
-        let names = Vec::from_iter((0..arguments.len()).map(|number| format!("ARGUMENT_{number}")));
-        let script = format!(
-            "set -- {}\n{script}",
-            String::from_iter(names.iter().map(|name| format!("\"${name}\" ")))
-        );
-        let variables = names.into_iter().zip(arguments.iter().cloned()).collect();
+        let script = format!("set -- {quoted_names}\n{}", command.script);
         let job = Job {
             variables,
-            timeout: Duration::from_secs((*timeout_seconds).into()),
+            timeout: Duration::from_secs(command.timeout_seconds.into()),
             ..Job::new(&script)
         };
+
         let gateway = self.network.gateway(JobAuthor::Plugin)?;
-        let ended = machine
-            .run(self.connected(job, &gateway), &caller.cancelled)
-            .await;
-        let blocked_hosts = self.audit_blocked(&gateway, caller).await;
-        Ok(outcome(&ended?, blocked_hosts, &self.secrets))
+        let job = self.with_network(job, gateway.clone());
+        let ended = machine.run(job, &caller.cancelled).await;
+        let blocked_hosts = self.audit_blocked(gateway.as_deref(), caller).await;
+        Ok(outcome_record(&ended?, blocked_hosts, &self.secrets))
     }
 
-    pub(crate) fn connected<'a>(&self, job: Job<'a>, gateway: &Option<Arc<Gateway>>) -> Job<'a> {
+    /// Gives a job its gateway, and the operator's variables before its own.
+    pub(crate) fn with_network<'a>(&self, job: Job<'a>, gateway: Option<Arc<Gateway>>) -> Job<'a> {
         Job {
             variables: [self.variables.clone(), job.variables].concat(),
-            gateway: gateway.clone(),
+            gateway,
             ..job
         }
     }
 
+    /// Records each host that a job's gateway blocked, and gives their names.
+    ///
     /// The job has run and cannot be repeated, so a store that is down does not fail it.
     pub(crate) async fn audit_blocked(
         &self,
-        gateway: &Option<Arc<Gateway>>,
+        gateway: Option<&Gateway>,
         caller: &Caller<'_>,
     ) -> Vec<String> {
-        let hosts = Vec::from_iter(gateway.iter().flat_map(|gateway| gateway.blocked_hosts()));
+        let Some(gateway) = gateway else {
+            return Vec::new();
+        };
+        let hosts = gateway.blocked_hosts();
+        let verdict = Verdict::Denied("it is not in AIRLOCK_SANDBOX_ALLOWED_HOSTS".into());
         for host in &hosts {
             let entry = AuditEntry {
                 action: "sandbox.connect".into(),
                 target: self.secrets.mask(host),
                 ..caller.entry.clone()
             };
-            if let Err(fault) = self
-                .store
-                .record(
-                    &entry,
-                    &Verdict::Denied("it is not in AIRLOCK_SANDBOX_ALLOWED_HOSTS".into()),
-                )
-                .await
-            {
+            if let Err(fault) = self.store.record(&entry, &verdict).await {
                 tracing::warn!(
                     host = entry.target,
                     "a blocked connection could not be audited: {fault:#}"
@@ -99,12 +89,29 @@ impl Sandboxes {
     }
 }
 
-pub fn outcome(ended: &Ended, blocked_hosts: Vec<String>, secrets: &Secrets) -> wit::Outcome {
-    let output_tail = last_bytes(&secrets.mask(&ended.tail), TAIL_BYTES).to_owned();
+fn check_limits(command: &wit::Command) -> Result<(), CallError> {
+    let texts = || command.arguments.iter().chain([&command.script]);
+    let bytes: usize = texts().map(String::len).sum();
+    let has_nul = texts().any(|text| text.contains('\0'));
+    if bytes > MAX_COMMAND_BYTES || command.arguments.len() > MAX_ARGUMENTS || has_nul {
+        return Err(CallError::Invalid(format!(
+            "a command may have {MAX_ARGUMENTS} arguments and {MAX_COMMAND_BYTES} bytes, and no NUL"
+        )));
+    }
+    Ok(())
+}
+
+/// Describes a job for the plugin. Its output is masked first, as half a secret would not be found.
+pub fn outcome_record(
+    ended: &Ended,
+    blocked_hosts: Vec<String>,
+    secrets: &Secrets,
+) -> wit::Outcome {
+    let masked = secrets.mask(&ended.tail);
     wit::Outcome {
         failure: ended.failure(),
         exit_code: ended.exit.as_ref().ok().copied(),
-        output_tail,
+        output_tail: last_bytes(&masked, TAIL_BYTES).to_owned(),
         blocked_hosts,
         spend_usd: None,
     }

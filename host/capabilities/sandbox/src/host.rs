@@ -1,4 +1,6 @@
-//! The guest's side of `airlock:sandbox`. Its records are also what history holds, with bytes as base64.
+//! The guest's side of `airlock:sandbox`.
+//!
+//! Its records are also what history holds, with bytes as base64.
 
 use airlock_engine::types::{Call, Error, Handle};
 use airlock_engine::{CallRequest, Guest};
@@ -8,7 +10,7 @@ use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
 
 use crate::actions::{AGENT, CHECK_OUT, COMMAND, CREATE, INSTALL, PATCH, READ_FILE, WRITE_FILE};
-use crate::{CHECKOUT, SANDBOX};
+use crate::places::{CHECKOUT_HANDLE, PatchSummary, SANDBOX_HANDLE};
 pub(crate) use airlock::sandbox::sandbox as wit;
 
 wasmtime::component::bindgen!({
@@ -25,8 +27,8 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
 
 impl wit::Host for Guest {
     async fn start_create(&mut self, lifetime_seconds: u32) -> Result<Call> {
-        self.start(CallRequest::new(&CREATE, "", &lifetime_seconds))
-            .await
+        let request = CallRequest::new(&CREATE, "", &lifetime_seconds);
+        self.start(request).await
     }
 
     async fn finish_create(&mut self, call: Call) -> Result<Result<Handle, Error>> {
@@ -38,18 +40,19 @@ impl wit::Host for Guest {
     }
 
     async fn start_install(&mut self, sandbox: Handle) -> Result<Call> {
-        self.start(CallRequest::new(&INSTALL, "", &()).using(sandbox, SANDBOX))
-            .await
+        let request = CallRequest::new(&INSTALL, "", &()).using(sandbox, SANDBOX_HANDLE);
+        self.start(request).await
     }
 
     async fn finish_install(&mut self, call: Call) -> Result<Result<(), Error>> {
         self.finish_as(call, &INSTALL).await
     }
 
-    async fn start_checkout(&mut self, request: wit::CheckoutRequest) -> Result<Call> {
-        let call = CallRequest::new(&CHECK_OUT, "", &request).using(request.sandbox, SANDBOX);
-        self.start(call.on(Target::Repository(request.repository)))
-            .await
+    async fn start_checkout(&mut self, checkout: wit::CheckoutRequest) -> Result<Call> {
+        let request = CallRequest::new(&CHECK_OUT, "", &checkout)
+            .using(checkout.sandbox, SANDBOX_HANDLE)
+            .on(Target::Repository(checkout.repository));
+        self.start(request).await
     }
 
     async fn finish_checkout(&mut self, call: Call) -> Result<Result<Handle, Error>> {
@@ -57,10 +60,9 @@ impl wit::Host for Guest {
     }
 
     async fn start_command(&mut self, command: wit::Command) -> Result<Call> {
-        self.start(
-            CallRequest::new(&COMMAND, &command.script, &command).using(command.sandbox, SANDBOX),
-        )
-        .await
+        let request = CallRequest::new(&COMMAND, &command.script, &command)
+            .using(command.sandbox, SANDBOX_HANDLE);
+        self.start(request).await
     }
 
     async fn finish_command(&mut self, call: Call) -> Result<Result<wit::Outcome, Error>> {
@@ -68,27 +70,21 @@ impl wit::Host for Guest {
     }
 
     async fn start_read_file(&mut self, file: wit::File) -> Result<Call> {
-        self.start(
-            CallRequest::new(&READ_FILE, &file.path, &file.path).using(file.sandbox, SANDBOX),
-        )
-        .await
+        let request = CallRequest::new(&READ_FILE, &file.path, &file.path)
+            .using(file.sandbox, SANDBOX_HANDLE);
+        self.start(request).await
     }
 
     async fn finish_read_file(&mut self, call: Call) -> Result<Result<Vec<u8>, Error>> {
-        let encoded = self.finish_as::<String>(call, &READ_FILE).await?;
-        Ok(encoded.and_then(|encoded| {
-            BASE64_STANDARD
-                .decode(encoded)
-                .map_err(|error| Error::Failed(error.to_string()))
-        }))
+        let answer = self.finish_as::<String>(call, &READ_FILE).await?;
+        Ok(answer.and_then(decode_file))
     }
 
     async fn start_write_file(&mut self, file: wit::File, content: Vec<u8>) -> Result<Call> {
         let arguments = (&file.path, BASE64_STANDARD.encode(content));
-        self.start(
-            CallRequest::new(&WRITE_FILE, &file.path, &arguments).using(file.sandbox, SANDBOX),
-        )
-        .await
+        let request = CallRequest::new(&WRITE_FILE, &file.path, &arguments)
+            .using(file.sandbox, SANDBOX_HANDLE);
+        self.start(request).await
     }
 
     async fn finish_write_file(&mut self, call: Call) -> Result<Result<(), Error>> {
@@ -97,33 +93,38 @@ impl wit::Host for Guest {
 
     async fn start_agent(&mut self, task: wit::Task) -> Result<Call> {
         let subject = task.prompt.lines().next().unwrap_or_default();
-        self.start(CallRequest::new(&AGENT, subject, &task).using(task.sandbox, SANDBOX))
-            .await
+        let request = CallRequest::new(&AGENT, subject, &task).using(task.sandbox, SANDBOX_HANDLE);
+        self.start(request).await
     }
 
     async fn finish_agent(&mut self, call: Call) -> Result<Result<wit::Outcome, Error>> {
         self.finish_as(call, &AGENT).await
     }
 
-    async fn start_patch(&mut self, request: wit::PatchRequest) -> Result<Call> {
-        self.start(
-            CallRequest::new(&PATCH, "", &request.preview_bytes).using(request.checkout, CHECKOUT),
-        )
-        .await
+    async fn start_patch(&mut self, patch: wit::PatchRequest) -> Result<Call> {
+        let request = CallRequest::new(&PATCH, "", &patch.preview_bytes)
+            .using(patch.checkout, CHECKOUT_HANDLE);
+        self.start(request).await
     }
 
     async fn finish_patch(&mut self, call: Call) -> Result<Result<Option<wit::Patch>, Error>> {
-        let finished = self
-            .finish_with_handle::<Option<(u64, String)>>(call, &PATCH)
-            .await?;
-        Ok(finished.map(|(about, handle)| {
-            about
-                .zip(handle)
-                .map(|((bytes, preview), handle)| wit::Patch {
-                    handle,
-                    bytes,
-                    preview,
-                })
-        }))
+        let answer = self.finish_with_handle(call, &PATCH).await?;
+        Ok(answer.map(|(summary, handle)| patch_record(summary, handle)))
     }
+}
+
+fn decode_file(base64: String) -> Result<Vec<u8>, Error> {
+    BASE64_STANDARD
+        .decode(base64)
+        .map_err(|error| Error::Failed(error.to_string()))
+}
+
+/// Joins the two parts of the reply to `patch`. It has neither if nothing was committed.
+fn patch_record(summary: Option<PatchSummary>, handle: Option<Handle>) -> Option<wit::Patch> {
+    let PatchSummary(bytes, preview) = summary?;
+    Some(wit::Patch {
+        handle: handle?,
+        bytes,
+        preview,
+    })
 }

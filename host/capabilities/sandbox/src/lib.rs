@@ -7,6 +7,7 @@ mod capability;
 mod commands;
 mod host;
 mod network;
+mod places;
 mod smoke;
 mod workspace;
 
@@ -22,18 +23,17 @@ pub use agent::{AgentSettings, Cli, KeySource};
 pub use network::{E2bNetwork, KeyHolders, LocalNetwork, Network};
 
 const NAME: &str = "sandbox";
-/// The kinds of its handles.
-const SANDBOX: &str = "sandbox";
-const CHECKOUT: &str = "checkout";
 const MAX_LIFETIME: Duration = Duration::from_secs(86_400);
 
+/// Makes sandboxes for plugins, and runs their commands and the operator's coding agent there.
 pub struct Sandboxes {
     pub agent: AgentSettings,
-    /// For every sandbox, such as the address of a mirror.
+    /// Names and values for every job that has a network, such as the address of a mirror.
     pub variables: Vec<(String, String)>,
     pub backend: Arc<dyn Backend>,
-    /// It must be the network of `backend`.
+    /// How `backend`'s sandboxes reach the outside.
     pub network: Arc<dyn Network>,
+    /// Where checkouts come from.
     pub forge: Arc<dyn Forge>,
     pub store: Store,
     pub secrets: Secrets,

@@ -11,76 +11,78 @@ use crate::Sandboxes;
 use crate::agent::Provider;
 use crate::network::RouteRequest;
 
-const COMMIT: &str = r#"echo "$STAMP" >airlock-smoke.txt && git add -f airlock-smoke.txt && git commit -qm smoke && env && cat .git/config"#;
+const LIFETIME: Duration = Duration::from_secs(1800);
 
-const REACH: &str = r#"ask() { curl -s -o /dev/null -w '%{http_code} ' -H @- -H "x-api-key: $KEY" "$URL/none"; }
+/// Commits a file, and prints all that could show a credential.
+const COMMIT: &str = r#"echo "$STAMP" >airlock-smoke.txt &&
+git add -f airlock-smoke.txt && git commit -qm smoke && env && cat .git/config"#;
+
+/// Prints the proxy's status for a request with the traffic token, and then for one without.
+const REACH: &str = r#"ask() {
+    curl -s -o /dev/null -w '%{http_code} ' -H @- -H "x-api-key: $KEY" "$URL/none"
+}
 echo "$HEADERS" | ask; echo "$HEADERS" | grep -v traffic | ask"#;
 
 impl Sandboxes {
-    /// With a repository, pushes a branch and deletes it again. Tries the credential proxy, if that is
-    /// on. `passed` hears of each step.
+    /// Proves the operator's setup, and tells `passed` of each step that works.
+    ///
+    /// It makes a sandbox, and tries the credential proxy if that is on. With a repository, it
+    /// also pushes a branch and deletes it again.
     pub async fn smoke(
         &self,
         repository: Option<&Repository>,
         mut passed: impl FnMut(String),
     ) -> Result<(), CallError> {
-        let machine = self
-            .backend
-            .create(Purpose::Untrusted, Duration::from_secs(1800))
-            .await?;
-        passed(format!(
-            "made a sandbox: {}",
-            self.backend
-                .diagnose()
-                .await
-                .unwrap_or_else(|reason| reason)
-        ));
-        let steps = async {
-            if self.network.has_credential_proxy() {
-                self.reach_proxy(&*machine).await?;
-                passed(
-                    "started the credential proxy, which another sandbox reaches only with the traffic token".into(),
-                );
-            }
-            let Some(repository) = repository else {
-                return Ok(());
-            };
-            self.hand_off(&*machine, repository, &mut passed)
-                .await
-                .map_err(|setback| setback.error)
-        };
-        let handed_off = steps.await;
+        let machine = self.backend.create(Purpose::Untrusted, LIFETIME).await?;
+        let (Ok(backend) | Err(backend)) = self.backend.diagnose().await;
+        passed(format!("made a sandbox: {backend}"));
+
+        let tried = self.try_steps(&*machine, repository, &mut passed).await;
         machine.destroy().await;
-        self.secrets
-            .mask_answer(handed_off.map(|()| serde_json::Value::Null))
-            .map(drop)
+        if let Err(mut setback) = tried {
+            self.secrets.mask_error(&mut setback.error);
+            return Err(setback.error);
+        }
+        Ok(())
+    }
+
+    async fn try_steps(
+        &self,
+        machine: &dyn Machine,
+        repository: Option<&Repository>,
+        passed: &mut impl FnMut(String),
+    ) -> Result<(), Setback> {
+        if self.network.has_credential_proxy() {
+            self.reach_proxy(machine).await?;
+            let step = "started the credential proxy, \
+                        which another sandbox reaches only with the traffic token";
+            passed(step.into());
+        }
+        if let Some(repository) = repository {
+            self.hand_off(machine, repository, passed).await?;
+        }
+        Ok(())
     }
 
     /// Asks for a route that the proxy itself refuses, so the model costs nothing.
     async fn reach_proxy(&self, machine: &dyn Machine) -> Result<(), CallError> {
-        let (provider, never) = (
-            Provider::of(&self.agent).map_err(CallError::Failed)?,
-            &CancellationToken::new(),
-        );
+        let never_cancelled = CancellationToken::new();
+        let provider = Provider::of(&self.agent).map_err(CallError::Failed)?;
         let request = RouteRequest {
             settings: &self.agent,
             provider: &provider,
             real_key: self.agent.key.get(&provider).await?,
             budget_usd: self.agent.budget_usd,
         };
-        let mut route = self.network.open_route(request, never).await?;
+        let mut route = self.network.open_route(request, &never_cancelled).await?;
         let endpoint = route.endpoint();
-        let headers = String::from_iter(
-            endpoint
-                .headers
-                .iter()
-                .map(|(name, value)| format!("{name}: {value}\n")),
-        );
         let job = Job::new(REACH)
             .with("URL", &endpoint.url)
             .with("KEY", &endpoint.key)
-            .with("HEADERS", &headers);
-        let ended = self.supervise(machine, job, &mut route, never).await;
+            .with("HEADERS", &endpoint.header_lines());
+        let ended = self
+            .supervise(machine, job, &mut route, &never_cancelled)
+            .await;
         route.close().await;
         match ended?.tail.trim() {
             "404 403" => Ok(()),
@@ -96,46 +98,43 @@ impl Sandboxes {
         repository: &Repository,
         passed: &mut impl FnMut(String),
     ) -> Result<(), Setback> {
-        let (never, key) = (
-            &CancellationToken::new(),
-            &chrono::Utc::now().format("%Y%m%d-%H%M%S%3f").to_string(),
-        );
-        let base = &self
-            .check_out(machine, repository, Revision::DefaultBranch, never)
-            .await?;
-        passed(format!("checked out `{}` of {repository}", base.branch));
-        let ended = machine
-            .run(Job::new(COMMIT).with("STAMP", key), never)
-            .await?;
-        self.check("committing", &ended)?;
-        if self.secrets.are_in(ended.tail.as_bytes()) {
-            return Err(
-                CallError::Failed("the sandbox can see one of this host's secrets".into()).into(),
-            );
-        }
-        let patch = &self.take_patch(machine, base, never).await?;
-        passed("committed with no credential in sight, and took the patch".into());
-        let home = self
-            .forge
-            .ensure_fork(repository, &base.branch)
-            .await?
-            .unwrap_or(repository.clone());
-        let branch = &format!("seizu/smoke-test/{key}");
-        self.forge
-            .publish(
-                Publication {
-                    repository,
-                    base,
-                    patch,
-                    branch,
-                    message: "Try Airlock's hand-off",
-                    key,
-                },
-                never,
+        let never_cancelled = CancellationToken::new();
+        let stamp = chrono::Utc::now().format("%Y%m%d-%H%M%S%3f").to_string();
+        let base = self
+            .check_out(
+                machine,
+                repository,
+                Revision::DefaultBranch,
+                &never_cancelled,
             )
             .await?;
+        passed(format!("checked out `{}` of {repository}", base.branch));
+
+        let job = Job::new(COMMIT).with("STAMP", &stamp);
+        let ended = machine.run(job, &never_cancelled).await?;
+        self.check_success("committing", &ended)?;
+        if self.secrets.are_in(ended.tail.as_bytes()) {
+            let reason = "the sandbox can see one of this host's secrets";
+            return Err(CallError::Failed(reason.into()).into());
+        }
+        let patch = self.take_patch(machine, &base, &never_cancelled).await?;
+        passed("committed with no credential in sight, and took the patch".into());
+
+        let fork = self.forge.ensure_fork(repository, &base.branch).await?;
+        let home = fork.as_ref().unwrap_or(repository);
+        let branch = format!("seizu/smoke-test/{stamp}");
+        let publication = Publication {
+            repository,
+            base: &base,
+            patch: &patch,
+            branch: &branch,
+            message: "Try Airlock's hand-off",
+            key: &stamp,
+        };
+        self.forge.publish(publication, &never_cancelled).await?;
         passed(format!("pushed `{branch}` to {home} from a fresh sandbox"));
-        self.forge.delete_branch(repository, &home, branch).await?;
+
+        self.forge.delete_branch(repository, home, &branch).await?;
         passed("deleted the branch".into());
         Ok(())
     }

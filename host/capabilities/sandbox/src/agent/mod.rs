@@ -1,7 +1,9 @@
 //! Runs the operator's coding agent, within its budget.
 
+mod budget;
 mod cli;
 mod key;
+mod prompt;
 mod provider;
 mod route;
 
@@ -9,33 +11,42 @@ use std::time::Duration;
 
 use airlock_engine::Caller;
 use airlock_machines::{Ended, Input, Job, Machine, Stopped};
-use airlock_models::{Evidence, Prices};
-use airlock_types::{CallError, json};
+use airlock_models::Prices;
+use airlock_types::CallError;
 use secrecy::ExposeSecret;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use crate::Sandboxes;
-use crate::commands::outcome;
+use crate::commands::outcome_record;
 use crate::host::wit;
 use crate::network::{JobAuthor, RouteRequest};
 
 pub use cli::{Cli, Endpoint};
 pub use key::KeySource;
 pub use provider::Provider;
-pub use route::{Route, Spend};
+pub use route::Route;
 
-const INSTALL: &str = r#"command -v "$PROGRAM" >/dev/null || npm install --global --no-audit --no-fund --prefix "$HOME/.local" "$PACKAGE""#;
+const INSTALL: &str = r#"command -v "$PROGRAM" >/dev/null ||
+npm install --global --no-audit --no-fund --prefix "$HOME/.local" "$PACKAGE""#;
 
+/// How long a job may go on once its route is of no more use. An agent that is refused usually
+/// says so and ends.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// The coding agent that the operator has chosen, with its model and its budgets.
 #[derive(Clone)]
 pub struct AgentSettings {
     pub cli: Cli,
+    /// `None` leaves the choice to the CLI.
     pub model: Option<String>,
+    /// Takes the place of the provider's usual URL.
     pub base_url: Option<Url>,
     pub key: KeySource,
     pub prices: Prices,
-    /// For one agent, and for all of those below one run.
+    /// What one agent may spend.
     pub budget_usd: f64,
+    /// What all the agents below one root may spend together.
     pub total_budget_usd: Option<f64>,
 }
 
@@ -48,110 +59,89 @@ impl Sandboxes {
         Ok(format!("{} {route}", self.agent.cli.name()))
     }
 
+    /// Installs the agent's CLI, unless the sandbox has it.
     pub(crate) async fn install(
         &self,
         machine: &dyn Machine,
         caller: &Caller<'_>,
     ) -> Result<(), CallError> {
-        let job = Job::new(INSTALL)
-            .with("PROGRAM", self.agent.cli.name())
-            .with("PACKAGE", self.agent.cli.package());
+        let cli = self.agent.cli;
         let gateway = self.network.gateway(JobAuthor::Host { model: None })?;
-        let ended = machine
-            .run(self.connected(job, &gateway), &caller.cancelled)
-            .await;
-        let blocked = String::from_iter(
-            self.audit_blocked(&gateway, caller)
-                .await
-                .iter()
-                .map(|host| format!(", with {host} blocked,")),
-        );
-        self.check(
-            &format!("installing `{}`{blocked}", self.agent.cli.name()),
-            &ended?,
-        )
+        let job = Job::new(INSTALL)
+            .with("PROGRAM", cli.name())
+            .with("PACKAGE", cli.package());
+        let job = self.with_network(job, gateway.clone());
+        let ended = machine.run(job, &caller.cancelled).await;
+
+        let mut doing = format!("installing `{}`", cli.name());
+        for host in self.audit_blocked(gateway.as_deref(), caller).await {
+            doing += &format!(", with {host} blocked,");
+        }
+        self.check_success(&doing, &ended?)
     }
 
+    /// Runs one session of the agent, and accounts for what it spent however it ends.
     pub(crate) async fn run_agent(
         &self,
         machine: &dyn Machine,
         task: wit::Task,
         caller: &Caller<'_>,
     ) -> Result<wit::Outcome, CallError> {
-        let (prompt, provider) = (
-            prompt(&task)?,
-            Provider::of(&self.agent).map_err(CallError::Failed)?,
-        );
+        let prompt = prompt::compose(&task)?;
+        let provider = Provider::of(&self.agent).map_err(CallError::Failed)?;
         self.network.check_key_holder(caller.entry)?;
-        let key = caller
+        let real_key = caller
             .unless_cancelled(self.agent.key.get(&provider))
             .await?;
-        let secrets = self.secrets.with([key.expose_secret().to_owned()]);
-        let total = task
-            .total_budget_usd
-            .into_iter()
-            .chain(self.agent.total_budget_usd)
-            .reduce(f64::min);
-        // On record first, so that an agent whose worker dies, or whose spend is unknown, counts in full.
-        let budget = self
-            .store
-            .reserve_spend(caller.entry, self.agent.budget_usd, total)
-            .await
-            .map_err(CallError::store)?;
-        if budget <= 0.0 {
-            return Err(CallError::Denied(format!(
-                "the run has spent its ${} for agents",
-                total.unwrap_or_default()
-            )));
-        }
+        let secrets = self.secrets.with([real_key.expose_secret().to_owned()]);
+
+        let budget_usd = self
+            .reserve_budget(caller.entry, task.total_budget_usd)
+            .await?;
         let request = RouteRequest {
             settings: &self.agent,
             provider: &provider,
-            real_key: key,
-            budget_usd: budget,
+            real_key,
+            budget_usd,
         };
-        let opened = self.network.open_route(request, &caller.cancelled).await;
-        if opened.is_err() {
-            self.settle(caller, Some(0.0)).await;
-        }
-        let mut route = opened?;
-        let (endpoint, gateway) = (
-            route.endpoint(),
-            self.network.gateway(JobAuthor::Host {
-                model: route.for_gateway(),
-            })?,
-        );
-        let job = self.agent.cli.job(&provider, &endpoint);
+        let mut route = match self.network.open_route(request, &caller.cancelled).await {
+            Ok(route) => route,
+            Err(error) => {
+                self.settle_budget(caller.entry, 0.0).await;
+                return Err(error);
+            }
+        };
+
+        let endpoint = route.endpoint();
+        let model = route.for_gateway();
+        let gateway = self.network.gateway(JobAuthor::Host { model })?;
         let job = Job {
             input: Input::Bytes(prompt.as_bytes()),
             timeout: Duration::from_secs(task.timeout_seconds.into()),
-            ..job
+            ..self.agent.cli.job(&provider, &endpoint)
         };
+        let job = self.with_network(job, gateway.clone());
         let ended = self
-            .supervise(
-                machine,
-                self.connected(job, &gateway),
-                &mut route,
-                &caller.cancelled,
-            )
+            .supervise(machine, job, &mut route, &caller.cancelled)
             .await;
 
-        let Spend {
-            usd: spend_usd,
-            is_exhausted,
-        } = route.close().await;
-        self.settle(caller, spend_usd).await;
-        let blocked_hosts = self.audit_blocked(&gateway, caller).await;
-        let ended = match is_exhausted && !caller.cancelled.is_cancelled() {
-            true => Ended {
-                exit: Err(Stopped::Limit(self.over_budget(budget))),
+        let spend = route.close().await;
+        if let Some(spent_usd) = spend.usd {
+            self.settle_budget(caller.entry, spent_usd).await;
+        }
+        let blocked_hosts = self.audit_blocked(gateway.as_deref(), caller).await;
+        let ended = if spend.is_exhausted && !caller.cancelled.is_cancelled() {
+            Ended {
+                exit: Err(Stopped::Limit(self.describe_exhaustion(budget_usd))),
                 tail: ended.map(|ended| ended.tail).unwrap_or_default(),
-            },
-            false => ended?,
+            }
+        } else {
+            ended?
         };
+        let secrets = secrets.with([endpoint.key]);
         Ok(wit::Outcome {
-            spend_usd,
-            ..outcome(&ended, blocked_hosts, &secrets.with([endpoint.key]))
+            spend_usd: spend.usd,
+            ..outcome_record(&ended, blocked_hosts, &secrets)
         })
     }
 
@@ -166,57 +156,26 @@ impl Sandboxes {
         self.network
             .allow_model(machine, &route.endpoint().url)
             .await?;
-        let (stop, mut fault) = (cancelled.child_token(), None);
-        let enforce = async {
-            fault = route.watch().await.err();
-            // An agent that is refused usually says so and ends.
-            tokio::time::sleep(Duration::from_secs(3)).await;
+
+        let stop = cancelled.child_token();
+        let mut route_state = Ok(());
+        // It never ends, as the job must be awaited even once it has been told to stop.
+        let watch_route = async {
+            route_state = route.watch().await;
+            tokio::time::sleep(GRACE).await;
             stop.cancel();
             std::future::pending().await
         };
-        let ended =
-            tokio::select! { ended = machine.run(job, &stop) => ended, never = enforce => never };
+        let ended = tokio::select! {
+            ended = machine.run(job, &stop) => ended,
+            never = watch_route => never,
+        };
+
+        // A plugin's next command must not reach the model.
         if self.network.forbid_model(machine).await.is_err() {
             machine.destroy().await;
         }
-        fault.map_or(ended, Err)
+        route_state?;
+        ended
     }
-
-    async fn settle(&self, caller: &Caller<'_>, spend_usd: Option<f64>) {
-        if let Some(dollars) = spend_usd
-            && let Err(fault) = self.store.settle_spend(caller.entry, dollars).await
-        {
-            tracing::warn!("an agent counts with its whole budget: {fault:#}");
-        }
-    }
-
-    fn over_budget(&self, budget: f64) -> String {
-        let source = if budget < self.agent.budget_usd {
-            "what the run had left"
-        } else {
-            "SANDBOX_AGENT_CREDENTIAL_PROXY_MAX_BUDGET"
-        };
-        format!("it spent its budget of ${budget} ({source})")
-    }
-}
-
-fn prompt(task: &wit::Task) -> Result<String, CallError> {
-    let block = |evidence: &wit::Evidence| match evidence {
-        wit::Evidence::Ci(text) => Ok(Evidence::Ci(text.clone()).block()),
-        wit::Evidence::Cve(text) => json::parse(text).map(|value| Evidence::Cve(value).block()),
-    };
-    let blocks = task
-        .evidence
-        .iter()
-        .map(block)
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(|reason| CallError::Invalid(format!("the evidence {reason}")))?;
-    let boundary = (!blocks.is_empty()).then(|| Evidence::BOUNDARY.to_owned());
-    Ok(Vec::from_iter(
-        boundary
-            .into_iter()
-            .chain(blocks)
-            .chain([task.prompt.clone()]),
-    )
-    .join("\n\n"))
 }

@@ -37,13 +37,14 @@ pub enum KeyHolders {
 impl KeyHolders {
     fn include(&self, entry: &AuditEntry) -> bool {
         match self {
-            Self::Bundled(digests) => digests
-                .iter()
-                .any(|digest| entry.digest.as_ref() == Some(digest)),
+            Self::Bundled(digests) => entry
+                .digest
+                .as_ref()
+                .is_some_and(|digest| digests.contains(digest)),
             Self::Named(names) => entry
                 .plugin
                 .as_ref()
-                .is_some_and(|name| names.iter().any(|listed| listed == name.as_str())),
+                .is_some_and(|plugin| names.iter().any(|name| name == plugin.as_str())),
         }
     }
 }
@@ -128,4 +129,26 @@ fn host_of(url: &str) -> String {
         return String::new();
     };
     url.host_str().unwrap_or_default().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_holder_is_known_by_its_digest_unless_the_operator_names_it() {
+        let entry = AuditEntry {
+            plugin: Some("fixer".into()),
+            digest: Some(Digest("abc".into())),
+            ..AuditEntry::outside_a_run("run", &"tester".into(), "", "")
+        };
+        for (holders, expected) in [
+            (KeyHolders::Bundled(vec![Digest("abc".into())]), true),
+            (KeyHolders::Bundled(vec![Digest("other".into())]), false),
+            (KeyHolders::Named(vec!["fixer".into()]), true),
+            (KeyHolders::Named(vec!["other".into()]), false),
+        ] {
+            assert_eq!(holders.include(&entry), expected);
+        }
+    }
 }
