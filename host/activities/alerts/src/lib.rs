@@ -1,23 +1,24 @@
 //! `github_alerts`: Dependabot's open alerts, as the rows that the CVE plugins take.
 
-use std::collections::BTreeSet;
+mod rows;
+mod selection;
+
 use std::sync::Arc;
 
-use airlock_definition::{BuiltIn, InputUse, Produced, Schema, keep_rows_within};
-use airlock_github::{Alert, AlertSource, EXECUTION, GitHub, owner_of, parse_repository};
-use airlock_policy::gate::matches_any;
+use airlock_definition::{BuiltIn, InputUse, Produced, Schema};
+use airlock_github::{Alert, AlertSource, EXECUTION, GitHub, parse_repository};
 use airlock_protocol::BuiltInCall;
-use airlock_types::{CallError, Execution, NextAttempt, Permission, Setback};
+use airlock_types::{Execution, NextAttempt, Permission, Setback};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
-const PERMISSION: Permission = Permission::WorkflowsWrite;
+use rows::Severity;
+use selection::Selection;
 
+/// The built-in that lists the open alerts of the operator's repositories.
 pub struct Alerts {
     github: Arc<GitHub>,
-    /// In lower case.
     allowlist: Vec<String>,
     max_rows: usize,
     schema: Schema,
@@ -32,74 +33,65 @@ struct Parameters {
     min_severity: Severity,
 }
 
-#[derive(Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-#[schemars(inline)]
-enum Severity {
-    #[default]
-    Low,
-    Medium,
-    High,
-    Critical,
+/// The wanted alerts of all sources.
+#[derive(Default)]
+struct Collected {
+    alerts: Vec<Alert>,
+    /// A note for each source that could not be read.
+    dropped: Vec<String>,
 }
 
 impl Alerts {
+    /// Makes the built-in. `allowlist` holds the globs of `AIRLOCK_GITHUB_REPOS`.
     pub fn new(github: Arc<GitHub>, allowlist: &[String], max_rows: usize) -> Self {
-        let allowlist = allowlist
-            .iter()
-            .map(|glob| glob.to_ascii_lowercase())
-            .collect();
         Self {
             github,
-            allowlist,
+            allowlist: allowlist.to_vec(),
             max_rows,
             schema: Schema::of::<Parameters>(),
         }
     }
 
-    /// `source` is a repository or an organization.
-    async fn read(
-        &self,
-        source: &str,
-        is_wanted: impl Fn(&str) -> bool,
-    ) -> Result<Vec<(Severity, Value)>, Setback> {
-        let alerts = if source.contains('/') {
-            let repository = parse_repository(source)?;
-            self.github
-                .open_alerts(AlertSource::Repository(&repository))
-                .await?
-        } else {
-            self.github
-                .open_alerts(AlertSource::Organization(source))
-                .await?
+    /// Reads every source. One that refuses is left out, with a note.
+    async fn collect(&self, parameters: &Parameters) -> Result<Collected, Setback> {
+        let selection = Selection::new(&self.allowlist, parameters.repos.as_deref());
+        let is_wanted = |alert: &Alert| {
+            selection.includes(&alert.repository) && Severity::of(alert) >= parameters.min_severity
         };
-        let wanted = alerts
-            .iter()
-            .filter(|alert| is_wanted(&alert.repository.to_ascii_lowercase()));
-        Ok(wanted.map(|alert| (severity(alert), row(alert))).collect())
+        let sources = selection.sources()?;
+        let mut collected = Collected::default();
+        for source in &sources {
+            match self.read(source).await {
+                Ok(alerts) => collected
+                    .alerts
+                    .extend(alerts.into_iter().filter(is_wanted)),
+                Err(setback) if setback.next_attempt != NextAttempt::Never => return Err(setback),
+                // With no source left, an empty list would pass for "no alerts".
+                Err(setback) if collected.dropped.len() + 1 == sources.len() => {
+                    return Err(setback);
+                }
+                Err(setback) => {
+                    let note = format!("the alerts of {source} were left out: {setback}");
+                    collected.dropped.push(note);
+                }
+            }
+        }
+        Ok(collected)
     }
-}
 
-/// A word that is not known counts as the worst.
-fn severity(alert: &Alert) -> Severity {
-    Severity::deserialize(json!(alert.severity)).unwrap_or(Severity::Critical)
-}
-
-fn row(alert: &Alert) -> Value {
-    json!({ "details": {
-        "repo": alert.repository,
-        "package": alert.package,
-        "ecosystem": alert.ecosystem,
-        "manifest_path": alert.manifest_path,
-        "vulnerable_version_range": alert.vulnerable_version_range,
-        "patched_version": alert.patched_version,
-        "cve_id": alert.cve_id,
-        "ghsa_id": alert.ghsa_id,
-        "severity": alert.severity.to_ascii_uppercase(),
-        "summary": alert.summary,
-        "url": alert.url,
-        "created_at": alert.created_at,
-    }})
+    /// Lists the open alerts of a repository or an organization.
+    async fn read(&self, source: &str) -> Result<Vec<Alert>, Setback> {
+        if !source.contains('/') {
+            return self
+                .github
+                .open_alerts(AlertSource::Organization(source))
+                .await;
+        }
+        let repository = parse_repository(source)?;
+        self.github
+            .open_alerts(AlertSource::Repository(&repository))
+            .await
+    }
 }
 
 #[async_trait]
@@ -109,7 +101,8 @@ impl BuiltIn for Alerts {
     }
 
     fn description(&self) -> &'static str {
-        "Gives the open Dependabot alerts of the repositories in AIRLOCK_GITHUB_REPOS, the most severe first"
+        "Gives the open Dependabot alerts of the repositories in AIRLOCK_GITHUB_REPOS, \
+         the most severe first"
     }
 
     fn schema(&self) -> &Schema {
@@ -121,7 +114,7 @@ impl BuiltIn for Alerts {
     }
 
     fn permission(&self) -> Option<Permission> {
-        Some(PERMISSION)
+        Some(Permission::WorkflowsWrite)
     }
 
     fn execution(&self) -> Execution {
@@ -129,63 +122,23 @@ impl BuiltIn for Alerts {
     }
 
     async fn run(&self, mut call: BuiltInCall) -> Result<Produced, Setback> {
-        let Parameters {
-            repos,
-            min_severity,
-        } = call.take_parameters()?;
-        let asked =
-            repos.map(|globs| Vec::from_iter(globs.iter().map(|glob| glob.to_ascii_lowercase())));
-        let is_wanted = |name: &str| {
-            matches_any(&self.allowlist, name)
-                && asked.as_ref().is_none_or(|asked| matches_any(asked, name))
-        };
-        let is_glob = |name: &str| name.contains(['*', '?']);
-        let organizations = BTreeSet::from_iter(
-            self.allowlist
-                .iter()
-                .filter(|name| is_glob(name))
-                .map(|glob| owner_of(glob)),
-        );
-        if self.allowlist.is_empty() || organizations.iter().any(|owner| is_glob(owner)) {
-            return Err(CallError::Invalid(
-                "AIRLOCK_GITHUB_REPOS must list repositories, as `acme/shop`, or organizations, as `acme/*`".into(),
-            ).into());
-        }
-        let named = self
-            .allowlist
-            .iter()
-            .map(String::as_str)
-            .filter(|name| !organizations.contains(owner_of(name)) && is_wanted(name));
-        let sources = BTreeSet::from_iter(named.chain(organizations.iter().copied()));
-        let (mut alerts, mut dropped) = (Vec::new(), Vec::new());
-        for source in &sources {
-            match self.read(source, is_wanted).await {
-                Ok(found) => alerts.extend(
-                    found
-                        .into_iter()
-                        .filter(|(severity, _)| *severity >= min_severity),
-                ),
-                Err(setback) if setback.next_attempt != NextAttempt::Never => return Err(setback),
-                // With no source left, an empty list would pass for "no alerts".
-                Err(error) if dropped.len() + 1 == sources.len() => return Err(error),
-                Err(error) => {
-                    dropped.push(format!("the alerts of {source} were left out: {error}"))
-                }
-            }
-        }
-        alerts.sort_by_key(|(severity, _)| std::cmp::Reverse(*severity));
+        let parameters = call.take_parameters()?;
+        let Collected {
+            alerts,
+            mut dropped,
+        } = self.collect(&parameters).await?;
         let total = alerts.len();
-        let mut rows = Vec::from_iter(alerts.into_iter().map(|(_, row)| row).take(self.max_rows));
-        keep_rows_within(&mut rows, call.result_bytes);
-        dropped.extend((rows.len() < total).then(|| {
-            format!(
-                "{} of {total} alerts were left out (WORKFLOW_QUERY_MAX_ROWS, WORKFLOW_RESULT_MAX_BYTES)",
-                total - rows.len()
-            )
-        }));
-        Ok(Produced {
-            output: self.github.secrets().mask_answer(Ok(rows.into()))?,
-            dropped,
-        })
+        let rows = rows::most_severe(alerts, self.max_rows, call.result_bytes);
+        let left_out = total - rows.len();
+        if left_out > 0 {
+            dropped.push(format!(
+                "{left_out} of {total} alerts were left out \
+                 (WORKFLOW_QUERY_MAX_ROWS, WORKFLOW_RESULT_MAX_BYTES)"
+            ));
+        }
+        // The gate knows the host's own secrets, but not the tokens that were minted since.
+        let mut output = rows.into();
+        self.github.secrets().mask_value(&mut output);
+        Ok(Produced { output, dropped })
     }
 }

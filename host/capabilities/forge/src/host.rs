@@ -8,7 +8,9 @@ use serde::Serialize;
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker};
 
-use crate::{CHECK_DETAILS, CHECKS, COMMENT, FIND_BRANCH, FIND_PULLS, FORK, OPEN_PULL, PUBLISH};
+use crate::actions::{
+    CHECK_DETAILS, CHECKS, COMMENT, FIND_BRANCH, FIND_PULLS, FORK, OPEN_PULL, PUBLISH,
+};
 
 pub(crate) use airlock::github::github as wit;
 
@@ -24,13 +26,19 @@ pub(crate) fn link(linker: &mut Linker<Guest>) -> Result<()> {
     wit::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)
 }
 
-fn on(repository: &str, action: &'static Action, arguments: &impl Serialize) -> CallRequest {
+/// Makes the request for a call whose target is a repository.
+fn request_on(
+    repository: &str,
+    action: &'static Action,
+    arguments: &impl Serialize,
+) -> CallRequest {
     CallRequest::new(action, "", arguments).on(Target::Repository(repository.to_owned()))
 }
 
 impl wit::Host for Guest {
     async fn start_find_pulls(&mut self, query: wit::PullQuery) -> Result<Call> {
-        self.start(on(&query.repository, &FIND_PULLS, &query)).await
+        let request = request_on(&query.repository, &FIND_PULLS, &query);
+        self.start(request).await
     }
 
     async fn finish_find_pulls(&mut self, call: Call) -> Result<Result<Vec<wit::Pull>, Error>> {
@@ -38,8 +46,8 @@ impl wit::Host for Guest {
     }
 
     async fn start_find_branch(&mut self, query: wit::BranchQuery) -> Result<Call> {
-        self.start(on(&query.branch.repository, &FIND_BRANCH, &query))
-            .await
+        let request = request_on(&query.branch.repository, &FIND_BRANCH, &query);
+        self.start(request).await
     }
 
     async fn finish_find_branch(&mut self, call: Call) -> Result<Result<wit::Standing, Error>> {
@@ -47,7 +55,8 @@ impl wit::Host for Guest {
     }
 
     async fn start_checks(&mut self, pull: wit::PullNumber) -> Result<Call> {
-        self.start(on(&pull.repository, &CHECKS, &pull)).await
+        let request = request_on(&pull.repository, &CHECKS, &pull);
+        self.start(request).await
     }
 
     async fn finish_checks(&mut self, call: Call) -> Result<Result<wit::Checks, Error>> {
@@ -55,7 +64,8 @@ impl wit::Host for Guest {
     }
 
     async fn start_check_details(&mut self, run: wit::CheckRun) -> Result<Call> {
-        self.start(on(&run.repository, &CHECK_DETAILS, &run)).await
+        let request = request_on(&run.repository, &CHECK_DETAILS, &run);
+        self.start(request).await
     }
 
     async fn finish_check_details(&mut self, call: Call) -> Result<Result<wit::Details, Error>> {
@@ -63,7 +73,8 @@ impl wit::Host for Guest {
     }
 
     async fn start_fork(&mut self, base: wit::Branch) -> Result<Call> {
-        self.start(on(&base.repository, &FORK, &base)).await
+        let request = request_on(&base.repository, &FORK, &base);
+        self.start(request).await
     }
 
     async fn finish_fork(&mut self, call: Call) -> Result<Result<Option<String>, Error>> {
@@ -71,13 +82,10 @@ impl wit::Host for Guest {
     }
 
     async fn start_publish(&mut self, publication: wit::Publication) -> Result<Call> {
-        let request = CallRequest::new(&PUBLISH, "", &publication);
-        self.start(
-            request
-                .using(publication.patch, PATCH_HANDLE)
-                .on(Target::Named(publication.branch)),
-        )
-        .await
+        let request = CallRequest::new(&PUBLISH, "", &publication)
+            .using(publication.patch, PATCH_HANDLE)
+            .on(Target::Named(publication.branch));
+        self.start(request).await
     }
 
     async fn finish_publish(&mut self, call: Call) -> Result<Result<String, Error>> {
@@ -85,11 +93,9 @@ impl wit::Host for Guest {
     }
 
     async fn start_open_pull(&mut self, proposal: wit::Proposal) -> Result<Call> {
-        self.start(
-            on(&proposal.branch.repository, &OPEN_PULL, &proposal)
-                .on(Target::Named(proposal.branch.name)),
-        )
-        .await
+        let request = request_on(&proposal.branch.repository, &OPEN_PULL, &proposal)
+            .on(Target::Named(proposal.branch.name));
+        self.start(request).await
     }
 
     async fn finish_open_pull(&mut self, call: Call) -> Result<Result<wit::Pull, Error>> {
@@ -97,11 +103,10 @@ impl wit::Host for Guest {
     }
 
     async fn start_comment(&mut self, remark: wit::Remark) -> Result<Call> {
-        self.start(
-            on(&remark.pull.repository, &COMMENT, &remark)
-                .granted_by(r#"github::comment_grant("bot/*")"#),
-        )
-        .await
+        // Only GitHub knows the pull request's branch, so the activity holds it against the grant.
+        let request = request_on(&remark.pull.repository, &COMMENT, &remark)
+            .granted_by(r#"github::comment_grant("bot/*")"#);
+        self.start(request).await
     }
 
     async fn finish_comment(&mut self, call: Call) -> Result<Result<String, Error>> {

@@ -139,7 +139,7 @@ impl Api {
             Credentials::Token(token) => return Ok(token.clone()),
             Credentials::App { id, key } => (id, key),
         };
-        // Before the lock too, as another repository's minting may be waiting out a brief rate limit.
+        // Before the lock too, as another repository's minting may be pausing for a rate limit.
         if let Some(token) = self.tokens.reusable(access) {
             return Ok(token);
         }

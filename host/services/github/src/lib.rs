@@ -35,8 +35,10 @@ pub use credentials::Credentials;
 pub use names::{owner_of, parse_repository};
 pub use pulls::{Proposal, Pull, PullFilter, PullState, Remark};
 
+/// The setting that holds the operator's token.
 pub const TOKEN_SETTING: &str = "REMEDIATION_GITHUB_TOKEN";
-/// Every call can be repeated without a duplicate, and may follow an agent's session that was paid for.
+/// The outage that a call outlasts. Every call can be repeated without a duplicate, and may follow
+/// an agent's session that was paid for.
 const OUTAGE: Duration = Duration::from_secs(15 * 60);
 /// How a call to GitHub is run. One attempt may clone a repository, and then push to it.
 pub const EXECUTION: Execution = Execution {
@@ -45,26 +47,35 @@ pub const EXECUTION: Execution = Execution {
     timeout: Duration::from_secs(75 * 60),
 };
 
+/// Which GitHub to use, as whom, and what may be pushed to it.
 #[derive(Clone)]
 pub struct GitHubSettings {
     pub api_url: Url,
+    /// What comes before `owner/name.git`.
     pub git_url: Url,
+    /// Without them, every call fails and says what to set.
     pub credentials: Option<Credentials>,
+    /// Whether work branches go into a fork, and not into the repository itself.
     pub use_fork: bool,
+    /// Owns the forks, in place of the token's user.
     pub fork_organization: Option<String>,
     pub author: Author,
     pub patches: PatchPolicy,
 }
 
+/// One GitHub: github.com, or an Enterprise Server.
 pub struct GitHub {
     pub settings: GitHubSettings,
     api: Api,
+    /// Makes the sandboxes in which git runs.
     backend: Arc<dyn Backend>,
     configured_secrets: Secrets,
+    /// The token's user, once GitHub has been asked.
     login: tokio::sync::OnceCell<String>,
 }
 
 impl GitHub {
+    /// Makes the service. It sends nothing until it is used.
     pub fn new(
         settings: GitHubSettings,
         backend: Arc<dyn Backend>,
@@ -80,12 +91,12 @@ impl GitHub {
         }
     }
 
-    /// The user's login, or the App's name.
+    /// Asks GitHub for the user's login, or the App's name.
     pub async fn whoami(&self) -> Result<String, Setback> {
         self.api.whoami().await
     }
 
-    /// With the tokens that were minted in the last hour.
+    /// Gives the host's secrets, with the tokens that were minted in the last hour.
     pub fn secrets(&self) -> Secrets {
         self.configured_secrets.with(self.api.tokens.unexpired())
     }

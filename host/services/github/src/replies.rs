@@ -1,8 +1,8 @@
 //! The parts of GitHub's replies that the host reads, under GitHub's own names.
 //!
-//! A field is an `Option` where GitHub's OpenAPI description makes it nullable or optional, or where
-//! its comment says why. Any other that is missing fails the call. A word that is passed on to a
-//! plugin stays a string, so that GitHub can add one.
+//! A field is an `Option` where GitHub's OpenAPI description makes it nullable or optional, or
+//! where its comment says why. Any other that is missing fails the call. A word that is passed on
+//! to a plugin stays a string, so that GitHub can add one.
 
 use airlock_types::CallError;
 use airlock_types::names::shorten;

@@ -1,0 +1,95 @@
+//! From alerts to rows, the most severe first.
+
+use std::cmp::Reverse;
+
+use airlock_definition::keep_rows_within;
+use airlock_github::Alert;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+#[derive(Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum Severity {
+    #[default]
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+impl Severity {
+    /// Reads an alert's severity. A word that is not known counts as the worst.
+    pub fn of(alert: &Alert) -> Self {
+        Self::deserialize(json!(alert.severity)).unwrap_or(Self::Critical)
+    }
+}
+
+/// Gives the rows of the most severe alerts, as many as fit both limits.
+pub fn most_severe(mut alerts: Vec<Alert>, max_rows: usize, max_bytes: usize) -> Vec<Value> {
+    alerts.sort_by_cached_key(|alert| Reverse(Severity::of(alert)));
+    let mut rows = alerts.iter().take(max_rows).map(row).collect();
+    keep_rows_within(&mut rows, max_bytes);
+    rows
+}
+
+fn row(alert: &Alert) -> Value {
+    json!({ "details": {
+        "repo": alert.repository,
+        "package": alert.package,
+        "ecosystem": alert.ecosystem,
+        "manifest_path": alert.manifest_path,
+        "vulnerable_version_range": alert.vulnerable_version_range,
+        "patched_version": alert.patched_version,
+        "cve_id": alert.cve_id,
+        "ghsa_id": alert.ghsa_id,
+        "severity": alert.severity.to_ascii_uppercase(),
+        "summary": alert.summary,
+        "url": alert.url,
+        "created_at": alert.created_at,
+    }})
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn alert(severity: &str) -> Alert {
+        Alert {
+            repository: "acme/shop".into(),
+            package: "acme-router".into(),
+            ecosystem: "npm".into(),
+            manifest_path: None,
+            vulnerable_version_range: "< 2".into(),
+            patched_version: None,
+            cve_id: None,
+            ghsa_id: "GHSA-test".into(),
+            severity: severity.into(),
+            summary: String::new(),
+            url: String::new(),
+            created_at: String::new(),
+        }
+    }
+
+    fn kept(severities: &[&str], max_rows: usize) -> Vec<Value> {
+        let alerts = severities.iter().map(|severity| alert(severity)).collect();
+        let rows = most_severe(alerts, max_rows, usize::MAX);
+        rows.iter()
+            .map(|row| row["details"]["severity"].clone())
+            .collect()
+    }
+
+    #[test]
+    fn the_least_severe_are_left_out() {
+        assert_eq!(
+            kept(&["low", "high", "medium", "critical"], 3),
+            ["CRITICAL", "HIGH", "MEDIUM"]
+        );
+    }
+
+    #[test]
+    fn an_unknown_severity_counts_as_the_worst() {
+        assert_eq!(kept(&["high", "dire"], 1), ["DIRE"]);
+    }
+}
