@@ -7,6 +7,8 @@ mod calls;
 mod capability;
 mod host;
 mod records;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

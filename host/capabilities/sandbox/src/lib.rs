@@ -9,6 +9,8 @@ mod host;
 mod network;
 mod places;
 mod smoke;
+#[cfg(test)]
+mod tests;
 mod workspace;
 
 use std::sync::Arc;
