@@ -1,39 +1,63 @@
-use std::net::{IpAddr, Ipv4Addr};
+//! Tells addresses on the internet from those inside a network.
 
-/// Whether an address is on the internet, by IANA's lists of special-purpose addresses.
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+const ALIBABA_METADATA: Ipv4Addr = Ipv4Addr::new(100, 100, 100, 200);
+
+/// Tells whether an address is on the internet, by IANA's lists of special-purpose addresses.
 pub fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
-        IpAddr::V4(address) => {
-            let is_special = matches!(
-                address.octets(),
-                [0 | 224.., ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
-            );
-            !(is_special
-                || address.is_private()
-                || address.is_loopback()
-                || address.is_link_local()
-                || address.is_documentation())
-        }
-        IpAddr::V6(address) => match address.segments() {
-            // NAT64 and 6to4 lead to the IPv4 address inside.
-            [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
-                is_public(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into())
-            }
-            [0x2001, ..0x200 | 0xdb8, ..] => false,
-            [first, ..] => first & 0xe000 == 0x2000,
-        },
+        IpAddr::V4(address) => is_public_v4(address),
+        IpAddr::V6(address) => is_public_v6(address),
     }
 }
 
-/// Clouds hand out credentials here, so no name may lead to it.
+fn is_public_v4(address: Ipv4Addr) -> bool {
+    match address.octets() {
+        // "This network", multicast, and what is reserved above that.
+        [0 | 224.., ..] => false,
+        // Carrier-grade NAT.
+        [100, 64..=127, ..] => false,
+        // The IETF's own protocols, and benchmarks.
+        [192, 0, 0, _] | [198, 18 | 19, ..] => false,
+        _ => {
+            !address.is_private()
+                && !address.is_loopback()
+                && !address.is_link_local()
+                && !address.is_documentation()
+        }
+    }
+}
+
+fn is_public_v6(address: Ipv6Addr) -> bool {
+    match address.segments() {
+        // NAT64 and 6to4 lead to the IPv4 address inside.
+        [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
+            let inside = u32::from(high) << 16 | u32::from(low);
+            is_public_v4(inside.into())
+        }
+        // The IETF's own protocols, and documentation.
+        [0x2001, ..0x200 | 0xdb8, ..] => false,
+        // Global unicast.
+        [0x2000..=0x3fff, ..] => true,
+        _ => false,
+    }
+}
+
+/// Tells whether a cloud may hand out credentials at this address. No name may lead to it.
 pub fn is_metadata(address: IpAddr) -> bool {
     match address.to_canonical() {
-        IpAddr::V4(address) => address.is_link_local() || address.octets() == [100, 100, 100, 200],
-        IpAddr::V6(address) => matches!(
-            address.segments(),
-            [0xfd00, 0xec2, ..] | [0xfe80..=0xfebf, ..]
-        ),
+        IpAddr::V4(address) => address.is_link_local() || address == ALIBABA_METADATA,
+        IpAddr::V6(address) => {
+            let is_amazons = matches!(address.segments(), [0xfd00, 0xec2, ..]);
+            is_amazons || address.is_unicast_link_local()
+        }
     }
+}
+
+/// Takes off the brackets in which a URL writes an IPv6 address.
+pub fn without_brackets(host: &str) -> &str {
+    host.trim_matches(['[', ']'])
 }
 
 #[cfg(test)]

@@ -1,117 +1,166 @@
+//! The hosts that a sandbox may reach, and the addresses to which their names may lead.
+
 use std::net::IpAddr;
 
 use url::{Host, Url};
 use wildmatch::WildMatch;
 
-use crate::addresses::{is_metadata, is_public};
+use crate::addresses::{is_metadata, is_public, without_brackets};
 
-/// The word that stands for [`PUBLIC_REGISTRIES`].
-const REGISTRIES: &str = "registries";
-const PUBLIC_REGISTRIES: &str = "registry.npmjs.org registry.yarnpkg.com repo.yarnpkg.com pypi.org \
-    files.pythonhosted.org index.crates.io static.crates.io proxy.golang.org sum.golang.org rubygems.org \
-    index.rubygems.org repo.maven.apache.org repo1.maven.org plugins.gradle.org api.nuget.org repo.packagist.org \
-    pub.dev repo.hex.pm";
+/// The hosts for which the entry `registries` stands.
+const PUBLIC_REGISTRIES: [&str; 18] = [
+    "registry.npmjs.org",
+    "registry.yarnpkg.com",
+    "repo.yarnpkg.com",
+    "pypi.org",
+    "files.pythonhosted.org",
+    "index.crates.io",
+    "static.crates.io",
+    "proxy.golang.org",
+    "sum.golang.org",
+    "rubygems.org",
+    "index.rubygems.org",
+    "repo.maven.apache.org",
+    "repo1.maven.org",
+    "plugins.gradle.org",
+    "api.nuget.org",
+    "repo.packagist.org",
+    "pub.dev",
+    "repo.hex.pm",
+];
+/// The ports of an entry that names none.
+const WEB_PORTS: [u16; 2] = [80, 443];
+
+/// The addresses to which a listed host may lead.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    PublicOnly,
+    /// The operator named this very host, so it may be inside their network.
+    MayBePrivate,
+}
 
 #[derive(Debug, Clone)]
 struct Entry {
+    /// A name, an address or a glob, as a URL spells it.
     host: String,
-    /// None stands for 80 and 443.
     port: Option<u16>,
-    /// The operator named this very host, so it may be inside their network.
-    is_named: bool,
+    reach: Reach,
 }
 
+impl Entry {
+    fn parse(text: &str) -> Result<Self, String> {
+        let mut host = text;
+        let mut port = None;
+        if let Some((before, after)) = text.rsplit_once(':')
+            && let Ok(number) = after.parse()
+        {
+            host = before;
+            port = Some(number);
+        }
+        let Ok(host) = Host::parse(host) else {
+            return Err(format!(
+                "{text:?} must look like host, host:port or *.example.com, with no scheme or path"
+            ));
+        };
+        let host = host.to_string();
+        let reach = if host.contains('*') {
+            Reach::PublicOnly
+        } else {
+            Reach::MayBePrivate
+        };
+        Ok(Self { host, port, reach })
+    }
+
+    fn public_registry(host: &str) -> Self {
+        Self {
+            host: host.into(),
+            port: None,
+            reach: Reach::PublicOnly,
+        }
+    }
+
+    fn of(url: &Url, reach: Reach) -> Self {
+        Self {
+            host: url.host_str().unwrap_or_default().into(),
+            port: url.port_or_known_default(),
+            reach,
+        }
+    }
+
+    fn matches(&self, host: &str, port: u16) -> bool {
+        let has_port = match self.port {
+            Some(listed) => listed == port,
+            None => WEB_PORTS.contains(&port),
+        };
+        has_port && WildMatch::new(&self.host).matches(host)
+    }
+}
+
+/// The hosts and ports that the operator lets a sandbox reach.
 #[derive(Debug, Clone)]
 pub struct Allowlist(Vec<Entry>);
 
 impl Allowlist {
-    /// Each entry is `host`, `host:port`, a glob such as `*.example.com`, `registries` or `none`.
+    /// Reads the operator's list. Each entry is `host`, `host:port`, a glob such as
+    /// `*.example.com`, `registries` or `none`.
     pub fn new(entries: &[String]) -> Result<Self, String> {
         let mut list = Vec::new();
-        for entry in entries
-            .iter()
-            .map(|entry| entry.to_ascii_lowercase())
-            .filter(|entry| entry != "none")
-        {
-            if entry == REGISTRIES {
-                list.extend(PUBLIC_REGISTRIES.split(' ').map(|host| Entry {
-                    host: host.into(),
-                    port: None,
-                    is_named: false,
-                }));
-                continue;
+        for entry in entries {
+            match entry.to_ascii_lowercase().as_str() {
+                "none" => {}
+                "registries" => list.extend(PUBLIC_REGISTRIES.map(Entry::public_registry)),
+                text => list.push(Entry::parse(text)?),
             }
-            let (host, port) = match entry
-                .rsplit_once(':')
-                .and_then(|(host, port)| Some((host, port.parse().ok()?)))
-            {
-                Some((host, port)) => (host, Some(port)),
-                None => (entry.as_str(), None),
-            };
-            let wrong = |_| {
-                format!(
-                    "{entry:?} must look like host, host:port or *.example.com, with no scheme or path"
-                )
-            };
-            let host = Host::parse(host).map_err(wrong)?.to_string();
-            list.push(Entry {
-                is_named: !host.contains('*'),
-                host,
-                port,
-            });
         }
         Ok(Self(list))
     }
 
-    pub(crate) fn of(url: &Url, is_named: bool) -> Self {
-        Self(vec![Entry {
-            host: url.host_str().unwrap_or_default().into(),
-            port: url.port_or_known_default(),
-            is_named,
-        }])
+    /// Lists nothing but the host and port of `url`.
+    pub(crate) fn of(url: &Url, reach: Reach) -> Self {
+        Self(vec![Entry::of(url, reach)])
     }
 
+    /// Adds the host and port of a URL that the operator gave. It may be inside their network.
     pub fn add(&mut self, url: &Url) {
-        self.0.extend(Self::of(url, true).0);
+        self.0.push(Entry::of(url, Reach::MayBePrivate));
     }
 
-    /// Without their ports.
+    /// Gives the listed hosts, without their ports.
     pub fn hosts(&self) -> Vec<String> {
         self.0.iter().map(|entry| entry.host.clone()).collect()
     }
 
-    /// The first name, not address, that is listed with a port other than 80 or 443.
+    /// Finds the first name, not address, that is listed with a port other than 80 or 443.
     pub fn name_with_other_port(&self) -> Option<String> {
-        self.0.iter().find_map(|Entry { host, port, .. }| {
-            let port = port.filter(|port| !matches!(port, 80 | 443))?;
-            matches!(Host::parse(host), Ok(Host::Domain(_))).then(|| format!("{host}:{port}"))
-        })
+        for entry in &self.0 {
+            if let Some(port) = entry.port
+                && !WEB_PORTS.contains(&port)
+                && matches!(Host::parse(&entry.host), Ok(Host::Domain(_)))
+            {
+                return Some(format!("{}:{port}", entry.host));
+            }
+        }
+        None
     }
 
-    /// `host` is as a URL spells it.
+    /// Tells whether a host, as a URL spells it, is listed with this port.
     pub fn lists(&self, host: &str, port: u16) -> bool {
-        let has_port = |entry: &&Entry| {
-            entry
-                .port
-                .map_or(matches!(port, 80 | 443), |listed| listed == port)
-        };
-        self.0
-            .iter()
-            .filter(has_port)
-            .any(|entry| WildMatch::new(&entry.host).matches(host))
+        self.0.iter().any(|entry| entry.matches(host, port))
     }
 
-    /// Whether a listed host may lead to this address.
+    /// Tells whether a listed host may lead to this address.
     pub fn admits(&self, host: &str, address: IpAddr) -> bool {
-        let is_named = |name: &str| {
-            self.0.iter().any(|entry| {
-                entry.is_named
-                    && entry.host.trim_matches(['[', ']']) == name.trim_matches(['[', ']'])
-            })
-        };
-        is_public(address)
-            || is_named(&address.to_string())
-            || is_named(host) && !is_metadata(address)
+        if is_public(address) || self.may_be_private(&address.to_string()) {
+            return true;
+        }
+        self.may_be_private(host) && !is_metadata(address)
+    }
+
+    fn may_be_private(&self, host: &str) -> bool {
+        self.0.iter().any(|entry| {
+            entry.reach == Reach::MayBePrivate
+                && without_brackets(&entry.host) == without_brackets(host)
+        })
     }
 }
 

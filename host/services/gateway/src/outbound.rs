@@ -1,91 +1,113 @@
 //! How this host reaches the internet.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use axum::http::Uri;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use reqwest::redirect::Policy;
 use reqwest::{Certificate, ClientBuilder, NoProxy, Proxy};
 use secrecy::{ExposeSecret, SecretString};
+use url::Url;
 
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// The operator's proxies and certificates. A proxy's URL is a secret, as it may hold a password.
 #[derive(Debug, Clone, Default)]
 pub struct Outbound {
-    /// Their URLs may hold a password.
+    /// The proxy for `https` URLs.
     pub https_proxy: Option<SecretString>,
+    /// The proxy for `http` URLs.
     pub http_proxy: Option<SecretString>,
+    /// The hosts that are reached without a proxy, as `NO_PROXY` lists them.
     pub no_proxy: String,
-    /// PEM, trusted beside the system's.
+    /// Certificates that are trusted beside the system's, as PEM.
     pub extra_certificates: Arc<str>,
 }
 
 impl Outbound {
+    /// Fails, by the setting's name, if a proxy or the certificates cannot be used.
     pub fn check(&self) -> Result<()> {
-        let certificates =
-            Certificate::from_pem_bundle(self.extra_certificates.as_bytes()).unwrap_or_default();
+        let certificates = self.parse_certificates().unwrap_or_default();
         ensure!(
             self.extra_certificates.is_empty() || !certificates.is_empty(),
             "AIRLOCK_EXTRA_CA_CERTS holds no PEM certificate"
         );
-        self.client().map(drop)
+        let _builder = self.client()?;
+        Ok(())
     }
 
+    /// Begins a client with these proxies and certificates. It ignores the environment's proxies.
     pub fn client(&self) -> Result<ClientBuilder> {
         let mut builder = reqwest::Client::builder()
             .no_proxy()
             .user_agent(concat!("airlock/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(crate::egress::CONNECT_TIMEOUT)
-            .tls_certs_merge(Certificate::from_pem_bundle(
-                self.extra_certificates.as_bytes(),
-            )?);
-        let https = self.https_proxy.as_ref().map(|url| {
-            Proxy::https(url.expose_secret())
-                .ok()
-                .context("HTTPS_PROXY is not a URL")
-        });
-        let http = self.http_proxy.as_ref().map(|url| {
-            Proxy::http(url.expose_secret())
-                .ok()
-                .context("HTTP_PROXY is not a URL")
-        });
-        for proxy in https.into_iter().chain(http) {
-            builder = builder.proxy(proxy?.no_proxy(NoProxy::from_string(&self.no_proxy)));
+            .connect_timeout(CONNECT_TIMEOUT)
+            .tls_certs_merge(self.parse_certificates()?);
+        let exceptions = NoProxy::from_string(&self.no_proxy);
+        // The library's errors are left out, as they may repeat the URL.
+        if let Some(url) = &self.https_proxy {
+            let proxy = Proxy::https(url.expose_secret())
+                .map_err(|_| anyhow!("HTTPS_PROXY is not a URL"))?;
+            builder = builder.proxy(proxy.no_proxy(exceptions.clone()));
+        }
+        if let Some(url) = &self.http_proxy {
+            let proxy =
+                Proxy::http(url.expose_secret()).map_err(|_| anyhow!("HTTP_PROXY is not a URL"))?;
+            builder = builder.proxy(proxy.no_proxy(exceptions));
         }
         Ok(builder)
     }
 
-    /// For a program that the host runs with its own network.
+    /// Begins a client that hands each response on as it came: not followed, and not unpacked.
+    pub(crate) fn relaying_client(&self) -> Result<ClientBuilder> {
+        Ok(self.client()?.redirect(Policy::none()).no_gzip())
+    }
+
+    /// Gives the proxies as environment variables, for a program that has the host's own network.
     pub fn variables(&self) -> Vec<(String, String)> {
-        let proxies = [
-            ("https_proxy", &self.https_proxy),
-            ("http_proxy", &self.http_proxy),
-        ];
-        let set = proxies
-            .into_iter()
-            .filter_map(|(name, url)| Some((name.into(), url.as_ref()?.expose_secret().into())));
-        set.chain([("no_proxy".into(), self.no_proxy.clone())])
-            .collect()
+        let mut variables = Vec::new();
+        if let Some(url) = &self.https_proxy {
+            variables.push(("https_proxy".into(), url.expose_secret().into()));
+        }
+        if let Some(url) = &self.http_proxy {
+            variables.push(("http_proxy".into(), url.expose_secret().into()));
+        }
+        variables.push(("no_proxy".into(), self.no_proxy.clone()));
+        variables
     }
 
-    pub(crate) fn proxy_for(&self, uri: &Uri) -> Option<Intercept> {
-        let url = |proxy: &Option<SecretString>| {
-            proxy
-                .as_ref()
-                .map_or("", ExposeSecret::expose_secret)
-                .to_owned()
-        };
-        Matcher::builder()
-            .https(url(&self.https_proxy))
-            .http(url(&self.http_proxy))
+    /// Finds the proxy that leads to `url`, if any does.
+    pub(crate) fn proxy_for(&self, url: &Url) -> Option<Intercept> {
+        let matcher = Matcher::builder()
+            .https(url_or_empty(&self.https_proxy))
+            .http(url_or_empty(&self.http_proxy))
             .no(&self.no_proxy)
-            .build()
-            .intercept(uri)
+            .build();
+        matcher.intercept(&origin_of(url))
     }
 
+    /// Tells whether one of the proxies runs on `host`.
     pub(crate) fn is_a_proxy(&self, host: &str) -> bool {
-        let uris = [&self.https_proxy, &self.http_proxy]
-            .into_iter()
-            .flatten()
-            .filter_map(|url| url.expose_secret().parse::<Uri>().ok());
-        uris.into_iter().any(|uri| uri.host() == Some(host))
+        let runs_there = |proxy| {
+            let uri = url_or_empty(proxy).parse::<Uri>();
+            uri.is_ok_and(|uri| uri.host() == Some(host))
+        };
+        runs_there(&self.https_proxy) || runs_there(&self.http_proxy)
     }
+
+    fn parse_certificates(&self) -> reqwest::Result<Vec<Certificate>> {
+        Certificate::from_pem_bundle(self.extra_certificates.as_bytes())
+    }
+}
+
+fn url_or_empty(proxy: &Option<SecretString>) -> &str {
+    proxy.as_ref().map_or("", ExposeSecret::expose_secret)
+}
+
+/// Gives the scheme, host and port of `url`, in the type that `hyper` takes.
+pub fn origin_of(url: &Url) -> Uri {
+    let origin = url.origin().ascii_serialization();
+    origin.parse().unwrap_or_default()
 }

@@ -5,18 +5,60 @@ use wildmatch::WildMatch;
 /// Dollars for a million tokens of input, of output, and of input that was read from a cache. The
 /// first pattern that fits wins.
 const LIST_PRICES: &str = "
-    claude-opus-4-1*=15/75/1.5, claude-opus-4-0*=15/75/1.5, claude-opus-4-2025*=15/75/1.5, claude-opus-*=5/25/0.5,
-    claude-sonnet-*=3/15/0.3, claude-haiku-4*=1/5/0.1,
-    gpt-5.4=2.5/15/0.25, gpt-5.4-mini=0.75/4.5/0.075, gpt-5=1.25/10/0.125, gpt-5-codex=1.25/10/0.125,
-    gpt-5-mini=0.25/2/0.025, gpt-5-nano=0.05/0.4/0.005, gpt-4.1=2/8/0.5, gpt-4.1-mini=0.4/1.6/0.1,
-    gpt-4o=2.5/10/1.25, gpt-4o-mini=0.15/0.6/0.075,
-    gemini-2.5-pro=1.25/10/0.125, gemini-2.5-flash=0.3/2.5/0.03,
-    deepseek-chat=0.28/0.42/0.028, deepseek-reasoner=0.28/0.42/0.028";
+    claude-opus-4-1*=15/75/1.5,
+    claude-opus-4-0*=15/75/1.5,
+    claude-opus-4-2025*=15/75/1.5,
+    claude-opus-*=5/25/0.5,
+    claude-sonnet-*=3/15/0.3,
+    claude-haiku-4*=1/5/0.1,
+    gpt-5.4=2.5/15/0.25,
+    gpt-5.4-mini=0.75/4.5/0.075,
+    gpt-5=1.25/10/0.125,
+    gpt-5-codex=1.25/10/0.125,
+    gpt-5-mini=0.25/2/0.025,
+    gpt-5-nano=0.05/0.4/0.005,
+    gpt-4.1=2/8/0.5,
+    gpt-4.1-mini=0.4/1.6/0.1,
+    gpt-4o=2.5/10/1.25,
+    gpt-4o-mini=0.15/0.6/0.075,
+    gemini-2.5-pro=1.25/10/0.125,
+    gemini-2.5-flash=0.3/2.5/0.03,
+    deepseek-chat=0.28/0.42/0.028,
+    deepseek-reasoner=0.28/0.42/0.028";
 
-/// Anthropic's surcharges for writing to its cache, for five minutes and for an hour.
+/// Anthropic's surcharge for writing to its cache for five minutes.
 const CACHE_WRITE_FACTOR: f64 = 1.25;
+/// Anthropic's surcharge for writing to its cache for an hour.
 const LONG_CACHE_WRITE_FACTOR: f64 = 2.0;
+const BYTES_PER_TOKEN: usize = 4;
 
+/// The tokens of one request and its reply.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Tokens {
+    /// All that the model read, `cache_read` and `cache_written` included.
+    pub input: u64,
+    /// The part of `input` that came from the provider's cache.
+    pub cache_read: u64,
+    /// The part of `input` that went into the provider's cache.
+    pub cache_written: u64,
+    /// The part of `cache_written` that is kept for an hour.
+    pub cache_written_long: u64,
+    /// All that the model wrote.
+    pub output: u64,
+}
+
+impl Tokens {
+    /// Guesses the tokens from sizes, for a reply that reports no usage or a request not yet sent.
+    pub fn estimate(sent_bytes: usize, received_bytes: usize) -> Self {
+        Self {
+            input: sent_bytes.div_ceil(BYTES_PER_TOKEN) as u64,
+            output: received_bytes.div_ceil(BYTES_PER_TOKEN) as u64,
+            ..Self::default()
+        }
+    }
+}
+
+/// What one model costs, in dollars for a million tokens.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Price {
     input: f64,
@@ -24,123 +66,114 @@ pub struct Price {
     cached: f64,
 }
 
-/// Of one request. `input` includes the two that follow it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Tokens {
-    pub input: u64,
-    pub cache_read: u64,
-    pub cache_written: u64,
-    /// The part of `cache_written` that is kept for an hour.
-    pub cache_written_long: u64,
-    pub output: u64,
-}
-
-impl Tokens {
-    /// For a reply that reports no usage, or a request that is yet to be sent.
-    pub fn estimate(sent_bytes: usize, received_bytes: usize) -> Self {
-        Self {
-            input: sent_bytes.div_ceil(4) as u64,
-            output: received_bytes.div_ceil(4) as u64,
-            ..Self::default()
-        }
-    }
-}
-
 impl Price {
-    /// For a cap that must hold whatever the model is.
+    /// Stands in for an unknown price, where a cap must hold whatever the model is.
     pub const CAUTIOUS: Self = Self {
         input: 15.0,
         output: 75.0,
         cached: 1.5,
     };
 
+    /// Gives what `tokens` cost, in dollars.
     pub fn of(&self, tokens: Tokens) -> f64 {
-        let fresh = tokens
-            .input
-            .saturating_sub(tokens.cache_read.saturating_add(tokens.cache_written));
+        let through_cache = tokens.cache_read.saturating_add(tokens.cache_written);
+        let fresh = tokens.input.saturating_sub(through_cache) as f64;
+        let long_surcharge = LONG_CACHE_WRITE_FACTOR - CACHE_WRITE_FACTOR;
         let written = tokens.cache_written as f64 * CACHE_WRITE_FACTOR
-            + tokens.cache_written_long as f64 * (LONG_CACHE_WRITE_FACTOR - CACHE_WRITE_FACTOR);
-        let input = (fresh as f64 + written) * self.input;
-        (input + tokens.cache_read as f64 * self.cached + tokens.output as f64 * self.output) / 1e6
+            + tokens.cache_written_long as f64 * long_surcharge;
+
+        let for_input = (fresh + written) * self.input;
+        let for_cached = tokens.cache_read as f64 * self.cached;
+        let for_output = tokens.output as f64 * self.output;
+        (for_input + for_cached + for_output) / 1e6
+    }
+
+    /// Reads `input/output` or `input/output/cached`.
+    fn parse(text: &str) -> Option<Self> {
+        let figures: Vec<f64> = text.split('/').map(parse_dollars).collect::<Option<_>>()?;
+        match figures[..] {
+            [input, output] => Some(Self {
+                input,
+                output,
+                cached: input,
+            }),
+            [input, output, cached] => Some(Self {
+                input,
+                output,
+                cached,
+            }),
+            _ => None,
+        }
+    }
+
+    fn figures(self) -> [f64; 3] {
+        [self.input, self.output, self.cached]
     }
 }
 
+fn parse_dollars(text: &str) -> Option<f64> {
+    let dollars: f64 = text.trim().parse().ok()?;
+    (dollars.is_finite() && dollars >= 0.0).then_some(dollars)
+}
+
+/// The price of every known model: the operator's list first, and then the built-in one.
 #[derive(Debug, Clone)]
-pub struct Prices(Vec<(WildMatch, Price)>);
+pub struct Prices(Vec<Entry>);
+
+#[derive(Debug, Clone)]
+struct Entry {
+    pattern: WildMatch,
+    price: Price,
+}
+
+impl Entry {
+    fn parse(text: &str) -> Option<Self> {
+        let (pattern, figures) = text.split_once('=')?;
+        Some(Self {
+            pattern: WildMatch::new(&pattern.trim().to_ascii_lowercase()),
+            price: Price::parse(figures)?,
+        })
+    }
+}
 
 impl Prices {
-    /// `own` is the operator's list, in the form of [`LIST_PRICES`].
-    pub fn new(own: &str) -> Result<Self, String> {
-        let entries = own
-            .split(',')
-            .chain(LIST_PRICES.split(','))
-            .map(str::trim)
-            .filter(|entry| !entry.is_empty());
-        let read = |entry| {
-            parse(entry).ok_or_else(|| {
-                format!("{entry:?} must look like `my-model=3/15` or `my-model=3/15/0.3`")
-            })
-        };
-        entries.map(read).collect::<Result<_, _>>().map(Self)
+    /// Reads the operator's list, such as `my-model*=3/15/0.3, other=1/5`, which may be empty.
+    pub fn new(operator_list: &str) -> Result<Self, String> {
+        let mut entries = Vec::new();
+        for text in operator_list.split(',').chain(LIST_PRICES.split(',')) {
+            let text = text.trim();
+            if text.is_empty() {
+                continue;
+            }
+            let entry = Entry::parse(text).ok_or_else(|| {
+                format!("{text:?} must look like `my-model=3/15` or `my-model=3/15/0.3`")
+            })?;
+            entries.push(entry);
+        }
+        Ok(Self(entries))
     }
 
-    /// For a meter in another language: each pattern with its three prices, and last a cautious one for all.
+    /// Lists each pattern with its three prices, for a meter in another language. The last pattern
+    /// fits every model, at the cautious price.
     pub fn table(&self) -> Vec<(String, [f64; 3])> {
-        let listed = self
+        let mut table: Vec<_> = self
             .0
             .iter()
-            .map(|(pattern, price)| (pattern.to_string(), *price))
-            .chain([("*".into(), Price::CAUTIOUS)]);
-        listed
-            .map(
-                |(
-                    pattern,
-                    Price {
-                        input,
-                        output,
-                        cached,
-                    },
-                )| (pattern, [input, output, cached]),
-            )
-            .collect()
+            .map(|entry| (entry.pattern.to_string(), entry.price.figures()))
+            .collect();
+        table.push(("*".into(), Price::CAUTIOUS.figures()));
+        table
     }
 
+    /// Finds a model's price, by its whole name or by what follows a prefix such as `vendor/`.
     pub fn of(&self, model: &str) -> Option<Price> {
         let model = model.to_ascii_lowercase();
         let bare = model.rsplit('/').next().unwrap_or_default();
         self.0
             .iter()
-            .find(|(pattern, _)| pattern.matches(&model) || pattern.matches(bare))
-            .map(|(_, price)| *price)
+            .find(|entry| entry.pattern.matches(&model) || entry.pattern.matches(bare))
+            .map(|entry| entry.price)
     }
-}
-
-fn parse(entry: &str) -> Option<(WildMatch, Price)> {
-    let (pattern, figures) = entry.split_once('=')?;
-    let dollars = |text: &str| {
-        text.trim()
-            .parse()
-            .ok()
-            .filter(|dollars: &f64| dollars.is_finite() && *dollars >= 0.0)
-    };
-    let price = match figures
-        .split('/')
-        .map(dollars)
-        .collect::<Option<Vec<_>>>()?[..]
-    {
-        [input, output] => Price {
-            input,
-            output,
-            cached: input,
-        },
-        [input, output, cached] => Price {
-            input,
-            output,
-            cached,
-        },
-        _ => return None,
-    };
-    Some((WildMatch::new(&pattern.trim().to_ascii_lowercase()), price))
 }
 
 #[cfg(test)]

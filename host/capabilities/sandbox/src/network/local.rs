@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use airlock_gateway::{Gateway, ModelRoute, Upstream};
+use airlock_gateway::{Gateway, Logins, ModelRoute, Upstream};
 use airlock_machines::Machine;
 use airlock_machines::local::LazyEgress;
 use airlock_protocol::AuditEntry;
@@ -23,8 +23,8 @@ impl Network for LocalNetwork {
     fn gateway(&self, author: JobAuthor) -> Result<Option<Arc<Gateway>>, CallError> {
         let egress = (self.egress)()?;
         let gateway = match author {
-            JobAuthor::Plugin => Gateway::new(egress, false, None),
-            JobAuthor::Host { model } => Gateway::new(egress, true, model),
+            JobAuthor::Plugin => Gateway::new(egress, Logins::Withheld, None),
+            JobAuthor::Host { model } => Gateway::new(egress, Logins::Lent, model),
         };
         Ok(Some(gateway))
     }

@@ -1,0 +1,96 @@
+//! Takes out of a request to a model whatever would get past the allowlist or the meter.
+
+use std::collections::BTreeMap;
+
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+
+/// How the types of the tools that run in the sandbox begin. Other tools run at the provider, and
+/// reach the web.
+const LOCAL_TOOLS: [&str; 8] = [
+    "apply_patch",
+    "bash_",
+    "custom",
+    "function",
+    "local_shell",
+    "namespace",
+    "text_editor_",
+    "tool_search",
+];
+/// The fields that reach the web, or ask for work that no reply accounts for.
+const DROPPED_FIELDS: [&str; 4] = [
+    "background",
+    "container",
+    "mcp_servers",
+    "web_search_options",
+];
+
+/// The fields of a request. They stay unparsed, as a conversation can be large.
+type Fields<'a> = BTreeMap<String, &'a RawValue>;
+
+/// A request that may go to the provider.
+pub struct Confined {
+    /// The model that it asks for, or nothing if it names none.
+    pub model: String,
+    pub body: Vec<u8>,
+}
+
+/// Rewrites the JSON `body` of a request for `path`.
+pub fn confine(body: &[u8], path: &str) -> serde_json::Result<Confined> {
+    let mut fields: Fields<'_> = serde_json::from_slice(body)?;
+    let model = parse_field(&fields, "model")?;
+    let mut tools = parse_field(&fields, "tools")?;
+    let streams = parse_field(&fields, "stream")? == true;
+
+    fields.retain(|name, _| !DROPPED_FIELDS.contains(&name.as_str()));
+
+    if let Some(tools) = tools.as_array_mut() {
+        tools.retain(runs_in_the_sandbox);
+    }
+    let local_tools = to_raw_value(&tools)?;
+    if !tools.is_null() {
+        fields.insert("tools".into(), &local_tools);
+    }
+
+    // A stream of completions reports its usage only if it is asked to.
+    let with_usage = to_raw_value(&json!({ "include_usage": true }))?;
+    if streams && path == "/chat/completions" {
+        fields.insert("stream_options".into(), &with_usage);
+    }
+
+    Ok(Confined {
+        model: model.as_str().unwrap_or_default().to_owned(),
+        body: serde_json::to_vec(&fields)?,
+    })
+}
+
+/// Parses one field. A missing one is null.
+fn parse_field(fields: &Fields<'_>, name: &str) -> serde_json::Result<Value> {
+    match fields.get(name) {
+        Some(raw) => raw.get().parse(),
+        None => Ok(Value::Null),
+    }
+}
+
+fn runs_in_the_sandbox(tool: &Value) -> bool {
+    // A tool without a type is the agent's own.
+    let Some(tool_type) = tool["type"].as_str() else {
+        return true;
+    };
+    LOCAL_TOOLS.iter().any(|start| tool_type.starts_with(start))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tools_that_run_at_the_provider_are_taken_out_and_usage_is_asked_for() {
+        let tools = json!([{ "name": "Bash" }, { "type": "web_fetch_20250910" }, { "type": "mcp" }, { "type": "function" }]);
+        let asked = json!({ "model": "m", "stream": true, "stream_options": {}, "mcp_servers": [], "tools": tools });
+        let Confined { model, body: sent } =
+            confine(asked.to_string().as_bytes(), "/chat/completions").unwrap();
+        let expected = json!({ "model": model, "stream": true, "stream_options": { "include_usage": true }, "tools": [tools[0], tools[3]] });
+        assert_eq!(serde_json::from_slice::<Value>(&sent).unwrap(), expected);
+    }
+}

@@ -1,0 +1,74 @@
+//! Private package registries, and which requests get their logins.
+
+use anyhow::Result;
+use axum::http::HeaderValue;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+/// A private package registry, with the operator's login for it.
+#[derive(Debug, Clone)]
+pub struct Registry {
+    pub(crate) url: Url,
+    pub(crate) authorization: HeaderValue,
+}
+
+impl Registry {
+    /// Describes the registry at `url`. `secret` is the user's password, or else a bearer token.
+    pub fn new(url: Url, user: Option<&str>, secret: &str) -> Result<Self> {
+        let login = match user {
+            Some(user) => {
+                let encoded = BASE64_STANDARD.encode(format!("{user}:{secret}"));
+                format!("Basic {encoded}")
+            }
+            None => format!("Bearer {secret}"),
+        };
+        let mut authorization = HeaderValue::try_from(login)?;
+        authorization.set_sensitive(true);
+        Ok(Self { url, authorization })
+    }
+
+    /// Tells whether `url` is the registry's own or lies below it, however a server decodes it.
+    pub(crate) fn covers(&self, url: &Url) -> bool {
+        if url.origin() != self.url.origin() {
+            return false;
+        }
+        let base = self.url.path().trim_end_matches('/');
+        let Some(rest) = url.path().strip_prefix(base) else {
+            return false;
+        };
+        let is_below = rest.is_empty() || rest.starts_with('/');
+        let climbs_out = percent_decode_str(rest).decode_utf8_lossy().contains("..");
+        is_below && !climbs_out
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_login_covers_only_what_is_below_its_url() {
+        let registry =
+            Registry::new("https://corp.example/npm/".parse().unwrap(), None, "t").unwrap();
+        let covers = |url: &str| registry.covers(&url.parse().unwrap());
+        assert!(
+            covers("https://corp.example/npm/@a%2fb") && covers("https://corp.example:443/npm")
+        );
+        let others = [
+            "/npm-admin",
+            "/npm/../admin",
+            "/npm/..%2fadmin",
+            "/npm/%2e%2e/admin",
+            ":8443/npm/a",
+            ".evil/npm/a",
+        ];
+        assert_eq!(
+            others
+                .iter()
+                .find(|rest| covers(&format!("https://corp.example{rest}"))),
+            None
+        );
+        assert!(!covers("http://corp.example/npm/a"));
+    }
+}
