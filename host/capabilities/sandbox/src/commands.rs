@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use airlock_engine::Caller;
 use airlock_gateway::Gateway;
-use airlock_machines::{Ended, Job, Machine};
+use airlock_machines::{Job, JobOutcome, Machine};
 use airlock_protocol::{AuditEntry, Verdict};
 use airlock_types::names::last_bytes;
 use airlock_types::{CallError, Secrets};
@@ -103,14 +103,14 @@ fn check_limits(command: &wit::Command) -> Result<(), CallError> {
 
 /// Describes a job for the plugin. Its output is masked first, as half a secret would not be found.
 pub fn outcome_record(
-    ended: &Ended,
+    ended: &JobOutcome,
     blocked_hosts: Vec<String>,
     secrets: &Secrets,
 ) -> wit::Outcome {
     let masked = secrets.mask(&ended.tail);
     wit::Outcome {
         failure: ended.failure(),
-        exit_code: ended.exit.as_ref().ok().copied(),
+        exit_code: ended.exit.code(),
         output_tail: last_bytes(&masked, TAIL_BYTES).to_owned(),
         blocked_hosts,
         spend_usd: None,

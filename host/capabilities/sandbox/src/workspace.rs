@@ -2,7 +2,7 @@
 //! whatever ran before them may have changed what they do.
 
 use airlock_git::{Base, Revision, Snapshot};
-use airlock_machines::{Ended, Input, Job, Machine, Stopped, read_output};
+use airlock_machines::{Exit, Input, Job, JobOutcome, JobOutput, Machine, Stopped, read_output};
 use airlock_types::names::{last_bytes, shorten};
 use airlock_types::{CallError, Repository, Setback};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -60,13 +60,16 @@ impl Sandboxes {
     ) -> Result<Vec<u8>, CallError> {
         let limit = self.forge.max_patch_bytes();
         let job = Job::new(DIFF).with("COMMIT", &base.commit);
-        let (ended, patch) = read_output(machine, job, limit, cancelled).await?;
-        if ended.exit == Err(Stopped::OutputTooLarge) {
+        let JobOutput {
+            outcome,
+            bytes: patch,
+        } = read_output(machine, job, limit, cancelled).await?;
+        if outcome.exit == Exit::Stopped(Stopped::OutputTooLarge) {
             return Err(CallError::Denied(format!(
                 "the patch has more than {limit} bytes (AIRLOCK_PATCH_MAX_BYTES)"
             )));
         }
-        self.check_success("taking the patch", &ended)?;
+        self.check_success("taking the patch", &outcome)?;
         // This comes before it is stored. Binary files are searched once the patch is applied.
         if self.secrets.are_in(&patch) {
             return Err(CallError::Denied(
@@ -86,15 +89,18 @@ impl Sandboxes {
         check_path(path)?;
         let script = format!(r#"[ -f "$FILE" ] || exit {NO_SUCH_FILE}; cat <"$FILE""#);
         let job = Job::new(&script).with("FILE", path);
-        let (ended, content) = read_output(machine, job, MAX_FILE_BYTES, cancelled).await?;
+        let JobOutput {
+            outcome,
+            bytes: content,
+        } = read_output(machine, job, MAX_FILE_BYTES, cancelled).await?;
 
         let path = shorten(path, 200);
-        if ended.exit == Ok(NO_SUCH_FILE) {
+        if outcome.exit == Exit::Code(NO_SUCH_FILE) {
             return Err(CallError::NotFound(format!(
                 "the sandbox has no file {path:?}"
             )));
         }
-        if ended.exit == Err(Stopped::OutputTooLarge) {
+        if outcome.exit == Exit::Stopped(Stopped::OutputTooLarge) {
             return Err(CallError::Invalid(format!(
                 "{path:?} has more than {MAX_FILE_BYTES} bytes"
             )));
@@ -104,7 +110,7 @@ impl Sandboxes {
                 "{path:?} holds one of this host's secrets"
             )));
         }
-        self.check_success("reading the file", &ended)?;
+        self.check_success("reading the file", &outcome)?;
         Ok(BASE64_STANDARD.encode(content))
     }
 
@@ -127,7 +133,7 @@ impl Sandboxes {
     }
 
     /// Turns the failure of one of the host's own jobs into an error that begins with `doing`.
-    pub(crate) fn check_success(&self, doing: &str, ended: &Ended) -> Result<(), CallError> {
+    pub(crate) fn check_success(&self, doing: &str, ended: &JobOutcome) -> Result<(), CallError> {
         let Some(failure) = ended.failure() else {
             return Ok(());
         };

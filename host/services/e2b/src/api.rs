@@ -1,4 +1,4 @@
-//! E2B's control plane.
+//! E2B's control plane, which makes, finds and ends sandboxes.
 
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -8,6 +8,7 @@ use airlock_types::CallError;
 use airlock_types::names::shorten;
 use chrono::{DateTime, Utc};
 use reqwest::header::RETRY_AFTER;
+use reqwest::redirect::Policy;
 use reqwest::{Client, Method, Response, StatusCode};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
@@ -15,28 +16,39 @@ use serde_json::{Value, json};
 
 use crate::E2bSettings;
 
-const CLOUD: &str = "e2b.app";
+const CLOUD_DOMAIN: &str = "e2b.app";
 /// The pauses while E2B limits the rate, unless it asks for others.
 const RATE_LIMIT_PAUSES: Pauses = Pauses::doubling_from(Duration::from_secs(1)).attempts(4);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// Above the interval at which a quiet stream is kept alive. It does not bound an upload, which may be large.
-pub const SILENCE: Duration = Duration::from_secs(120);
+/// How long E2B may send nothing. This is above the interval at which a quiet stream is kept alive.
+/// It does not bound the upload of a file, which may be large.
+pub const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Api {
     pub settings: E2bSettings,
+    /// The control plane's address, with no slash at its end.
     pub url: String,
     client: OnceLock<Result<Client, String>>,
 }
 
+/// What E2B says of a sandbox.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Sandbox {
     #[serde(rename = "sandboxID")]
     pub id: String,
+    /// Opens its daemon.
     pub envd_access_token: Option<String>,
+    /// Opens its other ports.
     pub traffic_access_token: Option<String>,
     pub end_at: Option<DateTime<Utc>>,
     domain: Option<String>,
+}
+
+/// What a sandbox may reach.
+pub enum Network<'a> {
+    Everything,
+    Only(&'a [&'a str]),
 }
 
 /// How to reach one of a sandbox's ports.
@@ -47,16 +59,13 @@ pub struct Port {
 
 impl Api {
     pub fn new(settings: E2bSettings) -> Self {
-        let usual = || {
-            format!(
-                "https://api.{}",
-                settings.domain.as_deref().unwrap_or(CLOUD)
-            )
+        let url = match &settings.api_url {
+            Some(url) => url.as_str().trim_end_matches('/').to_owned(),
+            None => {
+                let domain = settings.domain.as_deref().unwrap_or(CLOUD_DOMAIN);
+                format!("https://api.{domain}")
+            }
         };
-        let url = settings
-            .api_url
-            .as_ref()
-            .map_or_else(usual, |url| url.as_str().trim_end_matches('/').to_owned());
         Self {
             settings,
             url,
@@ -64,128 +73,140 @@ impl Api {
         }
     }
 
-    /// It follows no redirect, since what answers in a sandbox may be hostile.
+    /// Gives the HTTP client, which is made on first use.
     pub fn client(&self) -> Result<Client, CallError> {
-        let build = || {
-            anyhow::Ok(
-                self.settings
-                    .outbound
-                    .client()?
-                    .redirect(reqwest::redirect::Policy::none())
-                    .build()?,
-            )
-        };
-        self.client
-            .get_or_init(|| build().map_err(|error| format!("{error:#}")))
-            .clone()
-            .map_err(CallError::Failed)
+        let build = || self.build_client().map_err(|error| format!("{error:#}"));
+        let built = self.client.get_or_init(build);
+        built.clone().map_err(CallError::Failed)
     }
 
+    /// Makes a client that follows no redirect, since what answers in a sandbox may be hostile.
+    fn build_client(&self) -> anyhow::Result<Client> {
+        let builder = self.settings.outbound.client()?;
+        Ok(builder.redirect(Policy::none()).build()?)
+    }
+
+    /// Says how to reach a port of `sandbox`. The caller adds the token that opens it.
     pub fn port(&self, sandbox: &Sandbox, port: u16) -> Port {
-        let domain = [&sandbox.domain, &self.settings.domain]
-            .into_iter()
-            .flatten()
-            .find(|domain| !domain.is_empty());
-        let usual = || {
-            format!(
-                "https://{port}-{}.{}",
-                sandbox.id,
-                domain.map_or(CLOUD, String::as_str)
-            )
+        let origin = match &self.settings.sandbox_url {
+            Some(url) => url.origin().ascii_serialization(),
+            None => format!("https://{port}-{}.{}", sandbox.id, self.domain_of(sandbox)),
         };
-        let origin = self
-            .settings
-            .sandbox_url
-            .as_ref()
-            .map_or_else(usual, |url| url.origin().ascii_serialization());
-        Port {
-            origin,
-            headers: vec![
-                ("e2b-sandbox-id", sandbox.id.clone()),
-                ("e2b-sandbox-port", port.to_string()),
-            ],
-        }
+        let headers = vec![
+            ("e2b-sandbox-id", sandbox.id.clone()),
+            ("e2b-sandbox-port", port.to_string()),
+        ];
+        Port { origin, headers }
     }
 
-    /// Without `hosts`, it may reach the whole internet. Nobody reaches its ports without a token.
+    fn domain_of<'a>(&'a self, sandbox: &'a Sandbox) -> &'a str {
+        let if_given = |domain: &'a Option<String>| domain.as_deref().filter(|it| !it.is_empty());
+        if_given(&sandbox.domain)
+            .or(if_given(&self.settings.domain))
+            .unwrap_or(CLOUD_DOMAIN)
+    }
+
+    /// Makes a sandbox. Nobody reaches its ports without a token.
     pub async fn create(
         &self,
         template: &str,
         lifetime: Duration,
-        hosts: Option<&[&str]>,
+        network: Network<'_>,
     ) -> Result<Sandbox, CallError> {
-        let mut network = hosts.map_or(json!({}), only);
-        network["allowPublicTraffic"] = false.into();
-        let request = json!({ "templateID": template, "timeout": lifetime.as_secs(), "secure": true, "network": network, "metadata": { "owner": "airlock" } });
-        match self.send(Method::POST, "/sandboxes", request).await {
+        let mut rules = match network {
+            Network::Everything => json!({}),
+            Network::Only(hosts) => rules_for_only(hosts),
+        };
+        rules["allowPublicTraffic"] = false.into();
+        let request = json!({
+            "templateID": template,
+            "timeout": lifetime.as_secs(),
+            "secure": true,
+            "network": rules,
+            "metadata": { "owner": "airlock" },
+        });
+        match self.post("/sandboxes", &request).await {
+            Ok(made) => parse_sandbox(made),
             Err(CallError::NotFound(reason) | CallError::Invalid(reason)) => {
                 Err(CallError::Invalid(format!(
-                    "no sandbox was made from the template `{template}` (SANDBOX_AGENT_TEMPLATE, SANDBOX_AGENT_CREDENTIAL_PROXY_TEMPLATE): {reason}"
+                    "no sandbox was made from the template `{template}` (SANDBOX_AGENT_TEMPLATE, \
+                     SANDBOX_AGENT_CREDENTIAL_PROXY_TEMPLATE): {reason}"
                 )))
             }
-            made => read(made?),
+            Err(error) => Err(error),
         }
     }
 
     pub async fn find(&self, id: &str) -> Result<Option<Sandbox>, CallError> {
-        match self
-            .send(Method::GET, &format!("/sandboxes/{id}"), Value::Null)
-            .await
-        {
+        match self.get(&format!("/sandboxes/{id}")).await {
+            Ok(found) => parse_sandbox(found).map(Some),
             Err(CallError::NotFound(_)) => Ok(None),
-            found => read(found?).map(Some),
+            Err(error) => Err(error),
         }
     }
 
+    /// Has E2B end a sandbox once `lifetime` has passed, counted from this moment.
     pub async fn keep_for(&self, id: &str, lifetime: Duration) -> Result<(), CallError> {
-        self.send(
-            Method::POST,
-            &format!("/sandboxes/{id}/timeout"),
-            json!({ "timeout": lifetime.as_secs() }),
-        )
-        .await
-        .map(drop)
+        let path = format!("/sandboxes/{id}/timeout");
+        let request = json!({ "timeout": lifetime.as_secs() });
+        self.post(&path, &request).await?;
+        Ok(())
     }
 
+    /// Replaces the hosts that a sandbox may reach.
     pub async fn confine(&self, id: &str, hosts: &[&str]) -> Result<(), CallError> {
-        self.send(
-            Method::PUT,
-            &format!("/sandboxes/{id}/network"),
-            only(hosts),
-        )
-        .await
-        .map(drop)
+        let path = format!("/sandboxes/{id}/network");
+        let rules = rules_for_only(hosts);
+        self.send(Method::PUT, &path, Some(&rules)).await?;
+        Ok(())
     }
 
+    /// Ends a sandbox. A failure is only logged.
     pub async fn kill(&self, id: &str) {
-        match self
-            .send(Method::DELETE, &format!("/sandboxes/{id}"), Value::Null)
-            .await
-        {
+        let path = format!("/sandboxes/{id}");
+        match self.send(Method::DELETE, &path, None).await {
             Ok(_) | Err(CallError::NotFound(_)) => {}
             Err(error) => tracing::warn!("the sandbox {id} runs until its time is over: {error}"),
         }
     }
 
     pub async fn check_key(&self) -> Result<(), CallError> {
-        self.send(Method::GET, "/v2/sandboxes?limit=1", Value::Null)
-            .await
-            .map(drop)
+        self.get("/v2/sandboxes?limit=1").await?;
+        Ok(())
     }
 
-    pub async fn send(&self, method: Method, path: &str, body: Value) -> Result<Value, CallError> {
-        let attempt = || self.send_once(method.clone(), path, &body);
+    pub async fn get(&self, path: &str) -> Result<Value, CallError> {
+        self.send(Method::GET, path, None).await
+    }
+
+    pub async fn post(&self, path: &str, body: &Value) -> Result<Value, CallError> {
+        self.send(Method::POST, path, Some(body)).await
+    }
+
+    /// Sends a request, and repeats it a few times while E2B limits the rate.
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Value, CallError> {
+        let attempt = || self.send_once(method.clone(), path, body);
         let sent = retry(RATE_LIMIT_PAUSES, attempt, |failure| failure.again).await;
         sent.map_err(|failure| failure.error)
     }
 
-    async fn send_once(&self, method: Method, path: &str, body: &Value) -> Result<Value, Failure> {
+    async fn send_once(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+    ) -> Result<Value, Failure> {
         let mut request = self
             .client()?
             .request(method, format!("{}{path}", self.url))
-            .timeout(SILENCE)
+            .timeout(SILENCE_TIMEOUT)
             .header("x-api-key", self.settings.api_key.expose_secret());
-        if !body.is_null() {
+        if let Some(body) = body {
             request = request.json(body);
         }
         let response = request.send().await.map_err(unreachable)?;
@@ -240,19 +261,22 @@ fn error_of(status: StatusCode, body: &Value) -> CallError {
     }
 }
 
-/// What is allowed wins over what is denied.
-fn only(hosts: &[&str]) -> Value {
-    json!({ "allowOut": Vec::from_iter(hosts.iter().map(|host| host.trim_matches(['[', ']']))), "denyOut": ["0.0.0.0/0"] })
+/// Writes the rules that allow `hosts` and nothing else. What is allowed wins over what is denied.
+fn rules_for_only(hosts: &[&str]) -> Value {
+    let allowed: Vec<_> = hosts
+        .iter()
+        .map(|host| host.trim_matches(['[', ']']))
+        .collect();
+    json!({ "allowOut": allowed, "denyOut": ["0.0.0.0/0"] })
 }
 
-fn read(sandbox: Value) -> Result<Sandbox, CallError> {
-    serde_json::from_value(sandbox)
+fn parse_sandbox(json: Value) -> Result<Sandbox, CallError> {
+    serde_json::from_value(json)
         .map_err(|error| CallError::Failed(format!("E2B's answer is no sandbox: {error}")))
 }
 
+/// Makes the error for a request that got no whole response.
 pub fn unreachable(error: reqwest::Error) -> CallError {
-    CallError::Unavailable(format!(
-        "E2B gave no usable answer: {:#}",
-        anyhow::Error::from(error.without_url())
-    ))
+    let with_causes = anyhow::Error::from(error.without_url());
+    CallError::Unavailable(format!("E2B gave no usable answer: {with_causes:#}"))
 }

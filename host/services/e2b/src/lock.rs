@@ -3,94 +3,126 @@
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use airlock_types::names::shorten;
+use anyhow::{Result, anyhow, bail, ensure};
 
 const SHIPPED: &str = include_str!("../proxy/requirements.txt");
-/// In the repository.
+/// Where the repository keeps the lock that ships with Airlock.
 pub const SHIPPED_PATH: &str = "host/services/e2b/proxy/requirements.txt";
 const MAX_BYTES: u64 = 4 << 20;
-const FIELDS: [&str; 4] = ["requirements", "python", "machine", "platform"];
 
-/// What a lock was resolved from, and for. Its hashes cover the wheels of that runtime alone.
+/// What a lock was resolved from, and for. It is written as comments at the top of the file.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Header {
+    /// What was asked for, such as `litellm[proxy]==1.0`.
     pub requirements: String,
+    /// The lock's hashes cover the wheels of this runtime alone.
     pub runtime: Runtime,
 }
 
+impl Header {
+    fn parse(text: &str) -> Result<Self> {
+        Ok(Self {
+            requirements: header_field(text, "requirements")?,
+            runtime: Runtime {
+                python: header_field(text, "python")?,
+                machine: header_field(text, "machine")?,
+                platform: header_field(text, "platform")?,
+            },
+        })
+    }
+}
+
+/// Finds the first comment of the form `# name: value`.
+fn header_field(text: &str, name: &str) -> Result<String> {
+    for line in text.lines() {
+        if let Some(comment) = line.trim().strip_prefix('#')
+            && let Some((key, value)) = comment.split_once(':')
+            && key.trim().eq_ignore_ascii_case(name)
+            && !value.trim().is_empty()
+        {
+            return Ok(value.trim().to_owned());
+        }
+    }
+    bail!("its header lacks `# {name}:`")
+}
+
+impl fmt::Display for Header {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("# Made by `make lock_proxy_requirements`. Runs read this header.\n")?;
+        writeln!(f, "# requirements: {}", self.requirements)?;
+        writeln!(f, "# python: {}", self.runtime.python)?;
+        writeln!(f, "# machine: {}", self.runtime.machine)?;
+        writeln!(f, "# platform: {}", self.runtime.platform)
+    }
+}
+
+/// A Python, and the system on which it runs.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Runtime {
+    /// Python's version, such as `3.13`.
     pub python: String,
+    /// The processor, such as `x86_64`.
     pub machine: String,
+    /// The platform as `uv` names it, such as `x86_64-unknown-linux-gnu`.
     pub platform: String,
 }
 
 impl Runtime {
-    /// Prints the three fields, in a sandbox.
-    pub(crate) const PROBE: &str = r#"python3 -c 'import platform as p
-print(".".join(p.python_version_tuple()[:2]), p.machine(), p.machine() + "-unknown-linux-" + ("gnu" if p.libc_ver()[0] == "glibc" else "musl"))'"#;
+    /// A script that prints a sandbox's three fields on one line.
+    pub(crate) const PROBE: &str = concat!(
+        "python3 -c 'import platform as p\n",
+        r#"print(".".join(p.python_version_tuple()[:2]), p.machine(), p.machine() + "#,
+        r#""-unknown-linux-" + ("gnu" if p.libc_ver()[0] == "glibc" else "musl"))'"#,
+    );
 
+    /// Reads what [`Self::PROBE`] printed.
     pub(crate) fn probed(printed: &str) -> Option<Self> {
-        let [python, machine, platform] =
-            Vec::from_iter(printed.lines().last()?.split(' ').map(str::to_owned))
-                .try_into()
-                .ok()?;
+        let words: Vec<_> = printed.lines().last()?.split(' ').collect();
+        let [python, machine, platform] = words[..] else {
+            return None;
+        };
         Some(Self {
-            python,
-            machine,
-            platform,
+            python: python.to_owned(),
+            machine: machine.to_owned(),
+            platform: platform.to_owned(),
         })
     }
 
-    /// A platform such as `x86_64-manylinux_2_28` runs wherever glibc does.
+    /// Tells whether both take the same wheels. Of the platform only the C library counts, since
+    /// one such as `x86_64-manylinux_2_28` runs wherever glibc does.
     fn is_like(&self, other: &Self) -> bool {
-        let key = |runtime: &Self| {
-            (
-                runtime.python.split('.').take(2).collect::<String>(),
-                runtime.machine.clone(),
-                runtime.platform.contains("musl"),
-            )
-        };
-        key(self) == key(other)
+        self.python_series() == other.python_series()
+            && self.machine == other.machine
+            && self.has_musl() == other.has_musl()
+    }
+
+    /// Gives Python's major and minor version as wheels spell them, such as `313`.
+    fn python_series(&self) -> String {
+        self.python.split('.').take(2).collect()
+    }
+
+    fn has_musl(&self) -> bool {
+        self.platform.contains("musl")
     }
 }
 
-impl fmt::Display for Header {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let values = [
-            &self.requirements,
-            &self.runtime.python,
-            &self.runtime.machine,
-            &self.runtime.platform,
-        ];
-        writeln!(
-            formatter,
-            "# Made by `make lock_proxy_requirements`. Runs read this header."
-        )?;
-        FIELDS
-            .iter()
-            .zip(values)
-            .try_for_each(|(name, value)| writeln!(formatter, "# {name}: {value}"))
-    }
-}
-
+/// A file of requirements in which every package is pinned and hashed.
 #[derive(Debug)]
 pub struct Lock {
+    /// What the comments at its top say.
     pub header: Header,
+    /// The whole file, with Unix line ends.
     pub text: String,
 }
 
 impl Lock {
-    /// None is the one that ships with Airlock.
+    /// Reads the lock in `file`, or with None the one that ships with Airlock.
     pub fn read(file: Option<&Path>) -> Result<Self> {
         let Some(file) = file else {
             return Self::parse(SHIPPED);
         };
-        let read = || {
-            ensure!(file.metadata()?.len() <= MAX_BYTES, "it has more than 4 MB");
-            Self::parse(&std::fs::read_to_string(file)?)
-        };
-        read().map_err(|error| {
+        Self::read_file(file).map_err(|error| {
             anyhow!(
                 "the proxy's lock {0} cannot be used ({error:#}); make it with \
                  `make lock_proxy_requirements REQUIREMENTS='litellm[proxy]==VERSION' OUTPUT={0}`",
@@ -99,64 +131,55 @@ impl Lock {
         })
     }
 
+    fn read_file(file: &Path) -> Result<Self> {
+        ensure!(file.metadata()?.len() <= MAX_BYTES, "it has more than 4 MB");
+        Self::parse(&std::fs::read_to_string(file)?)
+    }
+
+    /// Reads a lock's text, and refuses one that lacks a field of its header or any hash.
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let field = |name: &str| {
-            let mut fields = text
-                .lines()
-                .filter_map(|line| line.trim().strip_prefix('#')?.split_once(':'));
-            let found = fields.find(|(key, value)| {
-                key.trim().eq_ignore_ascii_case(name) && !value.trim().is_empty()
-            });
-            found
-                .map(|(_, value)| value.trim().to_owned())
-                .with_context(|| format!("its header lacks `# {name}:`"))
-        };
-        let [requirements, python, machine, platform] = FIELDS.map(field);
-        let header = Header {
-            requirements: requirements?,
-            runtime: Runtime {
-                python: python?,
-                machine: machine?,
-                platform: platform?,
-            },
-        };
-        let joined = text.replace("\\\n", " ");
-        let pins = Vec::from_iter(
-            joined
-                .lines()
-                .map(str::trim)
-                .filter(|line| !line.is_empty() && !line.starts_with('#')),
-        );
-        ensure!(!pins.is_empty(), "it pins nothing");
-        for pin in pins {
-            let name = pin.split_whitespace().next().unwrap_or_default();
-            ensure!(
-                name.contains("==") && pin.contains("--hash=sha256:"),
-                "`{}` is not a pin with hashes",
-                airlock_types::names::shorten(name, 60)
-            );
-        }
+        let header = Header::parse(&text)?;
+        check_pins(&text)?;
         Ok(Self { header, text })
     }
 
+    /// Fails, with the remedy, unless the lock was made for a runtime like `actual`.
     pub(crate) fn check(&self, actual: &Runtime) -> Result<(), String> {
-        let (
-            Runtime {
-                python, platform, ..
-            },
-            locked,
-        ) = (actual, &self.header.runtime);
+        let locked = &self.header.runtime;
         if locked.is_like(actual) {
             return Ok(());
         }
+        let python = &actual.python;
+        let platform = &actual.platform;
         Err(format!(
-            "the proxy's lock is for Python {} on {}, and its sandbox has {python} on {platform}; run \
-             `make lock_proxy_requirements PYTHON_VERSION={python} PLATFORM={platform} OUTPUT=litellm.txt`, and name that \
-             file in SANDBOX_AGENT_CREDENTIAL_PROXY_REQUIREMENTS_FILE",
+            "the proxy's lock is for Python {} on {}, and its sandbox has {python} on {platform}; \
+             run `make lock_proxy_requirements PYTHON_VERSION={python} PLATFORM={platform} \
+             OUTPUT=litellm.txt`, and name that file in \
+             SANDBOX_AGENT_CREDENTIAL_PROXY_REQUIREMENTS_FILE",
             locked.python, locked.platform
         ))
     }
+}
+
+/// Checks that every line but the comments pins one version, with hashes.
+fn check_pins(text: &str) -> Result<()> {
+    let unwrapped = text.replace("\\\n", " ");
+    let pins: Vec<_> = unwrapped
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+        .collect();
+    ensure!(!pins.is_empty(), "it pins nothing");
+    for pin in pins {
+        let name = pin.split_whitespace().next().unwrap_or_default();
+        ensure!(
+            name.contains("==") && pin.contains("--hash=sha256:"),
+            "`{}` is not a pin with hashes",
+            shorten(name, 60)
+        );
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -178,7 +201,7 @@ mod tests {
     #[test]
     fn each_flaw_is_named() {
         let flaw = |text: String| Lock::parse(&text).unwrap_err().to_string();
-        for name in FIELDS {
+        for name in ["requirements", "python", "machine", "platform"] {
             assert_eq!(
                 flaw(SHIPPED.replace(&format!("# {name}:"), "#")),
                 format!("its header lacks `# {name}:`")

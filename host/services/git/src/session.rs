@@ -4,7 +4,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use airlock_machines::{Backend, Ended, Job, Machine, Purpose, Stopped, read_output, unavailable};
+use airlock_machines::{
+    Backend, Exit, Job, JobOutcome, Machine, OutputFile, Purpose, read_output, unavailable,
+};
 use airlock_types::names::{check_branch, last_bytes};
 use airlock_types::{CallError, Repository, Secrets};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -97,7 +99,10 @@ impl<'a> Git<'a> {
         let commit = self.fetch_branch(remote, &branch).await?;
         let pack = NamedTempFile::new().map_err(unavailable)?;
         let mut job = Job::new(PACK).with("COMMIT", &commit);
-        job.output = Some((pack.path(), MAX_PACK_BYTES));
+        job.output = Some(OutputFile {
+            path: pack.path(),
+            max_bytes: MAX_PACK_BYTES,
+        });
         let ended = self.machine.run(job, self.cancelled).await?;
         self.check("packing the repository", &ended)?;
         let base = Base {
@@ -145,13 +150,12 @@ impl<'a> Git<'a> {
 
     /// Runs a job, and gives its standard output. An error begins with `doing`.
     pub(crate) async fn output(&self, doing: &str, job: Job<'_>) -> Result<Vec<u8>, CallError> {
-        let (ended, output) =
-            read_output(&*self.machine, job, MAX_OUTPUT_BYTES, self.cancelled).await?;
-        self.check(doing, &ended)?;
-        Ok(output)
+        let output = read_output(&*self.machine, job, MAX_OUTPUT_BYTES, self.cancelled).await?;
+        self.check(doing, &output.outcome)?;
+        Ok(output.bytes)
     }
 
-    fn check(&self, doing: &str, ended: &Ended) -> Result<(), CallError> {
+    fn check(&self, doing: &str, ended: &JobOutcome) -> Result<(), CallError> {
         let Some(failure) = ended.failure() else {
             return Ok(());
         };
@@ -160,7 +164,7 @@ impl<'a> Git<'a> {
             "{doing} failed, as {failure}: {}",
             last_bytes(said.trim(), 1000)
         );
-        if matches!(ended.exit, Err(Stopped::OutputTooLarge | Stopped::Limit(_))) {
+        if matches!(ended.exit, Exit::Stopped(_)) {
             return Err(CallError::Failed(reason));
         }
         Err(classify(&said, reason, self.login_setting))

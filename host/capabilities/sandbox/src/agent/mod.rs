@@ -10,7 +10,7 @@ mod route;
 use std::time::Duration;
 
 use airlock_engine::Caller;
-use airlock_machines::{Ended, Input, Job, Machine, Stopped};
+use airlock_machines::{Exit, Input, Job, JobOutcome, Machine};
 use airlock_models::Prices;
 use airlock_types::CallError;
 use secrecy::ExposeSecret;
@@ -131,8 +131,8 @@ impl Sandboxes {
         }
         let blocked_hosts = self.audit_blocked(gateway.as_deref(), caller).await;
         let ended = if spend.is_exhausted && !caller.cancelled.is_cancelled() {
-            Ended {
-                exit: Err(Stopped::Limit(self.describe_exhaustion(budget_usd))),
+            JobOutcome {
+                exit: Exit::limit(self.describe_exhaustion(budget_usd)),
                 tail: ended.map(|ended| ended.tail).unwrap_or_default(),
             }
         } else {
@@ -152,7 +152,7 @@ impl Sandboxes {
         job: Job<'_>,
         route: &mut Route,
         cancelled: &CancellationToken,
-    ) -> Result<Ended, CallError> {
+    ) -> Result<JobOutcome, CallError> {
         self.network
             .allow_model(machine, &route.endpoint().url)
             .await?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use airlock_gateway::Gateway;
 use airlock_git::{Author, Base, Forge, Publication, Revision, Snapshot};
-use airlock_machines::{Backend, Ended, Job, Machine, Purpose};
+use airlock_machines::{Backend, Exit, Job, JobOutcome, Machine, Purpose};
 use airlock_protocol::AuditEntry;
 use airlock_types::{CallError, Repository, Setback};
 use async_trait::async_trait;
@@ -60,14 +60,14 @@ impl Machine for FakeBackend {
         "m1"
     }
 
-    async fn run(&self, job: Job<'_>, _: &CancellationToken) -> Result<Ended, CallError> {
+    async fn run(&self, job: Job<'_>, _: &CancellationToken) -> Result<JobOutcome, CallError> {
         let mut state = self.0.lock();
         state.scripts.push(job.script.to_owned());
-        if let Some((path, _)) = job.output {
-            std::fs::write(path, &state.output).unwrap();
+        if let Some(file) = job.output {
+            std::fs::write(file.path, &state.output).unwrap();
         }
-        Ok(Ended {
-            exit: Ok(0),
+        Ok(JobOutcome {
+            exit: Exit::Code(0),
             tail: state.output.clone(),
         })
     }

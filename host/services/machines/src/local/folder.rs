@@ -1,47 +1,52 @@
 //! Where sandboxes keep their files, and how those go away however the worker ends.
 
-use std::fs::{self, File};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::fs::{self, DirEntry, File, Permissions};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
 
-use super::view::User;
+use super::user::User;
+use crate::HOME;
 
 const PREFIX: &str = "airlock-sandboxes-";
-/// A job may have taken away its owner's right to enter a folder. Neither command follows links.
+const CERTIFICATES: &str = "certificates.pem";
+/// Removes the folder `$1`. A job may have taken away its owner's right to enter a folder. Neither
+/// command follows links.
 const REMOVE: &str = r#"rm -rf -- "$1" || { chmod -R u+rwx -- "$1"; rm -rf -- "$1"; }"#;
 
-/// This process's folder. Its lock tells it from one that was left behind.
-pub struct Root {
-    pub path: PathBuf,
+/// This process's folder, with one folder inside for each sandbox.
+pub struct WorkerFolder {
+    path: PathBuf,
+    /// Tells this folder from one that was left behind.
     _lock: File,
     /// Removes the folder once its standard input closes, as it does even after `kill -9`.
     _tether: Child,
 }
 
-impl Root {
+impl WorkerFolder {
+    /// Makes a folder in `parent`, and begins to remove those that dead workers have left there.
     pub fn new(parent: &Path, certificates: &str) -> Result<Self> {
-        let path =
-            std::path::absolute(parent)?.join(format!("{PREFIX}{}", uuid::Uuid::new_v4().simple()));
-        let made = fs::DirBuilder::new()
+        let name = format!("{PREFIX}{}", uuid::Uuid::new_v4().simple());
+        let path = std::path::absolute(parent)?.join(name);
+        fs::DirBuilder::new()
             .recursive(true)
             .mode(0o700)
-            .create(&path);
-        made.with_context(|| {
-            format!("cannot write to {} (AIRLOCK_SANDBOX_DIR)", parent.display())
-        })?;
+            .create(&path)
+            .with_context(|| {
+                format!("cannot write to {} (AIRLOCK_SANDBOX_DIR)", parent.display())
+            })?;
         let lock = File::open(&path)?;
         lock.lock()?;
-        write_readable(&path.join("certificates.pem"), certificates)?;
+        write_readable(&path.join(CERTIFICATES), certificates)?;
         let tether = shell(&format!("read -r _; sleep 1; {REMOVE}"), &path)
             .stdin(Stdio::piped())
             .process_group(0)
             .spawn()?;
         let parent = parent.to_owned();
-        std::thread::spawn(move || sweep(&parent));
+        std::thread::spawn(move || remove_abandoned(&parent));
         Ok(Self {
             path,
             _lock: lock,
@@ -49,33 +54,38 @@ impl Root {
         })
     }
 
-    pub fn furnish(&self, id: &str, user: User) -> Result<()> {
-        let (
-            sandbox,
-            User {
-                id: uid,
-                is_switched,
-            },
-        ) = (self.path.join(id), user);
+    /// Gives the file with the certificates that every sandbox trusts.
+    pub fn certificates(&self) -> PathBuf {
+        self.path.join(CERTIFICATES)
+    }
+
+    /// Gives the folder of the sandbox with this ID.
+    pub fn sandbox(&self, id: &str) -> PathBuf {
+        self.path.join(id)
+    }
+
+    /// Makes the folders that a sandbox's jobs can write, and the files of its `/etc`.
+    pub fn create_sandbox(&self, id: &str, user: User) -> Result<()> {
+        let sandbox = self.sandbox(id);
+        let uid = user.id;
         for name in ["home", "home/workspace", "tmp", "shm"] {
-            fs::create_dir_all(sandbox.join(name))?;
-            if is_switched {
-                std::os::unix::fs::chown(sandbox.join(name), Some(uid), Some(uid))?;
+            let folder = sandbox.join(name);
+            fs::create_dir_all(&folder)?;
+            if user.is_switched {
+                chown(&folder, Some(uid), Some(uid))?;
             }
         }
-        write_readable(
-            &sandbox.join("passwd"),
-            &format!("user:x:{uid}:{uid}::{}:/bin/bash\n", crate::HOME),
-        )?;
+        let account = format!("user:x:{uid}:{uid}::{HOME}:/bin/bash\n");
+        write_readable(&sandbox.join("passwd"), &account)?;
         write_readable(&sandbox.join("group"), &format!("user:x:{uid}:\n"))?;
         write_readable(&sandbox.join("hosts"), "127.0.0.1 localhost sandbox\n")
     }
 
-    pub async fn remove(&self, id: &str) {
-        let removed = tokio::process::Command::from(shell(REMOVE, &self.path.join(id)))
-            .status()
-            .await;
-        if !removed.is_ok_and(|status| status.success()) {
+    /// Removes a sandbox's files. A failure is only logged.
+    pub async fn remove_sandbox(&self, id: &str) {
+        let mut remove = tokio::process::Command::from(shell(REMOVE, &self.sandbox(id)));
+        let is_removed = remove.status().await.is_ok_and(|status| status.success());
+        if !is_removed {
             tracing::warn!(
                 "the files of sandbox {id} cannot be removed from {}",
                 self.path.display()
@@ -84,40 +94,48 @@ impl Root {
     }
 }
 
-/// After a power cut there was no tether to clean up.
-fn sweep(parent: &Path) {
-    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        let is_ours = entry.metadata().is_ok_and(|about| {
-            about.is_dir() && about.uid() == rustix::process::geteuid().as_raw()
-        });
-        // One without certificates is still being made.
-        if is_ours
-            && entry.file_name().to_string_lossy().starts_with(PREFIX)
-            && entry.path().join("certificates.pem").exists()
-            && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
-        {
+/// Removes the folders of workers that are gone. After a power cut there was no tether to do so.
+fn remove_abandoned(parent: &Path) {
+    let Ok(entries) = fs::read_dir(parent) else {
+        return;
+    };
+    for entry in entries.flatten() {
+        if is_abandoned(&entry) {
             shell(REMOVE, &entry.path()).status().ok();
         }
     }
 }
 
-/// Whatever the worker's umask is.
-fn write_readable(path: &Path, text: &str) -> Result<()> {
-    fs::write(path, text)?;
-    Ok(fs::set_permissions(
-        path,
-        std::os::unix::fs::PermissionsExt::from_mode(0o644),
-    )?)
+fn is_abandoned(entry: &DirEntry) -> bool {
+    let Ok(metadata) = entry.metadata() else {
+        return false;
+    };
+    let is_our_folder = metadata.is_dir() && metadata.uid() == rustix::process::geteuid().as_raw();
+    if !is_our_folder || !entry.file_name().to_string_lossy().starts_with(PREFIX) {
+        return false;
+    }
+    // One without certificates is still being made.
+    if !entry.path().join(CERTIFICATES).exists() {
+        return false;
+    }
+    File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok())
 }
 
+/// Writes a file that every user can read, whatever the worker's umask is.
+fn write_readable(path: &Path, text: &str) -> Result<()> {
+    fs::write(path, text)?;
+    fs::set_permissions(path, Permissions::from_mode(0o644))?;
+    Ok(())
+}
+
+/// Prepares a silent shell that runs `script` with `path` as `$1`.
 fn shell(script: &str, path: &Path) -> Command {
     let mut command = Command::new("/bin/sh");
     command
         .args(["-c", script, "airlock-cleanup"])
         .arg(path)
         .env_clear()
-        .env("PATH", "/usr/bin:/bin");
-    command
+        .env("PATH", "/usr/bin:/bin")
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());

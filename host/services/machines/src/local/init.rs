@@ -1,7 +1,11 @@
 //! The first program in a sandbox, which is this binary under another name. It gives up what
 //! bubblewrap left it, and hands the host a listening socket from inside the sandbox's network.
+//!
+//! Its standard input is a socket to the host. It sends one byte there when it is ready, with the
+//! listener attached. The host answers with one byte when the job may begin.
 
-use std::io::{IoSlice, IoSliceMut};
+use std::convert::Infallible;
+use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::net::TcpListener;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -11,90 +15,142 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
 };
 use rustix::process::{Resource, Rlimit, setrlimit};
 
-pub const PATH: &str = "/opt/airlock/init";
+use crate::WORKSPACE;
 
-/// To be called first in `main`. It returns only outside a sandbox.
-pub fn enter_if_asked() {
-    if std::env::args_os()
-        .next()
-        .is_some_and(|program| program == PATH)
-    {
-        let Err(error) = enter();
-        eprintln!("{error:#}");
-        std::process::exit(125);
+/// Where a sandbox has this binary.
+pub const PATH: &str = "/opt/airlock/init";
+/// The byte that each side sends.
+pub const SIGNAL: &[u8] = b".";
+/// The exit code if the job could not be started.
+const NOT_STARTED: i32 = 125;
+
+#[cfg(target_os = "linux")]
+const RECEIVE_FLAGS: RecvFlags = RecvFlags::CMSG_CLOEXEC;
+#[cfg(not(target_os = "linux"))]
+const RECEIVE_FLAGS: RecvFlags = RecvFlags::empty();
+
+/// What the host tells this program on its command line.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Arguments {
+    pub uid: u32,
+    pub max_processes: u64,
+    pub has_gateway: bool,
+    pub script: String,
+}
+
+impl Arguments {
+    pub fn into_words(self) -> [String; 4] {
+        [
+            self.uid.to_string(),
+            self.max_processes.to_string(),
+            self.has_gateway.to_string(),
+            self.script,
+        ]
+    }
+
+    fn parse(words: &[String]) -> Result<Self> {
+        let [uid, max_processes, has_gateway, script] = words else {
+            bail!("wrong arguments")
+        };
+        Ok(Self {
+            uid: uid.parse()?,
+            max_processes: max_processes.parse()?,
+            has_gateway: has_gateway.parse()?,
+            script: script.clone(),
+        })
     }
 }
 
-fn enter() -> Result<std::convert::Infallible> {
-    let [_, uid, max_processes, has_gateway, script] = &Vec::from_iter(std::env::args())[..] else {
-        bail!("wrong arguments")
+/// Becomes a sandbox's job, if this process was started as its first program. It returns only
+/// outside a sandbox, and must be called first in `main`.
+pub fn enter_if_asked() {
+    let program = std::env::args_os().next();
+    if program.is_some_and(|program| program == PATH) {
+        let Err(error) = enter();
+        eprintln!("{error:#}");
+        std::process::exit(NOT_STARTED);
+    }
+}
+
+fn enter() -> Result<Infallible> {
+    let words: Vec<String> = std::env::args().skip(1).collect();
+    let arguments = Arguments::parse(&words)?;
+    let listener = if arguments.has_gateway {
+        Some(TcpListener::bind(airlock_gateway::ADDRESS)?)
+    } else {
+        None
     };
-    let listener = has_gateway
-        .parse::<bool>()?
-        .then(|| TcpListener::bind(airlock_gateway::ADDRESS))
-        .transpose()?;
-    let (input, sockets) = (
-        std::io::stdin(),
-        Vec::from_iter(listener.as_ref().map(AsFd::as_fd)),
+    let host = io::stdin();
+    say_ready(host.as_fd(), listener.as_ref())?;
+    wait_for_host(host.as_fd())?;
+
+    set_limit(Resource::Nproc, arguments.max_processes)?;
+    set_limit(Resource::Core, 0)?;
+    let mut shell = Command::new("/bin/sh");
+    if rustix::process::geteuid().is_root() {
+        shell.gid(arguments.uid).uid(arguments.uid);
+    }
+    let script = format!(
+        "mkdir -p {WORKSPACE} && cd {WORKSPACE} || exit\n{}",
+        arguments.script
     );
+    let error = shell.args(["-c", &script]).exec();
+    Err(error).context("cannot start /bin/sh")
+}
+
+fn say_ready(host: BorrowedFd<'_>, listener: Option<&TcpListener>) -> Result<()> {
+    let sockets: Vec<_> = listener.iter().map(AsFd::as_fd).collect();
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut attached = SendAncillaryBuffer::new(&mut space);
     if !sockets.is_empty() {
         attached.push(SendAncillaryMessage::ScmRights(&sockets));
     }
-    rustix::net::sendmsg(
-        &input,
-        &[IoSlice::new(b".")],
-        &mut attached,
-        SendFlags::empty(),
-    )?;
-    // One byte, unbuffered, as the job's own input follows it.
-    ensure!(
-        rustix::io::read(&input, &mut [0; 1])? == 1,
-        "the worker is gone"
-    );
-
-    for (resource, limit) in [
-        (Resource::Nproc, max_processes.parse()?),
-        (Resource::Core, 0),
-    ] {
-        setrlimit(
-            resource,
-            Rlimit {
-                current: Some(limit),
-                maximum: Some(limit),
-            },
-        )?;
-    }
-    let mut shell = Command::new("/bin/sh");
-    if rustix::process::geteuid().is_root() {
-        shell.gid(uid.parse()?).uid(uid.parse()?);
-    }
-    let script = format!("mkdir -p {0} && cd {0} || exit\n{script}", crate::WORKSPACE);
-    Err(shell.args(["-c", &script]).exec()).context("cannot start /bin/sh")
+    let message = [IoSlice::new(SIGNAL)];
+    sendmsg(host, &message, &mut attached, SendFlags::empty())?;
+    Ok(())
 }
 
-/// The host's side. None if the sandbox ended before it was ready.
-pub fn hear_ready(socket: BorrowedFd<'_>) -> std::io::Result<Option<Option<TcpListener>>> {
+fn wait_for_host(host: BorrowedFd<'_>) -> Result<()> {
+    // One byte, unbuffered, as the job's own input follows it.
+    let length = rustix::io::read(host, &mut [0; 1])?;
+    ensure!(length == 1, "the worker is gone");
+    Ok(())
+}
+
+/// Sets a limit that the job cannot raise again.
+fn set_limit(resource: Resource, value: u64) -> Result<()> {
+    let limit = Rlimit {
+        current: Some(value),
+        maximum: Some(value),
+    };
+    Ok(setrlimit(resource, limit)?)
+}
+
+/// The first thing that the host hears from a sandbox.
+pub enum Greeting {
+    /// The job waits to begin. If it is to have a gateway, this is that gateway's listener.
+    Ready(Option<TcpListener>),
+    /// The sandbox ended before it was ready.
+    Gone,
+}
+
+/// Receives the greeting, on the host's side of the socket.
+pub fn hear_greeting(sandbox: BorrowedFd<'_>) -> io::Result<Greeting> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut attached = RecvAncillaryBuffer::new(&mut space);
-    #[cfg(target_os = "linux")]
-    let flags = RecvFlags::CMSG_CLOEXEC;
-    #[cfg(not(target_os = "linux"))]
-    let flags = RecvFlags::empty();
-    let heard = rustix::net::recvmsg(
-        socket,
-        &mut [IoSliceMut::new(&mut [0])],
-        &mut attached,
-        flags,
-    )?;
-    let listener = attached.drain().find_map(|message| match message {
+    let mut signal = [0];
+    let mut message = [IoSliceMut::new(&mut signal)];
+    let heard = recvmsg(sandbox, &mut message, &mut attached, RECEIVE_FLAGS)?;
+    let listener = attached.drain().find_map(|attachment| match attachment {
         RecvAncillaryMessage::ScmRights(mut sockets) => sockets.next().map(TcpListener::from),
         _ => None,
     });
-    Ok((heard.bytes > 0).then_some(listener))
+    if heard.bytes == 0 {
+        return Ok(Greeting::Gone);
+    }
+    Ok(Greeting::Ready(listener))
 }

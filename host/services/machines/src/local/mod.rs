@@ -1,166 +1,158 @@
-//! Sandboxes on this machine. A sandbox is a folder, and each job in it is a bubblewrap process with
+//! Sandboxes on this computer. A sandbox is a folder. Each job in it is a bubblewrap process with
 //! namespaces of its own, which takes everything that the job started along when it ends.
 
+mod bubblewrap;
+mod cgroup;
 mod folder;
 mod init;
-mod job;
-mod limits;
+mod processes;
+mod sandbox;
+mod supervise;
+mod user;
 mod view;
+mod watchdog;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_gateway::{Egress, Outbound};
 use airlock_types::CallError;
 use async_trait::async_trait;
 use parking_lot::Mutex;
-use tokio::sync::{OnceCell, RwLock};
-use tokio::time::Instant;
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Backend, Ended, Job, Machine, Purpose, lost, unavailable};
-use folder::Root;
+use crate::{Backend, Job, Machine, Purpose, lost, unavailable};
+use folder::WorkerFolder;
+use sandbox::Sandbox;
 use view::View;
 
 pub use init::enter_if_asked;
 
+const TRIAL_LIFETIME: Duration = Duration::from_secs(60);
+
+/// What the operator has set for local sandboxes.
 #[derive(Clone)]
 pub struct LocalSettings {
-    /// Holds the sandboxes' files.
+    /// The folder that holds the sandboxes' files.
     pub folder: PathBuf,
-    /// The worker's own, on which bubblewrap and `agent_program` are found.
+    /// The worker's own `PATH`, on which bubblewrap and `agent_program` are found.
     pub search_path: String,
+    /// The name of the agent's program. Sandboxes get it, if the worker has it.
     pub agent_program: &'static str,
+    /// The host's folders that jobs may read, besides the system's.
     pub mounts: Vec<PathBuf>,
-    /// The host's secrets, in case they lie below something that is mounted.
+    /// The host's secrets, which are covered in case they lie below something that is mounted.
     pub hidden: Vec<PathBuf>,
+    /// How many untrusted sandboxes may exist at once.
     pub max_open: usize,
+    /// How many processes a job may have.
     pub max_processes: u64,
+    /// How much memory a job's processes may use together.
     pub max_memory_bytes: u64,
+    /// How much a job may print.
     pub max_output_bytes: u64,
+    /// A cgroup that the operator delegated. Without one, a watchdog bounds memory.
     pub cgroup: Option<PathBuf>,
+    /// How trusted sandboxes reach the internet.
     pub outbound: Outbound,
 }
 
-/// Made on first use, as it reads the system's certificates.
+/// Gives the worker's [`Egress`]. That is made on first use, as it reads the system's certificates.
 pub type LazyEgress = Arc<dyn Fn() -> Result<Arc<Egress>, CallError> + Send + Sync>;
 
-pub struct Local(Arc<Shared>);
+/// The sandboxes that exist, by their IDs.
+type OpenSandboxes = Mutex<HashMap<String, Arc<Sandbox>>>;
 
-struct Shared {
+/// The backend that runs jobs on this computer, under bubblewrap.
+pub struct Local {
     settings: LocalSettings,
     egress: LazyEgress,
-    ground: OnceCell<Arc<Ground>>,
-    open: Mutex<HashMap<String, Arc<Sandbox>>>,
+    setup: OnceCell<Arc<Setup>>,
+    open: Arc<OpenSandboxes>,
 }
 
-/// What every sandbox of this process stands on.
-struct Ground {
+/// What all the sandboxes of this process have in common.
+struct Setup {
     settings: LocalSettings,
-    root: Root,
+    folder: WorkerFolder,
     view: View,
 }
 
-struct Sandbox {
-    id: String,
-    purpose: Purpose,
-    user: view::User,
-    deadline: Instant,
-    ground: Arc<Ground>,
-    shared: Weak<Shared>,
-    destroyed: CancellationToken,
-    /// Jobs share it, and the removal of the files waits for them.
-    in_use: RwLock<()>,
-}
-
 impl Local {
+    /// Makes the backend. It touches nothing until the first sandbox is needed.
     pub fn new(settings: LocalSettings, egress: LazyEgress) -> Self {
-        Self(Arc::new(Shared {
+        Self {
             settings,
             egress,
-            ground: OnceCell::new(),
-            open: Mutex::default(),
-        }))
+            setup: OnceCell::new(),
+            open: Arc::default(),
+        }
     }
 
-    /// Proves once that a job can be isolated.
-    async fn ground(&self) -> Result<&Arc<Ground>, CallError> {
-        let prepare = || async {
-            let settings = self.0.settings.clone();
-            let view = View::new(&settings).map_err(cannot_isolate)?;
-            let root = Root::new(&settings.folder, &(self.0.egress)()?.certificates())
-                .map_err(unavailable)?;
-            let ground = Arc::new(Ground {
-                settings,
-                root,
-                view,
-            });
-            let trial = self.open(&ground, Purpose::Untrusted, Duration::from_secs(60))?;
-            let ended = trial.run(Job::new("true"), &CancellationToken::new()).await;
-            trial.destroy().await;
-            let ended = ended?;
-            ended.failure().map_or(Ok(ground), |failure| {
-                Err(cannot_isolate(format!("{failure}: {}", ended.tail)))
-            })
-        };
-        self.0.ground.get_or_try_init(prepare).await
+    /// Gives the setup, which is made on first use. A failure is not kept.
+    async fn setup(&self) -> Result<&Arc<Setup>, CallError> {
+        self.setup.get_or_try_init(|| self.set_up()).await
     }
 
-    fn open(
+    async fn set_up(&self) -> Result<Arc<Setup>, CallError> {
+        let settings = self.settings.clone();
+        let view = View::new(&settings).map_err(cannot_isolate)?;
+        let certificates = (self.egress)()?.certificates();
+        let folder = WorkerFolder::new(&settings.folder, &certificates).map_err(unavailable)?;
+        let setup = Arc::new(Setup {
+            settings,
+            folder,
+            view,
+        });
+        self.prove_isolation(&setup).await?;
+        Ok(setup)
+    }
+
+    /// Runs a job that does nothing, to learn whether bubblewrap works here.
+    async fn prove_isolation(&self, setup: &Arc<Setup>) -> Result<(), CallError> {
+        let trial = self.open_sandbox(setup, Purpose::Untrusted, TRIAL_LIFETIME)?;
+        let outcome = trial.run(Job::new("true"), &CancellationToken::new()).await;
+        trial.destroy().await;
+        let outcome = outcome?;
+        if let Some(failure) = outcome.failure() {
+            return Err(cannot_isolate(format!("{failure}: {}", outcome.tail)));
+        }
+        Ok(())
+    }
+
+    fn open_sandbox(
         &self,
-        ground: &Arc<Ground>,
+        setup: &Arc<Setup>,
         purpose: Purpose,
         lifetime: Duration,
     ) -> Result<Arc<Sandbox>, CallError> {
-        let (id, max_open) = (uuid::Uuid::new_v4(), ground.settings.max_open);
-        let mut open = self.0.open.lock();
-        // A checkout needs a trusted one beside its own.
-        if purpose == Purpose::Untrusted
-            && open.values().filter(|open| open.purpose == purpose).count() >= max_open
-        {
+        let max_open = setup.settings.max_open;
+        let mut open = self.open.lock();
+        let untrusted = open
+            .values()
+            .filter(|sandbox| sandbox.purpose == Purpose::Untrusted);
+        // Trusted sandboxes are not limited, as a checkout needs one beside its own.
+        if purpose == Purpose::Untrusted && untrusted.count() >= max_open {
             return Err(CallError::Unavailable(format!(
                 "this worker has {max_open} sandboxes open (AIRLOCK_SANDBOX_MAX_OPEN)"
             )));
         }
-        let sandbox = Arc::new(Sandbox {
-            id: id.simple().to_string(),
-            purpose,
-            user: view::User::for_sandbox(id.as_fields().0),
-            deadline: Instant::now() + lifetime,
-            ground: ground.clone(),
-            shared: Arc::downgrade(&self.0),
-            destroyed: CancellationToken::new(),
-            in_use: RwLock::new(()),
-        });
-        ground
-            .root
-            .furnish(&sandbox.id, sandbox.user)
-            .map_err(unavailable)?;
+        let sandbox = Sandbox::create(setup, &self.open, purpose, lifetime).map_err(unavailable)?;
         open.insert(sandbox.id.clone(), sandbox.clone());
-        let expiring = sandbox.clone();
-        tokio::spawn(async move {
-            // A job that runs into the deadline gets a moment to say so.
-            let expiry = tokio::time::sleep_until(expiring.deadline + Duration::from_secs(1));
-            if expiring
-                .destroyed
-                .run_until_cancelled(expiry)
-                .await
-                .is_some()
-            {
-                expiring.destroy().await;
-            }
-        });
+        tokio::spawn(sandbox.clone().destroy_at_deadline());
         Ok(sandbox)
     }
 }
 
 fn cannot_isolate(cause: impl std::fmt::Display) -> CallError {
+    let cause = format!("{cause:#}");
     CallError::Failed(format!(
-        "nothing was run, as bubblewrap cannot isolate it ({}); install bubblewrap and allow user namespaces, \
-         or set SANDBOX_API_KEY to use E2B",
-        format!("{cause:#}").trim()
+        "nothing was run, as bubblewrap cannot isolate it ({}); install bubblewrap and allow user \
+         namespaces, or set SANDBOX_API_KEY to use E2B",
+        cause.trim()
     ))
 }
 
@@ -171,17 +163,15 @@ impl Backend for Local {
         purpose: Purpose,
         lifetime: Duration,
     ) -> Result<Arc<dyn Machine>, CallError> {
-        Ok(self.open(self.ground().await?, purpose, lifetime)?)
+        let setup = self.setup().await?;
+        Ok(self.open_sandbox(setup, purpose, lifetime)?)
     }
 
     async fn find(&self, id: &str) -> Result<Arc<dyn Machine>, CallError> {
-        Ok(self
-            .0
-            .open
-            .lock()
-            .get(id)
-            .cloned()
-            .ok_or_else(|| lost("it was destroyed, or its lifetime is over"))?)
+        match self.open.lock().get(id) {
+            Some(sandbox) => Ok(sandbox.clone()),
+            None => Err(lost("it was destroyed, or its lifetime is over")),
+        }
     }
 
     fn is_local(&self) -> bool {
@@ -189,33 +179,11 @@ impl Backend for Local {
     }
 
     async fn diagnose(&self) -> Result<String, String> {
-        self.ground().await.map_err(|error| error.to_string())?;
-        let bound = if self.0.settings.cgroup.is_some() {
-            "a cgroup"
-        } else {
-            "a watchdog"
+        self.setup().await.map_err(|error| error.to_string())?;
+        let bound = match self.settings.cgroup {
+            Some(_) => "a cgroup",
+            None => "a watchdog",
         };
         Ok(format!("local bubblewrap, with {bound} for memory"))
-    }
-}
-
-#[async_trait]
-impl Machine for Sandbox {
-    fn id(&self) -> &str {
-        &self.id
-    }
-
-    async fn run(&self, job: Job<'_>, cancelled: &CancellationToken) -> Result<Ended, CallError> {
-        let _using = self.in_use.read().await;
-        job::run(self, job, cancelled).await
-    }
-
-    async fn destroy(&self) {
-        self.destroyed.cancel();
-        let _alone = self.in_use.write().await;
-        self.ground.root.remove(&self.id).await;
-        if let Some(shared) = self.shared.upgrade() {
-            shared.open.lock().remove(&self.id);
-        }
     }
 }

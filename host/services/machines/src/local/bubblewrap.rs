@@ -1,0 +1,145 @@
+//! The command line that confines one job: its namespaces, its user, its own files and its network.
+
+use std::path::{Path, PathBuf};
+
+use tokio::process::Command;
+
+use super::user::User;
+use super::view::View;
+use super::{LocalSettings, init};
+use crate::{HOME, Purpose};
+
+const NAME_RESOLUTION: [&str; 3] = ["/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf"];
+/// Where a job finds the certificates that it should trust.
+const CERTIFICATES: &str = "/opt/airlock/certificates.pem";
+const CERTIFICATE_VARIABLES: [&str; 7] = [
+    "CARGO_HTTP_CAINFO",
+    "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_FILE",
+];
+const PROXY_VARIABLES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"];
+const NO_PROXY_VARIABLES: [&str; 2] = ["NO_PROXY", "no_proxy"];
+
+/// All that decides how one job is confined.
+pub struct Confinement<'a> {
+    pub settings: &'a LocalSettings,
+    pub view: &'a View,
+    /// The sandbox's folder, on the host.
+    pub folder: PathBuf,
+    /// The file of certificates, on the host.
+    pub certificates: PathBuf,
+    pub user: User,
+    pub purpose: Purpose,
+    pub has_gateway: bool,
+}
+
+impl Confinement<'_> {
+    /// Prepares the command that runs `script`. Bubblewrap itself sees the command's environment,
+    /// so only the host may choose that.
+    pub fn command(&self, script: &str) -> Command {
+        let mut command = Command::new(&self.view.bubblewrap);
+        self.set_environment(&mut command);
+        isolate(&mut command);
+        self.set_user(&mut command);
+        self.mount_own_files(&mut command);
+        self.set_network(&mut command);
+        command.args(&self.view.arguments);
+        command.args(["--remount-ro", "/dev"]);
+        command.args(["--remount-ro", "/"]);
+
+        let arguments = init::Arguments {
+            uid: self.user.id,
+            max_processes: self.settings.max_processes,
+            has_gateway: self.has_gateway,
+            script: script.to_owned(),
+        };
+        command.args(["--", init::PATH]);
+        command.args(arguments.into_words());
+        command
+    }
+
+    fn set_environment(&self, command: &mut Command) {
+        command
+            .env_clear()
+            .env("HOME", HOME)
+            .env("USER", "user")
+            .env("LANG", "C.UTF-8")
+            .env("PATH", &self.view.search_path);
+        for name in CERTIFICATE_VARIABLES {
+            command.env(name, CERTIFICATES);
+        }
+    }
+
+    fn set_user(&self, command: &mut Command) {
+        if self.user.is_switched {
+            // `init` gives these up when it switches to the user.
+            for capability in ["CAP_SETUID", "CAP_SETGID", "CAP_KILL"] {
+                command.args(["--cap-add", capability]);
+            }
+        } else {
+            let id = self.user.id.to_string();
+            command.args(["--unshare-user", "--uid", &id, "--gid", &id]);
+        }
+    }
+
+    fn mount_own_files(&self, command: &mut Command) {
+        for folder in ["/home", "/etc", "/opt/airlock"] {
+            command.args(["--dir", folder]);
+        }
+        bind_writable(command, &self.folder.join("home"), HOME);
+        bind_writable(command, &self.folder.join("tmp"), "/tmp");
+        bind_writable(command, &self.folder.join("shm"), "/dev/shm");
+        bind_read_only(command, &self.folder.join("passwd"), "/etc/passwd");
+        bind_read_only(command, &self.folder.join("group"), "/etc/group");
+        bind_read_only(command, &self.certificates, CERTIFICATES);
+    }
+
+    fn set_network(&self, command: &mut Command) {
+        match self.purpose {
+            Purpose::Untrusted => {
+                command.arg("--unshare-net");
+                bind_read_only(command, &self.folder.join("hosts"), "/etc/hosts");
+            }
+            Purpose::Trusted => {
+                for file in NAME_RESOLUTION {
+                    command.args(["--ro-bind-try", file, file]);
+                }
+                command.envs(self.settings.outbound.variables());
+            }
+        }
+        if self.has_gateway {
+            let gateway = format!("http://{}", airlock_gateway::ADDRESS);
+            for name in PROXY_VARIABLES {
+                command.env(name, &gateway);
+            }
+            for name in NO_PROXY_VARIABLES {
+                command.env(name, "localhost,127.0.0.1");
+            }
+        }
+    }
+}
+
+/// Adds what every job gets: namespaces of its own, no capabilities, and an end with the worker.
+fn isolate(command: &mut Command) {
+    command
+        .args(["--die-with-parent", "--new-session"])
+        .args(["--unshare-pid", "--unshare-ipc"])
+        .args(["--unshare-uts", "--unshare-cgroup-try"])
+        .args(["--hostname", "sandbox"])
+        .args(["--proc", "/proc"])
+        .args(["--dev", "/dev"])
+        .args(["--chdir", "/"])
+        .args(["--cap-drop", "ALL"]);
+}
+
+fn bind_writable(command: &mut Command, source: &Path, place: &str) {
+    command.arg("--bind").arg(source).arg(place);
+}
+
+fn bind_read_only(command: &mut Command, source: &Path, place: &str) {
+    command.arg("--ro-bind").arg(source).arg(place);
+}
