@@ -5,17 +5,20 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
 
 use airlock_definition::{BuiltIn, InputUse, Produced, Schema};
-use airlock_graph::{Graph, Query};
+use airlock_graph::{Graph, Query, QueryRows};
 use airlock_protocol::BuiltInCall;
-use airlock_types::{Execution, Permission, Setback};
+use airlock_types::{CallError, Execution, Permission, Setback};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+/// The name by which a query refers to the activity's input.
 const INPUT: &str = "input";
 
+/// The `query` activity, which gives the rows of a query.
 pub struct QueryActivity {
+    /// The graph that it reads.
     pub graph: Arc<Graph>,
 }
 
@@ -62,42 +65,49 @@ impl BuiltIn for QueryActivity {
 
     fn check(&self, parameters: &Map<String, Value>) -> Result<(), String> {
         self.schema().check_parameters(parameters)?;
-        let Parameters {
-            cypher, parameters, ..
-        } = Parameters::deserialize(parameters).map_err(|error| error.to_string())?;
-        let mut names = BTreeSet::new();
-        for Binding { name, .. } in parameters.iter().flatten() {
-            if name.trim().is_empty() || name == INPUT || !names.insert(name) {
-                return Err(format!(
-                    "the query parameter {name:?} needs a name that is unique, not empty and not `{INPUT}`"
-                ));
-            }
-        }
-        self.graph.check_read_only(&cypher)
+        let given = Parameters::deserialize(parameters).map_err(|error| error.to_string())?;
+        check_names(&given.parameters.unwrap_or_default())?;
+        self.graph.check_read_only(&given.cypher)
     }
 
-    async fn run(&self, mut call: BuiltInCall) -> Result<Produced, Setback> {
-        let Parameters {
-            cypher,
-            parameters,
-            max_rows,
-        } = call.take_parameters()?;
-        let mut parameters: Map<_, _> = parameters
-            .into_iter()
-            .flatten()
-            .map(|Binding { name, value }| (name, value))
-            .collect();
-        parameters.extend(call.take_input().map(|input| (INPUT.to_owned(), input)));
-        let query = Query {
-            cypher,
-            parameters,
-            max_rows: max_rows.map(NonZeroUsize::get),
-            max_bytes: call.result_bytes,
-        };
-        let (rows, cut) = self.graph.read(&query).await?;
+    async fn run(&self, call: BuiltInCall) -> Result<Produced, Setback> {
+        let query = query_of(call)?;
+        let QueryRows { rows, cut } = self.graph.read(&query).await?;
         Ok(Produced {
-            output: rows.into(),
-            dropped: Vec::from_iter(cut),
+            output: Value::Array(rows),
+            dropped: cut.into_iter().collect(),
         })
     }
+}
+
+fn check_names(bindings: &[Binding]) -> Result<(), String> {
+    let mut seen = BTreeSet::new();
+    for Binding { name, .. } in bindings {
+        let is_repeated = !seen.insert(name);
+        if is_repeated || name.trim().is_empty() || name == INPUT {
+            return Err(format!(
+                "the query parameter {name:?} needs a name that is unique, not empty and not \
+                 `{INPUT}`"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Makes the query that a call asks for. The call's input, if it has one, becomes `$input`.
+fn query_of(mut call: BuiltInCall) -> Result<Query, CallError> {
+    let given: Parameters = call.take_parameters()?;
+    let mut parameters = Map::new();
+    for Binding { name, value } in given.parameters.unwrap_or_default() {
+        parameters.insert(name, value);
+    }
+    if let Some(input) = call.take_input() {
+        parameters.insert(INPUT.to_owned(), input);
+    }
+    Ok(Query {
+        cypher: given.cypher,
+        parameters,
+        max_rows: given.max_rows.map(NonZeroUsize::get),
+        max_bytes: call.result_bytes,
+    })
 }

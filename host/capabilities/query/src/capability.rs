@@ -1,7 +1,7 @@
 //! The activity's side of `airlock:query`.
 
 use airlock_engine::{Caller, Capability, Guest, Performed};
-use airlock_graph::Query;
+use airlock_graph::{Query, QueryRows};
 use airlock_policy::Action;
 use airlock_protocol::{Call, Reply};
 use airlock_types::{CallError, Setback, json};
@@ -60,7 +60,7 @@ impl Capability for Queries {
             max_rows: arguments.max_rows.map(|rows| rows as usize),
             max_bytes: call.result_bytes,
         };
-        let (rows, cut) = caller.unless_cancelled(self.graph.read(&query)).await?;
+        let QueryRows { rows, cut } = caller.unless_cancelled(self.graph.read(&query)).await?;
         let truncated = cut.is_some();
         let mut reply = Reply::from(json!(ReadReply { rows, truncated }));
         reply.dropped.extend(cut);

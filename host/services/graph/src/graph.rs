@@ -1,208 +1,173 @@
-use std::time::{Duration, Instant};
+//! Runs a query within its limits, once the guard has passed it.
+
+use std::time::Duration;
 
 use airlock_definition::QUERY_ROWS_SETTING;
 use airlock_types::CallError;
-use airlock_types::names::shorten;
-use parking_lot::Mutex;
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
-use crate::bolt::{Address, BoltError, Connection, Cut, Read};
+use crate::bolt::{Address, BoltError, Connection, Cut, Login, Read, Records};
 use crate::cypher;
+use crate::errors::explain;
+use crate::pool::Pool;
 
 const MAX_CONNECTIONS: usize = 32;
-/// Firewalls and load balancers drop a quiet connection without a word, and a query on it would hang.
-const MAX_IDLE: Duration = Duration::from_secs(60);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// What the operator has set for the graph.
 #[derive(Debug, Clone)]
 pub struct GraphSettings {
+    /// The server's address, such as `bolt://host:7687`.
     pub uri: String,
-    /// No user means no authentication.
+    /// The user to log in as. Without one there is no authentication.
     pub user: Option<String>,
+    /// That user's password.
     pub password: SecretString,
-    /// The server's default if None.
+    /// The database to read. None is the server's default.
     pub database: Option<String>,
+    /// How long one query may take.
     pub timeout: Duration,
+    /// How many rows [`Graph::read`] gives at most.
     pub max_rows: usize,
-    /// Names, or prefixes that end in a dot.
+    /// More procedures that a query may call: names, or prefixes that end in a dot.
     pub allowed_procedures: Vec<String>,
+}
+
+/// A query, with the limits that its caller sets.
+pub struct Query {
+    /// Its text.
+    pub cypher: String,
+    /// The values of its `$names`.
+    pub parameters: Map<String, Value>,
+    /// How many rows are wanted at most. This cannot raise the host's own cap.
+    pub max_rows: Option<usize>,
+    /// How large the rows may be together, as JSON.
+    pub max_bytes: usize,
+}
+
+/// What a query gave.
+#[derive(Debug, PartialEq)]
+pub struct QueryRows {
+    /// One object for each row, with its columns in order.
+    pub rows: Vec<Value>,
+    /// A sentence that says which limit cut the rows, if one did.
+    pub cut: Option<String>,
 }
 
 /// The graph database. It connects only when a query needs it.
 pub struct Graph {
     settings: GraphSettings,
     address: Address,
-    idle: Mutex<Vec<(Connection, Instant)>>,
+    idle: Pool,
     places: Semaphore,
 }
 
-pub struct Query {
-    pub cypher: String,
-    pub parameters: Map<String, Value>,
-    pub max_rows: Option<usize>,
-    pub max_bytes: usize,
-}
-
 impl Graph {
+    /// Checks the address in `settings`, and does not connect.
     pub fn new(settings: GraphSettings) -> Result<Self, String> {
-        let address = Address::parse(&settings.uri)?;
         Ok(Self {
+            address: Address::parse(&settings.uri)?,
             settings,
-            address,
-            idle: Mutex::default(),
+            idle: Pool::default(),
             places: Semaphore::new(MAX_CONNECTIONS),
         })
     }
 
+    /// Refuses a query that could write or call out, and says why.
     pub fn check_read_only(&self, cypher: &str) -> Result<(), String> {
         cypher::check_read_only(cypher, &self.settings.allowed_procedures)
     }
 
-    /// The rows, and what cut them if anything did.
-    pub async fn read(&self, query: &Query) -> Result<(Vec<Value>, Option<String>), CallError> {
+    /// Runs a read-only query, under the operator's cap on rows.
+    pub async fn read(&self, query: &Query) -> Result<QueryRows, CallError> {
         self.read_up_to(self.settings.max_rows, query).await
     }
 
-    pub async fn read_up_to(
-        &self,
-        cap: usize,
-        query: &Query,
-    ) -> Result<(Vec<Value>, Option<String>), CallError> {
+    /// Runs a read-only query, with `cap` in place of the operator's cap on rows.
+    pub async fn read_up_to(&self, cap: usize, query: &Query) -> Result<QueryRows, CallError> {
         self.check_read_only(&query.cypher)
             .map_err(CallError::Denied)?;
-        let timeout = self.settings.timeout;
-        let (max_rows, rows_limit) = match query.max_rows {
-            Some(asked) if asked < cap => (asked, "max_rows"),
-            _ => (cap, QUERY_ROWS_SETTING),
-        };
-        let Query {
-            cypher,
-            parameters,
-            max_bytes,
-            ..
-        } = query;
         let read = Read {
-            cypher,
-            parameters,
+            cypher: &query.cypher,
+            parameters: &query.parameters,
             database: self.settings.database.as_deref(),
-            timeout,
-            max_rows,
-            max_bytes: *max_bytes,
+            timeout: self.settings.timeout,
+            max_rows: query.max_rows.unwrap_or(cap).min(cap),
+            max_bytes: query.max_bytes,
         };
 
         let _place = self.places.acquire().await;
-        let finished = tokio::time::timeout(timeout, self.read_on_any_connection(&read)).await;
-        let (rows, cut) = finished
+        let reading = self.read_on_any_connection(&read);
+        let Records { rows, cut } = tokio::time::timeout(read.timeout, reading)
+            .await
             .unwrap_or(Err(BoltError::TimedOut))
-            .map_err(|error| self.explain(error))?;
-        let cut = cut.map(|cut| match cut {
-            Cut::Rows => format!("the query's result was cut after {max_rows} rows by {rows_limit} (row_limit)"),
-            Cut::Bytes => format!(
-                "the query's result was cut after {} rows by WORKFLOW_RESULT_MAX_BYTES, {max_bytes} (byte_limit)",
-                rows.len()
-            ),
+            .map_err(|error| explain(error, &self.settings))?;
+
+        let limit = cut.map(|cut| match cut {
+            Cut::Rows if read.max_rows < cap => "max_rows (row_limit)".to_owned(),
+            Cut::Rows => format!("{QUERY_ROWS_SETTING} (row_limit)"),
+            Cut::Bytes => format!("WORKFLOW_RESULT_MAX_BYTES, {} (byte_limit)", read.max_bytes),
         });
-        Ok((rows, cut))
+        let kept = rows.len();
+        let cut =
+            limit.map(|limit| format!("the query's result was cut after {kept} rows by {limit}"));
+        Ok(QueryRows { rows, cut })
     }
 
-    /// A connection goes back to the pool only after a clean rollback. Dropping one, on an error, a
-    /// timeout or a cancellation, closes it, and the server then rolls back by itself.
-    async fn read_on_any_connection(
-        &self,
-        read: &Read<'_>,
-    ) -> Result<(Vec<Value>, Option<Cut>), BoltError> {
-        loop {
-            let idle = self.take_idle();
-            let was_idle = idle.is_some();
-            let mut connection = match idle {
-                Some(connection) => connection,
-                None => self.connect().await?,
-            };
-            match connection.read(read).await {
-                // The server closed it while it was idle, and so probably the others too.
-                Err(BoltError::Io(_)) if was_idle => self.idle.lock().clear(),
-                // The server's own copy of the login is too old, and a new connection renews it.
-                Err(BoltError::Server { code, .. })
-                    if was_idle && code.ends_with(".AuthorizationExpired") =>
-                {
-                    self.idle.lock().clear()
-                }
-                Ok((rows, None)) => {
-                    self.idle.lock().push((connection, Instant::now()));
-                    return Ok((rows, None));
-                }
-                other => return other,
-            }
-        }
-    }
-
-    fn take_idle(&self) -> Option<Connection> {
-        let mut idle = self.idle.lock();
-        idle.retain(|(_, since)| since.elapsed() < MAX_IDLE);
-        idle.pop().map(|(connection, _)| connection)
-    }
-
-    async fn connect(&self) -> Result<Connection, BoltError> {
-        let credentials = self
-            .settings
-            .user
-            .as_deref()
-            .map(|user| (user, self.settings.password.expose_secret()));
-        let connecting = tokio::time::timeout(
-            CONNECT_TIMEOUT,
-            Connection::open(&self.address, credentials),
-        );
-        connecting.await.map_err(std::io::Error::from)?
-    }
-
+    /// Connects and runs a query, to prove that both work. It gives the server's name and address.
     pub async fn describe_server(&self) -> Result<String, CallError> {
-        let connection = self.connect().await.map_err(|error| self.explain(error))?;
-        self.read(&Query {
+        let connection = self
+            .connect()
+            .await
+            .map_err(|error| explain(error, &self.settings))?;
+        let trial = Query {
             cypher: "RETURN 1".into(),
             parameters: Map::new(),
             max_rows: None,
             max_bytes: 1024,
-        })
-        .await?;
+        };
+        self.read(&trial).await?;
         Ok(format!("{} at {}", connection.server(), self.settings.uri))
     }
 
-    fn explain(&self, error: BoltError) -> CallError {
-        let GraphSettings { uri, timeout, .. } = &self.settings;
-        let timed_out = || {
-            CallError::TimedOut(format!(
-                "the graph at {uri} took more than {} s (NEO4J_QUERY_TIMEOUT)",
-                timeout.as_secs()
-            ))
-        };
-        match error {
-            BoltError::Io(error) => CallError::Unavailable(format!(
-                "cannot reach the graph at {uri} ({error}); start it, or check NEO4J_URI"
-            )),
-            BoltError::Protocol(reason) => CallError::Failed(format!("the graph at {uri} {reason}")),
-            BoltError::NotARead => CallError::Denied(
-                "Neo4j's plan for the query is not read-only; it counts a DBMS procedure as a write".into(),
-            ),
-            BoltError::Parameter(reason) => CallError::Invalid(reason),
-            BoltError::TimedOut => timed_out(),
-            BoltError::Server { code, .. } if code.contains("TransactionTimedOut") => timed_out(),
-            // The server's own words are left out, as they may repeat what was sent.
-            BoltError::Server { code, .. } if code.contains(".TransientError.Security.") => {
-                CallError::Unavailable(format!("the graph at {uri} could not check the login ({code})"))
-            }
-            BoltError::Server { code, .. } if code.contains(".Security.") => CallError::Failed(format!(
-                "the graph at {uri} refused access ({code}); check NEO4J_USER and NEO4J_PASSWORD"
-            )),
-            BoltError::Server { code, message } => {
-                let reason = format!("the graph answered {code}: {}", shorten(&message, 1000));
-                match code.split('.').nth(1) {
-                    Some("TransientError") => CallError::Unavailable(reason),
-                    Some("ClientError") => CallError::Invalid(reason),
-                    _ => CallError::Failed(reason),
-                }
+    /// Reads on an idle connection if there is one that still works, and else on a new one.
+    async fn read_on_any_connection(&self, read: &Read<'_>) -> Result<Records, BoltError> {
+        while let Some(connection) = self.idle.take() {
+            match self.read_on(connection, read).await {
+                // The other idle connections have probably met the same end.
+                Err(error) if error.is_stale_connection() => self.idle.clear(),
+                finished => return finished,
             }
         }
+        let connection = self.connect().await?;
+        self.read_on(connection, read).await
+    }
+
+    /// Reads on `connection`, which goes back to the pool only after a clean rollback. Dropping it,
+    /// on a cut, an error, a timeout or a cancellation, closes it, and the server then rolls back
+    /// by itself.
+    async fn read_on(
+        &self,
+        mut connection: Connection,
+        read: &Read<'_>,
+    ) -> Result<Records, BoltError> {
+        let records = connection.read(read).await?;
+        if records.cut.is_none() {
+            self.idle.put(connection);
+        }
+        Ok(records)
+    }
+
+    async fn connect(&self) -> Result<Connection, BoltError> {
+        let login = self.settings.user.as_deref().map(|user| Login {
+            user,
+            password: self.settings.password.expose_secret(),
+        });
+        let opening = Connection::open(&self.address, login);
+        tokio::time::timeout(CONNECT_TIMEOUT, opening)
+            .await
+            .map_err(std::io::Error::from)?
     }
 }

@@ -2,14 +2,16 @@
 
 mod bolt;
 mod cypher;
+mod errors;
 mod graph;
+mod pool;
 mod syncs;
 
 use std::time::Duration;
 
 use airlock_types::{Execution, Permission};
 
-pub use graph::{Graph, GraphSettings, Query};
+pub use graph::{Graph, GraphSettings, Query, QueryRows};
 
 /// What a user must hold for a query to be run on their behalf.
 pub const PERMISSION: Permission = Permission::QueryExecute;

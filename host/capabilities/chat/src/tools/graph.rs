@@ -1,7 +1,7 @@
 //! The tools that read the graph: the built-in ones, and the operator's stored queries.
 
 use airlock_definition::library::{self, bind};
-use airlock_graph::Query;
+use airlock_graph::{Query, QueryRows};
 use airlock_types::{CallError, Permission};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -111,7 +111,7 @@ impl Toolbox<'_> {
             max_rows: None,
             max_bytes: MAX_NAMES_BYTES,
         };
-        let (rows, _) = self.chat.graph.read_up_to(MAX_NAMES, &query).await?;
+        let QueryRows { rows, .. } = self.chat.graph.read_up_to(MAX_NAMES, &query).await?;
         Ok(rows.into_iter().map(|mut row| row["name"].take()).collect())
     }
 
@@ -131,7 +131,7 @@ impl Toolbox<'_> {
             max_rows: None,
             max_bytes: limits.max_bytes.saturating_sub(WRAPPING_BYTES),
         };
-        let (rows, cut) = graph.read_up_to(limits.max_rows, &query).await?;
+        let QueryRows { rows, cut } = graph.read_up_to(limits.max_rows, &query).await?;
         let truncated = cut.is_some();
         let mut warnings = Vec::new();
         if truncated {

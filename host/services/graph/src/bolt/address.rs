@@ -1,51 +1,44 @@
+//! Reads `NEO4J_URI`.
+
 use url::Url;
 
 const DEFAULT_PORT: u16 = 7687;
+const WRONG_FORM: &str = "NEO4J_URI must look like `bolt://host:7687`, with the scheme bolt, \
+    bolt+s, neo4j or neo4j+s";
+const HOLDS_CREDENTIALS: &str =
+    "NEO4J_URI may not hold credentials; use NEO4J_USER and NEO4J_PASSWORD";
+const SKIPS_CERTIFICATES: &str = "NEO4J_URI: certificates are always checked; use `+s`, and \
+    export SSL_CERT_FILE with the server's CA";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Address {
     pub host: String,
     pub port: u16,
     pub tls: bool,
-    /// A `neo4j://` address, whose server may pass a query on to another member of its cluster.
+    /// Whether the scheme is `neo4j`, with which the server may pass a query on to another member
+    /// of its cluster.
     pub routed: bool,
 }
 
 impl Address {
-    /// No error repeats `uri`, in case it holds a password.
+    /// Reads a URI. No error repeats it, in case it holds a password.
     pub fn parse(uri: &str) -> Result<Self, String> {
-        let expected = || {
-            "NEO4J_URI must look like `bolt://host:7687`, with the scheme bolt, bolt+s, neo4j or neo4j+s".to_owned()
-        };
-        let url = Url::parse(uri).map_err(|_| expected())?;
+        let url = Url::parse(uri).map_err(|_| WRONG_FORM)?;
         if !url.username().is_empty() || url.password().is_some() {
-            return Err(
-                "NEO4J_URI may not hold credentials; use NEO4J_USER and NEO4J_PASSWORD".into(),
-            );
+            return Err(HOLDS_CREDENTIALS.into());
         }
-        let (routed, tls) = match url.scheme() {
-            "bolt" => (false, false),
-            "bolt+s" => (false, true),
-            "neo4j" => (true, false),
-            "neo4j+s" => (true, true),
-            "bolt+ssc" | "neo4j+ssc" => {
-                return Err(
-                    "NEO4J_URI: certificates are always checked; use `+s`, and export SSL_CERT_FILE with the server's CA"
-                        .into(),
-                );
-            }
-            _ => return Err(expected()),
-        };
-        let host = url
-            .host_str()
-            .ok_or_else(expected)?
-            .trim_matches(['[', ']'])
-            .to_owned();
+        let scheme = url.scheme();
+        match scheme {
+            "bolt" | "bolt+s" | "neo4j" | "neo4j+s" => {}
+            "bolt+ssc" | "neo4j+ssc" => return Err(SKIPS_CERTIFICATES.into()),
+            _ => return Err(WRONG_FORM.into()),
+        }
+        let host = url.host_str().ok_or(WRONG_FORM)?;
         Ok(Self {
-            host,
+            host: host.trim_matches(['[', ']']).to_owned(),
             port: url.port().unwrap_or(DEFAULT_PORT),
-            tls,
-            routed,
+            tls: scheme.ends_with("+s"),
+            routed: scheme.starts_with("neo4j"),
         })
     }
 }

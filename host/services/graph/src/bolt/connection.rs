@@ -10,107 +10,130 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufStream};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
-use super::{Address, BoltError, malformed, packstream};
+use super::packstream::{self, Message};
+use super::{Address, BoltError, malformed, tag};
 
-/// The magic number, then four offers: 5.4 down to 5.0, 4.4, and nothing more.
-const HANDSHAKE: [u8; 20] = [
-    0x60, 0x60, 0xB0, 0x17, 0, 4, 4, 5, 0, 0, 4, 4, 0, 0, 0, 0, 0, 0, 0, 0,
+const HANDSHAKE: [[u8; 4]; 5] = [
+    [0x60, 0x60, 0xB0, 0x17], // The magic number. Four offers follow.
+    [0, 4, 4, 5],             // 5.4, and the four minor versions before it.
+    [0, 0, 4, 4],             // 4.4.
+    [0, 0, 0, 0],
+    [0, 0, 0, 0],
 ];
 const AGENT: &str = concat!("airlock/", env!("CARGO_PKG_VERSION"));
+/// Bounds every message that is not a record.
 const MAX_SUMMARY_BYTES: usize = 4 << 20;
+const MAX_CHUNK_BYTES: usize = u16::MAX as usize;
 
-const HELLO: u8 = 0x01;
-const LOGON: u8 = 0x6A;
-const SUCCESS: u8 = 0x70;
-const RECORD: u8 = 0x71;
-const FAILURE: u8 = 0x7F;
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Version {
+    major: u8,
+    minor: u8,
+}
+
+impl Version {
+    /// From this version on, authentication is a message of its own.
+    const WITH_LOGON: Self = Self { major: 5, minor: 1 };
+    /// From this version on, the greeting must name the driver.
+    const WITH_BOLT_AGENT: Self = Self { major: 5, minor: 3 };
+}
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
+pub struct Login<'a> {
+    pub user: &'a str,
+    pub password: &'a str,
+}
+
+/// A connection that has greeted its server and logged in.
 pub struct Connection {
     stream: BufStream<Box<dyn Stream>>,
     server: String,
 }
 
+/// A message from the server, other than a failure.
 pub enum Response {
     Success(Map<String, Value>),
     Record(Vec<Value>),
-    /// A record that was left unread. The connection is of no further use.
+    /// A message that was left unread. The connection is of no further use.
     TooLarge,
 }
 
 impl Connection {
-    pub async fn open(
-        address: &Address,
-        credentials: Option<(&str, &str)>,
-    ) -> Result<Self, BoltError> {
+    /// Connects, agrees on a version, and logs in.
+    pub async fn open(address: &Address, login: Option<Login<'_>>) -> Result<Self, BoltError> {
         let mut connection = Self {
             stream: BufStream::new(dial(address).await?),
             server: String::new(),
         };
-        connection.stream.write_all(&HANDSHAKE).await?;
-        connection.stream.flush().await?;
-        let version = match connection.stream.read_u32().await?.to_be_bytes() {
-            [0, 0, minor, major @ (4 | 5)] => (major, minor),
-            _ => {
-                return Err(BoltError::Protocol(
-                    "does not speak Bolt 4.4 or 5; check the port and scheme in NEO4J_URI".into(),
-                ));
-            }
-        };
-
-        let authentication = match credentials {
-            Some((user, password)) => {
-                json!({ "scheme": "basic", "principal": user, "credentials": password })
-            }
-            None => json!({ "scheme": "none" }),
-        };
-        // From 5.1 on, authentication is a message of its own.
-        let (mut hello, logon) = if version < (5, 1) {
-            (authentication, None)
+        let version = connection.shake_hands().await?;
+        let authentication = authentication(login);
+        if version < Version::WITH_LOGON {
+            connection.greet(authentication, version, address).await?;
         } else {
-            (json!({}), Some(authentication))
-        };
-        hello["user_agent"] = AGENT.into();
-        // Without it, a time in the hour that a zone repeats is ambiguous.
-        if version.0 == 4 {
-            hello["patch_bolt"] = json!(["utc"]);
-        }
-        if version >= (5, 3) {
-            hello["bolt_agent"] = json!({ "product": AGENT });
-        }
-        if address.routed {
-            hello["routing"] = json!({ "address": format!("{}:{}", address.host, address.port) });
-        }
-        connection.send(HELLO, &[&hello]).await?;
-        connection.server = connection
-            .success()
-            .await?
-            .get("server")
-            .and_then(Value::as_str)
-            .unwrap_or_default()
-            .to_owned();
-        if let Some(logon) = logon {
-            connection.send(LOGON, &[&logon]).await?;
+            connection.greet(json!({}), version, address).await?;
+            connection.send(tag::LOGON, &[&authentication]).await?;
             connection.success().await?;
         }
         Ok(connection)
     }
 
+    async fn shake_hands(&mut self) -> Result<Version, BoltError> {
+        self.stream.write_all(HANDSHAKE.as_flattened()).await?;
+        self.stream.flush().await?;
+        match self.stream.read_u32().await?.to_be_bytes() {
+            [0, 0, minor, major @ (4 | 5)] => Ok(Version { major, minor }),
+            _ => Err(BoltError::Protocol(
+                "does not speak Bolt 4.4 or 5; check the port and scheme in NEO4J_URI".into(),
+            )),
+        }
+    }
+
+    /// Sends HELLO with the fields of `hello` and those that `version` needs, and learns the
+    /// server's name.
+    async fn greet(
+        &mut self,
+        mut hello: Value,
+        version: Version,
+        address: &Address,
+    ) -> Result<(), BoltError> {
+        hello["user_agent"] = AGENT.into();
+        // Without this patch, a time in the hour that a zone repeats is ambiguous.
+        if version.major == 4 {
+            hello["patch_bolt"] = json!(["utc"]);
+        }
+        if version >= Version::WITH_BOLT_AGENT {
+            hello["bolt_agent"] = json!({ "product": AGENT });
+        }
+        if address.routed {
+            hello["routing"] = json!({ "address": format!("{}:{}", address.host, address.port) });
+        }
+        self.send(tag::HELLO, &[&hello]).await?;
+        let mut metadata = self.success().await?;
+        if let Some(Value::String(server)) = metadata.remove("server") {
+            self.server = server;
+        }
+        Ok(())
+    }
+
+    /// Gives the name by which the server introduced itself, such as `Neo4j/5.26.0`.
     pub fn server(&self) -> &str {
         &self.server
     }
 
     /// Buffers a message. The next `receive` sends all that is buffered.
     pub async fn send(&mut self, tag: u8, fields: &[&Value]) -> Result<(), BoltError> {
-        for chunk in packstream::encode_message(tag, fields)?.chunks(u16::MAX.into()) {
+        let message = packstream::encode_message(tag, fields)?;
+        for chunk in message.chunks(MAX_CHUNK_BYTES) {
             self.stream.write_u16(chunk.len() as u16).await?;
             self.stream.write_all(chunk).await?;
         }
-        Ok(self.stream.write_u16(0).await?)
+        self.stream.write_u16(0).await?;
+        Ok(())
     }
 
+    /// Receives a message that must be a success, and gives its metadata.
     pub async fn success(&mut self) -> Result<Map<String, Value>, BoltError> {
         match self.receive(0).await? {
             Response::Success(metadata) => Ok(metadata),
@@ -118,40 +141,50 @@ impl Connection {
         }
     }
 
+    /// Receives the next message. It stops reading a record that passes `max_record_bytes`.
     pub async fn receive(&mut self, max_record_bytes: usize) -> Result<Response, BoltError> {
         self.stream.flush().await?;
-        let mut message = Vec::new();
+        let mut bytes = Vec::new();
         loop {
             let length = usize::from(self.stream.read_u16().await?);
             // An empty chunk ends a message, or between messages keeps the connection alive.
-            if length == 0 && !message.is_empty() {
-                break;
+            if length == 0 && !bytes.is_empty() {
+                return Response::of(packstream::decode_message(&bytes)?);
             }
-            let start = message.len();
-            message.resize(start + length, 0);
-            self.stream.read_exact(&mut message[start..]).await?;
-            if message.len()
-                > if message.get(1) == Some(&RECORD) {
-                    max_record_bytes
-                } else {
-                    MAX_SUMMARY_BYTES
-                }
-            {
+            let start = bytes.len();
+            bytes.resize(start + length, 0);
+            self.stream.read_exact(&mut bytes[start..]).await?;
+            let max_bytes = match bytes[..] {
+                [_, tag::RECORD, ..] => max_record_bytes,
+                _ => MAX_SUMMARY_BYTES,
+            };
+            if bytes.len() > max_bytes {
                 return Ok(Response::TooLarge);
             }
         }
-        match packstream::decode_message(&message)? {
-            (SUCCESS, Value::Object(metadata)) => Ok(Response::Success(metadata)),
-            (RECORD, Value::Array(values)) => Ok(Response::Record(values)),
-            (FAILURE, metadata) => {
-                let text = |key| metadata[key].as_str().unwrap_or_default().to_owned();
-                Err(BoltError::Server {
-                    code: text("code"),
-                    message: text("message"),
-                })
-            }
+    }
+}
+
+impl Response {
+    fn of(message: Message) -> Result<Self, BoltError> {
+        match (message.tag, message.field) {
+            (tag::SUCCESS, Value::Object(metadata)) => Ok(Self::Success(metadata)),
+            (tag::RECORD, Value::Array(values)) => Ok(Self::Record(values)),
+            (tag::FAILURE, metadata) => Err(BoltError::Server {
+                code: metadata["code"].as_str().unwrap_or_default().to_owned(),
+                message: metadata["message"].as_str().unwrap_or_default().to_owned(),
+            }),
             _ => Err(malformed()),
         }
+    }
+}
+
+fn authentication(login: Option<Login<'_>>) -> Value {
+    match login {
+        Some(Login { user, password }) => {
+            json!({ "scheme": "basic", "principal": user, "credentials": password })
+        }
+        None => json!({ "scheme": "none" }),
     }
 }
 
@@ -163,9 +196,6 @@ async fn dial(address: &Address) -> io::Result<Box<dyn Stream>> {
     }
     let config = ClientConfig::with_platform_verifier().map_err(io::Error::other)?;
     let name = address.host.clone().try_into().map_err(io::Error::other)?;
-    Ok(Box::new(
-        TlsConnector::from(Arc::new(config))
-            .connect(name, socket)
-            .await?,
-    ))
+    let connector = TlsConnector::from(Arc::new(config));
+    Ok(Box::new(connector.connect(name, socket).await?))
 }

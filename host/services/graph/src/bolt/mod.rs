@@ -8,24 +8,55 @@ mod address;
 mod connection;
 mod packstream;
 mod structures;
+mod temporal;
 mod transaction;
 
 pub use address::Address;
-pub use connection::Connection;
-pub use transaction::{Cut, Read};
+pub use connection::{Connection, Login};
+pub use transaction::{Cut, Read, Records};
+
+/// The tags of Bolt's messages. COMMIT is left out on purpose.
+mod tag {
+    pub const HELLO: u8 = 0x01;
+    pub const LOGON: u8 = 0x6A;
+    pub const BEGIN: u8 = 0x11;
+    pub const RUN: u8 = 0x10;
+    pub const PULL: u8 = 0x3F;
+    pub const ROLLBACK: u8 = 0x13;
+
+    pub const SUCCESS: u8 = 0x70;
+    pub const RECORD: u8 = 0x71;
+    pub const FAILURE: u8 = 0x7F;
+}
 
 #[derive(Debug)]
 pub enum BoltError {
     Io(std::io::Error),
-    /// Completes the sentence "the graph at … ".
+    /// The server sent what cannot be read. The text completes the sentence "the graph at … ".
     Protocol(String),
+    /// The server reported a failure.
     Server {
         code: String,
         message: String,
     },
+    /// A parameter has no form in Bolt.
     Parameter(String),
+    /// Neo4j's plan for the query does more than read.
     NotARead,
     TimedOut,
+}
+
+impl BoltError {
+    /// Tells whether a connection that had been idle failed for its age, so that a new one may do.
+    pub fn is_stale_connection(&self) -> bool {
+        match self {
+            // The server closed it meanwhile.
+            Self::Io(_) => true,
+            // The server's own copy of the login is too old, and a new connection renews it.
+            Self::Server { code, .. } => code.ends_with(".AuthorizationExpired"),
+            Self::Protocol(_) | Self::Parameter(_) | Self::NotARead | Self::TimedOut => false,
+        }
+    }
 }
 
 impl From<std::io::Error> for BoltError {

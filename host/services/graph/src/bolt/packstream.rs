@@ -1,86 +1,148 @@
-//! PackStream, straight to and from JSON.
+//! PackStream, the encoding of Bolt's values, straight to and from JSON.
+//!
+//! Each value begins with a marker byte that gives its type, and for a small value also its length
+//! or the value itself.
 
 use airlock_types::json::MAX_NESTING;
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 
+use super::tag::RECORD;
 use super::{BoltError, malformed, structures};
 
-/// For each kind, the marker of the short form and the first of the three with a length.
-const STRING: (u8, u8) = (0x80, 0xD0);
-const LIST: (u8, u8) = (0x90, 0xD4);
-const MAP: (u8, u8) = (0xA0, 0xD8);
+const NULL: u8 = 0xC0;
+const FLOAT: u8 = 0xC1;
+const FALSE: u8 = 0xC2;
+const TRUE: u8 = 0xC3;
+const INT_8: u8 = 0xC8;
+const INT_16: u8 = 0xC9;
+const INT_32: u8 = 0xCA;
+const INT_64: u8 = 0xCB;
+
+// A tiny form has sixteen markers, whose low bits are the length.
+const TINY_STRING: u8 = 0x80;
+const TINY_LIST: u8 = 0x90;
+const TINY_MAP: u8 = 0xA0;
 const STRUCTURE: u8 = 0xB0;
+
+// The other forms have three markers, for a length of 8, 16 or 32 bits.
+const BYTES_8: u8 = 0xCC;
+const BYTES_32: u8 = 0xCE;
+const STRING_8: u8 = 0xD0;
+const STRING_32: u8 = 0xD2;
+const LIST_8: u8 = 0xD4;
+const LIST_32: u8 = 0xD6;
+const MAP_8: u8 = 0xD8;
+const MAP_32: u8 = 0xDA;
 
 /// Leaves room for the row, the list of rows, and what a path adds around its properties.
 const MAX_RECORD_NESTING: usize = MAX_NESTING - 4;
-/// A query plan nests two levels for each of its operators.
+/// Leaves room for a query plan, which nests two levels for each of its operators.
 const MAX_SUMMARY_NESTING: usize = 500;
-const RECORD: u8 = 0x71;
 
+/// Encodes a message, which is a structure.
 pub fn encode_message(tag: u8, fields: &[&Value]) -> Result<Vec<u8>, BoltError> {
-    let mut bytes = vec![STRUCTURE | fields.len() as u8, tag];
-    fields
-        .iter()
-        .try_for_each(|field| encode(field, &mut bytes))?;
-    Ok(bytes)
+    let mut encoder = Encoder {
+        bytes: vec![STRUCTURE | fields.len() as u8, tag],
+    };
+    for field in fields {
+        encoder.value(field)?;
+    }
+    Ok(encoder.bytes)
 }
 
-fn encode(value: &Value, bytes: &mut Vec<u8>) -> Result<(), BoltError> {
-    match value {
-        Value::Null => bytes.push(0xC0),
-        Value::Bool(value) => bytes.push(0xC2 + u8::from(*value)),
-        Value::Number(number) => match (number.as_i64(), number.as_f64()) {
-            (Some(small @ -16..=127), _) => bytes.push(small as u8),
-            (Some(integer), _) => bytes.extend([0xCB].into_iter().chain(integer.to_be_bytes())),
-            (None, Some(float)) if number.is_f64() => {
-                bytes.extend([0xC1].into_iter().chain(float.to_be_bytes()))
+struct Encoder {
+    bytes: Vec<u8>,
+}
+
+impl Encoder {
+    fn value(&mut self, value: &Value) -> Result<(), BoltError> {
+        match value {
+            Value::Null => self.bytes.push(NULL),
+            Value::Bool(false) => self.bytes.push(FALSE),
+            Value::Bool(true) => self.bytes.push(TRUE),
+            Value::Number(number) => self.number(number)?,
+            Value::String(text) => self.text(text),
+            Value::Array(items) => {
+                self.length(TINY_LIST, LIST_32, items.len());
+                for item in items {
+                    self.value(item)?;
+                }
             }
-            _ => {
-                return Err(BoltError::Parameter(format!(
-                    "{number} is too large for a Cypher integer; pass it as text"
-                )));
+            Value::Object(fields) => {
+                self.length(TINY_MAP, MAP_32, fields.len());
+                for (key, value) in fields {
+                    self.text(key);
+                    self.value(value)?;
+                }
             }
-        },
-        Value::String(text) => encode_text(text, bytes),
-        Value::Array(items) => {
-            encode_length(LIST, items.len(), bytes);
-            items.iter().try_for_each(|item| encode(item, bytes))?;
         }
-        Value::Object(fields) => {
-            encode_length(MAP, fields.len(), bytes);
-            for (key, value) in fields {
-                encode_text(key, bytes);
-                encode(value, bytes)?;
-            }
+        Ok(())
+    }
+
+    fn number(&mut self, number: &Number) -> Result<(), BoltError> {
+        if let Some(integer) = number.as_i64() {
+            self.integer(integer);
+            return Ok(());
+        }
+        if number.is_f64()
+            && let Some(float) = number.as_f64()
+        {
+            self.bytes.push(FLOAT);
+            self.bytes.extend(float.to_be_bytes());
+            return Ok(());
+        }
+        Err(BoltError::Parameter(format!(
+            "{number} is too large for a Cypher integer; pass it as text"
+        )))
+    }
+
+    fn integer(&mut self, integer: i64) {
+        let is_its_own_marker = (-16..=127).contains(&integer);
+        if is_its_own_marker {
+            self.bytes.push(integer as u8);
+        } else {
+            self.bytes.push(INT_64);
+            self.bytes.extend(integer.to_be_bytes());
         }
     }
-    Ok(())
-}
 
-fn encode_text(text: &str, bytes: &mut Vec<u8>) {
-    encode_length(STRING, text.len(), bytes);
-    bytes.extend(text.as_bytes());
-}
+    fn text(&mut self, text: &str) {
+        self.length(TINY_STRING, STRING_32, text.len());
+        self.bytes.extend(text.as_bytes());
+    }
 
-fn encode_length((short, long): (u8, u8), length: usize, bytes: &mut Vec<u8>) {
-    match length {
-        0..16 => bytes.push(short | length as u8),
-        _ => bytes.extend([long + 2].into_iter().chain((length as u32).to_be_bytes())),
+    /// Writes a marker and a length, in the tiny form if that fits and else in the widest.
+    fn length(&mut self, tiny_marker: u8, widest_marker: u8, length: usize) {
+        if length < 16 {
+            self.bytes.push(tiny_marker | length as u8);
+        } else {
+            self.bytes.push(widest_marker);
+            self.bytes.extend((length as u32).to_be_bytes());
+        }
     }
 }
 
-/// The tag of a response, and its one field.
-pub fn decode_message(message: &[u8]) -> Result<(u8, Value), BoltError> {
-    let [0xB1, tag, rest @ ..] = message else {
+/// A message from the server. Each has exactly one field.
+#[derive(Debug, PartialEq)]
+pub struct Message {
+    pub tag: u8,
+    pub field: Value,
+}
+
+/// Decodes a message from the server, within a bound on its depth.
+pub fn decode_message(bytes: &[u8]) -> Result<Message, BoltError> {
+    let mut decoder = Decoder { rest: bytes };
+    let [marker, tag] = decoder.array()?;
+    if marker != STRUCTURE | 1 {
         return Err(malformed());
+    }
+    let levels = match tag {
+        RECORD => MAX_RECORD_NESTING,
+        _ => MAX_SUMMARY_NESTING,
     };
-    let levels = if *tag == RECORD {
-        MAX_RECORD_NESTING
-    } else {
-        MAX_SUMMARY_NESTING
-    };
-    Ok((*tag, Decoder { rest }.value(levels)?))
+    let field = decoder.value(levels)?;
+    Ok(Message { tag, field })
 }
 
 struct Decoder<'a> {
@@ -88,82 +150,101 @@ struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    fn take(&mut self, length: usize) -> Result<&'a [u8], BoltError> {
-        self.rest.split_off(..length).ok_or_else(malformed)
-    }
-
-    fn bytes<const N: usize>(&mut self) -> Result<[u8; N], BoltError> {
-        self.take(N)?.try_into().map_err(|_| malformed())
-    }
-
-    /// In the low bits of a short marker, or in the 1, 2 or 4 bytes after a long one.
-    fn length(&mut self, marker: u8) -> Result<usize, BoltError> {
-        if marker < 0xC0 {
-            return Ok(usize::from(marker & 0x0F));
-        }
-        Ok(self
-            .take(1 << (marker & 0b11))?
-            .iter()
-            .fold(0, |length, byte| length << 8 | usize::from(*byte)))
-    }
-
-    fn values(&mut self, count: usize, levels: usize) -> Result<Vec<Value>, BoltError> {
-        let too_deep = || {
-            BoltError::Protocol(format!(
-                "returned a value that is nested more than {MAX_RECORD_NESTING} deep"
-            ))
-        };
-        let levels = levels.checked_sub(1).ok_or_else(too_deep)?;
-        (0..count).map(|_| self.value(levels)).collect()
-    }
-
+    /// Reads one value, which may nest `levels` deep.
     fn value(&mut self, levels: usize) -> Result<Value, BoltError> {
-        let [marker] = self.bytes()?;
+        let [marker] = self.array()?;
         Ok(match marker {
             0x00..=0x7F | 0xF0..=0xFF => (marker as i8).into(),
-            0xC0 => Value::Null,
-            0xC1 => float(f64::from_be_bytes(self.bytes()?)),
-            0xC2 | 0xC3 => (marker == 0xC3).into(),
-            0xC8 => i8::from_be_bytes(self.bytes()?).into(),
-            0xC9 => i16::from_be_bytes(self.bytes()?).into(),
-            0xCA => i32::from_be_bytes(self.bytes()?).into(),
-            0xCB => i64::from_be_bytes(self.bytes()?).into(),
-            0xCC..=0xCE => BASE64_STANDARD
-                .encode(self.length(marker).and_then(|length| self.take(length))?)
-                .into(),
-            0x80..=0x8F | 0xD0..=0xD2 => {
-                String::from_utf8_lossy(self.length(marker).and_then(|length| self.take(length))?)
-                    .into()
+            NULL => Value::Null,
+            FLOAT => float(f64::from_be_bytes(self.array()?)),
+            FALSE => false.into(),
+            TRUE => true.into(),
+            INT_8 => i8::from_be_bytes(self.array()?).into(),
+            INT_16 => i16::from_be_bytes(self.array()?).into(),
+            INT_32 => i32::from_be_bytes(self.array()?).into(),
+            INT_64 => i64::from_be_bytes(self.array()?).into(),
+            BYTES_8..=BYTES_32 => BASE64_STANDARD.encode(self.content(marker)?).into(),
+            TINY_STRING..TINY_LIST | STRING_8..=STRING_32 => {
+                String::from_utf8_lossy(self.content(marker)?).into()
             }
-            0x90..=0x9F | 0xD4..=0xD6 => self
-                .length(marker)
-                .and_then(|count| self.values(count, levels))?
-                .into(),
-            0xA0..=0xAF | 0xD8..=0xDA => self
-                .length(marker)
-                .and_then(|count| self.values(count * 2, levels))
-                .and_then(map)?,
-            0xB0..=0xBF => {
-                let ([tag], count) = (self.bytes()?, self.length(marker)?);
-                structures::to_json(tag, self.values(count, levels)?).ok_or_else(malformed)?
-            }
+            TINY_LIST..TINY_MAP | LIST_8..=LIST_32 => self.list(marker, levels)?,
+            TINY_MAP..STRUCTURE | MAP_8..=MAP_32 => self.map(marker, levels)?,
+            STRUCTURE..NULL => self.structure(marker, levels)?,
             _ => return Err(malformed()),
         })
     }
-}
 
-fn map(keys_and_values: Vec<Value>) -> Result<Value, BoltError> {
-    let (mut items, mut fields) = (keys_and_values.into_iter(), Map::new());
-    while let (Some(key), Some(value)) = (items.next(), items.next()) {
-        let Value::String(key) = key else {
-            return Err(malformed());
-        };
-        fields.insert(key, value);
+    fn list(&mut self, marker: u8, levels: usize) -> Result<Value, BoltError> {
+        let count = self.length(marker)?;
+        Ok(self.values(count, levels)?.into())
     }
-    Ok(fields.into())
+
+    fn map(&mut self, marker: u8, levels: usize) -> Result<Value, BoltError> {
+        let count = self.length(marker)?;
+        let mut keys_and_values = self.values(count * 2, levels)?.into_iter();
+        let mut fields = Map::new();
+        while let Some(key) = keys_and_values.next()
+            && let Some(value) = keys_and_values.next()
+        {
+            let Value::String(key) = key else {
+                return Err(malformed());
+            };
+            fields.insert(key, value);
+        }
+        Ok(fields.into())
+    }
+
+    fn structure(&mut self, marker: u8, levels: usize) -> Result<Value, BoltError> {
+        let [tag] = self.array()?;
+        let count = self.length(marker)?;
+        let fields = self.values(count, levels)?;
+        structures::to_json(tag, fields).ok_or_else(malformed)
+    }
+
+    /// Reads the values inside another, one level further down.
+    fn values(&mut self, count: usize, levels: usize) -> Result<Vec<Value>, BoltError> {
+        if levels == 0 {
+            return Err(BoltError::Protocol(format!(
+                "returned a value that is nested more than {MAX_RECORD_NESTING} deep"
+            )));
+        }
+        // Nothing is reserved, as the count may be false.
+        let mut values = Vec::new();
+        for _ in 0..count {
+            values.push(self.value(levels - 1)?);
+        }
+        Ok(values)
+    }
+
+    /// Reads the length that goes with `marker`, and that many bytes.
+    fn content(&mut self, marker: u8) -> Result<&'a [u8], BoltError> {
+        let length = self.length(marker)?;
+        self.take(length)
+    }
+
+    /// Reads a length from the low bits of a tiny marker, or from the bytes after any other.
+    fn length(&mut self, marker: u8) -> Result<usize, BoltError> {
+        let is_tiny = marker < NULL;
+        if is_tiny {
+            return Ok(usize::from(marker & 0x0F));
+        }
+        Ok(match marker & 0b11 {
+            0 => u8::from_be_bytes(self.array()?).into(),
+            1 => u16::from_be_bytes(self.array()?).into(),
+            _ => u32::from_be_bytes(self.array()?) as usize,
+        })
+    }
+
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], BoltError> {
+        self.take(N)?.try_into().map_err(|_| malformed())
+    }
+
+    fn take(&mut self, length: usize) -> Result<&'a [u8], BoltError> {
+        self.rest.split_off(..length).ok_or_else(malformed)
+    }
 }
 
-/// JSON has no number for these three, and null would hide them.
+/// Converts a float. The three for which JSON has no number become text, as null would hide them.
 fn float(value: f64) -> Value {
     match value {
         f64::INFINITY => "Infinity".into(),
@@ -203,7 +284,7 @@ mod tests {
         #[test]
         fn json_survives_a_round_trip(value in any_json()) {
             let message = encode_message(RECORD, &[&value]).unwrap();
-            prop_assert_eq!(decode_message(&message).unwrap(), (RECORD, value));
+            prop_assert_eq!(decode_message(&message).unwrap(), Message { tag: RECORD, field: value });
         }
 
         #[test]
@@ -216,7 +297,9 @@ mod tests {
     #[test]
     fn bytes_become_base64() {
         assert_eq!(
-            decode_message(&[0xB1, RECORD, 0xCC, 3, 1, 2, 3]).unwrap().1,
+            decode_message(&[0xB1, RECORD, 0xCC, 3, 1, 2, 3])
+                .unwrap()
+                .field,
             "AQID"
         );
     }

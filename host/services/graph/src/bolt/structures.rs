@@ -1,193 +1,143 @@
 //! The JSON form of each Bolt structure. `docs/definitions.md` lists them.
 
 use airlock_types::json::size;
-use chrono::{DateTime, Datelike, Offset, TimeZone};
-use chrono_tz::Tz;
 use serde_json::{Value, json};
 
-const SECONDS_PER_DAY: i64 = 86_400;
-const NANOS_PER_SECOND: i64 = 1_000_000_000;
-const DAYS_PER_400_YEARS: i64 = 146_097;
-/// A path lists each node once and may visit it often, so its JSON can be far larger than its message.
+use super::temporal;
+
+const NODE: u8 = b'N';
+const RELATIONSHIP: u8 = b'R';
+/// A relationship inside a path, which does not name its ends.
+const UNBOUND_RELATIONSHIP: u8 = b'r';
+const PATH: u8 = b'P';
+const POINT_2D: u8 = b'X';
+const POINT_3D: u8 = b'Y';
+const DATE: u8 = b'D';
+const LOCAL_TIME: u8 = b't';
+const TIME: u8 = b'T';
+const LOCAL_DATE_TIME: u8 = b'd';
+const DATE_TIME: u8 = b'I';
+const DATE_TIME_IN_ZONE: u8 = b'i';
+/// Before Bolt 5 these two count seconds on the local clock, not in UTC.
+const LEGACY_DATE_TIME: u8 = b'F';
+const LEGACY_DATE_TIME_IN_ZONE: u8 = b'f';
+const DURATION: u8 = b'E';
+
+/// Bounds a path's JSON. A path lists each node once and may visit it often, so its JSON can be far
+/// larger than its message.
 const MAX_PATH_BYTES: usize = 32 << 20;
 
-/// None if the fields do not fit the tag.
+/// Converts a structure, or gives None if its fields do not fit its tag.
 pub fn to_json(tag: u8, mut fields: Vec<Value>) -> Option<Value> {
-    let integer = |index: usize| fields.get(index)?.as_i64();
-    let text = |index: usize| fields.get(index)?.as_str();
-    Some(match tag {
-        b'N' => fields.get_mut(2)?.take(),
-        b'R' => json!({ "type": text(3)?, "properties": fields.get(4)? }),
-        b'r' => json!({ "type": text(1)?, "properties": fields.get(2)? }),
-        b'P' => path(
-            fields.first()?.as_array()?,
-            fields.get(1)?.as_array()?,
-            fields.get(2)?.as_array()?,
-        )?,
-        b'X' => json!({ "srid": integer(0)?, "x": fields.get(1)?, "y": fields.get(2)? }),
-        b'Y' => {
-            json!({ "srid": integer(0)?, "x": fields.get(1)?, "y": fields.get(2)?, "z": fields.get(3)? })
+    match tag {
+        NODE => {
+            let properties = fields.get_mut(2)?;
+            Some(properties.take())
         }
-        b'D' => date(integer(0)?)?.into(),
-        b't' => time(integer(0)?).into(),
-        b'T' => (time(integer(0)?) + &offset(integer(1)?)).into(),
-        b'd' => date_time(integer(0)?, integer(1)?)?.into(),
-        b'I' => (date_time(integer(0)?.checked_add(integer(2)?)?, integer(1)?)?
-            + &offset(integer(2)?))
-            .into(),
-        b'i' => in_zone(integer(0)?, integer(1)?, text(2)?)?.into(),
-        // Before Bolt 5 these two count seconds on the local clock, not in UTC.
-        b'F' => (date_time(integer(0)?, integer(1)?)? + &offset(integer(2)?)).into(),
-        b'f' => local_in_zone(integer(0)?, integer(1)?, text(2)?)?.into(),
-        b'E' => duration(integer(0)?, integer(1)?, integer(2)?, integer(3)?).into(),
-        _ => return None,
-    })
+        RELATIONSHIP => relationship(fields.get(3)?, fields.get(4)?),
+        UNBOUND_RELATIONSHIP => relationship(fields.get(1)?, fields.get(2)?),
+        PATH => {
+            let [nodes, relationships, steps] = fields.first_chunk()?;
+            path(
+                nodes.as_array()?,
+                relationships.as_array()?,
+                steps.as_array()?,
+            )
+        }
+        POINT_2D => {
+            let [srid, x, y] = fields.first_chunk()?;
+            Some(json!({ "srid": srid.as_i64()?, "x": x, "y": y }))
+        }
+        POINT_3D => {
+            let [srid, x, y, z] = fields.first_chunk()?;
+            Some(json!({ "srid": srid.as_i64()?, "x": x, "y": y, "z": z }))
+        }
+        _ => temporal_text(tag, &fields).map(Value::from),
+    }
 }
 
-/// Nodes and relationships in turn. `steps` pairs a relationship, counted from 1 and negative when
-/// it is walked backward, with the node that it leads to.
+fn temporal_text(tag: u8, fields: &[Value]) -> Option<String> {
+    match tag {
+        DATE => {
+            let [days] = integers(fields)?;
+            temporal::date(days)
+        }
+        LOCAL_TIME => {
+            let [nanos] = integers(fields)?;
+            Some(temporal::time(nanos))
+        }
+        TIME => {
+            let [nanos, offset] = integers(fields)?;
+            Some(temporal::time(nanos) + &temporal::offset(offset))
+        }
+        LOCAL_DATE_TIME => {
+            let [seconds, nanos] = integers(fields)?;
+            temporal::date_time(seconds, nanos)
+        }
+        DATE_TIME => {
+            let [utc_seconds, nanos, offset] = integers(fields)?;
+            temporal::utc_at_offset(utc_seconds, nanos, offset)
+        }
+        DATE_TIME_IN_ZONE => {
+            let [utc_seconds, nanos] = integers(fields)?;
+            let zone = fields.get(2)?.as_str()?;
+            temporal::utc_in_zone(utc_seconds, nanos, zone)
+        }
+        LEGACY_DATE_TIME => {
+            let [local_seconds, nanos, offset] = integers(fields)?;
+            temporal::local_at_offset(local_seconds, nanos, offset)
+        }
+        LEGACY_DATE_TIME_IN_ZONE => {
+            let [local_seconds, nanos] = integers(fields)?;
+            let zone = fields.get(2)?.as_str()?;
+            temporal::local_in_zone(local_seconds, nanos, zone)
+        }
+        DURATION => {
+            let [months, days, seconds, nanos] = integers(fields)?;
+            Some(temporal::duration(months, days, seconds, nanos))
+        }
+        _ => None,
+    }
+}
+
+/// Reads the first `N` fields, if each is an integer.
+fn integers<const N: usize>(fields: &[Value]) -> Option<[i64; N]> {
+    let integers: Vec<i64> = fields.iter().map_while(Value::as_i64).take(N).collect();
+    integers.try_into().ok()
+}
+
+fn relationship(type_name: &Value, properties: &Value) -> Option<Value> {
+    Some(json!({ "type": type_name.as_str()?, "properties": properties }))
+}
+
+/// Lists a path's nodes and relationships in turn. `steps` pairs the number of a relationship with
+/// the index of the node that it leads to.
 fn path(nodes: &[Value], relationships: &[Value], steps: &[Value]) -> Option<Value> {
-    let (mut walk, mut bytes) = (vec![nodes.first()?.clone()], 0);
+    let mut walk = vec![nodes.first()?.clone()];
+    let mut bytes = 0;
     for step in steps.chunks(2) {
-        let (number, node) = (
-            step.first()?.as_i64()?,
-            nodes.get(usize::try_from(step.get(1)?.as_u64()?).ok()?)?,
-        );
-        let mut relationship = relationships
-            .get(
-                usize::try_from(number.unsigned_abs())
-                    .ok()?
-                    .checked_sub(1)?,
-            )?
-            .clone();
-        relationship.as_object_mut()?.insert(
-            "direction".into(),
-            if number > 0 { "forward" } else { "backward" }.into(),
-        );
-        bytes = Some(bytes + size(node) + size(&relationship))
-            .filter(|bytes| *bytes <= MAX_PATH_BYTES)?;
-        walk.extend([relationship, node.clone()]);
+        let [number, node_index] = integers(step)?;
+        let node = nodes.get(usize::try_from(node_index).ok()?)?;
+        let relationship = walked(relationships, number)?;
+        bytes += size(node) + size(&relationship);
+        if bytes > MAX_PATH_BYTES {
+            return None;
+        }
+        walk.push(relationship);
+        walk.push(node.clone());
     }
     Some(walk.into())
 }
 
-/// Cypher's years reach far beyond chrono's, but the calendar repeats every 400.
-fn date(days: i64) -> Option<String> {
-    let in_cycle =
-        DateTime::from_timestamp(days.rem_euclid(DAYS_PER_400_YEARS) * SECONDS_PER_DAY, 0)?;
-    let year = i64::from(in_cycle.year()) + 400 * days.div_euclid(DAYS_PER_400_YEARS);
-    let year = if (0..=9999).contains(&year) {
-        format!("{year:04}")
-    } else {
-        format!("{year:+05}")
-    };
-    Some(format!(
-        "{year}-{:02}-{:02}",
-        in_cycle.month(),
-        in_cycle.day()
-    ))
-}
-
-fn time(nanos: i64) -> String {
-    let seconds = nanos / NANOS_PER_SECOND;
-    format!(
-        "{:02}:{:02}:{:02}{}",
-        seconds / 3600,
-        seconds / 60 % 60,
-        seconds % 60,
-        fraction((nanos % NANOS_PER_SECOND).unsigned_abs())
-    )
-}
-
-fn fraction(nanos: u64) -> String {
-    format!(".{nanos:09}")
-        .trim_end_matches('0')
-        .trim_end_matches('.')
-        .to_owned()
-}
-
-fn offset(seconds: i64) -> String {
-    let (sign, seconds) = (if seconds < 0 { '-' } else { '+' }, seconds.unsigned_abs());
-    let rest = if seconds % 60 == 0 {
-        String::new()
-    } else {
-        format!(":{:02}", seconds % 60)
-    };
-    format!("{sign}{:02}:{:02}{rest}", seconds / 3600, seconds / 60 % 60)
-}
-
-fn date_time(seconds: i64, nanos: i64) -> Option<String> {
-    let of_day = (seconds.rem_euclid(SECONDS_PER_DAY) * NANOS_PER_SECOND).checked_add(nanos)?;
-    Some(format!(
-        "{}T{}",
-        date(seconds.div_euclid(SECONDS_PER_DAY))?,
-        time(of_day)
-    ))
-}
-
-/// A zone that this host does not know is shown in UTC, which is the same instant.
-fn in_zone(utc_seconds: i64, nanos: i64, zone: &str) -> Option<String> {
-    let known = zone
-        .parse::<Tz>()
-        .ok()
-        .zip(DateTime::from_timestamp(utc_seconds, 0));
-    let shift = known.map_or(0, |(zone, at)| {
-        zone.offset_from_utc_datetime(&at.naive_utc())
-            .fix()
-            .local_minus_utc()
-            .into()
-    });
-    Some(format!(
-        "{}{}[{zone}]",
-        date_time(utc_seconds.checked_add(shift)?, nanos)?,
-        offset(shift)
-    ))
-}
-
-fn local_in_zone(local_seconds: i64, nanos: i64, zone: &str) -> Option<String> {
-    let known = zone
-        .parse::<Tz>()
-        .ok()
-        .zip(DateTime::from_timestamp(local_seconds, 0));
-    let shift =
-        known.and_then(|(zone, at)| zone.offset_from_local_datetime(&at.naive_utc()).earliest());
-    let shift = shift
-        .map(|shift| offset(shift.fix().local_minus_utc().into()))
-        .unwrap_or_default();
-    Some(format!(
-        "{}{shift}[{zone}]",
-        date_time(local_seconds, nanos)?
-    ))
-}
-
-fn duration(months: i64, days: i64, seconds: i64, nanos: i64) -> String {
-    let part = |amount: i128, unit: &str| {
-        if amount == 0 {
-            String::new()
-        } else {
-            format!("{amount}{unit}")
-        }
-    };
-    let (months, second) = (i128::from(months), i128::from(NANOS_PER_SECOND));
-    let nanos = i128::from(seconds) * second + i128::from(nanos);
-    let of_minute = (nanos % (60 * second)).unsigned_abs() as u64;
-    let seconds = match of_minute {
-        0 => String::new(),
-        _ => format!(
-            "{}{}{}S",
-            if nanos < 0 { "-" } else { "" },
-            of_minute / 1_000_000_000,
-            fraction(of_minute % 1_000_000_000)
-        ),
-    };
-    let date = part(months / 12, "Y") + &part(months % 12, "M") + &part(days.into(), "D");
-    let time =
-        part(nanos / (3600 * second), "H") + &part(nanos / (60 * second) % 60, "M") + &seconds;
-    match (date.is_empty(), time.is_empty()) {
-        (true, true) => "PT0S".into(),
-        (_, true) => format!("P{date}"),
-        _ => format!("P{date}T{time}"),
-    }
+/// Copies one of a path's relationships, with the direction in which it is walked. `number` counts
+/// from 1, and is negative for a step backward.
+fn walked(relationships: &[Value], number: i64) -> Option<Value> {
+    let position = usize::try_from(number.unsigned_abs()).ok()?;
+    let index = position.checked_sub(1)?;
+    let mut fields = relationships.get(index)?.as_object()?.clone();
+    let direction = if number > 0 { "forward" } else { "backward" };
+    fields.insert("direction".into(), direction.into());
+    Some(fields.into())
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{REFUSED_CLAUSES, check_read_only};
+use super::check_read_only;
+use super::rules::REFUSED_CLAUSES;
 
 fn check(query: &str) -> Result<(), String> {
     check_read_only(query, &[])
