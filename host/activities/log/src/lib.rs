@@ -7,9 +7,12 @@ use airlock_types::{CallError, Execution};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-/// The `log` activity: one record in the worker's log for each row.
+/// The target by which an operator's filter picks these lines out.
+const TARGET: &str = "airlock::log";
+
+/// The `log` activity, which writes one line to the worker's log for each row.
 pub struct Log;
 
 #[derive(Deserialize, JsonSchema)]
@@ -37,7 +40,8 @@ impl Sink for Log {
 
     const NAME: &str = "log";
     const DESCRIPTION: &str = "Writes one line to the worker's log for each row";
-    /// A line that is repeated after a crash does less harm than one that is missing.
+    /// Unlike other sinks, this one is repeated after a crash: a line that comes twice does less
+    /// harm than one that is missing.
     const EXECUTION: Execution = Execution {
         quick: true,
         attempts: 3,
@@ -49,32 +53,34 @@ impl Sink for Log {
         parameters: Parameters,
         delivery: Delivery,
     ) -> Result<Produced, CallError> {
-        let (
-            Parameters {
-                log_attrs,
-                message,
-                level,
-            },
-            Delivery { workflow, rows, .. },
-        ) = (parameters, delivery);
-        let message = message.unwrap_or_else(|| format!("Result for {workflow}"));
-        // Escaped, and the row as JSON, so that neither can forge a line of its own.
+        let message = parameters
+            .message
+            .unwrap_or_else(|| format!("Result for {}", delivery.workflow));
+        // The message loses its line breaks and the row is JSON, so that neither can forge a line.
         let message = message.replace(char::is_control, " ");
-        for row in &rows {
-            let listed = log_attrs
-                .iter()
-                .filter_map(|name| Some((name.clone(), row.get(name)?.clone())));
-            let row = Value::Object(listed.collect());
-            match level {
-                Level::Debug => tracing::debug!(target: "airlock::log", %row, "{message}"),
-                Level::Info => tracing::info!(target: "airlock::log", %row, "{message}"),
-                Level::Warning => tracing::warn!(target: "airlock::log", %row, "{message}"),
-                Level::Error => tracing::error!(target: "airlock::log", %row, "{message}"),
+        for row in &delivery.rows {
+            let row = only_keys(row, &parameters.log_attrs);
+            match parameters.level {
+                Level::Debug => tracing::debug!(target: TARGET, %row, "{message}"),
+                Level::Info => tracing::info!(target: TARGET, %row, "{message}"),
+                Level::Warning => tracing::warn!(target: TARGET, %row, "{message}"),
+                Level::Error => tracing::error!(target: TARGET, %row, "{message}"),
             }
         }
         Ok(Produced {
-            output: json!({ "rows_logged": rows.len() }),
+            output: json!({ "rows_logged": delivery.rows.len() }),
             dropped: Vec::new(),
         })
     }
+}
+
+/// Copies those of `keys` that the row has, in the order of `keys`.
+fn only_keys(row: &Value, keys: &[String]) -> Value {
+    let mut listed = Map::new();
+    for key in keys {
+        if let Some(value) = row.get(key) {
+            listed.insert(key.clone(), value.clone());
+        }
+    }
+    Value::Object(listed)
 }

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-/// The `rows` activity: rows that are written in the definition itself.
+/// The `rows` activity, which gives the rows that are written in the definition itself.
 pub struct Rows;
 
 #[derive(Deserialize, JsonSchema)]
@@ -47,12 +47,12 @@ impl BuiltIn for Rows {
     }
 
     async fn run(&self, mut call: BuiltInCall) -> Result<Produced, Setback> {
-        let Parameters { rows } = call.take_parameters()?;
-        let mut rows: Vec<_> = rows.into_iter().map(Value::from).collect();
-        let dropped = keep_rows_within(&mut rows, call.result_bytes);
+        let parameters: Parameters = call.take_parameters()?;
+        let mut rows = parameters.rows.into_iter().map(Value::Object).collect();
+        let cut = keep_rows_within(&mut rows, call.result_bytes);
         Ok(Produced {
-            output: rows.into(),
-            dropped: Vec::from_iter(dropped),
+            output: Value::Array(rows),
+            dropped: cut.into_iter().collect(),
         })
     }
 }

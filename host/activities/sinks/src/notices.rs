@@ -1,3 +1,5 @@
+//! Tells a Slack channel or a webhook that a stored workflow's run ended badly.
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -10,25 +12,22 @@ use reqwest::{Client, StatusCode};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
-use crate::{Failure, Slack, http, unreachable};
+use crate::Slack;
+use crate::http::{self, Failure};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const PAUSES: Pauses = Pauses::growing_from(Duration::from_secs(1), 5.0).attempts(3);
 
+/// Sends notices of failures.
 pub struct Notices {
+    /// The workspace whose channels may be told.
     pub slack: Slack,
-    /// By name, in lower case.
+    /// The URL of each webhook, by its name in lower case.
     pub webhooks: BTreeMap<String, SecretString>,
+    /// Who hears of every workflow.
     pub for_all: OnFailure,
-    /// Of the console, with no slash at its end.
+    /// The console's address, with no slash at its end.
     pub public_url: String,
-}
-
-/// The three characters that Slack wants escaped. A cause can then mention nobody.
-fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;")
 }
 
 #[async_trait]
@@ -38,52 +37,71 @@ impl Notifier for Notices {
     }
 
     async fn send(&self, recipient: &Recipient, notice: &Notice) -> Result<(), CallError> {
-        let (client, url) = (
-            http(TIMEOUT)?,
-            format!("{}/runs/{}", self.public_url, notice.run),
-        );
+        let client = http::client(TIMEOUT)?;
+        match recipient {
+            Recipient::Slack(channel) => self.tell_channel(&client, channel, notice).await,
+            Recipient::Webhook(name) => self.tell_webhook(&client, name, notice).await,
+        }
+    }
+}
+
+impl Notices {
+    async fn tell_channel(
+        &self,
+        client: &Client,
+        channel: &str,
+        notice: &Notice,
+    ) -> Result<(), CallError> {
+        self.slack.try_to_join(client, channel).await;
+        let message = [
+            ("channel", channel),
+            ("text", &self.text_of(notice)),
+            ("mrkdwn", "false"),
+            ("unfurl_links", "false"),
+            ("unfurl_media", "false"),
+        ];
+        self.slack
+            .call(client, "chat.postMessage", &message)
+            .await?;
+        Ok(())
+    }
+
+    async fn tell_webhook(
+        &self,
+        client: &Client,
+        name: &str,
+        notice: &Notice,
+    ) -> Result<(), CallError> {
+        let Some(webhook) = self.webhooks.get(name) else {
+            return Err(CallError::Failed(format!(
+                "AIRLOCK_WEBHOOK_{} is not set on the worker",
+                name.to_uppercase()
+            )));
+        };
+        let mut body = json!(notice);
+        body["url"] = self.link_to(notice).into();
+        body["text"] = self.text_of(notice).into();
+        let attempt = || post(client, webhook, &body);
+        let posted = retry(PAUSES, attempt, |failure| failure.again).await;
+        posted.map_err(|failure| failure.error)
+    }
+
+    /// Gives the run's page in the console.
+    fn link_to(&self, notice: &Notice) -> String {
+        format!("{}/runs/{}", self.public_url, notice.run)
+    }
+
+    /// Writes a notice for people, in Slack's markup.
+    fn text_of(&self, notice: &Notice) -> String {
         let ending = if notice.status == WorkflowStatus::Failure {
             "failed"
         } else {
             "ended with errors"
         };
-        let text = escaped(&format!(
-            "The workflow \"{}\" {ending}: {}",
-            notice.workflow, notice.cause
-        )) + &format!("\n<{url}>");
-        let name = match recipient {
-            Recipient::Webhook(name) => name,
-            Recipient::Slack(channel) => {
-                self.slack
-                    .call(&client, "conversations.join", &[("channel", channel)])
-                    .await
-                    .ok();
-                let no = "false".to_owned();
-                let message = [
-                    ("channel", channel),
-                    ("text", &text),
-                    ("mrkdwn", &no),
-                    ("unfurl_links", &no),
-                    ("unfurl_media", &no),
-                ];
-                return self
-                    .slack
-                    .call(&client, "chat.postMessage", &message)
-                    .await
-                    .map(drop);
-            }
-        };
-        let address = self.webhooks.get(name).ok_or_else(|| {
-            CallError::Failed(format!(
-                "AIRLOCK_WEBHOOK_{} is not set on the worker",
-                name.to_uppercase()
-            ))
-        })?;
-        let mut body = json!(notice);
-        (body["url"], body["text"]) = (url.into(), text.into());
-        let attempt = || post(&client, address, &body);
-        let posted = retry(PAUSES, attempt, |failure| failure.again).await;
-        posted.map_err(|failure| failure.error)
+        let workflow = escaped(&notice.workflow);
+        let cause = escaped(&notice.cause);
+        let link = self.link_to(notice);
+        format!("The workflow \"{workflow}\" {ending}: {cause}\n<{link}>")
     }
 }
 
@@ -92,7 +110,7 @@ impl Notifier for Notices {
 async fn post(client: &Client, webhook: &SecretString, body: &Value) -> Result<(), Failure> {
     let request = client.post(webhook.expose_secret()).json(body);
     let response = request.send().await.map_err(|error| Failure {
-        error: unreachable("the webhook", &error),
+        error: http::unreachable("the webhook", &error),
         again: if error.is_connect() {
             Again::Soon
         } else {
@@ -111,4 +129,11 @@ async fn post(client: &Client, webhook: &SecretString, body: &Value) -> Result<(
         }),
         _ => Err(CallError::Failed(reason).into()),
     }
+}
+
+/// Escapes the three characters that Slack wants escaped. The text can then mention nobody.
+fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
 }

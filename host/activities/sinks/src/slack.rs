@@ -1,3 +1,5 @@
+//! The `slack` built-in, and the calls to Slack's Web API.
+
 use std::time::Duration;
 
 use airlock_definition::{Delivery, Produced, Sink};
@@ -10,18 +12,24 @@ use reqwest::{Client, RequestBuilder, Response, StatusCode};
 use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use crate::{Failure, http, unreachable};
+use crate::http::{self, Failure};
+use crate::spreadsheet;
 
-/// All of them must fit in the five minutes that a sink gets.
+/// A call is given up if Slack asks for a longer pause. All of its pauses must fit in the five
+/// minutes that a sink gets.
 const LONGEST_PAUSE: Duration = Duration::from_secs(90);
 /// The pauses while Slack limits the rate, unless it asks for others.
 const RATE_LIMIT_PAUSES: Pauses = Pauses::of(Duration::from_secs(30)).attempts(4);
 
+/// The `slack` activity, which uploads the rows as a file. They never go into a message.
 pub struct Slack {
+    /// What comes before a method's name in its URL.
     pub api_url: String,
+    /// The bot's token. Without one, every delivery of rows fails.
     pub token: Option<SecretString>,
+    /// How long one request may take.
     pub timeout: Duration,
 }
 
@@ -43,78 +51,95 @@ impl Sink for Slack {
     const NAME: &str = "slack";
     const DESCRIPTION: &str = "Uploads the rows to Slack as a CSV file";
 
-    /// Rows go only into the file, never into the message.
     async fn send(
         &self,
         parameters: Parameters,
         delivery: Delivery,
     ) -> Result<Produced, CallError> {
-        let Parameters {
-            channels,
-            title,
-            initial_comment,
-        } = parameters;
-        let counted = |rows: usize, channels: usize| Produced {
-            output: json!({ "rows_uploaded": rows, "channels": channels }),
-            dropped: Vec::new(),
-        };
         if delivery.rows.is_empty() {
-            return Ok(counted(0, 0));
+            return Ok(receipt(0, 0));
         }
-        let http = http(self.timeout)?;
-        for channel in &channels {
-            // A private channel cannot be joined, and works all the same once the bot is invited.
-            // If it is not, sharing the file says so.
-            self.call(&http, "conversations.join", &[("channel", channel)])
-                .await
-                .ok();
+        let client = http::client(self.timeout)?;
+        for channel in &parameters.channels {
+            self.try_to_join(&client, channel).await;
         }
-        let file = csv(&delivery.rows).map_err(|error| CallError::Failed(error.to_string()))?;
-        let request = [
-            ("filename", &format!("{}.csv", delivery.attribute)),
-            ("length", &file.len().to_string()),
-        ];
-        let place = self
-            .call(&http, "files.getUploadURLExternal", &request)
-            .await?;
-        let uploaded = http
-            .post(plain(&place["upload_url"]))
-            .body(file)
-            .send()
-            .await
-            .map_err(|error| unreachable("Slack", &error))?;
-        if !uploaded.status().is_success() {
-            return Err(CallError::Failed(format!(
-                "Slack answered the upload with {}",
-                uploaded.status()
-            )));
-        }
-        let files = json!([{ "id": place["file_id"], "title": title }]).to_string();
-        let share = [
-            ("files", &files),
-            ("channels", &channels.join(",")),
-            ("initial_comment", &initial_comment),
-        ];
-        self.call(&http, "files.completeUploadExternal", &share)
-            .await?;
-        Ok(counted(delivery.rows.len(), channels.len()))
+        let file = spreadsheet::to_csv(&delivery.rows)
+            .map_err(|error| CallError::Failed(error.to_string()))?;
+        let name = format!("{}.csv", delivery.attribute);
+        let file_id = self.upload(&client, &name, file).await?;
+        self.share(&client, &file_id, &parameters).await?;
+        Ok(receipt(delivery.rows.len(), parameters.channels.len()))
+    }
+}
+
+fn receipt(rows: usize, channels: usize) -> Produced {
+    Produced {
+        output: json!({ "rows_uploaded": rows, "channels": channels }),
+        dropped: Vec::new(),
     }
 }
 
 impl Slack {
-    /// Slack reports most errors with status 200, and has not acted on a call that it answers with 429.
+    /// Joins a channel, and ignores a failure. A private channel cannot be joined, and works all
+    /// the same once the bot is invited. If it is not, posting there says so.
+    pub(crate) async fn try_to_join(&self, client: &Client, channel: &str) {
+        let form = [("channel", channel)];
+        self.call(client, "conversations.join", &form).await.ok();
+    }
+
+    /// Uploads a file that nobody can see yet, and gives its ID.
+    async fn upload(&self, client: &Client, name: &str, file: Vec<u8>) -> Result<Value, CallError> {
+        let form = [("filename", name), ("length", &file.len().to_string())];
+        let ticket = self
+            .call(client, "files.getUploadURLExternal", &form)
+            .await?;
+        let response = client
+            .post(plain(&ticket["upload_url"]))
+            .body(file)
+            .send()
+            .await
+            .map_err(|error| http::unreachable("Slack", &error))?;
+        let status = response.status();
+        if !status.is_success() {
+            let reason = format!("Slack answered the upload with {status}");
+            return Err(CallError::Failed(reason));
+        }
+        Ok(ticket["file_id"].clone())
+    }
+
+    /// Posts an uploaded file in the channels.
+    async fn share(
+        &self,
+        client: &Client,
+        file_id: &Value,
+        parameters: &Parameters,
+    ) -> Result<(), CallError> {
+        let files = json!([{ "id": file_id, "title": parameters.title }]).to_string();
+        let form = [
+            ("files", files.as_str()),
+            ("channels", &parameters.channels.join(",")),
+            ("initial_comment", &parameters.initial_comment),
+        ];
+        self.call(client, "files.completeUploadExternal", &form)
+            .await?;
+        Ok(())
+    }
+
+    /// Calls one method of the Web API. It repeats a call that is answered with 429, on which Slack
+    /// has not acted.
     pub(crate) async fn call(
         &self,
-        http: &Client,
+        client: &Client,
         method: &str,
-        form: &[(&str, &String)],
+        form: &[(&str, &str)],
     ) -> Result<Value, CallError> {
-        let token = self.token.as_ref().ok_or_else(|| {
-            CallError::Failed("SLACK_OAUTH_BOT_TOKEN is not set on the worker".into())
-        })?;
+        let Some(token) = &self.token else {
+            let reason = "SLACK_OAUTH_BOT_TOKEN is not set on the worker";
+            return Err(CallError::Failed(reason.into()));
+        };
         let url = format!("{}/{method}", self.api_url.trim_end_matches('/'));
         let attempt = || {
-            let request = http.post(&url).bearer_auth(token.expose_secret());
+            let request = client.post(&url).bearer_auth(token.expose_secret());
             call_once(method, request.form(form))
         };
         let called = retry(RATE_LIMIT_PAUSES, attempt, |failure| failure.again).await;
@@ -126,7 +151,7 @@ async fn call_once(method: &str, request: RequestBuilder) -> Result<Value, Failu
     let response = request
         .send()
         .await
-        .map_err(|error| unreachable("Slack", &error))?;
+        .map_err(|error| http::unreachable("Slack", &error))?;
     if response.status() != StatusCode::TOO_MANY_REQUESTS {
         return Ok(read_body(method, response).await?);
     }
@@ -144,7 +169,7 @@ fn retry_after(response: &Response) -> Option<Duration> {
     Some(Duration::from_secs(seconds.parse().ok()?))
 }
 
-/// Gives a response's JSON, if that says `ok`.
+/// Gives a response's JSON, if that says `ok`. Slack reports most errors with status 200.
 async fn read_body(method: &str, response: Response) -> Result<Value, CallError> {
     let status = response.status();
     let body: Value = response.json().await.unwrap_or_default();
@@ -155,32 +180,4 @@ async fn read_body(method: &str, response: Response) -> Result<Value, CallError>
     Err(CallError::Failed(format!(
         "Slack refused {method}: {error}"
     )))
-}
-
-/// Has a column for every key of any row.
-fn csv(rows: &[Value]) -> Result<Vec<u8>, Box<dyn std::error::Error>> {
-    let columns: Map<_, _> = rows
-        .iter()
-        .filter_map(Value::as_object)
-        .flat_map(Map::keys)
-        .map(|key| (key.clone(), Value::Null))
-        .collect();
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer.write_record(columns.keys().map(|key| inert(&key.as_str().into())))?;
-    for row in rows {
-        writer.write_record(columns.keys().map(|key| inert(&row[key])))?;
-    }
-    Ok(writer.into_inner()?)
-}
-
-/// Text that is no mention in Slack's preview, and no formula in a spreadsheet.
-fn inert(value: &Value) -> String {
-    let text = plain(value)
-        .replace("<!", "<\u{200B}!")
-        .replace("<@", "<\u{200B}@");
-    if value.is_string() && text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
-        format!("'{text}")
-    } else {
-        text
-    }
 }

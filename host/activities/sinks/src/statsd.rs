@@ -1,3 +1,8 @@
+//! The `statsd` built-in, which speaks DogStatsD over UDP.
+
+use std::io;
+use std::net::SocketAddr;
+
 use airlock_definition::{Delivery, Produced, Sink};
 use airlock_types::CallError;
 use airlock_types::json::plain;
@@ -10,10 +15,13 @@ use tokio::net::{UdpSocket, lookup_host};
 /// DogStatsD's own limit on a tag.
 const MAX_TAG_CHARACTERS: usize = 200;
 
+/// The `statsd` activity, which sends one metric for each row.
 pub struct Statsd {
-    /// Nothing is sent without one.
+    /// The host of the StatsD agent. Nothing is sent without one.
     pub host: Option<String>,
+    /// The agent's port.
     pub port: u16,
+    /// The tags that every metric gets.
     pub constant_tags: Vec<String>,
 }
 
@@ -54,102 +62,99 @@ impl Sink for Statsd {
         delivery: Delivery,
     ) -> Result<Produced, CallError> {
         let Some(host) = &self.host else {
-            tracing::warn!(
-                "STATSD_HOST is not set, so the metric {} is not sent",
-                parameters.metric
-            );
+            let metric = &parameters.metric;
+            tracing::warn!("STATSD_HOST is not set, so the metric {metric} is not sent");
             return Ok(Produced {
                 output: json!({ "metrics_emitted": 0 }),
                 dropped: Vec::new(),
             });
         };
-        let valued = Vec::from_iter(
-            delivery
-                .rows
-                .iter()
-                .filter(|row| !row[&parameters.value_field].is_null()),
-        );
-        let lines = Vec::from_iter(valued.iter().filter_map(|row| self.line(&parameters, row)));
-        let sent = self.transmit(host, &lines).await;
-        sent.map_err(|error| {
-            CallError::Unavailable(format!(
-                "cannot send to StatsD at {host}:{} ({error})",
-                self.port
-            ))
+
+        let field = &parameters.value_field;
+        let mut lines = Vec::new();
+        let mut skipped = 0;
+        // A row with no value has nothing to report, and does not count as left out.
+        for row in delivery.rows.iter().filter(|row| !row[field].is_null()) {
+            match finite_number(&row[field]) {
+                Some(value) => lines.push(self.line(&parameters, value, row)),
+                None => skipped += 1,
+            }
+        }
+
+        let port = self.port;
+        transmit(host, port, &lines).await.map_err(|error| {
+            CallError::Unavailable(format!("cannot send to StatsD at {host}:{port} ({error})"))
         })?;
-        let skipped = valued.len() - lines.len();
-        let dropped = (skipped > 0).then(|| {
-            format!(
-                "{skipped} rows were left out, as their `{}` is not a number",
-                parameters.value_field
-            )
-        });
+
+        let mut dropped = Vec::new();
+        if skipped > 0 {
+            dropped.push(format!(
+                "{skipped} rows were left out, as their `{field}` is not a number"
+            ));
+        }
         Ok(Produced {
             output: json!({ "metrics_emitted": lines.len() }),
-            dropped: Vec::from_iter(dropped),
+            dropped,
         })
     }
 }
 
 impl Statsd {
-    fn line(&self, parameters: &Parameters, row: &Value) -> Option<String> {
-        let value = plain(&row[&parameters.value_field])
-            .trim()
-            .parse::<f64>()
-            .ok()
-            .filter(|value| value.is_finite())?;
-        let (value, kind) = match parameters.metric_type {
-            MetricType::Gauge => (value, "g"),
-            MetricType::Increment => (value, "c"),
-            MetricType::Decrement => (-value, "c"),
+    /// Writes one metric, such as `open.findings:3|g|#team:web`.
+    fn line(&self, parameters: &Parameters, value: f64, row: &Value) -> String {
+        let metric = &parameters.metric;
+        let untagged = match parameters.metric_type {
+            MetricType::Gauge => format!("{metric}:{value}|g"),
+            MetricType::Increment => format!("{metric}:{value}|c"),
+            MetricType::Decrement => format!("{metric}:{}|c", -value),
         };
-        let of_row = parameters
-            .tag_fields
-            .iter()
-            .filter(|field| !row[field].is_null())
-            .map(|field| format!("{field}:{}", plain(&row[field])));
-        let tags = Vec::from_iter(
-            of_row
-                .chain(self.constant_tags.iter().cloned())
-                .map(|tag| inert(&tag)),
-        )
-        .join(",");
-        Some(format!(
-            "{}:{value}|{kind}{}{tags}",
-            parameters.metric,
-            if tags.is_empty() { "" } else { "|#" }
-        ))
+        let tags = self.tags(&parameters.tag_fields, row);
+        if tags.is_empty() {
+            return untagged;
+        }
+        format!("{untagged}|#{tags}")
     }
 
-    async fn transmit(&self, host: &str, lines: &[String]) -> std::io::Result<()> {
-        // Agents listen on IPv4 far more often, so `localhost` should mean that.
-        let address = lookup_host((host, self.port))
-            .await?
-            .min_by_key(std::net::SocketAddr::is_ipv6)
-            .ok_or(std::io::ErrorKind::NotFound)?;
-        let socket = UdpSocket::bind(if address.is_ipv4() {
-            "0.0.0.0:0"
-        } else {
-            "[::]:0"
-        })
-        .await?;
-        for line in lines {
-            socket.send_to(line.as_bytes(), address).await?;
+    /// Writes the tags of a row's `fields`, and then the constant ones.
+    fn tags(&self, fields: &[String], row: &Value) -> String {
+        let mut tags = Vec::new();
+        for field in fields {
+            if !row[field].is_null() {
+                tags.push(inert(&format!("{field}:{}", plain(&row[field]))));
+            }
         }
-        Ok(())
+        tags.extend(self.constant_tags.iter().map(|tag| inert(tag)));
+        tags.join(",")
     }
 }
 
-/// So that a row's text cannot end the tag or start another metric.
+/// Reads a number, which may be written as text.
+fn finite_number(value: &Value) -> Option<f64> {
+    let number: f64 = plain(value).trim().parse().ok()?;
+    number.is_finite().then_some(number)
+}
+
+/// Rewrites a tag so that a row's text cannot end it or start another metric.
 fn inert(tag: &str) -> String {
-    tag.chars()
-        .take(MAX_TAG_CHARACTERS)
-        .map(|character| {
-            if character.is_control() || "|,#".contains(character) {
-                '_'
-            } else {
-                character
-            }
-        })
-        .collect()
+    let is_syntax = |character: char| character.is_control() || "|,#".contains(character);
+    let short: String = tag.chars().take(MAX_TAG_CHARACTERS).collect();
+    short.replace(is_syntax, "_")
+}
+
+/// Sends each line as one datagram.
+async fn transmit(host: &str, port: u16, lines: &[String]) -> io::Result<()> {
+    // Agents listen on IPv4 far more often, so `localhost` should mean that.
+    let address = lookup_host((host, port))
+        .await?
+        .min_by_key(SocketAddr::is_ipv6)
+        .ok_or(io::ErrorKind::NotFound)?;
+    let any_local = match address {
+        SocketAddr::V4(_) => "0.0.0.0:0",
+        SocketAddr::V6(_) => "[::]:0",
+    };
+    let socket = UdpSocket::bind(any_local).await?;
+    for line in lines {
+        socket.send_to(line.as_bytes(), address).await?;
+    }
+    Ok(())
 }
