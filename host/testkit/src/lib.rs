@@ -1,6 +1,7 @@
 //! What the tests share: real servers, stand-ins for outside services, and a capability and a
 //! plugin that exist only for them.
 
+mod canned;
 pub mod e2b;
 pub mod github;
 mod loopback;
@@ -16,6 +17,7 @@ mod wire;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use canned::{CannedServer, ClosedPort, ReceivedRequest};
 pub use loopback::Loopback;
 pub use probe::Probe;
 pub use registry::{PrivateRegistry, REGISTRY_TOKEN};
@@ -40,7 +42,7 @@ pub fn repository() -> PathBuf {
 }
 
 /// Makes ring the process's provider of cryptography, and gives it.
-fn use_ring() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
+pub fn use_ring() -> std::sync::Arc<rustls::crypto::CryptoProvider> {
     #[allow(deprecated)]
     rustls::crypto::ring::default_provider()
         .install_default()
