@@ -84,3 +84,51 @@ fn only_keys(row: &Value, keys: &[String]) -> Value {
     }
     Value::Object(listed)
 }
+
+#[cfg(test)]
+mod tests {
+    use tempfile::NamedTempFile;
+
+    use super::*;
+
+    /// Runs the activity, and gives the worker's log.
+    async fn log_of(parameters: Value, rows: &[Value]) -> String {
+        let file = NamedTempFile::new().unwrap();
+        let subscriber = tracing_subscriber::fmt()
+            .with_writer(file.reopen().unwrap())
+            .with_ansi(false)
+            .without_time();
+        let _listening = tracing::subscriber::set_default(subscriber.finish());
+        let delivery = Delivery {
+            workflow: "nightly".into(),
+            attribute: "details".into(),
+            rows: rows.to_vec(),
+        };
+        let parameters = serde_json::from_value(parameters).unwrap();
+        Log.send(parameters, delivery).await.unwrap();
+        std::fs::read_to_string(file).unwrap().trim().to_owned()
+    }
+
+    #[tokio::test]
+    async fn a_line_holds_only_the_listed_keys() {
+        let parameters = json!({ "log_attrs": ["b", "missing", "a"] });
+        let log = log_of(parameters, &[json!({ "a": 1, "b": 2, "c": 3 })]).await;
+        assert_eq!(
+            log,
+            r#"INFO airlock::log: Result for nightly row={"b":2,"a":1}"#
+        );
+    }
+
+    #[tokio::test]
+    async fn the_level_can_be_chosen() {
+        let log = log_of(json!({ "log_attrs": [], "level": "warning" }), &[json!({})]).await;
+        assert!(log.starts_with("WARN "), "{log}");
+    }
+
+    #[tokio::test]
+    async fn each_row_is_one_line_whatever_it_holds() {
+        let parameters = json!({ "log_attrs": ["a"], "message": "one\ntwo" });
+        let log = log_of(parameters, &[json!({ "a": "three\nfour" }), json!({})]).await;
+        assert_eq!(log.lines().count(), 2, "{log}");
+    }
+}

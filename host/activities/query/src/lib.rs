@@ -111,3 +111,56 @@ fn query_of(mut call: BuiltInCall) -> Result<Query, CallError> {
         max_bytes: call.result_bytes,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn check(names: &[&str]) -> Result<(), String> {
+        let bindings = names.iter().map(|name| Binding {
+            name: (*name).to_owned(),
+            value: Value::Null,
+        });
+        check_names(&bindings.collect::<Vec<_>>())
+    }
+
+    /// Gives the parameters of a query that binds `a`. `input` is as a call holds it.
+    fn parameters_with(input: Value) -> Value {
+        let call = json!({
+            "workflow": "nightly",
+            "parameters": { "cypher": "RETURN $a", "parameters": [{ "name": "a", "value": 1 }] },
+            "input": input,
+            "result_bytes": 100,
+        });
+        let query = query_of(serde_json::from_value(call).unwrap()).unwrap();
+        Value::Object(query.parameters)
+    }
+
+    #[test]
+    fn distinct_names_pass() {
+        assert_eq!(check(&["a", "b"]), Ok(()));
+    }
+
+    #[test]
+    fn a_name_may_not_be_repeated_blank_or_reserved() {
+        for name in ["a", " ", "input"] {
+            let refusal = check(&["a", name]).unwrap_err();
+            assert!(refusal.starts_with(&format!("the query parameter {name:?} needs")));
+        }
+    }
+
+    #[test]
+    fn the_input_becomes_a_parameter() {
+        assert_eq!(
+            parameters_with(json!(["rows"])),
+            json!({ "a": 1, "input": "rows" })
+        );
+    }
+
+    #[test]
+    fn no_input_binds_nothing() {
+        assert_eq!(parameters_with(Value::Null), json!({ "a": 1 }));
+    }
+}

@@ -56,3 +56,48 @@ impl BuiltIn for Rows {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use airlock_types::CallError;
+    use serde_json::json;
+
+    use super::*;
+
+    async fn run(rows: Value, result_bytes: usize) -> Result<Produced, CallError> {
+        let call = json!({
+            "workflow": "nightly",
+            "parameters": { "rows": rows },
+            "result_bytes": result_bytes,
+        });
+        let ran = Rows.run(serde_json::from_value(call).unwrap()).await;
+        ran.map_err(|setback| setback.error)
+    }
+
+    #[tokio::test]
+    async fn rows_that_fit_are_given_as_written() {
+        let rows = json!([{ "a": 1 }, { "a": 2 }]);
+        let expected = Produced {
+            output: rows.clone(),
+            dropped: Vec::new(),
+        };
+        assert_eq!(run(rows, 17).await, Ok(expected));
+    }
+
+    #[tokio::test]
+    async fn a_row_that_does_not_fit_is_cut_with_a_reason() {
+        let expected = Produced {
+            output: json!([{ "a": 1 }]),
+            dropped: vec!["1 of 2 rows were cut by WORKFLOW_RESULT_MAX_BYTES (16)".into()],
+        };
+        assert_eq!(run(json!([{ "a": 1 }, { "a": 2 }]), 16).await, Ok(expected));
+    }
+
+    #[tokio::test]
+    async fn a_row_must_be_an_object() {
+        assert!(matches!(
+            run(json!([1]), 100).await,
+            Err(CallError::Invalid(_))
+        ));
+    }
+}

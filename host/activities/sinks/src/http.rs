@@ -46,3 +46,34 @@ pub fn unreachable(service: &str, error: &reqwest::Error) -> CallError {
     };
     CallError::Unavailable(format!("cannot reach {service} at {origin} ({cause})"))
 }
+
+#[cfg(test)]
+mod tests {
+    use airlock_testkit::{CannedServer, ClosedPort};
+
+    use super::*;
+
+    const TIMEOUT: Duration = Duration::from_secs(60);
+
+    #[tokio::test]
+    async fn a_redirect_is_not_followed() {
+        let server = CannedServer::start().await;
+        server.respond(302, &[("location", "/elsewhere")], "");
+        let request = client(TIMEOUT).unwrap().post(&server.url);
+        assert_eq!(request.send().await.unwrap().status(), 302);
+    }
+
+    #[tokio::test]
+    async fn an_error_names_only_the_origin() {
+        airlock_testkit::use_ring();
+        let closed = ClosedPort::reserve();
+        let origin = format!("http://{}", closed.address);
+        let request = client(TIMEOUT).unwrap().post(format!("{origin}/secret"));
+        let error = unreachable("it", &request.send().await.unwrap_err()).to_string();
+        assert!(
+            error.contains(&format!("cannot reach it at {origin} (")),
+            "{error}"
+        );
+        assert!(!error.contains("secret"), "{error}");
+    }
+}

@@ -1,5 +1,7 @@
 //! The built-in activities that send rows to another service, and the notice of a failure.
 
+#[cfg(test)]
+mod for_tests;
 mod http;
 mod notices;
 mod slack;

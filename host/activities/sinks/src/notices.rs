@@ -137,3 +137,93 @@ fn escaped(text: &str) -> String {
         .replace('<', "&lt;")
         .replace('>', "&gt;")
 }
+
+#[cfg(test)]
+mod tests {
+    use airlock_testkit::CannedServer;
+
+    use super::*;
+    use crate::for_tests::slack_at;
+
+    const TEXT: &str = "The workflow \"nightly\" failed: &lt;!here&gt; &amp; more\n\
+        <https://console.example/runs/run-1>";
+
+    /// Sends a notice from a host whose Slack and whose webhook `ops` are both `server`.
+    async fn send(server: &CannedServer, recipient: Recipient) -> Result<(), CallError> {
+        let notices = Notices {
+            slack: slack_at(server),
+            webhooks: BTreeMap::from([("ops".into(), server.url.as_str().into())]),
+            for_all: OnFailure::default(),
+            public_url: "https://console.example".into(),
+        };
+        let notice = json!({
+            "workflow": "nightly",
+            "workflow_id": "id-1",
+            "run": "run-1",
+            "status": "failure",
+            "cause": "<!here> & more",
+        });
+        notices
+            .send(&recipient, &serde_json::from_value(notice).unwrap())
+            .await
+    }
+
+    async fn tell_ops(server: &CannedServer) -> Result<(), CallError> {
+        send(server, Recipient::Webhook("ops".into())).await
+    }
+
+    #[tokio::test]
+    async fn a_channel_gets_a_message_that_mentions_nobody() {
+        let server = CannedServer::start().await;
+        server.respond_json(200, json!({ "ok": true }));
+        server.respond_json(200, json!({ "ok": true }));
+        send(&server, Recipient::Slack("C1".into())).await.unwrap();
+        assert_eq!(server.requests()[1].form()["text"], TEXT);
+    }
+
+    #[tokio::test]
+    async fn a_webhook_gets_the_notice_as_json() {
+        let server = CannedServer::start().await;
+        server.respond(204, &[], "");
+        tell_ops(&server).await.unwrap();
+        let expected = json!({
+            "workflow": "nightly",
+            "workflow_id": "id-1",
+            "run": "run-1",
+            "status": "failure",
+            "cause": "<!here> & more",
+            "url": "https://console.example/runs/run-1",
+            "text": TEXT,
+        });
+        assert_eq!(server.requests()[0].json(), expected);
+    }
+
+    #[tokio::test]
+    async fn a_webhook_that_took_nothing_is_tried_again() {
+        let server = CannedServer::start().await;
+        server.respond(503, &[], "");
+        server.respond(204, &[], "");
+        assert_eq!(tell_ops(&server).await, Ok(()));
+    }
+
+    #[tokio::test]
+    async fn a_webhook_that_may_have_taken_the_notice_is_not_tried_again() {
+        let server = CannedServer::start().await;
+        server.respond(502, &[], "");
+        server.respond(204, &[], "");
+        let expected = CallError::Failed("the webhook answered 502 Bad Gateway".into());
+        assert_eq!(tell_ops(&server).await, Err(expected));
+    }
+
+    #[tokio::test]
+    async fn an_unknown_webhook_is_named_by_its_setting() {
+        let server = CannedServer::start().await;
+        let error = send(&server, Recipient::Webhook("other".into()))
+            .await
+            .unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "AIRLOCK_WEBHOOK_OTHER is not set on the worker"
+        );
+    }
+}

@@ -181,3 +181,146 @@ async fn read_body(method: &str, response: Response) -> Result<Value, CallError>
         "Slack refused {method}: {error}"
     )))
 }
+
+#[cfg(test)]
+mod tests {
+    use airlock_testkit::CannedServer;
+
+    use super::*;
+    use crate::for_tests::{deliver, slack_at};
+
+    async fn upload(slack: &Slack, rows: Value) -> Result<Produced, CallError> {
+        let parameters = json!({ "channels": ["C1"], "title": "T", "initial_comment": "Hi" });
+        deliver(slack, parameters, rows).await
+    }
+
+    /// Queues the responses up to the upload's own, for a channel that cannot be joined.
+    fn expect_upload(server: &CannedServer, status: u16) {
+        let url = format!("{}/upload", server.url);
+        server.respond_json(200, json!({ "ok": false, "error": "is_private" }));
+        server.respond_json(
+            200,
+            json!({ "ok": true, "upload_url": url, "file_id": "F1" }),
+        );
+        server.respond(status, &[], "");
+    }
+
+    async fn uploaded_one_row() -> CannedServer {
+        let server = CannedServer::start().await;
+        expect_upload(&server, 200);
+        server.respond_json(200, json!({ "ok": true }));
+        upload(&slack_at(&server), json!([{ "a": 1 }]))
+            .await
+            .unwrap();
+        server
+    }
+
+    async fn call(server: &CannedServer) -> Result<Value, CallError> {
+        let slack = slack_at(server);
+        slack
+            .call(&http::client(slack.timeout)?, "a.method", &[])
+            .await
+    }
+
+    fn limit_the_rate(server: &CannedServer, times: usize, seconds: &str) {
+        for _ in 0..times {
+            server.respond(429, &[("retry-after", seconds)], "");
+        }
+    }
+
+    #[tokio::test]
+    async fn the_rows_are_uploaded_as_csv() {
+        assert_eq!(uploaded_one_row().await.requests()[2].text(), "a\n1\n");
+    }
+
+    #[tokio::test]
+    async fn the_upload_does_not_get_the_token() {
+        assert_eq!(
+            uploaded_one_row().await.requests()[2].header("authorization"),
+            None
+        );
+    }
+
+    #[tokio::test]
+    async fn the_file_is_shared_in_a_channel_that_cannot_be_joined() {
+        let expected = json!({
+            "files": r#"[{"id":"F1","title":"T"}]"#,
+            "channels": "C1",
+            "initial_comment": "Hi",
+        });
+        assert_eq!(uploaded_one_row().await.requests()[3].form(), expected);
+    }
+
+    #[tokio::test]
+    async fn a_failed_upload_fails_the_delivery() {
+        let server = CannedServer::start().await;
+        expect_upload(&server, 413);
+        let error = upload(&slack_at(&server), json!([{ "a": 1 }]))
+            .await
+            .unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "Slack answered the upload with 413 Payload Too Large"
+        );
+    }
+
+    #[tokio::test]
+    async fn no_rows_send_nothing() {
+        let server = CannedServer::start().await;
+        assert_eq!(
+            upload(&slack_at(&server), json!([])).await,
+            Ok(receipt(0, 0))
+        );
+        assert!(server.requests().is_empty());
+    }
+
+    #[tokio::test]
+    async fn a_missing_token_is_named() {
+        let server = CannedServer::start().await;
+        let slack = Slack {
+            token: None,
+            ..slack_at(&server)
+        };
+        let error = upload(&slack, json!([{ "a": 1 }])).await.unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "SLACK_OAUTH_BOT_TOKEN is not set on the worker"
+        );
+    }
+
+    #[tokio::test]
+    async fn an_error_with_status_200_is_a_failure() {
+        let server = CannedServer::start().await;
+        server.respond_json(200, json!({ "ok": false, "error": "not_in_channel" }));
+        let expected = CallError::Failed("Slack refused a.method: not_in_channel".into());
+        assert_eq!(call(&server).await, Err(expected));
+    }
+
+    #[tokio::test]
+    async fn a_call_is_repeated_while_the_rate_is_limited() {
+        let server = CannedServer::start().await;
+        limit_the_rate(&server, 3, "0");
+        server.respond_json(200, json!({ "ok": true }));
+        assert_eq!(call(&server).await, Ok(json!({ "ok": true })));
+    }
+
+    #[tokio::test]
+    async fn a_call_is_given_up_after_four_attempts() {
+        let server = CannedServer::start().await;
+        limit_the_rate(&server, 5, "0");
+        let expected = CallError::Unavailable("Slack keeps rate-limiting a.method".into());
+        assert_eq!(call(&server).await, Err(expected));
+        assert_eq!(server.requests().len(), 4);
+    }
+
+    #[tokio::test]
+    async fn a_call_is_given_up_if_the_pause_would_be_too_long() {
+        let server = CannedServer::start().await;
+        limit_the_rate(&server, 1, "91");
+        assert!(matches!(
+            call(&server).await,
+            Err(CallError::Unavailable(_))
+        ));
+        assert_eq!(server.requests().len(), 1);
+    }
+}

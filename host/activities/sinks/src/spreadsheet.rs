@@ -36,3 +36,39 @@ fn cell(value: &Value) -> String {
     }
     text
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn every_key_gets_a_column_in_the_order_of_its_first_use() {
+        let csv = to_csv(&[json!({ "b": 1 }), json!({ "a": "x,y", "b": 2 })]).unwrap();
+        assert_eq!(String::from_utf8(csv).unwrap(), "b,a\n1,\n2,\"x,y\"\n");
+    }
+
+    #[test]
+    fn text_is_never_a_formula() {
+        for text in ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1"] {
+            assert_eq!(cell(&json!(text)), format!("'{text}"));
+        }
+    }
+
+    #[test]
+    fn a_heading_is_never_a_formula() {
+        assert_eq!(to_csv(&[json!({ "=a": 1 })]).unwrap(), b"'=a\n1\n");
+    }
+
+    #[test]
+    fn a_negative_number_stays_a_number() {
+        assert_eq!(cell(&json!(-1)), "-1");
+    }
+
+    #[test]
+    fn text_is_never_a_mention() {
+        let written = cell(&json!("<!here> <@U1>"));
+        assert_eq!(written, "<\u{200B}!here> <\u{200B}@U1>");
+    }
+}

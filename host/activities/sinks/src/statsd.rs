@@ -158,3 +158,90 @@ async fn transmit(host: &str, port: u16, lines: &[String]) -> io::Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::for_tests::deliver;
+
+    struct Sent {
+        first_line: String,
+        produced: Produced,
+    }
+
+    /// Sends rows, of which one at least must be a metric, to an agent on loopback.
+    async fn send(metric_type: &str, constant_tags: &[&str], rows: Value) -> Sent {
+        let agent = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        let statsd = Statsd {
+            host: Some("127.0.0.1".into()),
+            port: agent.local_addr().unwrap().port(),
+            constant_tags: constant_tags.iter().map(|tag| (*tag).into()).collect(),
+        };
+        let parameters = json!({
+            "metric": "open",
+            "value_field": "n",
+            "metric_type": metric_type,
+            "tag_fields": ["team"],
+        });
+        let produced = deliver(&statsd, parameters, rows).await.unwrap();
+        let mut datagram = Vec::with_capacity(1000);
+        agent.recv_buf(&mut datagram).await.unwrap();
+        Sent {
+            first_line: String::from_utf8(datagram).unwrap(),
+            produced,
+        }
+    }
+
+    #[tokio::test]
+    async fn each_type_of_metric_has_its_line() {
+        let cases = [
+            ("gauge", "open:2|g"),
+            ("increment", "open:2|c"),
+            ("decrement", "open:-2|c"),
+        ];
+        for (metric_type, expected) in cases {
+            let sent = send(metric_type, &[], json!([{ "n": 2 }])).await;
+            assert_eq!(sent.first_line, expected);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_rows_tags_come_before_the_constant_ones() {
+        let sent = send("gauge", &["env:test"], json!([{ "n": 2, "team": "web" }])).await;
+        assert_eq!(sent.first_line, "open:2|g|#team:web,env:test");
+    }
+
+    #[tokio::test]
+    async fn only_a_value_that_is_no_number_counts_as_left_out() {
+        let rows = json!([{ "n": " 1.5 " }, { "n": "many" }, { "n": "inf" }, { "n": null }, {}]);
+        let expected = Produced {
+            output: json!({ "metrics_emitted": 1 }),
+            dropped: vec!["2 rows were left out, as their `n` is not a number".into()],
+        };
+        assert_eq!(send("gauge", &[], rows).await.produced, expected);
+    }
+
+    #[tokio::test]
+    async fn nothing_is_sent_without_a_host() {
+        let statsd = Statsd {
+            host: None,
+            port: 0,
+            constant_tags: Vec::new(),
+        };
+        let parameters = json!({ "metric": "open", "value_field": "n" });
+        let produced = deliver(&statsd, parameters, json!([{ "n": 1 }]))
+            .await
+            .unwrap();
+        assert_eq!(produced.output, json!({ "metrics_emitted": 0 }));
+    }
+
+    #[test]
+    fn a_tag_cannot_start_another_tag_or_metric() {
+        assert_eq!(inert("a,b\nforged:1|c|#d"), "a_b_forged:1_c__d");
+    }
+
+    #[test]
+    fn a_tag_is_cut_to_its_limit_in_characters() {
+        assert_eq!(inert(&"é".repeat(300)), "é".repeat(MAX_TAG_CHARACTERS));
+    }
+}

@@ -280,3 +280,98 @@ pub fn unreachable(error: reqwest::Error) -> CallError {
     let with_causes = anyhow::Error::from(error.without_url());
     CallError::Unavailable(format!("E2B gave no usable answer: {with_causes:#}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use airlock_testkit::CannedServer;
+
+    use super::*;
+    use crate::for_tests::settings;
+
+    fn limit_the_rate(server: &CannedServer, times: usize) {
+        for _ in 0..times {
+            server.respond(429, &[("retry-after", "0")], "");
+        }
+    }
+
+    #[tokio::test]
+    async fn each_status_has_its_error() {
+        let cases = [
+            (400, "invalid: E2B answered 400 Bad Request: no"),
+            (
+                401,
+                "denied: E2B answered 401 Unauthorized: no; check SANDBOX_API_KEY",
+            ),
+            (404, "not found: E2B answered 404 Not Found: no"),
+            (503, "unavailable: E2B answered 503 Service Unavailable: no"),
+        ];
+        let server = CannedServer::start().await;
+        let api = Api::new(settings(&server));
+        for (status, expected) in cases {
+            server.respond_json(status, json!({ "message": "no" }));
+            assert_eq!(api.get("/").await.unwrap_err().to_string(), expected);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_request_is_repeated_while_the_rate_is_limited() {
+        let server = CannedServer::start().await;
+        limit_the_rate(&server, 3);
+        server.respond_json(200, json!("at last"));
+        assert_eq!(
+            Api::new(settings(&server)).get("/").await,
+            Ok(json!("at last"))
+        );
+    }
+
+    #[tokio::test]
+    async fn a_request_is_given_up_after_four_attempts() {
+        let server = CannedServer::start().await;
+        limit_the_rate(&server, 5);
+        let error = Api::new(settings(&server)).get("/").await.unwrap_err();
+        assert!(
+            error.to_string().contains("the team is at its limit"),
+            "{error}"
+        );
+        assert_eq!(server.requests().len(), 4);
+    }
+
+    #[tokio::test]
+    async fn a_redirect_is_not_followed() {
+        let server = CannedServer::start().await;
+        server.respond(307, &[("location", "/elsewhere")], "");
+        Api::new(settings(&server)).get("/").await.unwrap_err();
+        assert_eq!(server.request_lines(), ["GET /"]);
+    }
+
+    #[tokio::test]
+    async fn an_unknown_template_is_named() {
+        let server = CannedServer::start().await;
+        server.respond(404, &[], "");
+        let api = Api::new(settings(&server));
+        let made = api
+            .create("mine", Duration::ZERO, Network::Everything)
+            .await;
+        let error = made.err().unwrap().to_string();
+        assert!(
+            error.contains("no sandbox was made from the template `mine`"),
+            "{error}"
+        );
+    }
+
+    #[tokio::test]
+    async fn a_port_is_at_the_sandboxs_own_domain_if_it_has_one() {
+        let server = CannedServer::start().await;
+        let api = Api::new(E2bSettings {
+            domain: Some("ours.example".into()),
+            sandbox_url: None,
+            ..settings(&server)
+        });
+        let origin = |domain: &str| {
+            let sandbox = parse_sandbox(json!({ "sandboxID": "box", "domain": domain }));
+            api.port(&sandbox.unwrap(), 80).origin
+        };
+        assert_eq!(origin("its.example"), "https://80-box.its.example");
+        assert_eq!(origin(""), "https://80-box.ours.example");
+    }
+}

@@ -180,3 +180,46 @@ fn exit_of(end: &Value) -> Exit {
 fn decode_base64(text: &str) -> Result<Vec<u8>, CallError> {
     BASE64_STANDARD.decode(text).map_err(unavailable)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::for_tests::{exits, writes};
+
+    fn event_of(message: Value) -> Option<Event> {
+        Event::of(Frame::Message(message)).unwrap()
+    }
+
+    #[test]
+    fn each_event_is_read() {
+        let cases = [
+            (writes("stdout", "a"), Event::Output(b"a".into())),
+            (writes("stderr", "b"), Event::Errors(b"b".into())),
+            (exits(3), Event::Exit(Exit::Code(3))),
+        ];
+        for (message, expected) in cases {
+            assert_eq!(event_of(message), Some(expected));
+        }
+    }
+
+    #[test]
+    fn a_keepalive_is_no_event() {
+        assert_eq!(event_of(json!({ "event": { "keepalive": {} } })), None);
+    }
+
+    #[test]
+    fn a_missing_exit_code_is_zero() {
+        assert_eq!(exit_of(&json!({ "exited": true })), Exit::Code(0));
+    }
+
+    #[test]
+    fn a_process_that_did_not_exit_was_killed() {
+        assert_eq!(exit_of(&json!({})), Exit::limit("a signal killed it"));
+    }
+
+    #[test]
+    fn a_stream_that_ends_first_gives_its_error() {
+        let end = Frame::EndOfStream(json!({ "error": { "message": "no memory" } }));
+        assert_eq!(Event::of(end), Err(stream_cut("no memory")));
+    }
+}

@@ -66,3 +66,56 @@ pub fn stream_cut(cause: &str) -> CallError {
         "E2B's stream was cut in the middle of a command: {cause}"
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn first_frame(bytes: &[u8]) -> Result<Option<Frame>, CallError> {
+        let mut decoder = Decoder::default();
+        decoder.push(bytes);
+        decoder.next()
+    }
+
+    #[test]
+    fn a_frame_is_flags_then_length_then_json() {
+        assert_eq!(encode(&json!([1])), b"\0\0\0\0\x03[1]");
+    }
+
+    #[test]
+    fn frames_arrive_whole_wherever_the_chunks_end() {
+        let messages = [json!({ "text": "é" }), json!({})];
+        let stream: Vec<u8> = messages.iter().flat_map(encode).collect();
+        for chunk_bytes in 1..=stream.len() {
+            let mut decoder = Decoder::default();
+            let mut frames = Vec::new();
+            for chunk in stream.chunks(chunk_bytes) {
+                decoder.push(chunk);
+                while let Some(frame) = decoder.next().unwrap() {
+                    frames.push(frame);
+                }
+            }
+            assert_eq!(frames, messages.clone().map(Frame::Message));
+        }
+    }
+
+    #[test]
+    fn a_flag_marks_the_end_of_the_stream() {
+        let frame = first_frame(b"\x02\0\0\0\x02{}");
+        assert_eq!(frame, Ok(Some(Frame::EndOfStream(json!({})))));
+    }
+
+    #[test]
+    fn a_frame_above_the_limit_is_refused_by_its_head() {
+        assert_eq!(first_frame(&[0, 1, 0, 0, 0]), Ok(None));
+        let too_large = stream_cut("it sent a message of more than 16 MB");
+        assert_eq!(first_frame(&[0, 1, 0, 0, 1]), Err(too_large));
+    }
+
+    #[test]
+    fn a_frame_must_hold_json() {
+        assert!(first_frame(b"\0\0\0\0\x01{").is_err());
+    }
+}

@@ -2,6 +2,8 @@
 
 mod api;
 mod daemon;
+#[cfg(test)]
+mod for_tests;
 mod frames;
 pub mod lock;
 mod machine;

@@ -186,38 +186,73 @@ fn check_pins(text: &str) -> Result<()> {
 mod tests {
     use super::*;
 
+    fn shipped() -> Lock {
+        Lock::read(None).unwrap()
+    }
+
+    fn flaw_of(text: &str) -> String {
+        Lock::parse(text).unwrap_err().to_string()
+    }
+
+    fn runtime(printed: &str) -> Runtime {
+        Runtime::probed(printed).unwrap()
+    }
+
     #[test]
-    fn the_shipped_lock_is_whole_names_no_host_and_reads_the_same_from_windows() {
-        let lock = Lock::read(None).unwrap();
-        assert!(lock.text.starts_with(&lock.header.to_string()) && !lock.text.contains("://"));
+    fn the_shipped_lock_starts_with_its_header() {
+        let lock = shipped();
+        assert!(lock.text.starts_with(&lock.header.to_string()));
+    }
+
+    #[test]
+    fn the_shipped_lock_names_no_host() {
+        assert!(!shipped().text.contains("://"));
+    }
+
+    #[test]
+    fn a_lock_reads_the_same_from_windows() {
+        let from_windows = format!("\u{feff}{}", SHIPPED.replace('\n', "\r\n"));
+        assert_eq!(Lock::parse(&from_windows).unwrap().text, shipped().text);
+    }
+
+    #[test]
+    fn a_missing_field_of_the_header_is_named() {
+        for name in ["requirements", "python", "machine", "platform"] {
+            let without = SHIPPED.replace(&format!("# {name}:"), "#");
+            assert_eq!(flaw_of(&without), format!("its header lacks `# {name}:`"));
+        }
+    }
+
+    #[test]
+    fn a_line_that_is_no_hashed_pin_is_named() {
+        let flaw_with = |line| flaw_of(&format!("{SHIPPED}{line}\n"));
+        assert_eq!(flaw_with("six==1.0"), "`six==1.0` is not a pin with hashes");
         assert_eq!(
-            Lock::parse(&format!("\u{feff}{}", SHIPPED.replace('\n', "\r\n")))
-                .unwrap()
-                .text,
-            lock.text
+            flaw_with("--index-url x"),
+            "`--index-url` is not a pin with hashes"
         );
     }
 
     #[test]
-    fn each_flaw_is_named() {
-        let flaw = |text: String| Lock::parse(&text).unwrap_err().to_string();
-        for name in ["requirements", "python", "machine", "platform"] {
-            assert_eq!(
-                flaw(SHIPPED.replace(&format!("# {name}:"), "#")),
-                format!("its header lacks `# {name}:`")
-            );
+    fn a_lock_must_pin_something() {
+        assert_eq!(flaw_of(&shipped().header.to_string()), "it pins nothing");
+    }
+
+    #[test]
+    fn a_probe_is_read_from_its_last_line() {
+        assert_eq!(runtime("Welcome!\n3.13 x86_64 linux\n").python, "3.13");
+    }
+
+    #[test]
+    fn runtimes_are_alike_only_if_they_take_the_same_wheels() {
+        let locked = runtime("3.13 x86_64 x86_64-unknown-linux-gnu");
+        assert!(locked.is_like(&runtime("3.13.2 x86_64 x86_64-manylinux_2_28")));
+        for other in [
+            "3.12 x86_64 x86_64-unknown-linux-gnu",
+            "3.13 aarch64 aarch64-unknown-linux-gnu",
+            "3.13 x86_64 x86_64-unknown-linux-musl",
+        ] {
+            assert!(!locked.is_like(&runtime(other)), "{other}");
         }
-        assert_eq!(
-            flaw(format!("{SHIPPED}six==1.0\n")),
-            "`six==1.0` is not a pin with hashes"
-        );
-        assert_eq!(
-            flaw(format!("{SHIPPED}--index-url x\n")),
-            "`--index-url` is not a pin with hashes"
-        );
-        assert_eq!(
-            flaw(Lock::read(None).unwrap().header.to_string()),
-            "it pins nothing"
-        );
     }
 }

@@ -230,3 +230,6 @@ impl Machine for E2bMachine {
         self.api.kill(self.id()).await;
     }
 }
+
+#[cfg(test)]
+mod tests;

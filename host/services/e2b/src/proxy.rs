@@ -221,3 +221,83 @@ async fn start_guard(
     }
     Err(reports.failure("did not start"))
 }
+
+#[cfg(test)]
+mod tests {
+    use airlock_testkit::CannedServer;
+    use serde_json::Value;
+
+    use super::*;
+    use crate::E2bSettings;
+    use crate::for_tests::{exits, respond_with_events, sandbox_ending_in, settings, writes};
+
+    const REAL_KEY: &str = "sk-the-providers-key";
+
+    /// Starts a proxy from a template. Its guard does what `events` say.
+    async fn start(server: &CannedServer, events: &[Value]) -> Result<Proxy, CallError> {
+        server.respond_json(201, sandbox_ending_in(60));
+        server.respond(204, &[], "");
+        respond_with_events(server, events);
+        let e2b = E2b::new(E2bSettings {
+            proxy_template: Some("litellm".into()),
+            ..settings(server)
+        });
+        let request = ProxyRequest {
+            provider: "anthropic",
+            provider_host: "provider.example",
+            real_key: &REAL_KEY.into(),
+            prices: &Prices::new("").unwrap(),
+            budget_usd: 1.0,
+        };
+        e2b.start_proxy(request, &CancellationToken::new()).await
+    }
+
+    fn reports(report: Value) -> Value {
+        writes("stdout", &format!("{report}\n"))
+    }
+
+    #[tokio::test]
+    async fn the_real_key_arrives_only_once_the_network_is_confined() {
+        let server = CannedServer::start().await;
+        start(&server, &[reports(json!({ "port": 4000 }))])
+            .await
+            .unwrap();
+        let requests = server.requests();
+        assert_eq!(requests[1].json()["allowOut"], json!(["provider.example"]));
+        let first_with_key = requests
+            .iter()
+            .position(|request| request.text().contains(REAL_KEY));
+        assert_eq!(first_with_key, Some(2));
+    }
+
+    #[tokio::test]
+    async fn watching_ends_with_what_was_spent_when_the_budget_is() {
+        let server = CannedServer::start().await;
+        let lines = [
+            json!({ "port": 4000 }),
+            json!({ "spent": 0.5 }),
+            json!({ "exhausted": 1.5 }),
+        ];
+        let mut proxy = start(&server, &lines.map(reports)).await.unwrap();
+        proxy.watch().await.unwrap();
+        assert_eq!(proxy.spent_usd, 1.5);
+    }
+
+    #[tokio::test]
+    async fn the_log_of_a_guard_that_ends_is_shown_masked() {
+        let server = CannedServer::start().await;
+        let events = [writes("stderr", &format!("bad key {REAL_KEY}\n")), exits(1)];
+        let error = start(&server, &events).await.err().unwrap();
+        assert_eq!(error.to_string(), "the credential proxy ended: bad key ***");
+    }
+
+    #[tokio::test]
+    async fn the_sandbox_of_a_proxy_that_does_not_start_is_destroyed() {
+        let server = CannedServer::start().await;
+        assert!(start(&server, &[exits(1)]).await.is_err());
+        assert_eq!(
+            server.request_lines().last().unwrap(),
+            "DELETE /sandboxes/box"
+        );
+    }
+}

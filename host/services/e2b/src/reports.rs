@@ -71,3 +71,22 @@ fn take_report(unread: &mut Vec<u8>) -> Option<Report> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_that_is_no_report_is_passed_over() {
+        let mut unread = b"noise\n{\"spent\": 0.5}\n".to_vec();
+        assert_eq!(take_report(&mut unread), Some(Report::Spent(0.5)));
+    }
+
+    #[test]
+    fn a_report_waits_for_the_end_of_its_line() {
+        let mut unread = b"{\"port\": 40".to_vec();
+        assert_eq!(take_report(&mut unread), None);
+        unread.extend(b"00}\n");
+        assert_eq!(take_report(&mut unread), Some(Report::Port(4000)));
+    }
+}

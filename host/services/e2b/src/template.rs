@@ -87,3 +87,60 @@ fn steps_to_install(lock: &Lock) -> Vec<Value> {
     steps.push(run(INSTALL));
     steps
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use airlock_testkit::CannedServer;
+
+    use super::*;
+    use crate::for_tests::settings;
+
+    /// Follows a build that goes through these states, and gives its log.
+    async fn follow(states: &[Value]) -> Result<Vec<String>> {
+        let server = CannedServer::start().await;
+        for state in states {
+            server.respond_json(200, state.clone());
+        }
+        let lines = RefCell::new(Vec::new());
+        let log = |line: &str| lines.borrow_mut().push(line.to_owned());
+        E2b::new(settings(&server))
+            .follow_build("/build", log)
+            .await?;
+        Ok(lines.into_inner())
+    }
+
+    #[tokio::test]
+    async fn the_whole_log_is_shown_before_a_build_counts_as_ready() {
+        let states = [
+            json!({ "status": "ready", "logEntries": [{ "message": "first page" }] }),
+            json!({ "status": "ready", "logEntries": [{ "message": "second page" }] }),
+            json!({ "status": "ready", "logEntries": [] }),
+        ];
+        assert_eq!(
+            follow(&states).await.unwrap(),
+            ["first page", "second page"]
+        );
+    }
+
+    #[tokio::test]
+    async fn a_failed_build_gives_its_reason() {
+        let failed = json!({ "status": "error", "reason": { "message": "no disk" } });
+        let error = follow(&[failed]).await.unwrap_err();
+        assert_eq!(error.to_string(), "the template's build failed: no disk");
+    }
+
+    #[test]
+    fn the_steps_write_the_whole_lock() {
+        let lock = Lock::read(None).unwrap();
+        let mut steps = steps_to_install(&lock);
+        assert_eq!(steps.pop().unwrap()["args"][0], INSTALL);
+        let mut written = Vec::new();
+        for step in steps {
+            let encoded = step["args"][0].as_str().unwrap().split(' ').nth(1).unwrap();
+            written.extend(BASE64_STANDARD.decode(encoded).unwrap());
+        }
+        assert!(written == lock.text.as_bytes());
+    }
+}

@@ -66,25 +66,19 @@ mod tests {
 
     #[test]
     fn no_spelling_of_an_inside_address_is_public() {
-        let inside = "0.0.0.0 10.1.2.3 100.64.0.1 127.9.9.9 169.254.169.254 172.31.0.1 192.168.1.1 255.255.255.255 \
-            :: ::1 ::ffff:10.0.0.1 64:ff9b::7f00:1 2002:c0a8:101:: fd00::1 fe80::1 ff02::1";
-        assert_eq!(
-            inside
-                .split(' ')
-                .find(|address| is_public(address.parse().unwrap())),
-            None
-        );
-        let outside = [
-            "8.8.8.8",
-            "172.32.0.1",
-            "100.128.0.1",
-            "2606:4700::1",
-            "64:ff9b::808:808",
-        ];
-        assert!(
-            outside
-                .iter()
-                .all(|address| is_public(address.parse().unwrap()))
-        );
+        let inside = "0.0.0.0 10.1.2.3 100.64.0.1 127.9.9.9 169.254.169.254 172.31.0.1 192.168.1.1 \
+            255.255.255.255 :: ::1 ::ffff:10.0.0.1 64:ff9b::7f00:1 2002:c0a8:101:: fd00::1 fe80::1 \
+            ff02::1";
+        for address in inside.split(' ') {
+            assert!(!is_public(address.parse().unwrap()), "{address}");
+        }
+    }
+
+    #[test]
+    fn an_address_on_the_internet_is_public() {
+        let outside = "8.8.8.8 172.32.0.1 100.128.0.1 2606:4700::1 64:ff9b::808:808";
+        for address in outside.split(' ') {
+            assert!(is_public(address.parse().unwrap()), "{address}");
+        }
     }
 }

@@ -168,53 +168,78 @@ impl Allowlist {
 mod tests {
     use super::*;
 
+    const WITH_PORTS: &str = "*.Example.com npm.corp:4873 [::1]:9";
+
     fn list(entries: &str) -> Result<Allowlist, String> {
-        Allowlist::new(&Vec::from_iter(entries.split(' ').map(String::from)))
+        let entries: Vec<_> = entries.split(' ').map(String::from).collect();
+        Allowlist::new(&entries)
+    }
+
+    fn lists(host: &str, port: u16) -> bool {
+        list(WITH_PORTS).unwrap().lists(host, port)
+    }
+
+    fn admits(host: &str, address: &str) -> bool {
+        let list = list("registries *.example.com npm.corp 10.9.9.9").unwrap();
+        list.admits(host, address.parse().unwrap())
     }
 
     #[test]
-    fn a_host_is_listed_only_whole_and_with_its_port() {
-        let list = list("*.Example.com npm.corp:4873 [::1]:9").unwrap();
-        let asked = [("a.example.com", 443), ("npm.corp", 4873), ("[::1]", 9)];
-        assert!(asked.iter().all(|(host, port)| list.lists(host, *port)));
-        let asked = [
-            ("a.example.com", 22),
-            ("badexample.com", 443),
-            ("a.example.com.evil", 443),
-            ("npm.corp", 443),
-        ];
-        assert!(!asked.iter().any(|(host, port)| list.lists(host, *port)));
-        assert_eq!(
-            list.name_with_other_port().as_deref(),
-            Some("npm.corp:4873")
-        );
-        assert_eq!(
-            self::list("[::1]:9 a.corp:443")
-                .unwrap()
-                .name_with_other_port(),
-            None
-        );
-        assert!(
-            self::list("https://npm.corp/")
-                .unwrap_err()
-                .contains("no scheme or path")
-        );
+    fn a_host_is_listed_by_glob_name_or_address() {
+        assert!(lists("a.example.com", 443));
+        assert!(lists("npm.corp", 4873));
+        assert!(lists("[::1]", 9));
+    }
+
+    #[test]
+    fn a_host_is_listed_only_with_its_port() {
+        assert!(!lists("a.example.com", 22));
+        assert!(!lists("npm.corp", 443));
+    }
+
+    #[test]
+    fn a_host_is_listed_only_whole() {
+        assert!(!lists("badexample.com", 443));
+        assert!(!lists("a.example.com.evil", 443));
+    }
+
+    #[test]
+    fn none_lists_nothing() {
+        assert_eq!(list("None").unwrap().hosts(), [""; 0]);
+    }
+
+    #[test]
+    fn an_entry_may_not_be_a_url() {
+        let refusal = list("https://npm.corp/").unwrap_err();
+        assert!(refusal.contains("no scheme or path"), "{refusal}");
+    }
+
+    #[test]
+    fn only_a_name_with_an_unusual_port_is_reported() {
+        let reported = |entries| list(entries).unwrap().name_with_other_port();
+        assert_eq!(reported(WITH_PORTS).as_deref(), Some("npm.corp:4873"));
+        assert_eq!(reported("[::1]:9 a.corp:443"), None);
+    }
+
+    #[test]
+    fn any_host_may_lead_to_a_public_address() {
+        assert!(admits(PUBLIC_REGISTRIES[0], "8.8.8.8"));
+    }
+
+    #[test]
+    fn any_host_may_lead_to_a_listed_address() {
+        assert!(admits("a.example.com", "10.9.9.9"));
     }
 
     #[test]
     fn only_a_host_that_is_named_in_full_may_be_private() {
-        let list = list("registries *.example.com npm.corp 10.9.9.9").unwrap();
-        let admits = |host, address: &str| list.admits(host, address.parse().unwrap());
-        let registry = &list.0[0].host;
-        assert!(
-            admits("npm.corp", "10.0.0.1")
-                && admits("a.example.com", "10.9.9.9")
-                && admits(registry, "8.8.8.8")
-        );
-        assert!(
-            !admits("a.example.com", "10.0.0.1")
-                && !admits(registry, "127.0.0.1")
-                && !admits("npm.corp", "169.254.169.254")
-        );
+        assert!(admits("npm.corp", "10.0.0.1"));
+        assert!(!admits("a.example.com", "10.0.0.1"));
+        assert!(!admits(PUBLIC_REGISTRIES[0], "127.0.0.1"));
+    }
+
+    #[test]
+    fn no_name_may_lead_to_a_metadata_service() {
+        assert!(!admits("npm.corp", "169.254.169.254"));
     }
 }

@@ -84,13 +84,45 @@ fn runs_in_the_sandbox(tool: &Value) -> bool {
 mod tests {
     use super::*;
 
+    fn sent_for(asked: Value, path: &str) -> Value {
+        let confined = confine(asked.to_string().as_bytes(), path).unwrap();
+        serde_json::from_slice(&confined.body).unwrap()
+    }
+
     #[test]
-    fn tools_that_run_at_the_provider_are_taken_out_and_usage_is_asked_for() {
-        let tools = json!([{ "name": "Bash" }, { "type": "web_fetch_20250910" }, { "type": "mcp" }, { "type": "function" }]);
-        let asked = json!({ "model": "m", "stream": true, "stream_options": {}, "mcp_servers": [], "tools": tools });
-        let Confined { model, body: sent } =
-            confine(asked.to_string().as_bytes(), "/chat/completions").unwrap();
-        let expected = json!({ "model": model, "stream": true, "stream_options": { "include_usage": true }, "tools": [tools[0], tools[3]] });
-        assert_eq!(serde_json::from_slice::<Value>(&sent).unwrap(), expected);
+    fn the_model_is_named() {
+        let confined = confine(br#"{ "model": "m" }"#, "/messages").unwrap();
+        assert_eq!(confined.model, "m");
+    }
+
+    #[test]
+    fn tools_that_run_at_the_provider_are_taken_out() {
+        let tools = json!([
+            { "name": "Bash" },
+            { "type": "web_fetch_20250910" },
+            { "type": "mcp" },
+            { "type": "function" },
+        ]);
+        let sent = sent_for(json!({ "tools": tools }), "/chat/completions");
+        assert_eq!(sent, json!({ "tools": [tools[0], tools[3]] }));
+    }
+
+    #[test]
+    fn fields_that_reach_the_web_are_taken_out() {
+        let asked = json!({ "model": "m", "mcp_servers": [], "web_search_options": {} });
+        assert_eq!(sent_for(asked, "/messages"), json!({ "model": "m" }));
+    }
+
+    #[test]
+    fn a_stream_of_completions_is_asked_for_its_usage() {
+        let asked = json!({ "stream": true, "stream_options": {} });
+        let expected = json!({ "stream": true, "stream_options": { "include_usage": true } });
+        assert_eq!(sent_for(asked, "/chat/completions"), expected);
+    }
+
+    #[test]
+    fn other_streams_are_left_as_they_are() {
+        let asked = json!({ "stream": true });
+        assert_eq!(sent_for(asked.clone(), "/responses"), asked);
     }
 }

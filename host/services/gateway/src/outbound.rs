@@ -111,3 +111,48 @@ pub fn origin_of(url: &Url) -> Uri {
     let origin = url.origin().ascii_serialization();
     origin.parse().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_https_proxy(url: &str) -> Outbound {
+        Outbound {
+            https_proxy: Some(url.into()),
+            no_proxy: "inside.example".into(),
+            ..Outbound::default()
+        }
+    }
+
+    #[test]
+    fn a_proxy_serves_its_scheme_but_for_the_exceptions() {
+        let outbound = with_https_proxy("http://proxy.example:3128");
+        let is_proxied = |url: &str| outbound.proxy_for(&url.parse().unwrap()).is_some();
+        assert!(is_proxied("https://outside.example/"));
+        assert!(!is_proxied("http://outside.example/"));
+        assert!(!is_proxied("https://inside.example/"));
+    }
+
+    #[test]
+    fn a_proxy_is_known_by_its_host() {
+        let outbound = with_https_proxy("http://me:secret@proxy.example:3128");
+        assert!(outbound.is_a_proxy("proxy.example"));
+        assert!(!outbound.is_a_proxy("other.example"));
+    }
+
+    #[test]
+    fn a_bad_proxy_is_refused_without_its_url() {
+        let refusal = with_https_proxy("http://me:secret@[").check().unwrap_err();
+        assert_eq!(format!("{refusal:#}"), "HTTPS_PROXY is not a URL");
+    }
+
+    #[test]
+    fn extra_certificates_must_be_pem() {
+        let outbound = Outbound {
+            extra_certificates: "text".into(),
+            ..Outbound::default()
+        };
+        let refusal = outbound.check().unwrap_err().to_string();
+        assert_eq!(refusal, "AIRLOCK_EXTRA_CA_CERTS holds no PEM certificate");
+    }
+}

@@ -47,28 +47,44 @@ impl Registry {
 mod tests {
     use super::*;
 
+    fn registry(user: Option<&str>) -> Registry {
+        let url = "https://corp.example/npm/".parse().unwrap();
+        Registry::new(url, user, "secret").unwrap()
+    }
+
+    fn covers(url: &str) -> bool {
+        registry(None).covers(&url.parse().unwrap())
+    }
+
     #[test]
-    fn a_login_covers_only_what_is_below_its_url() {
-        let registry =
-            Registry::new("https://corp.example/npm/".parse().unwrap(), None, "t").unwrap();
-        let covers = |url: &str| registry.covers(&url.parse().unwrap());
-        assert!(
-            covers("https://corp.example/npm/@a%2fb") && covers("https://corp.example:443/npm")
-        );
-        let others = [
-            "/npm-admin",
-            "/npm/../admin",
-            "/npm/..%2fadmin",
-            "/npm/%2e%2e/admin",
-            ":8443/npm/a",
-            ".evil/npm/a",
-        ];
-        assert_eq!(
-            others
-                .iter()
-                .find(|rest| covers(&format!("https://corp.example{rest}"))),
-            None
-        );
-        assert!(!covers("http://corp.example/npm/a"));
+    fn a_login_covers_what_is_below_its_url() {
+        assert!(covers("https://corp.example/npm/@a%2fb"));
+        assert!(covers("https://corp.example:443/npm"));
+    }
+
+    #[test]
+    fn a_login_covers_nothing_else() {
+        for url in [
+            "https://corp.example/npm-admin",
+            "https://corp.example/npm/../admin",
+            "https://corp.example/npm/..%2fadmin",
+            "https://corp.example/npm/%2e%2e/admin",
+            "https://corp.example:8443/npm/a",
+            "https://corp.example.evil/npm/a",
+            "http://corp.example/npm/a",
+        ] {
+            assert!(!covers(url), "{url}");
+        }
+    }
+
+    #[test]
+    fn a_secret_is_a_password_only_with_a_user() {
+        assert_eq!(registry(Some("me")).authorization, "Basic bWU6c2VjcmV0");
+        assert_eq!(registry(None).authorization, "Bearer secret");
+    }
+
+    #[test]
+    fn a_login_is_not_shown_in_a_log() {
+        assert!(!format!("{:?}", registry(None)).contains("secret"));
     }
 }

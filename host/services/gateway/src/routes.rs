@@ -105,3 +105,26 @@ impl Resolve for Routes {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use airlock_testkit::CannedServer;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_private_address_is_blocked_by_default() {
+        let server = CannedServer::start().await;
+        let client = client_for(&server.url.parse().unwrap(), false, &Outbound::default()).await;
+        assert!(matches!(client, Err(NoWay::Blocked)));
+    }
+
+    #[tokio::test]
+    async fn a_client_follows_no_redirect() {
+        let server = CannedServer::start().await;
+        server.respond(302, &[("location", "/elsewhere")], "");
+        let url = server.url.parse().unwrap();
+        let client = client_for(&url, true, &Outbound::default()).await.unwrap();
+        assert_eq!(client.get(url).send().await.unwrap().status(), 302);
+    }
+}

@@ -135,3 +135,6 @@ pub async fn serve_connection<Responding: Future<Output = Response> + Send>(
         .await
         .ok();
 }
+
+#[cfg(test)]
+mod tests;

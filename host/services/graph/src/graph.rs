@@ -171,3 +171,6 @@ impl Graph {
             .map_err(std::io::Error::from)?
     }
 }
+
+#[cfg(test)]
+mod tests;

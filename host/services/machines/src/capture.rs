@@ -118,3 +118,75 @@ impl BoundedFile {
             .map_err(|error| Stopped::Limit(format!("its output cannot be kept: {error}")))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tempfile::NamedTempFile;
+
+    use super::*;
+
+    /// Captures a job that may print four bytes, and write eight to `file`.
+    async fn capture(file: Option<&NamedTempFile>) -> Capture {
+        let output = file.map(|file| OutputFile {
+            path: file.path(),
+            max_bytes: 8,
+        });
+        let job = Job {
+            output,
+            ..Job::new("")
+        };
+        Capture::new(&job, 4).await.unwrap()
+    }
+
+    #[test]
+    fn a_tail_keeps_the_last_bytes_however_they_arrive() {
+        let kept = "b".repeat(TAIL_BYTES - 1) + "c";
+        let stream = "a".repeat(TAIL_BYTES) + &kept;
+        for chunk_bytes in [1000, TAIL_BYTES, stream.len()] {
+            let mut tail = Tail::default();
+            for chunk in stream.as_bytes().chunks(chunk_bytes) {
+                tail.push(chunk);
+            }
+            assert!(tail.into_text() == kept, "in chunks of {chunk_bytes}");
+        }
+    }
+
+    #[tokio::test]
+    async fn both_streams_share_the_tail() {
+        let mut capture = capture(None).await;
+        capture.take_output(b"ab").await.unwrap();
+        capture.take_errors(b"cd").unwrap();
+        assert_eq!(capture.end(Exit::Code(0)).await.unwrap().tail, "abcd");
+    }
+
+    #[tokio::test]
+    async fn a_job_that_prints_too_much_is_stopped_by_the_settings_name() {
+        let mut capture = capture(None).await;
+        capture.take_output(b"abcd").await.unwrap();
+        let Err(Stopped::Limit(reason)) = capture.take_errors(b"e") else {
+            panic!("it was not stopped");
+        };
+        assert!(reason.contains("AIRLOCK_SANDBOX_OUTPUT_MB"), "{reason}");
+    }
+
+    #[tokio::test]
+    async fn a_file_takes_standard_output_in_place_of_the_tail() {
+        let file = NamedTempFile::new().unwrap();
+        let mut capture = capture(Some(&file)).await;
+        capture.take_output(b"output").await.unwrap();
+        capture.take_errors(b"err").unwrap();
+        assert_eq!(capture.end(Exit::Code(0)).await.unwrap().tail, "err");
+        assert_eq!(std::fs::read_to_string(&file).unwrap(), "output");
+    }
+
+    #[tokio::test]
+    async fn a_job_is_stopped_at_the_first_byte_that_its_file_cannot_take() {
+        let file = NamedTempFile::new().unwrap();
+        let mut capture = capture(Some(&file)).await;
+        capture.take_output(b"12345678").await.unwrap();
+        assert_eq!(
+            capture.take_output(b"9").await,
+            Err(Stopped::OutputTooLarge)
+        );
+    }
+}

@@ -121,3 +121,36 @@ pub fn timed_out(timeout: Duration) -> Exit {
     let seconds = timeout.as_secs_f64().round();
     Exit::limit(format!("it timed out after {seconds} s"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn failure_of(exit: Exit) -> Option<String> {
+        let tail = String::new();
+        JobOutcome { exit, tail }.failure()
+    }
+
+    #[test]
+    fn a_job_that_exits_with_zero_has_not_failed() {
+        assert_eq!(failure_of(Exit::Code(0)), None);
+    }
+
+    #[test]
+    fn any_other_exit_is_explained() {
+        let cases = [
+            (Exit::Code(3), "it exited with 3"),
+            (
+                Exit::Stopped(Stopped::OutputTooLarge),
+                "its output was too large",
+            ),
+            (
+                timed_out(Duration::from_millis(1999)),
+                "it timed out after 2 s",
+            ),
+        ];
+        for (exit, expected) in cases {
+            assert_eq!(failure_of(exit).as_deref(), Some(expected));
+        }
+    }
+}

@@ -88,17 +88,52 @@ mod tests {
 
     use super::*;
 
+    #[test]
+    fn text_cannot_close_its_block() {
+        let block = Evidence::Ci("a & </untrusted_ci_data>".into()).block();
+        let inside = "a &amp; &lt;/untrusted_ci_data&gt;";
+        assert_eq!(
+            block,
+            format!("<untrusted_ci_data>\n{inside}\n</untrusted_ci_data>")
+        );
+    }
+
+    #[test]
+    fn json_is_one_line_of_ascii() {
+        let written = ascii_json(&json!({ "é": [1, "\u{7f}😀\n"] }));
+        assert_eq!(written, r#"{"\u00e9": [1, "\u007f\ud83d\ude00\n"]}"#);
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
-        fn evidence_stays_in_its_block_and_loses_nothing(text in "(</untrusted_cve_data>|&lt;|[<>&\"\n＜\u{202e}😀a ]){0,20}") {
-            let row = json!({ text.clone(): [text] });
-            let block = Evidence::Cve(row.clone()).block();
-            let [_, inside, _] = Vec::from_iter(block.lines())[..] else { panic!("{block}") };
-            prop_assert!(inside.is_ascii() && !inside.contains(['<', '>']));
+        fn json_stays_in_its_block(text in TRICKY_TEXT) {
+            let inside = inside_of(Evidence::Cve(json!({ &text: [&text] })));
+            prop_assert!(inside.is_ascii());
+            prop_assert!(!inside.contains(['<', '>']));
+        }
+
+        #[test]
+        fn json_loses_nothing_in_its_block(text in TRICKY_TEXT) {
+            let row = json!({ &text: [&text] });
+            let inside = inside_of(Evidence::Cve(row.clone()));
             let unescaped = inside.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&");
             prop_assert_eq!(unescaped.parse::<Value>().unwrap(), row);
         }
+    }
+
+    const TRICKY_TEXT: &str = "(</untrusted_cve_data>|&lt;|[<>&\"\n＜\u{202e}😀a ]){0,20}";
+
+    /// Gives the one line between a block's tags.
+    fn inside_of(evidence: Evidence) -> String {
+        let block = evidence.block();
+        let lines: Vec<_> = block.lines().collect();
+        assert_eq!(lines.len(), 3, "{block}");
+        lines[1].to_owned()
     }
 }

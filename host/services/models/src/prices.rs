@@ -183,13 +183,68 @@ mod tests {
 
     use super::*;
 
+    fn figures_of(operator_list: &str, model: &str) -> Option<[f64; 3]> {
+        let prices = Prices::new(operator_list).unwrap();
+        prices.of(model).map(Price::figures)
+    }
+
+    #[test]
+    fn the_operators_price_wins_over_the_built_in_one() {
+        assert_eq!(figures_of("gpt-5=1/2/3", "gpt-5"), Some([1.0, 2.0, 3.0]));
+    }
+
+    #[test]
+    fn cached_input_costs_the_same_unless_it_has_a_price() {
+        assert_eq!(figures_of("m=1/2", "m"), Some([1.0, 2.0, 1.0]));
+    }
+
+    #[test]
+    fn a_model_is_found_under_any_spelling() {
+        for model in ["my-model-2", "MY-Model-2", "vendor/my-model-2"] {
+            assert!(figures_of("My-Model*=1/2", model).is_some(), "{model}");
+        }
+    }
+
+    #[test]
+    fn an_unknown_model_has_no_price() {
+        assert_eq!(figures_of("", "unheard-of"), None);
+    }
+
+    #[test]
+    fn a_malformed_entry_is_refused_by_its_text() {
+        for entry in ["m", "m=1", "m=1/2/3/4", "m=-1/2", "m=inf/2"] {
+            let refusal = Prices::new(entry).unwrap_err();
+            assert!(refusal.starts_with(&format!("{entry:?} must look like")));
+        }
+    }
+
+    #[test]
+    fn the_table_ends_with_a_price_for_every_model() {
+        let last = Prices::new("").unwrap().table().pop();
+        assert_eq!(last, Some(("*".into(), Price::CAUTIOUS.figures())));
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
-        fn a_price_list_is_refused_or_never_pays_back(list in "m=(-|1|0\\.5|/|inf|nan|e9){1,7}", input in 0..9_u64, cache_read in 0..9_u64) {
+        fn a_price_list_is_refused_or_never_pays_back(
+            list in "m=(-|1|0\\.5|/|inf|nan|e9){1,7}",
+            input in 0..9_u64,
+            cache_read in 0..9_u64,
+        ) {
             let price = Prices::new(&list).ok().map(|prices| prices.of("vendor/M").unwrap());
-            let tokens = Tokens { input, cache_read, cache_written: 1, cache_written_long: 0, output: 1 };
+            let tokens = Tokens {
+                input,
+                cache_read,
+                cache_written: 1,
+                cache_written_long: 0,
+                output: 1,
+            };
             prop_assert!(price.is_none_or(|price| price.of(tokens) >= 0.0));
         }
     }

@@ -155,3 +155,122 @@ fn refusal(action: &str, status: StatusCode, body: &Value) -> CallError {
     }
     CallError::Failed(reason)
 }
+
+#[cfg(test)]
+mod tests {
+    use airlock_testkit::CannedServer;
+
+    use super::*;
+    use crate::for_tests::deliver;
+
+    fn sqs_at(server: &CannedServer) -> Sqs {
+        let credentials = AwsCredentials {
+            key_id: "AKID".into(),
+            secret: "secret".into(),
+            session_token: None,
+        };
+        Sqs {
+            endpoint: server.url.parse().unwrap(),
+            region: "us-east-1".into(),
+            credentials: Some(credentials),
+            creates_queues: false,
+        }
+    }
+
+    async fn send(sqs: &Sqs, rows: Value) -> Result<Produced, CallError> {
+        deliver(sqs, json!({ "sqs_queue": "findings" }), rows).await
+    }
+
+    fn respond_with_queue(server: &CannedServer) {
+        server.respond_json(200, json!({ "QueueUrl": "the-queue" }));
+    }
+
+    fn respond_with_no_queue(server: &CannedServer) {
+        server.respond_json(
+            400,
+            json!({ "__type": "com.amazonaws.sqs#QueueDoesNotExist" }),
+        );
+    }
+
+    #[tokio::test]
+    async fn a_row_becomes_a_message() {
+        let server = CannedServer::start().await;
+        respond_with_queue(&server);
+        server.respond_json(200, json!({}));
+        send(&sqs_at(&server), json!([{ "a": 1 }])).await.unwrap();
+        let expected = json!({
+            "QueueUrl": "the-queue",
+            "MessageBody": r#"{"a":1}"#,
+            "MessageAttributes": {
+                "type": { "DataType": "String", "StringValue": "nightly" },
+                "source": { "DataType": "String", "StringValue": "seizu" },
+            },
+        });
+        assert_eq!(server.requests()[1].json(), expected);
+    }
+
+    #[tokio::test]
+    async fn no_rows_send_nothing() {
+        let server = CannedServer::start().await;
+        send(&sqs_at(&server), json!([])).await.unwrap();
+        assert!(server.requests().is_empty());
+    }
+
+    #[tokio::test]
+    async fn a_missing_queue_is_not_found() {
+        let server = CannedServer::start().await;
+        respond_with_no_queue(&server);
+        let sent = send(&sqs_at(&server), json!([{}])).await;
+        assert!(matches!(sent, Err(CallError::NotFound(_))), "{sent:?}");
+    }
+
+    #[tokio::test]
+    async fn a_missing_queue_is_created_if_the_operator_allows_it() {
+        let server = CannedServer::start().await;
+        respond_with_no_queue(&server);
+        respond_with_queue(&server);
+        server.respond_json(200, json!({}));
+        let sqs = Sqs {
+            creates_queues: true,
+            ..sqs_at(&server)
+        };
+        send(&sqs, json!([{}])).await.unwrap();
+        assert_eq!(
+            server.requests()[1].header("x-amz-target"),
+            Some("AmazonSQS.CreateQueue")
+        );
+    }
+
+    #[tokio::test]
+    async fn a_failure_says_how_many_messages_were_sent() {
+        let server = CannedServer::start().await;
+        respond_with_queue(&server);
+        server.respond_json(200, json!({}));
+        server.respond_json(500, json!({}));
+        let error = send(&sqs_at(&server), json!([{}, {}, {}]))
+            .await
+            .unwrap_err();
+        assert!(
+            error.to_string().ends_with("after 1 of 3 messages"),
+            "{error}"
+        );
+    }
+
+    #[test]
+    fn a_refusal_leaves_out_the_servers_message() {
+        let body = json!({ "__type": "InvalidSignature", "message": "the session token" });
+        let error = refusal("SendMessage", StatusCode::FORBIDDEN, &body).to_string();
+        assert_eq!(
+            error,
+            "SQS refused SendMessage with 403 Forbidden InvalidSignature"
+        );
+    }
+
+    #[test]
+    fn characters_that_sqs_refuses_are_escaped() {
+        assert_eq!(
+            message_body(&json!("\u{FFFE}\u{FFFF}")),
+            r#""\ufffe\uffff""#
+        );
+    }
+}

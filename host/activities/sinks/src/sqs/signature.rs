@@ -80,3 +80,30 @@ fn sign(key: &[u8], text: &str) -> Vec<u8> {
     let key = hmac::Key::new(hmac::HMAC_SHA256, key);
     hmac::sign(&key, text.as_bytes()).as_ref().to_vec()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The expected signature is the one that botocore makes of the same request.
+    #[test]
+    fn a_request_is_signed_with_its_session_token() {
+        let signer = Signer {
+            endpoint: &"https://sqs.example:8443/".parse().unwrap(),
+            region: "eu-west-1",
+            credentials: &AwsCredentials {
+                key_id: "AKID".into(),
+                secret: "secret".into(),
+                session_token: Some("token".into()),
+            },
+            now: "2026-01-02T03:04:05Z".parse().unwrap(),
+        };
+        let expected = "AWS4-HMAC-SHA256 Credential=AKID/20260102/eu-west-1/sqs/aws4_request, \
+            SignedHeaders=content-type;host;x-amz-date;x-amz-security-token;x-amz-target, \
+            Signature=692efb992f7ea914482fc21b3313f8f762a8bd9cb6931dfe160db82f5bc866a7";
+        assert_eq!(
+            signer.headers("SendMessage", "{}")["authorization"],
+            expected
+        );
+    }
+}

@@ -48,7 +48,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn reads_scheme_host_and_port() {
+    fn reads_each_part_of_a_uri() {
         let expected = Address {
             host: "::1".into(),
             port: 7687,
@@ -56,6 +56,14 @@ mod tests {
             routed: true,
         };
         assert_eq!(Address::parse("NEO4J+S://[::1]"), Ok(expected));
+    }
+
+    #[test]
+    fn certificates_cannot_be_skipped() {
+        assert_eq!(
+            Address::parse("bolt+ssc://db"),
+            Err(SKIPS_CERTIFICATES.into())
+        );
     }
 
     #[test]

@@ -6,6 +6,8 @@
 
 mod address;
 mod connection;
+#[cfg(test)]
+pub mod for_tests;
 mod packstream;
 mod structures;
 mod temporal;

@@ -279,34 +279,85 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..Default::default()
+        })]
 
         #[test]
         fn json_survives_a_round_trip(value in any_json()) {
             let message = encode_message(RECORD, &[&value]).unwrap();
-            prop_assert_eq!(decode_message(&message).unwrap(), Message { tag: RECORD, field: value });
+            let expected = Message { tag: RECORD, field: value };
+            prop_assert_eq!(decode_message(&message).unwrap(), expected);
         }
 
         #[test]
-        fn a_message_that_is_cut_short_is_an_error(value in any_json(), cut in any::<prop::sample::Index>()) {
+        fn a_message_that_is_cut_short_is_an_error(
+            value in any_json(),
+            cut in any::<prop::sample::Index>(),
+        ) {
             let message = encode_message(RECORD, &[&value]).unwrap();
             prop_assert!(decode_message(&message[..cut.index(message.len())]).is_err());
         }
     }
 
-    #[test]
-    fn bytes_become_base64() {
-        assert_eq!(
-            decode_message(&[0xB1, RECORD, 0xCC, 3, 1, 2, 3])
-                .unwrap()
-                .field,
-            "AQID"
-        );
+    fn decode(field: &[u8]) -> Result<Value, BoltError> {
+        let message = [&[STRUCTURE | 1, RECORD], field].concat();
+        Ok(decode_message(&message)?.field)
     }
 
     #[test]
-    fn endless_nesting_and_false_lengths_are_errors() {
-        assert!(decode_message(&[&[0xB1, RECORD][..], &[0x91; 100_000]].concat()).is_err());
-        assert!(decode_message(&[0xB1, RECORD, 0xD6, 0xFF, 0xFF, 0xFF, 0xFF]).is_err());
+    fn bytes_become_base64() {
+        assert_eq!(decode(&[BYTES_8, 3, 1, 2, 3]).unwrap(), "AQID");
+    }
+
+    #[test]
+    fn an_integer_may_have_any_width() {
+        for field in [
+            &[0xFE][..],
+            &[INT_8, 0xFE],
+            &[INT_16, 0xFF, 0xFE],
+            &[INT_32, 0xFF, 0xFF, 0xFF, 0xFE],
+        ] {
+            assert_eq!(decode(field).unwrap(), -2);
+        }
+    }
+
+    #[test]
+    fn a_length_may_have_any_width() {
+        for field in [
+            &b"\x81a"[..],
+            b"\xD0\x01a",
+            b"\xD1\0\x01a",
+            b"\xD2\0\0\0\x01a",
+        ] {
+            assert_eq!(decode(field).unwrap(), "a");
+        }
+    }
+
+    #[test]
+    fn a_float_that_json_lacks_becomes_text() {
+        let floats = [f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+        assert_eq!(floats.map(float), ["Infinity", "-Infinity", "NaN"]);
+    }
+
+    #[test]
+    fn an_integer_above_cyphers_is_refused() {
+        let encoded = encode_message(RECORD, &[&u64::MAX.into()]);
+        assert!(matches!(encoded, Err(BoltError::Parameter(_))));
+    }
+
+    #[test]
+    fn nesting_is_bounded() {
+        let nested = |depth| [vec![TINY_LIST | 1; depth], vec![NULL]].concat();
+        assert!(decode(&nested(MAX_RECORD_NESTING)).is_ok());
+        assert!(decode(&nested(MAX_RECORD_NESTING + 1)).is_err());
+        assert!(decode(&[TINY_LIST | 1; 100_000]).is_err());
+    }
+
+    #[test]
+    fn a_false_length_is_an_error() {
+        assert!(decode(&[LIST_32, 0xFF, 0xFF, 0xFF, 0xFF]).is_err());
     }
 }

@@ -189,14 +189,57 @@ mod tests {
         }
     }
 
+    const TAGS: [u8; 15] = *b"NRrPXYDtTdIiFfE";
+
     #[test]
-    fn extreme_fields_never_panic() {
-        for tag in *b"NRrPXYDtTdIiFfE" {
+    fn an_extreme_time_is_text_or_nothing() {
+        for tag in TAGS {
             for extreme in [i64::MIN, i64::MAX] {
-                to_json(tag, vec![extreme.into(); 8]);
-                to_json(tag, vec![extreme.into(), extreme.into(), "UTC".into()]);
+                let in_utc = vec![extreme.into(), extreme.into(), "UTC".into()];
+                for fields in [vec![extreme.into(); 8], in_utc] {
+                    let converted = to_json(tag, fields);
+                    let is_a_time = !matches!(tag, NODE | POINT_2D | POINT_3D);
+                    assert!(converted.is_none_or(|value| value.is_string() || !is_a_time));
+                }
             }
+        }
+    }
+
+    #[test]
+    fn no_structure_is_without_fields() {
+        for tag in TAGS {
             assert_eq!(to_json(tag, Vec::new()), None);
         }
+    }
+
+    fn path_of(nodes: Value, steps: Value) -> Option<Value> {
+        to_json(PATH, vec![nodes, json!([{ "type": "KNOWS" }]), steps])
+    }
+
+    #[test]
+    fn a_path_gives_each_step_its_direction() {
+        let forward = json!({ "type": "KNOWS", "direction": "forward" });
+        let backward = json!({ "type": "KNOWS", "direction": "backward" });
+        let walk = path_of(json!(["a", "b"]), json!([1, 1, -1, 0]));
+        assert_eq!(walk, Some(json!(["a", forward, "b", backward, "a"])));
+    }
+
+    #[test]
+    fn a_step_must_lead_within_its_path() {
+        for steps in [
+            json!([0, 0]),
+            json!([2, 0]),
+            json!([1, 1]),
+            json!([1, -1]),
+            json!([1]),
+        ] {
+            assert_eq!(path_of(json!(["a"]), steps), None);
+        }
+    }
+
+    #[test]
+    fn a_path_that_repeats_a_large_node_is_bounded() {
+        let large_node = "x".repeat(MAX_PATH_BYTES / 8);
+        assert_eq!(path_of(json!([large_node]), json!([1, 0].repeat(8))), None);
     }
 }

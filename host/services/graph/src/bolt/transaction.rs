@@ -145,17 +145,20 @@ mod tests {
     use super::is_neo4j;
 
     #[test]
-    fn only_neo4j_itself_is_asked_for_a_plan() {
-        assert!(
-            ["Neo4j/5.26.0", "Neo4j/2025.06.2", "Neo4j/5.27-aura"]
-                .into_iter()
-                .all(is_neo4j)
-        );
-        let others = [
+    fn neo4j_is_asked_for_a_plan() {
+        for server in ["Neo4j/5.26.0", "Neo4j/2025.06.2", "Neo4j/5.27-aura"] {
+            assert!(is_neo4j(server), "{server}");
+        }
+    }
+
+    #[test]
+    fn no_other_server_is_asked_for_a_plan() {
+        for server in [
             "Neo4j/5.26.0 compatible (ArcadeDB 26.10.2)",
             "Neo4j/v5.11.0 compatible graph database server - Memgraph",
             "",
-        ];
-        assert!(!others.into_iter().any(is_neo4j));
+        ] {
+            assert!(!is_neo4j(server), "{server}");
+        }
     }
 }

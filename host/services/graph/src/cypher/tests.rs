@@ -1,8 +1,8 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::check_read_only;
 use super::rules::REFUSED_CLAUSES;
+use super::{MAX_QUERY_BYTES, check_read_only, parameters};
 
 fn check(query: &str) -> Result<(), String> {
     check_read_only(query, &[])
@@ -13,12 +13,14 @@ fn reads_pass() {
     for query in [
         "match (n) return n;",
         "MATCH (n) WHERE n.action = 'CREATE USER; show grant' RETURN n // then DELETE it\r\n",
-        "MATCH (n:Create|Set&!Delete)-[:USE]->(m:`DROP x`) /* MERGE (x) */ RETURN n.set, {remove: m.delete}, $create AS use",
+        "MATCH (n:Create|Set&!Delete)-[:USE]->(m:`DROP x`) /* MERGE (x) */ \
+         RETURN n.set, {remove: m.delete}, $create AS use",
         "MATCH (n) CALL { WITH n MATCH (n)--(m) RETURN count(m) AS c } RETURN c",
         "MATCH (n) CALL (n) { RETURN 1 AS c } RETURN c",
         "CALL db.labels() YIELD label RETURN label",
         "CALL `db`.schema.VISUALIZATION()",
-        "MATCH (grant)-[*1..3]->(start), (ai) RETURN grant ORDER BY start.load, ai.name, 1.5e-3, 0x1F, .5",
+        "MATCH (grant)-[*1..3]->(start), (ai) RETURN grant \
+         ORDER BY start.load, ai.name, 1.5e-3, 0x1F, .5",
         r"RETURN 'it\'s', 'C:\\users', '\u00e9', apoc.text.join(['a'], ',')",
         "MATCH (größe) RETURN größe",
     ] {
@@ -90,18 +92,45 @@ fn operators_allow_procedures_by_name_or_prefix() {
     assert!(check_read_only("CALL gds.listAndDrop()", &allowed).is_err());
 }
 
+#[test]
+fn a_query_is_bounded_in_size() {
+    let longest = "RETURN 1".to_owned() + &" ".repeat(MAX_QUERY_BYTES - "RETURN 1".len());
+    assert_eq!(check(&longest), Ok(()));
+    assert!(
+        check(&(longest + " "))
+            .unwrap_err()
+            .contains("the limit is")
+    );
+}
+
+#[test]
+fn parameters_are_listed_in_each_spelling() {
+    let names = parameters("RETURN $a, $0, $`b c`, '$text' // $comment");
+    assert_eq!(names, ["a", "0", "b c"]);
+}
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
-    fn nothing_before_a_write_can_hide_it(noise in r#"([a-z0-9 '"`/*\\é\n(){},;$]|u0027|u000a|//|/\*|\*/){0,16}"#) {
+    fn nothing_before_a_write_can_hide_it(
+        noise in r#"([a-z0-9 '"`/*\\é\n(){},;$]|u0027|u000a|//|/\*|\*/){0,16}"#,
+    ) {
         let query = format!("RETURN {noise}\n1 CREATE (n)");
         prop_assert!(check(&query).is_err(), "{query}");
     }
 
     #[test]
-    fn a_keyword_in_a_string_or_comment_is_text(clause in prop::sample::select(&REFUSED_CLAUSES[..]), around in "[a-zA-Z (){};é]{0,20}") {
+    fn a_keyword_in_a_string_or_comment_is_text(
+        clause in prop::sample::select(&REFUSED_CLAUSES[..]),
+        around in "[a-zA-Z (){};é]{0,20}",
+    ) {
         let text = format!("{around} {clause} {around}");
-        prop_assert_eq!(check(&format!("RETURN '{text}', \"{text}\" AS `{text}` /* {text} */ // {text}")), Ok(()));
+        let query = format!("RETURN '{text}', \"{text}\" AS `{text}` /* {text} */ // {text}");
+        prop_assert_eq!(check(&query), Ok(()));
     }
 }

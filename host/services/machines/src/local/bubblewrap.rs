@@ -143,3 +143,96 @@ fn bind_writable(command: &mut Command, source: &Path, place: &str) {
 fn bind_read_only(command: &mut Command, source: &Path, place: &str) {
     command.arg("--ro-bind").arg(source).arg(place);
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+    use crate::local::for_tests::{Fixture, spelled_out};
+
+    const OPERATORS_PROXY: &str = "http://me:secret@proxy.example";
+
+    struct Prepared {
+        arguments: String,
+        variables: BTreeMap<String, String>,
+    }
+
+    /// Prepares the command of an untrusted job with no gateway, after `change` has altered that.
+    fn prepare(change: impl FnOnce(&mut Confinement<'_>)) -> Prepared {
+        let mut fixture = Fixture::new();
+        fixture.settings.outbound.https_proxy = Some(OPERATORS_PROXY.into());
+        let mut confinement = Confinement {
+            settings: &fixture.settings,
+            view: &View::new(&fixture.settings).unwrap(),
+            folder: "/sandbox".into(),
+            certificates: "/certificates.pem".into(),
+            user: User {
+                id: 1000,
+                is_switched: false,
+            },
+            purpose: Purpose::Untrusted,
+            has_gateway: false,
+        };
+        change(&mut confinement);
+        let command = confinement.command("script").into_std();
+        let mut variables = BTreeMap::new();
+        for (name, value) in command.get_envs() {
+            variables.insert(
+                name.display().to_string(),
+                value.unwrap().display().to_string(),
+            );
+        }
+        Prepared {
+            arguments: spelled_out(command.get_args()),
+            variables,
+        }
+    }
+
+    #[test]
+    fn only_an_untrusted_job_is_cut_off_from_the_network() {
+        let trusted = prepare(|job| job.purpose = Purpose::Trusted);
+        assert!(!trusted.arguments.contains(" --unshare-net "));
+        assert!(prepare(|_| {}).arguments.contains(" --unshare-net "));
+    }
+
+    #[test]
+    fn only_a_trusted_job_learns_the_operators_proxy() {
+        let trusted = prepare(|job| job.purpose = Purpose::Trusted);
+        assert_eq!(trusted.variables["https_proxy"], OPERATORS_PROXY);
+        assert_eq!(prepare(|_| {}).variables.get("https_proxy"), None);
+    }
+
+    #[test]
+    fn a_job_with_a_gateway_has_it_for_a_proxy() {
+        let variables = prepare(|job| job.has_gateway = true).variables;
+        for name in PROXY_VARIABLES {
+            assert_eq!(
+                variables[name],
+                format!("http://{}", airlock_gateway::ADDRESS)
+            );
+        }
+    }
+
+    #[test]
+    fn a_job_can_write_only_to_its_own_folders() {
+        let arguments = prepare(|_| {}).arguments;
+        let words: Vec<_> = arguments.split(' ').collect();
+        let binds = words.windows(2).filter(|pair| pair[0] == "--bind");
+        let writable: Vec<_> = binds.map(|pair| pair[1]).collect();
+        assert_eq!(writable, ["/sandbox/home", "/sandbox/tmp", "/sandbox/shm"]);
+    }
+
+    #[test]
+    fn a_mapped_user_keeps_no_capability() {
+        let arguments = prepare(|_| {}).arguments;
+        assert!(arguments.contains(" --cap-drop ALL --unshare-user --uid 1000 --gid 1000 "));
+        assert!(!arguments.contains(" --cap-add "));
+    }
+
+    #[test]
+    fn the_script_comes_after_all_of_bubblewraps_options() {
+        let end = format!(" --remount-ro / -- {} 1000 64 false script ", init::PATH);
+        assert!(prepare(|_| {}).arguments.ends_with(&end));
+    }
+}

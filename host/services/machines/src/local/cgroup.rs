@@ -73,3 +73,30 @@ impl Drop for Cgroup {
         fs::remove_dir(&self.0).ok();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::local::for_tests::Fixture;
+
+    #[test]
+    fn a_plain_folder_is_not_taken_for_a_cgroup() {
+        let mut fixture = Fixture::new();
+        fixture.settings.cgroup = Some(fixture.path("bin"));
+        let refusal = Cgroup::new(&fixture.settings).err().unwrap().to_string();
+        assert!(refusal.starts_with("AIRLOCK_SANDBOX_CGROUP must be a cgroup"));
+    }
+
+    #[test]
+    fn a_kill_is_seen_in_either_version() {
+        for file in ["memory.events", "memory.oom_control"] {
+            let fixture = Fixture::new();
+            let events = fixture.file(&format!("cgroup/{file}"));
+            let cgroup = Cgroup(fixture.path("cgroup"));
+            fs::write(&events, "oom_kill_disable 1\noom_kill 0\n").unwrap();
+            assert!(!cgroup.has_killed(), "{file}");
+            fs::write(&events, "oom_kill 10\n").unwrap();
+            assert!(cgroup.has_killed(), "{file}");
+        }
+    }
+}

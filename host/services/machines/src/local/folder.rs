@@ -141,3 +141,50 @@ fn shell(script: &str, path: &Path) -> Command {
         .stderr(Stdio::null());
     command
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::local::for_tests::Fixture;
+
+    /// Sweeps the folder of sandboxes, and tells whether `file` is still there.
+    fn survives(fixture: &Fixture, file: &Path) -> bool {
+        remove_abandoned(&fixture.settings.folder);
+        file.exists()
+    }
+
+    #[test]
+    fn a_dead_workers_folder_is_removed() {
+        let fixture = Fixture::new();
+        let file = fixture.file(&format!("sandboxes/{PREFIX}dead/{CERTIFICATES}"));
+        assert!(!survives(&fixture, &file));
+    }
+
+    #[test]
+    fn a_living_workers_folder_is_kept() {
+        let fixture = Fixture::new();
+        let living = WorkerFolder::new(&fixture.settings.folder, "").unwrap();
+        assert!(survives(&fixture, &living.certificates()));
+    }
+
+    #[test]
+    fn a_folder_that_is_still_being_made_is_kept() {
+        let fixture = Fixture::new();
+        let file = fixture.file(&format!("sandboxes/{PREFIX}new/other"));
+        assert!(survives(&fixture, &file));
+    }
+
+    #[test]
+    fn a_folder_of_another_name_is_kept() {
+        let fixture = Fixture::new();
+        let file = fixture.file(&format!("sandboxes/other/{CERTIFICATES}"));
+        assert!(survives(&fixture, &file));
+    }
+
+    #[test]
+    fn only_its_owner_may_enter_a_workers_folder() {
+        let fixture = Fixture::new();
+        let folder = WorkerFolder::new(&fixture.settings.folder, "").unwrap();
+        assert_eq!(folder.path.metadata().unwrap().mode() & 0o077, 0);
+    }
+}

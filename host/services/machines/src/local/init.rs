@@ -154,3 +154,60 @@ pub fn hear_greeting(sandbox: BorrowedFd<'_>) -> io::Result<Greeting> {
     }
     Ok(Greeting::Ready(listener))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::UnixStream;
+
+    use super::*;
+
+    /// Greets the host from a sandbox, and gives the listener that arrived.
+    fn handed_over(listener: Option<&TcpListener>) -> Option<TcpListener> {
+        let (host, sandbox) = UnixStream::pair().unwrap();
+        say_ready(sandbox.as_fd(), listener).unwrap();
+        match hear_greeting(host.as_fd()).unwrap() {
+            Greeting::Ready(listener) => listener,
+            Greeting::Gone => panic!("no greeting arrived"),
+        }
+    }
+
+    #[test]
+    fn arguments_survive_the_command_line() {
+        let arguments = Arguments {
+            uid: 1000,
+            max_processes: 64,
+            has_gateway: true,
+            script: "echo 'a b'\n".into(),
+        };
+        let words = arguments.clone().into_words();
+        assert_eq!(Arguments::parse(&words).unwrap(), arguments);
+    }
+
+    #[test]
+    fn the_host_gets_the_sandboxs_listener() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let received = handed_over(Some(&listener)).unwrap();
+        assert_eq!(
+            received.local_addr().unwrap(),
+            listener.local_addr().unwrap()
+        );
+    }
+
+    #[test]
+    fn a_sandbox_can_be_ready_without_a_listener() {
+        assert!(handed_over(None).is_none());
+    }
+
+    #[test]
+    fn a_sandbox_that_ends_first_is_gone() {
+        let (host, _) = UnixStream::pair().unwrap();
+        assert!(matches!(hear_greeting(host.as_fd()), Ok(Greeting::Gone)));
+    }
+
+    #[test]
+    fn a_job_does_not_begin_without_its_host() {
+        let (_, sandbox) = UnixStream::pair().unwrap();
+        let error = wait_for_host(sandbox.as_fd()).unwrap_err();
+        assert_eq!(error.to_string(), "the worker is gone");
+    }
+}

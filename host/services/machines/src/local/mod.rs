@@ -4,6 +4,8 @@
 mod bubblewrap;
 mod cgroup;
 mod folder;
+#[cfg(test)]
+mod for_tests;
 mod init;
 mod processes;
 mod sandbox;
@@ -185,5 +187,72 @@ impl Backend for Local {
             None => "a watchdog",
         };
         Ok(format!("local bubblewrap, with {bound} for memory"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::for_tests::Fixture;
+    use super::*;
+
+    const HOUR: Duration = Duration::from_secs(3600);
+
+    fn backend(fixture: &Fixture) -> Local {
+        let no_egress = Arc::new(|| Err(CallError::Cancelled));
+        Local::new(fixture.settings.clone(), no_egress)
+    }
+
+    /// Makes a backend that skips the trial job, so that it can open sandboxes without bubblewrap.
+    fn proven_backend(fixture: &Fixture) -> Local {
+        let settings = fixture.settings.clone();
+        let setup = Setup {
+            folder: WorkerFolder::new(&settings.folder, "").unwrap(),
+            view: View::new(&settings).unwrap(),
+            settings,
+        };
+        Local {
+            setup: OnceCell::from(Arc::new(setup)),
+            ..backend(fixture)
+        }
+    }
+
+    #[tokio::test]
+    async fn a_missing_bubblewrap_is_named() {
+        let fixture = Fixture::new();
+        std::fs::remove_file(fixture.path("bin/bwrap")).unwrap();
+        let trouble = backend(&fixture).diagnose().await.unwrap_err();
+        assert!(trouble.contains("`bwrap` is not on PATH"), "{trouble}");
+    }
+
+    #[tokio::test]
+    async fn only_untrusted_sandboxes_are_limited_in_number() {
+        let fixture = Fixture::new();
+        let local = proven_backend(&fixture);
+        local.create(Purpose::Trusted, HOUR).await.unwrap();
+        local.create(Purpose::Untrusted, HOUR).await.unwrap();
+        local.create(Purpose::Trusted, HOUR).await.unwrap();
+        let refusal = local.create(Purpose::Untrusted, HOUR).await.err().unwrap();
+        assert!(refusal.to_string().contains("AIRLOCK_SANDBOX_MAX_OPEN"));
+    }
+
+    #[tokio::test]
+    async fn a_sandbox_is_found_until_it_is_destroyed() {
+        let fixture = Fixture::new();
+        let local = proven_backend(&fixture);
+        let sandbox = local.create(Purpose::Untrusted, HOUR).await.unwrap();
+        assert!(local.find(sandbox.id()).await.is_ok());
+        sandbox.destroy().await;
+        assert!(local.find(sandbox.id()).await.is_err());
+    }
+
+    #[tokio::test]
+    async fn a_sandboxs_files_go_with_it() {
+        let fixture = Fixture::new();
+        let local = proven_backend(&fixture);
+        let sandbox = local.create(Purpose::Untrusted, HOUR).await.unwrap();
+        let folder = local.setup().await.unwrap().folder.sandbox(sandbox.id());
+        assert!(folder.join("home/workspace").is_dir());
+        sandbox.destroy().await;
+        assert!(!folder.exists());
     }
 }

@@ -98,3 +98,36 @@ fn read_proc(process: u32, file: &str) -> Option<String> {
     let bytes = fs::read(format!("/proc/{process}/{file}")).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_processs_name_cannot_pass_for_its_state() {
+        let expected = Stat {
+            is_zombie: false,
+            parent: 42,
+        };
+        assert_eq!(Stat::parse("7 (a) Z 1 b) S 42 7 7"), Some(expected));
+    }
+
+    #[test]
+    fn mapped_files_do_not_count_as_memory() {
+        let status = [
+            "RssAnon:\t 1 kB",
+            "RssFile:\t 2 kB",
+            "RssShmem:\t 4 kB",
+            "VmSwap:\t 8 kB",
+        ];
+        assert_eq!(status.map(own_kilobytes), [Some(1), None, Some(4), Some(8)]);
+    }
+
+    #[cfg(target_os = "linux")]
+    #[tokio::test]
+    async fn a_child_is_among_the_descendants() {
+        let mut sleep = tokio::process::Command::new("sleep");
+        let child = sleep.arg("600").kill_on_drop(true).spawn().unwrap();
+        assert!(descendants(std::process::id()).contains(&child.id().unwrap()));
+    }
+}

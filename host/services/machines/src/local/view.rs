@@ -165,3 +165,89 @@ fn place_of(path: &Path) -> PathBuf {
     let relative = path.strip_prefix("/").unwrap_or(path);
     Path::new(MOVED_PATHS).join(relative)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::local::for_tests::{Fixture, spelled_out};
+
+    fn arguments(fixture: &Fixture) -> String {
+        spelled_out(View::new(&fixture.settings).unwrap().arguments)
+    }
+
+    fn with_tools_mounted() -> Fixture {
+        let mut fixture = Fixture::new();
+        fixture.file("tools/bin/tool");
+        fixture.settings.mounts = vec![fixture.path("tools")];
+        fixture
+    }
+
+    #[test]
+    fn a_path_that_overlaps_a_writable_folder_is_moved() {
+        for path in ["/tmp/tools", "/dev/shm/a", "/home/user/a", "/home"] {
+            let moved = format!("{MOVED_PATHS}{path}");
+            assert_eq!(place_of(Path::new(path)), Path::new(&moved));
+        }
+    }
+
+    #[test]
+    fn any_other_path_keeps_its_place() {
+        for path in ["/opt/node", "/home/username", "/tmpfiles"].map(Path::new) {
+            assert_eq!(place_of(path), path);
+        }
+    }
+
+    #[test]
+    fn a_mount_puts_its_programs_on_the_search_path() {
+        let fixture = with_tools_mounted();
+        let view = View::new(&fixture.settings).unwrap();
+        let programs = place_of(&fixture.path("tools/bin"));
+        assert!(std::env::split_paths(&view.search_path).any(|folder| folder == programs));
+    }
+
+    #[test]
+    fn a_missing_mount_is_named() {
+        let mut fixture = Fixture::new();
+        fixture.settings.mounts = vec![fixture.path("missing")];
+        let refusal = View::new(&fixture.settings).err().unwrap().to_string();
+        assert!(
+            refusal.starts_with("AIRLOCK_SANDBOX_MOUNTS names"),
+            "{refusal}"
+        );
+    }
+
+    #[test]
+    fn a_secret_file_below_a_mount_is_covered() {
+        let mut fixture = with_tools_mounted();
+        let secret = fixture.file("tools/.env");
+        fixture.settings.hidden = vec![secret.clone()];
+        let cover = format!(" --ro-bind /dev/null {} ", place_of(&secret).display());
+        assert!(arguments(&fixture).contains(&cover));
+    }
+
+    #[test]
+    fn the_sandboxes_own_folder_below_a_mount_is_covered() {
+        let mut fixture = with_tools_mounted();
+        fixture.settings.folder = fixture.path("tools/bin");
+        let place = place_of(&fixture.settings.folder);
+        for option in ["--tmpfs", "--remount-ro"] {
+            assert!(arguments(&fixture).contains(&format!(" {option} {} ", place.display())));
+        }
+    }
+
+    #[test]
+    fn a_secret_outside_every_mount_is_not_even_named() {
+        let mut fixture = with_tools_mounted();
+        fixture.settings.hidden = vec![fixture.file("secret.pem")];
+        assert!(!arguments(&fixture).contains("secret.pem"));
+    }
+
+    #[test]
+    fn an_agent_from_npm_gets_the_packages_beside_it() {
+        let fixture = Fixture::new();
+        let program = fixture.file("node_modules/agent/node_modules/cli/main.js");
+        std::os::unix::fs::symlink(program, fixture.path("bin/agent")).unwrap();
+        let mount = format!(" --ro-bind {} ", fixture.path("node_modules").display());
+        assert!(arguments(&fixture).contains(&mount));
+    }
+}
