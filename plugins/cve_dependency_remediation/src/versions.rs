@@ -195,18 +195,17 @@ mod tests {
             ("nuget", "4.7.2 4.7.2.1 4.10.0-preview 4.10.0"),
             ("dep", "1.9 1.10 99999999999999999999999.0"),
         ] {
-            let rising = Vec::from_iter(rising.split(' '));
-            for (position, higher) in rising.iter().enumerate() {
-                for lower in &rising[..position] {
-                    assert_eq!(
-                        [
-                            highest(ecosystem, &[lower, higher]),
-                            highest(ecosystem, &[higher, lower])
-                        ],
-                        [Some(*higher); 2],
-                        "{lower}"
-                    );
-                }
+            assert_rising(ecosystem, rising);
+        }
+    }
+
+    /// Asserts that each of the versions is higher than all before it, in either order.
+    fn assert_rising(ecosystem: &str, versions: &str) {
+        let versions: Vec<&str> = versions.split(' ').collect();
+        for (position, higher) in versions.iter().enumerate() {
+            for lower in &versions[..position] {
+                assert_eq!(highest(ecosystem, &[lower, higher]), Some(*higher));
+                assert_eq!(highest(ecosystem, &[higher, lower]), Some(*higher));
             }
         }
     }

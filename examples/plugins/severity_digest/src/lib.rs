@@ -63,23 +63,31 @@ mod tests {
     use super::*;
 
     #[test]
-    fn counts_wrapped_and_flat_rows_after_its_pause() {
+    fn rows_count_however_they_are_written() {
         let rows = json!([
             { "details": { "repo": "acme/shop", "severity": "HIGH" } },
             { "repo": "acme/shop", "severity": " high" },
             { "repo": "acme/api", "severity": null },
         ]);
+        let report = Harness::new(plugin).rows(rows).run();
+
+        let expected = json!({
+            "total": 3,
+            "by_severity": { "HIGH": 2, "UNKNOWN": 1 },
+            "by_repo": { "acme/api": 1, "acme/shop": 2 },
+        });
+        assert_eq!(report.output, expected);
+        assert_eq!(report.status, Status::Completed);
+    }
+
+    #[test]
+    fn the_pause_passes_in_virtual_time() {
         let report = Harness::new(plugin)
             .parameters(json!({ "pause_seconds": 86_400 }))
-            .rows(rows)
             .run();
 
-        assert_eq!(
-            (report.status, report.elapsed),
-            (Status::Completed, Duration::from_secs(86_400))
-        );
-        let expected = json!({ "total": 3, "by_severity": { "HIGH": 2, "UNKNOWN": 1 }, "by_repo": { "acme/api": 1, "acme/shop": 2 } });
-        assert_eq!(report.output, expected);
+        assert_eq!(report.elapsed, Duration::from_secs(86_400));
+        assert_eq!(report.status, Status::Completed);
     }
 
     #[test]
@@ -88,14 +96,8 @@ mod tests {
             .rows(json!([{ "severity": "LOW" }, { "severity": 7 }]))
             .run();
 
-        assert_eq!(
-            (report.status, &report.output["total"]),
-            (Status::CompletedWithErrors, &json!(1))
-        );
-        assert!(
-            report.problems[0].contains("severity"),
-            "{:?}",
-            report.problems
-        );
+        assert_eq!(report.status, Status::CompletedWithErrors);
+        assert_eq!(report.output["total"], 1);
+        assert!(report.problems[0].contains("severity"), "{report:?}");
     }
 }

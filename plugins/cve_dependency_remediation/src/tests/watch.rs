@@ -1,0 +1,107 @@
+//! How the watch of CI ends. The upgrade takes ten minutes, and a poll comes every two.
+
+use airlock_sdk::testing::Status::{self, Completed, CompletedWithErrors};
+
+use super::*;
+
+#[track_caller]
+fn assert_watch(harness: Harness, ci_status: &str, minutes: u32, status: Status) {
+    let report = harness.run();
+    assert_eq!(column(&report, "ci_status"), [ci_status], "{report:?}");
+    assert_eq!(report.elapsed, minutes * MINUTE);
+    assert_eq!(report.status, status);
+}
+
+/// Prepares a run whose checks fail, and whose second agent commits nothing and writes `note`.
+fn fix_without_patch(note: &'static str) -> Harness {
+    let mut upgrade = Some(patch());
+    one_package("failure")
+        .on("sandbox.patch", move |_: Value| Ok(upgrade.take()))
+        .on("sandbox.read_file", move |_: Value| Ok(note.as_bytes()))
+}
+
+#[test]
+fn it_passes_once_every_check_has() {
+    let harness = one_package("|in_progress success|success skipped");
+    assert_watch(harness, "passed", 16, Completed);
+}
+
+#[test]
+fn an_ignored_check_makes_a_pass_a_problem() {
+    let harness = one_package("success queued cancelled");
+    assert_watch(harness, "passed", 12, CompletedWithErrors);
+}
+
+#[test]
+fn a_failure_is_fixed_once_every_check_has_ended() {
+    let harness = one_package("failure in_progress|failure success|success");
+    assert_watch(harness, "fixed", 26, Completed);
+}
+
+#[test]
+fn a_merge_ends_it() {
+    assert_watch(one_package("in_progress|merged"), "merged", 14, Completed);
+}
+
+#[test]
+fn closing_the_pull_request_ends_it() {
+    assert_watch(one_package("closed"), "pr_closed", 12, CompletedWithErrors);
+}
+
+#[test]
+fn a_failure_that_outlasts_its_fix_ends_it() {
+    assert_watch(one_package("failure"), "ci_failed", 24, CompletedWithErrors);
+}
+
+#[test]
+fn a_failure_ends_it_if_no_fix_is_allowed() {
+    let harness = one_package("timed_out").setting("REMEDIATION_CI_FIX_MAX_ATTEMPTS", "0");
+    assert_watch(harness, "ci_failed", 12, CompletedWithErrors);
+}
+
+#[test]
+fn an_agent_may_explain_a_failure_instead_of_fixing_it() {
+    let harness = fix_without_patch("It is flaky.");
+    assert_watch(harness, "failures_commented", 22, CompletedWithErrors);
+}
+
+#[test]
+fn an_agent_that_neither_fixes_nor_explains_has_failed() {
+    assert_watch(fix_without_patch(""), "fix_failed", 22, CompletedWithErrors);
+}
+
+#[test]
+fn it_ends_at_its_deadline() {
+    assert_watch(
+        one_package("in_progress"),
+        "timed_out",
+        70,
+        CompletedWithErrors,
+    );
+}
+
+#[test]
+fn three_polls_with_no_check_that_counts_end_it() {
+    for polls in ["", "queued cancelled"] {
+        assert_watch(one_package(polls), "no_checks", 16, CompletedWithErrors);
+    }
+}
+
+#[test]
+fn three_failed_polls_in_a_row_end_it() {
+    let harness = one_package("down|down|in_progress|down");
+    assert_watch(harness, "error", 22, CompletedWithErrors);
+}
+
+#[test]
+fn the_operator_can_turn_it_off() {
+    let harness = one_package("failure").setting("REMEDIATION_CI_MAX_WAIT_SECONDS", "0");
+    assert_watch(harness, "", 10, Completed);
+}
+
+#[test]
+fn watches_overlap_while_agents_take_turns() {
+    let report = harness(many_rows(20), "in_progress").run();
+    assert_eq!(column(&report, "ci_status"), ["timed_out"; 20]);
+    assert_eq!(report.elapsed, (20 * 10 + 60) * MINUTE);
+}

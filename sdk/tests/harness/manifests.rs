@@ -1,0 +1,25 @@
+//! A plugin that the host would refuse fails its test.
+
+use airlock_sdk::testing::{Harness, Status};
+use airlock_sdk::{Input, NoParameters, Phase, Plugin, github, sandbox};
+
+fn idle() -> Plugin {
+    Plugin::new("sample", "1", |_: Input<NoParameters>| Ok(()))
+}
+
+#[test]
+#[should_panic(expected = "may read only public settings")]
+fn it_may_not_read_a_secret_setting() {
+    Harness::new(|| idle().settings(["NEO4J_PASSWORD"])).run();
+}
+
+#[test]
+fn a_repository_write_may_follow_an_agent() {
+    let plugin = || {
+        idle().phases([
+            Phase::new("agent").grant(sandbox::AGENT).then("push"),
+            Phase::new("push").grant(github::FORK),
+        ])
+    };
+    assert_eq!(Harness::new(plugin).run().status, Status::Completed);
+}
