@@ -13,7 +13,7 @@ use crate::{Error, Result, query, sandbox};
 #[derive(Deserialize)]
 pub struct Fixture {
     pub parameters: Value,
-    pub rows: Value,
+    pub rows: Vec<Value>,
     pub settings: BTreeMap<String, String>,
     #[serde(flatten)]
     pub launch: RecordedLaunch,

@@ -43,12 +43,20 @@ use crate::{Plugin, Result, query, raw};
 pub struct Harness {
     plugin: fn() -> Plugin,
     parameters: Value,
-    rows: Value,
+    rows: Rows,
     settings: BTreeMap<String, String>,
     stubs: Stubs,
     cancel_after: Option<Duration>,
     /// Where a fixture's run began. Without one, the run is a first run.
     launch: Option<RecordedLaunch>,
+}
+
+/// The rows of the run that a test starts.
+enum Rows {
+    /// An input, from which the host would select them.
+    Input(Value),
+    /// Those of a real run, which the host has selected already.
+    Recorded(Vec<Value>),
 }
 
 impl Harness {
@@ -61,7 +69,7 @@ impl Harness {
         Self {
             plugin,
             parameters: json!({}),
-            rows: Value::Null,
+            rows: Rows::Input(Value::Null),
             settings: default_settings,
             stubs: Stubs::default(),
             cancel_after: None,
@@ -76,6 +84,7 @@ impl Harness {
 
     /// Sets the input, which is a list of rows, flat or wrapped in `details`.
     pub fn rows(self, rows: Value) -> Self {
+        let rows = Rows::Input(rows);
         Self { rows, ..self }
     }
 
@@ -130,7 +139,7 @@ impl Harness {
     pub fn fixture(mut self, fixture: &str) -> Self {
         let fixture = Fixture::parse(fixture);
         self.parameters = fixture.parameters;
-        self.rows = fixture.rows;
+        self.rows = Rows::Recorded(fixture.rows);
         self.settings = fixture.settings;
         self.launch = Some(fixture.launch);
         self.stubs.replay(fixture.calls);
@@ -155,7 +164,13 @@ impl Harness {
         };
         let selection = Selection::take_from(&mut parameters, MAX_ROWS, MAX_ROWS_SETTING)
             .unwrap_or_else(|reason| panic!("{reason}"));
-        let Selected { rows, dropped } = selection.apply(self.rows.clone(), |_| Ok(()));
+        let Selected { rows, dropped } = match &self.rows {
+            Rows::Input(input) => selection.apply(input.clone(), |_| Ok(())),
+            Rows::Recorded(rows) => Selected {
+                rows: rows.clone(),
+                dropped: Vec::new(),
+            },
+        };
 
         let mut settings = self.settings.clone();
         settings.retain(|name, _| manifest.settings.contains(name));

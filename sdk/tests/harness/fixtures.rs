@@ -47,3 +47,12 @@ fn recorded_calls_that_are_no_actions_are_passed_over() {
         .run();
     assert_eq!(report.output, true);
 }
+
+#[test]
+fn recorded_rows_are_not_selected_a_second_time() {
+    let rows = json!(vec![json!({ "details": { "n": 1 } }); 201]);
+    let report = harness!(|input| Ok(json!(input.rows)))
+        .fixture(&fixture(rows.clone(), json!([])))
+        .run();
+    assert_eq!(report.output, rows);
+}
