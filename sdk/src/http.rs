@@ -147,7 +147,7 @@ impl Request {
 
     /// Lists what the grant must name: the host, and the secret if there is one.
     fn target_names(&self) -> Vec<String> {
-        let mut names = vec![host_of(&self.url)];
+        let mut names: Vec<String> = host_of(&self.url).into_iter().collect();
         if let Some(secret) = &self.secret {
             names.push(format!("secret:{secret}"));
         }
@@ -155,15 +155,20 @@ impl Request {
     }
 }
 
-/// Gives the host of a URL as a grant spells it.
-fn host_of(url: &str) -> String {
-    let (scheme, rest) = url.split_once("://").unwrap_or_default();
-    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
-    let host = authority.trim_end_matches(":443").to_ascii_lowercase();
-    if scheme == "http" && !host.contains(':') {
-        return format!("{host}:80");
+/// Gives the host of a URL as a grant spells it, or None if the URL is not for HTTP or HTTPS.
+fn host_of(url: &str) -> Option<String> {
+    let url = url.to_ascii_lowercase();
+    let (scheme, rest) = url.split_once("://")?;
+    let authority = rest.split(['/', '?', '#']).next()?;
+    let host = authority.rsplit('@').next()?;
+    // An IPv6 address has colons of its own, inside brackets.
+    let has_port = host.contains(':') && !host.ends_with(']');
+    match scheme {
+        "https" => Some(host.trim_end_matches(":443").to_owned()),
+        "http" if has_port => Some(host.to_owned()),
+        "http" => Some(format!("{host}:80")),
+        _ => None,
     }
-    host
 }
 
 impl Response {
@@ -192,5 +197,27 @@ impl Response {
     /// Reads the body as JSON.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         raw::parse("the reply", &self.body)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::host_of;
+
+    #[test]
+    fn a_host_has_its_port_unless_it_is_for_https_on_443() {
+        for (url, host) in [
+            ("https://Desk.example/new?a=b", Some("desk.example")),
+            ("https://desk.example:443", Some("desk.example")),
+            ("https://desk.example:8443#top", Some("desk.example:8443")),
+            ("https://user:word@desk.example", Some("desk.example")),
+            ("HTTP://desk.example", Some("desk.example:80")),
+            ("http://desk.example:443", Some("desk.example:443")),
+            ("http://[2001:db8::1]/", Some("[2001:db8::1]:80")),
+            ("ftp://desk.example", None),
+            ("desk.example", None),
+        ] {
+            assert_eq!(host_of(url).as_deref(), host, "{url}");
+        }
     }
 }
