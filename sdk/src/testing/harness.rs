@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::fixture::{Fixture, RecordedLaunch};
 use super::manifest::{checked_manifest, public_settings};
 use super::run::{Run, Start};
-use super::stubs::Stubs;
+use super::stubs::{Stubs, assert_can_be_stubbed};
 use super::world::World;
 use super::{MAX_ROWS, MAX_ROWS_SETTING, Report, threads};
 use crate::{Plugin, Result, query, raw};
@@ -110,17 +110,25 @@ impl Harness {
 
     /// Answers each call of an action, such as `chat.session`. The request and the reply have the
     /// action's own types, or are JSON. Without this, the action is unavailable.
+    ///
+    /// # Panics
+    /// If there is no such action.
     pub fn on<Request: DeserializeOwned, Answer: Serialize>(
         mut self,
         action: &str,
         answer: impl FnMut(Request) -> Result<Answer> + Send + 'static,
     ) -> Self {
+        assert_can_be_stubbed(action);
         self.stubs.set(action, answer);
         self
     }
 
     /// Sets how much virtual time each call of an action takes. By default it takes none.
+    ///
+    /// # Panics
+    /// If there is no such action.
     pub fn takes(mut self, action: &str, duration: Duration) -> Self {
+        assert_can_be_stubbed(action);
         self.stubs.set_duration(action, duration);
         self
     }

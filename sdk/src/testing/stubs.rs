@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::MAX_ROWS;
 use super::calls::{Answer, Reply};
+use crate::action::Action;
 use crate::bindings::airlock::query::query as wit;
 use crate::{Error, Result, query};
 
@@ -69,6 +70,16 @@ impl Stubs {
     pub fn duration(&self, action: &str) -> Duration {
         self.durations.get(action).copied().unwrap_or_default()
     }
+}
+
+/// Fails the test if it names an action that does not exist, as that stub would never be used.
+pub fn assert_can_be_stubbed(action: &str) {
+    let ids: Vec<String> = Action::all().map(|action| action.id()).collect();
+    assert!(
+        action == START_CHILD || ids.iter().any(|id| id == action),
+        "there is no action `{action}`; the actions are {}",
+        ids.join(", ")
+    );
 }
 
 /// Gives the error of a call whose action has no stub.

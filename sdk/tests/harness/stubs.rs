@@ -3,7 +3,19 @@
 use airlock_sdk::testing::{Harness, Status};
 use airlock_sdk::{Error, Value, json};
 
-use crate::{launch, query, sample};
+use crate::{MINUTE, launch, query, sample};
+
+#[test]
+#[should_panic(expected = "there is no action `chat.sesion`; the actions are query.read, chat.")]
+fn a_stub_for_an_unknown_action_is_refused() {
+    let _harness = harness!(|_| Ok(Value::Null)).on("chat.sesion", |_: Value| Ok(()));
+}
+
+#[test]
+#[should_panic(expected = "there is no action `agent`")]
+fn a_duration_for_an_unknown_action_is_refused() {
+    let _harness = harness!(|_| Ok(Value::Null)).takes("agent", MINUTE);
+}
 
 #[test]
 fn a_query_with_no_stub_is_unavailable() {
