@@ -13,9 +13,11 @@ use serde_json::{Value, json};
 use super::fixture::{Fixture, RecordedLaunch};
 use super::manifest::{checked_manifest, public_settings};
 use super::run::{Run, Start};
+use super::state::State;
 use super::stubs::{Stubs, assert_can_be_stubbed};
 use super::world::World;
 use super::{MAX_ROWS, MAX_ROWS_SETTING, Report, threads};
+use crate::state::Entry;
 use crate::{Plugin, Result, query, raw};
 
 /// One run of a plugin, with all its children and continuations.
@@ -46,6 +48,7 @@ pub struct Harness {
     rows: Rows,
     settings: BTreeMap<String, String>,
     stubs: Stubs,
+    state: State,
     cancel_after: Option<Duration>,
     /// Where a fixture's run began. Without one, the run is a first run.
     launch: Option<RecordedLaunch>,
@@ -72,6 +75,7 @@ impl Harness {
             rows: Rows::Input(Value::Null),
             settings: default_settings,
             stubs: Stubs::default(),
+            state: State::new(plugin().name),
             cancel_after: None,
             launch: None,
         }
@@ -94,6 +98,22 @@ impl Harness {
         self
     }
 
+    /// Puts a value into the plugin's [`state`](crate::state), as an earlier run would have.
+    /// [`Report::state`] has what is there afterwards.
+    ///
+    /// # Panics
+    /// If the host would refuse the key or the value.
+    pub fn state(mut self, key: &str, value: Value) -> Self {
+        let entry = Entry {
+            key: key.to_owned(),
+            value: Some(value.to_string()),
+        };
+        if let Err(refusal) = self.state.write(entry) {
+            panic!("Airlock would refuse this state: {refusal}");
+        }
+        self
+    }
+
     /// Answers each query, given its text and parameters. Without this, queries are unavailable.
     pub fn on_query(
         mut self,
@@ -109,7 +129,8 @@ impl Harness {
     }
 
     /// Answers each call of an action, such as `chat.session`. The request and the reply have the
-    /// action's own types, or are JSON. Without this, the action is unavailable.
+    /// action's own types, or are JSON. Without this, the action is unavailable, unless it is one
+    /// of `state`, which the harness serves itself.
     ///
     /// # Panics
     /// If there is no such action.
@@ -161,7 +182,13 @@ impl Harness {
     pub fn run(self) -> Report {
         let manifest = checked_manifest(&(self.plugin)());
         let first = self.first_start(&manifest);
-        let world = World::new(self.plugin, manifest, self.stubs, self.cancel_after);
+        let world = World::new(
+            self.plugin,
+            manifest,
+            self.stubs,
+            self.state,
+            self.cancel_after,
+        );
         threads::run_to_end(world, first)
     }
 

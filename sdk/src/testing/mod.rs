@@ -12,6 +12,7 @@ mod manifest;
 mod report;
 mod run;
 mod semaphores;
+mod state;
 mod stubs;
 mod threads;
 mod world;

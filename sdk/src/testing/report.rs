@@ -1,10 +1,12 @@
 //! What a test learns of a run.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::run::Ending;
+use super::world::World;
 use crate::Error;
 use crate::workflow::Level;
 
@@ -45,6 +47,9 @@ pub struct Report {
     pub logs: Vec<(Level, String)>,
     /// Each report of progress: done, total and message.
     pub progress: Vec<(u64, Option<u64>, String)>,
+    /// What the plugin's [`state`](crate::state) holds in the end. A write that a stub has
+    /// answered is not in it.
+    pub state: BTreeMap<String, Value>,
 }
 
 /// The parts of a report that are written while the runs go on.
@@ -58,18 +63,20 @@ pub(super) struct Journal {
 }
 
 impl Report {
-    pub(super) fn new(ending: Ending, elapsed: Duration, journal: Journal) -> Self {
+    pub(super) fn new(ending: Ending, world: &mut World) -> Self {
+        let journal = std::mem::take(&mut world.journal);
         let mut report = Self {
             status: Status::Completed,
             output: Value::Null,
             error: None,
             problems: Vec::new(),
-            elapsed,
+            elapsed: world.now,
             phases: journal.phases,
             denials: journal.denials,
             retry_rows: journal.retry_rows,
             logs: journal.logs,
             progress: journal.progress,
+            state: world.state.to_values(),
         };
         match ending {
             Ending::Completed { result, dropped } => {

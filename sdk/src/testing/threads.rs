@@ -68,8 +68,7 @@ pub fn run_to_end(mut world: World, first: Start) -> Report {
         world.turn != Turn::Deadlock,
         "deadlock: every run waits for a permit or a child that can never come"
     );
-    let journal = std::mem::take(&mut world.journal);
-    Report::new(ending, world.now, journal)
+    Report::new(ending, &mut world)
 }
 
 impl RunThread {

@@ -12,6 +12,7 @@ macro_rules! harness {
 mod fixtures;
 mod manifests;
 mod report;
+mod state;
 mod stubs;
 mod time;
 

@@ -18,6 +18,7 @@ use super::calls::{Answer, CallKind, Calls, Reply, Wait};
 use super::report::Journal;
 use super::run::{FIRST_RUN, Run, RunId};
 use super::semaphores::{Semaphores, Ticket};
+use super::state::State;
 use super::stubs::{Stubs, no_stub};
 use crate::action::{Action, Target};
 use crate::raw::CallId;
@@ -31,6 +32,7 @@ pub struct World {
     pub runs: Vec<Run>,
     pub calls: Calls,
     pub journal: Journal,
+    pub state: State,
     manifest: Manifest,
     stubs: Stubs,
     semaphores: Semaphores,
@@ -43,6 +45,7 @@ impl World {
         plugin: fn() -> Plugin,
         manifest: Manifest,
         stubs: Stubs,
+        state: State,
         cancel_at: Option<Duration>,
     ) -> Self {
         Self {
@@ -52,6 +55,7 @@ impl World {
             runs: Vec::new(),
             calls: Calls::default(),
             journal: Journal::default(),
+            state,
             manifest,
             stubs,
             semaphores: Semaphores::default(),
@@ -125,8 +129,11 @@ impl World {
     }
 
     fn answer(&mut self, action: &str, request: &Value) -> Answer {
-        match self.stubs.answer(action, request) {
-            Some(answer) => answer,
+        if let Some(answer) = self.stubs.answer(action, request) {
+            return answer;
+        }
+        match self.state.answer(action, request) {
+            Some(answer) => answer.map(Reply::from),
             None => Err(no_stub(action)),
         }
     }
