@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use airlock_policy::Manifest;
 use airlock_types::rows::{Selected, Selection};
 use airlock_types::{Origin, Repositories};
 use serde::Serialize;
@@ -11,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::fixture::{Fixture, RecordedLaunch};
-use super::manifest::{checked_manifest, public_settings};
+use super::manifest::{Contract, public_settings};
 use super::run::{Run, Start};
 use super::state::State;
 use super::stubs::{Stubs, assert_can_be_stubbed};
@@ -86,7 +85,8 @@ impl Harness {
         Self { parameters, ..self }
     }
 
-    /// Sets the input, which is a list of rows, flat or wrapped in `details`.
+    /// Sets the input, which is a list of rows, flat or wrapped in `details`. A row that does not
+    /// fit the plugin's schema is left out and reported, as the host would do it.
     pub fn rows(self, rows: Value) -> Self {
         let rows = Rows::Input(rows);
         Self { rows, ..self }
@@ -178,10 +178,14 @@ impl Harness {
     /// Runs the plugin to its end.
     ///
     /// # Panics
-    /// If the manifest is malformed, or if every run waits for another.
+    /// If the host would refuse the manifest, or if every run waits for another.
     pub fn run(self) -> Report {
-        let manifest = checked_manifest(&(self.plugin)());
-        let first = self.first_start(&manifest);
+        let contract = match Contract::of(&(self.plugin)()) {
+            Ok(contract) => contract,
+            Err(reason) => panic!("Airlock would refuse this plugin: {reason}"),
+        };
+        let first = self.first_start(&contract);
+        let manifest = contract.manifest;
         let world = World::new(
             self.plugin,
             manifest,
@@ -193,14 +197,15 @@ impl Harness {
     }
 
     /// Does what the host does before a run begins: it selects the rows and fixes the scope.
-    fn first_start(&self, manifest: &Manifest) -> Start {
+    fn first_start(&self, contract: &Contract) -> Start {
+        let manifest = &contract.manifest;
         let Value::Object(mut parameters) = self.parameters.clone() else {
             panic!("parameters must be a JSON object")
         };
         let selection = Selection::take_from(&mut parameters, MAX_ROWS, MAX_ROWS_SETTING)
             .unwrap_or_else(|reason| panic!("{reason}"));
         let Selected { rows, dropped } = match &self.rows {
-            Rows::Input(input) => selection.apply(input.clone(), |_| Ok(())),
+            Rows::Input(input) => selection.apply(input.clone(), |row| contract.check_row(row)),
             Rows::Recorded(rows) => Selected {
                 rows: rows.clone(),
                 dropped: Vec::new(),

@@ -1,6 +1,8 @@
 //! A plugin's manifest, as the host would read and judge it.
 
 use airlock_policy::{Manifest, PublicSetting, RowInput};
+use airlock_types::{Schema, json};
+use serde_json::Value;
 
 use crate::{Grant, Phase, Plugin};
 
@@ -10,16 +12,40 @@ pub fn public_settings() -> Vec<PublicSetting> {
         .expect("the SDK ships this table")
 }
 
-/// Gives the plugin's manifest.
-///
-/// # Panics
-/// If the host would refuse it.
-pub fn checked_manifest(plugin: &Plugin) -> Manifest {
-    let manifest = manifest_of(plugin);
-    if let Err(reason) = manifest.check_form(&public_settings()) {
-        panic!("Airlock would refuse this plugin: {reason}");
+/// A manifest that the host would accept, with the schema of its rows compiled.
+pub struct Contract {
+    pub manifest: Manifest,
+    row_schema: Option<Schema>,
+}
+
+impl Contract {
+    /// Checks a plugin as the host does when it loads one, or gives the reason to refuse it.
+    pub fn of(plugin: &Plugin) -> Result<Self, String> {
+        let manifest = manifest_of(plugin);
+        manifest.check_form(&public_settings())?;
+        compile("parameters", &manifest.parameters_schema)?;
+        let row_schema = match &manifest.rows {
+            Some(rows) => Some(compile("row", &rows.schema)?),
+            None => None,
+        };
+        Ok(Self {
+            manifest,
+            row_schema,
+        })
     }
-    manifest
+
+    /// Says what is wrong with a row of the input, if anything.
+    pub fn check_row(&self, row: &Value) -> Result<(), String> {
+        json::check_nesting(row).map_err(|reason| format!("it {reason}"))?;
+        match &self.row_schema {
+            Some(schema) => schema.check(row),
+            None => Ok(()),
+        }
+    }
+}
+
+fn compile(name: &str, schema: &Value) -> Result<Schema, String> {
+    Schema::compile(schema).map_err(|reason| format!("its {name} schema is unusable: {reason}"))
 }
 
 fn manifest_of(plugin: &Plugin) -> Manifest {

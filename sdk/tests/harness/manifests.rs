@@ -2,6 +2,8 @@
 
 use airlock_sdk::testing::{Harness, Status};
 use airlock_sdk::{Input, NoParameters, Phase, Plugin, github, sandbox};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 fn idle() -> Plugin {
     Plugin::new("sample", "1", |_: Input<NoParameters>| Ok(()))
@@ -22,4 +24,20 @@ fn a_repository_write_may_follow_an_agent() {
         ])
     };
     assert_eq!(Harness::new(plugin).run().status, Status::Completed);
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Tree {
+    branches: Vec<Tree>,
+}
+
+#[test]
+#[should_panic(expected = "its row schema is unusable: the reference \"#\" is recursive")]
+fn its_row_may_not_be_recursive() {
+    let plugin = || {
+        Plugin::new("sample", "1", |input: Input<NoParameters, Tree>| {
+            Ok(input.rows[0].branches.len())
+        })
+    };
+    Harness::new(plugin).run();
 }

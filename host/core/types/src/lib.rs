@@ -16,6 +16,8 @@ mod refusal;
 mod repositories;
 mod repository;
 pub mod rows;
+#[cfg(not(target_arch = "wasm32"))]
+mod schema;
 mod secrets;
 mod setback;
 mod spelled;
@@ -31,6 +33,8 @@ pub use permission::Permission;
 pub use refusal::Refusal;
 pub use repositories::{Origin, Repositories};
 pub use repository::Repository;
+#[cfg(not(target_arch = "wasm32"))]
+pub use schema::Schema;
 pub use secrets::Secrets;
 pub use setback::{NextAttempt, Setback};
 pub use status::{AuditOutcome, LogLevel, RunStatus, WorkflowStatus};

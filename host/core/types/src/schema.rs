@@ -2,10 +2,11 @@
 
 use std::collections::HashSet;
 
-use airlock_types::names::shorten;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
+
+use crate::names::shorten;
 
 /// How many schemas a value may be held against, with every `$ref` followed.
 const MAX_EXPANDED_NODES: usize = 100_000;
