@@ -20,18 +20,18 @@ const BY_CAPABILITY: &[&[Action]] = &[
 
 /// One thing that a capability can do, and so one thing that a phase can be granted.
 #[derive(Debug, Clone, Copy)]
-pub struct Action {
-    pub(crate) capability: &'static str,
-    pub(crate) name: &'static str,
+pub(crate) struct Action {
+    pub capability: &'static str,
+    pub name: &'static str,
     /// Which other actions may share a phase with it.
     pub power: Power,
     /// How a denial tells the author to write its grant, if that is not `capability::ACTION` or
     /// `capability::action_grant(target)`. `{targets}` stands for the call's targets.
-    pub(crate) grant_spelling: Option<&'static str>,
+    pub grant_spelling: Option<&'static str>,
 }
 
 impl Action {
-    pub(crate) const fn new(capability: &'static str, name: &'static str, power: Power) -> Self {
+    pub const fn new(capability: &'static str, name: &'static str, power: Power) -> Self {
         Self {
             capability,
             name,
@@ -40,7 +40,7 @@ impl Action {
         }
     }
 
-    pub(crate) const fn granted_by(self, spelling: &'static str) -> Self {
+    pub const fn granted_by(self, spelling: &'static str) -> Self {
         Self {
             grant_spelling: Some(spelling),
             ..self

@@ -197,3 +197,18 @@ fn lazy_egress(settings: &Settings) -> LazyEgress {
     });
     Arc::new(move || egress.clone())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::environment::Environment;
+
+    #[tokio::test]
+    async fn the_sdk_knows_exactly_the_hosts_actions() {
+        let settings = Settings::read(&Environment::new("", []).unwrap()).unwrap();
+        let parts = Parts::new(&settings, &Store::unopened().unwrap(), Vec::new()).unwrap();
+        let actions = parts.capabilities.actions();
+        let of_the_host: Vec<_> = actions.iter().map(|action| action.grantable()).collect();
+        assert_eq!(airlock_sdk::testing::actions(), of_the_host);
+    }
+}

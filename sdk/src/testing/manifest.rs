@@ -1,15 +1,25 @@
 //! A plugin's manifest, as the host would read and judge it.
 
-use airlock_policy::{Manifest, PublicSetting, RowInput};
+use airlock_policy::{Grantable, Manifest, PublicSetting, RowInput};
 use airlock_types::{Schema, json};
 use serde_json::Value;
 
+use crate::action::Action;
 use crate::{Grant, Phase, Plugin};
 
 /// Lists the host's settings that any plugin may read.
 pub fn public_settings() -> Vec<PublicSetting> {
     serde_json::from_str(include_str!("../../public-settings.json"))
         .expect("the SDK ships this table")
+}
+
+/// Lists the actions that this SDK knows. A test of the host checks that they are its own.
+pub fn actions() -> Vec<Grantable> {
+    let grantable = |action: Action| Grantable {
+        id: action.id(),
+        power: action.power,
+    };
+    Action::all().map(grantable).collect()
 }
 
 /// A manifest that the host would accept, with the schema of its rows compiled.
@@ -23,6 +33,7 @@ impl Contract {
     pub fn of(plugin: &Plugin) -> Result<Self, String> {
         let manifest = manifest_of(plugin);
         manifest.check_form(&public_settings())?;
+        manifest.check_grants(&actions())?;
         compile("parameters", &manifest.parameters_schema)?;
         let row_schema = match &manifest.rows {
             Some(rows) => Some(compile("row", &rows.schema)?),

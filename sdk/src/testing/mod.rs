@@ -18,11 +18,9 @@ mod threads;
 mod world;
 
 pub use harness::Harness;
-pub use report::{Report, Status};
-
-/// For the host's test that it has the same actions.
 #[doc(hidden)]
-pub use crate::action::Action;
+pub use manifest::actions;
+pub use report::{Report, Status};
 
 /// The host's default cap on the rows of an input and of a query.
 const MAX_ROWS: usize = 200;

@@ -16,6 +16,13 @@ fn it_may_not_read_a_secret_setting() {
 }
 
 #[test]
+#[should_panic(expected = "both an agent (sandbox.agent) and a repository write (github.fork)")]
+fn an_agent_may_not_share_a_phase_with_a_repository_write() {
+    let plugin = || idle().phases([Phase::new("both").grant(sandbox::AGENT).grant(github::FORK)]);
+    Harness::new(plugin).run();
+}
+
+#[test]
 fn a_repository_write_may_follow_an_agent() {
     let plugin = || {
         idle().phases([

@@ -155,9 +155,9 @@ impl Engine {
         manifest
             .check_form(&self.public_settings)
             .map_err(Invalid)?;
-        manifest
-            .check_grants(&self.capabilities.actions())
-            .map_err(Invalid)?;
+        let actions = self.capabilities.actions();
+        let grantable: Vec<_> = actions.iter().map(|action| action.grantable()).collect();
+        manifest.check_grants(&grantable).map_err(Invalid)?;
         imports::check_declared(plugin.capabilities(), &manifest)?;
         Ok(manifest)
     }

@@ -32,6 +32,14 @@ impl Action {
         format!("{}.{}", self.capability, self.name)
     }
 
+    /// Gives as much of the action as the check of a manifest needs.
+    pub fn grantable(&self) -> Grantable {
+        Grantable {
+            id: self.id(),
+            power: self.power,
+        }
+    }
+
     /// Says how a run with this driver version runs the action.
     ///
     /// After version 1, only a read may be tried locally. The results of local tries are recorded
@@ -58,6 +66,15 @@ pub enum Power {
     Agent,
     /// Changes a repository, or its pull requests.
     RepositoryWrite,
+}
+
+/// An action that a manifest may ask for. The host and the SDK's harness each have a list of them.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Grantable {
+    /// The action's capability and its name, joined by a dot.
+    pub id: String,
+    /// What decides which other actions may share a phase with it.
+    pub power: Power,
 }
 
 #[cfg(test)]

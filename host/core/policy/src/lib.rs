@@ -11,7 +11,7 @@ mod role;
 mod target;
 mod user;
 
-pub use action::{Action, Power};
+pub use action::{Action, Grantable, Power};
 pub use approval::{EnabledWorkflows, PluginApproval};
 pub use difference::asks_for_more;
 pub use manifest::{Grant, Manifest, Phase, PublicSetting, RowInput};

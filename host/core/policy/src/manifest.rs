@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Action, Power};
+use crate::{Action, Grantable, Power};
 
 /// A setting of the host that any plugin may read. It is a whole number, and so never a secret.
 #[derive(Debug, Clone, Deserialize)]
@@ -215,33 +215,41 @@ impl Manifest {
         Ok(())
     }
 
-    /// Every grant names one of the host's `actions`, and no phase lets an agent near a write.
-    pub fn check_grants(&self, actions: &[Action]) -> Result<(), String> {
+    /// Checks that every grant names one of `actions`, and that no phase lets an agent near a
+    /// repository write.
+    pub fn check_grants(&self, actions: &[Grantable]) -> Result<(), String> {
         for phase in &self.phases {
-            let mut held = Vec::new();
-            for grant in &phase.grants {
-                held.push(actions.iter().find(|action| grant.is_for(action)).ok_or_else(|| {
-                    let known: Vec<_> = actions.iter().map(Action::id).collect();
-                    format!(
-                        "the phase `{}` asks for {}, which this host does not have; it has {}",
-                        phase.name,
-                        grant.id(),
-                        known.join(", ")
-                    )
-                })?);
-            }
-            let with = |power| held.iter().find(|action| action.power == power);
-            if let (Some(agent), Some(write)) = (with(Power::Agent), with(Power::RepositoryWrite)) {
-                return Err(format!(
-                    "the phase `{}` holds both an agent ({}) and a repository write ({}); give each its own phase",
-                    phase.name,
-                    agent.id(),
-                    write.id()
-                ));
-            }
+            check_grants_of(phase, actions)?;
         }
         Ok(())
     }
+}
+
+fn check_grants_of(phase: &Phase, actions: &[Grantable]) -> Result<(), String> {
+    let name = &phase.name;
+    let mut held = Vec::new();
+    for grant in &phase.grants {
+        let id = grant.id();
+        let Some(action) = actions.iter().find(|action| action.id == id) else {
+            let known: Vec<_> = actions.iter().map(|action| action.id.as_str()).collect();
+            return Err(format!(
+                "the phase `{name}` asks for {id}, which this host does not have; it has {}",
+                known.join(", ")
+            ));
+        };
+        held.push(action);
+    }
+    let with_power = |power| held.iter().find(|action| action.power == power);
+    if let Some(agent) = with_power(Power::Agent)
+        && let Some(write) = with_power(Power::RepositoryWrite)
+    {
+        return Err(format!(
+            "the phase `{name}` holds both an agent ({}) and a repository write ({}); \
+             give each its own phase",
+            agent.id, write.id
+        ));
+    }
+    Ok(())
 }
 
 /// Says whether an approver sees this text as it is, with nothing in it to hide behind.
@@ -279,6 +287,41 @@ mod tests {
     #[test]
     fn a_well_formed_manifest_passes() {
         assert_eq!(good().check_form(&[]), Ok(()));
+    }
+
+    /// Checks a phase that holds these actions of `bot`, on a host that has `think` and `push`.
+    fn check_phase_with(held: &[&str]) -> Result<(), String> {
+        let mut manifest = good();
+        for action in held {
+            manifest.phases[0].grants.push(Grant {
+                capability: "bot".into(),
+                action: action.to_string(),
+                targets: Vec::new(),
+            });
+        }
+        let grantable = |id: &str, power| Grantable {
+            id: id.into(),
+            power,
+        };
+        manifest.check_grants(&[
+            grantable("bot.think", Power::Agent),
+            grantable("bot.push", Power::RepositoryWrite),
+        ])
+    }
+
+    #[test]
+    fn a_grant_of_an_unknown_action_is_refused_with_the_known_ones() {
+        let refusal = check_phase_with(&["dance"]).unwrap_err();
+        assert!(refusal.contains("asks for bot.dance"), "{refusal}");
+        assert!(refusal.ends_with("it has bot.think, bot.push"), "{refusal}");
+    }
+
+    #[test]
+    fn an_agent_never_shares_a_phase_with_a_repository_write() {
+        assert_eq!(check_phase_with(&["think"]), Ok(()));
+        assert_eq!(check_phase_with(&["push"]), Ok(()));
+        let refusal = check_phase_with(&["push", "think"]).unwrap_err();
+        assert!(refusal.ends_with("give each its own phase"), "{refusal}");
     }
 
     #[track_caller]
