@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::run::{FIRST_RUN, RunId, RunResult};
+use super::run::{RunId, RunResult};
 use super::threads::{Halt, RunThread};
 use super::world::World;
 use crate::action::{Action, Target};
@@ -136,7 +136,7 @@ pub fn begin_cleanup() {
 
 pub fn only_rows(positions: &[u32]) {
     with_world(|world, run| {
-        if run == FIRST_RUN {
+        if !world.runs[run].is_launched {
             let rows = positions.iter().map(|position| *position as usize);
             world.journal.retry_rows.extend(rows);
         }

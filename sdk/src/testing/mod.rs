@@ -24,5 +24,5 @@ pub use report::{Report, Status};
 
 /// The host's default cap on the rows of an input and of a query.
 const MAX_ROWS: usize = 200;
-/// The setting behind that cap.
+/// The setting behind the cap on an input.
 const MAX_ROWS_SETTING: &str = "TEMPORAL_WORKFLOW_MAX_RESULT_ROWS";

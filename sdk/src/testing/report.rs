@@ -41,7 +41,7 @@ pub struct Report {
     pub phases: Vec<String>,
     /// The reason for each call that was denied.
     pub denials: Vec<String>,
-    /// The rows that it has asked a retry to repeat.
+    /// The rows that it has asked a retry to repeat. A run that continues as new has none.
     pub retry_rows: Vec<usize>,
     /// Its log lines.
     pub logs: Vec<(Level, String)>,

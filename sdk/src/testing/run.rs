@@ -22,9 +22,13 @@ pub struct Run {
     pub settings: Vec<(String, String)>,
     /// How many parents are above it.
     pub depth: u32,
+    /// Whether it is a child or a continuation.
+    pub is_launched: bool,
     pub stage: RunStage,
     pub cancelled_at: Option<Duration>,
     pub is_cleaning_up: bool,
+    /// Whether a stub has answered that a call was cancelled. A fixture of a cancelled run does so.
+    pub has_stubbed_cancellation: bool,
     /// What the host left out of its rows and replies.
     pub dropped: Vec<String>,
 }
@@ -32,6 +36,8 @@ pub struct Run {
 /// Whether a run can take a turn.
 pub enum RunStage {
     Ready,
+    /// It is a child that was cancelled before it was sent, and so its plugin is never called.
+    Withdrawn,
     /// It is blocked until one of these calls ends.
     Awaiting(Vec<CallId>),
     Ended,
@@ -69,15 +75,26 @@ impl Run {
             repositories,
             settings,
             depth: 0,
+            is_launched: false,
             stage: RunStage::Ready,
             cancelled_at: None,
             is_cleaning_up: false,
+            has_stubbed_cancellation: false,
             dropped: Vec::new(),
         }
     }
 
     pub fn is_cancelled(&self) -> bool {
         self.cancelled_at.is_some()
+    }
+
+    /// Adds to the account of what was left out. A note that it has already is not repeated.
+    pub fn note_dropped(&mut self, notes: Vec<String>) {
+        for note in notes {
+            if !self.dropped.contains(&note) {
+                self.dropped.push(note);
+            }
+        }
     }
 
     /// Refuses the calls of a cancelled run, unless it is cleaning up.

@@ -24,7 +24,11 @@ impl Semaphores {
         self.tickets.push(ticket);
     }
 
-    /// Removes the ticket of a call, if it has one.
+    pub fn has_ticket(&self, call: CallId) -> bool {
+        self.tickets.iter().any(|ticket| ticket.call == call)
+    }
+
+    /// Removes the ticket of a call.
     pub fn leave(&mut self, call: CallId) {
         self.tickets.retain(|ticket| ticket.call != call);
     }

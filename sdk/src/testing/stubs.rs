@@ -94,14 +94,20 @@ pub fn no_stub(action: &str) -> Error {
 
 /// Makes a query's reply of as many rows as the query and the host allow.
 fn cut_rows(rows: &[Value], max_rows: Option<u32>) -> Reply {
-    let cap = max_rows.map_or(MAX_ROWS, |asked| MAX_ROWS.min(asked as usize));
+    let asked = max_rows.map_or(usize::MAX, |asked| asked as usize);
+    let cap = asked.min(MAX_ROWS);
     let kept = wit::Rows {
         rows: rows.iter().take(cap).map(Value::to_string).collect(),
         truncated: rows.len() > cap,
     };
     let mut reply = Reply::from(json!(kept));
     if kept.truncated {
-        let note = format!("the query's result was cut after {cap} rows");
+        let limit = if asked < MAX_ROWS {
+            "max_rows"
+        } else {
+            "WORKFLOW_QUERY_MAX_ROWS"
+        };
+        let note = format!("the query's result was cut after {cap} rows by {limit} (row_limit)");
         reply.dropped.push(note);
     }
     reply

@@ -100,6 +100,9 @@ impl RunThread {
     fn run_with_continuations(&self, mut input: raw::Input) -> Ending {
         CURRENT.set(Some(self.clone()));
         self.await_turn();
+        if matches!(self.world().runs[self.run].stage, RunStage::Withdrawn) {
+            return Ending::Cancelled;
+        }
         loop {
             let exit = self.call_plugin(input);
             self.wind_down();
@@ -114,7 +117,9 @@ impl RunThread {
                     result: outcome.into(),
                     dropped: std::mem::take(&mut run.dropped),
                 },
-                Exit::Returned(Err(Error::Cancelled)) => Ending::Cancelled,
+                Exit::Returned(Err(Error::Cancelled)) if run.has_stubbed_cancellation => {
+                    Ending::Cancelled
+                }
                 Exit::Returned(Err(error)) => Ending::Failed(error),
                 Exit::Halted(Halt::CleanupOver | Halt::Deadlock) => Ending::Cancelled,
                 Exit::Halted(Halt::ContinueAs(next)) => {
@@ -143,6 +148,7 @@ impl RunThread {
     /// Stops all that the plugin left open, and takes back its permits.
     fn wind_down(&self) {
         self.world().runs[self.run].is_cleaning_up = false;
+        self.world().cancel_calls_of(self.run);
         let open_calls = self.world().calls.of_run(self.run);
         for call in open_calls {
             // Only a deadlock halts this, and that fails the whole test.

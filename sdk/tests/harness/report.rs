@@ -101,3 +101,15 @@ fn it_has_the_rows_to_retry_that_exist() {
     });
     assert_eq!(harness.rows(json!([{}, {}])).run().retry_rows, [1]);
 }
+
+#[test]
+fn a_run_that_continues_as_new_names_no_rows_to_retry() {
+    let harness = harness!(|input| {
+        workflow::retry_only([0]);
+        if input.state::<u32>()?.is_none() {
+            launch(0).rows(&input.rows)?.continue_as_new()?;
+        }
+        Ok(Value::Null)
+    });
+    assert!(harness.rows(json!([{}])).run().retry_rows.is_empty());
+}

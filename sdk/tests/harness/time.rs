@@ -68,6 +68,23 @@ fn a_cancelled_run_cleans_up_for_a_limited_time() {
 }
 
 #[test]
+fn children_that_are_left_open_clean_up_side_by_side() {
+    let report = harness!(|input| {
+        if input.state::<u32>()?.is_some() {
+            workflow::sleep(600 * MINUTE).unwrap_err();
+            workflow::begin_cleanup();
+        } else {
+            std::mem::forget(launch(0).start::<Value>());
+            std::mem::forget(launch(1).start::<Value>());
+        }
+        workflow::sleep(MINUTE / 2)?;
+        Ok(Value::Null)
+    })
+    .run();
+    assert_eq!(report.elapsed, MINUTE);
+}
+
+#[test]
 #[should_panic(expected = "deadlock")]
 fn a_deadlock_fails_the_test_instead_of_hanging_it() {
     harness!(|_| {

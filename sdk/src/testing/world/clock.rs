@@ -25,6 +25,7 @@ enum Event {
 impl World {
     /// Gives the turn to the first run that can move, moving the clock as far as that takes.
     pub fn pass_turn(&mut self) {
+        self.send_child();
         loop {
             if let Some(run) = self.runs.iter().position(|run| self.can_move(run)) {
                 self.turn = Turn::Of(run);
@@ -41,7 +42,7 @@ impl World {
 
     fn can_move(&self, run: &Run) -> bool {
         match &run.stage {
-            RunStage::Ready => true,
+            RunStage::Ready | RunStage::Withdrawn => true,
             RunStage::Awaiting(calls) => {
                 let is_overdue = run
                     .cleanup_deadline()

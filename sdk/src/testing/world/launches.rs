@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::World;
 use crate::raw::{self, CallId};
 use crate::testing::calls::{CallKind, Wait};
-use crate::testing::run::{Ending, Run, RunId, RunStage, Start};
+use crate::testing::run::{Ending, FIRST_RUN, Run, RunId, RunStage, Start};
 use crate::testing::stubs::START_CHILD;
 use crate::{Error, Result};
 
@@ -31,7 +31,7 @@ impl World {
                 return StartedChild::WithoutRun(call);
             }
         };
-        if let Some(answer) = self.stubs.answer(START_CHILD, &Value::Null) {
+        if let Some(answer) = self.stubbed_answer(parent, START_CHILD, &Value::Null) {
             let wait = Wait::Until {
                 time: self.now,
                 answer,
@@ -41,6 +41,8 @@ impl World {
         }
         let child = self.runs.len();
         self.runs.push(start.run);
+        // Admitting this child was a wait, which has sent the one before it.
+        self.unsent_child = Some(child);
         let wait = Wait::Child(child);
         StartedChild::WithRun {
             call: self.calls.open(parent, CallKind::Child, Ok(wait)),
@@ -59,10 +61,28 @@ impl World {
         Ok(start)
     }
 
+    /// Sends the child that was only just started, if there is one. From then on it will run.
+    pub(super) fn send_child(&mut self) {
+        self.unsent_child = None;
+    }
+
+    pub(super) fn cancel_child(&mut self, child: RunId) {
+        if self.unsent_child == Some(child) {
+            self.runs[child].stage = RunStage::Withdrawn;
+        }
+        self.cancel_run(child);
+    }
+
     /// Ends a child, and with it the call of its parent.
     pub fn end_child(&mut self, child: RunId, call: CallId, ending: Ending) {
         self.runs[child].stage = RunStage::Ended;
-        self.calls.end(call, ending.into_answer());
+        let answer = if self.runs[child].is_cancelled() {
+            // The parent has asked for this, so it does not learn of a crash on the way.
+            Err(Error::Cancelled)
+        } else {
+            ending.into_answer()
+        };
+        self.calls.end(call, answer);
     }
 
     /// Gives the run to continue as, or the refusal.
@@ -81,6 +101,10 @@ impl World {
     pub fn continue_as(&mut self, run: RunId, mut next: Run) {
         next.dropped = std::mem::take(&mut self.runs[run].dropped);
         self.runs[run] = next;
+        // A continuation has other rows, so a retry of it repeats all of the first run's.
+        if run == FIRST_RUN {
+            self.journal.retry_rows.clear();
+        }
     }
 
     /// Makes the start of a run that `caller` launches, or gives the reason to deny it.
@@ -95,6 +119,7 @@ impl World {
         };
         let run = Run {
             depth: own.depth,
+            is_launched: true,
             ..Run::new(phase, repositories, own.settings.clone())
         };
         let input = raw::Input {

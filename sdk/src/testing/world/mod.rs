@@ -38,6 +38,9 @@ pub struct World {
     semaphores: Semaphores,
     /// When the test cancels the first run, if that is yet to come.
     cancel_at: Option<Duration>,
+    /// The child that the moving run has only just started. The real driver sends a child to
+    /// Temporal when its parent next waits, even if that is for the host's own bookkeeping.
+    unsent_child: Option<RunId>,
 }
 
 impl World {
@@ -60,6 +63,7 @@ impl World {
             stubs,
             semaphores: Semaphores::default(),
             cancel_at,
+            unsent_child: None,
         }
     }
 
@@ -72,6 +76,7 @@ impl World {
 
     /// Records a denial, and gives the error that the plugin gets.
     fn deny(&mut self, reason: String) -> Error {
+        self.send_child();
         self.journal.denials.push(reason.clone());
         Error::Denied(reason)
     }
@@ -109,7 +114,7 @@ impl World {
         let id = action.id();
         let wait = Wait::Until {
             time: self.now + self.stubs.duration(&id),
-            answer: self.answer(&id, request),
+            answer: self.answer(run, &id, request),
         };
         self.calls.open(run, CallKind::Capability, Ok(wait))
     }
@@ -128,8 +133,8 @@ impl World {
         self.runs[run].check_may_call()
     }
 
-    fn answer(&mut self, action: &str, request: &Value) -> Answer {
-        if let Some(answer) = self.stubs.answer(action, request) {
+    fn answer(&mut self, run: RunId, action: &str, request: &Value) -> Answer {
+        if let Some(answer) = self.stubbed_answer(run, action, request) {
             return answer;
         }
         match self.state.answer(action, request) {
@@ -138,10 +143,22 @@ impl World {
         }
     }
 
+    /// Has a stub answer a call, or gives None if its action has none.
+    fn stubbed_answer(&mut self, run: RunId, action: &str, request: &Value) -> Option<Answer> {
+        let answer = self.stubs.answer(action, request)?;
+        if matches!(answer, Err(Error::Cancelled)) {
+            self.runs[run].has_stubbed_cancellation = true;
+        }
+        Some(answer)
+    }
+
     /// Joins the queue of a semaphore.
     pub fn start_acquire(&mut self, run: RunId, semaphore: &str, permits: u32) -> CallId {
-        let admitted = self.admit_acquire(run, semaphore, permits);
-        let call = self.calls.open(run, CallKind::Acquire, admitted);
+        if let Err(refusal) = self.admit_acquire(run, semaphore, permits) {
+            return self.calls.open(run, CallKind::Acquire, Err(refusal));
+        }
+        self.send_child();
+        let call = self.calls.open(run, CallKind::Acquire, Ok(Wait::Permit));
         self.semaphores.join(Ticket {
             call,
             run,
@@ -152,21 +169,23 @@ impl World {
         call
     }
 
-    fn admit_acquire(&self, run: RunId, semaphore: &str, permits: u32) -> Result<Wait> {
+    fn admit_acquire(&self, run: RunId, semaphore: &str, permits: u32) -> Result<()> {
         check_snake("the semaphore name", semaphore).map_err(Error::Invalid)?;
         if permits == 0 {
             return Err(Error::Invalid(
                 "a semaphore needs at least one permit".into(),
             ));
         }
-        self.runs[run].check_may_call()?;
-        Ok(Wait::Permit)
+        self.runs[run].check_may_call()
     }
 
     /// Takes back a call's permit or its place in a queue, if it has either.
     pub fn release(&mut self, call: CallId) {
-        self.semaphores.leave(call);
-        self.hand_out_permits();
+        if self.semaphores.has_ticket(call) {
+            self.send_child();
+            self.semaphores.leave(call);
+            self.hand_out_permits();
+        }
     }
 
     /// Takes back all permits of a run.
@@ -185,7 +204,7 @@ impl World {
     pub fn collect(&mut self, run: RunId, call: CallId) -> Result<Value> {
         match self.calls.collect(call) {
             Ok(reply) => {
-                self.runs[run].dropped.extend(reply.dropped);
+                self.runs[run].note_dropped(reply.dropped);
                 Ok(reply.value)
             }
             Err(error) => {
@@ -201,7 +220,7 @@ impl World {
         let answer = self.calls.collect(call);
         // A child has acted on whatever it was given, so what it lacked still counts.
         if is_child && let Ok(reply) = answer {
-            self.runs[run].dropped.extend(reply.dropped);
+            self.runs[run].note_dropped(reply.dropped);
         }
         self.release(call);
     }
@@ -209,7 +228,7 @@ impl World {
     /// Asks a call to stop. A child ends in its own time, and any other call at once.
     pub fn cancel_call(&mut self, call: CallId) {
         match self.calls.wait_of(call) {
-            Some(Wait::Child(child)) => self.cancel_run(*child),
+            Some(Wait::Child(child)) => self.cancel_child(*child),
             Some(Wait::Until { .. } | Wait::Permit) => self.calls.end(call, Err(Error::Cancelled)),
             None => {}
         }
@@ -220,6 +239,11 @@ impl World {
             return;
         }
         self.runs[run].cancelled_at = Some(self.now);
+        self.cancel_calls_of(run);
+    }
+
+    /// Asks all calls of a run to stop.
+    pub fn cancel_calls_of(&mut self, run: RunId) {
         for call in self.calls.of_run(run) {
             self.cancel_call(call);
         }
