@@ -33,7 +33,8 @@ fn phases() -> [Phase; 2] {
     let read = Phase::new("read")
         .grant(query::READ)
         .grant(airlock_sdk::state::READ)
-        .grant(airlock_sdk::state::WRITE);
+        .grant(airlock_sdk::state::WRITE)
+        .grant(airlock_sdk::state::LIST);
     [read.then("report"), Phase::new("report")]
 }
 

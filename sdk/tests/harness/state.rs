@@ -64,3 +64,12 @@ fn a_full_state_takes_no_new_key() {
     assert_eq!(report.error, Some(full));
     assert_eq!(report.state["0"], "a known key still changes");
 }
+
+#[test]
+fn a_page_has_at_most_a_thousand_keys() {
+    let mut harness = harness!(|_| Ok(json!(state::list::<u32>("", None)?.next)));
+    for number in 1000..=2000 {
+        harness = harness.state(&number.to_string(), json!(0));
+    }
+    assert_eq!(harness.run().output, "1999");
+}

@@ -142,21 +142,48 @@ mod tests {
 
     use super::*;
 
+    const KEY: &str = "acme/shop/CVE-1";
+
+    /// Prepares a run that is given one advisory twice. The desk answers each post with `status`.
+    fn harness(status: u16) -> Harness {
+        let advisory = json!({ "repo": "acme/shop", "cve_id": "CVE-1" });
+        let desk = move |_: Request| Ok(Response::new(status, r#"{"id": 1}"#));
+        Harness::new(plugin)
+            .parameters(json!({ "url": "https://tickets.example.com/new" }))
+            .rows(json!([advisory, advisory]))
+            .on("http.post", desk)
+    }
+
+    #[test]
+    fn a_row_that_is_given_twice_opens_one_ticket() {
+        let report = harness(201).run();
+        assert_eq!(report.output, json!({ "opened": [1], "already_open": [1] }));
+    }
+
+    #[test]
+    fn the_ticket_of_an_earlier_run_is_not_opened_again() {
+        let report = harness(201).state(KEY, json!(7)).run();
+        assert_eq!(
+            report.output,
+            json!({ "opened": [], "already_open": [7, 7] })
+        );
+    }
+
     #[test]
     fn a_ticket_that_is_refused_is_not_remembered() {
-        let report = Harness::new(plugin)
-            .parameters(json!({ "url": "https://tickets.example.com/new" }))
-            .rows(json!([
-                { "repo": "acme/shop", "cve_id": "CVE-1" },
-                { "repo": "acme/shop", "cve_id": "CVE-2" },
-            ]))
-            .on("state.read", |key: String| {
-                Ok(key.ends_with('1').then_some("7"))
-            })
-            .on("state.compare_and_set", |_: Value| Ok("Applied"))
-            .on("http.post", |_: Request| Ok(Response::new(403, "no")))
-            .run();
+        let report = harness(403).run();
         assert_eq!(report.status, Status::CompletedWithErrors);
-        assert_eq!(report.output, json!({ "opened": [], "already_open": [7] }));
+        assert_eq!(report.output, json!({ "opened": [], "already_open": [] }));
+        assert!(report.state.is_empty());
+    }
+
+    #[test]
+    fn the_claim_of_another_run_holds_until_it_lapses() {
+        // The harness's clock starts at 2026-01-01T00:00:00Z.
+        let in_a_minute = 1_767_225_600 + 60;
+        let claim = json!({ "claimed_until": in_a_minute });
+        let report = harness(201).state(KEY, claim).run();
+        assert_eq!(report.elapsed, Duration::from_secs(60));
+        assert_eq!(report.state[KEY], 1);
     }
 }

@@ -289,3 +289,24 @@ cases:
     expect: {output: [ok, "invalid: the value has 16385 bytes; the limit is 16384"]}
   state::a_value_has_a_limited_depth:
     expect: {output: "invalid: the value is nested more than 64 deep"}
+  state::only_one_claim_on_a_key_is_applied:
+    expect: {output: Applied Found(Some(1)) Some(1)}
+  state::a_swap_compares_json_and_not_text:
+    expect: {output: [true, null]}
+  state::a_swap_does_not_take_an_absent_key_for_null:
+    expect: {output: Found(None)}
+  state::both_values_of_a_swap_have_a_limited_size:
+    expect:
+      output:
+        - "invalid: the value has 16385 bytes; the limit is 16384"
+        - "invalid: the expected value has 16385 bytes; the limit is 16384"
+  state::a_listing_has_the_keys_with_its_prefix_after_its_start:
+    expect:
+      output:
+        all: {"list%/B": 0, "list%/a": 0, "list%/b": 0, "list%/é": 0}
+        rest: {"list%/b": 0, "list%/é": 0}
+        next: null
+  state::a_page_ends_before_the_limit_on_a_result:
+    expect: {output: [62, page/71, 2, null]}
+  state::a_prefix_is_one_line:
+    expect: {output: *bad_key}

@@ -30,6 +30,8 @@ plugin! {
             .grant(query::READ)
             .grant(state::READ)
             .grant(state::WRITE)
+            .grant(state::COMPARE_AND_SET)
+            .grant(state::LIST)
             .then("bare")
             .then("publish"),
         Phase::new("bare"),

@@ -1,6 +1,7 @@
 //! The plugin's state. On the real host all cases share it, so each keeps to its own keys.
 
-use airlock_sdk::{Result, Value, json, state};
+use airlock_sdk::state::{self, Swap};
+use airlock_sdk::{Result, Value, json};
 
 use crate::{Run, describe};
 
@@ -59,4 +60,64 @@ pub fn a_value_has_a_limited_depth(run: &Run) -> Result<Value> {
         nested = json!([nested]);
     }
     Ok(describe(state::put(run.key(), &nested)))
+}
+
+pub fn only_one_claim_on_a_key_is_applied(run: &Run) -> Result<Value> {
+    let first = state::compare_and_set(run.key(), None, Some(&1))?;
+    let second = state::compare_and_set(run.key(), None, Some(&2))?;
+    let stored: Option<u32> = state::get(run.key())?;
+    Ok(json!(format!("{first:?} {second:?} {stored:?}")))
+}
+
+pub fn a_swap_compares_json_and_not_text(run: &Run) -> Result<Value> {
+    state::put(run.key(), &json!({ "a": 1, "b": 2 }))?;
+    let reordered = json!({ "b": 2, "a": 1 });
+    let swap = state::compare_and_set(run.key(), Some(&reordered), None)?;
+    Ok(json!([
+        swap == Swap::Applied,
+        state::get::<Value>(run.key())?
+    ]))
+}
+
+pub fn a_swap_does_not_take_an_absent_key_for_null(run: &Run) -> Result<Value> {
+    let swap = state::compare_and_set(run.key(), Some(&Value::Null), Some(&json!(1)))?;
+    Ok(json!(format!("{swap:?}")))
+}
+
+pub fn both_values_of_a_swap_have_a_limited_size(run: &Run) -> Result<Value> {
+    let small = String::new();
+    let large = "v".repeat(16_383);
+    let large_value = state::compare_and_set(run.key(), Some(&small), Some(&large));
+    let large_expected = state::compare_and_set(run.key(), Some(&large), Some(&small));
+    Ok(json!([describe(large_value), describe(large_expected)]))
+}
+
+pub fn a_listing_has_the_keys_with_its_prefix_after_its_start(_: &Run) -> Result<Value> {
+    for key in [
+        "list%/b", "list%/é", "list%/B", "list%/a", "list%", "listed/c",
+    ] {
+        state::put(key, &0)?;
+    }
+    let all = state::list::<u32>("list%/", None)?;
+    let rest = state::list::<u32>("list%/", Some("list%/a"))?;
+    Ok(json!({ "all": all.values, "rest": rest.values, "next": all.next }))
+}
+
+pub fn a_page_ends_before_the_limit_on_a_result(_: &Run) -> Result<Value> {
+    // A megabyte holds 62 of these.
+    for number in 10..74 {
+        state::put(&format!("page/{number}"), &"v".repeat(16_000))?;
+    }
+    let first = state::list::<String>("page/", None)?;
+    let second = state::list::<String>("page/", first.next.as_deref())?;
+    Ok(json!([
+        first.values.len(),
+        first.next,
+        second.values.len(),
+        second.next
+    ]))
+}
+
+pub fn a_prefix_is_one_line(_: &Run) -> Result<Value> {
+    Ok(describe(state::list::<Value>("a\nb", None)))
 }
