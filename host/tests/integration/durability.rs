@@ -32,7 +32,8 @@ fn a_run_finishes_on_its_original_code_after_a_kill_a_new_file_and_a_restart() {
         probe("open", "once"), { "observe": null }, { "sleep": 1 }, { "log": "going to sleep" }, { "sleep": 4000 },
         ask, { "child": { "steps": [ask] } }
     ]));
-    // A line is logged before its step is in the history, so only the next step's line shows that it is.
+    // A line is logged before its step is in the history, so only the next step's line shows that
+    // it is.
     host.await_log("going to sleep");
     host.stop("KILL");
     host.write("data/plugins/scripted.wasm", version("2"));

@@ -1,8 +1,8 @@
 //! Which plugins there are, which of them may run, and with what.
 //!
 //! [`Components`] loads any version by its digest. [`Catalog`] decides which version of each name
-//! serves. [`Rights`] says whether a user and a plugin may act right now. [`Planner`] turns a request
-//! into what a new run is pinned to.
+//! serves. [`Rights`] says whether a user and a plugin may act right now. [`Planner`] turns a
+//! request into what a new run is pinned to.
 
 mod approval;
 mod catalog;

@@ -16,7 +16,8 @@ use crate::stored::{WorkflowRun, is_run_of, waiting_run};
 use crate::{ExecutionStatus, RunSummary, Runs, no_such_run};
 
 const PREVIEW_CHARACTERS: usize = 2048;
-/// No activity is scheduled before the run's start and its first workflow task, which take four events.
+/// No activity is scheduled before the run's start and its first workflow task, which take four
+/// events.
 const OPENING_EVENTS: i64 = 4;
 
 /// A stored workflow's run, with its activities.

@@ -157,7 +157,8 @@ impl Fold {
         self.close(self.current_event, end);
     }
 
-    /// Adds an entry. It replaces an earlier one under its ID: a local try, or a plugin's preparation.
+    /// Adds an entry. It replaces an earlier one under its ID: a local try, or a plugin's
+    /// preparation.
     fn open(
         &mut self,
         performer: Performer,

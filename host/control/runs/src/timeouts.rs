@@ -4,7 +4,8 @@ use std::time::Duration;
 
 /// How long one step of a run may take.
 ///
-/// A step must fit while other guests compete for the cores, and a dead worker's step waits this long.
+/// A step must fit while other guests compete for the cores, and a dead worker's step waits this
+/// long.
 pub const WORKFLOW_TASK_TIMEOUT: Duration = Duration::from_secs(14);
 
 /// The longest timer that Temporal takes.

@@ -35,7 +35,8 @@ pub fn for_workflows(
         .task_queue(task_queue)
         .task_types(task_types)
         .versioning_strategy(WorkerVersioningStrategy::None { build_id })
-        // Core steps only as many runs at once as it may cache, so a smaller cache is kept by evicting.
+        // Core steps only as many runs at once as it may cache, so a smaller cache is kept by
+        // evicting.
         .max_cached_workflows(cached_runs.max(MAX_WORKFLOW_TASKS + 1))
         .max_outstanding_workflow_tasks(MAX_WORKFLOW_TASKS)
         .max_outstanding_local_activities(MAX_LOCAL_ACTIVITIES)

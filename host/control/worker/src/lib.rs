@@ -30,7 +30,8 @@ pub use workflow::trace::{Step, Trace, TracedCall};
 /// How often a worker looks whether something else polls its queues.
 const QUEUE_CHECK_INTERVAL: Duration = Duration::from_secs(15);
 
-/// What the deterministic half of the worker reads. None of it holds a setting that an operator can change.
+/// What the deterministic half of the worker reads. None of it holds a setting that an operator can
+/// change.
 #[derive(Clone)]
 pub struct RunServices {
     pub components: Arc<Components>,
@@ -66,8 +67,8 @@ impl Services {
     }
 }
 
-/// Says whether a fault is one that no retry mends: a restored store lacks what a history refers to. In any
-/// other store that means a worker with the wrong database, for which runs must wait.
+/// Says whether a fault is one that no retry mends: a restored store lacks what a history refers
+/// to. In any other store that means a worker with the wrong database, for which runs must wait.
 async fn is_lost(fault: &anyhow::Error, store: &Store) -> bool {
     let is_missing = fault.is::<Removed>() || fault.is::<NoComponent>();
     is_missing && store.note("").await.is_ok_and(|Restored(at)| at.is_some())
@@ -154,8 +155,8 @@ impl Worker {
         })
     }
 
-    /// Serves until `shutdown` fires or something else polls one of its queues, and then finishes the
-    /// work in hand.
+    /// Serves until `shutdown` fires or something else polls one of its queues, and then finishes
+    /// the work in hand.
     pub async fn run(self, shutdown: CancellationToken) -> Result<()> {
         let mut foreign_poller = None;
         let stop = async {

@@ -83,7 +83,8 @@ pub enum Performed {
     /// [`may_stay_pending`](Action::may_stay_pending) may do.
     ///
     /// Whatever it waits for puts its outcome where `perform` finds it, and then wakes the call by
-    /// its [`AuditEntry`]. So the reply passes the gate like any other, and a lost wake only delays it.
+    /// its [`AuditEntry`]. So the reply passes the gate like any other, and a lost wake only delays
+    /// it.
     Pending,
 }
 
@@ -123,7 +124,8 @@ pub struct Caller<'a> {
 /// Asks what a caller may do right now.
 #[async_trait]
 pub trait RightsCheck: Send + Sync {
-    /// Gives `Denied` unless the plugin may still run, and its user is active and holds `permissions`.
+    /// Gives `Denied` unless the plugin may still run, and its user is active and holds
+    /// `permissions`.
     async fn check(&self, entry: &AuditEntry, permissions: &[Permission]) -> Result<(), CallError>;
 }
 

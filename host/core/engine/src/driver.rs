@@ -13,8 +13,8 @@ pub type CallId = u32;
 
 /// Makes a guest's requests durable. Every answer must be the same on replay.
 ///
-/// A method that gives a [`Stop`] ends the guest there and then. Whatever the guest may handle itself
-/// is part of the method's ordinary result.
+/// A method that gives a [`Stop`] ends the guest there and then. Whatever the guest may handle
+/// itself is part of the method's ordinary result.
 #[async_trait]
 pub trait Driver: Send + Sync {
     /// Gives the run's own time since the Unix epoch. It stands still during a step.
@@ -55,7 +55,8 @@ pub trait Driver: Send + Sync {
     /// Moves the run to another phase, if the manifest allows that and no call is outstanding.
     async fn enter_phase(&self, name: String) -> Result<PhaseChange, Stop>;
 
-    /// Ends the run with [`Stop::Continued`], to go on as a new one. It returns only with a refusal.
+    /// Ends the run with [`Stop::Continued`], to go on as a new one. It returns only with a
+    /// refusal.
     async fn continue_as_new(&self, launch: Launch) -> Result<CallError, Stop>;
 
     /// Says whether the history is long enough that the guest had better continue as new.
@@ -162,7 +163,8 @@ impl CallRequest {
         Self { version, ..self }
     }
 
-    /// Says how the SDK spells the grant, for the remedy in a denial. `{targets}` stands for their list.
+    /// Says how the SDK spells the grant, for the remedy in a denial. `{targets}` stands for their
+    /// list.
     #[must_use]
     pub fn granted_by(self, sdk_grant: impl Into<String>) -> Self {
         Self {

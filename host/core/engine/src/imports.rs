@@ -17,8 +17,8 @@ const WASI_PACKAGES: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random",
 
 pub(crate) const REBUILD: &str = concat!("rebuild it with airlock-sdk ", env!("CARGO_PKG_VERSION"));
 
-/// Lists the capabilities that a component imports. Versions must match exactly, as the linker would
-/// let a newer minor version through.
+/// Lists the capabilities that a component imports. Versions must match exactly, as the linker
+/// would let a newer minor version through.
 pub(crate) fn capabilities_of(
     component: &Component,
     capabilities: &Capabilities,

@@ -118,7 +118,8 @@ impl Engine {
         Some(loading.await)
     }
 
-    /// Compiles and links a component once, however many ask. The work outlives a caller that gives up.
+    /// Compiles and links a component once, however many ask. The work outlives a caller that gives
+    /// up.
     pub async fn load(self: &Arc<Self>, component: Arc<[u8]>) -> Result<Arc<Plugin>, Invalid> {
         let digest = digest_of(&component);
         let loading = {
@@ -163,7 +164,8 @@ impl Engine {
     }
 }
 
-/// Says whether loading failed. A failure is never served again, since its cause may have passed, as a lack of memory does.
+/// Says whether loading failed. A failure is never served again, since its cause may have passed,
+/// as a lack of memory does.
 fn has_failed(loading: &Loading) -> bool {
     loading.peek().is_some_and(Result::is_err)
 }

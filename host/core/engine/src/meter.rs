@@ -182,15 +182,16 @@ impl ResourceLimiter for Meter {
     }
 }
 
-/// Reads the thread's own clock, so that a worker that is paused or starved does not blame its guest.
+/// Reads the thread's own clock, so that a worker that is paused or starved does not blame its
+/// guest.
 fn thread_time() -> Duration {
     rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime)
         .try_into()
         .unwrap_or_default()
 }
 
-/// Gives up on `work` once it has kept a core busy for too long. Time spent on replay does not count, as
-/// that work did fit at first.
+/// Gives up on `work` once it has kept a core busy for too long. Time spent on replay does not
+/// count, as that work did fit at first.
 pub(crate) async fn within_time<T>(
     driver: Option<&dyn Driver>,
     work: impl Future<Output = T>,

@@ -16,7 +16,8 @@ pub const SKIPPED_MEMO: &str = "airlock_skipped";
 /// The key in a payload's metadata that says that it holds a [`crate::BlobReference`].
 pub const REFERENCE_MARK: &str = "airlock-reference";
 
-/// The patch marker of the step in which a guest was stopped. Replay tells that from a new breach by it.
+/// The patch marker of the step in which a guest was stopped. Replay tells that from a new breach
+/// by it.
 pub const GUEST_STOPPED: &str = "airlock-guest-stopped";
 /// The patch marker of a stored workflow's run that sends notices.
 pub const NOTIFIES: &str = "airlock-notifies";

@@ -1,8 +1,8 @@
 //! Every type that a run's history holds.
 //!
-//! Temporal keeps a history for as long as its run is open, which can be across several releases. So
-//! the JSON of these types only ever grows: a new field has a default, and nothing is renamed. The
-//! files in `golden/` hold each type as each release wrote it.
+//! Temporal keeps a history for as long as its run is open, which can be across several releases.
+//! So the JSON of these types only ever grows: a new field has a default, and nothing is renamed.
+//! The files in `golden/` hold each type as each release wrote it.
 //!
 //! | In history | Type |
 //! |---|---|

@@ -107,7 +107,8 @@ pub struct Retry(pub DefinitionStart);
 impl Retry {
     /// Gives the start of the retry, which acts as the workflow's `actor`.
     ///
-    /// That actor has vouched only for the `current` version, so whoever retries another joins them.
+    /// That actor has vouched only for the `current` version, so whoever retries another joins
+    /// them.
     pub fn under(self, actor: Actor, current: &Definition) -> DefinitionStart {
         let Self(start) = self;
         let is_current = start.definition == *current;

@@ -19,7 +19,8 @@ pub struct Assignment {
     pub task: Task,
 }
 
-/// A task, with the type of its answer's value. The workflow and the activity are both held to that.
+/// A task, with the type of its answer's value. The workflow and the activity are both held to
+/// that.
 pub trait TypedTask: Into<Task> {
     /// The `value` of the task's [`crate::Reply`].
     type Value: Serialize + DeserializeOwned + Send;

@@ -41,15 +41,6 @@ impl Secrets {
         masked
     }
 
-    /// Masks every text in a call's reply, or in its error.
-    pub fn mask_answer(&self, mut answer: Result<Value, CallError>) -> Result<Value, CallError> {
-        match &mut answer {
-            Ok(value) => self.mask_value(value),
-            Err(error) => self.mask_error(error),
-        }
-        answer
-    }
-
     /// Masks a text in place.
     pub fn mask_text(&self, text: &mut String) {
         for secret in self.0.iter() {

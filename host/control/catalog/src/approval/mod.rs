@@ -37,7 +37,8 @@ impl Approver {
         }
     }
 
-    /// Decides on a digest that has no approval yet. `serving` is the version that it would replace.
+    /// Decides on a digest that has no approval yet. `serving` is the version that it would
+    /// replace.
     pub async fn decide(
         &self,
         digest: &Digest,

@@ -110,7 +110,8 @@ impl Folder {
         }
     }
 
-    /// Brings the catalog up to date. An inspection that outlasts `patience` is left to a later scan.
+    /// Brings the catalog up to date. An inspection that outlasts `patience` is left to a later
+    /// scan.
     async fn scan(&mut self, patience: Duration) -> Result<()> {
         let unreadable = || format!("cannot read the plugin folder {}", self.path.display());
         let files = Arc::new(Files::open(&self.path).with_context(unreadable)?);

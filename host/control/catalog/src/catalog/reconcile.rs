@@ -139,7 +139,8 @@ impl Catalog {
         Ok(held_back)
     }
 
-    /// Serves a claim if it is approved, or can be at once. Otherwise gives the entry that says why not.
+    /// Serves a claim if it is approved, or can be at once. Otherwise gives the entry that says why
+    /// not.
     async fn try_to_serve(
         &self,
         claim: &Claim<'_>,
@@ -180,7 +181,8 @@ impl Catalog {
     }
 }
 
-/// Picks the file that may serve. Among several with one name, that is only the one that already does.
+/// Picks the file that may serve. Among several with one name, that is only the one that already
+/// does.
 fn choose<'a>(rivals: &'a [Claim<'a>], serving: Option<&ServedPlugin>) -> Option<&'a Claim<'a>> {
     if let [only] = rivals {
         return Some(only);

@@ -46,7 +46,8 @@ pub enum AttemptEnd<T> {
     Stopped,
 }
 
-/// How an attempt at the task `T` ends. The error is a fault of the host, for which Temporal tries again.
+/// How an attempt at the task `T` ends. The error is a fault of the host, for which Temporal tries
+/// again.
 pub type Attempted<T> = Result<AttemptEnd<Answer<<T as TypedTask>::Value>>>;
 
 /// The activity behind one kind of task.
@@ -138,7 +139,8 @@ impl Attempt<'_> {
         self.save(&packed).await.map(AttemptEnd::Answered)
     }
 
-    /// Saves a large answer. The effect has happened and may not be repeatable, so this waits for the store.
+    /// Saves a large answer. The effect has happened and may not be repeatable, so this waits for
+    /// the store.
     async fn save(&self, packed: &Packed) -> Result<Payload> {
         let again = |fault: &anyhow::Error| {
             if self.is_local || self.cancelled.is_cancelled() {

@@ -106,7 +106,8 @@ impl Attempt<'_> {
         store.set_note(id, &last).await
     }
 
-    /// Starts the workflows that a run triggers, and gives a note for each that could not be started.
+    /// Starts the workflows that a run triggers, and gives a note for each that could not be
+    /// started.
     async fn trigger(
         &self,
         id: &StoredWorkflowId,

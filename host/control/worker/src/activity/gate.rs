@@ -183,7 +183,8 @@ fn lacks(entry: &AuditEntry) -> String {
 impl Attempt<'_> {
     /// Denies the call of a built-in that the operator has left out since the run began.
     async fn deny_disabled(&self, entry: &AuditEntry) -> Attempted<CallBuiltIn> {
-        // One that this worker has never heard of may be a newer worker's, so the call waits for that.
+        // One that this worker has never heard of may be a newer worker's, so the call waits for
+        // that.
         let known = self.services.built_ins.execution_of(&entry.action);
         known.with_context(|| lacks(entry))?;
         let reason = format!(

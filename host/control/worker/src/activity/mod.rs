@@ -173,7 +173,8 @@ impl Activities {
 
     /// Hands a result to Temporal itself.
     ///
-    /// Core would drop it after a few seconds without Temporal, and its effect may not be repeatable.
+    /// Core would drop it after a few seconds without Temporal, and its effect may not be
+    /// repeatable.
     async fn deliver(&self, task_token: &[u8], result: Payload) {
         let complete = || {
             self.temporal

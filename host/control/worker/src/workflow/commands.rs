@@ -21,9 +21,11 @@ use temporalio_sdk_core::WorkerConfig;
 use super::routing::{Elsewhere, Route};
 
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(15);
-/// The heartbeat timeout of a call that cannot be begun again, and so must outlast a short outage of Temporal.
+/// The heartbeat timeout of a call that cannot be begun again, and so must outlast a short outage
+/// of Temporal.
 const COSTLY_HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(35);
-/// An activity keeps its own time. Temporal's limit is this much later, for the gate and for stopping.
+/// An activity keeps its own time. Temporal's limit is this much later, for the gate and for
+/// stopping.
 const TIMEOUT_MARGIN: Duration = Duration::from_secs(60);
 const LOCAL_TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_secs(1);

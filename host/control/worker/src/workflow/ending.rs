@@ -15,7 +15,8 @@ use temporalio_common::protos::temporal::api::failure::v1::Failure;
 
 const MAX_FAILURE_BYTES: usize = 16 << 10;
 
-/// The last thing that a run tells Temporal. Each payload is a `RunResult`, or the next run's `Start`.
+/// The last thing that a run tells Temporal. Each payload is a `RunResult`, or the next run's
+/// `Start`.
 pub enum Ending {
     Completed(Payload),
     CompletedWithErrors(Payload),

@@ -41,7 +41,8 @@ use crate::RunServices;
 use live::LiveRuns;
 use pool::StepPool;
 
-/// Serves activations until the worker shuts down. At most `cached_runs` stay in memory between steps.
+/// Serves activations until the worker shuts down. At most `cached_runs` stay in memory between
+/// steps.
 ///
 /// Runs step on threads of their own, so that no guest holds up polling, activities or the API.
 pub async fn serve(
@@ -76,7 +77,8 @@ async fn serve_one(
     }
     let is_live = !activation.is_replaying;
     let completion = runs.answer(activation, core.get_config()).await;
-    // This is asked before the step is reported, so that it takes effect before the next one begins.
+    // This is asked before the step is reported, so that it takes effect before the next one
+    // begins.
     if is_live && runs.should_evict(&run_id, cached_runs) {
         core.request_workflow_eviction(&run_id);
     }

@@ -61,8 +61,8 @@ impl Outgoing {
 
     /// Gives the held inputs that must be saved now, and forgets those of calls that history has.
     ///
-    /// The run's first try saved each of them too, but a later version of the host may spell an input
-    /// differently, and so give it another digest.
+    /// The run's first try saved each of them too, but a later version of the host may spell an
+    /// input differently, and so give it another digest.
     pub fn take_unsent(&mut self, calls: &Calls, is_replaying: bool) -> Vec<Packed> {
         let mut unsent = Vec::new();
         for (call, input) in std::mem::take(&mut self.unsaved) {

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use tokio::runtime::{Builder, Handle, Runtime};
 
-/// One thread for each core. Guests yield every millisecond or so, and new work is looked for each time.
+/// One thread for each core. Guests yield every millisecond or so, and new work is looked for each
+/// time.
 pub struct StepPool(Option<Runtime>);
 
 impl StepPool {

@@ -180,7 +180,8 @@ impl Run {
         metrics::counter!("airlock_runs_total", &labels).increment(1);
     }
 
-    /// Writes what the step has reported to the host's log, and to the store for those who follow it.
+    /// Writes what the step has reported to the host's log, and to the store for those who follow
+    /// it.
     async fn publish_events(&mut self) {
         let events = std::mem::take(&mut self.context.state().events);
         if events.is_empty() {
@@ -220,7 +221,8 @@ fn ending_of(ended: Result<Ending, Stop>) -> Result<Ending> {
 
 /// Runs whatever a workflow's input asks for.
 pub async fn work(context: Arc<Context>, input: Payload, seed: u64) -> Result<Ending, Stop> {
-    // An input that is not Airlock's is a fault and no failure, so its own worker can still take it.
+    // An input that is not Airlock's is a fault and no failure, so its own worker can still take
+    // it.
     let start = unpack(&input, &context.services.store).await;
     let start = start.context("cannot read the workflow's input as Airlock's")?;
     drop(input);

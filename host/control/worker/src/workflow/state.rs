@@ -233,7 +233,8 @@ fn causes(failure: Option<&Failure>) -> impl Iterator<Item = &Failure> {
     std::iter::successors(failure, |failure| failure.cause.as_deref())
 }
 
-/// Says whether no worker took an activity in time. Only one on another task queue has that timeout.
+/// Says whether no worker took an activity in time. Only one on another task queue has that
+/// timeout.
 fn found_no_worker(failure: Option<&Failure>) -> bool {
     causes(failure).any(|cause| match &cause.failure_info {
         Some(FailureInfo::TimeoutFailureInfo(info)) => {

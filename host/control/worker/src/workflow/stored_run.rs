@@ -136,7 +136,8 @@ async fn take_turn(
     })
 }
 
-/// Runs the stages. A breached limit ends them as a failure, so that the run is concluded like any other.
+/// Runs the stages. A breached limit ends them as a failure, so that the run is concluded like any
+/// other.
 async fn run_within_limits(
     context: &Context,
     start: &DefinitionStart,

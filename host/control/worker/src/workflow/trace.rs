@@ -1,4 +1,5 @@
-//! What a guest did, written down during a replay for a person to read, and to hold new code against.
+//! What a guest did, written down during a replay for a person to read, and to hold new code
+//! against.
 
 use std::sync::Arc;
 

@@ -1,6 +1,7 @@
 //! The life of each timer, activity and child of one run. No I/O happens here.
 //!
-//! A call is opened during a step, sent when the run parks, resolved by history, and then collected.
+//! A call is opened during a step, sent when the run parks, resolved by history, and then
+//! collected.
 
 #[cfg(test)]
 mod tests;
@@ -159,8 +160,8 @@ impl Calls {
 
     /// Sends what this step opened.
     ///
-    /// A quick call is tried locally only if the run waits for it alone. Nothing can then race it, so
-    /// a replay cannot see another order.
+    /// A quick call is tried locally only if the run waits for it alone. Nothing can then race it,
+    /// so a replay cannot see another order.
     pub fn send_fresh(&mut self, awaited: Awaited) {
         let has_room_for_local =
             self.entries.len() <= MAX_OPEN_BESIDE_LOCAL && self.local_in_a_row < MAX_LOCAL_IN_A_ROW;

@@ -98,7 +98,8 @@ impl PluginDriver {
         }
     }
 
-    /// Audits a denial, and gives the error. The guest learns of a denial only once it is on record.
+    /// Audits a denial, and gives the error. The guest learns of a denial only once it is on
+    /// record.
     pub(super) async fn deny(&self, entry: AuditEntry, reason: String) -> Result<CallError, Stop> {
         let verdict = Verdict::Denied(reason.clone());
         self.context

@@ -1,4 +1,5 @@
-//! Serves a guest's requests. Capability calls, launches and permits each have a module beside this.
+//! Serves a guest's requests. Capability calls, launches and permits each have a module beside
+//! this.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -94,7 +95,8 @@ impl PluginDriver {
         }
     }
 
-    /// Stops, destroys and gives up all that the guest has left. Gives what remains of its holdings.
+    /// Stops, destroys and gives up all that the guest has left. Gives what remains of its
+    /// holdings.
     pub(super) async fn wind_down(&self) -> Result<Holdings, Stop> {
         self.context.stop_all().await?;
         self.audit_withdrawn().await?;

@@ -58,8 +58,8 @@ impl PluginDriver {
 
     /// Passes a launch through both gates.
     ///
-    /// They check the caller and not the new run, so that a plugin that is over its budget starts no
-    /// workflows at all.
+    /// They check the caller and not the new run, so that a plugin that is over its budget starts
+    /// no workflows at all.
     async fn admit(
         &self,
         call: CallId,

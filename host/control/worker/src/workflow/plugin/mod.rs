@@ -47,8 +47,8 @@ pub async fn finish(driver: &PluginDriver, end: GuestEnd) -> Result<Ending, Stop
     {
         return Err(anyhow!("on replay, and not at first, {cause}").into());
     }
-    // An overrun might not recur, so the run has to end in this very step. Temporal then cancels its
-    // children and activities.
+    // An overrun might not recur, so the run has to end in this very step. Temporal then cancels
+    // its children and activities.
     if let GuestEnd::Stopped(stop @ (Stop::Fault(_) | Stop::Overrun(_))) = end {
         return Err(stop);
     }

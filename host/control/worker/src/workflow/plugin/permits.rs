@@ -11,7 +11,8 @@ use super::driver::{Begun, PluginDriver};
 use crate::executions::awaiting_a_permit;
 use crate::workflow::calls::Resolution;
 
-/// Waiters do not queue with other calls, and with those must stay below Temporal's 2,000 activities.
+/// Waiters do not queue with other calls, and with those must stay below Temporal's 2,000
+/// activities.
 const MAX_TICKETS: usize = 1000;
 
 impl PluginDriver {
