@@ -15,7 +15,7 @@ fn the_gate_masks_a_secret_that_a_capability_lets_slip() {
 
 /// Starts a run whose one call stays pending until the file `answer` is there.
 fn begin_waiting() -> (Host, String) {
-    let host = Host::new().sharing_compiled_code().started();
+    let host = Host::new().started();
     let waiter = Scripted::named("scripted").with(
         "/phases/0/grants",
         json!({ "query.read": [], "probe.wait": [] }),

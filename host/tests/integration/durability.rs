@@ -98,10 +98,8 @@ fn a_run_outlives_the_deletion_of_its_file() {
 #[test]
 fn after_a_crash_a_call_is_retried_only_if_its_action_allows_that() {
     let mut host = Host::new().scripted();
-    let (repeatable, costly) = (
-        host.begin(json!([held("open", "a")])),
-        host.begin(json!([{ "enter": "agent" }, held("agent", "b")])),
-    );
+    let repeatable = host.begin(json!([held("open", "a")]));
+    let costly = host.begin(json!([{ "enter": "agent" }, held("agent", "b")]));
     eventually("both calls are under way", || {
         (host.effects().len() == 2).then_some(())
     });
@@ -152,7 +150,8 @@ fn shutting_down_lets_a_call_in_hand_finish() {
     let mut host = Host::new().scripted();
     let id = host.begin(json!([{ "enter": "agent" }, held("agent", "costly")]));
     host.await_effect("agent costly");
-    let (log, gate) = (host.path("log"), host.path("costly"));
+    let log = host.path("log");
+    let gate = host.path("costly");
     let opener = std::thread::spawn(move || {
         eventually("the host is stopping", || {
             std::fs::read_to_string(&log)

@@ -161,7 +161,8 @@ fn an_unsafe_method_is_repeated_only_with_an_idempotency_key() {
 
 #[test]
 fn the_example_opens_each_ticket_once() {
-    let (host, desk) = (Host::new().sharing_compiled_code().started(), Desk::start());
+    let host = Host::new().started();
+    let desk = Desk::start();
     host.install("ticket_once", &built_plugin("ticket_once"));
     let run = |ids: &[&str]| {
         let rows = ids

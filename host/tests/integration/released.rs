@@ -16,7 +16,7 @@ fn fixture(name: &str) -> PathBuf {
 
 #[test]
 fn its_histories_replay_on_its_compiled_plugins() {
-    let host = Host::new().sharing_compiled_code();
+    let host = Host::new();
     for name in RECORDINGS {
         let replayed = host.airlock(&[
             "plugin",
@@ -34,9 +34,7 @@ fn its_histories_replay_on_its_compiled_plugins() {
 
 #[test]
 fn its_store_opens_whole_and_its_plugins_still_load() {
-    let host = Host::new()
-        .set("AIRLOCK_DATABASE_URL", "")
-        .sharing_compiled_code();
+    let host = Host::new().set("AIRLOCK_DATABASE_URL", "");
     std::fs::copy(fixture("airlock.db"), host.path("data/airlock.db")).unwrap();
     for served in host.with_store(async |store| store.served_plugins().await) {
         host.write(
@@ -61,10 +59,8 @@ fn its_store_opens_whole_and_its_plugins_still_load() {
 #[test]
 #[ignore = "writes the fixtures of a new version"]
 fn record_fixtures() {
-    let (model, desk) = (
-        ModelStandIn::start(|asked| write_report(asked, 0, "Findings")),
-        Desk::start(),
-    );
+    let model = ModelStandIn::start(|asked| write_report(asked, 0, "Findings"));
+    let desk = Desk::start();
     let scene = Scene::upgrading();
     let mut scene = Scene {
         host: scene.host.with_model("anthropic", &model).bundling(&[
@@ -98,10 +94,8 @@ fn record_fixtures() {
         ),
     ];
     for (name, (run, below)) in RECORDINGS.iter().zip(runs) {
-        let (id, file) = (
-            format!("{}{below}", run["workflow_id"].as_str().unwrap()),
-            fixture(&format!("{name}.json")),
-        );
+        let id = format!("{}{below}", workflow_id_of(&run));
+        let file = fixture(&format!("{name}.json"));
         host.json(&[
             "plugin",
             "replay",

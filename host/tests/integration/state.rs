@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 fn host_with(plugin: &str) -> Host {
-    let host = Host::new().sharing_compiled_code().started();
+    let host = Host::new().started();
     host.install(plugin, &built_plugin(plugin));
     host
 }

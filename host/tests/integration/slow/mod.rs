@@ -144,7 +144,7 @@ fn a_real_llama_cpp_server_answers_counts_tokens_and_reports_an_overflow() {
 #[ignore = "compiles 18 MB of Python"]
 fn a_plugin_in_python_runs_and_replays() {
     Server::bolt().cypher("CREATE (:Snake), (:Snake)");
-    let host = Host::new().with_graph().sharing_compiled_code();
+    let host = Host::new().with_graph();
     host.write("data/plugins/label_count.wasm", built_plugin("label_count"));
     let host = host.started();
     host.json(&["plugin", "approve", "label_count", "--yes"]);

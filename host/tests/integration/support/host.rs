@@ -76,9 +76,8 @@ impl Host {
         self.set("AIRLOCK_CACHED_RUNS", 2000)
     }
 
-    /// Uses the compiled code of all other hosts, since compiling takes seconds. This is the
-    /// default.
-    pub fn sharing_compiled_code(self) -> Self {
+    /// Uses the compiled code of all other hosts, since compiling takes seconds.
+    fn sharing_compiled_code(self) -> Self {
         let shared = Path::new(env!("CARGO_TARGET_TMPDIR")).join("compiled");
         let link = self.path(CACHE);
         if !link.is_symlink() {
