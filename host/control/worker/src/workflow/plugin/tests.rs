@@ -123,7 +123,8 @@ async fn a_phase_cannot_be_left_while_one_of_its_calls_is_open() {
     })
     .await;
     run.begin().await;
-    run.answer(2, ()).await;
+    // The refusal is call 2, and its audit record call 3.
+    run.answer(3, ()).await;
     run.answer(1, ()).await;
 
     assert_eq!(run.result().await.output, true);
