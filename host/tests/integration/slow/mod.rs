@@ -5,6 +5,7 @@ mod cartography;
 mod listing;
 mod proxy;
 mod remediation;
+mod requests;
 
 use serde_json::json;
 use temporalio_common::protos::temporal::api::enums::v1::EventType;
