@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from . import authoring, backup, cartography, chat, plugins, recovery, remediation, scale, stored, versus
+from .fixes import compare, scan
 from .rig import Figures, Rig
 
 PARTS: dict[str, Callable[[Rig, Figures], None]] = {
@@ -17,6 +18,8 @@ PARTS: dict[str, Callable[[Rig, Figures], None]] = {
     "plugins": plugins.measure,
     "chat": chat.measure,
     "remediation": remediation.measure,
+    "fixes": compare.measure,
+    "scan": scan.measure,
     "cartography": cartography.measure,
     "authoring": authoring.measure,
     "backup": backup.measure,
