@@ -34,7 +34,7 @@ tools:
 	@scripts/tools temporal wasm
 
 test-tools: tools
-	@scripts/tools bolt postgres oidc sqs mcp bubblewrap agents github e2b
+	@scripts/tools bolt postgres oidc sqs mcp bubblewrap agents github e2b resolvers cosign
 
 plugins: tools
 	scripts/plugins $(BUNDLED_PLUGINS) $(EXAMPLE_PLUGINS)
@@ -60,7 +60,7 @@ test: test-tools build
 	TEST_ON_POSTGRES=1 $(CARGO_TEST) --test integration -- --test-threads $(TEST_THREADS) $(AGAIN_ON_POSTGRES)
 
 test-compat: test-tools build
-	@scripts/tools seizu
+	@scripts/tools seizu osv-scanner
 	$(CARGO_TEST) --test integration -- --ignored compat::
 
 # RELEASED names the `target` folder of a release's checkout, after `make build` there.
@@ -118,6 +118,6 @@ dist: plugins
 	tar -C dist -czf dist/airlock-$(VERSION)-$(shell uname -sm | tr 'A-Z ' 'a-z-').tar.gz airlock
 
 bench: test-tools build dist
-	@scripts/tools python
+	@scripts/tools python osv-scanner gitea renovate
 	scripts/plugins workload
 	.tools/python/bin/python -m bench $(PARTS)

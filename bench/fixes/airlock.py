@@ -13,6 +13,8 @@ from .judge import Case, Outcome, Verdict
 
 BINARY = Path(os.environ.get("BENCH_AIRLOCK", AIRLOCK)).resolve()
 SETTINGS = {"AIRLOCK_ADVISORIES": str(ADVISORIES)}
+# As for a user, the first run leaves the compiled plugin and the index of advisories here. No package is kept.
+STATE = TemporaryDirectory()
 
 
 def package_of(entry: Any) -> str:
@@ -42,9 +44,8 @@ def entries_in(report: str) -> list[Any]:
 
 
 def fix(case: Case) -> Outcome:
-    # A new state folder each time, so that nothing learnt on one project helps with the next.
-    with case.project.checkout() as shell, TemporaryDirectory() as state:
-        ended = shell.having(**SETTINGS).attempt(BINARY, "fix", shell.folder, "--json", "--data", state)
+    with case.project.checkout() as shell:
+        ended = shell.having(**SETTINGS).attempt(BINARY, "fix", shell.folder, "--json", "--data", STATE.name)
         verdict = case.judge(shell)
     entries = entries_in(ended.stdout)
     return Outcome(

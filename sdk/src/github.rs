@@ -1,6 +1,7 @@
 //! Pull requests on the run's repositories. Every write can be repeated without a duplicate.
 
 use crate::action::Target;
+use crate::bindings::airlock::ci::ci;
 use crate::bindings::airlock::github::github as wit;
 pub use crate::bindings::airlock::github::github::{
     Branch, BranchQuery, Check, Checks, Details, Proposal, Publication, Pull, PullFilter,
@@ -22,6 +23,7 @@ pub(crate) mod action {
     pub const OPEN_PULL: Action = Action::new("github", "open_pull", Power::RepositoryWrite);
     pub const COMMENT: Action = Action::new("github", "comment", Power::RepositoryWrite)
         .granted_by(r#"github::comment_grant("bot/*")"#);
+    pub const FAILING_CHECKS: Action = Action::new("github", "failing_checks", Power::Read);
 
     pub const ALL: &[Action] = &[
         FIND_PULLS,
@@ -32,6 +34,7 @@ pub(crate) mod action {
         PUBLISH,
         OPEN_PULL,
         COMMENT,
+        FAILING_CHECKS,
     ];
 }
 
@@ -43,6 +46,8 @@ pub const FIND_BRANCH: Grant = Grant::of(action::FIND_BRANCH);
 pub const CHECKS: Grant = Grant::of(action::CHECKS);
 /// Lets a phase call [`Repository::check_details`].
 pub const CHECK_DETAILS: Grant = Grant::of(action::CHECK_DETAILS);
+/// Lets a phase call [`Repository::failing_checks`].
+pub const FAILING_CHECKS: Grant = Grant::of(action::FAILING_CHECKS);
 /// Lets a phase call [`Repository::fork`].
 pub const FORK: Grant = Grant::of(action::FORK);
 
@@ -129,6 +134,22 @@ impl Repository<'_> {
             &targets,
         );
         Pending::new(call, |call| finish_call(wit::finish_check_details, call))
+    }
+
+    /// Names the checks that have failed on a branch's newest commit.
+    pub fn failing_checks(self, branch: &str) -> Pending<Vec<String>> {
+        let branch = ci::Branch {
+            repository: self.0.to_owned(),
+            name: branch.to_owned(),
+        };
+        let targets = [Target::Repository(self.0)];
+        let call = start_call(
+            action::FAILING_CHECKS,
+            ci::start_failing_checks,
+            &branch,
+            &targets,
+        );
+        Pending::new(call, |call| finish_call(ci::finish_failing_checks, call))
     }
 
     /// Readies the operator's fork for a patch on `base`, and gives the fork's name. It gives None

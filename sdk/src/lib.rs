@@ -25,6 +25,7 @@ pub mod bindings;
 pub mod cartography;
 pub mod chat;
 mod definition;
+pub mod dependencies;
 mod error;
 pub mod github;
 pub mod http;

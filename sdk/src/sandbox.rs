@@ -5,6 +5,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::action::Target;
+use crate::bindings::airlock::handover::handover;
+pub use crate::bindings::airlock::handover::handover::Terms;
 use crate::bindings::airlock::sandbox::sandbox as wit;
 pub use crate::bindings::airlock::sandbox::sandbox::{
     CheckoutRequest, Command, Evidence, Outcome, Patch, Revision, Task,
@@ -24,9 +26,11 @@ pub(crate) mod action {
     pub const WRITE_FILE: Action = Action::new("sandbox", "write_file", Power::Read);
     pub const AGENT: Action = Action::new("sandbox", "agent", Power::Agent);
     pub const PATCH: Action = Action::new("sandbox", "patch", Power::Read);
+    pub const TERMS: Action = Action::new("sandbox", "terms", Power::Read);
+    pub const APPLY: Action = Action::new("sandbox", "apply", Power::Read);
 
     pub const ALL: &[Action] = &[
-        CREATE, INSTALL, CHECKOUT, COMMAND, READ_FILE, WRITE_FILE, AGENT, PATCH,
+        CREATE, INSTALL, CHECKOUT, COMMAND, READ_FILE, WRITE_FILE, AGENT, PATCH, TERMS, APPLY,
     ];
 }
 
@@ -46,6 +50,10 @@ pub const WRITE_FILE: Grant = Grant::of(action::WRITE_FILE);
 pub const AGENT: Grant = Grant::of(action::AGENT);
 /// Lets a phase call [`Checkout::patch`].
 pub const PATCH: Grant = Grant::of(action::PATCH);
+/// Lets a phase call [`agent_terms`].
+pub const TERMS: Grant = Grant::of(action::TERMS);
+/// Lets a phase call [`Checkout::apply`].
+pub const APPLY: Grant = Grant::of(action::APPLY);
 
 /// The timeout that leaves only the sandbox's lifetime to bound a command or an agent.
 const NO_TIMEOUT: u32 = u32::MAX;
@@ -66,6 +74,14 @@ pub struct Sandbox(Handle);
 /// A repository in a sandbox.
 #[derive(Deserialize)]
 pub struct Checkout(Handle);
+
+/// Asks whether an agent can run and what it may spend, before any sandbox is made for it.
+/// `total_budget_usd` is as for [`Sandbox::agent`].
+pub fn agent_terms(total_budget_usd: Option<f64>) -> Pending<Terms> {
+    let import = |total: &Option<f64>| handover::start_terms(*total);
+    let call = start_call(action::TERMS, import, &total_budget_usd, &[]);
+    Pending::new(call, |call| finish_call(handover::finish_terms, call))
+}
 
 impl Evidence {
     /// Makes evidence of advisories.
@@ -170,6 +186,17 @@ impl Drop for Sandbox {
 }
 
 impl Checkout {
+    /// Commits a patch that this run has made, so that an agent starts from it.
+    pub fn apply(&self, patch: &Patch) -> Pending<()> {
+        let application = handover::Application {
+            checkout: self.0,
+            patch: patch.handle,
+        };
+        let import = |application: &handover::Application| handover::start_apply(*application);
+        let call = start_call(action::APPLY, import, &application, &[]);
+        Pending::new(call, |call| finish_call(handover::finish_apply, call))
+    }
+
     /// Takes what was committed since the checkout, with its first `preview_bytes` as text. It
     /// gives None if those commits change nothing.
     pub fn patch(&self, preview_bytes: u32) -> Pending<Option<Patch>> {

@@ -1,6 +1,6 @@
 //! The command line. A doc comment on a command or an argument is its text in `--help`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use airlock_types::{PluginName, RunId, WorkflowId};
 use clap::builder::FalseyValueParser;
@@ -25,6 +25,13 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Fix the vulnerable dependencies of a folder, or open pull requests for a repository's
+    Fix(Fix),
+    /// List the vulnerable dependencies of a folder
+    Scan(Scan),
+    /// Show and check the signed receipts of fixes
+    #[command(subcommand)]
+    Receipt(Receipt),
     /// Run the API, a worker and Temporal in one process, on loopback, with no login
     Dev(Host),
     /// Serve the API for production, watch the plugin folder and keep schedules in step
@@ -93,6 +100,74 @@ impl Command {
     pub fn runs_a_host(&self) -> bool {
         matches!(self, Self::Dev(_) | Self::Serve(_) | Self::Worker(_))
     }
+
+    /// Gives the project that this command examines. Its files, a `.env` among them, may be anyone's.
+    pub fn examined_folder(&self) -> Option<&Path> {
+        match self {
+            Self::Fix(fix) => Some(Path::new(&fix.target)),
+            Self::Scan(scan) => Some(&scan.folder),
+            Self::Receipt(Receipt::Verify { repo, .. }) => Some(repo),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Fix {
+    /// A folder, or a repository as owner/name
+    #[arg(value_name = "DIR | REPO", default_value = ".")]
+    pub target: String,
+    /// Show the proved patch, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// A parameter of cve_dependency_remediation, such as strategy=resolver
+    #[arg(long = "param", value_name = "K=V")]
+    pub parameters: Vec<String>,
+    #[command(flatten)]
+    pub home: Home,
+}
+
+#[derive(Args)]
+pub struct Scan {
+    #[arg(value_name = "DIR", default_value = ".")]
+    pub folder: PathBuf,
+    /// List every locked package instead
+    #[arg(long)]
+    pub packages: bool,
+    #[command(flatten)]
+    pub home: Home,
+}
+
+#[derive(Args)]
+pub struct Home {
+    /// Where advisories, receipts and their key are kept [default: ~/.local/share/airlock]
+    #[arg(long, value_name = "DIR")]
+    pub data: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Receipt {
+    /// Print the receipts of a run and its children, one envelope on each line
+    Show { id: WorkflowId },
+    /// Check a receipt's signature, and work its facts out again from a clone; needs no server
+    Verify {
+        file: PathBuf,
+        /// The clone
+        #[arg(long, value_name = "DIR", default_value = ".")]
+        repo: PathBuf,
+        /// The public key of the host that signed it, in PEM
+        #[arg(long, value_name = "KEY")]
+        key: PathBuf,
+        /// Check only the receipt's own tree, whatever its branch and the working tree have now
+        #[arg(long)]
+        as_issued: bool,
+    },
+    /// Print the public key with which a host signs
+    Key {
+        /// The host's data folder, unless AIRLOCK_RECEIPT_KEY_FILE is set
+        #[arg(long, value_name = "DIR", default_value = DATA_FOLDER)]
+        data: PathBuf,
+    },
 }
 
 #[derive(Args)]

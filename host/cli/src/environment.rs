@@ -25,9 +25,11 @@ pub struct Environment {
 
 impl Environment {
     /// Reads the process's environment, and the `.env` of the working directory if there is one.
-    pub fn load() -> Result<Self> {
+    ///
+    /// Settings can name programs to run, so the `.env` of an `examined` project is not read.
+    pub fn load(examined: Option<&Path>) -> Result<Self> {
         let file = Path::new(".env");
-        let text = if file.is_file() {
+        let text = if file.is_file() && !examined.is_some_and(shares_working_folder) {
             files::read_configuration(file)?
         } else {
             String::new()
@@ -58,6 +60,13 @@ impl Environment {
     /// Overrides a setting, for a flag that stands for it.
     pub fn set(&mut self, name: &str, value: &str) {
         self.values.insert(name.to_owned(), value.to_owned());
+    }
+
+    /// Gives a setting a value, unless it has one.
+    pub fn set_default(&mut self, name: &str, value: &str) {
+        if !self.is_set(name) {
+            self.set(name, value);
+        }
     }
 
     /// Gives a value untrimmed. This is for a secret, whose spaces may matter.
@@ -240,6 +249,16 @@ pub fn parse_flag(text: &str) -> Option<bool> {
 pub fn parse_web_url(text: &str) -> Option<Url> {
     let url = Url::parse(text).ok()?;
     matches!(url.scheme(), "http" | "https").then_some(url)
+}
+
+/// Tells whether the working folder is part of the project in `folder`: inside it, or in the git
+/// repository that holds it.
+pub fn shares_working_folder(folder: &Path) -> bool {
+    let (Ok(folder), Ok(working)) = (folder.canonicalize(), Path::new(".").canonicalize()) else {
+        return false;
+    };
+    let repository = folder.ancestors().find(|above| above.join(".git").exists());
+    working.starts_with(repository.unwrap_or(&folder))
 }
 
 fn parse_duration(text: &str) -> Option<Duration> {

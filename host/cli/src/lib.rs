@@ -7,6 +7,7 @@ mod environment;
 mod files;
 mod output;
 mod settings;
+mod summary;
 mod temporal_server;
 mod wiring;
 
@@ -56,7 +57,7 @@ fn print_usage(usage: &clap::Error) -> ExitCode {
 }
 
 fn run(arguments: Arguments, more_capabilities: Vec<Arc<dyn Capability>>) -> Result<ExitCode> {
-    let environment = Environment::load()?;
+    let environment = Environment::load(arguments.command.examined_folder())?;
     start_log(&arguments.command, &environment)?;
     // Temporal's client is built on ring, so one provider serves the whole process.
     #[allow(deprecated)]

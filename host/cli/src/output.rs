@@ -62,11 +62,16 @@ pub fn table<const COLUMNS: usize>(
     header: [&str; COLUMNS],
     rows: impl IntoIterator<Item = [String; COLUMNS]>,
 ) -> String {
-    let mut all_rows = vec![header.map(one_line)];
-    for row in rows {
-        all_rows.push(row.map(|cell| one_line(&cell)));
+    let header = header.map(str::to_owned);
+    table_of([header].into_iter().chain(rows).map(Vec::from).collect())
+}
+
+/// Lays out rows in columns. The first is the header, and no other is longer.
+pub fn table_of(mut all_rows: Vec<Vec<String>>) -> String {
+    for cell in all_rows.iter_mut().flatten() {
+        *cell = one_line(cell);
     }
-    let mut widths = [0; COLUMNS];
+    let mut widths = vec![0; all_rows.first().map_or(0, Vec::len)];
     for row in &all_rows {
         for (width, cell) in widths.iter_mut().zip(row) {
             let needed = cell.chars().count().min(MAX_COLUMN_WIDTH);

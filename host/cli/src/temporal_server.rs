@@ -20,25 +20,34 @@ const START_TIMEOUT: Duration = Duration::from_secs(60);
 /// The server's SQLite database is safe against that.
 const TETHER: &str = r#"read -r _; kill -KILL "$1""#;
 
+/// What a server keeps of its runs.
+#[derive(Clone, Copy)]
+pub enum Keeping {
+    /// It has a database, and a UI on this port if that is free.
+    Runs { ui_port: u16 },
+    /// It has neither.
+    Nothing,
+}
+
 /// A running server, which ends with this process.
 pub struct TemporalServer {
     server: Child,
     tether: Child,
     port: u16,
     log: PathBuf,
-    /// The URL of its UI.
-    pub ui: String,
+    /// The URL of its UI, if it has one.
+    pub ui: Option<String>,
 }
 
 /// Finds Temporal's command line: `AIRLOCK_TEMPORAL_BIN`, else the first on `PATH`, else the one
-/// from `make tools`.
-pub fn find_program(environment: &Environment) -> Result<PathBuf> {
+/// that `make tools` left in the working folder, if that `is_trusted`.
+pub fn find_program(environment: &Environment, is_trusted: bool) -> Result<PathBuf> {
     if let Some(program) = environment.text("AIRLOCK_TEMPORAL_BIN") {
         return Ok(program.into());
     }
     let search_path = environment.text("PATH").unwrap_or_default();
     std::env::split_paths(search_path)
-        .chain([".tools/bin".into()])
+        .chain(is_trusted.then(|| ".tools/bin".into()))
         .map(|folder| folder.join("temporal"))
         .find(|program| program.is_file())
         .context(
@@ -49,24 +58,27 @@ pub fn find_program(environment: &Environment) -> Result<PathBuf> {
 }
 
 impl TemporalServer {
-    /// Starts the server on free ports, with its database in `data`.
-    ///
-    /// Its UI gets `ui_port` if that is free.
-    pub fn start(program: &Path, data: &Path, ui_port: u16, namespace: &str) -> Result<Self> {
+    /// Starts the server on free ports, with its files in `data`.
+    pub fn start(program: &Path, data: &Path, keeping: Keeping, namespace: &str) -> Result<Self> {
         let port = free_port(0)?;
-        let ui_port = free_port(ui_port).or_else(|_| free_port(0))?;
+        let mut command = Command::new(program);
+        command.args(["server", "start-dev"]);
+        let mut ui = None;
+        if let Keeping::Runs { ui_port } = keeping {
+            let ui_port = free_port(ui_port).or_else(|_| free_port(0))?;
+            command.args(["--ui-ip", "127.0.0.1", "--ui-port", &ui_port.to_string()]);
+            command.arg("--db-filename").arg(data.join("temporal.db"));
+            ui = Some(format!("http://127.0.0.1:{ui_port}"));
+        } else {
+            command.arg("--headless");
+        }
         let log = data.join("temporal.log");
         let output = File::create(&log)?;
         // Groups of their own keep Ctrl-C from both processes, so that the worker can finish first.
-        let server = Command::new(program)
-            .args(["server", "start-dev"])
+        let server = command
             .args(["--ip", "127.0.0.1"])
-            .args(["--ui-ip", "127.0.0.1"])
             .args(["--namespace", namespace])
             .args(["--port", &port.to_string()])
-            .args(["--ui-port", &ui_port.to_string()])
-            .arg("--db-filename")
-            .arg(data.join("temporal.db"))
             .env_clear()
             .env("HOME", data)
             .stdin(Stdio::null())
@@ -91,7 +103,7 @@ impl TemporalServer {
             tether,
             port,
             log,
-            ui: format!("http://127.0.0.1:{ui_port}"),
+            ui,
         })
     }
 
@@ -134,7 +146,7 @@ async fn connect_when_ready(settings: TemporalSettings) -> Temporal {
     loop {
         match Temporal::connect(settings.clone()).await {
             Ok(temporal) => return temporal,
-            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+            Err(_) => tokio::time::sleep(Duration::from_millis(25)).await,
         }
     }
 }

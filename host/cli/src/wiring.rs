@@ -2,13 +2,16 @@
 
 use std::sync::{Arc, LazyLock};
 
+use airlock_advisories::Database;
 use airlock_alerts::Alerts;
 use airlock_cartography::Cartography;
 use airlock_chat::Chat;
 use airlock_definition::{BuiltIn, BuiltIns};
+use airlock_dependencies::Dependencies;
 use airlock_engine::{Capabilities, Capability};
 use airlock_forge::Forges;
 use airlock_gateway::Egress;
+use airlock_git::Forge;
 use airlock_github::GitHub;
 use airlock_graph::Graph;
 use airlock_http::Http;
@@ -31,6 +34,7 @@ pub struct Parts {
     pub built_ins: BuiltIns,
     pub graph: Arc<Graph>,
     pub sandboxes: Arc<Sandboxes>,
+    pub dependencies: Arc<Dependencies>,
 }
 
 impl Parts {
@@ -42,12 +46,14 @@ impl Parts {
     ) -> Result<Self> {
         let services = Services::new(settings, store)?;
         let sandboxes = Arc::new(services.sandboxes());
+        let dependencies = Arc::new(services.dependencies());
 
         let mut capabilities: Vec<Arc<dyn Capability>> = vec![
             Arc::new(services.queries()),
             Arc::new(services.chat()),
             sandboxes.clone(),
             Arc::new(services.forges()),
+            dependencies.clone(),
             Arc::new(services.cartography()),
             Arc::new(services.http()),
             Arc::new(services.state()),
@@ -66,6 +72,7 @@ impl Parts {
             built_ins: BuiltIns::new(built_ins).with_disabled(settings.sinks.disabled.clone()),
             graph: services.graph,
             sandboxes,
+            dependencies,
         })
     }
 }
@@ -79,6 +86,8 @@ struct Services<'a> {
     egress: LazyEgress,
     machines: Arc<dyn Backend>,
     github: Arc<GitHub>,
+    /// Where checkouts come from.
+    forge: Arc<dyn Forge>,
 }
 
 impl<'a> Services<'a> {
@@ -95,14 +104,16 @@ impl<'a> Services<'a> {
             settings.outbound.clone(),
             settings.secrets.clone(),
         );
+        let github = Arc::new(github);
         Ok(Self {
+            forge: settings.folder.clone().unwrap_or(github.clone()),
             settings,
             store: store.clone(),
             secrets: settings.secrets.clone(),
             graph: Arc::new(graph),
             egress,
             machines,
-            github: Arc::new(github),
+            github,
         })
     }
 
@@ -134,7 +145,7 @@ impl<'a> Services<'a> {
             variables: settings.variables.clone(),
             backend: self.machines.clone(),
             network,
-            forge: self.github.clone(),
+            forge: self.forge.clone(),
             store: self.store.clone(),
             secrets: self.secrets.clone(),
         }
@@ -144,6 +155,21 @@ impl<'a> Services<'a> {
         Forges {
             github: self.github.clone(),
             store: self.store.clone(),
+        }
+    }
+
+    fn dependencies(&self) -> Dependencies {
+        let settings = &self.settings.dependencies;
+        let data = &self.settings.policy.data;
+        Dependencies {
+            forge: self.forge.clone(),
+            backend: self.machines.clone(),
+            egress: self.egress.clone(),
+            variables: self.settings.sandbox.variables.clone(),
+            advisories: Arc::new(Database::new(settings.advisories(data))),
+            receipt_key: settings.receipt_key(data),
+            store: self.store.clone(),
+            secrets: self.secrets.clone(),
         }
     }
 

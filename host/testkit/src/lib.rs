@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 pub use canned::{CannedServer, ClosedPort, ReceivedRequest};
 pub use loopback::Loopback;
 pub use probe::Probe;
-pub use registry::{PrivateRegistry, REGISTRY_TOKEN};
+pub use registry::{GO_PREFIX, REGISTRY_TOKEN, Registry};
 pub use scripted::{Scripted, built_plugin};
 pub use seizu::{SEIZU_TOKEN, SeizuStandIn};
 pub use servers::{BOLT_PASSWORD, BOLT_USER, Server, free_port, tool};

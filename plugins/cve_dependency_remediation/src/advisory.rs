@@ -1,14 +1,15 @@
 //! One row of the input.
 
+use airlock_sdk::dependencies::Report;
 use airlock_sdk::{Row, Value};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// One advisory for one package of one repository.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(
-    description = "`ecosystem`, `default_branch`, `patched_version` and `cve_id` are used too. \
-        All of it reaches the agent."
+    description = "`ecosystem`, `default_branch`, `patched_version`, `vulnerable_version_range`, \
+        `severity`, `cve_id`, `ghsa_id` and `advisory_id` are used too. All of it reaches an agent."
 )]
 pub struct Advisory {
     /// `owner/name`
@@ -43,6 +44,27 @@ impl Advisory {
 
     pub fn cve_id(&self) -> Option<String> {
         self.text("cve_id")
+    }
+
+    /// Lists the names that it has for its flaw.
+    pub fn ids(&self) -> Vec<String> {
+        let fields = ["advisory_id", "cve_id", "ghsa_id"].into_iter();
+        fields.filter_map(|field| self.text(field)).collect()
+    }
+
+    /// Gives a word or, failing that, a CVSS score.
+    pub fn severity(&self) -> Option<String> {
+        self.text("severity").or_else(|| self.text("score"))
+    }
+
+    /// Gives what it says of its flaw, for the host.
+    pub fn report(&self) -> Report {
+        Report {
+            ids: self.ids(),
+            vulnerable_range: self.text("vulnerable_version_range"),
+            patched_version: self.patched_version(),
+            severity: self.severity(),
+        }
     }
 
     /// Tells whether YAML took the version for a decimal number, which may have lost a zero.

@@ -1,10 +1,13 @@
 //! An agent's attempt at the checks that have failed.
 
-use airlock_sdk::github::{self, Check};
+use airlock_sdk::github::Check;
 use airlock_sdk::names::shorten;
-use airlock_sdk::sandbox::{Evidence, Patch, Revision};
+use airlock_sdk::sandbox::{Evidence, Revision};
 use airlock_sdk::{Error, Result};
 
+use crate::agent::{Assignment, NOTE_PATH};
+use crate::output::Maker;
+use crate::watch::Watch;
 use crate::work::{Work, in_phase};
 
 /// How many failed checks the agent is told of.
@@ -24,23 +27,52 @@ pub enum Fix {
 }
 
 impl Work {
-    /// Has an agent look at the failures of a pull request, and publishes its note and its patch.
-    pub fn fix(&mut self, pull: u64, failures: Evidence) -> Result<Fix> {
-        let prompt = self.fill_prompt(include_str!("fix.md"));
-        let change = self.make_change(Revision::Pull(pull), &prompt, failures)?;
-        let has_note = !change.note.is_empty();
-        if has_note {
-            in_phase("comment", || self.comment(pull, &change.note))?;
-        }
+    /// Has an agent look at the failures of a pull request. What it commits is a fix, whatever it
+    /// writes besides; a note alone says that the upgrade is not to blame.
+    pub fn fix(&mut self, watch: &mut Watch, failures: Evidence) -> Result<Fix> {
+        let fixed = self.job.parts.iter().filter(|part| part.is_fixed());
+        let packages: Vec<String> = fixed
+            .map(|part| format!("`{}`", part.group.package))
+            .collect();
+        let packages = packages.join(", ");
+        let assignment = Assignment {
+            part: self
+                .job
+                .parts
+                .iter()
+                .position(|part| part.is_fixed())
+                .unwrap_or_default(),
+            revision: Revision::Pull(watch.pull),
+            start: None,
+            prompt: include_str!("fix.md")
+                .replace("{repo}", &self.job.repo)
+                .replace("{note}", NOTE_PATH)
+                .replace("{packages}", &packages),
+            evidence: vec![failures],
+            goals: self.goals(),
+        };
+        let Some(change) = self.ask_agent(assignment)? else {
+            return Err(Error::failed(
+                "the budget for agents is spent (`max_spend_usd`)",
+            ));
+        };
         match change.patch {
             Some(patch) => {
-                in_phase("push", || self.push_fix(&patch))?;
+                watch.add_note(&change.note);
+                let message = format!("Adapt to the new version of {}", packages.replace('`', ""));
+                in_phase("push", || self.propose(&patch, &message, &watch.note))?;
+                self.job
+                    .fixed_results()
+                    .for_each(|result| result.complete(Maker::Agent));
                 Ok(Fix::Pushed)
             }
-            None if has_note => Ok(Fix::OnlyCommented),
-            None => Err(Error::failed(
+            None if change.note.is_empty() => Err(Error::failed(
                 "the agent neither committed a fix nor explained the failures",
             )),
+            None => {
+                in_phase("comment", || self.comment(watch.pull, &change.note))?;
+                Ok(Fix::OnlyCommented)
+            }
         }
     }
 
@@ -49,12 +81,6 @@ impl Work {
         self.repository()
             .comment(pull, COMMENT_HEADING, &text)
             .wait()?;
-        Ok(())
-    }
-
-    fn push_fix(&self, patch: &Patch) -> Result<()> {
-        let message = format!("Adapt to the new version of {}", self.group.package);
-        github::publish(patch, &self.result.branch_name, &message).wait()?;
         Ok(())
     }
 

@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use airlock_sdk::dependencies::{Ecosystem, Goal, Severity, Version, patched_versions};
 use airlock_sdk::names::{check_branch, is_repository, shorten};
 use serde::{Deserialize, Serialize};
 
 use crate::BRANCH_PREFIX;
 use crate::advisory::Advisory;
-use crate::versions::{canonical_ecosystem, canonical_name, highest};
 
 /// Stands for an ecosystem that no row states, and for a name that has no letter or digit.
 const UNKNOWN: &str = "dep";
 
 /// The advisories of one package in one repository, which one pull request fixes.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Group {
     /// Where its rows are among the input's. Only the first run knows.
     #[serde(skip)]
@@ -23,7 +23,7 @@ pub struct Group {
     pub ecosystem: String,
     /// The branch to upgrade, if a row names one.
     pub base: Option<String>,
-    /// The lowest version that has every fix, if a row names any.
+    /// The highest version that a row calls patched.
     pub version: Option<String>,
     /// The branch for the upgrade, named as Seizu names it. Two packages can have the same.
     pub branch: String,
@@ -97,11 +97,15 @@ fn stated_ecosystems(rows: &[Advisory]) -> BTreeMap<Mention, String> {
 fn identify(row: &Advisory, stated: &BTreeMap<Mention, String>) -> Identity {
     let mention = Mention::of(row);
     let written = row.ecosystem().or_else(|| stated.get(&mention).cloned());
-    let ecosystem = canonical_ecosystem(written.as_deref().unwrap_or(UNKNOWN));
+    let written = written.unwrap_or(UNKNOWN.into());
+    let ecosystem = Ecosystem::named(&written);
     Identity {
         repo: mention.repo,
-        package: canonical_name(&ecosystem, &mention.package),
-        ecosystem,
+        package: ecosystem.canonical_name(&mention.package),
+        ecosystem: match ecosystem {
+            Ecosystem::Other => written.to_ascii_lowercase(),
+            known => known.github_name().to_owned(),
+        },
     }
 }
 
@@ -126,7 +130,9 @@ impl Group {
             .iter()
             .find_map(Advisory::ecosystem)
             .unwrap_or(UNKNOWN.into());
-        let version = target_version(&identity.ecosystem, &rows);
+        let version = named_versions(&ecosystem, &rows)
+            .pop()
+            .map(|highest| highest.to_string());
         let label = match &version {
             Some(version) => version_slug(version),
             None => hash_of_cves(&rows),
@@ -150,6 +156,24 @@ impl Group {
         }
     }
 
+    /// Gives the highest severity that a row states.
+    pub fn severity(&self) -> Severity {
+        let words = self.rows.iter().filter_map(Advisory::severity);
+        words
+            .map(|word| Severity::read(&word))
+            .max()
+            .unwrap_or_default()
+    }
+
+    /// Describes what a fix must achieve, for the host.
+    pub fn goal(&self) -> Goal {
+        Goal {
+            ecosystem: self.rows.iter().find_map(Advisory::ecosystem),
+            package: self.package.clone(),
+            reports: self.rows.iter().map(Advisory::report).collect(),
+        }
+    }
+
     /// Checks the values that go into the prompt as trusted text, and into git's names.
     pub fn check(&self) -> Result<(), String> {
         if !is_repository(&self.repo) {
@@ -163,8 +187,8 @@ impl Group {
                     .into(),
             );
         }
-        for version in self.rows.iter().filter_map(Advisory::patched_version) {
-            check_word("patched_version", &version, "._+!-", 64)?;
+        for version in named_versions(&self.ecosystem, &self.rows) {
+            check_version(version.as_str())?;
         }
         if let Some(base) = &self.base {
             check_branch(base)?;
@@ -173,11 +197,20 @@ impl Group {
     }
 }
 
-/// Finds the lowest version that has every fix, which is the highest that a row names.
-fn target_version(ecosystem: &str, rows: &[Advisory]) -> Option<String> {
-    let patched: Vec<String> = rows.iter().filter_map(Advisory::patched_version).collect();
-    let patched: Vec<&str> = patched.iter().map(String::as_str).collect();
-    highest(ecosystem, &patched).map(str::to_owned)
+/// Lists the patched versions that the rows name, in rising order. The text breaks a tie, so the
+/// order of the rows does not matter.
+fn named_versions(ecosystem: &str, rows: &[Advisory]) -> Vec<Version> {
+    let ecosystem = Ecosystem::named(ecosystem);
+    let cells = rows.iter().filter_map(Advisory::patched_version);
+    let mut versions: Vec<Version> = cells
+        .flat_map(|cell| patched_versions(ecosystem, &cell))
+        .collect();
+    versions.sort_by_key(|version| (version.clone(), version.to_string()));
+    versions
+}
+
+pub fn check_version(version: &str) -> Result<(), String> {
+    check_word("patched_version", version, "._+!-", 64)
 }
 
 /// Checks that a field holds only letters, digits and `marks`, and cannot pass for an option or a
@@ -232,7 +265,7 @@ fn hash_of_cves(rows: &[Advisory]) -> String {
 }
 
 /// Gives the first digits of the text's SHA-1, because Seizu's branches are named by that.
-fn hash(text: &str, digits: usize) -> String {
+pub fn hash(text: &str, digits: usize) -> String {
     let digest = sha1_smol::Sha1::from(text).digest().to_string();
     digest[..digits].to_owned()
 }

@@ -1,82 +1,61 @@
-//! The look at GitHub that comes before an agent is paid for.
+//! The look at GitHub that comes before any work on a job.
 
 use airlock_sdk::github::{Pull, PullFilter, PullState};
 use airlock_sdk::{Error, Pending, Result};
 
-use crate::BRANCH_PREFIX;
+use crate::output::Skip;
 use crate::work::Work;
 
-/// Comes before the package's key at the end of each of our pull requests.
+/// Comes before the job's key at the end of each of our pull requests.
 pub const KEY_LABEL: &str = "Package key: ";
-const DEFAULT_MAX_OPEN_PULLS: usize = 10;
-
-/// Whether a group is to be upgraded.
-pub enum Decision {
-    Proceed,
-    Skip { reason: String },
-}
 
 impl Work {
-    /// Decides whether the group gets a pull request, and settles its branch and its base.
-    pub fn guard(&mut self) -> Result<Decision> {
+    /// Settles the job's branch, and skips its packages if that has or had a pull request.
+    pub fn guard(&mut self) -> Result<()> {
         let pulls = self.choose_branch()?;
         let in_state = |state| pulls.iter().find(|pull| pull.state == state);
         if let Some(pull) = in_state(PullState::Open) {
-            return Ok(self.skip_for(pull, "a pull request is open"));
+            self.skip_for(pull, "a pull request is open");
+            return Ok(());
         }
         if let Some(pull) = in_state(PullState::Closed) {
-            return Ok(self.skip_for(pull, "a person closed the pull request"));
+            self.skip_for(pull, "a person closed the pull request");
+            return Ok(());
         }
-
-        let limit = self
-            .parameters
-            .max_open_prs
-            .unwrap_or(DEFAULT_MAX_OPEN_PULLS);
-        if !self.parameters.dry_run && self.count_open_pulls()? >= limit {
-            let reason =
-                format!("the repository has {limit} of these pull requests open (`max_open_prs`)");
-            return Ok(Decision::Skip { reason });
-        }
-
         let branch = self
             .repository()
-            .find_branch(&self.result.branch_name, self.group.base.as_deref())
+            .find_branch(self.branch(), Some(&self.job.base))
             .wait()?;
-        self.result.base_branch = branch.base;
         match branch.obstacle {
             Some(obstacle) => Err(Error::Failed(obstacle)),
-            None => Ok(Decision::Proceed),
+            None => Ok(()),
         }
     }
 
-    /// Skips the group because of a pull request, which the result then points to.
-    fn skip_for(&mut self, pull: &Pull, cause: &str) -> Decision {
-        self.result.pr_url = Some(pull.url.clone());
-        self.result.base_branch = pull.base.clone();
-        Decision::Skip {
-            reason: format!("{cause}: {}", pull.url),
+    /// Skips the job because of a pull request, which the results then point to.
+    fn skip_for(&mut self, pull: &Pull, cause: &str) {
+        for result in self.job.open_results() {
+            result.pr_url = Some(pull.url.clone());
+            result.base_branch = pull.base.clone();
+            result.skip(Skip::PullRequest, format!("{cause}: {}", pull.url));
         }
     }
 
-    fn count_open_pulls(&self) -> Result<usize> {
-        let ours = PullFilter::OpenWithPrefix(BRANCH_PREFIX.into());
-        let open = self.repository().find_pulls(ours).wait()?;
-        Ok(open.len())
-    }
-
-    /// Chooses between the group's plain branch and one that ends with its key, and gives the pull
+    /// Chooses between the job's plain branch and one that ends with its key, and gives the pull
     /// requests of that branch.
     fn choose_branch(&mut self) -> Result<Vec<Pull>> {
-        let keyed_branch = format!("{}-{}", self.group.branch, self.group.key);
-        let finding_plain = self.find_pulls_from(&self.group.branch);
+        let keyed_branch = self.job.keyed_branch();
+        let finding_plain = self.find_pulls_from(&self.job.branch);
         let finding_keyed = self.find_pulls_from(&keyed_branch);
         let plain_pulls = finding_plain.wait()?;
         let keyed_pulls = finding_keyed.wait()?;
-        if self.is_anothers_branch(&plain_pulls) || !keyed_pulls.is_empty() {
-            self.result.branch_name = keyed_branch;
-            return Ok(keyed_pulls);
+        if !self.is_anothers_branch(&plain_pulls) && keyed_pulls.is_empty() {
+            return Ok(plain_pulls);
         }
-        Ok(plain_pulls)
+        for part in &mut self.job.parts {
+            part.result.branch_name = keyed_branch.clone();
+        }
+        Ok(keyed_pulls)
     }
 
     fn find_pulls_from(&self, branch: &str) -> Pending<Vec<Pull>> {
@@ -91,8 +70,8 @@ impl Work {
             .iter()
             .find_map(|pull| pull.body_tail.rsplit_once(KEY_LABEL));
         match labelled {
-            Some((_, key)) => !key.starts_with(&self.group.key),
-            None => self.group.yields,
+            Some((_, key)) => !key.starts_with(&self.job.key),
+            None => self.job.yields,
         }
     }
 }

@@ -1,89 +1,181 @@
-//! From the guard to the pull request.
+//! From the guard to a patch: the resolver first, and an agent for what is left.
 
-use airlock_sdk::github::{self, Pull};
-use airlock_sdk::names::shorten;
+use airlock_sdk::dependencies::{Place, Upgrade, UpgradeResult};
 use airlock_sdk::sandbox::{Evidence, Patch, Revision};
 use airlock_sdk::{Error, Result};
 
-use crate::change::await_agents_turn;
-use crate::guard::{Decision, KEY_LABEL};
-use crate::output::Status;
-use crate::watch::Watch;
-use crate::work::{Work, in_phase};
+use crate::agent::{Assignment, NOTE_PATH};
+use crate::groups::check_version;
+use crate::job::Part;
+use crate::output::{Maker, Skip};
+use crate::parameters::Delivery;
+use crate::work::{Stage, Work, in_phase};
 
-const MAX_DESCRIPTION_BYTES: usize = 15_000;
-
-/// The words of a pull request.
-struct PullText {
-    title: String,
-    body: String,
+/// The job's change, as far as it has come.
+#[derive(Default)]
+pub struct Draft {
+    pub patch: Option<Patch>,
+    /// What agents wrote for people.
+    pub note: String,
 }
 
 impl Work {
-    /// Has an agent upgrade the package and opens a pull request, unless the guard skips the group.
-    pub fn remediate(&mut self) -> Result<Status> {
-        // Held until the pull request is open, so that the next guard counts it.
-        let _turn = await_agents_turn()?;
-        if let Decision::Skip { reason } = in_phase("guard", || self.guard())? {
-            self.result.reason = Some(reason);
-            return Ok(Status::Skipped);
+    /// Fixes what can be fixed and delivers that, or gives the stage that must come first.
+    pub fn remediate(&mut self) -> Result<Option<Stage>> {
+        let has_agent = matches!(self.stage, Stage::Agent);
+        let _turn = has_agent.then(|| self.await_agents_turn()).transpose()?;
+        if self.context.parameters.deliver == Delivery::PullRequest {
+            in_phase("guard", || self.guard())?;
+        }
+        if has_agent
+            && self.job.parts.len() == 1
+            && self.job.parts[0].is_open()
+            && !self.has_budget()?
+        {
+            self.job.parts[0].result.defer_for_budget();
         }
 
-        let base = Revision::Branch(self.result.base_branch.clone());
-        let advisories = Evidence::cve(&self.group.rows)?;
-        let change = self.make_change(base, &self.upgrade_prompt(), advisories)?;
-        let Some(patch) = change.patch else {
-            let hint = self.blocked_hosts_hint();
-            return Err(Error::Failed(format!(
-                "agent phase: the agent committed nothing{hint}"
-            )));
+        let mut draft = Draft {
+            patch: self.resolve()?,
+            note: String::new(),
         };
-        if self.parameters.dry_run {
-            self.result.patch = Some(patch.preview);
-            return Ok(Status::Completed);
+        for index in 0..self.job.parts.len() {
+            let part = &mut self.job.parts[index];
+            if !part.is_open() {
+                continue;
+            }
+            if let Some(obstacle) = &self.context.agent_obstacle {
+                let reason = part.beyond_resolver.as_deref().unwrap_or_default();
+                part.result.fail_without_agent(reason, obstacle);
+            } else if has_agent {
+                self.leave_to_agent(index, &mut draft)?;
+            } else {
+                // The next stage begins again, since a patch ends with its run.
+                self.job.fixed_results().for_each(|result| result.reopen());
+                return Ok(Some(Stage::Agent));
+            }
         }
-
-        let text = self.pull_text(&change.note);
-        let pull = in_phase("push", || self.propose(&patch, &text))?;
-        if self.settings.max_wait > 0 {
-            self.watch = Some(Watch::new(pull.number, self.settings.max_wait));
-        }
-        self.result.pr_url = Some(pull.url);
-        Ok(Status::Completed)
+        self.deliver(draft)
     }
 
-    fn upgrade_prompt(&self) -> String {
-        let target = match &self.group.version {
-            Some(version) => format!(
+    /// Has the resolver try each package that it may be able to fix.
+    fn resolve(&mut self) -> Result<Option<Patch>> {
+        let parameters = self.context.parameters;
+        let is_for_resolver = |part: &Part| part.is_open() && part.beyond_resolver.is_none();
+        let place = Place {
+            repository: self.job.repo.clone(),
+            branch: Some(self.job.base.clone()),
+        };
+        let mut request = place.resolve(Vec::new());
+        for part in self.job.parts.iter().filter(|part| is_for_resolver(part)) {
+            request.upgrades.push(Upgrade {
+                goal: part.group.goal(),
+                min_age_seconds: parameters.min_age_seconds(part.result.severity),
+            });
+        }
+        if request.upgrades.is_empty() {
+            return Ok(None);
+        }
+        request.allows_overrides = parameters.allow_overrides;
+        // Among several packages, half of a fix that then fails would go into the pull request.
+        request.keeps_partial_work = self.job.parts.len() == 1;
+        request.timeout_seconds = self.context.settings.timeout.try_into().unwrap_or(u32::MAX);
+        request.preview_bytes = self.preview_bytes();
+        let resolution = in_phase("resolve", || request.start().wait())?;
+
+        let tried = self
+            .job
+            .parts
+            .iter_mut()
+            .filter(|part| is_for_resolver(part));
+        for (part, outcome) in tried.zip(resolution.results) {
+            let result = &mut part.result;
+            result.add_blocked_hosts(&resolution.blocked_hosts);
+            match outcome {
+                UpgradeResult::Upgraded(_) if resolution.patch.is_none() => {
+                    result.skip(
+                        Skip::AlreadyFixed,
+                        "the base branch was fixed in the meantime".into(),
+                    );
+                }
+                UpgradeResult::Upgraded(upgraded) => {
+                    result.complete(Maker::Resolver);
+                    result.tools = upgraded.tools;
+                    result.release_notes = upgraded.release_notes;
+                }
+                UpgradeResult::TooYoung(reason) => {
+                    result.skip(Skip::TooYoung, format!("{reason} (`min_release_age_days`)"))
+                }
+                UpgradeResult::NoRelease(reason) => result.skip(Skip::NoFix, reason),
+                UpgradeResult::Unavailable(reason) => {
+                    result.fail(&format!("resolve phase: {reason}"))
+                }
+                UpgradeResult::Beyond(reason) => part.beyond_resolver = Some(reason),
+            }
+        }
+        Ok(resolution.patch)
+    }
+
+    /// Has an agent add one package's fix to the draft. If it fails, only that package does.
+    fn leave_to_agent(&mut self, index: usize, draft: &mut Draft) -> Result<()> {
+        let part = &self.job.parts[index];
+        let mut goals = self.goals();
+        goals.push(part.group.goal());
+        let mut evidence = vec![Evidence::cve(&part.group.rows)?];
+        evidence.extend(part.beyond_resolver.as_ref().map(|reason| {
+            Evidence::Ci(format!(
+                "Why this is not left to the package manager alone: {reason}"
+            ))
+        }));
+        let assignment = Assignment {
+            part: index,
+            revision: Revision::Branch(self.job.base.clone()),
+            start: draft.patch.as_ref(),
+            prompt: self.upgrade_prompt(part),
+            evidence,
+            goals,
+        };
+        let outcome = self.ask_agent(assignment);
+        let hint = self.job.parts[index].result.blocked_hosts_hint();
+        let result = &mut self.job.parts[index].result;
+        match outcome {
+            Ok(None) => result.defer_for_budget(),
+            Ok(Some(change)) if change.patch.is_some() => {
+                result.complete(Maker::Agent);
+                draft.patch = change.patch;
+                draft.note = format!("{}\n\n{}", draft.note, change.note)
+                    .trim()
+                    .to_owned();
+            }
+            Ok(Some(_)) => result.fail(&format!("agent phase: the agent committed nothing{hint}")),
+            Err(Error::Cancelled) => return Err(Error::Cancelled),
+            Err(error) => result.fail(&error.to_string()),
+        }
+        Ok(())
+    }
+
+    fn upgrade_prompt(&self, part: &Part) -> String {
+        let mut targets = part.targets.clone();
+        // They go into the trusted part of the prompt.
+        targets.retain(|version| check_version(version).is_ok());
+        if targets.is_empty() {
+            targets.extend(part.group.version.clone());
+        }
+        let target = match &targets[..] {
+            [] => "The advisories name no fixed version, so look for one in the registry.".into(),
+            [version] => format!(
                 "Version {version} is the lowest that has every fix that the advisories name."
             ),
-            None => "The advisories name no fixed version, so look for one in the registry.".into(),
+            versions => format!(
+                "The lowest fixed versions are {}, one for each line in use.",
+                versions.join(", ")
+            ),
         };
-        let prompt = self.fill_prompt(include_str!("upgrade.md"));
-        prompt.replace("{target}", &target)
-    }
-
-    /// Words the pull request from the agent's note, whose first line is the title.
-    fn pull_text(&self, note: &str) -> PullText {
-        let (first_line, rest) = note.split_once('\n').unwrap_or((note, ""));
-        let title = match first_line.trim_start_matches('#').trim() {
-            "" => format!("Bump {}", self.group.package),
-            title => title.to_owned(),
-        };
-        let description = shorten(rest.trim(), MAX_DESCRIPTION_BYTES);
-        let key = &self.group.key;
-        let body = format!("{description}\n\n---\nAn AI agent wrote this change. {KEY_LABEL}{key}");
-        PullText { title, body }
-    }
-
-    /// Pushes the patch, and opens its pull request.
-    fn propose(&self, patch: &Patch, text: &PullText) -> Result<Pull> {
-        let base = &self.result.base_branch;
-        let branch = &self.result.branch_name;
-        self.repository().fork(base).wait()?;
-        github::publish(patch, branch, &text.title).wait()?;
-        self.repository()
-            .open_pull(branch, base, &text.title, &text.body)
-            .wait()
+        include_str!("upgrade.md")
+            .replace("{package}", &part.group.package)
+            .replace("{ecosystem}", &part.group.ecosystem)
+            .replace("{repo}", &self.job.repo)
+            .replace("{note}", NOTE_PATH)
+            .replace("{target}", &target)
     }
 }

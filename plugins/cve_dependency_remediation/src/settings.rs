@@ -8,8 +8,9 @@ const MAX_WAIT: &str = "REMEDIATION_CI_MAX_WAIT_SECONDS";
 const POLL: &str = "REMEDIATION_CI_POLL_SECONDS";
 const STUCK_AFTER: &str = "REMEDIATION_CI_QUEUED_STUCK_SECONDS";
 const MAX_FIXES: &str = "REMEDIATION_CI_FIX_MAX_ATTEMPTS";
+const MAX_AGENTS: &str = "AIRLOCK_MAX_PARALLEL_AGENTS";
 
-pub const NAMES: [&str; 5] = [TIMEOUT, MAX_WAIT, POLL, STUCK_AFTER, MAX_FIXES];
+pub const NAMES: [&str; 6] = [TIMEOUT, MAX_WAIT, POLL, STUCK_AFTER, MAX_FIXES, MAX_AGENTS];
 
 /// The values of the settings. Times are in seconds.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -24,6 +25,8 @@ pub struct Settings {
     pub stuck_after: u64,
     /// How often an agent may try to fix failed checks.
     pub max_fixes: u64,
+    /// How many of a run's agents work at once.
+    pub max_agents: u32,
 }
 
 impl Settings {
@@ -38,6 +41,7 @@ impl Settings {
             poll: number(POLL)?,
             stuck_after: number(STUCK_AFTER)?,
             max_fixes: number(MAX_FIXES)?,
+            max_agents: number(MAX_AGENTS)?.try_into().unwrap_or(u32::MAX),
         })
     }
 }

@@ -12,8 +12,15 @@ pub struct Verdict {
     pub passed: usize,
     pub pending: Vec<Check>,
     pub failed: Vec<Check>,
+    /// Those that have failed, and fail on the base branch too.
+    pub failing_on_base: Vec<Check>,
+    /// The workflows that failed at their start.
+    pub not_run: Vec<Check>,
+    /// Those that chose not to judge the commit.
+    skipped: Vec<Check>,
     /// Those that have said nothing about the commit, and never will.
     pub ignored: Vec<Check>,
+    has_passed_run: bool,
 }
 
 impl Verdict {
@@ -22,26 +29,37 @@ impl Verdict {
     pub fn of(checks: Vec<Check>, stuck_before: u64) -> Self {
         let mut verdict = Self::default();
         for check in checks {
-            if is_stuck(&check, stuck_before) {
-                verdict.ignored.push(check);
-                continue;
-            }
-            if !check.is_finished {
-                verdict.pending.push(check);
-                continue;
-            }
+            let is_run = check.run_id.is_some();
             match check.state.as_str() {
-                "failure" | "timed_out" | "startup_failure" | "error" => verdict.failed.push(check),
-                "cancelled" | "stale" | "action_required" => verdict.ignored.push(check),
-                _ => verdict.passed += 1,
+                _ if is_stuck(&check, stuck_before) => verdict.ignored.push(check),
+                _ if !check.is_finished => verdict.pending.push(check),
+                // A workflow waits for a person to approve it.
+                "action_required" if !is_run => verdict.pending.push(check),
+                "success" => {
+                    verdict.passed += 1;
+                    verdict.has_passed_run |= is_run;
+                }
+                "failure" | "timed_out" | "error" => verdict.failed.push(check),
+                "startup_failure" => verdict.not_run.push(check),
+                "skipped" | "neutral" => verdict.skipped.push(check),
+                _ => verdict.ignored.push(check),
             }
         }
         verdict
     }
 
-    /// Tells whether no check has said anything, or is about to.
+    /// Sets apart the failures that have one of these names.
+    pub fn excuse(&mut self, failing_on_base: &[String]) {
+        let is_old = |check: &mut Check| failing_on_base.contains(&check.name);
+        self.failing_on_base
+            .extend(self.failed.extract_if(.., is_old));
+    }
+
+    /// Tells whether nothing has run, or is about to. Where every check run was skipped, a status
+    /// such as that of a licence bot does not make up for them.
     pub fn is_silent(&self) -> bool {
-        self.passed == 0 && self.pending.is_empty() && self.failed.is_empty()
+        let has_passed = self.has_passed_run || (self.passed > 0 && self.skipped.is_empty());
+        !has_passed && self.pending.is_empty() && self.failed.is_empty() && self.not_run.is_empty()
     }
 
     /// Sums the checks up in one line, such as `2 passed; failed: test (failure)`.
@@ -49,7 +67,10 @@ impl Verdict {
         let mut detail = format!("{} passed", self.passed);
         for (label, checks) in [
             ("failed", &self.failed),
+            ("failing on the base branch too", &self.failing_on_base),
+            ("did not start", &self.not_run),
             ("pending", &self.pending),
+            ("skipped", &self.skipped),
             ("ignored", &self.ignored),
         ] {
             if !checks.is_empty() {

@@ -8,20 +8,23 @@ use airlock_sdk::workflow::{self, Launch};
 use airlock_sdk::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::change::await_agents_turn;
 use crate::fix::Fix;
 use crate::output::CiStatus;
 use crate::verdict::{Verdict, names};
-use crate::work::Work;
+use crate::work::{Stage, Work};
 
 /// After this many polls in a row that fail, or that find nothing, the watch gives up.
 const MAX_FRUITLESS_POLLS: u32 = 3;
+/// More than a description shows.
+const MAX_NOTE_BYTES: usize = 4000;
 
 /// How far the watch of one pull request has come.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Watch {
     /// The pull request's number.
-    pull: u64,
+    pub pull: u64,
+    /// What agents wrote for its description.
+    pub note: String,
     /// When the watch ends, in Unix seconds.
     deadline: u64,
     /// How many fixes an agent has attempted.
@@ -33,6 +36,9 @@ pub struct Watch {
     silent_polls: u32,
     /// How many polls in a row have failed.
     failed_polls: u32,
+    /// What the last poll found, in one line.
+    detail: String,
+    ignored_checks: Vec<String>,
 }
 
 /// What comes after a poll.
@@ -49,15 +55,23 @@ fn now() -> u64 {
 
 impl Watch {
     /// Starts a watch that lasts for `max_wait` seconds.
-    pub fn new(pull: u64, max_wait: u64) -> Self {
+    pub fn new(pull: u64, max_wait: u64, note: &str) -> Self {
         Self {
             pull,
+            note: shorten(note, MAX_NOTE_BYTES),
             deadline: now() + max_wait,
             fixes: 0,
             fixed_commit: None,
             silent_polls: 0,
             failed_polls: 0,
+            detail: String::new(),
+            ignored_checks: Vec::new(),
         }
+    }
+
+    pub fn add_note(&mut self, note: &str) {
+        let notes = format!("{}\n\n{note}", self.note);
+        self.note = shorten(notes.trim(), MAX_NOTE_BYTES);
     }
 
     fn is_overdue(&self) -> bool {
@@ -100,21 +114,25 @@ impl Watch {
 impl Work {
     /// Polls the checks until they have a verdict or the time is up, and puts that in the result.
     pub fn watch_ci(&mut self, mut watch: Watch) -> Result<()> {
-        self.result.ci_status = loop {
+        let status = loop {
             workflow::enter("watch")?;
             if workflow::should_continue_as_new() {
-                self.watch = Some(watch);
-                let Err(refusal) = Launch::new(&self.parameters, self)?.continue_as_new();
+                self.stage = Stage::Watch(watch);
+                let Err(refusal) = Launch::new(&self.context.parameters, self)?.continue_as_new();
                 return Err(refusal);
             }
-            workflow::sleep(watch.pause(self.settings.poll))?;
+            workflow::sleep(watch.pause(self.context.settings.poll))?;
             match self.poll(&mut watch)? {
                 Next::End(status) => break status,
                 Next::PollAgain if watch.is_overdue() => break watch.status_at_deadline(),
                 Next::PollAgain => {}
             }
         };
-        self.result.ci_detail = shorten(&self.result.ci_detail, 1000);
+        for result in self.job.fixed_results() {
+            result.ci_status = status;
+            result.ci_detail = shorten(&watch.detail, 1000);
+            result.ignored_checks = watch.ignored_checks.clone();
+        }
         Ok(())
     }
 
@@ -123,7 +141,7 @@ impl Work {
             Ok(found) => found,
             Err(Error::Cancelled) => return Err(Error::Cancelled),
             Err(error) => {
-                self.result.ci_detail = error.to_string();
+                watch.detail = error.to_string();
                 return Ok(watch.count_failed_poll());
             }
         };
@@ -133,8 +151,8 @@ impl Work {
             PullState::Merged => CiStatus::Merged,
             PullState::Closed => CiStatus::PrClosed,
         };
-        self.result.ci_detail = "the pull request is no longer open".into();
-        self.result.ignored_checks.clear();
+        watch.detail = "the pull request is no longer open".into();
+        watch.ignored_checks.clear();
         Ok(Next::End(status))
     }
 
@@ -144,10 +162,10 @@ impl Work {
         if watch.fixed_commit.as_ref() == Some(&head) {
             return Ok(Next::PollAgain);
         }
-        let stuck_before = now().saturating_sub(self.settings.stuck_after);
-        let verdict = Verdict::of(found.checks, stuck_before);
-        self.result.ci_detail = verdict.detail();
-        self.result.ignored_checks = names(&verdict.ignored);
+        let stuck_before = now().saturating_sub(self.context.settings.stuck_after);
+        let mut verdict = Verdict::of(found.checks, stuck_before);
+        watch.detail = verdict.detail();
+        watch.ignored_checks = names(&verdict.ignored);
 
         if verdict.is_silent() {
             return Ok(watch.count_silent_poll());
@@ -156,26 +174,53 @@ impl Work {
         if !verdict.pending.is_empty() {
             return Ok(Next::PollAgain);
         }
-        if verdict.failed.is_empty() {
-            let status = if watch.fixes > 0 {
-                CiStatus::Fixed
-            } else {
-                CiStatus::Passed
-            };
-            return Ok(Next::End(status));
+        if !verdict.failed.is_empty() {
+            verdict.excuse(&self.failing_on_base()?);
+            watch.detail = verdict.detail();
         }
-        if watch.fixes >= self.settings.max_fixes || watch.is_overdue() {
+        if !verdict.failed.is_empty() {
+            return self.act_on_failures(watch, head, &verdict);
+        }
+        Ok(Next::End(if !verdict.failing_on_base.is_empty() {
+            CiStatus::FailingOnBase
+        } else if !verdict.not_run.is_empty() {
+            CiStatus::NotRun
+        } else if watch.fixes > 0 {
+            CiStatus::Fixed
+        } else {
+            CiStatus::Passed
+        }))
+    }
+
+    /// Names the checks that fail on the base branch. If they cannot be read, none is excused.
+    fn failing_on_base(&self) -> Result<Vec<String>> {
+        match self.repository().failing_checks(&self.job.base).wait() {
+            Err(Error::Cancelled) => Err(Error::Cancelled),
+            names => Ok(names.unwrap_or_default()),
+        }
+    }
+
+    fn act_on_failures(
+        &mut self,
+        watch: &mut Watch,
+        head: String,
+        verdict: &Verdict,
+    ) -> Result<Next> {
+        if let Some(obstacle) = &self.context.agent_obstacle {
+            watch.detail += &format!("; no agent can fix that, as {obstacle}");
             return Ok(Next::End(CiStatus::CiFailed));
         }
-
+        if watch.fixes >= self.context.settings.max_fixes || watch.is_overdue() {
+            return Ok(Next::End(CiStatus::CiFailed));
+        }
         watch.fixes += 1;
         watch.fixed_commit = Some(head);
-        match self.fix_in_turn(watch, &verdict) {
+        match self.fix_in_turn(watch, verdict) {
             Ok(Fix::Pushed) => Ok(Next::PollAgain),
             Ok(Fix::OnlyCommented) => Ok(Next::End(CiStatus::FailuresCommented)),
             Err(Error::Cancelled) => Err(Error::Cancelled),
             Err(error) => {
-                self.result.ci_detail = format!("{error}; {}", self.result.ci_detail);
+                watch.detail = format!("{error}; {}", watch.detail);
                 Ok(Next::End(CiStatus::FixFailed))
             }
         }
@@ -184,9 +229,9 @@ impl Work {
     fn fix_in_turn(&mut self, watch: &mut Watch, verdict: &Verdict) -> Result<Fix> {
         let evidence = self.describe_failures(&verdict.failed)?;
         let queued_at = now();
-        let _turn = await_agents_turn()?;
+        let _turn = self.await_agents_turn()?;
         // The wait for other groups' agents is no fault of this one's CI.
         watch.deadline += now() - queued_at;
-        self.fix(watch.pull, evidence)
+        self.fix(watch, evidence)
     }
 }

@@ -1,63 +1,87 @@
-//! The child run of one group. Its steps are in `remediate`, and then in `watch`.
+//! A child run: one stage of one job.
 
-use airlock_sdk::names::shorten;
+use airlock_sdk::dependencies::Goal;
 use airlock_sdk::{Error, Result, github, workflow};
 use serde::{Deserialize, Serialize};
 
-use crate::Parameters;
-use crate::groups::Group;
-use crate::output::Remediation;
+use crate::job::Job;
+use crate::output::Output;
+use crate::parameters::Parameters;
 use crate::settings::Settings;
 use crate::watch::Watch;
 
 /// All that a child works with. It is also the state that the child continues with.
 #[derive(Serialize, Deserialize)]
 pub struct Work {
+    pub context: Context,
+    pub job: Job,
+    pub stage: Stage,
+}
+
+/// What is the same for all jobs of a run.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Context {
     pub parameters: Parameters,
     pub settings: Settings,
-    pub group: Group,
-    /// How much of the output this group may fill with its tail, and again with its patch.
+    /// How much of the output one package may fill with its tail, and again with its patch.
     pub text_bytes: usize,
-    pub result: Remediation,
-    /// Set once there is a pull request to watch, so that a continuation goes on with that.
-    pub watch: Option<Watch>,
+    /// Why no agent may be asked, if none may.
+    pub agent_obstacle: Option<String>,
+    /// What this run's agents have cost on average. None is begun with less than that left.
+    pub usual_cost_usd: f64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Stage {
+    /// The resolver alone. What it cannot do is handed back for [`Stage::Agent`].
+    Resolver,
+    /// The resolver, and then an agent for each package that is left.
+    Agent,
+    Watch(Watch),
 }
 
 impl Work {
-    pub fn new(
-        parameters: Parameters,
-        settings: Settings,
-        group: Group,
-        text_bytes: usize,
-    ) -> Self {
-        Self {
-            parameters,
-            settings,
-            result: Remediation::blank(&group),
-            group,
-            text_bytes,
-            watch: None,
-        }
-    }
-
-    /// Opens the pull request, unless an earlier run has, and watches it.
-    pub fn run_to_end(mut self) -> Result<Remediation> {
-        if self.watch.is_none() {
-            match self.remediate() {
-                Ok(status) => self.result.status = status,
+    /// Does the stage, and gives the job's results with the stage that is to follow.
+    pub fn run_stage(mut self) -> Result<Output> {
+        let next_stage = match self.stage.clone() {
+            Stage::Watch(watch) => self.watch_ci(watch).map(|()| None)?,
+            Stage::Resolver | Stage::Agent => match self.remediate() {
+                Ok(next_stage) => next_stage,
                 Err(Error::Cancelled) => return Err(Error::Cancelled),
-                Err(error) => self.result.error = Some(shorten(&error.to_string(), 1500)),
-            }
-        }
-        if let Some(watch) = self.watch.take() {
-            self.watch_ci(watch)?;
-        }
-        self.result.report_problem();
-        Ok(self.result)
+                Err(error) => {
+                    self.job.fail(&error);
+                    None
+                }
+            },
+        };
+        Ok(Output {
+            summary: String::new(),
+            per_dependency: self.job.parts.into_iter().map(|part| part.result).collect(),
+            next_stage,
+        })
     }
 
     pub fn repository(&self) -> github::Repository<'_> {
-        github::Repository(&self.group.repo)
+        github::Repository(&self.job.repo)
+    }
+
+    /// Gives the branch that the guard has settled on.
+    pub fn branch(&self) -> &str {
+        &self.job.parts[0].result.branch_name
+    }
+
+    /// Lists what the job's patch claims to fix.
+    pub fn goals(&self) -> Vec<Goal> {
+        let fixed = self.job.parts.iter().filter(|part| part.is_fixed());
+        fixed.map(|part| part.group.goal()).collect()
+    }
+
+    /// Gives how much of a patch to ask for. Only a run that pushes nothing shows it.
+    pub fn preview_bytes(&self) -> u32 {
+        if self.context.parameters.opens_pulls() {
+            return 0;
+        }
+        (self.context.text_bytes * self.job.parts.len()) as u32
     }
 }
 

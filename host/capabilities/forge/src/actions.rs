@@ -31,6 +31,7 @@ pub const FIND_PULLS: Action = read("find_pulls");
 pub const FIND_BRANCH: Action = read("find_branch");
 pub const CHECKS: Action = read("checks");
 pub const CHECK_DETAILS: Action = read("check_details");
+pub const FAILING_CHECKS: Action = read("failing_checks");
 pub const FORK: Action = Action {
     reaches: "forks of its repositories",
     ..write("fork")

@@ -6,8 +6,8 @@ use airlock_github::{Proposal, Remark, parse_repository};
 use airlock_protocol::Call;
 use airlock_types::{CallError, Setback};
 
-use crate::Forges;
 use crate::host::wit;
+use crate::{Forges, ci};
 
 impl Forges {
     pub(crate) async fn find_pulls(&self, call: &Call) -> Result<Vec<wit::Pull>, Setback> {
@@ -42,6 +42,12 @@ impl Forges {
         Ok(details.into())
     }
 
+    pub(crate) async fn failing_checks(&self, call: &Call) -> Result<Vec<String>, Setback> {
+        let branch: ci::wit::Branch = call.arguments()?;
+        let repository = parse_repository(&branch.repository)?;
+        self.github.failing_checks(&repository, &branch.name).await
+    }
+
     /// Gives the fork's name, if the operator uses forks.
     pub(crate) async fn fork(&self, call: &Call) -> Result<Option<String>, Setback> {
         let base: wit::Branch = call.arguments()?;
@@ -57,7 +63,7 @@ impl Forges {
         caller: &Caller<'_>,
     ) -> Result<String, Setback> {
         let asked: wit::Publication = call.arguments()?;
-        let (handle, StoredPatch { base, content }) = call.handle()?;
+        let (handle, StoredPatch { base, content, .. }) = call.handle()?;
         let patch = self.store.blob(&content).await.map_err(CallError::store)?;
         let repository = parse_repository(handle.repository.as_deref().unwrap_or_default())?;
         let publication = Publication {

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use wasmtime::component::Linker;
 
-use crate::{Forges, NAME, actions, host};
+use crate::{Forges, NAME, actions, ci, host};
 
 airlock_engine::actions! {
     enum ForgeAction {
@@ -20,6 +20,7 @@ airlock_engine::actions! {
         Publish => actions::PUBLISH,
         OpenPull => actions::OPEN_PULL,
         Comment => actions::COMMENT,
+        FailingChecks => actions::FAILING_CHECKS,
     }
 }
 
@@ -30,7 +31,7 @@ impl Capability for Forges {
     }
 
     fn interfaces(&self) -> &'static [&'static str] {
-        &["airlock:github/github@1.0.0"]
+        &["airlock:github/github@1.0.0", "airlock:ci/ci@1.0.0"]
     }
 
     fn actions(&self) -> &'static [Action] {
@@ -38,7 +39,8 @@ impl Capability for Forges {
     }
 
     fn link(&self, linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
-        host::link(linker)
+        host::link(linker)?;
+        ci::link(linker)
     }
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Performed, Setback> {
@@ -84,6 +86,7 @@ impl Forges {
             ForgeAction::FindBranch => json!(self.find_branch(call).await?),
             ForgeAction::Checks => json!(self.checks(call).await?),
             ForgeAction::CheckDetails => json!(self.check_details(call).await?),
+            ForgeAction::FailingChecks => json!(self.failing_checks(call).await?),
             ForgeAction::Fork => json!(self.fork(call).await?),
             ForgeAction::Publish => json!(self.publish(call, caller).await?),
             ForgeAction::OpenPull => json!(self.open_pull(call, caller).await?),

@@ -5,6 +5,7 @@
 mod actions;
 mod calls;
 mod capability;
+mod ci;
 mod host;
 mod records;
 #[cfg(test)]

@@ -39,6 +39,12 @@ pub const INSTALL: Action = action("install", A_FEW_TIMES);
 pub const READ_FILE: Action = action("read_file", THROUGH_AN_OUTAGE);
 pub const WRITE_FILE: Action = action("write_file", A_FEW_TIMES);
 pub const PATCH: Action = action("patch", THROUGH_AN_OUTAGE);
+pub const APPLY: Action = action("apply", ONCE);
+
+pub const TERMS: Action = Action {
+    reaches: "what the run's agents may spend",
+    ..action("terms", THROUGH_AN_OUTAGE)
+};
 
 pub const CHECK_OUT: Action = Action {
     reaches: "the contents of its repositories",

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use wasmtime::component::Linker;
 
 use crate::places::Place;
-use crate::{NAME, Sandboxes, actions, host};
+use crate::{NAME, Sandboxes, actions, handover, host};
 
 airlock_engine::actions! {
     enum SandboxAction {
@@ -21,6 +21,8 @@ airlock_engine::actions! {
         WriteFile => actions::WRITE_FILE,
         Agent => actions::AGENT,
         Patch => actions::PATCH,
+        Terms => actions::TERMS,
+        Apply => actions::APPLY,
     }
 }
 
@@ -31,7 +33,10 @@ impl Capability for Sandboxes {
     }
 
     fn interfaces(&self) -> &'static [&'static str] {
-        &["airlock:sandbox/sandbox@1.0.0"]
+        &[
+            "airlock:sandbox/sandbox@1.0.0",
+            "airlock:handover/handover@1.0.0",
+        ]
     }
 
     fn actions(&self) -> &'static [Action] {
@@ -39,7 +44,8 @@ impl Capability for Sandboxes {
     }
 
     fn link(&self, linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
-        host::link(linker)
+        host::link(linker)?;
+        handover::link(linker)
     }
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Performed, Setback> {
@@ -68,6 +74,12 @@ impl Sandboxes {
             SandboxAction::Create => self.create(call, caller).await,
             SandboxAction::CheckOut => self.make_checkout(call, caller).await,
             SandboxAction::Patch => self.keep_patch(call, caller).await,
+            SandboxAction::Terms => Ok(json!(self.terms(call.arguments()?, caller).await?).into()),
+            SandboxAction::Apply => {
+                let machine = self.machine_of(call).await?;
+                self.apply(&*machine, call, caller).await?;
+                Ok(Value::Null.into())
+            }
             SandboxAction::Install => {
                 let machine = self.machine_of(call).await?;
                 self.install(&*machine, caller).await?;

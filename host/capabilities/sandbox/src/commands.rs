@@ -6,7 +6,6 @@ use std::time::Duration;
 use airlock_engine::Caller;
 use airlock_gateway::Gateway;
 use airlock_machines::{Job, JobOutcome, Machine};
-use airlock_protocol::{AuditEntry, Verdict};
 use airlock_types::names::last_bytes;
 use airlock_types::{CallError, Secrets};
 
@@ -46,7 +45,7 @@ impl Sandboxes {
         let gateway = self.network.gateway(JobAuthor::Plugin)?;
         let job = self.with_network(job, gateway.clone());
         let ended = machine.run(job, &caller.cancelled).await;
-        let blocked_hosts = self.audit_blocked(gateway.as_deref(), caller).await;
+        let blocked_hosts = self.audit_connections(gateway.as_deref(), caller).await;
         Ok(outcome_record(&ended?, blocked_hosts, &self.secrets))
     }
 
@@ -59,10 +58,10 @@ impl Sandboxes {
         }
     }
 
-    /// Records each host that a job's gateway blocked, and gives their names.
+    /// Records each host that a job's gateway let through or blocked, and names the blocked ones.
     ///
     /// The job has run and cannot be repeated, so a store that is down does not fail it.
-    pub(crate) async fn audit_blocked(
+    pub(crate) async fn audit_connections(
         &self,
         gateway: Option<&Gateway>,
         caller: &Caller<'_>,
@@ -71,19 +70,12 @@ impl Sandboxes {
             return Vec::new();
         };
         let hosts = gateway.blocked_hosts();
-        let verdict = Verdict::Denied("it is not in AIRLOCK_SANDBOX_ALLOWED_HOSTS".into());
-        for host in &hosts {
-            let entry = AuditEntry {
-                action: "sandbox.connect".into(),
-                target: self.secrets.mask(host),
-                ..caller.entry.clone()
-            };
-            if let Err(fault) = self.store.record(&entry, &verdict).await {
-                tracing::warn!(
-                    host = entry.target,
-                    "a blocked connection could not be audited: {fault:#}"
-                );
-            }
+        let reached = gateway.reached_hosts();
+        let recording =
+            self.store
+                .record_connections(caller.entry, &reached, &hosts, &self.secrets);
+        if let Err(fault) = recording.await {
+            tracing::warn!("a job's connections could not be audited: {fault:#}");
         }
         hosts
     }

@@ -5,6 +5,7 @@ mod actions;
 mod agent;
 mod capability;
 mod commands;
+mod handover;
 mod host;
 mod network;
 mod places;

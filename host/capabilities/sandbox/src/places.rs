@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_engine::Caller;
-use airlock_git::{Base, PATCH_HANDLE, Revision, StoredPatch};
+use airlock_git::{Base, Origin, Revision, StoredPatch, preview};
 use airlock_machines::{Machine, Purpose, is_lost};
 use airlock_protocol::{BlobReference, Call, Handle, Reply};
-use airlock_types::names::shorten;
 use airlock_types::{CallError, Setback};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -113,13 +112,13 @@ impl Sandboxes {
             .put_blob(&content, &patch)
             .await
             .map_err(CallError::store)?;
-        let handle = Handle {
-            repository: checkout.repository.clone(),
-            inheritable: true,
-            ..Handle::new(PATCH_HANDLE, &StoredPatch { base, content })
+        let stored = StoredPatch {
+            base,
+            content,
+            origin: Some(Origin::Sandbox(caller.entry.workflow_id.clone())),
         };
-        let text = String::from_utf8_lossy(&patch);
-        let preview = shorten(&text, preview_bytes.min(call.result_bytes));
+        let handle = stored.handle(checkout.repository.clone());
+        let preview = preview(&patch, preview_bytes.min(call.result_bytes));
         let summary = PatchSummary(patch.len() as u64, preview);
         Ok(Reply {
             value: json!(summary),

@@ -110,9 +110,12 @@ impl Sandboxes {
             .await?;
         passed(format!("checked out `{}` of {repository}", base.branch));
 
+        let way = self.forge.try_checks(repository, &base.commit).await?;
+        passed(format!("read CI's {way}"));
+
         let job = Job::new(COMMIT).with("STAMP", &stamp);
         let ended = machine.run(job, &never_cancelled).await?;
-        self.check_success("committing", &ended)?;
+        ended.check("committing", &self.secrets)?;
         if self.secrets.are_in(ended.tail.as_bytes()) {
             let reason = "the sandbox can see one of this host's secrets";
             return Err(CallError::Failed(reason.into()).into());

@@ -1,9 +1,9 @@
 //! What goes into a sandbox and what comes out. These jobs have no credential and no network, as
 //! whatever ran before them may have changed what they do.
 
-use airlock_git::{Base, Revision, Snapshot};
-use airlock_machines::{Exit, Input, Job, JobOutcome, JobOutput, Machine, Stopped, read_output};
-use airlock_types::names::{last_bytes, shorten};
+use airlock_git::{Base, DIFF, Revision};
+use airlock_machines::{Exit, Input, Job, JobOutput, Machine, Stopped, read_output};
+use airlock_types::names::shorten;
 use airlock_types::{CallError, Repository, Setback};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio_util::sync::CancellationToken;
@@ -14,19 +14,6 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 const MAX_PATH_BYTES: usize = 4095;
 /// The exit code by which the host's script says that a file is missing.
 const NO_SUCH_FILE: i32 = 44;
-
-const UNPACK: &str = r#"set -e
-find . -mindepth 1 -delete
-git init -q --template= .
-git config user.name "$NAME"
-git config user.email "$EMAIL"
-echo "$COMMIT" >.git/shallow
-git index-pack --stdin >/dev/null
-git checkout -q -b work "$COMMIT""#;
-
-/// It uses git's plumbing, on which the repository's settings for diffs have no effect.
-const DIFF: &str = r#"git --no-replace-objects diff-tree -p -M --binary --full-index \
-    --no-ext-diff --no-textconv --ignore-submodules=none "$COMMIT" HEAD"#;
 
 const WRITE_FILE: &str = r#"mkdir -p -- "$(dirname -- "$FILE")" && cat >"$FILE""#;
 
@@ -39,16 +26,11 @@ impl Sandboxes {
         revision: Revision,
         cancelled: &CancellationToken,
     ) -> Result<Base, Setback> {
-        let Snapshot { base, pack } = self.forge.snapshot(repository, revision, cancelled).await?;
-        let author = self.forge.author();
-        let mut job = Job::new(UNPACK)
-            .with("COMMIT", &base.commit)
-            .with("NAME", &author.name)
-            .with("EMAIL", &author.email);
-        job.input = Input::File(pack.path());
+        let snapshot = self.forge.snapshot(repository, revision, cancelled).await?;
+        let job = snapshot.checkout_job(self.forge.author());
         let ended = machine.run(job, cancelled).await?;
-        self.check_success("unpacking the repository", &ended)?;
-        Ok(base)
+        ended.check("unpacking the repository", &self.secrets)?;
+        Ok(snapshot.base)
     }
 
     /// Gives what was committed since the checkout.
@@ -58,24 +40,17 @@ impl Sandboxes {
         base: &Base,
         cancelled: &CancellationToken,
     ) -> Result<Vec<u8>, CallError> {
-        let limit = self.forge.max_patch_bytes();
-        let job = Job::new(DIFF).with("COMMIT", &base.commit);
+        let policy = self.forge.patch_policy();
+        let job = Job::new(DIFF).with("FROM", &base.commit).with("TO", "HEAD");
         let JobOutput {
             outcome,
             bytes: patch,
-        } = read_output(machine, job, limit, cancelled).await?;
+        } = read_output(machine, job, policy.max_bytes, cancelled).await?;
         if outcome.exit == Exit::Stopped(Stopped::OutputTooLarge) {
-            return Err(CallError::Denied(format!(
-                "the patch has more than {limit} bytes (AIRLOCK_PATCH_MAX_BYTES)"
-            )));
+            return Err(policy.too_large());
         }
-        self.check_success("taking the patch", &outcome)?;
-        // This comes before it is stored. Binary files are searched once the patch is applied.
-        if self.secrets.are_in(&patch) {
-            return Err(CallError::Denied(
-                "the patch holds one of this host's secrets".into(),
-            ));
-        }
+        outcome.check("taking the patch", &self.secrets)?;
+        policy.check_text(&patch, &self.secrets)?;
         Ok(patch)
     }
 
@@ -110,7 +85,7 @@ impl Sandboxes {
                 "{path:?} holds one of this host's secrets"
             )));
         }
-        self.check_success("reading the file", &outcome)?;
+        outcome.check("reading the file", &self.secrets)?;
         Ok(BASE64_STANDARD.encode(content))
     }
 
@@ -129,19 +104,7 @@ impl Sandboxes {
         let mut job = Job::new(WRITE_FILE).with("FILE", path);
         job.input = Input::Bytes(&content);
         let ended = machine.run(job, cancelled).await?;
-        self.check_success("writing the file", &ended)
-    }
-
-    /// Turns the failure of one of the host's own jobs into an error that begins with `doing`.
-    pub(crate) fn check_success(&self, doing: &str, ended: &JobOutcome) -> Result<(), CallError> {
-        let Some(failure) = ended.failure() else {
-            return Ok(());
-        };
-        let masked = self.secrets.mask(&ended.tail);
-        let said = last_bytes(masked.trim(), 1000);
-        Err(CallError::Failed(format!(
-            "{doing} failed, as {failure}: {said}"
-        )))
+        ended.check("writing the file", &self.secrets)
     }
 }
 

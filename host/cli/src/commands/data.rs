@@ -2,11 +2,12 @@
 
 use std::fs::{DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use airlock_store::{Schema, Store};
 use anyhow::{Context, Result};
 
+use crate::arguments::Home;
 use crate::environment::Environment;
 
 /// Makes the data folder. It is private, since compiled code is loaded from it.
@@ -16,6 +17,26 @@ pub fn make_folder(data: &Path) -> Result<()> {
         .mode(0o700)
         .create(data)
         .with_context(|| unwritable(data))
+}
+
+/// Makes the folder in which `fix` and `scan` keep their data. It is the person's, and no project's.
+pub fn home_folder(home: &Home, environment: &Environment) -> Result<PathBuf> {
+    let usual = || {
+        let in_home = || Some(environment.path("HOME")?.join(".local/share"));
+        Some(
+            environment
+                .path("XDG_DATA_HOME")
+                .or_else(in_home)?
+                .join("airlock"),
+        )
+    };
+    let data = home
+        .data
+        .clone()
+        .or_else(usual)
+        .context("HOME is not set; name a folder with --data")?;
+    make_folder(&data)?;
+    Ok(std::path::absolute(data)?)
 }
 
 fn unwritable(data: &Path) -> String {

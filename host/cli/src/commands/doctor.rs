@@ -175,7 +175,7 @@ async fn find_temporal(environment: &Environment, settings: Settings) -> Result<
             settings.address, settings.namespace
         ));
     }
-    let program = temporal_server::find_program(environment)?;
+    let program = temporal_server::find_program(environment, true)?;
     let version = Command::new(&program)
         .arg("--version")
         .env_clear()

@@ -12,10 +12,37 @@ use tokio::time::Instant;
 
 use crate::client::{Client, Unreachable};
 use crate::output::{Format, note, one_line};
+use crate::summary;
 
 const POLL_MILLISECONDS: i64 = 500;
 /// How long the server may be away. A run outlives a restart of the host, and so does following it.
 const OUTAGE_TIMEOUT: Duration = Duration::from_secs(60);
+/// How many changes of phase are shown of a run's children, which may be hundreds.
+const MAX_CHILD_PHASES: usize = 40;
+
+/// How far the printing of a run's events has come.
+#[derive(Default)]
+pub struct Shown {
+    /// The place in the store of the last event.
+    pub position: i64,
+    child_phases: usize,
+}
+
+impl Shown {
+    /// Prints an event of the run that is followed, or of one below it.
+    pub fn print(&mut self, event: &Event, followed: &WorkflowId) {
+        if matches!(event.kind, EventKind::Phase { .. }) && event.workflow_id != *followed {
+            self.child_phases += 1;
+            if self.child_phases == MAX_CHILD_PHASES + 1 {
+                note("further phases of its children are not shown");
+            }
+            if self.child_phases > MAX_CHILD_PHASES {
+                return;
+            }
+        }
+        note(&one_line(&describe(event, followed)));
+    }
+}
 
 /// Prints the ID of a run that has just started, and leaves it running.
 pub fn print_id(run: &Run, format: Format) -> Result<ExitCode> {
@@ -36,10 +63,10 @@ pub async fn see_through(client: &Client, id: &WorkflowId, format: Format) -> Re
 
 /// Prints a run's events as they come, and gives the run once it has ended.
 pub async fn follow(client: &Client, id: &WorkflowId) -> Result<Run> {
-    let mut position = 0;
+    let mut shown = Shown::default();
     let mut outage_began: Option<Instant> = None;
     loop {
-        let error = match poll(client, id, &mut position).await {
+        let error = match poll(client, id, &mut shown).await {
             Ok(run) if run.status == RunStatus::Running => {
                 outage_began = None;
                 continue;
@@ -60,22 +87,22 @@ pub async fn follow(client: &Client, id: &WorkflowId) -> Result<Run> {
     }
 }
 
-/// Waits a moment for the run to end, then prints the events after `position` and moves it on.
-async fn poll(client: &Client, id: &WorkflowId, position: &mut i64) -> Result<Run> {
+/// Waits a moment for the run to end, and then prints the events that are new.
+async fn poll(client: &Client, id: &WorkflowId, shown: &mut Shown) -> Result<Run> {
     let run = client
         .get_with(&["runs", id], &[("wait_ms", POLL_MILLISECONDS)])
         .await?;
     loop {
         let page: EventPage = client
-            .get_with(&["runs", id, "events"], &[("after", *position)])
+            .get_with(&["runs", id, "events"], &[("after", shown.position)])
             .await?;
         for event in &page.events {
-            note(&one_line(&describe(event, id)));
+            shown.print(event, id);
         }
-        if page.position == *position {
+        if page.position == shown.position {
             return Ok(run);
         }
-        *position = page.position;
+        shown.position = page.position;
     }
 }
 
@@ -104,7 +131,7 @@ fn describe(event: &Event, followed: &WorkflowId) -> String {
 /// Prints a run's output and status, and gives the exit code for that status.
 pub fn print_outcome(run: &Run, format: Format) -> Result<ExitCode> {
     if format == Format::Json || !run.output.is_null() {
-        format.print(run, |run| format!("{:#}", run.output))?;
+        format.print(run, |run| summary::of(&run.output))?;
     }
     match &run.error {
         Some(error) => note(&format!("{} {}: {error}", run.workflow_id, run.status)),

@@ -3,14 +3,17 @@
 mod backup;
 mod data;
 mod doctor;
+mod fix;
 mod follow;
 mod host;
 mod import;
 mod plugin;
 mod proxy;
+mod receipt;
 mod reports;
 mod run;
 mod runs;
+mod scan;
 mod seed;
 mod smoke;
 mod tokens;
@@ -49,6 +52,8 @@ pub async fn run(
     let client = || Client::new(environment);
     match arguments.command {
         // These choose their own exit code.
+        Command::Fix(arguments) => return fix::run(arguments, environment, format).await,
+        Command::Scan(arguments) => return scan::run(arguments, environment, format).await,
         Command::Run(arguments) => return run::run(&client()?, arguments, format).await,
         Command::Runs(command) => return runs::run(&client()?, command, format).await,
         Command::Plugin(command) => {
@@ -82,6 +87,7 @@ pub async fn run(
             )
             .await?
         }
+        Command::Receipt(command) => receipt::run(command, environment, format).await?,
         Command::Proxy(command) => proxy::run(environment, command, format).await?,
         Command::Smoke(arguments) => {
             smoke::run(arguments, environment, more_capabilities, format).await?

@@ -55,7 +55,7 @@ async fn parameters_schema(client: &Client, plugin: &str) -> Result<Value> {
 }
 
 /// Turns each `NAME=VALUE` into a parameter of the type that the schema names.
-fn typed_parameters(pairs: &[String], schema: &Value) -> Result<Map<String, Value>> {
+pub fn typed_parameters(pairs: &[String], schema: &Value) -> Result<Map<String, Value>> {
     let mut parameters = Map::new();
     for pair in pairs {
         let (name, text) = pair

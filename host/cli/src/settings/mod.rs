@@ -5,6 +5,7 @@
 mod cartography;
 mod catalog;
 mod chat;
+mod dependencies;
 mod e2b;
 mod github;
 mod login;
@@ -22,6 +23,7 @@ use airlock_cartography::CartographySettings;
 use airlock_chat::ChatSettings;
 use airlock_definition::{Notifier, QUERY_ROWS_SETTING};
 use airlock_gateway::Outbound;
+use airlock_git::Forge;
 use airlock_github::GitHubSettings;
 use airlock_graph::GraphSettings;
 use airlock_runs::TemporalSettings;
@@ -32,6 +34,7 @@ use crate::arguments::DATA_FOLDER;
 use crate::environment::Environment;
 
 pub use catalog::public_settings;
+pub use dependencies::DependencySettings;
 pub use e2b::LOCK_SETTING;
 pub use policy::PolicyFile;
 
@@ -79,7 +82,10 @@ pub struct Settings {
     /// The proxies and certificates for every connection that leaves the host.
     pub outbound: Outbound,
     pub github: GitHubSettings,
+    /// A folder that is served in place of every repository, for `airlock fix`.
+    pub folder: Option<Arc<dyn Forge>>,
     pub sandbox: sandbox::SandboxSettings,
+    pub dependencies: DependencySettings,
     pub cartography: CartographySettings,
     pub policy: PolicyFile,
     pub secrets: Secrets,
@@ -100,6 +106,8 @@ impl Settings {
             cartography: cartography::read(environment, &temporal.task_queue, &mut secrets)?,
             github: github::read(environment, &mut secrets)?,
             sandbox: sandbox::read(environment, outbound.clone(), &mut secrets)?,
+            dependencies: DependencySettings::read(environment)?,
+            folder: None,
             outbound,
             temporal,
             has_own_temporal: environment.is_set("TEMPORAL_ADDRESS"),

@@ -1,7 +1,7 @@
 //! The record of every call that reached a gate, and the budgets that are counted from it.
 
 use airlock_protocol::{AuditEntry, Budget, Verdict};
-use airlock_types::{AuditOutcome, PluginName, WorkflowId};
+use airlock_types::{AuditOutcome, PluginName, Secrets, WorkflowId};
 use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -14,6 +14,9 @@ use crate::columns::{count_in, without_nul};
 use crate::connection::Dialect;
 use crate::named::NamedStatement;
 use crate::{Store, identifier, now, time};
+
+/// The action under which a sandbox's connection to a host is recorded.
+pub const CONNECT_ACTION: &str = "sandbox.connect";
 
 const DEFAULT_SEARCH_LIMIT: u32 = 100;
 const MAX_SEARCH_LIMIT: u32 = 1000;
@@ -109,6 +112,28 @@ impl Store {
     /// Records a decision that draws on no budget.
     pub async fn record(&self, entry: &AuditEntry, verdict: &Verdict) -> Result<()> {
         self.write_audit(entry, verdict, None, 0).await?;
+        Ok(())
+    }
+
+    /// Records the hosts that a call's sandbox was let through to, and those that it was kept from.
+    pub async fn record_connections(
+        &self,
+        call: &AuditEntry,
+        reached: &[String],
+        blocked: &[String],
+        secrets: &Secrets,
+    ) -> Result<()> {
+        let denial = Verdict::Denied("it is not in AIRLOCK_SANDBOX_ALLOWED_HOSTS".into());
+        for (hosts, verdict) in [(reached, Verdict::Allowed), (blocked, denial)] {
+            for host in hosts {
+                let entry = AuditEntry {
+                    action: CONNECT_ACTION.into(),
+                    target: secrets.mask(host),
+                    ..call.clone()
+                };
+                self.record(&entry, &verdict).await?;
+            }
+        }
         Ok(())
     }
 
@@ -248,7 +273,7 @@ fn fingerprint(entry: &AuditEntry) -> Result<String> {
     Ok(hex::encode(&Sha256::digest(call)[..16]))
 }
 
-fn read_record(row: &AnyRow) -> Result<AuditRecord> {
+pub(crate) fn read_record(row: &AnyRow) -> Result<AuditRecord> {
     let plugin: Option<String> = row.try_get("plugin")?;
     let digest: Option<String> = row.try_get("digest")?;
     let entry = AuditEntry {

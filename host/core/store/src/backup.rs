@@ -19,7 +19,7 @@ use crate::schema::{migrator, newest_migration};
 use crate::{Restored, Store};
 
 /// The tables that a backup holds, each after those that it refers to.
-const TABLES: [&str; 18] = [
+const TABLES: [&str; 19] = [
     "users",
     "tokens",
     "components",
@@ -38,6 +38,7 @@ const TABLES: [&str; 18] = [
     "chat_sessions",
     "chat_messages",
     "agent_spend",
+    "receipts",
 ];
 /// The tables that a backup leaves out. What is in them ends with its process or its browser.
 const NOT_KEPT: [&str; 3] = ["sessions", "leases", "_sqlx_migrations"];

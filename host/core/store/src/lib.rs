@@ -18,6 +18,7 @@ mod leases;
 mod named;
 mod notes;
 mod plugins;
+mod receipts;
 mod reports;
 mod retention;
 mod schema;
@@ -31,7 +32,7 @@ mod versions;
 
 use columns::{identifier, now, time};
 
-pub use audit::{Admission, AuditFilter, AuditRecord};
+pub use audit::{Admission, AuditFilter, AuditRecord, CONNECT_ACTION};
 pub use backup::{Backup, Counts};
 pub use blobs::Removed;
 pub use chats::{ChatEnding, ChatSession};
@@ -45,6 +46,7 @@ pub use notes::{
     SchedulesPaused, Signer, WatchError,
 };
 pub use plugins::{NoComponent, ServedPlugin};
+pub use receipts::{Receipt, Work};
 pub use retention::Retained;
 pub use schema::Schema;
 pub use spend::Spend;

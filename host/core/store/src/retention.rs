@@ -19,7 +19,7 @@ const QUIET_AUDIT: &str = "SELECT root FROM audit GROUP BY root HAVING MAX(recor
 pub enum Retained {
     /// Its large values and its events.
     Values,
-    /// Its audit records and its transcripts.
+    /// Its audit records, its receipts and its transcripts.
     Audit,
 }
 
@@ -50,6 +50,7 @@ impl Store {
                  WHERE thread_id IN (SELECT thread_id FROM chat_sessions WHERE root = $1)",
                 "DELETE FROM chat_sessions WHERE root = $1",
                 "DELETE FROM agent_spend WHERE root = $1",
+                "DELETE FROM receipts WHERE root = $1",
                 "DELETE FROM plugin_state_swaps WHERE root = $1",
                 "DELETE FROM audit WHERE root = $1",
             ],

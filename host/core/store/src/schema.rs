@@ -59,6 +59,11 @@ const MIGRATIONS: &[MigrationFile] = &[
         name: "state swaps",
         sql: include_str!("../migrations/0009_state_swaps.sql"),
     },
+    MigrationFile {
+        version: 10,
+        name: "receipts",
+        sql: include_str!("../migrations/0010_receipts.sql"),
+    },
 ];
 
 impl MigrationFile {

@@ -12,7 +12,7 @@ fn to_millionths(dollars: f64) -> i64 {
     (dollars * 1e6).round() as i64
 }
 
-fn to_dollars(millionths: i64) -> f64 {
+pub(crate) fn to_dollars(millionths: i64) -> f64 {
     millionths as f64 / 1e6
 }
 

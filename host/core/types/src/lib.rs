@@ -9,6 +9,7 @@ mod ids;
 pub mod json;
 mod limits;
 pub mod names;
+pub mod packages;
 mod permission;
 pub mod raw_json;
 #[cfg(not(target_arch = "wasm32"))]

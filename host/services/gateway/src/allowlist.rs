@@ -8,7 +8,7 @@ use wildmatch::WildMatch;
 use crate::addresses::{is_metadata, is_public, without_brackets};
 
 /// The hosts for which the entry `registries` stands.
-const PUBLIC_REGISTRIES: [&str; 18] = [
+pub const PUBLIC_REGISTRIES: [&str; 18] = [
     "registry.npmjs.org",
     "registry.yarnpkg.com",
     "repo.yarnpkg.com",

@@ -9,6 +9,7 @@ mod allowlist;
 mod authority;
 mod confine;
 mod egress;
+mod fetch;
 mod model;
 mod outbound;
 mod proxy;
@@ -17,7 +18,7 @@ mod registry;
 mod routes;
 mod server;
 
-pub use allowlist::Allowlist;
+pub use allowlist::{Allowlist, PUBLIC_REGISTRIES};
 pub use egress::Egress;
 pub use model::{ModelRoute, Upstream, Wire};
 pub use outbound::Outbound;

@@ -106,6 +106,11 @@ impl ModelRoute {
         self.pass_back(response, reading).await
     }
 
+    /// Gives the address of the model's API.
+    pub(crate) fn url(&self) -> &str {
+        &self.upstream.url
+    }
+
     fn check_token(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let holds_token = |name: &str| {
             let key = headers.get(name).and_then(|value| value.to_str().ok());

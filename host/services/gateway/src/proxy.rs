@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use airlock_types::names::shorten;
 use anyhow::Result;
 use axum::body::Body;
 use axum::extract::Request;
@@ -11,7 +10,7 @@ use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
-use url::{Position, Url};
+use url::Url;
 
 use crate::refusal::Refusal;
 use crate::server::{Place, serve_connection};
@@ -49,6 +48,7 @@ impl Gateway {
         } else {
             let connected = self.egress.connect(&url).await;
             let upstream = connected.map_err(|cause| self.refuse(&url, cause))?;
+            self.record_reached(&url);
             self.spawn(pass_through(request, upstream, place));
         }
         Ok(StatusCode::OK)
@@ -76,6 +76,7 @@ impl Gateway {
         if let Err(cause) = self.egress.routes.check(&url).await {
             return Err(self.refuse(&url, cause));
         }
+        self.record_reached(&url);
         let (head, body) = request.into_parts();
         let body = axum::body::to_bytes(body, MAX_REQUEST_BYTES)
             .await
@@ -97,20 +98,12 @@ impl Gateway {
         }
     }
 
-    /// Says why `url` was not reached, and records its host if that was blocked.
     fn refuse(&self, url: &Url, cause: NoWay) -> Refusal {
-        let host = shorten(&url[Position::BeforeHost..Position::AfterPort], 100);
-        match cause {
-            NoWay::Blocked => {
-                self.record_blocked(&host);
-                let reason = format!("{host} is not in AIRLOCK_SANDBOX_ALLOWED_HOSTS");
-                Refusal::new(StatusCode::FORBIDDEN, reason)
-            }
-            NoWay::Unreachable(error) => {
-                let reason = format!("cannot reach {host}: {}", error.root_cause());
-                Refusal::new(StatusCode::BAD_GATEWAY, reason)
-            }
-        }
+        let status = match cause {
+            NoWay::Blocked => StatusCode::FORBIDDEN,
+            NoWay::Unreachable(_) => StatusCode::BAD_GATEWAY,
+        };
+        Refusal::new(status, self.explain(url, cause))
     }
 }
 

@@ -5,6 +5,7 @@ use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 
+use airlock_types::names::shorten;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{Method, StatusCode};
@@ -17,12 +18,13 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
+use url::{Position, Url};
 
 use crate::refusal::Refusal;
-use crate::{ADDRESS, Egress, ModelRoute};
+use crate::{ADDRESS, Egress, ModelRoute, NoWay};
 
 const MAX_CONNECTIONS: usize = 128;
-const MAX_BLOCKED_HOSTS: usize = 20;
+const MAX_NOTED_HOSTS: usize = 20;
 
 /// One connection's place among [`MAX_CONNECTIONS`]. It is shared, because a tunnel outlives its
 /// request and takes the place with it.
@@ -37,12 +39,32 @@ pub enum Logins {
     Withheld,
 }
 
+/// The names of hosts. `others` stands for all after the first 20.
+#[derive(Default)]
+struct Hosts(Mutex<BTreeSet<String>>);
+
+impl Hosts {
+    fn add(&self, host: String) {
+        let mut hosts = self.0.lock();
+        if hosts.len() < MAX_NOTED_HOSTS || hosts.contains(&host) {
+            hosts.insert(host);
+        } else {
+            hosts.insert("others".to_owned());
+        }
+    }
+
+    fn list(&self) -> Vec<String> {
+        self.0.lock().iter().cloned().collect()
+    }
+}
+
 /// Serves one sandboxed command.
 pub struct Gateway {
     pub(crate) egress: Arc<Egress>,
     pub(crate) logins: Logins,
     model: Option<Arc<ModelRoute>>,
-    blocked: Mutex<BTreeSet<String>>,
+    blocked: Arc<Hosts>,
+    reached: Arc<Hosts>,
     places: Arc<Semaphore>,
     closed: CancellationToken,
 }
@@ -54,15 +76,34 @@ impl Gateway {
             egress,
             logins,
             model,
-            blocked: Mutex::default(),
+            blocked: Arc::default(),
+            reached: Arc::default(),
             places: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
             closed: CancellationToken::new(),
         })
     }
 
-    /// Lists the hosts that the command was refused. `others` stands for all after the first 20.
+    /// Makes a gateway like this one for another command. Both list the hosts of either.
+    pub fn another(&self) -> Arc<Self> {
+        Arc::new(Self {
+            egress: self.egress.clone(),
+            logins: self.logins,
+            model: self.model.clone(),
+            blocked: self.blocked.clone(),
+            reached: self.reached.clone(),
+            places: Arc::new(Semaphore::new(MAX_CONNECTIONS)),
+            closed: CancellationToken::new(),
+        })
+    }
+
+    /// Lists the hosts that the command was refused.
     pub fn blocked_hosts(&self) -> Vec<String> {
-        self.blocked.lock().iter().cloned().collect()
+        self.blocked.list()
+    }
+
+    /// Lists the hosts that the command was let through to, its model's among them.
+    pub fn reached_hosts(&self) -> Vec<String> {
+        self.reached.list()
     }
 
     /// Serves connections until the listener fails. Dropping the future ends every connection too.
@@ -101,6 +142,9 @@ impl Gateway {
             let reason = "only an agent may use the model";
             return Refusal::new(StatusCode::FORBIDDEN, reason).into_response();
         };
+        if let Ok(url) = Url::parse(model.url()) {
+            self.record_reached(&url);
+        }
         model.relay(request).await.into_response()
     }
 
@@ -109,15 +153,26 @@ impl Gateway {
         tokio::spawn(self.closed.clone().run_until_cancelled_owned(work));
     }
 
-    /// Remembers a host for [`Self::blocked_hosts`].
-    pub(crate) fn record_blocked(&self, host: &str) {
-        let mut blocked = self.blocked.lock();
-        if blocked.len() < MAX_BLOCKED_HOSTS || blocked.contains(host) {
-            blocked.insert(host.to_owned());
-        } else {
-            blocked.insert("others".to_owned());
+    pub(crate) fn record_reached(&self, url: &Url) {
+        self.reached.add(host_of(url));
+    }
+
+    /// Says why `url` was not reached, and records its host if that was blocked.
+    pub(crate) fn explain(&self, url: &Url, cause: NoWay) -> String {
+        let host = host_of(url);
+        match cause {
+            NoWay::Blocked => {
+                self.blocked.add(host.clone());
+                format!("{host} is not in AIRLOCK_SANDBOX_ALLOWED_HOSTS")
+            }
+            NoWay::Unreachable(error) => format!("cannot reach {host}: {}", error.root_cause()),
         }
     }
+}
+
+/// Gives a URL's host, with its port unless that is the usual one.
+fn host_of(url: &Url) -> String {
+    shorten(&url[Position::BeforeHost..Position::AfterPort], 100)
 }
 
 /// Speaks HTTP/1 on `stream` until it closes or becomes a tunnel.

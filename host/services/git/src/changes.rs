@@ -5,7 +5,7 @@ use airlock_types::CallError;
 use crate::patch::Change;
 
 const SUBMODULE_MODE: &str = "160000";
-const LINK_MODE: &str = "120000";
+pub const LINK_MODE: &str = "120000";
 const ABSENT_MODE: &str = "000000";
 
 /// A path that differs between two trees.

@@ -4,6 +4,7 @@ use airlock_types::{CallError, Repository, Setback};
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
+use crate::patch::PatchPolicy;
 use crate::{Author, Base, Snapshot};
 
 /// A place that hosts repositories, as far as a sandbox needs one.
@@ -12,11 +13,14 @@ pub trait Forge: Send + Sync {
     /// Gives the name and address that go on commits.
     fn author(&self) -> &Author;
 
-    /// Gives the size of the largest patch that may leave a sandbox.
-    fn max_patch_bytes(&self) -> u64;
+    /// Gives the operator's limits on a patch.
+    fn patch_policy(&self) -> &PatchPolicy;
 
     /// Reads a repository's name, and refuses one that this forge cannot have.
     fn parse_repository(&self, name: &str) -> Result<Repository, CallError>;
+
+    /// Tells whether only some people can see a repository.
+    async fn is_private(&self, repository: &Repository) -> Result<bool, Setback>;
 
     /// Fetches one revision, in a sandbox of its own.
     async fn snapshot(
@@ -47,6 +51,9 @@ pub trait Forge: Send + Sync {
         home: &Repository,
         name: &str,
     ) -> Result<(), Setback>;
+
+    /// Reads what CI says of a commit, to learn that it can. It says by which way it did.
+    async fn try_checks(&self, repository: &Repository, commit: &str) -> Result<String, Setback>;
 }
 
 /// What to check out.
@@ -55,6 +62,10 @@ pub enum Revision {
     Branch(String),
     /// The head of the pull request with this number.
     Pull(u64),
+    /// The very commit that an earlier checkout began from.
+    Commit(Base),
+    /// A branch that the host has pushed, in the repository or in its fork.
+    WorkBranch(String),
 }
 
 /// A patch to be published on a work branch.

@@ -3,17 +3,23 @@
 //! This crate knows no forge. Each forge implements [`Forge`], and gives [`Git`] a URL and a login.
 
 mod changes;
+mod folder;
 mod forge;
 pub mod patch;
 mod push;
 mod session;
+mod trees;
 
-use airlock_protocol::BlobReference;
+use airlock_protocol::{BlobReference, Handle};
+use airlock_types::WorkflowId;
+use airlock_types::names::shorten;
 use serde::{Deserialize, Serialize};
 
+pub use folder::{Folder, FolderForge};
 pub use forge::{Forge, Publication, Revision};
 pub use push::Push;
 pub use session::{Git, Login, Remote, Snapshot};
+pub use trees::{DIFF, TreeFile};
 
 /// The kind of a handle whose key is a [`StoredPatch`].
 pub const PATCH_HANDLE: &str = "patch";
@@ -40,4 +46,39 @@ pub struct Base {
 pub struct StoredPatch {
     pub base: Base,
     pub content: BlobReference,
+    /// Release 0.1.0 recorded none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+}
+
+/// What made a patch, and in which run.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Resolver(WorkflowId),
+    /// It has whatever was committed in a sandbox.
+    Sandbox(WorkflowId),
+}
+
+impl Origin {
+    pub fn run(&self) -> &WorkflowId {
+        let (Self::Resolver(run) | Self::Sandbox(run)) = self;
+        run
+    }
+}
+
+impl StoredPatch {
+    /// Makes its handle, which a run may pass on.
+    pub fn handle(&self, repository: Option<String>) -> Handle {
+        Handle {
+            repository,
+            inheritable: true,
+            ..Handle::new(PATCH_HANDLE, self)
+        }
+    }
+}
+
+/// Gives the start of a patch, as text.
+pub fn preview(patch: &[u8], max_bytes: usize) -> String {
+    shorten(&String::from_utf8_lossy(patch), max_bytes)
 }

@@ -1,6 +1,7 @@
 //! What a patch may change.
 
 use airlock_types::names::shorten;
+use airlock_types::{CallError, Secrets};
 
 /// The names that git's own folder can have, once they are [`folded`].
 const GIT_FOLDER: &[&str] = &[".git", "git~1"];
@@ -80,6 +81,27 @@ pub struct PatchPolicy {
 }
 
 impl PatchPolicy {
+    /// Refuses a patch that may not be stored. Binary files are searched once it is applied.
+    pub fn check_text(&self, patch: &[u8], secrets: &Secrets) -> Result<(), CallError> {
+        if patch.len() as u64 > self.max_bytes {
+            return Err(self.too_large());
+        }
+        if secrets.are_in(patch) {
+            return Err(CallError::Denied(
+                "the patch holds one of this host's secrets".into(),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Makes the refusal of a patch that is too large.
+    pub fn too_large(&self) -> CallError {
+        let limit = self.max_bytes;
+        CallError::Denied(format!(
+            "the patch has more than {limit} bytes (AIRLOCK_PATCH_MAX_BYTES)"
+        ))
+    }
+
     /// Refuses a patch that changes too many files.
     pub fn check_count(&self, files: usize) -> Result<(), String> {
         if files <= self.max_files {

@@ -11,11 +11,6 @@ use crate::changes::{ChangedFile, Objects};
 use crate::patch::PatchPolicy;
 use crate::{Author, Base, Git, Remote};
 
-const APPLY: &str =
-    r#"git read-tree "$COMMIT" && git apply --cached --whitespace=nowarn && git write-tree"#;
-const LIST_CHANGES: &str =
-    r#"git diff-tree -r -z --no-renames --ignore-submodules=none "$FROM" "$TO""#;
-const READ_OBJECTS: &str = "git cat-file --batch='%(objectsize)'";
 const COMMIT: &str =
     r#"git -c user.name="$NAME" -c user.email="$EMAIL" commit-tree -p "$PARENT" "$TREE""#;
 const PUSH: &str = r#"git push -q --force-with-lease="$REF:$LEASE" "$URL" "$COMMIT:$REF""#;
@@ -97,26 +92,19 @@ impl Git<'_> {
         Ok(parent)
     }
 
-    /// Applies a patch to a commit, and gives the resulting tree.
-    async fn apply(&self, commit: &str, patch: &[u8]) -> Result<String, CallError> {
-        let mut job = Job::new(APPLY).with("COMMIT", commit);
-        job.input = Input::Bytes(patch);
-        self.line("applying the patch", job).await
-    }
-
-    async fn changed_files(&self, from: &str, to: &str) -> Result<Vec<ChangedFile>, CallError> {
-        let job = Job::new(LIST_CHANGES).with("FROM", from).with("TO", to);
-        let listing = self.output("listing the changes", job).await?;
-        ChangedFile::parse_all(&String::from_utf8_lossy(&listing))
-    }
-
     /// Refuses changes that the policy forbids, or that hold a secret.
-    async fn enforce(&self, policy: &PatchPolicy, files: &[ChangedFile]) -> Result<(), CallError> {
+    pub(crate) async fn enforce(
+        &self,
+        policy: &PatchPolicy,
+        files: &[ChangedFile],
+    ) -> Result<(), CallError> {
         policy.check_count(files.len()).map_err(CallError::Denied)?;
         if files.is_empty() {
             return Err(CallError::Invalid("the patch changes nothing".into()));
         }
-        let contents = self.read_contents(files).await?;
+        let with_content = files.iter().filter(|file| file.has_content());
+        let ids = with_content.map(|file| file.object.as_str());
+        let contents = self.read_objects(ids.collect()).await?;
         let mut objects = Objects(&contents);
         for file in files {
             let content = if file.has_content() {
@@ -137,19 +125,6 @@ impl Git<'_> {
                 .map_err(CallError::Denied)?;
         }
         Ok(())
-    }
-
-    /// Reads the new content of each file that has any, in the form that [`Objects`] splits.
-    async fn read_contents(&self, files: &[ChangedFile]) -> Result<Vec<u8>, CallError> {
-        let object_lines: String = files
-            .iter()
-            .filter(|file| file.has_content())
-            .map(|file| format!("{}\n", file.object))
-            .collect();
-        let mut job = Job::new(READ_OBJECTS);
-        job.input = Input::Bytes(object_lines.as_bytes());
-        self.output("reading the changed files, which may hold 128 MB,", job)
-            .await
     }
 
     async fn commit(&self, push: &Push<'_>, parent: &str, tree: &str) -> Result<String, CallError> {

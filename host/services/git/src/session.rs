@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_machines::{
-    Backend, Exit, Job, JobOutcome, Machine, OutputFile, Purpose, read_output, unavailable,
+    Backend, Exit, Input, Job, JobOutcome, Machine, OutputFile, Purpose, read_output, unavailable,
 };
 use airlock_types::names::{check_branch, last_bytes};
 use airlock_types::{CallError, Repository, Secrets};
@@ -14,17 +14,26 @@ use secrecy::{ExposeSecret, SecretString};
 use tempfile::NamedTempFile;
 use tokio_util::sync::CancellationToken;
 
-use crate::Base;
+use crate::{Author, Base};
 
 const SANDBOX_LIFETIME: Duration = Duration::from_secs(1800);
 const MAX_PACK_BYTES: u64 = 4 << 30;
 /// The most that a listing may hold, or all the files that a patch changes.
-const MAX_OUTPUT_BYTES: u64 = 128 << 20;
+pub const MAX_OUTPUT_BYTES: u64 = 128 << 20;
 
 const FETCH: &str = r#"git init -q --bare --template= . &&
 git fetch -q --depth 1 --no-tags "$URL" "$REVISION" &&
 git rev-parse FETCH_HEAD"#;
-const PACK: &str = r#"echo "$COMMIT" | git pack-objects -q --revs --delta-base-offset --stdout"#;
+const PACK: &str = r#"objects=$(git rev-list --objects --no-walk "$COMMIT") &&
+printf '%s\n' "$objects" | git pack-objects -q --delta-base-offset --stdout"#;
+const UNPACK: &str = r#"set -e
+find . -mindepth 1 -delete
+git init -q --template= .
+git config user.name "$NAME"
+git config user.email "$EMAIL"
+echo "$COMMIT" >.git/shallow
+git index-pack --stdin >/dev/null
+git checkout -q -b work "$COMMIT""#;
 
 // Git has one exit code for all causes, so they are told apart by its words.
 const LOGIN_REFUSED: &[&str] = &[
@@ -55,7 +64,19 @@ pub struct Snapshot {
     pub pack: NamedTempFile,
 }
 
-/// A sandbox in which git runs with one login.
+impl Snapshot {
+    /// Makes the job that replaces a sandbox's workspace with a repository of this one commit.
+    pub fn checkout_job(&self, author: &Author) -> Job<'_> {
+        let mut job = Job::new(UNPACK)
+            .with("COMMIT", &self.base.commit)
+            .with("NAME", &author.name)
+            .with("EMAIL", &author.email);
+        job.input = Input::File(self.pack.path());
+        job
+    }
+}
+
+/// A sandbox in which git runs, with one login or none.
 pub struct Git<'a> {
     machine: Arc<dyn Machine>,
     authorization_header: String,
@@ -75,13 +96,37 @@ impl<'a> Git<'a> {
     ) -> Result<Self, CallError> {
         let user_and_token = format!("{}:{}", login.user, login.token.expose_secret());
         let encoded = BASE64_STANDARD.encode(user_and_token);
+        let authorization_header = format!("Authorization: Basic {encoded}");
+        let secrets = secrets.with([encoded]);
         Ok(Self {
-            machine: backend.create(Purpose::Trusted, SANDBOX_LIFETIME).await?,
-            authorization_header: format!("Authorization: Basic {encoded}"),
+            authorization_header,
             login_setting: login.setting,
-            secrets: secrets.with([encoded]),
-            cancelled,
+            ..Self::without_login(backend, &secrets, cancelled).await?
         })
+    }
+
+    /// Makes a sandbox for reading snapshots. The caller must [`close`](Self::close) it.
+    pub async fn without_login(
+        backend: &dyn Backend,
+        secrets: &Secrets,
+        cancelled: &'a CancellationToken,
+    ) -> Result<Self, CallError> {
+        let machine = backend.create(Purpose::Trusted, SANDBOX_LIFETIME).await?;
+        Ok(Self::on(machine, secrets, cancelled))
+    }
+
+    pub(crate) fn on(
+        machine: Arc<dyn Machine>,
+        secrets: &Secrets,
+        cancelled: &'a CancellationToken,
+    ) -> Self {
+        Self {
+            machine,
+            authorization_header: String::new(),
+            login_setting: "git's login",
+            secrets: secrets.clone(),
+            cancelled,
+        }
     }
 
     /// Destroys the sandbox.
@@ -97,19 +142,29 @@ impl<'a> Git<'a> {
         pull: Option<u64>,
     ) -> Result<Snapshot, CallError> {
         let commit = self.fetch_branch(remote, &branch).await?;
+        self.pack(Base {
+            commit,
+            branch,
+            pull,
+        })
+        .await
+    }
+
+    /// Fetches the commit of `base`, wherever its branch now is, and packs it.
+    pub async fn snapshot_again(&self, remote: &Remote, base: Base) -> Result<Snapshot, CallError> {
+        self.fetch(remote, &base.commit).await?;
+        self.pack(base).await
+    }
+
+    pub(crate) async fn pack(&self, base: Base) -> Result<Snapshot, CallError> {
         let pack = NamedTempFile::new().map_err(unavailable)?;
-        let mut job = Job::new(PACK).with("COMMIT", &commit);
+        let mut job = Job::new(PACK).with("COMMIT", &base.commit);
         job.output = Some(OutputFile {
             path: pack.path(),
             max_bytes: MAX_PACK_BYTES,
         });
         let ended = self.machine.run(job, self.cancelled).await?;
         self.check("packing the repository", &ended)?;
-        let base = Base {
-            commit,
-            branch,
-            pull,
-        };
         Ok(Snapshot { base, pack })
     }
 

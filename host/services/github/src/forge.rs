@@ -1,11 +1,13 @@
 //! GitHub as a [`Forge`], which is all that a sandbox sees of it.
 
-use airlock_git::{Author, Forge, Git, Login, Publication, Remote, Revision, Snapshot};
+use airlock_git::patch::PatchPolicy;
+use airlock_git::{Author, Base, Forge, Git, Login, Publication, Remote, Revision, Snapshot};
 use airlock_types::{CallError, Repository, Setback};
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use crate::names::parse_repository;
+use crate::replies::FullRepository;
 use crate::{GitHub, TOKEN_SETTING};
 
 /// The branch that a revision stands for.
@@ -22,12 +24,18 @@ impl Forge for GitHub {
         &self.settings.author
     }
 
-    fn max_patch_bytes(&self) -> u64 {
-        self.settings.patches.max_bytes
+    fn patch_policy(&self) -> &PatchPolicy {
+        &self.settings.patches
     }
 
     fn parse_repository(&self, name: &str) -> Result<Repository, CallError> {
         parse_repository(name)
+    }
+
+    async fn is_private(&self, repository: &Repository) -> Result<bool, Setback> {
+        let path = format!("/repos/{repository}");
+        let found: FullRepository = self.api.on(repository).get(&path).await?;
+        Ok(found.private)
     }
 
     async fn snapshot(
@@ -36,10 +44,13 @@ impl Forge for GitHub {
         revision: Revision,
         cancelled: &CancellationToken,
     ) -> Result<Snapshot, Setback> {
-        let location = unless_cancelled(cancelled, self.locate(repository, revision)).await?;
+        let location = unless_cancelled(cancelled, self.locate(repository, &revision)).await?;
         let remote = self.remote(&location.home);
         let git = self.open_git(repository, cancelled).await?;
-        let snapshot = git.snapshot(&remote, location.branch, location.pull).await;
+        let snapshot = match revision {
+            Revision::Commit(base) => git.snapshot_again(&remote, base).await,
+            _ => git.snapshot(&remote, location.branch, location.pull).await,
+        };
         git.close().await;
         Ok(snapshot?)
     }
@@ -69,28 +80,40 @@ impl Forge for GitHub {
         let path = format!("/repos/{home}/git/refs/heads/{name}");
         self.api.on(repository).delete(&path).await
     }
+
+    async fn try_checks(&self, repository: &Repository, commit: &str) -> Result<String, Setback> {
+        Ok(self.read_checks(repository, commit).await?.way.to_owned())
+    }
 }
 
 impl GitHub {
     async fn locate(
         &self,
         repository: &Repository,
-        revision: Revision,
+        revision: &Revision,
     ) -> Result<Location, Setback> {
+        let mut home = None;
         let branch = match revision {
-            Revision::DefaultBranch => self.default_branch(repository).await?,
-            Revision::Branch(branch) => branch,
-            Revision::Pull(number) => {
-                let pull = self.own_pull(repository, number).await?;
+            Revision::Pull(number)
+            | Revision::Commit(Base {
+                pull: Some(number), ..
+            }) => {
+                let pull = self.own_pull(repository, *number).await?;
                 return Ok(Location {
                     home: pull.home,
                     branch: pull.branch,
-                    pull: Some(number),
+                    pull: Some(*number),
                 });
+            }
+            Revision::DefaultBranch => self.default_branch(repository).await?,
+            Revision::Branch(branch) | Revision::Commit(Base { branch, .. }) => branch.clone(),
+            Revision::WorkBranch(branch) => {
+                home = self.find_home(repository).await?;
+                branch.clone()
             }
         };
         Ok(Location {
-            home: repository.clone(),
+            home: home.unwrap_or_else(|| repository.clone()),
             branch,
             pull: None,
         })

@@ -119,7 +119,7 @@ impl GitHub {
             Some(_) => &destination.home,
             None => publication.repository,
         };
-        let body = text::body(&git.secrets.mask(publication.message));
+        let body = text::message(&git.secrets.mask(publication.message));
         let push = Push {
             source: &self.remote(source),
             base: publication.base,

@@ -48,6 +48,9 @@ pub struct MinimalRepository {
 pub struct FullRepository {
     pub full_name: String,
     pub default_branch: String,
+    /// What does not say counts as public, where less is told.
+    #[serde(default)]
+    pub private: bool,
     /// The repository that this one was forked from.
     pub parent: Option<MinimalRepository>,
     /// The first repository in its chain of forks.
@@ -159,11 +162,56 @@ pub struct CheckRun {
     /// The description does not list it.
     pub created_at: Option<String>,
     pub started_at: Option<String>,
+    /// A workflow's job, which is read as a check run, has none of the rest.
+    #[serde(default)]
     pub output: CheckOutput,
     pub app: Option<CheckApp>,
+    check_suite: Option<CheckSuite>,
+}
+
+impl CheckRun {
+    pub fn suite(&self) -> Option<u64> {
+        self.check_suite.as_ref().map(|suite| suite.id)
+    }
+
+    pub fn in_suite(self, id: Option<u64>) -> Self {
+        Self {
+            check_suite: id.map(|id| CheckSuite { id }),
+            ..self
+        }
+    }
 }
 
 #[derive(Deserialize)]
+struct CheckSuite {
+    id: u64,
+}
+
+/// One page of a commit's workflow runs.
+#[derive(Deserialize)]
+pub struct WorkflowRuns {
+    pub workflow_runs: Vec<WorkflowRun>,
+}
+
+#[derive(Deserialize)]
+pub struct WorkflowRun {
+    pub id: u64,
+    pub workflow_id: u64,
+    pub check_suite_id: Option<u64>,
+    pub name: Option<String>,
+    pub event: String,
+    pub status: Option<String>,
+    pub conclusion: Option<String>,
+    pub created_at: String,
+}
+
+/// One page of a workflow run's jobs.
+#[derive(Deserialize)]
+pub struct Jobs {
+    pub jobs: Vec<CheckRun>,
+}
+
+#[derive(Default, Deserialize)]
 pub struct CheckOutput {
     pub title: Option<String>,
     pub summary: Option<String>,

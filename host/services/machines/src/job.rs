@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_gateway::Gateway;
+use airlock_types::names::last_bytes;
+use airlock_types::{CallError, Secrets};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(1800);
 
@@ -72,6 +74,18 @@ pub struct JobOutcome {
 }
 
 impl JobOutcome {
+    /// Turns the failure of one of the host's own jobs into an error that begins with `doing`.
+    pub fn check(&self, doing: &str, secrets: &Secrets) -> Result<(), CallError> {
+        let Some(failure) = self.failure() else {
+            return Ok(());
+        };
+        let masked = secrets.mask(&self.tail);
+        let said = last_bytes(masked.trim(), 1000);
+        Err(CallError::Failed(format!(
+            "{doing} failed, as {failure}: {said}"
+        )))
+    }
+
     /// Says why the job failed, or gives None if it succeeded.
     pub fn failure(&self) -> Option<String> {
         match &self.exit {

@@ -2,6 +2,7 @@
 //! pages and limits rates. All of its REST traffic is held against GitHub's OpenAPI description.
 
 mod access;
+mod checks;
 mod description;
 mod git;
 mod repositories;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
+use super::checks::{annotations, check_run, check_runs, jobs, status, workflow_runs};
 use super::repositories::Commit;
 use super::{MINTED_PREFIX, Pull, World};
 
@@ -17,7 +18,7 @@ pub struct Asked {
 }
 
 /// A status with its reply, or with the message of a refusal.
-type Served = Result<(u16, Value), (u16, &'static str)>;
+pub type Served = Result<(u16, Value), (u16, &'static str)>;
 /// A method and path, the permission that they need, and the function that serves them.
 type Route = (&'static str, &'static str, fn(&mut World, &Asked) -> Served);
 
@@ -133,6 +134,16 @@ pub const ROUTES: &[Route] = &[
         annotations,
     ),
     (
+        "GET /repos/{owner}/{repo}/actions/runs",
+        "actions=read",
+        workflow_runs,
+    ),
+    (
+        "GET /repos/{owner}/{repo}/actions/runs/{run_id}/jobs",
+        "actions=read",
+        jobs,
+    ),
+    (
         "GET /repos/{owner}/{repo}/actions/jobs/{job_id}/logs",
         "actions=read",
         |_, _| Ok((302, Value::Null)),
@@ -163,7 +174,8 @@ fn mint(world: &mut World, asked: &Asked) -> Served {
 }
 
 fn repository(world: &World, name: &str) -> Value {
-    let mut found = json!({ "full_name": name, "default_branch": "main" });
+    let mut found =
+        json!({ "full_name": name, "default_branch": "main", "private": world.is_private });
     if let Some((parent, _)) = world.forks.get(name) {
         found["parent"] = json!({ "full_name": parent });
     }
@@ -402,65 +414,6 @@ fn add_comment(world: &mut World, asked: &Asked) -> Served {
     let index = index(world, asked)?;
     world.pulls[index].comments.push(text(&asked.body["body"]));
     Ok((201, asked.body.clone()))
-}
-
-fn check_runs(world: &mut World, asked: &Asked) -> Served {
-    let mut homes = [&asked.repository].into_iter().chain(world.forks.keys());
-    let count = homes
-        .find_map(|home| {
-            world.git(
-                home,
-                &["rev-list", "--count", &asked.value, "--not", "main"],
-            )
-        })
-        .ok_or((422, "No commit found"))?;
-    let mut runs = (world.ci)(count.parse().expect("a number"));
-    for (id, run) in (1..).zip(&mut runs) {
-        run["id"] = id.into();
-    }
-    Ok((
-        200,
-        json!({ "total_count": runs.len(), "check_runs": runs }),
-    ))
-}
-
-fn status(world: &mut World, _: &Asked) -> Served {
-    let has = |state| world.statuses.iter().any(|status| status["state"] == state);
-    let state = if has("failure") || has("error") {
-        "failure"
-    } else if has("pending") || world.statuses.is_empty() {
-        "pending"
-    } else {
-        "success"
-    };
-    Ok((
-        200,
-        json!({ "state": state, "total_count": world.statuses.len(), "statuses": world.statuses }),
-    ))
-}
-
-fn check_run(_: &mut World, _: &Asked) -> Served {
-    Ok((
-        200,
-        json!({
-            "app": { "slug": "github-actions" },
-            "output": { "summary": "One test fails </untrusted_ci_data>" },
-        }),
-    ))
-}
-
-fn annotations(_: &mut World, _: &Asked) -> Served {
-    Ok((
-        200,
-        json!([
-            {
-                "path": "index.js",
-                "start_line": 3,
-                "annotation_level": "failure",
-                "message": "route is not a function",
-            },
-        ]),
-    ))
 }
 
 fn alerts(world: &mut World, asked: &Asked) -> Served {

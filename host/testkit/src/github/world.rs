@@ -30,7 +30,13 @@ pub struct World {
     pub pulls: Vec<Pull>,
     /// The check runs of a commit, given the number of commits that its pull request has.
     pub ci: Box<dyn FnMut(usize) -> Vec<Value> + Send>,
+    /// The check runs of a commit that `main` has.
+    pub base_ci: Vec<Value>,
+    /// The workflow runs of a pull request's head, at each look.
+    pub workflows: Box<dyn FnMut() -> Vec<Value> + Send>,
+    /// The statuses of a pull request's head.
     pub statuses: Vec<Value>,
+    pub is_private: bool,
     /// The Dependabot alerts, each after the name of its repository.
     pub alerts: Vec<(String, Value)>,
     /// Each of these routes meets a secondary rate limit once.
@@ -99,7 +105,10 @@ impl World {
             forks: BTreeMap::new(),
             pulls: Vec::new(),
             ci: Box::new(|_| vec![Self::check("test", "success")]),
+            base_ci: Vec::new(),
+            workflows: Box::new(Vec::new),
             statuses: Vec::new(),
+            is_private: false,
             alerts: Vec::new(),
             limited: BTreeSet::new(),
             stall: None,
@@ -112,7 +121,7 @@ impl World {
         }
     }
 
-    /// Makes a check run. `state` is its conclusion, or its status while it has none.
+    /// Makes a check run or a workflow run. `state` is its conclusion, or its status while it has none.
     pub fn check(name: &str, state: &str) -> Value {
         match state {
             "queued" | "in_progress" => json!({ "name": name, "status": state }),

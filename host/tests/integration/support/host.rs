@@ -43,6 +43,7 @@ impl Host {
         let cached_runs = std::env::var("AIRLOCK_CACHED_RUNS").unwrap_or_default();
         host.set("AIRLOCK_DATABASE_URL", database)
             .set("HOST", "127.0.0.1")
+            .set("AIRLOCK_ADVISORIES", "none")
             .set("TEMPORAL_ADDRESS", Server::temporal().address())
             .set("TEMPORAL_TASK_QUEUE", queue)
             .set("AIRLOCK_TEMPORAL_BIN", tool("temporal").display())

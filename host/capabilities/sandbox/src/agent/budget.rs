@@ -15,10 +15,7 @@ impl Sandboxes {
         entry: &AuditEntry,
         plugins_total: Option<f64>,
     ) -> Result<f64, CallError> {
-        let total = match (plugins_total, self.agent.total_budget_usd) {
-            (Some(plugins), Some(operators)) => Some(plugins.min(operators)),
-            (plugins, operators) => plugins.or(operators),
-        };
+        let total = self.total_budget(plugins_total);
         let budget = self
             .store
             .reserve_spend(entry, self.agent.budget_usd, total)
@@ -31,6 +28,14 @@ impl Sandboxes {
             )));
         }
         Ok(budget)
+    }
+
+    /// Gives the lower of the plugin's and the operator's caps on a run.
+    pub(crate) fn total_budget(&self, plugins_total: Option<f64>) -> Option<f64> {
+        match (plugins_total, self.agent.total_budget_usd) {
+            (Some(plugins), Some(operators)) => Some(plugins.min(operators)),
+            (plugins, operators) => plugins.or(operators),
+        }
     }
 
     /// Replaces what was set aside with what the agent spent.

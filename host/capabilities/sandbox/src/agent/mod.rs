@@ -74,10 +74,10 @@ impl Sandboxes {
         let ended = machine.run(job, &caller.cancelled).await;
 
         let mut doing = format!("installing `{}`", cli.name());
-        for host in self.audit_blocked(gateway.as_deref(), caller).await {
+        for host in self.audit_connections(gateway.as_deref(), caller).await {
             doing += &format!(", with {host} blocked,");
         }
-        self.check_success(&doing, &ended?)
+        ended?.check(&doing, &self.secrets)
     }
 
     /// Runs one session of the agent, and accounts for what it spent however it ends.
@@ -129,7 +129,7 @@ impl Sandboxes {
         if let Some(spent_usd) = spend.usd {
             self.settle_budget(caller.entry, spent_usd).await;
         }
-        let blocked_hosts = self.audit_blocked(gateway.as_deref(), caller).await;
+        let blocked_hosts = self.audit_connections(gateway.as_deref(), caller).await;
         let ended = if spend.is_exhausted && !caller.cancelled.is_cancelled() {
             JobOutcome {
                 exit: Exit::limit(self.describe_exhaustion(budget_usd)),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use airlock_gateway::Gateway;
+use airlock_git::patch::PatchPolicy;
 use airlock_git::{Author, Base, Forge, Publication, Revision, Snapshot};
 use airlock_machines::{Backend, Exit, Job, JobOutcome, Machine, Purpose};
 use airlock_protocol::AuditEntry;
@@ -128,8 +129,21 @@ impl Forge for FakeForge {
         &self.0
     }
 
-    fn max_patch_bytes(&self) -> u64 {
-        1000
+    fn patch_policy(&self) -> &PatchPolicy {
+        static POLICY: PatchPolicy = PatchPolicy {
+            max_bytes: 1000,
+            max_files: 10,
+            allowed: Vec::new(),
+        };
+        &POLICY
+    }
+
+    async fn is_private(&self, _: &Repository) -> Result<bool, Setback> {
+        unreachable!("no call of a sandbox asks this")
+    }
+
+    async fn try_checks(&self, _: &Repository, _: &str) -> Result<String, Setback> {
+        unreachable!("no call of a sandbox asks this")
     }
 
     fn parse_repository(&self, name: &str) -> Result<Repository, CallError> {
@@ -149,7 +163,8 @@ impl Forge for FakeForge {
         };
         match revision {
             Revision::DefaultBranch => {}
-            Revision::Branch(branch) => base.branch = branch,
+            Revision::Branch(branch) | Revision::WorkBranch(branch) => base.branch = branch,
+            Revision::Commit(earlier) => base = earlier,
             Revision::Pull(number) => base.pull = Some(number),
         }
         let pack = NamedTempFile::new().unwrap();

@@ -5,7 +5,7 @@ use anyhow::Result;
 
 use crate::arguments::Host;
 use crate::environment::Environment;
-use crate::temporal_server::{self, TemporalServer};
+use crate::temporal_server::{self, Keeping, TemporalServer};
 
 /// A client of Temporal, with the server if this process started it.
 pub struct Connection {
@@ -34,9 +34,13 @@ impl Connection {
         } else {
             temporal_server::UI_PORT
         };
-        let program = temporal_server::find_program(environment)?;
-        let mut server =
-            TemporalServer::start(&program, &arguments.data, ui_port, &settings.namespace)?;
+        let program = temporal_server::find_program(environment, true)?;
+        let mut server = TemporalServer::start(
+            &program,
+            &arguments.data,
+            Keeping::Runs { ui_port },
+            &settings.namespace,
+        )?;
         Ok(Self {
             temporal: server.connect(settings).await?,
             own_server: Some(server),

@@ -4,6 +4,7 @@ mod connection;
 mod login;
 mod queues;
 mod signals;
+mod transient;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -31,6 +32,7 @@ use crate::temporal_server::TemporalServer;
 use crate::wiring::Parts;
 use connection::Connection;
 use signals::Signals;
+pub use transient::{Errand, TransientHost};
 
 const STORE_CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -300,7 +302,7 @@ impl Addresses {
             temporal_ui: connection
                 .own_server
                 .as_ref()
-                .map(|server| server.ui.clone()),
+                .and_then(|server| server.ui.clone()),
             plugins,
         })
     }

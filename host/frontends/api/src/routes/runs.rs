@@ -5,7 +5,7 @@ use std::time::Duration;
 use airlock_policy::User;
 use airlock_protocol::Definition;
 use airlock_runs::{Recording, Run, RunSummary};
-use airlock_store::{AuditRecord, Event, Kind};
+use airlock_store::{AuditRecord, Event, Kind, Receipt};
 use airlock_types::raw_json::RawRows;
 use airlock_types::{Permission, Refusal, RunId, StoredWorkflowId, WorkflowId};
 use axum::extract::{Path, Query, State};
@@ -125,6 +125,12 @@ pub fn routes() -> Vec<Route> {
             Permission::AuditRead,
             "The audit records of a run and its children",
             audit,
+        ),
+        Route::new(
+            "GET /runs/{id}/receipts",
+            Permission::WorkflowsWrite,
+            "The signed receipts of the fixes of a run and its children",
+            receipts,
         ),
     ]
 }
@@ -266,6 +272,20 @@ async fn audit(
     }
     records.retain(|record| record.entry.workflow_id.is_within(&id));
     Ok(Json(records))
+}
+
+/// Lists the receipts of a run and its children. They outlast Temporal's memory of it.
+async fn receipts(
+    State(api): State<Api>,
+    Extension(user): Extension<User>,
+    Path(id): Path<WorkflowId>,
+) -> ApiResult<Json<Vec<Receipt>>> {
+    check_sees_results(&user)?;
+    let receipts = api.store.receipts_of(&id).await?;
+    if receipts.is_empty() {
+        api.runs.root_of(&id).await?;
+    }
+    Ok(Json(receipts))
 }
 
 fn check_sees_results(user: &User) -> Result<(), Refusal> {

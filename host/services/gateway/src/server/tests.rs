@@ -49,9 +49,9 @@ async fn the_list_of_blocked_hosts_is_bounded() {
     airlock_testkit::use_ring();
     let gateway = Gateway::new(egress(&[], Vec::new()), Logins::Withheld, None);
     for number in 0..100 {
-        gateway.record_blocked(&format!("host-{number}"));
+        gateway.blocked.add(format!("host-{number}"));
     }
     let blocked = gateway.blocked_hosts();
-    assert_eq!(blocked.len(), MAX_BLOCKED_HOSTS + 1);
+    assert_eq!(blocked.len(), MAX_NOTED_HOSTS + 1);
     assert_eq!(blocked.last().unwrap(), "others");
 }

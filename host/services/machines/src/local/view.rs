@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use super::programs::{PACKAGE_MANAGERS, Program};
 use super::{LocalSettings, init};
 use crate::HOME;
 
@@ -40,8 +41,9 @@ pub struct View {
 
 impl View {
     pub fn new(settings: &LocalSettings) -> Result<Self> {
+        let bubblewrap = Program::find("bwrap", &settings.search_path);
         let mut view = Self {
-            bubblewrap: find_program("bwrap", settings).context("`bwrap` is not on PATH")?,
+            bubblewrap: bubblewrap.context("`bwrap` is not on PATH")?.path,
             arguments: Vec::new(),
             search_path: OWN_PROGRAMS.into(),
             mounted: Vec::new(),
@@ -52,8 +54,20 @@ impl View {
         for path in &settings.mounts {
             view.show_operator_mount(path)?;
         }
-        if let Some(program) = find_program(settings.agent_program, settings) {
-            view.show_agent(settings.agent_program, &program);
+        // A program in the operator's mounts is the one that they mean.
+        let is_provided = |name: &&str| {
+            settings
+                .mounts
+                .iter()
+                .any(|mount| mount.join("bin").join(name).exists())
+        };
+        let package_managers = PACKAGE_MANAGERS
+            .into_iter()
+            .filter(|name| !is_provided(name));
+        for name in package_managers.chain([settings.agent_program]) {
+            if let Some(program) = Program::find(name, &settings.search_path) {
+                view.show_program(name, &program);
+            }
         }
 
         for path in &settings.hidden {
@@ -96,19 +110,16 @@ impl View {
         Ok(())
     }
 
-    /// Shows the agent's program, and puts it on the search path as `name`.
-    fn show_agent(&mut self, name: &str, program: &Path) {
-        // One that npm installed needs the packages beside it.
-        let outermost_packages = program
-            .ancestors()
-            .filter(|folder| folder.ends_with("node_modules"))
-            .last();
-        let needed = outermost_packages.unwrap_or(program);
-        if !self.is_mounted(needed) {
-            self.add("--ro-bind", needed, &place_of(needed));
+    /// Shows a program, and puts it on the search path as `name`.
+    fn show_program(&mut self, name: &str, program: &Program) {
+        for needed in &program.needs {
+            if !self.is_mounted(needed) {
+                self.add("--ro-bind", needed, &place_of(needed));
+                self.mounted.push(needed.clone());
+            }
         }
         let link = Path::new(OWN_PROGRAMS).join(name);
-        self.add("--symlink", &place_of(program), &link);
+        self.add("--symlink", &place_of(&program.path), &link);
     }
 
     /// Covers a file or folder with an empty one, if a job would otherwise see it.
@@ -147,12 +158,6 @@ impl View {
             self.arguments.extend(["--dir".into(), parent.into()]);
         }
     }
-}
-
-/// Finds a program on the worker's search path, and follows any links to it.
-fn find_program(name: &str, settings: &LocalSettings) -> Option<PathBuf> {
-    std::env::split_paths(&settings.search_path)
-        .find_map(|folder| folder.join(name).canonicalize().ok())
 }
 
 /// Gives the place at which a job finds a path of the host's. Nothing is mounted below a folder

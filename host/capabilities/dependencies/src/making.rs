@@ -1,0 +1,143 @@
+//! How a patch came about, as the audit records tell it. The plugin has no say in this.
+
+use airlock_git::{Origin, StoredPatch};
+use airlock_proof::receipt::{Facts, Making};
+use airlock_store::{AuditRecord, CONNECT_ACTION};
+use airlock_types::CallError;
+use chrono::DateTime;
+
+use crate::reading::Reader;
+
+const RESOLVER: &str = "resolver";
+
+impl Reader<'_> {
+    /// Describes the making of a patch, added to that of the `earlier` commits of the same fix.
+    pub async fn making_of(
+        &self,
+        patch: &StoredPatch,
+        earlier: Option<Facts>,
+    ) -> Result<Making, CallError> {
+        let entry = self.caller.entry;
+        let origin = patch.origin.as_ref();
+        let origin = origin
+            .ok_or_else(|| CallError::Invalid("nothing records how this patch was made".into()))?;
+        let since = earlier
+            .as_ref()
+            .and_then(|facts| DateTime::parse_from_rfc3339(&facts.issued_at).ok());
+        let since = since.unwrap_or_default().to_utc();
+        let mut making = Making {
+            run: entry.root.to_string(),
+            user: entry.user.to_string(),
+            plugin: entry.plugin.clone().unwrap_or_default().to_string(),
+            plugin_digest: entry
+                .digest
+                .as_ref()
+                .map(ToString::to_string)
+                .unwrap_or_default(),
+            ..earlier.map(|facts| facts.making).unwrap_or_default()
+        };
+        let mut runs = vec![origin.run(), &entry.workflow_id];
+        runs.dedup();
+        for run in runs {
+            let work = self
+                .host
+                .store
+                .work_of(&entry.root, run, since)
+                .await
+                .map_err(CallError::store)?;
+            making.spend_usd += work.spend_usd;
+            add_calls(&mut making, &work.allowed, origin);
+        }
+        if !self.host.backend.is_local() {
+            making.hosts = None;
+        }
+        Ok(making)
+    }
+}
+
+fn add_calls(making: &mut Making, records: &[AuditRecord], origin: &Origin) {
+    let hosts = making.hosts.get_or_insert_default();
+    for entry in records.iter().map(|record| &record.entry) {
+        if entry.action == CONNECT_ACTION {
+            add_once(hosts, &entry.target);
+        } else if entry.phase.as_ref() != making.phases.last() {
+            making.phases.extend(entry.phase.clone());
+        }
+        let maker = match (origin, entry.action.as_str()) {
+            (Origin::Resolver(_), _) => RESOLVER,
+            (Origin::Sandbox(_), "sandbox.agent") => "agent",
+            (Origin::Sandbox(_), "sandbox.command" | "sandbox.write_file") => "plugin",
+            (Origin::Sandbox(_), "sandbox.apply") if has_resolved(records) => RESOLVER,
+            _ => continue,
+        };
+        add_once(&mut making.made_by, maker);
+    }
+}
+
+fn has_resolved(records: &[AuditRecord]) -> bool {
+    let resolve = crate::actions::RESOLVE.id();
+    records.iter().any(|record| record.entry.action == resolve)
+}
+
+fn add_once(list: &mut Vec<String>, item: &str) {
+    if !list.iter().any(|known| known == item) {
+        list.push(item.to_owned());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use airlock_protocol::AuditEntry;
+    use airlock_types::AuditOutcome;
+
+    use super::*;
+
+    /// Describes calls that are each written `phase action target`.
+    fn making_of(origin: fn(airlock_types::WorkflowId) -> Origin, calls: &[&str]) -> Making {
+        let record_of = |call: &&str| {
+            let words: Vec<&str> = call.split(' ').collect();
+            AuditRecord {
+                entry: AuditEntry {
+                    phase: Some(words[0].into()),
+                    ..AuditEntry::outside_a_run("run", &"tester".into(), words[1], words[2])
+                },
+                outcome: AuditOutcome::Allowed,
+                reason: String::new(),
+                recorded_at: DateTime::default(),
+            }
+        };
+        let mut making = Making::default();
+        let records: Vec<AuditRecord> = calls.iter().map(record_of).collect();
+        add_calls(&mut making, &records, &origin("run".into()));
+        making
+    }
+
+    const CALLS: [&str; 6] = [
+        "resolve dependencies.resolve a/b",
+        "resolve sandbox.connect r.example",
+        "setup sandbox.apply -",
+        "agent sandbox.agent -",
+        "agent sandbox.write_file x",
+        "prove dependencies.prove a/b",
+    ];
+
+    #[test]
+    fn all_that_could_change_a_sandboxs_files_has_made_its_patch() {
+        assert_eq!(
+            making_of(Origin::Sandbox, &CALLS).made_by,
+            ["resolver", "agent", "plugin"]
+        );
+    }
+
+    #[test]
+    fn a_resolvers_patch_is_its_own_whatever_else_ran() {
+        assert_eq!(making_of(Origin::Resolver, &CALLS).made_by, ["resolver"]);
+    }
+
+    #[test]
+    fn phases_and_hosts_come_from_the_records() {
+        let making = making_of(Origin::Sandbox, &CALLS);
+        assert_eq!(making.phases, ["resolve", "setup", "agent", "prove"]);
+        assert_eq!(making.hosts.unwrap(), ["r.example"]);
+    }
+}

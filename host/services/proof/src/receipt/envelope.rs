@@ -1,0 +1,73 @@
+//! The Dead Simple Signing Envelope.
+
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+
+use super::{PublicKey, SigningKey, Statement};
+
+const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Envelope {
+    payload_type: String,
+    payload: String,
+    signatures: Vec<Signature>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Signature {
+    keyid: String,
+    sig: String,
+}
+
+impl Envelope {
+    pub fn sign(statement: &Statement, key: &SigningKey) -> Result<Self> {
+        let payload = serde_json::to_vec(statement)?;
+        let signature = Signature {
+            keyid: key.public().id(),
+            sig: BASE64_STANDARD.encode(key.sign(&signed_form(PAYLOAD_TYPE, &payload))?),
+        };
+        Ok(Self {
+            payload_type: PAYLOAD_TYPE.into(),
+            payload: BASE64_STANDARD.encode(payload),
+            signatures: vec![signature],
+        })
+    }
+
+    /// Gives the statement, if this key has signed it.
+    pub fn open(&self, key: &PublicKey) -> Result<Statement> {
+        let id = key.id();
+        let signature = self.signatures.iter().find(|one| one.keyid == id);
+        let signature =
+            signature.with_context(|| format!("it has no signature by the key {id}"))?;
+        let is_signed = || {
+            let payload = BASE64_STANDARD.decode(&self.payload).ok()?;
+            let signature = BASE64_STANDARD.decode(&signature.sig).ok()?;
+            Some(key.has_signed(&signed_form(&self.payload_type, &payload), &signature))
+        };
+        ensure!(
+            is_signed() == Some(true),
+            "its signature does not fit its content, so it was changed"
+        );
+        self.statement()
+    }
+
+    /// Gives the statement, whoever has signed it.
+    pub fn statement(&self) -> Result<Statement> {
+        let payload = BASE64_STANDARD.decode(&self.payload)?;
+        serde_json::from_slice(&payload).context("it is not a receipt that this Airlock knows")
+    }
+}
+
+/// Gives what DSSE signs, which it calls the pre-authentication encoding.
+fn signed_form(payload_type: &str, payload: &[u8]) -> Vec<u8> {
+    let header = format!(
+        "DSSEv1 {} {payload_type} {} ",
+        payload_type.len(),
+        payload.len()
+    );
+    [header.as_bytes(), payload].concat()
+}

@@ -1,0 +1,11 @@
+//! A receipt: the facts of one fix, as an in-toto statement in a DSSE envelope.
+
+mod envelope;
+mod key;
+mod statement;
+mod verify;
+
+pub use envelope::Envelope;
+pub use key::{KeyFile, PublicKey, SigningKey};
+pub use statement::{Consulted, Facts, Making, PREDICATE_TYPE, Place, Statement};
+pub use verify::Present;

@@ -1,0 +1,94 @@
+//! The run's output, its problems and the one line that sums it up.
+
+use airlock_sdk::workflow;
+
+use crate::job::Part;
+use crate::output::{Maker, Output, Remediation, Skip, Status, Verdict};
+use crate::parameters::Parameters;
+
+/// Reports what a person has to look at, and makes the output.
+pub fn conclude(mut parts: Vec<Part>, parameters: Parameters) -> Output {
+    parts.sort_by_key(|part| part.position);
+    let mut rows_to_retry = Vec::new();
+    let mut unpaid = 0;
+    for Part { result, group, .. } in &parts {
+        let is_unpaid = result.skipped_as == Some(Skip::MaxSpendUsd);
+        unpaid += usize::from(is_unpaid);
+        if let Some(problem) = result.problem() {
+            workflow::report_problem(format!("{}: {problem}", result.name()));
+        }
+        if is_unpaid || result.problem().is_some() {
+            rows_to_retry.extend_from_slice(&group.row_indexes);
+        }
+    }
+    workflow::retry_only(rows_to_retry);
+    if unpaid > 0 {
+        workflow::report_problem(format!(
+            "{unpaid} deferred, as the budget for agents is spent (`max_spend_usd`)"
+        ));
+    }
+    let results: Vec<Remediation> = parts.into_iter().map(|part| part.result).collect();
+    Output {
+        summary: sum_up(&results, parameters),
+        per_dependency: results,
+        next_stage: None,
+    }
+}
+
+fn sum_up(results: &[Remediation], parameters: Parameters) -> String {
+    let mut counts: Vec<(&str, usize)> = Vec::new();
+    let mut by_outcome: Vec<&Remediation> = results.iter().collect();
+    by_outcome.sort_by_key(|result| (result.status, result.skipped_as));
+    for words in by_outcome.into_iter().map(outcome_of) {
+        match counts.iter_mut().find(|(known, _)| *known == words) {
+            Some((_, count)) => *count += 1,
+            None => counts.push((words, 1)),
+        }
+    }
+    let counts: Vec<String> = counts
+        .iter()
+        .map(|(words, count)| format!("{count} {words}"))
+        .collect();
+    let mut summary = match counts.join(", ") {
+        line if line.is_empty() => "nothing to fix".to_owned(),
+        line => line,
+    };
+    let planned: f64 = results
+        .iter()
+        .flat_map(|result| &result.plan)
+        .map(|plan| plan.max_cost_usd)
+        .sum();
+    let spent: f64 = results.iter().flat_map(|result| result.spend_usd).sum();
+    if parameters.plan_only {
+        summary += &format!(
+            "; at most ${:.2} if the resolver succeeds and CI passes",
+            planned.abs()
+        );
+    } else if spent > 0.0 {
+        summary += &format!("; agents spent ${spent:.2}");
+    }
+    summary
+}
+
+fn outcome_of(result: &Remediation) -> &'static str {
+    let is_proved = result
+        .proof
+        .as_ref()
+        .is_some_and(|proof| proof.verdict == Verdict::Proved);
+    match (result.status, result.skipped_as) {
+        (Status::Completed, _) if !is_proved => "changed but unverified",
+        (Status::Completed, _) if result.fixed_by == Some(Maker::Agent) => "fixed by an agent",
+        (Status::Completed, _) => "fixed by the resolver",
+        (_, Some(Skip::AlreadyFixed)) => "fixed already",
+        (_, Some(Skip::PullRequest)) => "with an earlier pull request",
+        (_, Some(Skip::NoFix)) => "with no fix",
+        (_, Some(Skip::TooYoung)) => "waiting for a release to age",
+        (_, Some(Skip::MaxOpenPrs)) => "deferred by `max_open_prs`",
+        (_, Some(Skip::MaxSpendUsd)) => "deferred by `max_spend_usd`",
+        (_, Some(Skip::PlanOnly)) => match result.plan.as_ref().map(|plan| plan.by) {
+            Some(Maker::Agent) => "planned for an agent",
+            _ => "planned for the resolver",
+        },
+        (_, None) => "failed",
+    }
+}
