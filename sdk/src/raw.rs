@@ -26,6 +26,12 @@ pub(crate) fn parse<T: DeserializeOwned>(what: &str, json: &str) -> Result<T> {
         return Ok(value);
     }
     // Tracking the path costs time, so it is done only once there is an error to explain.
+    parse_once(what, json)
+}
+
+/// Reads JSON text as [`parse`] does, more slowly and with half the code. It is for a plugin's own
+/// state and output, whose types can be large.
+pub(crate) fn parse_once<T: DeserializeOwned>(what: &str, json: &str) -> Result<T> {
     let mut deserializer = serde_json::Deserializer::from_str(json);
     serde_path_to_error::deserialize(&mut deserializer)
         .map_err(|error| Error::Invalid(format!("{what}: {error}")))

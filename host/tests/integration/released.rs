@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use serde_json::json;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -54,6 +55,19 @@ fn its_store_opens_whole_and_its_plugins_still_load() {
         json!({ "opened": [], "already_open": [1] }),
         "{run}"
     );
+}
+
+#[test]
+fn its_remediation_plugin_still_opens_a_pull_request() {
+    let recording = std::fs::read(fixture(&format!("{REMEDIATION}.json"))).unwrap();
+    let recording: Value = serde_json::from_slice(&recording).unwrap();
+    let component = BASE64_STANDARD.decode(recording["component"].as_str().unwrap());
+    let mut scene = Scene::upgrading();
+    scene.host.start();
+    scene.host.install(REMEDIATION, &component.unwrap());
+    let result = scene.remediate_router();
+    assert_eq!(result["ci_status"], "passed", "{result}");
+    assert_eq!(result.get("proof"), None, "this is the old plugin");
 }
 
 #[test]

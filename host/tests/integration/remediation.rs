@@ -1,7 +1,7 @@
 use std::sync::LazyLock;
 
 use airlock_testkit::github::{Pull, World};
-use airlock_testkit::{PrivateRegistry, REGISTRY_TOKEN};
+use airlock_testkit::{REGISTRY_TOKEN, Registry};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -123,10 +123,10 @@ fn the_text_of_an_advisory_cannot_leave_its_block() {
 }
 
 #[test]
-fn the_agents_note_describes_the_pull_request_but_mentions_nobody() {
+fn a_pull_request_without_a_lock_file_is_unverified_and_mentions_nobody() {
     let pull = &REPEATS.first.pulls[0];
-    assert_eq!(pull.title, "Bump acme-router");
-    assert_eq!(pull.body.lines().next(), Some("Ask @\u{200b}admin"));
+    assert_eq!(pull.title, "Bump acme-router (unverified)");
+    assert_mentions(&pull.body, &["> Ask @\u{200b}admin"]);
 }
 
 #[test]
@@ -217,7 +217,7 @@ fn an_agent_that_gets_nowhere_fails_its_own_group() {
         } else if prompt.contains("`b-hangs`") {
             "tail -f /dev/null"
         } else if prompt.contains("`c-workflow`") {
-            "mkdir -p .github/workflows; echo x >.github/workflows/ci.yml; git add -A; git \
+            "echo >>package.json; mkdir -p .github/workflows; echo x >.github/workflows/ci.yml; git add -A; git \
              commit -qm x"
         } else {
             UPGRADE
@@ -252,7 +252,7 @@ fn an_agent_that_gets_nowhere_fails_its_own_group() {
 fn a_fix_for_failing_checks_is_added_to_the_pull_request_of_a_fork() {
     let fill = |file, bytes| {
         format!(
-            "head -c {bytes} /dev/urandom | base64 >{file} && git add -A && git commit -qm {file}"
+            "head -c {bytes} /dev/urandom | base64 >{file} && echo >>package.json && git add -A && git commit -qm {file}"
         )
     };
     let scene = Scene::new(move |prompt| {
@@ -403,20 +403,24 @@ fn an_unrelated_failure_gets_one_harmless_comment_under_an_apps_token() {
 
 #[test]
 fn a_lock_file_is_updated_from_a_registry_whose_login_only_reads() {
-    let registry = PrivateRegistry::start();
-    let script = "npm install --no-audit --save-exact acme-router@3.1.12; curl -s -X PUT -d x \
+    let registry = Registry::private();
+    registry.publish("acme-router 3.1.0; acme-router 3.1.12");
+    let script = "npm install --no-audit --ignore-scripts --save-exact acme-router@3.1.12; curl -s -X PUT -d x \
         ${NPM_CONFIG_REGISTRY}acme-router; git add package*; git commit -qm bump";
     let scene = Scene::new(|_| script.into())
         .set("AIRLOCK_REGISTRY_CORP_URL", &registry.url)
         .set("AIRLOCK_REGISTRY_CORP_TOKEN", REGISTRY_TOKEN)
-        .set("AIRLOCK_SANDBOX_ENV_NPM_CONFIG_REGISTRY", &registry.url)
+        .set(
+            "AIRLOCK_SANDBOX_ENV_NPM_CONFIG_REGISTRY",
+            format!("{}/npm/", registry.url),
+        )
         // Else a sandbox takes `localhost` for itself.
         .set("AIRLOCK_SANDBOX_ENV_NO_PROXY", "127.0.0.1")
         .set("AIRLOCK_SANDBOX_ENV_no_proxy", "127.0.0.1")
         .set("AIRLOCK_EXTRA_CA_CERTS", "corp.pem")
         .set("SANDBOX_AGENT_API_KEY", "")
         .set("SANDBOX_AGENT_API_KEY_COMMAND", "cat key.txt");
-    scene.host.write("corp.pem", &registry.certificate);
+    scene.host.write("corp.pem", registry.certificate());
     scene.host.write("key.txt", MODEL_KEY);
     let scene = scene.started();
     let result = scene.remediate_router();
@@ -426,7 +430,7 @@ fn a_lock_file_is_updated_from_a_registry_whose_login_only_reads() {
         scene.file("acme/shop", BRANCH, "package-lock.json"),
         &["3.1.12.tgz"],
     );
-    let requests = registry.requests.lock().clone();
+    let requests = registry.shelf().requests.clone();
     assert!(requests.contains(&("PUT".into(), false)), "{requests:?}");
     assert!(
         requests
@@ -434,6 +438,18 @@ fn a_lock_file_is_updated_from_a_registry_whose_login_only_reads() {
             .all(|(method, has_token)| *has_token == (method == "GET")),
         "{requests:?}"
     );
+
+    // The agent has written a lock file, from which the resolver can go on through the same login.
+    registry.publish("acme-router 3.1.13");
+    scene
+        .github
+        .world()
+        .git("acme/shop", &["branch", "-f", "main", BRANCH])
+        .unwrap();
+    let next = scene
+        .remediate(json!([advisory("acme-router", "3.1.13")]))
+        .remove(0);
+    assert_eq!(next["fixed_by"], "resolver", "{next}");
 
     scene.host.install("sandboxed", &built_plugin("sandboxed"));
     let tried = scene.steps(json!([
@@ -541,7 +557,10 @@ fn groups_past_the_cap_on_pull_requests_are_skipped() {
 
 #[test]
 fn no_group_begins_past_the_cap_on_spending() {
-    assert_mentions(&BOUNDED_RUNS.overspent["error"], &["has spent its $0.002"]);
+    assert_mentions(
+        &BOUNDED_RUNS.overspent["error"],
+        &["1 deferred", "max_spend_usd"],
+    );
     assert_eq!(BOUNDED_RUNS.pulls, 2, "each capped run opens one");
 }
 

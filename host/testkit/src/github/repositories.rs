@@ -56,7 +56,8 @@ fn shell(folder: &Path, script: &str, arguments: &[&str]) -> Option<String> {
 }
 
 impl World {
-    pub(super) fn path(&self, repository: &str) -> PathBuf {
+    /// Gives the folder of a repository, which git can clone.
+    pub fn path(&self, repository: &str) -> PathBuf {
         self.folder
             .path()
             .join(format!("{}.git", repository.to_ascii_lowercase()))

@@ -9,6 +9,7 @@ mod openapi;
 mod pages;
 mod plugins;
 mod process;
+pub mod projects;
 mod rest;
 mod runs;
 mod scene;

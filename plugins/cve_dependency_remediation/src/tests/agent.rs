@@ -1,38 +1,53 @@
 //! What becomes of an agent's work.
 
-use std::sync::mpsc;
-
-use airlock_sdk::github::Proposal;
+use airlock_sdk::sandbox::{Evidence, Task};
 
 use super::*;
 use crate::TEXT_BYTES;
 
-/// Gives the pull request that is opened after an agent has written `note`.
-fn proposal_after(note: &'static str) -> Proposal {
-    let (sender, proposals) = mpsc::channel();
-    let open_pull = move |proposal: Proposal| {
-        sender.send(proposal).unwrap();
-        Ok(pull(PullState::Open))
-    };
-    one_package("success")
-        .on("sandbox.read_file", move |_: Value| Ok(note.as_bytes()))
-        .on("github.open_pull", open_pull)
+/// Has the proof find a flaw in the first `count` patches.
+fn refusing(harness: Harness, count: usize) -> Harness {
+    let mut flaws = vec!["yarn.lock still has it".to_owned(); count];
+    harness.on("dependencies.prove", move |claim: Claim| {
+        Ok(Proof {
+            flaws: flaws.pop().into_iter().collect(),
+            ..proof(&claim)
+        })
+    })
+}
+
+#[test]
+fn an_agent_whose_change_is_refused_is_told_why_and_may_mend_it() {
+    let (harness, tasks) = spy::<Task>(
+        refusing(one_package("success"), 1),
+        "sandbox.agent",
+        json!(outcome()),
+    );
+    assert_eq!(column(&harness.run(), "status"), ["completed"]);
+    let second = tasks.try_iter().nth(1).unwrap();
+    let told = Evidence::Ci("Why your commits were refused:\nyarn.lock still has it".into());
+    assert_eq!(second.evidence.last(), Some(&told));
+}
+
+#[test]
+fn a_second_refusal_fails_the_group_before_any_push() {
+    let (harness, pushes) = spy::<Value>(
+        refusing(one_package("success"), 2),
+        "github.publish",
+        json!("commit"),
+    );
+    assert!(column(&harness.run(), "error")[0].ends_with("no fix: yarn.lock still has it"));
+    assert_eq!(pushes.try_iter().count(), 0);
+}
+
+#[test]
+fn a_commit_that_fails_its_proof_once_pushed_gets_no_pull_request() {
+    let moved = |_: Value| Err::<Value, _>(Error::failed("the tree is no fix"));
+    let report = one_package("success")
+        .on("dependencies.attest", moved)
         .run();
-    proposals.try_recv().unwrap()
-}
-
-#[test]
-fn the_title_is_the_first_line_of_the_note_if_it_has_one() {
-    for (note, title) in [("# Bump a to 1\n\nWhy.", "Bump a to 1"), ("", "Bump a")] {
-        assert_eq!(proposal_after(note).title, title);
-    }
-}
-
-#[test]
-fn the_body_is_the_rest_of_the_note_above_the_packages_key() {
-    let body = proposal_after("Title\n\nWhy.").body;
-    let start = "Why.\n\n---\nAn AI agent wrote this change. Package key: ";
-    assert!(body.starts_with(start), "{body}");
+    assert_eq!(column(&report, "error"), ["push phase: the tree is no fix"]);
+    assert_eq!(column(&report, "pr_url"), ["-"]);
 }
 
 #[test]
@@ -40,7 +55,7 @@ fn a_dry_run_stops_at_the_patch() {
     let parameters = json!({ "dry_run": true });
     let report = one_package("success").parameters(parameters).run();
     assert_eq!(column(&report, "patch"), ["diff"]);
-    assert_eq!(report.phases.last().unwrap(), "agent");
+    assert_eq!(column(&report, "pr_url"), ["-"]);
 }
 
 #[test]
@@ -68,6 +83,7 @@ fn the_tails_of_many_groups_keep_to_their_bytes() {
         })
     };
     let report = harness(many_rows(100), "success")
+        .parameters(json!({ "max_open_prs": 100 }))
         .on("sandbox.agent", wide)
         .run();
     assert_eq!(column(&report, "output_tail")[0].len(), TEXT_BYTES / 100);

@@ -1,7 +1,5 @@
 //! From rows to groups, and what becomes of a bad row.
 
-use std::sync::mpsc;
-
 use airlock_sdk::sandbox::Task;
 use airlock_sdk::testing::Status;
 
@@ -48,6 +46,14 @@ fn rows_share_seizus_branch_as_their_ecosystem_says() {
     assert_eq!(column(&report, "branch_name"), branches);
 }
 
+#[test]
+fn a_patched_version_may_be_written_as_any_scanner_does() {
+    let cells = ["3.1.4", "2.4.9, 3.1.12", "v3.1.12", ">=3.1.13", "N/A", "-"];
+    let report = harness(cells.map(|cell| row("a", cell)).into(), "success").run();
+    assert_eq!(column(&report, "status"), ["completed"]);
+    assert_eq!(column(&report, "branch_name"), ["npm-a-3.1.13"]);
+}
+
 /// Prepares a run of five bad rows, and a good one at index 4.
 fn mostly_bad_rows() -> Harness {
     let rows = json!([
@@ -82,13 +88,9 @@ fn a_bad_row_fails_only_its_own_group() {
 
 #[test]
 fn a_bad_row_reaches_no_prompt() {
-    let (sender, prompts) = mpsc::channel();
-    let agent = move |task: Task| {
-        sender.send(task.prompt).unwrap();
-        Ok(outcome())
-    };
-    mostly_bad_rows().on("sandbox.agent", agent).run();
-    let prompts: Vec<String> = prompts.try_iter().collect();
+    let (harness, tasks) = spy::<Task>(mostly_bad_rows(), "sandbox.agent", json!(outcome()));
+    harness.run();
+    let prompts: Vec<String> = tasks.try_iter().map(|task| task.prompt).collect();
     assert_eq!(prompts.len(), 1);
     assert!(prompts[0].starts_with("Upgrade the npm package `good`"));
 }

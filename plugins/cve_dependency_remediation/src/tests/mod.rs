@@ -1,14 +1,22 @@
 //! The whole plugin, in the SDK's harness. This file has the stubs that the tests share.
 
 mod agent;
+mod backlog;
+mod description;
 mod grouping;
 mod guard;
+mod resolver;
 mod watch;
 
+use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use airlock_sdk::github::{Check, Checks, Pull, PullState, Standing};
-use airlock_sdk::sandbox::{Outcome, Patch};
+use airlock_sdk::dependencies::{
+    AssessRequest, Assessment, AttestRequest, Attestation, Change, Claim, Fix, Goal, Proof,
+    ResolveRequest, State, UpgradeResult, Upgraded,
+};
+use airlock_sdk::github::{Check, Checks, Proposal, Pull, PullState, Standing};
+use airlock_sdk::sandbox::{Outcome, Patch, Terms};
 use airlock_sdk::testing::{Harness, Report};
 use airlock_sdk::{Error, Result, Value, json};
 
@@ -23,6 +31,12 @@ fn row(package: &str, version: &str) -> Value {
         "package": package,
         "patched_version": version,
     })
+}
+
+fn rated(package: &str, severity: &str) -> Value {
+    let mut row = row(package, "1.0.0");
+    row["severity"] = severity.into();
+    row
 }
 
 /// Makes the rows of `count` different packages.
@@ -61,9 +75,80 @@ fn patch() -> Patch {
     }
 }
 
-fn check(state: &str) -> Check {
+fn terms(left_usd: f64) -> Terms {
+    Terms {
+        obstacle: None,
+        session_budget_usd: 5.0,
+        left_usd: Some(left_usd),
+    }
+}
+
+/// Makes the stub by which every package stands in one state.
+fn assess(state: State) -> impl Fn(AssessRequest) -> Result<Assessment> {
+    move |request| {
+        let standing = airlock_sdk::dependencies::Standing {
+            state,
+            reason: "it has no lock file".into(),
+            severity: "unknown".into(),
+            advisories: vec!["CVE-1".into()],
+            targets: Vec::new(),
+            has_resolver: true,
+        };
+        Ok(Assessment {
+            branch: "main".into(),
+            commit: "base".into(),
+            is_private: false,
+            standings: vec![standing; request.goals.len()],
+        })
+    }
+}
+
+fn upgraded() -> UpgradeResult {
+    UpgradeResult::Upgraded(Upgraded {
+        tools: vec!["yarn".into()],
+        release_notes: None,
+    })
+}
+
+fn proof(claim: &Claim) -> Proof {
+    let fix_of = |goal: &Goal| Fix {
+        ecosystem: "npm".into(),
+        package: goal.package.clone(),
+        doubts: Vec::new(),
+        cleared: vec!["CVE-1".into()],
+        remaining: Vec::new(),
+        changes: vec![Change {
+            file: "yarn.lock".into(),
+            package: goal.package.clone(),
+            before: vec!["0.9.0".into()],
+            after: vec!["1.0.0".into()],
+            path: vec!["web".into(), goal.package.clone()],
+        }],
+    };
+    Proof {
+        flaws: Vec::new(),
+        fixes: claim.goals.iter().map(fix_of).collect(),
+        also_moved: Vec::new(),
+        other_files: Vec::new(),
+        test_files: Vec::new(),
+        not_checked: Vec::new(),
+    }
+}
+
+fn attestation(claim: &Claim) -> Attestation {
+    Attestation {
+        proof: proof(claim),
+        base_commit: "base".into(),
+        tree: "tree".into(),
+        made_by: vec!["agent".into()],
+    }
+}
+
+/// Makes a check run in a state, or a workflow or a status if `other:` comes before that.
+fn check(written: &str) -> Check {
+    let state = written.trim_start_matches("other:");
     Check {
-        run_id: Some(1),
+        run_id: (state == written).then_some(1),
         name: "test".into(),
         state: state.into(),
         is_finished: !matches!(state, "queued" | "in_progress"),
@@ -90,8 +175,8 @@ fn poll(states: &str, commit: String) -> Result<Checks> {
     Ok(found)
 }
 
-/// Prepares a run in which every call works, and each agent takes ten minutes. `polls` has the
-/// answer to each [`poll`], separated by `|`. The last one stays.
+/// Prepares a run in which no package has a lock file, every call works, and each agent takes ten
+/// minutes. `polls` has the answer to each [`poll`], separated by `|`. The last one stays.
 fn harness(rows: Value, polls: &'static str) -> Harness {
     let mut count = 0;
     let next_poll = move |_: Value| {
@@ -102,6 +187,11 @@ fn harness(rows: Value, polls: &'static str) -> Harness {
     let mut harness = Harness::new(plugin)
         .rows(rows)
         .on("github.checks", next_poll)
+        .on("dependencies.assess", assess(State::Unlocked))
+        .on("dependencies.prove", |claim: Claim| Ok(proof(&claim)))
+        .on("dependencies.attest", |request: AttestRequest| {
+            Ok(attestation(&request.claim))
+        })
         .takes("sandbox.agent", 10 * MINUTE);
 
     let free_branch = Standing {
@@ -111,6 +201,9 @@ fn harness(rows: Value, polls: &'static str) -> Harness {
     for (action, reply) in [
         ("github.find_pulls", json!([])),
         ("github.find_branch", json!(free_branch)),
+        ("github.failing_checks", json!([])),
+        ("sandbox.terms", json!(terms(100.0))),
+        ("sandbox.apply", json!(null)),
         ("sandbox.create", json!(0)),
         ("sandbox.install", json!(null)),
         ("sandbox.checkout", json!(1)),
@@ -125,6 +218,38 @@ fn harness(rows: Value, polls: &'static str) -> Harness {
         harness = harness.on(action, move |_: Value| Ok(reply.clone()));
     }
     harness
+}
+
+/// Prepares a run in which every package is locked, and the resolver does what `outcome_of` says.
+fn locked(rows: Value, outcome_of: fn(&str) -> UpgradeResult) -> Harness {
+    let resolve = move |request: ResolveRequest| {
+        let results: Vec<_> = request
+            .upgrades
+            .iter()
+            .map(|one| outcome_of(&one.goal.package))
+            .collect();
+        Ok(json!({ "patch": patch(), "results": results, "blocked_hosts": [] }))
+    };
+    harness(rows, "success")
+        .on("dependencies.assess", assess(State::Affected))
+        .on("dependencies.resolve", resolve)
+}
+
+/// Has an action always give `reply`, and gives the requests that it gets.
+fn spy<Request>(harness: Harness, action: &str, reply: Value) -> (Harness, Receiver<Request>)
+where
+    Request: serde::de::DeserializeOwned + Send + 'static,
+{
+    let (sender, requests) = mpsc::channel();
+    let stub = move |request: Request| {
+        sender.send(request).unwrap();
+        Ok(reply.clone())
+    };
+    (harness.on(action, stub), requests)
+}
+
+fn spy_on_proposals(harness: Harness) -> (Harness, Receiver<Proposal>) {
+    spy(harness, "github.open_pull", json!(pull(PullState::Open)))
 }
 
 fn one_package(polls: &'static str) -> Harness {

@@ -39,6 +39,57 @@ fn a_failure_is_fixed_once_every_check_has_ended() {
 }
 
 #[test]
+fn a_fix_that_commits_is_a_fix_whatever_note_it_leaves() {
+    let harness =
+        one_package("failure|success").on("sandbox.read_file", |_: Value| Ok(b"I adapted it."));
+    let (harness, comments) = spy::<Value>(harness, "github.comment", json!("url"));
+    assert_watch(harness, "fixed", 24, Completed);
+    assert_eq!(comments.try_iter().count(), 0);
+}
+
+#[test]
+fn a_fix_that_undoes_the_upgrade_is_not_pushed() {
+    let mut count = 0;
+    let prove = move |claim: Claim| {
+        count += 1;
+        let mut proof = proof(&claim);
+        // The upgrade is proved for its agent, and again before its push.
+        proof
+            .flaws
+            .extend((count > 2).then(|| "it is back".to_owned()));
+        Ok(proof)
+    };
+    let harness = one_package("failure").on("dependencies.prove", prove);
+    let (harness, pushes) = spy::<Value>(harness, "github.publish", json!("commit"));
+    assert_watch(harness, "fix_failed", 32, CompletedWithErrors);
+    assert_eq!(pushes.try_iter().count(), 1);
+}
+
+#[test]
+fn a_failure_that_the_base_branch_has_too_pays_no_agent() {
+    let harness = one_package("failure").on("github.failing_checks", |_: Value| Ok(["test"]));
+    assert_watch(harness, "failing_on_base", 12, CompletedWithErrors);
+}
+
+#[test]
+fn a_status_does_not_pass_for_tests_that_have_not_run() {
+    for (polls, ci_status, minutes) in [
+        ("other:success other:queued", "timed_out", 70),
+        ("other:success other:action_required", "timed_out", 70),
+        ("other:success other:startup_failure", "not_run", 12),
+        ("other:success skipped", "no_checks", 16),
+        ("skipped neutral", "no_checks", 16),
+    ] {
+        assert_watch(one_package(polls), ci_status, minutes, CompletedWithErrors);
+    }
+}
+
+#[test]
+fn a_status_passes_where_it_is_all_the_ci_there_is() {
+    assert_watch(one_package("other:success"), "passed", 12, Completed);
+}
+
+#[test]
 fn a_merge_ends_it() {
     assert_watch(one_package("in_progress|merged"), "merged", 14, Completed);
 }
@@ -101,7 +152,9 @@ fn the_operator_can_turn_it_off() {
 
 #[test]
 fn watches_overlap_while_agents_take_turns() {
-    let report = harness(many_rows(20), "in_progress").run();
+    let report = harness(many_rows(20), "in_progress")
+        .parameters(json!({ "max_open_prs": 20 }))
+        .run();
     assert_eq!(column(&report, "ci_status"), ["timed_out"; 20]);
     assert_eq!(report.elapsed, (20 * 10 + 60) * MINUTE);
 }

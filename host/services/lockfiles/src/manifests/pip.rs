@@ -9,7 +9,7 @@ use crate::{Dialect, Range};
 
 static REQUIREMENT: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x-u)^[\ \t]*
-        (?<name>[A-Za-z0-9][A-Za-z0-9._-]*) [\ \t]* (?:\[[[:ascii:]&&[^\]]]*\])? [\ \t]*
+        (?<name>[A-Za-z0-9][A-Za-z0-9._-]*) [\ \t]* (?:\[[A-Za-z0-9._,\ -]*\])? [\ \t]*
         (?: @ [\ \t]* (?<url>[!-~]+)
           | \(? [\ \t]* (?<range>(?:[<>=!~]=?=?[\ \t]*[A-Za-z0-9$*][A-Za-z0-9.*+!_${}-]*(?:[\ \t]*,[\ \t]*)?)*) [\ \t]* \)? )";
     Regex::new(pattern).expect("a valid pattern")

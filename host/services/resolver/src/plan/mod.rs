@@ -32,6 +32,8 @@ pub struct Move {
     pub name: String,
     pub from: String,
     pub to: Version,
+    /// The dependencies of the new version.
+    pub wants: Vec<Wanted>,
     /// The parents whose ranges are overridden for it.
     pub forced_on: Vec<String>,
 }
@@ -61,6 +63,7 @@ impl Move {
             name: package.name.clone(),
             from: package.version.clone(),
             to: to.clone(),
+            wants: Vec::new(),
             forced_on: Vec::new(),
         }
     }
@@ -184,7 +187,7 @@ impl<'a> Planner<'a> {
         chain: &[&str],
     ) -> Result<Plan, Obstacle> {
         self.check_age(package, version).await?;
-        let step = Move::of(package, version);
+        let step = self.step(package, version).await?;
         for entry in step.entries(self.lock) {
             let is_raisable = entry.span.is_some() && entry.range.raised_to(version).is_some();
             if entry.range.excludes(version.as_str()) && !is_raisable {
@@ -196,8 +199,9 @@ impl<'a> Planner<'a> {
                 )));
             }
         }
+        let wants = step.wants.clone();
         let mut plan = Plan { moves: vec![step] };
-        for wanted in self.wants_of(package, version).await? {
+        for wanted in wants {
             let locked: Vec<&Package> = self.lock.named(&wanted.name).collect();
             let is_too_old = |other: &&Package| wanted.range.excludes(&other.version);
             if let [other] = locked[..]
@@ -209,6 +213,13 @@ impl<'a> Planner<'a> {
             }
         }
         Ok(plan)
+    }
+
+    async fn step(&self, package: &Package, version: &Version) -> Result<Move, Obstacle> {
+        Ok(Move {
+            wants: self.wants_of(package, version).await?,
+            ..Move::of(package, version)
+        })
     }
 
     /// Raises what a new version needs. If nothing later will do, the tool may yet find a way.

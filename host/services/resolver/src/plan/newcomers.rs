@@ -56,7 +56,7 @@ impl Planner<'_> {
         };
         let earlier = self.step_back(package, &version).await?.ok_or(obstacle)?;
         Ok(Plan {
-            moves: vec![Move::of(package, &earlier)],
+            moves: vec![self.step(package, &earlier).await?],
         })
     }
 

@@ -46,7 +46,7 @@ pub enum Fact<T> {
 }
 
 /// A release's dependency.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Wanted {
     pub name: String,
     pub range: Range,

@@ -15,7 +15,10 @@ use crate::registry::checked_word;
 
 /// Each is told to run no script of a package's. `MOVES` has a name and two versions on each line.
 const CARGO: &str = r#"echo "$MOVES" | while read -r name from to; do
-    cargo update --package "$name@$from" --precise "$to" </dev/null || cargo update --workspace </dev/null || exit
+    # An earlier move may have taken it along already.
+    cargo update --package "$name@$from" --precise "$to" </dev/null ||
+        cargo update --package "$name" --precise "$to" </dev/null ||
+        cargo update --workspace </dev/null || exit
 done"#;
 const GO: &str = r#"GOFLAGS=-mod=mod GOTOOLCHAIN=local GOWORK=off \
     go get $(echo "$MOVES" | while read -r name _ to; do echo "$name@v$to"; done)"#;

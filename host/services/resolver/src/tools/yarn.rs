@@ -14,7 +14,7 @@ const CLASSIC: &str = r#"case $(YARN_IGNORE_PATH=1 yarn --version) in
     1.*) set -- yarn ;;
     *) set -- npx --yes yarn@1 ;;
 esac
-YARN_IGNORE_PATH=1 YARN_UNSAFE_DISABLE_INTEGRITY_MIGRATION=false "$@" install --ignore-scripts --ignore-engines \
+YARN_IGNORE_PATH=1 "$@" install --ignore-scripts --ignore-engines \
     --ignore-platform --non-interactive --no-progress --no-bin-links --no-default-rc"#;
 const BERRY: &str = r#"export YARN_ENABLE_SCRIPTS=0 YARN_ENABLE_TELEMETRY=0 YARN_ENABLE_IMMUTABLE_INSTALLS=0
 [ -z "$HTTPS_PROXY" ] || export YARN_HTTPS_PROXY="$HTTPS_PROXY" YARN_HTTP_PROXY="$HTTP_PROXY"
@@ -136,16 +136,24 @@ fn descriptors_after(
     descriptors
 }
 
-/// Without an integrity, Yarn 1 asks the registry for that very version.
+/// Yarn 1 takes the dependencies from the entry, and its integrity from the archive.
 fn classic_seed(step: &Move, entry: &Entry<'_>, descriptors: &[String]) -> String {
     let quoted: Vec<String> = descriptors.iter().map(|one| format!("{one:?}")).collect();
     let address = entry.get("resolved").split('#').next().unwrap_or_default();
     let address = address.replace(&format!("-{}.tgz", step.from), &format!("-{}.tgz", step.to));
-    format!(
-        "{}:\n  version \"{}\"\n  resolved {address:?}",
-        quoted.join(", "),
-        step.to
-    )
+    let mut lines = vec![
+        format!("{}:", quoted.join(", ")),
+        format!("  version \"{}\"", step.to),
+        format!("  resolved {address:?}"),
+    ];
+    let mut own = step
+        .wants
+        .iter()
+        .filter(|wanted| !wanted.is_shared)
+        .peekable();
+    lines.extend(own.peek().map(|_| "  dependencies:".to_owned()));
+    lines.extend(own.map(|wanted| format!("    {:?} {:?}", wanted.name, wanted.range.text)));
+    lines.join("\n")
 }
 
 fn berry_seed(step: &Move, descriptors: &[String]) -> String {
