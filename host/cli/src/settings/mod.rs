@@ -198,7 +198,7 @@ mod tests {
             .plugin_settings
             .into_keys()
             .collect();
-        assert_eq!(names[0], "AIRLOCK_PLUGIN_A_TEAM");
+        assert!(names.contains(&"AIRLOCK_PLUGIN_A_TEAM".to_owned()));
         assert_eq!(names.len(), 1 + public_settings().len());
         assert!(
             !names

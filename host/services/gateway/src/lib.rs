@@ -10,6 +10,7 @@ mod authority;
 mod confine;
 mod egress;
 mod fetch;
+mod lookups;
 mod model;
 mod outbound;
 mod proxy;

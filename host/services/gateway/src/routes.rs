@@ -9,6 +9,7 @@ use url::Url;
 
 use crate::addresses::without_brackets;
 use crate::allowlist::Reach;
+use crate::lookups::Lookups;
 use crate::{Allowlist, Outbound};
 
 /// Why a host was not reached.
@@ -42,6 +43,7 @@ pub async fn client_for(
 pub struct Routes {
     allowlist: Arc<Allowlist>,
     pub outbound: Arc<Outbound>,
+    lookups: Arc<Lookups>,
 }
 
 impl Routes {
@@ -49,6 +51,7 @@ impl Routes {
         Self {
             allowlist: Arc::new(allowlist),
             outbound: Arc::new(outbound),
+            lookups: Arc::default(),
         }
     }
 
@@ -75,11 +78,12 @@ impl Routes {
     }
 
     async fn admitted_addresses(&self, host: &str, port: u16) -> Result<Vec<SocketAddr>, NoWay> {
-        let found = lookup_host((without_brackets(host), port))
-            .await
-            .map_err(|error| NoWay::Unreachable(error.into()))?;
+        let found = self.lookups.of(without_brackets(host)).await;
+        let found = found.map_err(|error| NoWay::Unreachable(error.into()))?;
         let admitted: Vec<_> = found
-            .filter(|address| self.allowlist.admits(host, address.ip()))
+            .into_iter()
+            .filter(|address| self.allowlist.admits(host, *address))
+            .map(|address| SocketAddr::new(address, port))
             .collect();
         if admitted.is_empty() {
             return Err(NoWay::Blocked);

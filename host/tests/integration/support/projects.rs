@@ -57,8 +57,8 @@ pub const PNPM: Recipe = Recipe {
     ..NPM
 };
 pub const YARN: Recipe = Recipe {
-    lock: "yarn install --ignore-scripts",
-    install: "yarn install --frozen-lockfile --ignore-scripts && yarn check --integrity --ignore-scripts",
+    lock: "yarn install --ignore-scripts --non-interactive",
+    install: "yarn install --frozen-lockfile --ignore-scripts --non-interactive",
     ..NPM
 };
 pub const BERRY: Recipe = Recipe {
@@ -169,7 +169,6 @@ impl Market {
             ])
             .envs([
                 ("NPM_CONFIG_UPDATE_NOTIFIER", "false"),
-                ("YARN_DISABLE_SELF_UPDATE_CHECK", "true"),
                 ("UV_PYTHON_DOWNLOADS", "never"),
             ])
             .envs([

@@ -8,6 +8,8 @@ use airlock_sdk::testing::Status;
 
 use super::*;
 
+const ROW_CAP: &str = "TEMPORAL_WORKFLOW_MAX_RESULT_ROWS";
+
 /// Makes 250 rows, of which the last 26 in the alphabet are critical.
 fn backlog() -> Value {
     let row_of = |number| {
@@ -33,6 +35,7 @@ fn on_a_short_budget(harness: Harness) -> (Report, u32) {
     let spent = sessions.clone();
     let report = harness
         .parameters(json!({ "max_spend_usd": 15, "max_open_prs": 500 }))
+        .setting(ROW_CAP, "250")
         .setting("REMEDIATION_CI_MAX_WAIT_SECONDS", "0")
         .on("sandbox.create", move |_: Value| {
             Ok(counted.fetch_add(1, Ordering::Relaxed))
@@ -77,7 +80,9 @@ fn slots_go_to_the_most_severe_and_a_critical_needs_none() {
         .run();
     assert_eq!(column(&report, "skipped_as"), ["max_open_prs", "-", "-"]);
 
-    let report = locked(backlog(), |_| upgraded()).run();
+    let report = locked(backlog(), |_| upgraded())
+        .setting(ROW_CAP, "250")
+        .run();
     assert_eq!(
         report.output["summary"],
         "26 fixed by the resolver, 224 deferred by `max_open_prs`"

@@ -37,7 +37,7 @@ fn an_agents_note_is_only_quoted_and_the_key_comes_last() {
         body.contains("> One\n> ```\n> Two\n\n---\nAn AI agent wrote this change."),
         "{body}"
     );
-    assert!(body.ends_with("Package key: 1cc1b8c4"), "{body}");
+    assert!(body.ends_with("Package key: 118a2b47"), "{body}");
 }
 
 #[test]

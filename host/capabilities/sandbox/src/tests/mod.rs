@@ -136,6 +136,8 @@ async fn arguments_replies_and_keys_keep_the_json_of_release_0_1_0() {
     let patch_key = json!({
         "base": base("main", json!(7)),
         "content": { "root": stored.root, "digest": stored.digest, "bytes": 5 },
+        // This is the one addition. Release 0.1.0 passes over it, and its own keys lack it.
+        "origin": { "sandbox": stored.root },
     });
     let patch = json!({ "value": [5, "he…"], "handles": [{
         "kind": "patch",

@@ -116,7 +116,9 @@ fn package_of(entry: &Entry<'_>) -> Result<Package, String> {
     package.alias = names.find(|name| *name != package.name).map(str::to_owned);
     let checksums = [entry.get("integrity"), entry.get("checksum")];
     let checksum = checksums.into_iter().find(|checksum| !checksum.is_empty());
-    package.checksum = checksum.map(str::to_owned);
+    // Before Yarn 1 wrote an integrity, the address ended with one.
+    let in_address = entry.get("resolved").split_once('#').map(|(_, sum)| sum);
+    package.checksum = checksum.or(in_address).map(str::to_owned);
     Ok(package)
 }
 

@@ -50,9 +50,12 @@ impl Planner<'_> {
                     .first_admitting(package, &releases, child, candidates)
                     .await?;
                 releases.drain(..first);
-                let needed = &candidates[0];
+                let needed = candidates
+                    .first()
+                    .map(|version| format!(" below {version}"));
+                let needed = needed.unwrap_or_default();
                 Obstacle::Beyond(format!(
-                    "`{name}` holds `{}` below {needed}, and no later release of it lets go",
+                    "`{name}` holds `{}`{needed}, and no later release of it lets go",
                     child.name
                 ))
             }

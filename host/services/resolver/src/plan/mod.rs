@@ -18,7 +18,7 @@ use futures::future::{BoxFuture, FutureExt};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use crate::Obstacle;
-use crate::registry::{Registry, Wanted};
+use crate::registry::{Checksums, Registry, Wanted};
 use candidates::Want;
 
 /// How many parents, one above the other, may be raised for one package.
@@ -34,6 +34,7 @@ pub struct Move {
     pub to: Version,
     /// The dependencies of the new version.
     pub wants: Vec<Wanted>,
+    pub checksums: Checksums,
     /// The parents whose ranges are overridden for it.
     pub forced_on: Vec<String>,
 }
@@ -64,6 +65,7 @@ impl Move {
             from: package.version.clone(),
             to: to.clone(),
             wants: Vec::new(),
+            checksums: Checksums::default(),
             forced_on: Vec::new(),
         }
     }
@@ -101,7 +103,16 @@ pub struct Planner<'a> {
 /// A locked package that asks for another.
 struct Parent<'a> {
     package: &'a Package,
-    range: Range,
+    /// There are several where environments differ.
+    ranges: Vec<Range>,
+}
+
+impl Parent<'_> {
+    fn admits(&self, version: &Version) -> bool {
+        self.ranges
+            .iter()
+            .any(|range| !range.excludes(version.as_str()))
+    }
 }
 
 impl<'a> Planner<'a> {
@@ -137,15 +148,12 @@ impl<'a> Planner<'a> {
             parents.retain(|parent| !chain.contains(&parent.package.name.as_str()));
             chain.push(&package.name);
 
-            let suits_all = |version: &&Version| {
-                parents
-                    .iter()
-                    .all(|parent| !parent.range.excludes(version.as_str()))
-            };
+            let suits_all =
+                |version: &&Version| parents.iter().all(|parent| parent.admits(version));
             if let Some(version) = candidates.iter().find(suits_all) {
                 return self.move_to(package, version, &chain).await;
             }
-            parents.retain(|parent| parent.range.excludes(candidates[0].as_str()));
+            parents.retain(|parent| !parent.admits(&candidates[0]));
             match self
                 .raise_parents(package, &parents, &candidates, &chain)
                 .await
@@ -216,8 +224,13 @@ impl<'a> Planner<'a> {
     }
 
     async fn step(&self, package: &Package, version: &Version) -> Result<Move, Obstacle> {
+        let listing = self.registry.listing(package).await?;
+        let checksums = listing
+            .release(version)
+            .map(|release| release.checksums.clone());
         Ok(Move {
             wants: self.wants_of(package, version).await?,
+            checksums: checksums.unwrap_or_default(),
             ..Move::of(package, version)
         })
     }
@@ -275,14 +288,14 @@ impl<'a> Planner<'a> {
         Ok(parents.into_iter().flatten().collect())
     }
 
-    /// Gives the range that holds the child now. One that does not hold it is not in force.
+    /// Gives the ranges that hold the child now. One that does not hold it is not in force.
     async fn parent(
         &self,
         package: &'a Package,
         recorded: Option<Range>,
         child: &Package,
     ) -> Result<Option<Parent<'a>>, Obstacle> {
-        let ranges = match recorded {
+        let mut ranges = match recorded {
             Some(range) => vec![range],
             None => match self
                 .ranges_for(package, &self.lock.version_of(package), child)
@@ -293,10 +306,8 @@ impl<'a> Planner<'a> {
                 ranges => ranges?,
             },
         };
-        let range = ranges
-            .into_iter()
-            .find(|range| !range.excludes(&child.version));
-        Ok(range.map(|range| Parent { package, range }))
+        ranges.retain(|range| !range.excludes(&child.version));
+        Ok((!ranges.is_empty()).then_some(Parent { package, ranges }))
     }
 
     /// Gives the ranges in which one release asks for `child`. Those that always hold hide the rest.

@@ -54,10 +54,24 @@ impl Planner<'_> {
             Err(obstacle @ (Obstacle::TooYoung { .. } | Obstacle::Beyond(_))) => obstacle,
             planned => return planned,
         };
-        let earlier = self.step_back(package, &version).await?.ok_or(obstacle)?;
-        Ok(Plan {
-            moves: vec![self.step(package, &earlier).await?],
-        })
+        if let Some(earlier) = self.step_back(package, &version).await? {
+            return Ok(Plan {
+                moves: vec![self.step(package, &earlier).await?],
+            });
+        }
+        if matches!(obstacle, Obstacle::TooYoung { .. }) {
+            return Err(obstacle);
+        }
+        // Later releases of its parents may do without it.
+        let parents = self.parents_of(package).await?;
+        match self
+            .raise_parents(package, &parents, &[], &[&package.name])
+            .await
+        {
+            Ok(plan) if plan.moves.is_empty() => Err(obstacle),
+            Err(Obstacle::Beyond(_)) => Err(obstacle),
+            planned => planned,
+        }
     }
 
     /// Finds the newest earlier version that passes the rules and suits all that ask for it.
@@ -67,18 +81,12 @@ impl Planner<'_> {
         version: &Version,
     ) -> Result<Option<Version>, Obstacle> {
         let listing = self.registry.listing(package).await?;
-        let mut ranges: Vec<_> = self
-            .parents_of(package)
-            .await?
-            .into_iter()
-            .map(|one| one.range)
-            .collect();
+        let parents = self.parents_of(package).await?;
         let staying = Move::of(package, version);
-        ranges.extend(staying.entries(self.lock).map(|entry| entry.range.clone()));
         for release in self.acceptable(package, &listing).into_iter().rev() {
-            let suits_all = ranges
-                .iter()
-                .all(|range| !range.excludes(release.version.as_str()));
+            let mut entries = staying.entries(self.lock);
+            let suits_all = parents.iter().all(|parent| parent.admits(&release.version))
+                && entries.all(|entry| !entry.range.excludes(release.version.as_str()));
             if release.version < *version && suits_all {
                 match self.check_age(package, &release.version).await {
                     Err(Obstacle::TooYoung { .. }) => {}

@@ -40,6 +40,7 @@ impl Made {
         let age = TimeDelta::days(if words.contains(&"young") { 1 } else { 100 });
         Release {
             version: Version::new(self.ecosystem, words[1]),
+            checksums: Default::default(),
             is_yanked: words.contains(&"yanked"),
             is_discouraged: words.contains(&"deprecated"),
             published: Fact::Listed(Some(NOW - age)),
@@ -263,4 +264,14 @@ async fn a_young_release_that_the_tool_chose_is_stepped_back_from() {
     };
     let releases = "util 2.0.5; util 2.0.8; util 2.1.0 young; util 2.2.0 young";
     assert_eq!(case.plan(releases).await, "util 2.0.8");
+}
+
+#[tokio::test]
+async fn a_parent_that_brings_in_what_has_no_fix_is_raised_until_it_does_not() {
+    let case = Case {
+        now: Some(project("2.0.7", "2.0.7")),
+        ..Case::of(project("^2.0.0", "2.0.0"))
+    };
+    let releases = "util 2.0.7; web 1.1.0 util:2.0.7; web 1.2.0";
+    assert_eq!(case.plan(releases).await, "web 1.2.0");
 }

@@ -49,6 +49,7 @@ pub async fn listing(client: &Client, registry: &str, name: &str) -> Result<List
             version: Version::new(Ecosystem::Cargo, &line.vers),
             is_yanked: line.yanked,
             is_discouraged: false,
+            checksums: Default::default(),
             published: Fact::Listed(line.pubtime.as_deref().and_then(parse_time)),
             wants: Fact::Listed(line.deps.into_iter().filter(is_used).map(wanted).collect()),
         });

@@ -31,6 +31,7 @@ pub async fn listing(client: &Client, proxy: &str, name: &str) -> Result<Listing
         // Each module names only the least that it needs, so none stands in another's way.
         wants: Fact::Listed(Vec::new()),
         version,
+        checksums: Default::default(),
     };
     Ok(Listing {
         releases: versions.into_iter().map(release_of).collect(),

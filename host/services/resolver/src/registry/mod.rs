@@ -16,6 +16,7 @@ use airlock_types::packages::{Ecosystem, Version};
 use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 
@@ -37,6 +38,15 @@ pub struct Release {
     pub is_discouraged: bool,
     pub published: Fact<Option<DateTime<Utc>>>,
     pub wants: Fact<Vec<Wanted>>,
+    pub checksums: Checksums,
+}
+
+/// The checksums of a release's archive, as an npm registry gives them.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct Checksums {
+    pub shasum: Option<String>,
+    pub integrity: Option<String>,
 }
 
 /// Something about a release that its listing has, or that takes a request of its own.

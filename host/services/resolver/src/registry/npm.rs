@@ -7,7 +7,9 @@ use airlock_types::packages::{Ecosystem, Version};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Client, Fact, Listing, Release, Wanted, parse_json, parse_time, releases_page};
+use super::{
+    Checksums, Client, Fact, Listing, Release, Wanted, parse_json, parse_time, releases_page,
+};
 use crate::Obstacle;
 
 #[derive(Default, Deserialize)]
@@ -26,6 +28,7 @@ struct Manifest {
     peer_dependencies: Value,
     deprecated: Value,
     repository: Value,
+    dist: Checksums,
 }
 
 pub async fn listing(client: &Client, registry: &str, name: &str) -> Result<Listing, Obstacle> {
@@ -46,6 +49,7 @@ pub async fn listing(client: &Client, registry: &str, name: &str) -> Result<List
                 .is_some_and(|why| !why.is_empty()),
             published: Fact::Listed(published.and_then(parse_time)),
             wants: Fact::Listed(wants_of(manifest)),
+            checksums: manifest.dist.clone(),
         });
     }
     let newest = packument

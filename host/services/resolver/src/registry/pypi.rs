@@ -65,6 +65,7 @@ pub async fn listing(client: &Client, registry: &str, name: &str) -> Result<List
             published: Fact::Listed(times.min()),
             wants: Fact::At(metadata_url(&url, &files).unwrap_or(described)),
             version,
+            checksums: Default::default(),
         });
     }
     Ok(listing)

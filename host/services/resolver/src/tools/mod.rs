@@ -7,7 +7,7 @@ mod yarn;
 
 use std::collections::BTreeMap;
 
-use airlock_lockfiles::{Files, Format, Lock, folder_of, path_in};
+use airlock_lockfiles::{Files, Format, Lock, Source, folder_of, path_in};
 
 use crate::Obstacle;
 use crate::plan::Plan;
@@ -136,6 +136,17 @@ impl Task<'_> {
         self.files.text(path).unwrap_or_default()
     }
 
+    /// Gives the registry that the lock has all its packages from. The person who wrote it may have
+    /// had that only in their own settings.
+    fn sole_registry(&self) -> Option<&str> {
+        let mut sources = self.lock.released().map(|package| &package.source);
+        let first = sources.next()?;
+        match first {
+            Source::Registry(url) if sources.all(|other| other == first) => Some(url),
+            _ => None,
+        }
+    }
+
     fn beside_lock(self, name: &str) -> String {
         path_in(folder_of(&self.lock.path), name)
     }
@@ -167,6 +178,13 @@ impl Task<'_> {
 impl Pass {
     fn with(mut self, name: &'static str, value: impl Into<String>) -> Self {
         self.variables.push((name, value.into()));
+        self
+    }
+
+    /// Sets a variable only if there is a value, so that the operator's stands otherwise.
+    fn with_any(mut self, name: &'static str, value: Option<&str>) -> Self {
+        self.variables
+            .extend(value.map(|value| (name, value.to_owned())));
         self
     }
 }

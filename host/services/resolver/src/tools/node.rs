@@ -29,6 +29,7 @@ pub(super) fn npm(task: Task<'_>) -> Result<Round, Obstacle> {
         .all(|one| one.source == Source::UsualRegistry);
     let pass = |files| {
         task.pass(NPM, files)
+            .with_any("NPM_CONFIG_REGISTRY", task.sole_registry())
             .with("OMITS_ADDRESSES", omits_addresses.to_string())
     };
     twice(task, &["overrides"], forcing, pass)

@@ -1,6 +1,6 @@
 //! uv, Poetry and pip-tools.
 
-use airlock_lockfiles::{Source, folder_of, path_in};
+use airlock_lockfiles::{folder_of, path_in};
 
 use super::{Pass, Round, Task};
 use crate::Obstacle;
@@ -123,26 +123,22 @@ pub(super) fn pip_tools(task: Task<'_>) -> Result<Round, Obstacle> {
 
 impl Task<'_> {
     /// Tells a pass the versions to take and, if the lock has only one, which index to use.
-    fn upgrading(self, mut pass: Pass) -> Pass {
+    fn upgrading(self, pass: Pass) -> Pass {
         let option_of =
             |step: &crate::plan::Move| format!("--upgrade-package {}=={}", step.name, step.to);
         let options: Vec<String> = self.plan.moves.iter().map(option_of).collect();
-        let mut sources = self
-            .lock
-            .released()
-            .map(|one| one.source.canonical(self.lock.ecosystem()));
-        if let Some(Source::Registry(index)) = sources.next()
-            && sources.all(|other| other == Source::Registry(index.clone()))
-            && !self
+        // An index that a manifest names is left to it, as it may be for some packages only.
+        let is_unnamed = |index: &&str| {
+            !self
                 .lock
                 .manifests
                 .iter()
-                .any(|path| self.text(path).contains(&index))
-        {
-            pass = pass
-                .with("UV_DEFAULT_INDEX", &index)
-                .with("PIP_INDEX_URL", index);
-        }
+                .any(|path| self.text(path).contains(index))
+        };
+        let index = self.sole_registry().filter(is_unnamed);
+        let pass = pass
+            .with_any("UV_DEFAULT_INDEX", index)
+            .with_any("PIP_INDEX_URL", index);
         pass.with("UPGRADES", options.join(" "))
     }
 }

@@ -1,5 +1,5 @@
-//! Yarn 1 and Berry. Each entry that moves is cut down to its new version, and Yarn fills it in
-//! from the registry.
+//! Yarn 1 and Berry. Each entry that moves is replaced by a seed with its new version, and Yarn
+//! settles all that follows from that.
 
 use airlock_lockfiles::yarn_syntax::{self, Entry};
 use serde_json::json;
@@ -14,8 +14,8 @@ const CLASSIC: &str = r#"case $(YARN_IGNORE_PATH=1 yarn --version) in
     1.*) set -- yarn ;;
     *) set -- npx --yes yarn@1 ;;
 esac
-YARN_IGNORE_PATH=1 "$@" install --ignore-scripts --ignore-engines \
-    --ignore-platform --non-interactive --no-progress --no-bin-links --no-default-rc"#;
+YARN_IGNORE_PATH=1 YARN_DISABLE_SELF_UPDATE_CHECK=true "$@" install --ignore-scripts --ignore-engines \
+    --ignore-platform --non-interactive --no-progress --no-bin-links"#;
 const BERRY: &str = r#"export YARN_ENABLE_SCRIPTS=0 YARN_ENABLE_TELEMETRY=0 YARN_ENABLE_IMMUTABLE_INSTALLS=0
 [ -z "$HTTPS_PROXY" ] || export YARN_HTTPS_PROXY="$HTTPS_PROXY" YARN_HTTP_PROXY="$HTTP_PROXY"
 case $(yarn --version 2>/dev/null) in
@@ -44,6 +44,7 @@ pub(super) fn round(task: Task<'_>) -> Result<Round, Obstacle> {
     files.insert(task.lock.path.clone(), seeded(task, is_classic)?);
     let pass = if is_classic {
         task.pass(CLASSIC, files)
+            .with_any("YARN_REGISTRY", task.sole_registry())
     } else {
         let release = berry_release(task);
         let refresh = if release.starts_with(['2', '3']) {
@@ -136,16 +137,25 @@ fn descriptors_after(
     descriptors
 }
 
-/// Yarn 1 takes the dependencies from the entry, and its integrity from the archive.
+/// Yarn 1 trusts an entry, so this has all that the registry says. It holds the archive against it.
 fn classic_seed(step: &Move, entry: &Entry<'_>, descriptors: &[String]) -> String {
     let quoted: Vec<String> = descriptors.iter().map(|one| format!("{one:?}")).collect();
     let address = entry.get("resolved").split('#').next().unwrap_or_default();
     let address = address.replace(&format!("-{}.tgz", step.from), &format!("-{}.tgz", step.to));
+    let checksums = &step.checksums;
+    let fragment = checksums.shasum.as_ref().map(|sum| format!("#{sum}"));
+    let address = address + &fragment.unwrap_or_default();
     let mut lines = vec![
         format!("{}:", quoted.join(", ")),
         format!("  version \"{}\"", step.to),
         format!("  resolved {address:?}"),
     ];
+    lines.extend(
+        checksums
+            .integrity
+            .as_ref()
+            .map(|sum| format!("  integrity {sum:?}")),
+    );
     let mut own = step
         .wants
         .iter()
