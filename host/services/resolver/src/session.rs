@@ -5,7 +5,7 @@ use airlock_lockfiles::{Files, Inventory, Lock};
 use airlock_proof::{Aim, Comparison};
 use chrono::{DateTime, TimeDelta, Utc};
 
-use crate::plan::{Plan, Planner, Rules};
+use crate::plan::{Move, Plan, Planner, Rules};
 use crate::registry::{Client, Registry};
 use crate::workspace::OpenWorkspace;
 use crate::{Obstacle, Tool, Workspace};
@@ -242,6 +242,9 @@ impl<'a> Session<'a> {
                     first.name, first.from, first.to
                 );
                 return Err(Obstacle::Beyond(reason));
+            }
+            for Move { name, from, to, .. } in &plan.moves {
+                tracing::debug!(path, "moving {name} from {from} to {to}");
             }
             self.run_round(tool, &plan, &lock, &mut files).await?;
             last_moves = plan.moves;

@@ -20,6 +20,8 @@ pub fn serve(shelf: &Shelf, path: &str) -> Option<Response> {
             (SIMPLE_JSON, simple_page(shelf, name).to_string()).into_response()
         }
         ["pypi", "files", name, file] => match shelf.release_in(name, file)? {
+            // As on many a mirror, some metadata can be had only from its wheel.
+            _ if file.ends_with(".metadata") && name == "web" => return None,
             release if file.ends_with(".metadata") => release.python_metadata().into_response(),
             release => release.wheel().into_response(),
         },
@@ -92,7 +94,7 @@ fn simple_page(shelf: &Shelf, name: &str) -> Value {
             "url": format!("{}/pypi/files/{name}/{filename}", shelf.url),
             "filename": filename,
             "hashes": { "sha256": hex::encode(Sha256::digest(release.wheel())) },
-            "core-metadata": true,
+            "core-metadata": name != "web",
             "yanked": release.is_yanked,
             "upload-time": release.time(),
         })

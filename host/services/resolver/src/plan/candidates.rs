@@ -46,6 +46,7 @@ impl Planner<'_> {
                 Obstacle::NoRelease(format!("no release of `{name}` is within {range}"))
             }
             Want::Admitting { child, candidates } => {
+                releases.retain(|release| !matches!(release.wants, Fact::Unknown));
                 let first = self
                     .first_admitting(package, &releases, child, candidates)
                     .await?;
@@ -136,7 +137,7 @@ impl Planner<'_> {
         while !unknown.is_empty() {
             // Where each look is a request, the rest is halved: a release rarely takes a range back.
             let place = match releases[unknown.start].wants {
-                Fact::Listed(_) => unknown.start,
+                Fact::Listed(_) | Fact::Unknown => unknown.start,
                 Fact::At(_) => unknown.start.midpoint(unknown.end),
             };
             let ranges = self

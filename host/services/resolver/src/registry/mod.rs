@@ -53,6 +53,8 @@ pub struct Checksums {
 pub enum Fact<T> {
     Listed(T),
     At(String),
+    /// It would take building the release to learn it.
+    Unknown,
 }
 
 /// A release's dependency.
@@ -220,6 +222,7 @@ impl Registry for Registries<'_> {
     async fn wants(&self, release: &Release) -> Result<Vec<Wanted>, Obstacle> {
         match &release.wants {
             Fact::Listed(wants) => Ok(wants.clone()),
+            Fact::Unknown => Ok(Vec::new()),
             Fact::At(url) => {
                 self.client
                     .wants
@@ -232,6 +235,7 @@ impl Registry for Registries<'_> {
     async fn published(&self, release: &Release) -> Result<Option<DateTime<Utc>>, Obstacle> {
         match &release.published {
             Fact::Listed(time) => Ok(*time),
+            Fact::Unknown => Ok(None),
             Fact::At(url) => go::published(self.client, url).await,
         }
     }

@@ -1,6 +1,7 @@
 //! A Python index, in the JSON of PEP 691 or the HTML of PEP 503.
 
 use std::collections::BTreeMap;
+use std::io::{Cursor, Read};
 use std::sync::LazyLock;
 
 use airlock_lockfiles::{Dialect, Range, Requirement};
@@ -9,12 +10,14 @@ use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
+use zip::ZipArchive;
 
 use super::{Client, Fact, Listing, Release, Wanted, parse_json, parse_time};
 use crate::Obstacle;
 
 const JSON_OR_HTML: &str = "application/vnd.pypi.simple.v1+json, text/html;q=0.1";
 const SOURCE_ENDINGS: [&str; 3] = [".tar.gz", ".zip", ".tar.bz2"];
+const MAX_METADATA_BYTES: u64 = 4 << 20;
 
 static LINK: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"<a\s(?<attributes>(?:"[^"]*"|[^">])*)>\s*(?<file>[^<\s]+)"#;
@@ -34,8 +37,7 @@ struct File {
     /// `false`, `true` or the reason.
     yanked: Value,
     upload_time: Option<String>,
-    /// `false`, `true` or the checksums of the metadata that is served beside the file.
-    core_metadata: Value,
+    size: u64,
 }
 
 pub async fn listing(client: &Client, registry: &str, name: &str) -> Result<Listing, Obstacle> {
@@ -52,18 +54,17 @@ pub async fn listing(client: &Client, registry: &str, name: &str) -> Result<List
             by_version.entry(version).or_default().push(file);
         }
     }
-    let root = registry.trim_end_matches("/simple");
     let mut listing = Listing::default();
     for (version, files) in by_version {
-        let described = format!("{root}/pypi/{name}/{version}/json");
+        let wheel = smallest_wheel(&url, &files);
         let times = files
             .iter()
             .filter_map(|file| parse_time(file.upload_time.as_ref()?));
         listing.releases.push(Release {
             is_yanked: files.iter().all(|file| is_set(&file.yanked)),
-            is_discouraged: !files.iter().any(|file| file.filename.ends_with(".whl")),
+            is_discouraged: wheel.is_none(),
             published: Fact::Listed(times.min()),
-            wants: Fact::At(metadata_url(&url, &files).unwrap_or(described)),
+            wants: wheel.map_or(Fact::Unknown, Fact::At),
             version,
             checksums: Default::default(),
         });
@@ -71,25 +72,36 @@ pub async fn listing(client: &Client, registry: &str, name: &str) -> Result<List
     Ok(listing)
 }
 
-/// Reads a release's dependencies. An index that does not serve them leaves them to the tool.
-pub async fn wants(client: &Client, url: &str) -> Result<Vec<Wanted>, Obstacle> {
-    let Some(document) = client.find(url, "*/*").await? else {
-        return Ok(Vec::new());
+/// Reads a wheel's dependencies. Many mirrors serve its metadata beside it without saying so.
+pub async fn wants(client: &Client, wheel: &str) -> Result<Vec<Wanted>, Obstacle> {
+    let metadata = match client.find(&format!("{wheel}.metadata"), "*/*").await? {
+        Some(metadata) => metadata,
+        None => metadata_in(client.get(wheel, "*/*").await?)
+            .ok_or_else(|| Obstacle::Beyond(format!("{wheel} has no metadata")))?,
     };
-    if url.ends_with(".metadata") {
-        let text = String::from_utf8_lossy(&document);
-        let headers = text.lines().take_while(|line| !line.is_empty());
-        let requirements = headers.filter_map(|line| line.strip_prefix("Requires-Dist:"));
-        return Ok(requirements.filter_map(wanted).collect());
-    }
-    let described: Value = serde_json::from_slice(&document).unwrap_or_default();
-    let requirements = described["info"]["requires_dist"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    Ok(requirements
-        .filter_map(|text| wanted(text.as_str()?))
-        .collect())
+    let text = String::from_utf8_lossy(&metadata);
+    let headers = text.lines().take_while(|line| !line.is_empty());
+    let requirements = headers.filter_map(|line| line.strip_prefix("Requires-Dist:"));
+    Ok(requirements.filter_map(wanted).collect())
+}
+
+fn metadata_in(wheel: Vec<u8>) -> Option<Vec<u8>> {
+    let mut archive = ZipArchive::new(Cursor::new(wheel)).ok()?;
+    let is_metadata = |name: &str| {
+        name.split_once('/')
+            .is_some_and(|(folder, file)| folder.ends_with(".dist-info") && file == "METADATA")
+    };
+    let name = archive
+        .file_names()
+        .flatten()
+        .find(|name| is_metadata(name))?
+        .into_owned();
+    let mut metadata = Vec::new();
+    let file = archive.by_name(&name).ok()?;
+    file.take(MAX_METADATA_BYTES)
+        .read_to_end(&mut metadata)
+        .ok()?;
+    Some(metadata)
 }
 
 fn wanted(text: &str) -> Option<Wanted> {
@@ -106,11 +118,12 @@ fn is_set(flag: &Value) -> bool {
     !matches!(flag, Value::Null | Value::Bool(false))
 }
 
-fn metadata_url(page: &str, files: &[File]) -> Option<String> {
-    let file = files.iter().find(|file| is_set(&file.core_metadata))?;
-    let mut url = Url::parse(page).ok()?.join(&file.url).ok()?;
+fn smallest_wheel(page: &str, files: &[File]) -> Option<String> {
+    let wheels = files.iter().filter(|file| file.filename.ends_with(".whl"));
+    let smallest = wheels.min_by_key(|file| file.size)?;
+    let mut url = Url::parse(page).ok()?.join(&smallest.url).ok()?;
     url.set_fragment(None);
-    Some(format!("{url}.metadata"))
+    Some(url.into())
 }
 
 fn version_of(filename: &str) -> Option<Version> {
@@ -138,7 +151,7 @@ fn files_in_html(page: &str) -> Vec<File> {
             url: address.unwrap_or_default().to_owned(),
             yanked: attributes.contains("data-yanked").into(),
             upload_time: None,
-            core_metadata: attributes.contains("data-core-metadata").into(),
+            size: 0,
         }
     };
     LINK.captures_iter(page).map(file_of).collect()
@@ -150,7 +163,7 @@ mod tests {
 
     #[test]
     fn an_html_index_gives_its_files_and_which_are_yanked() {
-        let page = r#"<a href="../a_b-1.0-py3-none-any.whl#sha256=0" data-requires-python=">=3" data-core-metadata="true">
+        let page = r#"<a href="../a_b-1.0-py3-none-any.whl#sha256=0" data-requires-python=">=3">
             a_b-1.0-py3-none-any.whl</a><a href="x" data-yanked="">a-b-1.1.tar.gz</a>"#;
         let files = files_in_html(page);
         let describe =
@@ -159,10 +172,7 @@ mod tests {
             files.iter().map(describe).collect::<Vec<_>>(),
             ["1.0 false", "1.1 true"]
         );
-        let metadata = metadata_url("https://r.example/simple/a-b/", &files).unwrap();
-        assert_eq!(
-            metadata,
-            "https://r.example/simple/a_b-1.0-py3-none-any.whl.metadata"
-        );
+        let wheel = smallest_wheel("https://r.example/simple/a-b/", &files).unwrap();
+        assert_eq!(wheel, "https://r.example/simple/a_b-1.0-py3-none-any.whl");
     }
 }
