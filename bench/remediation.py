@@ -23,7 +23,7 @@ case $(cat) in
     *timer-*) {TIMER} ;;
     *flood*) yes A line of output | head -c 100000000 ;;
 esac
-date +%N >changed && git add changed && git commit -qm change
+sed -i "s/3.1.0/3.1.$(date +1%N)/" package.json && git commit -qam change
 """
 
 
@@ -32,7 +32,7 @@ def reply_ms(printed: str) -> float:
 
 
 def start(airlock: Airlock, package: str) -> str:
-    rows = [{"repo": "acme/shop", "package": package}]
+    rows = [{"repo": "acme/shop", "ecosystem": "npm", "package": package, "patched_version": "3.1.12"}]
     return airlock.start(PLUGIN, rows=rows, parameters={"max_open_prs": 100})
 
 

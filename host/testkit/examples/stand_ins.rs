@@ -20,6 +20,7 @@ fn main() {
         .world()
         .add_alert("acme/shop", "acme-router", "high", "3.1.12");
     let settings = json!({
+        "AIRLOCK_ADVISORIES": "none",
         "AIRLOCK_GITHUB_URL": github.api_url(),
         "AIRLOCK_GITHUB_REPOS": "acme/shop",
         "REMEDIATION_GITHUB_TOKEN": GITHUB_TOKEN,
