@@ -20,15 +20,14 @@ impl File {
     /// Reads a file as an editor may have saved it.
     pub fn decode(bytes: &[u8]) -> Self {
         let (text, ..) = UTF_8.decode(bytes);
-        let has_crlf = text.contains("\r\n");
         Self {
-            text: if has_crlf {
-                text.replace("\r\n", "\n").into()
+            text: if text.contains('\r') {
+                text.replace("\r\n", "\n").replace('\r', "\n").into()
             } else {
-                text.into()
+                text.as_ref().into()
             },
             has_byte_order_mark: Encoding::for_bom(bytes).is_some(),
-            has_crlf,
+            has_crlf: text.contains("\r\n"),
         }
     }
 

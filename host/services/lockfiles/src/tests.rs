@@ -137,6 +137,18 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
 }
 
 #[test]
+fn a_comment_ends_at_a_lone_carriage_return() {
+    let inventory = read(&[("requirements.txt", "# pins\rweb==1.0\r")]);
+    assert_eq!(listed(&inventory), ["web 1.0"]);
+}
+
+#[test]
+fn spaces_at_the_ends_of_lines_change_nothing_in_go_mod() {
+    let inventory = read(&[("go.mod", "module m \n \nrequire web v1.0.0 \n")]);
+    assert_eq!(listed(&inventory), ["web 1.0.0"]);
+}
+
+#[test]
 fn a_rewritten_file_is_saved_as_it_came() {
     let mut files: Files = [("a", "\u{feff}1\r\n")].into_iter().collect();
     files.rewrite("a", "2\n");

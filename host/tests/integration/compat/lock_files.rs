@@ -30,7 +30,46 @@ const FORMATS: [(&str, &str); 15] = [
 ];
 
 /// The files on which the two differ by design, by the start of their paths, with the reason.
-const DIFFERENCES: &[(&str, &str)] = &[];
+const DIFFERENCES: &[(&str, &str)] = &[
+    ("cargolock/two-packages-with-local.lock/", LOCAL),
+    ("gemfilelock/has-local-gem.lock/", LOCAL),
+    ("packagelockjson/files.v2.json/", LOCAL),
+    ("pnpmlock/files.yaml/", LOCAL),
+    ("yarnlock/exclude-root.v2.lock/", LOCAL),
+    ("yarnlock/files.v", LOCAL),
+    ("gradlelockfile/with-bad-pkg/", BROKEN),
+    ("pnpmlock/invalid-path", BROKEN),
+    ("requirements/per_req_options.txt/", BROKEN),
+    ("requirements/example.txt/", RANGE),
+    (
+        "requirements/with_versions.txt/requirements.txt newspaper3k ",
+        RANGE,
+    ),
+    (
+        "requirements/with_versions.txt/requirements.txt pkg ",
+        RANGE,
+    ),
+    (
+        "requirements/with_versions.txt/requirements.txt pkg-dot-name ",
+        "they miss a name with dots",
+    ),
+    (
+        "requirements/comments.txt/",
+        "they miss a range that follows one of commits",
+    ),
+    (
+        "gomod/indirect-1.16.mod/",
+        "they list under `go.sum` what we list under `go.mod`",
+    ),
+    (
+        "pnpmlock/peer-dependencies-",
+        "they miss some packages of version 6 that have peers",
+    ),
+    ("pylock/", "they do not read the format"),
+];
+const LOCAL: &str = "they take a folder of the project for a release";
+const BROKEN: &str = "they pass over a broken line, where we name the file as unreadable";
+const RANGE: &str = "they take the bound of a range for a locked version";
 
 fn files_below(folder: &Path) -> Vec<PathBuf> {
     let mut files = Vec::new();
@@ -48,6 +87,11 @@ fn lay_out(corpus: &Path) {
     let data = reference("lockfiles");
     for (format, usual_name) in FORMATS {
         for file in files_below(&data.join(format)) {
+            let content = std::fs::read(&file).unwrap();
+            // OSV-Scanner crashes on such a file.
+            if content.trim_ascii() == b"null" {
+                continue;
+            }
             let is_sums = file.extension().is_some_and(|ending| ending == "sum");
             let (owner, name) = if is_sums {
                 (file.with_extension("mod"), "go.sum")
@@ -56,7 +100,7 @@ fn lay_out(corpus: &Path) {
             };
             let folder = corpus.join(owner.strip_prefix(&data).unwrap());
             std::fs::create_dir_all(&folder).unwrap();
-            std::fs::write(folder.join(name), std::fs::read(file).unwrap()).unwrap();
+            std::fs::write(folder.join(name), content).unwrap();
         }
     }
 }

@@ -13,7 +13,9 @@ use crate::{Disagreement, Need, Package, Source};
 const LISTS_ALL_FROM: &str = "1.17";
 
 pub fn read(input: Input<'_>) -> Result<Graph, String> {
-    let module: GoMod = format!("{}\n", input.text).parse()?;
+    // The parser needs each line to end in a line break, with no space before it.
+    let lines = input.text.lines().flat_map(|line| [line.trim_end(), "\n"]);
+    let module: GoMod = lines.collect::<String>().parse()?;
     let mut graph = Graph::default();
     let mut needs = Vec::new();
     for required in &module.require {
@@ -70,7 +72,7 @@ fn released(path: &str, version: &str) -> Package {
 /// Lists the path and the version of each line of `go.sum`.
 fn summed(sums: &str) -> impl Iterator<Item = (&str, &str)> {
     sums.lines().filter_map(|line| {
-        let mut words = line.split(' ');
+        let mut words = line.split_whitespace();
         Some((words.next()?, words.next()?.trim_start_matches('v')))
     })
 }

@@ -9,9 +9,15 @@ use crate::{Dialect, Range};
 
 static REQUIREMENT: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x-u)^[\ \t]*
-        (?<name>[A-Za-z0-9][A-Za-z0-9._-]*) [\ \t]* (?:\[[A-Za-z0-9._,\ -]*\])? [\ \t]*
+        (?<name>[A-Za-z0-9][A-Za-z0-9._-]*) [\ \t]* (?:\[[A-Za-z0-9._,\ -]*\])? [\ \t]* (?:\\\r?\n[\ \t]*)?
         (?: @ [\ \t]* (?<url>[!-~]+)
           | \(? [\ \t]* (?<range>(?:[<>=!~]=?=?[\ \t]*[A-Za-z0-9$*][A-Za-z0-9.*+!_${}-]*(?:[\ \t]*,[\ \t]*)?)*) [\ \t]* \)? )";
+    Regex::new(pattern).expect("a valid pattern")
+});
+
+/// One line, or two where a name is continued with its versions on the next.
+static LINE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?m)^(?:[A-Za-z0-9._,\[\] \t-]+\\\r?\n[ \t]*[<>=!~])?.*";
     Regex::new(pattern).expect("a valid pattern")
 });
 
@@ -76,8 +82,8 @@ pub enum Line<'a> {
 pub fn lines_of(text: &str) -> Result<Vec<Line<'_>>, String> {
     let mut lines = Vec::new();
     let mut is_continuation = false;
-    for (index, line) in text.lines().enumerate() {
-        let line = line.trim();
+    for found in LINE.find_iter(text) {
+        let line = found.as_str().trim();
         let continues_last = std::mem::replace(&mut is_continuation, line.ends_with('\\'));
         if let Some(comment) = line.strip_prefix('#') {
             lines.push(Line::Comment(comment.trim()));
@@ -92,7 +98,10 @@ pub fn lines_of(text: &str) -> Result<Vec<Line<'_>>, String> {
         match Requirement::parse(wanted) {
             Some(requirement) => lines.push(Line::Requirement(requirement)),
             None if wanted.is_empty() || continues_last || is_path(wanted) => {}
-            None => return Err(format!("line {} is not a requirement", index + 1)),
+            None => {
+                let number = text[..found.start()].matches('\n').count() + 1;
+                return Err(format!("line {number} is not a requirement"));
+            }
         }
         let options = code[wanted.len()..].trim();
         if !options.is_empty() {
@@ -118,4 +127,29 @@ fn before<'a>(text: &'a str, separator: &str) -> &'a str {
 
 fn is_path(text: &str) -> bool {
     text.starts_with('.') || before(text, " ").contains(['/', '\\'])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pin_may_be_continued_on_the_next_line() {
+        for text in [
+            "web \\\n  == 1.0\n",
+            "web[a]\\\r\n==1.0 \\\r\n  --hash=sha256:1\r\n",
+        ] {
+            let lines = lines_of(text).unwrap();
+            let Line::Requirement(first) = &lines[0] else {
+                panic!("{text}");
+            };
+            assert_eq!((first.name, first.pinned_version()), ("web", Some("1.0")));
+        }
+    }
+
+    #[test]
+    fn a_bad_line_is_named_by_its_number() {
+        let error = lines_of("web \\\n  == 1.0\n\nnot one\n").err();
+        assert_eq!(error.unwrap(), "line 4 is not a requirement");
+    }
 }
