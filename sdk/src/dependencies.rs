@@ -154,8 +154,8 @@ pub fn prove(patch: &Patch, goals: Vec<Goal>) -> Pending<Proof> {
     Pending::new(call, |call| finish_call(wit::finish_prove, call))
 }
 
-/// Proves a patch on the commit that it was `pushed` as, if it was, and has the host sign a receipt.
-/// It fails if the proof has a flaw.
+/// Proves a patch on the commit that it was `pushed` as, if it was, and has the host sign a
+/// receipt. It fails if the proof has a flaw.
 pub fn attest(patch: &Patch, goals: Vec<Goal>, pushed: Option<Pushed>) -> Pending<Attestation> {
     let claim = Claim {
         patch: patch.handle,

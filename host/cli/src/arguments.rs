@@ -101,7 +101,8 @@ impl Command {
         matches!(self, Self::Dev(_) | Self::Serve(_) | Self::Worker(_))
     }
 
-    /// Gives the project that this command examines. Its files, a `.env` among them, may be anyone's.
+    /// Gives the project that this command examines. Its files, a `.env` among them, may be
+    /// anyone's.
     pub fn examined_folder(&self) -> Option<&Path> {
         match self {
             Self::Fix(fix) => Some(Path::new(&fix.target)),

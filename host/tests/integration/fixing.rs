@@ -65,7 +65,8 @@ impl Project {
     }
 }
 
-/// Asserts that a project is fixed by the smallest change, keeps its manifest's style, and installs.
+/// Asserts that a project is fixed by the smallest change, keeps its manifest's style, and
+/// installs.
 #[track_caller]
 fn assert_fixes(market: Market, recipe: &Recipe, manifest: &str) {
     let project = Project::new(market, recipe, NEW_RELEASES);

@@ -1,4 +1,5 @@
-//! The words of a pull request. But for an agent's note, which is quoted, they are the host's facts.
+//! The words of a pull request. But for an agent's note, which is quoted, they are the host's
+//! facts.
 
 use std::fmt::{self, Display, Formatter};
 

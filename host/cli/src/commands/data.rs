@@ -19,7 +19,8 @@ pub fn make_folder(data: &Path) -> Result<()> {
         .with_context(|| unwritable(data))
 }
 
-/// Makes the folder in which `fix` and `scan` keep their data. It is the person's, and no project's.
+/// Makes the folder in which `fix` and `scan` keep their data. It is the person's, and no
+/// project's.
 pub fn home_folder(home: &Home, environment: &Environment) -> Result<PathBuf> {
     let usual = || {
         let in_home = || Some(environment.path("HOME")?.join(".local/share"));

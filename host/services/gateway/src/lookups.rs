@@ -1,5 +1,5 @@
-//! Remembers for a moment what names lead to. A package manager opens dozens of connections at once,
-//! and name servers drop such bursts, which costs seconds each time.
+//! Remembers for a moment what names lead to. A package manager opens dozens of connections at
+//! once, and name servers drop such bursts, which costs seconds each time.
 
 use std::collections::HashMap;
 use std::io;
@@ -22,7 +22,8 @@ struct Lookup {
 }
 
 impl Lookups {
-    /// Gives a host's addresses. Those who ask at once share one question, and a failure is not kept.
+    /// Gives a host's addresses. Those who ask at once share one question, and a failure is not
+    /// kept.
     pub async fn of(&self, host: &str) -> io::Result<Vec<IpAddr>> {
         let ask = async || {
             Ok(lookup_host((host, 0))

@@ -121,7 +121,8 @@ impl World {
         }
     }
 
-    /// Makes a check run or a workflow run. `state` is its conclusion, or its status while it has none.
+    /// Makes a check run or a workflow run. `state` is its conclusion, or its status while it has
+    /// none.
     pub fn check(name: &str, state: &str) -> Value {
         match state {
             "queued" | "in_progress" => json!({ "name": name, "status": state }),

@@ -95,8 +95,8 @@ impl Registry {
         self.shelf.lock()
     }
 
-    /// Adds releases, with `;` between them. Each is a name, a version, and any of `yanked`, `young`
-    /// and dependencies such as `util:1.0.0` or `util:^1.0.0`.
+    /// Adds releases, with `;` between them. Each is a name, a version, and any of `yanked`,
+    /// `young` and dependencies such as `util:1.0.0` or `util:^1.0.0`.
     pub fn publish(&self, releases: &str) {
         let releases = releases.split(';').map(Release::parse);
         self.shelf().releases.extend(releases);

@@ -1,7 +1,7 @@
 //! Projects whose packages come from a registry on loopback, locked by the real package managers.
 //!
-//! Each has `pinned`, at one version, and `web`, which brings in `util` by a range and `deep` by one
-//! version. All but `web` have an advisory.
+//! Each has `pinned`, at one version, and `web`, which brings in `util` by a range and `deep` by
+//! one version. All but `web` have an advisory.
 
 use std::path::Path;
 use std::process::Command;

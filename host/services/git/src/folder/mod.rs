@@ -131,7 +131,8 @@ impl Folder {
             .collect())
     }
 
-    /// Gives the commit that a name stands for, if the folder is the top of a repository that has it.
+    /// Gives the commit that a name stands for, if the folder is the top of a repository that has
+    /// it.
     pub async fn commit_named(&self, name: &str) -> Option<String> {
         if self.standing != Standing::Top {
             return None;

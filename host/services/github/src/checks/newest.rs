@@ -52,8 +52,8 @@ mod tests {
 
     use super::*;
 
-    /// Gives the IDs that are kept of runs 1 and 2 of `test`, each in a suite of its own. Each suite
-    /// is of the workflow that `workflow_ids` has for it.
+    /// Gives the IDs that are kept of runs 1 and 2 of `test`, each in a suite of its own. Each
+    /// suite is of the workflow that `workflow_ids` has for it.
     fn kept(workflow_ids: &[u64]) -> Vec<u64> {
         let run = |id| json!({ "id": id, "name": "test", "status": "completed", "check_suite": { "id": id } });
         let workflow = |(id, workflow_id): (u64, _)| json!({ "id": id, "check_suite_id": id, "workflow_id": workflow_id, "event": "push", "created_at": "" });

@@ -141,7 +141,8 @@ fn berry_source(name: &str, version: &str, reference: &str) -> Source {
     }
 }
 
-/// Lists the manifests of the workspace. Berry records its folders, and Yarn 1 leaves that to globs.
+/// Lists the manifests of the workspace. Berry records its folders, and Yarn 1 leaves that to
+/// globs.
 fn manifests_of(input: Input<'_>, entries: &[Entry<'_>], root: &Manifest) -> Vec<String> {
     let top = folder_of(input.path);
     let mut manifests = vec![input.beside("package.json")];

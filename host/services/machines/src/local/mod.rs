@@ -41,7 +41,8 @@ const TRIAL_LIFETIME: Duration = Duration::from_secs(60);
 pub struct LocalSettings {
     /// The folder that holds the sandboxes' files.
     pub folder: PathBuf,
-    /// The worker's own `PATH`, on which bubblewrap, the package managers and `agent_program` are found.
+    /// The worker's own `PATH`, on which bubblewrap, the package managers and `agent_program` are
+    /// found.
     pub search_path: String,
     /// The name of the agent's program. Sandboxes get it, if the worker has it.
     pub agent_program: &'static str,

@@ -135,7 +135,8 @@ impl Planner<'_> {
     ) -> Result<usize, Obstacle> {
         let mut unknown = 0..releases.len();
         while !unknown.is_empty() {
-            // Where each look is a request, the rest is halved: a release rarely takes a range back.
+            // Where each look is a request, the rest is halved: a release rarely takes a range
+            // back.
             let place = match releases[unknown.start].wants {
                 Fact::Listed(_) | Fact::Unknown => unknown.start,
                 Fact::At(_) => unknown.start.midpoint(unknown.end),

@@ -310,7 +310,8 @@ impl<'a> Planner<'a> {
         Ok((!ranges.is_empty()).then_some(Parent { package, ranges }))
     }
 
-    /// Gives the ranges in which one release asks for `child`. Those that always hold hide the rest.
+    /// Gives the ranges in which one release asks for `child`. Those that always hold hide the
+    /// rest.
     async fn ranges_for(
         &self,
         package: &Package,
