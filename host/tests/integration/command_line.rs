@@ -257,7 +257,7 @@ fn doctor_passes_when_every_service_answers() {
             .iter()
             .map(|check| &check["status"])
             .collect::<Vec<_>>(),
-        ["ok"; 11]
+        ["ok"; 12]
     );
 }
 

@@ -181,6 +181,7 @@ fn no_capability_or_plugin_is_named_in_core_or_control() {
     for capability in [
         "cartography",
         "chat",
+        "dependencies",
         "github",
         "http",
         "query",

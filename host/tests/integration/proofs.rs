@@ -186,10 +186,11 @@ struct Resolved {
     run: Value,
     pull: Pull,
     again: Value,
+    plugin_digest: Value,
 }
 
 static RESOLVED: LazyLock<Resolved> = LazyLock::new(|| {
-    let shop = Shop::without_model().started();
+    let mut shop = Shop::without_model().started();
     shop.scene.github.world().is_private = true;
     let run = shop.remediate(json!({}));
     let pull = shop.scene.pulls().pop().unwrap_or_else(|| panic!("{run}"));
@@ -200,11 +201,15 @@ static RESOLVED: LazyLock<Resolved> = LazyLock::new(|| {
         .git("acme/shop", &["branch", "-f", "main", UTIL_BRANCH])
         .unwrap();
     let again = shop.remediate(json!({}));
+    let plugin_digest = shop.scene.host.json(&["plugin", "list"])[0]["digest"].take();
+    // A static is never dropped.
+    shop.scene.host.stop("TERM");
     Resolved {
         shop,
         run,
         pull,
         again,
+        plugin_digest,
     }
 });
 
@@ -251,10 +256,7 @@ fn a_receipt_verifies_from_a_clone_and_says_how_the_fix_was_made() {
         json!([shop.market.registry.url.trim_start_matches("http://")])
     );
     assert_eq!(making["spend_usd"], 0.0);
-    assert_eq!(
-        making["plugin_digest"],
-        shop.scene.host.json(&["plugin", "list"])[0]["digest"]
-    );
+    assert_eq!(making["plugin_digest"], RESOLVED.plugin_digest);
 }
 
 #[test]

@@ -377,9 +377,11 @@ fn an_unrelated_failure_gets_one_harmless_comment_under_an_apps_token() {
         .push(json!({ "state": "error", "context": "legacy" }));
     let scene = scene.started();
 
+    let result = scene.remediate_router();
     assert_eq!(
-        fields(&scene.remediate_router(), ["ci_status", "ci_detail"]),
-        ["failures_commented", "1 passed; failed: legacy (error)"]
+        fields(&result, ["ci_status", "ci_detail"]),
+        ["failures_commented", "1 passed; failed: legacy (error)"],
+        "{result}"
     );
     let [comment] = &scene.pulls()[0].comments[..] else {
         panic!("{:?}", scene.pulls())

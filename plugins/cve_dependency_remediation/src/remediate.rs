@@ -122,11 +122,10 @@ impl Work {
         let mut goals = self.goals();
         goals.push(part.group.goal());
         let mut evidence = vec![Evidence::cve(&part.group.rows)?];
-        evidence.extend(part.beyond_resolver.as_ref().map(|reason| {
-            Evidence::Ci(format!(
-                "Why this is not left to the package manager alone: {reason}"
-            ))
-        }));
+        if let Some(reason) = &part.beyond_resolver {
+            let remark = format!("Why this is not left to the package manager alone: {reason}");
+            evidence.push(Evidence::cve(&remark)?);
+        }
         let assignment = Assignment {
             part: index,
             revision: Revision::Branch(self.job.base.clone()),

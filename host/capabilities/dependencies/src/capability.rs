@@ -1,7 +1,6 @@
 //! Hands each call to the function that performs it.
 
 use airlock_engine::{Caller, Capability, Guest, Performed};
-use airlock_git::Git;
 use airlock_policy::Action;
 use airlock_protocol::{Call, Reply};
 use airlock_types::Setback;
@@ -41,7 +40,7 @@ impl Capability for Dependencies {
     }
 
     async fn perform(&self, call: &Call, caller: &Caller<'_>) -> Result<Performed, Setback> {
-        let git = Git::without_login(&*self.backend, &self.secrets, &caller.cancelled).await?;
+        let git = self.open_git(&caller.cancelled).await?;
         let reader = Reader {
             host: self,
             caller,

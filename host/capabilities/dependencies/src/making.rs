@@ -1,8 +1,9 @@
 //! How a patch came about, as the audit records tell it. The plugin has no say in this.
 
+use airlock_gateway::CONNECT_ACTION;
 use airlock_git::{Origin, StoredPatch};
 use airlock_proof::receipt::{Facts, Making};
-use airlock_store::{AuditRecord, CONNECT_ACTION};
+use airlock_store::AuditRecord;
 use airlock_types::CallError;
 use chrono::DateTime;
 

@@ -42,6 +42,16 @@ pub struct Aimed {
 }
 
 impl Dependencies {
+    /// Starts git in a place of its own. The caller must close it.
+    pub(crate) async fn open_git<'a>(
+        &self,
+        cancelled: &'a CancellationToken,
+    ) -> Result<Git<'a>, CallError> {
+        self.forge
+            .open_reader(&*self.backend, &self.secrets, cancelled)
+            .await
+    }
+
     /// Reads what a repository's default branch locks, for a command that has no run.
     pub async fn inventory(&self, repository: &Repository) -> Result<Inventory, CallError> {
         let never_cancelled = CancellationToken::new();
@@ -50,7 +60,7 @@ impl Dependencies {
             .snapshot(repository, Revision::DefaultBranch, &never_cancelled)
             .await;
         let snapshot = snapshot.map_err(|setback| setback.error)?;
-        let git = Git::without_login(&*self.backend, &self.secrets, &never_cancelled).await?;
+        let git = self.open_git(&never_cancelled).await?;
         let read = async {
             git.load(&snapshot).await?;
             inventory_of(&git, &snapshot.base.commit).await

@@ -55,18 +55,15 @@ impl Reader<'_> {
             keeps_partial_work: request.keeps_partial_work,
         };
         let outcome = resolver.resolve(&upgrades, workspace).await;
-        let blocked_hosts = gateway.blocked_hosts();
-        let reached_hosts = gateway.reached_hosts();
-        let recording =
-            host.store
-                .record_connections(entry, &reached_hosts, &blocked_hosts, &host.secrets);
+        let connections = gateway.audit_records(entry, &host.secrets);
+        let recording = host.store.record_all(&connections);
         recording.await.map_err(CallError::store)?;
         let outcome = outcome?;
 
         let mut resolution = wit::Resolution {
             patch: None,
             results: outcome.results.into_iter().map(result_of).collect(),
-            blocked_hosts,
+            blocked_hosts: gateway.blocked_hosts(),
         };
         let patch = self
             .patch_between(&snapshot.base.commit, &base.files, &outcome.files)

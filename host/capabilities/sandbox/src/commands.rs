@@ -69,15 +69,11 @@ impl Sandboxes {
         let Some(gateway) = gateway else {
             return Vec::new();
         };
-        let hosts = gateway.blocked_hosts();
-        let reached = gateway.reached_hosts();
-        let recording =
-            self.store
-                .record_connections(caller.entry, &reached, &hosts, &self.secrets);
-        if let Err(fault) = recording.await {
+        let connections = gateway.audit_records(caller.entry, &self.secrets);
+        if let Err(fault) = self.store.record_all(&connections).await {
             tracing::warn!("a job's connections could not be audited: {fault:#}");
         }
-        hosts
+        gateway.blocked_hosts()
     }
 }
 

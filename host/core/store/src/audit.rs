@@ -1,7 +1,7 @@
 //! The record of every call that reached a gate, and the budgets that are counted from it.
 
 use airlock_protocol::{AuditEntry, Budget, Verdict};
-use airlock_types::{AuditOutcome, PluginName, Secrets, WorkflowId};
+use airlock_types::{AuditOutcome, PluginName, WorkflowId};
 use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
@@ -14,9 +14,6 @@ use crate::columns::{count_in, without_nul};
 use crate::connection::Dialect;
 use crate::named::NamedStatement;
 use crate::{Store, identifier, now, time};
-
-/// The action under which a sandbox's connection to a host is recorded.
-pub const CONNECT_ACTION: &str = "sandbox.connect";
 
 const DEFAULT_SEARCH_LIMIT: u32 = 100;
 const MAX_SEARCH_LIMIT: u32 = 1000;
@@ -115,24 +112,10 @@ impl Store {
         Ok(())
     }
 
-    /// Records the hosts that a call's sandbox was let through to, and those that it was kept from.
-    pub async fn record_connections(
-        &self,
-        call: &AuditEntry,
-        reached: &[String],
-        blocked: &[String],
-        secrets: &Secrets,
-    ) -> Result<()> {
-        let denial = Verdict::Denied("it is not in AIRLOCK_SANDBOX_ALLOWED_HOSTS".into());
-        for (hosts, verdict) in [(reached, Verdict::Allowed), (blocked, denial)] {
-            for host in hosts {
-                let entry = AuditEntry {
-                    action: CONNECT_ACTION.into(),
-                    target: secrets.mask(host),
-                    ..call.clone()
-                };
-                self.record(&entry, &verdict).await?;
-            }
+    /// Records several such decisions.
+    pub async fn record_all(&self, decisions: &[(AuditEntry, Verdict)]) -> Result<()> {
+        for (entry, verdict) in decisions {
+            self.record(entry, verdict).await?;
         }
         Ok(())
     }

@@ -32,7 +32,7 @@ mod versions;
 
 use columns::{identifier, now, time};
 
-pub use audit::{Admission, AuditFilter, AuditRecord, CONNECT_ACTION};
+pub use audit::{Admission, AuditFilter, AuditRecord};
 pub use backup::{Backup, Counts};
 pub use blobs::Removed;
 pub use chats::{ChatEnding, ChatSession};

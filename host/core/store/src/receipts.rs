@@ -1,5 +1,7 @@
 //! The signed receipts of fixes, and the records that they are made from.
 
+use std::collections::BTreeMap;
+
 use airlock_protocol::AuditEntry;
 use airlock_types::{Repository, WorkflowId};
 use anyhow::Result;
@@ -96,23 +98,26 @@ impl Store {
         let statement = "
             SELECT audit.*, agent_spend.amount FROM audit LEFT JOIN agent_spend
                 ON agent_spend.root = audit.root AND agent_spend.run_id = audit.run_id
-                AND agent_spend.call_number = audit.call_number AND action <> $4
+                AND agent_spend.call_number = audit.call_number
             WHERE audit.root = $1 AND workflow_id = $2 AND recorded_at > $3 AND outcome = 'allowed'
             ORDER BY recorded_at, audit.call_number";
         let rows = sqlx::query(statement)
             .bind(root.as_str())
             .bind(run.as_str())
             .bind(after.timestamp_millis())
-            .bind(crate::CONNECT_ACTION)
             .fetch_all(&self.readers)
             .await?;
-        let mut millionths = 0;
+        // A call can have several records, and its spend counts once.
+        let mut millionths_by_call = BTreeMap::new();
         for row in &rows {
-            millionths += row.try_get::<Option<i64>, _>("amount")?.unwrap_or_default();
+            let run_id: String = row.try_get("run_id")?;
+            let call_number: i64 = row.try_get("call_number")?;
+            let amount: Option<i64> = row.try_get("amount")?;
+            millionths_by_call.insert((run_id, call_number), amount.unwrap_or_default());
         }
         Ok(Work {
             allowed: rows.iter().map(read_record).collect::<Result<_>>()?,
-            spend_usd: to_dollars(millionths),
+            spend_usd: to_dollars(millionths_by_call.values().sum()),
         })
     }
 }

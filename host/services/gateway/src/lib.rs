@@ -6,6 +6,7 @@
 
 mod addresses;
 mod allowlist;
+mod audit;
 mod authority;
 mod confine;
 mod egress;
@@ -20,6 +21,7 @@ mod routes;
 mod server;
 
 pub use allowlist::{Allowlist, PUBLIC_REGISTRIES};
+pub use audit::CONNECT_ACTION;
 pub use egress::Egress;
 pub use model::{ModelRoute, Upstream, Wire};
 pub use outbound::Outbound;

@@ -1,11 +1,12 @@
 //! The seam between a sandbox and whatever hosts its repository.
 
-use airlock_types::{CallError, Repository, Setback};
+use airlock_machines::Backend;
+use airlock_types::{CallError, Repository, Secrets, Setback};
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use crate::patch::PatchPolicy;
-use crate::{Author, Base, Snapshot};
+use crate::{Author, Base, Git, Snapshot};
 
 /// A place that hosts repositories, as far as a sandbox needs one.
 #[async_trait]
@@ -29,6 +30,16 @@ pub trait Forge: Send + Sync {
         revision: Revision,
         cancelled: &CancellationToken,
     ) -> Result<Snapshot, Setback>;
+
+    /// Starts git in a place of its own for reading snapshots. The caller must close it.
+    async fn open_reader<'a>(
+        &self,
+        backend: &dyn Backend,
+        secrets: &Secrets,
+        cancelled: &'a CancellationToken,
+    ) -> Result<Git<'a>, CallError> {
+        Git::without_login(backend, secrets, cancelled).await
+    }
 
     /// Makes the fork that holds work branches and gives its name, if the operator uses forks.
     async fn ensure_fork(

@@ -54,7 +54,7 @@ impl GitHub {
         })
     }
 
-    async fn check_branch_exists(
+    pub(crate) async fn check_branch_exists(
         &self,
         repository: &Repository,
         name: &str,

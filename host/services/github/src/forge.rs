@@ -47,11 +47,15 @@ impl Forge for GitHub {
         let location = unless_cancelled(cancelled, self.locate(repository, &revision)).await?;
         let remote = self.remote(&location.home);
         let git = self.open_git(repository, cancelled).await?;
-        let snapshot = match revision {
-            Revision::Commit(base) => git.snapshot_again(&remote, base).await,
+        let snapshot = match &revision {
+            Revision::Commit(base) => git.snapshot_again(&remote, base.clone()).await,
             _ => git.snapshot(&remote, location.branch, location.pull).await,
         };
         git.close().await;
+        if let (Err(CallError::NotFound(_)), Revision::Branch(name)) = (&snapshot, &revision) {
+            // Its error names the default branch, where git's does not.
+            self.check_branch_exists(repository, name).await?;
+        }
         Ok(snapshot?)
     }
 

@@ -53,9 +53,12 @@ fn respond(world: &mut World, head: &Parts, query: Parameters, body: &[u8]) -> O
 
     // Git sends four bytes first, to try its login.
     let is_trial = body.len() == 4;
+    let is_due = world
+        .stall_only_after
+        .is_none_or(|text| world.count(text) > 0);
     let stall = world
         .stall
-        .take_if(|text| line.contains(*text) && !is_trial);
+        .take_if(|text| line.contains(*text) && is_due && !is_trial);
     let garble = world.garble.take_if(|text| line.contains(*text));
     if stall.is_some() {
         world.log.push(format!("{line} stalled"));

@@ -44,6 +44,8 @@ pub struct World {
     /// A request whose line has this text takes effect, and is then never answered. That happens
     /// once.
     pub stall: Option<&'static str>,
+    /// Nothing stalls before a request with this text has come.
+    pub stall_only_after: Option<&'static str>,
     /// A request whose line has this text takes effect, and is then answered with 502. That happens
     /// once.
     pub garble: Option<&'static str>,
@@ -112,6 +114,7 @@ impl World {
             alerts: Vec::new(),
             limited: BTreeSet::new(),
             stall: None,
+            stall_only_after: None,
             garble: None,
             outage: None,
             app_key: None,

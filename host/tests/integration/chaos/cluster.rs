@@ -16,8 +16,8 @@ use super::Dice;
 use crate::support::*;
 
 /// It mends nothing when CI fails, so that every pull request also gets a comment.
-const AGENT: &str = "case $(cat) in *untrusted_ci_data*) echo Flaky >/tmp/note.md ;; *) date \
-    +%N >changed && git add changed && git commit -qm change ;; esac";
+const AGENT: &str = "case $(cat) in *untrusted_ci_data*) echo Flaky >/tmp/note.md ;; *) sed -i \
+    s/3.1.0/3.1.12/ package.json && git commit -qam change ;; esac";
 
 pub struct Cluster {
     pub dice: Dice,
@@ -216,8 +216,13 @@ impl Cluster {
             .iter()
             .chain([host, &self.second_server])
             .flat_map(|host| host.log().into_bytes());
-        let histories = self
+        let records = self
             .sensitive_runs
+            .iter()
+            .flat_map(|id| host.audit_records(id));
+        let mut families: BTreeSet<String> = records.map(|one| workflow_id_of(&one)).collect();
+        families.extend(self.sensitive_runs.clone());
+        let histories = families
             .iter()
             .flat_map(|id| host.history(id).encode_to_vec());
         let seen = String::from_utf8_lossy(

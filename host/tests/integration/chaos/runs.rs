@@ -63,7 +63,7 @@ impl Cluster {
         let id = self.begin(
             json!({ "type": REMEDIATION, "parameters": { "max_open_prs": 1000 }, "rows": [row] }),
         );
-        self.sensitive_runs.push(format!("{id}:child:1"));
+        self.sensitive_runs.push(id.clone());
         id
     }
 

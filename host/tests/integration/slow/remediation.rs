@@ -75,7 +75,13 @@ fn a_crash_in_the_guard_a_push_a_pull_request_a_watch_or_a_comment_repeats_no_ef
 #[test]
 #[ignore = "slow"]
 fn a_crash_in_the_checkout_loses_the_sandbox() {
-    let (scene, result) = crash_after("git-upload-pack");
+    let mut scene = Scene::upgrading().started();
+    scene.github.world().stall = Some("git-upload-pack");
+    // The lock files are fetched too, before the guard looks at the branch.
+    scene.github.world().stall_only_after = Some("matching-refs");
+    let result = crash(&mut scene, |scene, _| {
+        scene.github.world().count("stalled") == 1
+    });
     assert_mentions(&result["error"], &["setup phase", "sandbox lost"]);
     assert_eq!(scene.pulls().len(), 0);
     assert_eq!(scene.model.asked().len(), 0);
@@ -151,7 +157,8 @@ fn two_hundred_watches_that_time_out_keep_every_history_small() {
         .collect();
     assert_eq!(run["status"].as_str(), Some("completed_with_errors"));
     assert_eq!(statuses, vec!["timed_out"; 200]);
-    let longest = (1..=200)
+    // Each group has one child for its agent, and one for its watch.
+    let longest = (1..=400)
         .map(|child| {
             scene
                 .host
@@ -163,7 +170,7 @@ fn two_hundred_watches_that_time_out_keep_every_history_small() {
         .unwrap();
     let parent = scene.host.history(&id).events.len();
     println!("events: {parent} in the parent, {longest} in the longest child");
-    assert!(parent < 3000);
+    assert!(parent < 400 * 15);
     assert!(longest < 1000);
 }
 

@@ -67,6 +67,11 @@ impl TransientHost {
         let namespace = &settings.temporal.namespace;
         let mut server =
             TemporalServer::start(temporal, self.scratch.path(), Keeping::Nothing, namespace)?;
+        // Sandboxes are set up while Temporal starts. A failure shows when one is needed.
+        let backend = self.parts.dependencies.backend.clone();
+        if backend.is_local() {
+            tokio::spawn(async move { backend.diagnose().await });
+        }
         let planner = make_planner(
             &self.parts,
             &self.store,

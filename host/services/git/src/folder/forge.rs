@@ -1,12 +1,16 @@
 //! A folder as a [`Forge`], so that a plugin can work on it as on any repository.
 
-use airlock_types::{CallError, Repository, Setback};
+use std::sync::Arc;
+
+use airlock_machines::{Backend, unavailable};
+use airlock_types::{CallError, Repository, Secrets, Setback};
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
 use super::Folder;
+use super::shell::Shell;
 use crate::patch::PatchPolicy;
-use crate::{Author, Base, Forge, Publication, Revision, Snapshot};
+use crate::{Author, Base, Forge, Git, Publication, Revision, Snapshot};
 
 /// Serves one commit of a folder under any name. It takes no writes.
 pub struct FolderForge {
@@ -46,6 +50,17 @@ impl Forge for FolderForge {
             pull: None,
         };
         Ok(self.folder.git.pack(base).await?)
+    }
+
+    /// Needs no sandbox, since the person's own git reads these objects anyway.
+    async fn open_reader<'a>(
+        &self,
+        _: &dyn Backend,
+        secrets: &Secrets,
+        cancelled: &'a CancellationToken,
+    ) -> Result<Git<'a>, CallError> {
+        let shell = Shell(tempfile::tempdir().map_err(unavailable)?);
+        Ok(Git::on(Arc::new(shell), secrets, cancelled))
     }
 
     async fn ensure_fork(&self, _: &Repository, _: &str) -> Result<Option<Repository>, Setback> {
