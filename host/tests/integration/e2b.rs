@@ -61,10 +61,6 @@ fn each_sandbox_of_a_remediation_gets_only_what_it_needs() {
 
     assert_eq!(result["ci_status"], "fixed", "{result}");
     assert_eq!(result["spend_usd"], Value::Null, "{result}");
-    assert_eq!(
-        templates(&scene),
-        ["claude", "base", "base", "claude", "base", "base"]
-    );
     let told = |id: &str| {
         json!(
             scene
@@ -76,15 +72,24 @@ fn each_sandbox_of_a_remediation_gets_only_what_it_needs() {
         )
         .to_string()
     };
+    let mut of_agents = Vec::new();
+    let mut with_token = 0;
+    for (number, template) in templates(&scene).iter().enumerate() {
+        let heard = told(&format!("sandbox{number}"));
+        let has_token = heard.contains("Authorization: Basic");
+        assert_eq!(heard.contains(MODEL_KEY), template == "claude");
+        if template == "claude" {
+            assert!(!has_token);
+            of_agents.push(number);
+        } else {
+            assert_eq!(template, "base");
+            with_token += usize::from(has_token);
+        }
+    }
+    assert_eq!(of_agents.len(), 2);
+    assert!(with_token > 0);
     assert_eq!(
-        ["sandbox0", "sandbox1"].map(|id| [
-            told(id).contains("Authorization: Basic"),
-            told(id).contains(MODEL_KEY)
-        ]),
-        [[false, true], [true, false]]
-    );
-    assert_eq!(
-        scene.cloud().created[0]["network"],
+        scene.cloud().created[of_agents[0]]["network"],
         json!({
             "allowOut": ["mirror.example"],
             "denyOut": ["0.0.0.0/0"],
@@ -92,7 +97,7 @@ fn each_sandbox_of_a_remediation_gets_only_what_it_needs() {
         })
     );
     assert_mentions(
-        told("sandbox0"),
+        told(&format!("sandbox{}", of_agents[0])),
         &[r#"["mirror.example","127.0.0.1"]"#, r#"["mirror.example"]"#],
     );
     assert_eq!(

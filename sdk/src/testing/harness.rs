@@ -202,7 +202,11 @@ impl Harness {
         let Value::Object(mut parameters) = self.parameters.clone() else {
             panic!("parameters must be a JSON object")
         };
-        let selection = Selection::take_from(&mut parameters, MAX_ROWS, MAX_ROWS_SETTING)
+        let max_rows = match self.settings.get(MAX_ROWS_SETTING) {
+            Some(text) => text.parse().expect("the limit on rows is a whole number"),
+            None => MAX_ROWS,
+        };
+        let selection = Selection::take_from(&mut parameters, max_rows, MAX_ROWS_SETTING)
             .unwrap_or_else(|reason| panic!("{reason}"));
         let Selected { rows, dropped } = match &self.rows {
             Rows::Input(input) => selection.apply(input.clone(), |row| contract.check_row(row)),
