@@ -220,6 +220,14 @@ fn a_dry_run_shows_the_patch_and_changes_nothing() {
 }
 
 #[test]
+fn a_dry_run_as_a_parameter_is_refused_and_changes_nothing() {
+    let project = Project::of(&UV);
+    let refusal = project.fix(&["--param", "dry_run=true"]).refusal();
+    assert_mentions(refusal, &["write --dry-run"]);
+    assert_eq!(project.shell("git status --porcelain"), "");
+}
+
+#[test]
 fn a_manifest_with_changes_is_refused_and_any_other_file_may_have_them() {
     let project = Project::of(&UV);
     project.shell("echo >>pyproject.toml; echo draft >notes.txt");

@@ -258,7 +258,8 @@ fn slug(text: &str, kept_marks: &str) -> Option<String> {
 
 /// Stands for a set of advisories in a branch's name, where they name no fixed version.
 fn hash_of_cves(rows: &[Advisory]) -> String {
-    let mut ids: Vec<String> = rows.iter().filter_map(Advisory::cve_id).collect();
+    let id_of = |row: &Advisory| row.cve_id().or_else(|| row.ids().into_iter().next());
+    let mut ids: Vec<String> = rows.iter().filter_map(id_of).collect();
     ids.sort();
     ids.dedup();
     hash(&ids.join("\n"), 10)

@@ -1,4 +1,4 @@
-//! What there is to do. Finding that out makes no sandbox and pays no agent.
+//! What there is to do. Finding that out runs no package manager and pays no agent.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;

@@ -88,6 +88,10 @@ impl Comparison {
                     None => proof.also_moved.push(change),
                 }
             }
+            if self.before.lock(&lock.path).is_none() {
+                let gap = format!("what else the new file {} brings in", lock.path);
+                proof.not_checked.push(gap);
+            }
             if !lock.format.has_readable_manifest() {
                 proof
                     .not_checked
@@ -146,9 +150,19 @@ impl Comparison {
         for after in self.relocked() {
             if let Some(before) = self.before.lock(&after.path) {
                 flaws.extend(Relocked::new(before, after).flaws(aims, known));
+            } else if self.had_a_lock_of(after.ecosystem()) {
+                flaws.push(format!(
+                    "{} was added, and a fix may change only the lock files that are there",
+                    after.path
+                ));
             }
         }
         shortened(flaws)
+    }
+
+    fn had_a_lock_of(&self, ecosystem: Ecosystem) -> bool {
+        let mut locks = self.before.locks.iter();
+        locks.any(|lock| lock.ecosystem() == ecosystem)
     }
 
     /// Where no lock file can prove a fix, it must at least touch a file that could hold one.

@@ -129,6 +129,13 @@ fn a_deleted_lock_file_is_no_fix() {
 }
 
 #[test]
+fn a_further_lock_file_is_no_fix() {
+    assert_flaw("yarn.lock was added", |after| {
+        after["yarn.lock"] = "other@1:\n  version \"1.0.0\"\n".into();
+    });
+}
+
+#[test]
 fn a_broken_lock_file_is_no_fix() {
     assert_flaw("cannot be read", |after| after[LOCK] = "{".into());
 }

@@ -75,13 +75,10 @@ fn a_remediation_shows_its_phases_patch_pull_request_and_errors() {
         run["workflow_id"].as_str().unwrap()
     );
     assert_eq!(run["status"], "success_with_errors");
-    // Groups are sorted by repository.
+    assert_eq!(scene.host.wait(&fixes)["status"], "completed_with_errors");
+    // The missing repository gets no child.
     assert_eq!(
         scene.host.wait(&format!("{fixes}:child:1"))["status"],
-        "completed_with_errors"
-    );
-    assert_eq!(
-        scene.host.wait(&format!("{fixes}:child:2"))["status"],
         "completed"
     );
     visit(&scene.host, "remediation");

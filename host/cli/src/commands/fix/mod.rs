@@ -43,6 +43,7 @@ pub async fn run(
     let data = home_folder(&arguments.home, environment)?;
     let mut settings = Settings::read(environment)?;
     let target = Target::open(&arguments.target, &mut settings).await?;
+    let parameters = target.parameters(&arguments)?;
     let host = TransientHost::new(&mut settings, &data).await?;
     let dependencies = &host.parts.dependencies;
 
@@ -66,7 +67,7 @@ pub async fn run(
     let temporal = temporal_server::find_program(environment, may_use_own_tools)?;
     let errand = Errand {
         plugin: PLUGIN,
-        parameters: &target.parameters(&arguments),
+        parameters: &parameters,
         rows,
     };
     let run = host.run(settings, &temporal, errand).await?;

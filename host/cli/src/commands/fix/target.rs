@@ -70,14 +70,23 @@ impl Target {
     }
 
     /// Gives the plugin's parameters, each as `NAME=VALUE`.
-    pub fn parameters(&self, arguments: &Fix) -> Vec<String> {
+    pub fn parameters(&self, arguments: &Fix) -> Result<Vec<String>> {
+        for pair in &arguments.parameters {
+            match (pair.split('=').next().unwrap_or_default(), self) {
+                ("dry_run", _) => bail!("write --dry-run in place of --param {pair}"),
+                ("deliver" | "group_by", Self::Folder(_)) => {
+                    bail!("--param {pair} is for a repository; a folder gets one patch")
+                }
+                _ => {}
+            }
+        }
         let own: &[&str] = match self {
             Self::Folder(_) => &["deliver=patch", "group_by=repository"],
             Self::Repository(_) if arguments.dry_run => &["dry_run=true"],
             Self::Repository(_) => &[],
         };
         let own = own.iter().map(|pair| (*pair).to_owned());
-        own.chain(arguments.parameters.iter().cloned()).collect()
+        Ok(own.chain(arguments.parameters.iter().cloned()).collect())
     }
 
     /// Tells whether anyone can get at the base of a fix, and so check its receipt.
