@@ -54,6 +54,15 @@ fn a_patched_version_may_be_written_as_any_scanner_does() {
     assert_eq!(column(&report, "branch_name"), ["npm-a-3.1.13"]);
 }
 
+#[test]
+fn advisories_with_no_cve_and_no_version_get_branches_of_their_own() {
+    let branch_for = |id: &str| {
+        let rows = json!([{ "repo": "acme/shop", "package": "a", "ghsa_id": id }]);
+        column(&harness(rows, "success").run(), "branch_name")
+    };
+    assert_ne!(branch_for("GHSA-1"), branch_for("GHSA-2"));
+}
+
 /// Prepares a run of five bad rows, and a good one at index 4.
 fn mostly_bad_rows() -> Harness {
     let rows = json!([
