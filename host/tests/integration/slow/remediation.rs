@@ -170,7 +170,7 @@ fn two_hundred_watches_that_time_out_keep_every_history_small() {
         .unwrap();
     let parent = scene.host.history(&id).events.len();
     println!("events: {parent} in the parent, {longest} in the longest child");
-    assert!(parent < 400 * 15);
+    assert!(parent < 4500);
     assert!(longest < 1000);
 }
 
