@@ -34,7 +34,7 @@ tools:
 	@scripts/tools temporal wasm
 
 test-tools: tools
-	@scripts/tools bolt postgres oidc sqs mcp bubblewrap agents github e2b resolvers cosign
+	@scripts/tools bolt postgres oidc sqs mcp bubblewrap agents github gitea ssh e2b resolvers cosign
 
 plugins: tools
 	scripts/plugins $(BUNDLED_PLUGINS) $(EXAMPLE_PLUGINS)
@@ -78,7 +78,7 @@ fuzz:
 	PROPTEST_CASES=$(CASES) $(CARGO_TEST) --lib --test properties
 
 demo: build
-	@scripts/tools bubblewrap agents github
+	@scripts/tools bubblewrap gitea
 	@scripts/demo
 
 # The variables of these three, such as SMOKE_REPO, reach them through the environment.
@@ -118,6 +118,6 @@ dist: plugins
 	tar -C dist -czf dist/airlock-$(VERSION)-$(shell uname -sm | tr 'A-Z ' 'a-z-').tar.gz airlock
 
 bench: test-tools build dist
-	@scripts/tools python osv-scanner gitea renovate
+	@scripts/tools python osv-scanner renovate
 	scripts/plugins workload
 	.tools/python/bin/python -m bench $(PARTS)

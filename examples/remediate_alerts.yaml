@@ -5,6 +5,8 @@ stages:
         output: alerts
         parameters:
           min_severity: high
+          # So that the pull request of an alert that was dismissed is closed.
+          closed_within_days: 30
   - activities:
       - type: cve_dependency_remediation
         input: alerts

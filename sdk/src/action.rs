@@ -5,7 +5,7 @@
 
 pub(crate) use airlock_policy::Power;
 
-use crate::{cartography, chat, dependencies, github, http, query, sandbox, state};
+use crate::{cartography, chat, dependencies, forge, github, http, query, sandbox, state};
 
 /// The actions of every capability, in the order in which the host lists them.
 const BY_CAPABILITY: &[&[Action]] = &[
@@ -13,6 +13,7 @@ const BY_CAPABILITY: &[&[Action]] = &[
     chat::action::ALL,
     sandbox::action::ALL,
     github::action::ALL,
+    forge::action::ALL,
     dependencies::action::ALL,
     cartography::action::ALL,
     http::action::ALL,

@@ -16,7 +16,7 @@ use crate::action::Target;
 use crate::bindings::airlock::dependencies::dependencies as wit;
 pub use crate::bindings::airlock::dependencies::dependencies::{
     AssessRequest, Assessment, AttestRequest, Attestation, Change, Claim, Fix, Goal, ListRequest,
-    Listing, Locked, Place, Proof, Pushed, Report, ResolveRequest, Standing, State, Tree,
+    Listing, Locked, Pin, Place, Proof, Pushed, Report, ResolveRequest, Standing, State, Tree,
     Unreadable, Upgrade, UpgradeResult, Upgraded,
 };
 use crate::host::{finish_call, start_call};
@@ -41,7 +41,7 @@ pub const LIST: Grant = Grant::of(action::LIST);
 /// Lets a phase call [`Place::assess`].
 pub const ASSESS: Grant = Grant::of(action::ASSESS);
 /// Lets a phase start a [`ResolveRequest`]. A repository can make its package manager run code, so
-/// no phase may hold both this and a write to GitHub.
+/// no phase may hold both this and a write to a forge.
 pub const RESOLVE: Grant = Grant::of(action::RESOLVE);
 /// Lets a phase call [`prove`].
 pub const PROVE: Grant = Grant::of(action::PROVE);
@@ -80,8 +80,14 @@ impl Place {
 
     /// Says for each goal what there is to do.
     pub fn assess(&self, goals: Vec<Goal>) -> Pending<Assessment> {
+        self.assess_at(None, goals)
+    }
+
+    /// Does the same for one commit of the branch, which the forge need not be asked for again.
+    pub fn assess_at(&self, pin: Option<Pin>, goals: Vec<Goal>) -> Pending<Assessment> {
         let request = AssessRequest {
             place: self.clone(),
+            pin,
             goals,
         };
         let targets = [Target::Repository(&self.repository)];

@@ -1,4 +1,5 @@
-//! Pull requests on the run's repositories. Every write can be repeated without a duplicate.
+//! Pull requests on the run's repositories on the default GitHub. Every write can be repeated
+//! without a duplicate. [`forge`](crate::forge) does all of this and more, on any forge.
 
 use crate::action::Target;
 use crate::bindings::airlock::ci::ci;

@@ -27,12 +27,15 @@ pub mod chat;
 mod definition;
 pub mod dependencies;
 mod error;
+pub mod forge;
 pub mod github;
 pub mod http;
 mod input;
 /// Checks and cuts text as the host does.
 pub mod names {
-    pub use airlock_types::names::{check_branch, is_repository, last_bytes, shorten};
+    pub use airlock_types::names::{
+        check_branch, is_hosted_repository, is_repository, last_bytes, shorten,
+    };
 }
 mod pending;
 mod phase;

@@ -115,7 +115,7 @@ impl Command {
 
 #[derive(Args)]
 pub struct Fix {
-    /// A folder, or a repository as owner/name
+    /// A folder, or a repository as owner/name, host/owner/name or a URL
     #[arg(value_name = "DIR | REPO", default_value = ".")]
     pub target: String,
     /// Show the proved patch, and change nothing
@@ -212,7 +212,7 @@ pub struct Restore {
 
 #[derive(Args)]
 pub struct Smoke {
-    /// The repository, as owner/name
+    /// The repository, as owner/name, host/owner/name or a URL
     #[arg(long, env = "SMOKE_REPO", required_unless_present = "proxy")]
     pub repo: Option<String>,
     /// Go through a fork, whatever REMEDIATION_USE_FORK says

@@ -5,6 +5,7 @@ mod client;
 mod commands;
 mod environment;
 mod files;
+mod forges;
 mod output;
 mod settings;
 mod summary;

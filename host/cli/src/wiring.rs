@@ -9,11 +9,12 @@ use airlock_chat::Chat;
 use airlock_definition::{BuiltIn, BuiltIns};
 use airlock_dependencies::Dependencies;
 use airlock_engine::{Capabilities, Capability};
-use airlock_forge::Forges;
+use airlock_forge::{DefaultGitHub, Forges};
 use airlock_gateway::Egress;
 use airlock_git::Forge;
 use airlock_github::GitHub;
 use airlock_graph::Graph;
+use airlock_hosting::Sites;
 use airlock_http::Http;
 use airlock_machines::Backend;
 use airlock_machines::local::{LazyEgress, Local};
@@ -26,6 +27,7 @@ use airlock_store::Store;
 use airlock_types::Secrets;
 use anyhow::{Result, anyhow};
 
+use crate::forges;
 use crate::settings::Settings;
 
 /// Everything that this host can do.
@@ -52,6 +54,7 @@ impl Parts {
             Arc::new(services.queries()),
             Arc::new(services.chat()),
             sandboxes.clone(),
+            Arc::new(services.default_github()),
             Arc::new(services.forges()),
             dependencies.clone(),
             Arc::new(services.cartography()),
@@ -85,7 +88,9 @@ struct Services<'a> {
     graph: Arc<Graph>,
     egress: LazyEgress,
     machines: Arc<dyn Backend>,
+    /// The default GitHub's own API, for what no other forge has.
     github: Arc<GitHub>,
+    sites: Arc<Sites>,
     /// Where checkouts come from.
     forge: Arc<dyn Forge>,
 }
@@ -98,15 +103,10 @@ impl<'a> Services<'a> {
             Some(remote) => remote.e2b.clone(),
             None => Arc::new(Local::new(settings.sandbox.local.clone(), egress.clone())),
         };
-        let github = GitHub::new(
-            settings.github.clone(),
-            machines.clone(),
-            settings.outbound.clone(),
-            settings.secrets.clone(),
-        );
-        let github = Arc::new(github);
+        let github = forges::default_github(settings);
+        let sites = Arc::new(forges::sites(settings, github.clone(), machines.clone()));
         Ok(Self {
-            forge: settings.folder.clone().unwrap_or(github.clone()),
+            forge: settings.folder.clone().unwrap_or(sites.clone()),
             settings,
             store: store.clone(),
             secrets: settings.secrets.clone(),
@@ -114,6 +114,7 @@ impl<'a> Services<'a> {
             egress,
             machines,
             github,
+            sites,
         })
     }
 
@@ -151,9 +152,16 @@ impl<'a> Services<'a> {
         }
     }
 
+    fn default_github(&self) -> DefaultGitHub {
+        DefaultGitHub {
+            site: self.sites.default.clone(),
+            store: self.store.clone(),
+        }
+    }
+
     fn forges(&self) -> Forges {
         Forges {
-            github: self.github.clone(),
+            sites: self.sites.clone(),
             store: self.store.clone(),
         }
     }
@@ -205,7 +213,7 @@ impl<'a> Services<'a> {
     fn alerts(&self) -> Alerts {
         Alerts::new(
             self.github.clone(),
-            &self.settings.catalog.repository_allowlist,
+            &self.settings.forges.default.site.globs,
             self.settings.graph.max_rows,
         )
     }

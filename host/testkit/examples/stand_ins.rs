@@ -2,7 +2,7 @@
 //! Airlock to them as a `.env` file, and serves until it is ended.
 
 use airlock_testkit::e2b::{E2B_KEY, E2bStandIn};
-use airlock_testkit::github::{GITHUB_TOKEN, GitHubStandIn};
+use airlock_testkit::forges::{ForgeStandIn, GITHUB_TOKEN};
 use airlock_testkit::model::{MODEL_KEY, ModelStandIn};
 use serde_json::json;
 
@@ -10,7 +10,7 @@ const UPGRADE: &str = "sed -i s/3.1.0/3.1.12/ package.json && git commit -qam 'B
     && echo 'Bump acme-router from 3.1.0 to 3.1.12' >/tmp/note.md && git show --stat";
 
 fn main() {
-    let github = GitHubStandIn::start();
+    let github = ForgeStandIn::github();
     let model = ModelStandIn::coding(|_| UPGRADE.into());
     github.world().add_repository(
         "acme/shop",

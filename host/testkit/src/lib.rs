@@ -3,7 +3,7 @@
 
 mod canned;
 pub mod e2b;
-pub mod github;
+pub mod forges;
 mod loopback;
 pub mod model;
 mod probe;

@@ -1,4 +1,4 @@
-//! Real servers that tests start on loopback: Temporal, Bolt, Postgres, OIDC, SQS and llama.cpp.
+//! Real servers that tests start on loopback: Temporal, Bolt, Postgres, Gitea, OIDC, SQS and llama.cpp.
 
 use std::fs::File;
 use std::net::{TcpListener, TcpStream};
@@ -22,6 +22,8 @@ const TETHERED: &str =
 /// A real server on loopback.
 pub struct Server {
     pub port: u16,
+    /// Its working folder.
+    pub folder: PathBuf,
     shell: Child,
 }
 
@@ -150,6 +152,16 @@ impl Server {
         )
     }
 
+    /// Starts Gitea, with users of one password. The first is its administrator.
+    pub fn gitea(password: &str, users: &[&str]) -> Self {
+        let port = free_port();
+        let port_text = port.to_string();
+        let arguments = [&[&port_text, password], users].concat();
+        let (server, _) = Self::start("gitea-server", &arguments, port);
+        server.await_port("gitea");
+        server
+    }
+
     /// Gives the OIDC provider that all tests share.
     pub fn oidc() -> &'static Self {
         static SERVER: LazyLock<Server> = LazyLock::new(|| Server::listening("oidc-server", &[]));
@@ -220,7 +232,14 @@ impl Server {
             .stderr(output)
             .spawn()
             .expect("sh starts");
-        (Self { port, shell }, log)
+        (
+            Self {
+                port,
+                folder,
+                shell,
+            },
+            log,
+        )
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the watch makes of GitHub's checks, statuses and workflows.
 
-use airlock_testkit::github::World;
+use airlock_testkit::forges::World;
 use serde_json::{Value, json};
 
 use crate::support::*;

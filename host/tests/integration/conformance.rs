@@ -5,7 +5,7 @@ mod expectations;
 
 use std::collections::BTreeMap;
 
-use airlock_testkit::github::GitHubStandIn;
+use airlock_testkit::forges::ForgeStandIn;
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -15,7 +15,7 @@ use expectations::{Case, Ending, Expectations};
 fn every_case_ends_as_expected_on_the_real_driver() {
     let expectations = Expectations::read();
     // The gate denies every call to GitHub. One that slipped through would go here.
-    let github = GitHubStandIn::start();
+    let github = ForgeStandIn::github();
     let mut host = Host::new()
         .with_graph()
         .set("AIRLOCK_GITHUB_URL", github.api_url())

@@ -52,7 +52,7 @@ fn each_sandbox_of_a_remediation_gets_only_what_it_needs() {
         .set("AIRLOCK_SANDBOX_ALLOWED_HOSTS", "mirror.example:443");
     let scene = scene.set("REMEDIATION_USE_FORK", true).started();
     scene.github.world().ci = Box::new(|commits| {
-        vec![airlock_testkit::github::World::check(
+        vec![airlock_testkit::forges::World::check(
             "test",
             if commits == 1 { "failure" } else { "success" },
         )]

@@ -182,6 +182,7 @@ fn no_capability_or_plugin_is_named_in_core_or_control() {
         "cartography",
         "chat",
         "dependencies",
+        "forge",
         "github",
         "http",
         "query",
@@ -191,7 +192,7 @@ fn no_capability_or_plugin_is_named_in_core_or_control() {
         names.extend([format!("\"{capability}."), format!("airlock:{capability}/")]);
     }
     // The other three are also a URL's scheme, a built-in and a column.
-    for capability in ["cartography", "chat", "github", "sandbox"] {
+    for capability in ["cartography", "chat", "forge", "github", "sandbox"] {
         names.push(format!("\"{capability}\""));
     }
     let mut code = product_code(&repository().join("host/core"));

@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
-use airlock_testkit::github::{Pull, World};
+use airlock_testkit::forges::{Pull, World};
 use serde_json::{Value, json};
 
 use crate::support::projects::*;
+use crate::support::workplace::UTIL_BRANCH;
 use crate::support::*;
 
-const UTIL_BRANCH: &str = "seizu/dependency-update/npm-util-1.0.5";
 /// Has npm lock one version of `util`, with no trace in the manifest.
 const LOCK_UTIL: &str = r#"lock() {
     cp package.json /tmp/kept.json; npm pkg set "overrides.util=$1"

@@ -1,6 +1,6 @@
 use std::sync::LazyLock;
 
-use airlock_testkit::github::{Pull, World};
+use airlock_testkit::forges::{Pull, World};
 use airlock_testkit::{REGISTRY_TOKEN, Registry};
 use serde_json::{Value, json};
 
@@ -614,6 +614,6 @@ fn twelve_seconds_of_bad_gateway_cost_no_patch() {
 fn a_checkout_outlasts_an_outage() {
     let scene = Scene::upgrading().started();
     let length = std::time::Duration::from_secs(8);
-    scene.github.world().outage = Some(airlock_testkit::github::Outage::of("/info/refs", length));
+    scene.github.world().outage = Some(airlock_testkit::forges::Outage::of("/info/refs", length));
     assert_eq!(scene.remediate_router()["status"], "completed");
 }

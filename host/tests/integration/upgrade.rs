@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use airlock_testkit::github::World;
+use airlock_testkit::forges::World;
 use serde_json::{Value, json};
 
 use crate::support::*;

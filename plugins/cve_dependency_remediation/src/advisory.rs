@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[schemars(
     description = "`ecosystem`, `default_branch`, `patched_version`, `vulnerable_version_range`, \
-        `severity`, `cve_id`, `ghsa_id` and `advisory_id` are used too. All of it reaches an agent."
+        `severity`, `cve_id`, `ghsa_id`, `advisory_id` and `alert_state` are used too. All of it reaches an agent."
 )]
 pub struct Advisory {
-    /// `owner/name`
+    /// `owner/name`, `host/path` or a URL
     #[schemars(regex(pattern = r"\S"))]
     repo: String,
     #[schemars(regex(pattern = r"\S"))]
@@ -44,6 +44,12 @@ impl Advisory {
 
     pub fn cve_id(&self) -> Option<String> {
         self.text("cve_id")
+    }
+
+    /// Gives the state of its alert, if that is closed.
+    pub fn closed_as(&self) -> Option<String> {
+        let state = self.text("alert_state")?.to_ascii_lowercase();
+        matches!(state.as_str(), "fixed" | "dismissed" | "auto_dismissed").then_some(state)
     }
 
     /// Lists the names that it has for its flaw.

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use airlock_sdk::dependencies::{self, Goal};
+use airlock_sdk::dependencies::{self, Goal, Proof};
 use airlock_sdk::sandbox::{self, Checkout, Evidence, Patch, Revision, Sandbox};
 use airlock_sdk::workflow::{self, Permit};
 use airlock_sdk::{Error, Result};
@@ -32,6 +32,8 @@ pub struct Assignment<'a> {
 pub struct Change {
     /// None if it committed nothing.
     pub patch: Option<Patch>,
+    /// What the host found of that patch.
+    pub proof: Option<Proof>,
     /// What it wrote for people, which may be nothing.
     pub note: String,
 }
@@ -68,10 +70,11 @@ impl Work {
             let proof = in_phase("prove", || {
                 dependencies::prove(patch, assignment.goals.clone()).wait()
             })?;
-            flaws = proof.flaws;
-            if flaws.is_empty() {
-                return Ok(Some(change));
+            if proof.flaws.is_empty() {
+                let proof = Some(proof);
+                return Ok(Some(Change { proof, ..change }));
             }
+            flaws = proof.flaws;
             // The flaws quote the repository's files, so they are evidence and not prompt.
             assignment.evidence.push(Evidence::Ci(format!(
                 "Why your commits were refused:\n{}",
@@ -126,6 +129,7 @@ impl Work {
         }
         Ok(Change {
             patch: checkout.patch(self.preview_bytes()).wait()?,
+            proof: None,
             note: read_note(sandbox)?,
         })
     }

@@ -6,10 +6,11 @@ use airlock_sdk::{Error, Pending, Result};
 
 use crate::TEXT_BYTES;
 use crate::job::{Job, Part};
-use crate::output::{Output, Skip};
+use crate::output::{ClosedPull, Output, Skip};
 use crate::parameters::Parameters;
 use crate::settings::Settings;
-use crate::survey::{Slots, Survey};
+use crate::slots::Slots;
+use crate::survey::Survey;
 use crate::work::{Context, Stage, Work};
 
 /// How many children are open at once. The host would queue further ones anyway.
@@ -36,6 +37,8 @@ struct Entry {
 enum State {
     /// It has not begun, and has no slot.
     New,
+    /// It has a pull request with this number, and waits for a look at that.
+    AwaitsTending(u64),
     /// It has its slot, and waits for a resolver.
     AwaitsResolver,
     /// It has its slot, and waits for its turn with the agent.
@@ -44,9 +47,20 @@ enum State {
     Done,
 }
 
+impl State {
+    fn awaiting_fix(job: &Job) -> Self {
+        if job.is_beyond_resolver() {
+            Self::AwaitsAgent
+        } else {
+            Self::AwaitsResolver
+        }
+    }
+}
+
 /// What a running child is busy with.
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
+    /// The look at an open pull request counts as this too, since it takes a sandbox.
     Resolver,
     Agent,
     Watch,
@@ -77,14 +91,15 @@ impl Backlog {
         }
     }
 
-    /// Runs until nothing more can be done, and gives every package.
-    pub fn work_off(mut self) -> Result<Vec<Part>> {
+    /// Runs until nothing more can be done, and gives every package. It adds to the pull requests
+    /// that were `closed`.
+    pub fn work_off(mut self, closed: &mut Vec<ClosedPull>) -> Result<Vec<Part>> {
         loop {
             while self.start_what_can() {}
             let Some(index) = self.await_child() else {
                 break;
             };
-            self.collect(index)?;
+            self.collect(index, closed)?;
         }
         let mut parts = self.settled;
         for mut entry in self.entries {
@@ -114,19 +129,20 @@ impl Backlog {
             let has_room = resolvers + agents + watches < MAX_CHILDREN;
             let Entry { job, state } = &mut self.entries[index];
             let severity = job.severity();
-            if matches!(state, State::New) && self.slots.has_room_for(job) {
-                self.slots.take(job);
-                *state = if job.is_beyond_resolver() {
-                    State::AwaitsAgent
-                } else {
-                    State::AwaitsResolver
+            if matches!(state, State::New) && self.slots.take(job) {
+                *state = match &job.current {
+                    Some(pull) => State::AwaitsTending(pull.number),
+                    None => State::awaiting_fix(job),
                 };
             }
+            let may_resolve = has_room && resolvers < self.context.parameters.max_parallel();
             let is_its_turn = severest_undecided.is_none_or(|other| other <= severity);
             match self.entries[index].state {
-                State::AwaitsResolver
-                    if has_room && resolvers < self.context.parameters.max_parallel() =>
-                {
+                State::AwaitsTending(number) if may_resolve => {
+                    self.launch(index, Stage::Tend(number));
+                    resolvers += 1;
+                }
+                State::AwaitsResolver if may_resolve => {
                     self.launch(index, Stage::Resolver);
                     resolvers += 1;
                 }
@@ -143,7 +159,7 @@ impl Backlog {
             }
             if matches!(
                 self.entries[index].state,
-                State::AwaitsResolver | State::Running(Kind::Resolver, _)
+                State::AwaitsTending(_) | State::AwaitsResolver | State::Running(Kind::Resolver, _)
             ) {
                 severest_undecided.get_or_insert(severity);
             }
@@ -161,7 +177,7 @@ impl Backlog {
 
     fn launch(&mut self, index: usize, stage: Stage) {
         let kind = match stage {
-            Stage::Resolver => Kind::Resolver,
+            Stage::Tend(_) | Stage::Resolver => Kind::Resolver,
             Stage::Agent => Kind::Agent,
             Stage::Watch(_) => Kind::Watch,
         };
@@ -170,6 +186,7 @@ impl Backlog {
             context: self.context.clone(),
             job: entry.job.clone(),
             stage,
+            closed: Vec::new(),
         };
         match Launch::new(&self.context.parameters, &work) {
             // Each child reaches only its own repository.
@@ -196,7 +213,7 @@ impl Backlog {
         (!calls.is_empty()).then(|| places[workflow::wait_any(calls)])
     }
 
-    fn collect(&mut self, index: usize) -> Result<()> {
+    fn collect(&mut self, index: usize, closed: &mut Vec<ClosedPull>) -> Result<()> {
         let entry = &mut self.entries[index];
         let State::Running(kind, child) = std::mem::replace(&mut entry.state, State::Done) else {
             return Ok(());
@@ -207,6 +224,7 @@ impl Backlog {
                 for (part, result) in entry.job.parts.iter_mut().zip(output.per_dependency) {
                     part.result = result;
                 }
+                closed.extend(output.closed_pull_requests);
                 next = output.next_stage;
             }
             Err(Error::Cancelled) if workflow::is_cancelled() => return Err(Error::Cancelled),
@@ -221,6 +239,10 @@ impl Backlog {
         }
         match next {
             Some(Stage::Agent) => self.entries[index].state = State::AwaitsAgent,
+            Some(Stage::Resolver) => {
+                let entry = &mut self.entries[index];
+                entry.state = State::awaiting_fix(&entry.job);
+            }
             Some(stage) => self.launch(index, stage),
             None if kind == Kind::Watch || self.has_new_pull(index) => self.report_end(index),
             None => self.end(index),

@@ -1,31 +1,33 @@
 //! From a patch to its proof, its receipt and its pull request.
 
 use airlock_sdk::dependencies::{self, Attestation, Proof, Pushed};
-use airlock_sdk::github::{self, Pull};
+use airlock_sdk::forge::{self, Pull};
 use airlock_sdk::sandbox::Patch;
 use airlock_sdk::{Error, Result};
 
-use crate::description::{Description, title_of};
-use crate::output::ProofSummary;
+use crate::description::{Description, summary_of};
+use crate::job::Part;
+use crate::output::{CiStatus, ProofSummary};
 use crate::parameters::Delivery;
 use crate::remediate::Draft;
+use crate::template::Facts;
+use crate::tidy::Needless;
 use crate::watch::Watch;
 use crate::work::{Stage, Work, in_phase};
 
 impl Work {
     /// Delivers the packages that were fixed, and gives the watch of their pull request if any.
     pub fn deliver(&mut self, draft: Draft) -> Result<Option<Stage>> {
-        let parameters = self.context.parameters;
         let Some(patch) = draft.patch.filter(|_| !self.goals().is_empty()) else {
             return Ok(None);
         };
-        let proof = in_phase("prove", || match parameters.deliver {
+        let proof = in_phase("prove", || match self.context.parameters.deliver {
             Delivery::Patch => Ok(dependencies::attest(&patch, self.goals(), None)
                 .wait()?
                 .proof),
             Delivery::PullRequest => self.prove(&patch),
         })?;
-        if !parameters.opens_pulls() {
+        if !self.context.parameters.opens_pulls() {
             self.record(&proof);
             if let Some(first) = self.job.fixed_results().next() {
                 first.patch = Some(patch.preview);
@@ -35,13 +37,78 @@ impl Work {
 
         let pull = in_phase("push", || {
             self.repository().fork(&self.job.base).wait()?;
-            self.propose(&patch, &title_of(&proof), &draft.note)
+            self.propose(&patch, &proof, &summary_of(&proof), &draft.note)
         })?;
         for result in self.job.fixed_results() {
             result.pr_url = Some(pull.url.clone());
         }
+        match self.follow_up(&pull) {
+            Ok(()) => {}
+            Err(Error::Cancelled) => return Err(Error::Cancelled),
+            // The pull request is open, and its watch matters more.
+            Err(error) => self.note_omissions(&[error.to_string()]),
+        }
         let max_wait = self.context.settings.max_wait;
-        Ok((max_wait > 0).then(|| Stage::Watch(Watch::new(pull.number, max_wait, &draft.note))))
+        let replaced = self
+            .job
+            .current
+            .as_ref()
+            .map(|current| current.commit.clone());
+        let watch = Watch::new(pull.number, max_wait, &draft.note, replaced);
+        Ok((max_wait > 0).then_some(Stage::Watch(watch)))
+    }
+
+    /// Gives a new pull request its labels and people, and closes those whose place it takes.
+    fn follow_up(&mut self, pull: &Pull) -> Result<()> {
+        if self
+            .job
+            .current
+            .as_ref()
+            .is_none_or(|current| current.number != pull.number)
+        {
+            self.assign(pull.number)?;
+        }
+        if self.context.settings.max_wait == 0 {
+            self.remember(pull.number, &pull.commit, CiStatus::NotWatched)?;
+        }
+        // They are listed again, since another run may have opened one meanwhile.
+        let mut older = self.open_pulls()?;
+        let is_fixed_here = |other: &Pull| {
+            let has_it = |part: &Part| part.is_fixed() && part.has_key_of(other);
+            self.job.owns(other) || (other.base == pull.base && self.job.parts.iter().any(has_it))
+        };
+        older.retain(|other| other.number < pull.number && is_fixed_here(other));
+        for other in older {
+            let superseded = Needless::superseded(&other, pull.number);
+            let closed = in_phase("close", || superseded.close(&self.job.repo))?;
+            self.closed.extend(closed);
+        }
+        Ok(())
+    }
+
+    fn assign(&mut self, number: u64) -> Result<()> {
+        let parameters = &self.context.parameters;
+        let labels = [&parameters.labels[..], &self.job.labels].concat();
+        let reviewers = [&parameters.reviewers[..], &self.job.reviewers].concat();
+        if labels.is_empty() && reviewers.is_empty() && parameters.assignees.is_empty() {
+            return Ok(());
+        }
+        let pull = self.repository().pull(number);
+        let omissions = match pull
+            .assign(&labels, &reviewers, &parameters.assignees)
+            .wait()
+        {
+            Err(Error::Cancelled) => return Err(Error::Cancelled),
+            outcome => outcome.unwrap_or_else(|error| vec![error.to_string()]),
+        };
+        self.note_omissions(&omissions);
+        Ok(())
+    }
+
+    fn note_omissions(&mut self, omissions: &[String]) {
+        if let Some(first) = self.job.fixed_results().next() {
+            first.omissions.extend_from_slice(omissions);
+        }
     }
 
     fn prove(&self, patch: &Patch) -> Result<Proof> {
@@ -57,12 +124,25 @@ impl Work {
 
     /// Pushes a patch, has the host prove the commit that it became, and opens or updates the pull
     /// request with those facts.
-    pub fn propose(&mut self, patch: &Patch, message: &str, note: &str) -> Result<Pull> {
+    pub fn propose(
+        &mut self,
+        patch: &Patch,
+        proof: &Proof,
+        summary: &str,
+        note: &str,
+    ) -> Result<Pull> {
         let branch = self.branch().to_owned();
+        let facts = Facts {
+            summary,
+            job: &self.job,
+            proof,
+        };
+        let message = facts.write(self.context.parameters.commit_template());
         let pushed = Pushed {
-            commit: github::publish(patch, &branch, message).wait()?,
+            commit: forge::publish(patch, &branch, &message).wait()?,
             branch: branch.clone(),
         };
+        let commit = pushed.commit.clone();
         let attestation: Attestation =
             dependencies::attest(patch, self.goals(), Some(pushed)).wait()?;
         self.record(&attestation.proof);
@@ -72,10 +152,22 @@ impl Work {
             note,
             names_advisories: self.job.is_private || self.context.parameters.name_advisories,
         };
-        let title = title_of(&attestation.proof);
-        self.repository()
-            .open_pull(&branch, &self.job.base, &title, &description.to_string())
-            .wait()
+        let facts = Facts {
+            summary: &summary_of(&attestation.proof),
+            job: &self.job,
+            proof: &attestation.proof,
+        };
+        let title = facts.write(self.context.parameters.title_template.as_deref());
+        let body = description.to_string();
+        let mut proposal = self
+            .repository()
+            .propose(&branch, &self.job.base, &title, &body);
+        proposal.is_draft = self.context.parameters.draft;
+        // A forge's pull request lags behind its branch.
+        Ok(Pull {
+            commit,
+            ..proposal.open().wait()?
+        })
     }
 
     fn record(&mut self, proof: &Proof) {

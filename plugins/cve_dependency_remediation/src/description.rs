@@ -6,8 +6,9 @@ use std::fmt::{self, Display, Formatter};
 use airlock_sdk::dependencies::{Attestation, Change, Fix, Proof};
 use airlock_sdk::names::shorten;
 
-use crate::guard::KEY_LABEL;
 use crate::job::Job;
+use crate::past::COMEBACK_LABEL;
+use crate::trailer;
 
 /// With these, a description stays within the 20,000 bytes that the host keeps of one.
 const MAX_FACT_BYTES: usize = 13_000;
@@ -21,21 +22,16 @@ pub struct Description<'a> {
     pub names_advisories: bool,
 }
 
-pub fn title_of(proof: &Proof) -> String {
-    let title = match &proof.fixes[..] {
-        [fix] => title_of_one(fix),
+/// Sums a change up, for its title and its commit.
+pub fn summary_of(proof: &Proof) -> String {
+    match &proof.fixes[..] {
+        [fix] => summary_of_one(fix),
         [first, second] => format!("Bump {} and {}", first.package, second.package),
         fixes => format!("Bump {} packages", fixes.len()),
-    };
-    let is_proved = proof.fixes.iter().all(|fix| fix.doubts.is_empty());
-    if is_proved {
-        title
-    } else {
-        format!("{title} (unverified)")
     }
 }
 
-fn title_of_one(fix: &Fix) -> String {
+fn summary_of_one(fix: &Fix) -> String {
     let package = &fix.package;
     let Some(first) = fix.changes.first() else {
         return format!("Bump {package}");
@@ -74,7 +70,14 @@ impl Display for Description<'_> {
             "The package manager made this change, with no model."
         };
         let receipt = format!("Its signed receipt is for the tree {tree}, on {base_commit}.");
-        write!(out, "---\n{maker} {receipt} {KEY_LABEL}{}", self.job.key)
+        let declining = format!(
+            "Closing this declines the fix, until someone adds the label `{COMEBACK_LABEL}`."
+        );
+        write!(
+            out,
+            "---\n{declining} {maker} {receipt} {}",
+            trailer::of(self.job)
+        )
     }
 }
 

@@ -1,6 +1,6 @@
 //! An agent's attempt at the checks that have failed.
 
-use airlock_sdk::github::Check;
+use airlock_sdk::forge::Check;
 use airlock_sdk::names::shorten;
 use airlock_sdk::sandbox::{Evidence, Revision};
 use airlock_sdk::{Error, Result};
@@ -56,11 +56,13 @@ impl Work {
                 "the budget for agents is spent (`max_spend_usd`)",
             ));
         };
-        match change.patch {
-            Some(patch) => {
+        match change.patch.zip(change.proof) {
+            Some((patch, proof)) => {
                 watch.add_note(&change.note);
-                let message = format!("Adapt to the new version of {}", packages.replace('`', ""));
-                in_phase("push", || self.propose(&patch, &message, &watch.note))?;
+                let summary = format!("Adapt to the new version of {}", packages.replace('`', ""));
+                in_phase("push", || {
+                    self.propose(&patch, &proof, &summary, &watch.note)
+                })?;
                 self.job
                     .fixed_results()
                     .for_each(|result| result.complete(Maker::Agent));
@@ -79,7 +81,8 @@ impl Work {
     fn comment(&self, pull: u64, note: &str) -> Result<()> {
         let text = shorten(note, MAX_COMMENT_BYTES);
         self.repository()
-            .comment(pull, COMMENT_HEADING, &text)
+            .pull(pull)
+            .comment(COMMENT_HEADING, &text)
             .wait()?;
         Ok(())
     }

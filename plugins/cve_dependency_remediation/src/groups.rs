@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use airlock_sdk::dependencies::{Ecosystem, Goal, Severity, Version, patched_versions};
-use airlock_sdk::names::{check_branch, is_repository, shorten};
+use airlock_sdk::names::{check_branch, is_hosted_repository, is_repository, shorten};
 use serde::{Deserialize, Serialize};
 
 use crate::BRANCH_PREFIX;
 use crate::advisory::Advisory;
+use crate::trailer::KEY_DIGITS;
 
 /// Stands for an ecosystem that no row states, and for a name that has no letter or digit.
 const UNKNOWN: &str = "dep";
@@ -31,6 +32,10 @@ pub struct Group {
     pub key: String,
     /// Whether another group of this run has the better claim to that branch.
     pub yields: bool,
+    /// The state of its alert, if all of its rows are of closed ones.
+    pub closed_as: Option<String>,
+    /// The advisories that the repository's owners ignore.
+    pub ignored: Vec<String>,
     pub rows: Vec<Advisory>,
 }
 
@@ -130,30 +135,56 @@ impl Group {
             .iter()
             .find_map(Advisory::ecosystem)
             .unwrap_or(UNKNOWN.into());
-        let version = named_versions(&ecosystem, &rows)
-            .pop()
-            .map(|highest| highest.to_string());
-        let label = match &version {
-            Some(version) => version_slug(version),
-            None => hash_of_cves(&rows),
-        };
-        let branch = format!(
-            "{BRANCH_PREFIX}{}-{}-{label}",
-            name_slug(&ecosystem),
-            name_slug(&package)
-        );
-        Self {
+        let mut group = Self {
             row_indexes: members.indexes,
             repo: rows[0].repo().to_owned(),
             package,
             ecosystem,
             base: rows.iter().find_map(Advisory::default_branch),
-            version,
-            branch,
-            key: hash(&format!("{}\n{}", identity.ecosystem, identity.package), 8),
+            version: None,
+            branch: String::new(),
+            key: hash(
+                &format!("{}\n{}", identity.ecosystem, identity.package),
+                KEY_DIGITS,
+            ),
             yields: false,
+            closed_as: None,
+            ignored: Vec::new(),
             rows,
+        };
+        group.drop_rows(|row| row.closed_as().is_some());
+        group.closed_as = group.rows[0].closed_as();
+        group
+    }
+
+    /// Leaves rows out, unless none would be left, and names the branch after the rest.
+    pub fn drop_rows(&mut self, is_dropped: impl Fn(&Advisory) -> bool) {
+        if !self.rows.iter().all(&is_dropped) {
+            self.rows.retain(|row| !is_dropped(row));
         }
+        let highest = named_versions(&self.ecosystem, &self.rows).pop();
+        self.version = highest.map(|version| version.to_string());
+        let label = match &self.version {
+            Some(version) => version_slug(version),
+            None => hash_of_cves(&self.rows),
+        };
+        self.branch = self.stem() + &label;
+    }
+
+    /// Gives what its branch begins with, whatever the version.
+    fn stem(&self) -> String {
+        format!(
+            "{BRANCH_PREFIX}{}-{}-",
+            name_slug(&self.ecosystem),
+            name_slug(&self.package)
+        )
+    }
+
+    /// Gives the version in the name of one of this package's branches. A hash has no dot.
+    pub fn label_in<'a>(&self, branch: &'a str) -> Option<&'a str> {
+        let label = branch.strip_prefix(&self.stem())?;
+        let label = label.trim_end_matches(&self.key).trim_end_matches('-');
+        label.contains('.').then_some(label)
     }
 
     /// Gives the highest severity that a row states.
@@ -171,13 +202,14 @@ impl Group {
             ecosystem: self.rows.iter().find_map(Advisory::ecosystem),
             package: self.package.clone(),
             reports: self.rows.iter().map(Advisory::report).collect(),
+            ignored: self.ignored.clone(),
         }
     }
 
     /// Checks the values that go into the prompt as trusted text, and into git's names.
     pub fn check(&self) -> Result<(), String> {
-        if !is_repository(&self.repo) {
-            return Err("`repo` must look like owner/name".into());
+        if !is_repository(&self.repo) && !is_hosted_repository(&self.repo) {
+            return Err("`repo` must look like owner/name or host/owner/name, or be a URL".into());
         }
         check_word("package", &self.package, "@/._:+-", 214)?;
         check_word("ecosystem", &self.ecosystem.replace(' ', "-"), "._-", 32)?;

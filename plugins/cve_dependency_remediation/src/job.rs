@@ -1,12 +1,18 @@
 //! The packages that go into one pull request.
 
 use airlock_sdk::Error;
-use airlock_sdk::dependencies::Severity;
+use airlock_sdk::dependencies::{Assessment, Severity};
+use airlock_sdk::forge::{Pull, Wishes};
 use serde::{Deserialize, Serialize};
 
 use crate::BRANCH_PREFIX;
-use crate::groups::{Group, hash};
-use crate::output::{Remediation, Status};
+use crate::groups::{Group, check_version, hash};
+use crate::output::{Remediation, Skip, Status};
+use crate::parameters::Parameters;
+use crate::trailer::{self, KEY_DIGITS};
+
+/// What follows the prefix in the branch of a job of several packages.
+const JOINED: &str = "all-";
 
 /// One package, with what has become of it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -25,7 +31,17 @@ pub struct Part {
 pub struct Job {
     pub repo: String,
     pub base: String,
+    /// The base's newest commit, at the survey.
+    pub base_commit: String,
     pub is_private: bool,
+    /// The labels and the reviewers that the repository's owners ask for.
+    pub labels: Vec<String>,
+    pub reviewers: Vec<String>,
+    pub forbids_merges: bool,
+    /// The open pull request that does its work.
+    pub current: Option<Current>,
+    /// The numbers of the open ones for less, which its own is to replace.
+    pub predecessors: Vec<u64>,
     /// Its branch, unless that turns out to be another job's.
     pub branch: String,
     /// Tells this job from the others with that branch.
@@ -34,6 +50,34 @@ pub struct Job {
     pub yields: bool,
     /// The most severe first.
     pub parts: Vec<Part>,
+}
+
+/// A pull request, as the survey found it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Current {
+    pub number: u64,
+    pub url: String,
+    pub branch: String,
+    pub commit: String,
+}
+
+impl Current {
+    pub fn of(pull: &Pull) -> Self {
+        Self {
+            number: pull.number,
+            url: pull.url.clone(),
+            branch: pull.branch.clone(),
+            commit: pull.commit.clone(),
+        }
+    }
+}
+
+/// Tells whether a branch is that of a job of several packages.
+pub fn is_joined_branch(branch: &str) -> bool {
+    let key = branch
+        .strip_prefix(BRANCH_PREFIX)
+        .and_then(|rest| rest.strip_prefix(JOINED));
+    key.is_some_and(|key| key.len() == KEY_DIGITS)
 }
 
 impl Part {
@@ -53,18 +97,57 @@ impl Part {
         result.status == Status::Failed && result.error.is_none()
     }
 
+    /// Tells whether its fix is in the job's patch, or in the pull request that the job has open.
     pub fn is_fixed(&self) -> bool {
-        self.result.status == Status::Completed
+        let result = &self.result;
+        let is_proposed = result.skipped_as == Some(Skip::PullRequest) && result.pr_url.is_some();
+        result.status == Status::Completed || is_proposed
+    }
+
+    /// Fails it if only an agent could fix it, and an `obstacle` keeps agents away.
+    pub fn fail_beyond_resolver(&mut self, obstacle: Option<&str>) {
+        if let Some(obstacle) = obstacle
+            && let Some(reason) = &self.beyond_resolver
+            && self.is_open()
+        {
+            self.result.fail_without_agent(reason, obstacle);
+        }
+    }
+
+    /// Tells whether a pull request is for this package alone.
+    pub fn has_key_of(&self, pull: &Pull) -> bool {
+        trailer::key_in(pull) == Some(&self.group.key)
+    }
+
+    /// Lists the lowest fixed version of each line in use, with commas, if any is known.
+    pub fn fixed_versions(&self) -> Option<String> {
+        let mut versions = self.targets.clone();
+        // They go into trusted text.
+        versions.retain(|version| check_version(version).is_ok());
+        if versions.is_empty() {
+            return self.group.version.clone();
+        }
+        Some(versions.join(","))
     }
 }
 
 impl Job {
     /// Makes the job of one package.
-    pub fn of(part: Part, is_private: bool) -> Self {
+    pub fn of(part: Part, assessment: &Assessment, wishes: Option<&Wishes>) -> Self {
         Self {
             repo: part.group.repo.clone(),
             base: part.result.base_branch.clone(),
-            is_private,
+            base_commit: assessment.commit.clone(),
+            is_private: assessment.is_private,
+            labels: wishes
+                .map(|wishes| wishes.labels.clone())
+                .unwrap_or_default(),
+            reviewers: wishes
+                .map(|wishes| wishes.reviewers.clone())
+                .unwrap_or_default(),
+            forbids_merges: wishes.is_some_and(|wishes| wishes.forbids_merges),
+            current: None,
+            predecessors: Vec::new(),
             branch: part.group.branch.clone(),
             key: part.group.key.clone(),
             yields: part.group.yields,
@@ -86,12 +169,13 @@ impl Job {
         joined
             .parts
             .sort_by_key(|part| std::cmp::Reverse(part.result.severity));
-        joined.key = hash(&format!("{}\n{}", joined.base, branches.join("\n")), 8);
-        joined.branch = format!("{BRANCH_PREFIX}all-{}", joined.key);
+        joined.key = hash(
+            &format!("{}\n{}", joined.base, branches.join("\n")),
+            KEY_DIGITS,
+        );
+        joined.branch = format!("{BRANCH_PREFIX}{JOINED}{}", joined.key);
         joined.yields = false;
-        for part in &mut joined.parts {
-            part.result.branch_name = joined.branch.clone();
-        }
+        joined.move_to(&joined.branch.clone());
         Some(joined)
     }
 
@@ -102,6 +186,60 @@ impl Job {
 
     pub fn keyed_branch(&self) -> String {
         format!("{}-{}", self.branch, self.key)
+    }
+
+    pub fn has_branch(&self, branch: &str) -> bool {
+        branch == self.branch || branch == self.keyed_branch()
+    }
+
+    /// Settles the branch that its work goes to.
+    pub fn move_to(&mut self, branch: &str) {
+        for part in &mut self.parts {
+            part.result.branch_name = branch.to_owned();
+        }
+    }
+
+    /// Tells whether one of our pull requests is for this job, at whatever version.
+    pub fn owns(&self, pull: &Pull) -> bool {
+        let has_base = pull.base == self.base;
+        if is_joined_branch(&self.branch) {
+            return has_base && is_joined_branch(&pull.branch);
+        }
+        match trailer::key_in(pull) {
+            Some(key) => key == self.key && (has_base || self.has_branch(&pull.branch)),
+            None => {
+                pull.branch == self.keyed_branch() || (pull.branch == self.branch && !self.yields)
+            }
+        }
+    }
+
+    /// Takes an open pull request for its own. If that has to be done again and is for a later
+    /// version than the job's, a new one takes its place.
+    pub fn adopt(&mut self, pull: Current) {
+        if self.has_branch(&pull.branch) {
+            self.move_to(&pull.branch);
+        } else if self.yields {
+            self.move_to(&self.keyed_branch());
+        }
+        self.current = Some(pull);
+    }
+
+    pub fn may_merge(&self, parameters: &Parameters) -> bool {
+        parameters.auto_merge && !self.forbids_merges
+    }
+
+    /// Skips what is left of it because of a pull request.
+    pub fn skip_for(&mut self, kind: Skip, cause: &str, url: &str) {
+        self.open_results()
+            .for_each(|result| result.skip_for(kind, cause, url));
+    }
+
+    pub fn skip_as_open(&mut self, url: &str) {
+        self.skip_for(Skip::PullRequest, "a pull request is open", url);
+    }
+
+    pub fn fail_open(&mut self, error: &str) {
+        self.open_results().for_each(|result| result.fail(error));
     }
 
     pub fn name(&self) -> String {

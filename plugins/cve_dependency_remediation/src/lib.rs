@@ -1,6 +1,6 @@
 //! The first run groups the rows, asks the host what there is to do, and works the jobs off, the
-//! most severe first. Each stage of a job is a child run: the resolver, an agent if that was not
-//! enough, and the watch of the pull request.
+//! most severe first. Each stage of a job is a child run: a look at the pull request that it has,
+//! the resolver, an agent if that was not enough, and the watch of its CI.
 
 mod advisory;
 mod agent;
@@ -10,21 +10,30 @@ mod description;
 mod fix;
 mod groups;
 mod guard;
+mod inquiry;
 mod job;
+mod memory;
 mod output;
 mod parameters;
+mod past;
 mod plan;
+mod pulls;
 mod remediate;
 mod settings;
+mod slots;
 mod summary;
 mod survey;
+mod template;
+mod tend;
 #[cfg(test)]
 mod tests;
+mod tidy;
+mod trailer;
 mod verdict;
 mod watch;
 mod work;
 
-use airlock_sdk::{Input, Phase, Result, dependencies, github, plugin, sandbox};
+use airlock_sdk::{Input, Phase, Result, dependencies, forge, plugin, sandbox, state};
 
 use advisory::Advisory;
 use backlog::Backlog;
@@ -44,14 +53,30 @@ plugin! {
     run: run,
     phases: [
         Phase::new("guard")
-            .grant(github::FIND_PULLS)
-            .grant(github::FIND_BRANCH)
+            .grant(forge::DESCRIBE)
+            .grant(forge::FIND_PULLS)
+            .grant(forge::INSPECT_PULL)
+            .grant(forge::FIND_LABELLER)
+            .grant(forge::FIND_OBSTACLE)
+            .grant(forge::CHECKS)
             .grant(dependencies::ASSESS)
             .grant(sandbox::TERMS)
+            .grant(state::LIST)
+            .grant(state::WRITE)
+            .then("close")
+            .then("rehearse")
             .then("resolve")
             .then("install")
             .then("prove")
             .then("watch"),
+        Phase::new("close")
+            .grant(forge::close_pull_grant(BRANCHES))
+            .then("guard"),
+        Phase::new("rehearse")
+            .grant(forge::FORK)
+            .grant(forge::try_branch_grant(BRANCHES))
+            .then("resolve")
+            .then("install"),
         Phase::new("resolve")
             .grant(dependencies::RESOLVE)
             .then("install")
@@ -61,38 +86,54 @@ plugin! {
             .grant(sandbox::CREATE)
             .grant(sandbox::INSTALL)
             .then("setup")
-            .then("prove"),
+            .then("prove")
+            .then("watch"),
         Phase::new("setup")
             .grant(sandbox::CHECKOUT)
             .grant(sandbox::APPLY)
             .then("agent")
             .then("install")
-            .then("prove"),
+            .then("prove")
+            .then("watch"),
         Phase::new("agent")
             .grant(sandbox::AGENT)
             .grant(sandbox::PATCH)
             .grant(sandbox::READ_FILE)
             .then("prove")
             .then("install")
-            .then("comment"),
+            .then("comment")
+            .then("watch"),
         Phase::new("prove")
             .grant(dependencies::PROVE)
             .grant(dependencies::ATTEST)
             .then("push")
             .then("agent")
-            .then("install"),
+            .then("install")
+            .then("watch"),
         Phase::new("push")
-            .grant(github::FORK)
-            .grant(github::publish_grant(BRANCHES))
+            .grant(forge::FORK)
+            .grant(forge::publish_grant(BRANCHES))
             .grant(dependencies::ATTEST)
-            .grant(github::open_pull_grant(BRANCHES))
+            .grant(forge::open_pull_grant(BRANCHES))
+            .grant(forge::assign_grant(BRANCHES))
+            .grant(forge::FIND_PULLS)
+            .grant(state::WRITE)
+            .then("close")
             .then("watch"),
         Phase::new("watch")
-            .grant(github::CHECKS)
-            .grant(github::CHECK_DETAILS)
-            .grant(github::FAILING_CHECKS)
-            .then("install"),
-        Phase::new("comment").grant(github::comment_grant(BRANCHES)),
+            .grant(forge::CHECKS)
+            .grant(forge::CHECK_DETAILS)
+            .grant(forge::FAILING_CHECKS)
+            .grant(forge::INSPECT_PULL)
+            .grant(state::READ)
+            .grant(state::WRITE)
+            .grant(state::COMPARE_AND_SET)
+            .then("install")
+            .then("merge"),
+        Phase::new("comment")
+            .grant(forge::comment_grant(BRANCHES))
+            .then("watch"),
+        Phase::new("merge").grant(forge::merge_grant(BRANCHES)),
     ],
     settings: settings::NAMES,
 }
@@ -103,11 +144,17 @@ fn run(input: Input<Parameters, Advisory>) -> Result<Output> {
     }
     let settings = Settings::read(&input)?;
     let parameters = input.parameters;
-    let survey = Survey::take(groups::of(input.rows), parameters)?;
-    let parts = if parameters.plan_only {
-        plan::describe(survey, parameters)
-    } else {
-        Backlog::new(survey, parameters, settings).work_off()?
-    };
-    Ok(summary::conclude(parts, parameters))
+    parameters.check()?;
+    let mut survey = Survey::take(groups::of(input.rows), &parameters, &settings)?;
+    if parameters.plan_only {
+        let parts = plan::describe(survey, &parameters);
+        return Ok(summary::conclude(parts, Vec::new(), &parameters));
+    }
+    let chores = std::mem::take(&mut survey.chores);
+    let mut closed = Vec::new();
+    if parameters.opens_pulls() {
+        closed = chores.work_off()?;
+    }
+    let parts = Backlog::new(survey, parameters.clone(), settings).work_off(&mut closed)?;
+    Ok(summary::conclude(parts, closed, &parameters))
 }

@@ -1,12 +1,16 @@
 //! What a run can be asked for. The doc comments of the fields are part of the plugin's schema.
 
 use airlock_sdk::dependencies::Severity;
+use airlock_sdk::forge::Step;
+use airlock_sdk::{Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::template;
+
 const SECONDS_PER_DAY: u32 = 86_400;
 
-#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Parameters {
     /// `auto` asks an agent only for what the resolver cannot do, and for failed checks
     #[serde(default)]
@@ -44,6 +48,43 @@ pub struct Parameters {
     /// Names the advisories in the pull requests of public repositories too
     #[serde(default)]
     pub name_advisories: bool,
+    /// The labels of each new pull request
+    #[serde(default)]
+    #[schemars(length(max = 20))]
+    pub labels: Vec<String>,
+    /// Who is asked to review it: users, or teams as `organization/team`
+    #[serde(default)]
+    #[schemars(length(max = 20))]
+    pub reviewers: Vec<String>,
+    /// Who it is assigned to
+    #[serde(default)]
+    #[schemars(length(max = 20))]
+    pub assignees: Vec<String>,
+    /// Opens it as a draft
+    #[serde(default)]
+    pub draft: bool,
+    /// Asks the forge to merge a proved, green fix that no agent had a hand in
+    #[serde(default)]
+    pub auto_merge: bool,
+    /// The most that any package may move in such a fix
+    #[serde(default)]
+    auto_merge_up_to: Size,
+    /// Such as `fix(deps): {summary}`
+    #[schemars(length(max = 200))]
+    pub title_template: Option<String>,
+    /// The same for a commit's message [default: the title's]
+    #[schemars(length(max = 2000))]
+    commit_template: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(inline)]
+enum Size {
+    #[default]
+    Patch,
+    Minor,
+    Major,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -75,19 +116,51 @@ pub enum Delivery {
 }
 
 impl Parameters {
-    pub fn max_open_prs(self) -> usize {
+    /// Refuses what the schema cannot.
+    pub fn check(&self) -> Result<()> {
+        for (name, text) in [
+            ("title_template", &self.title_template),
+            ("commit_template", &self.commit_template),
+        ] {
+            if let Some(text) = text {
+                template::check(name, text).map_err(Error::Invalid)?;
+            }
+        }
+        if self.auto_merge && self.draft {
+            return Err(Error::Invalid(
+                "a draft is never merged; set `auto_merge` or `draft`".into(),
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn commit_template(&self) -> Option<&str> {
+        self.commit_template
+            .as_deref()
+            .or(self.title_template.as_deref())
+    }
+
+    pub fn max_step(&self) -> Step {
+        match self.auto_merge_up_to {
+            Size::Patch => Step::Patch,
+            Size::Minor => Step::Minor,
+            Size::Major => Step::Major,
+        }
+    }
+
+    pub fn max_open_prs(&self) -> usize {
         self.max_open_prs.unwrap_or(10)
     }
 
-    pub fn max_spend_usd(self) -> f64 {
+    pub fn max_spend_usd(&self) -> f64 {
         self.max_spend_usd.unwrap_or(100.0)
     }
 
-    pub fn max_parallel(self) -> usize {
+    pub fn max_parallel(&self) -> usize {
         self.max_parallel.unwrap_or(4)
     }
 
-    pub fn min_age_seconds(self, severity: Severity) -> u32 {
+    pub fn min_age_seconds(&self, severity: Severity) -> u32 {
         let usual = self.min_release_age_days.unwrap_or(3);
         let days = match self.critical_min_release_age_days {
             Some(days) if severity == Severity::Critical => days.min(usual),
@@ -96,7 +169,7 @@ impl Parameters {
         days * SECONDS_PER_DAY
     }
 
-    pub fn opens_pulls(self) -> bool {
+    pub fn opens_pulls(&self) -> bool {
         self.deliver == Delivery::PullRequest && !self.dry_run
     }
 }

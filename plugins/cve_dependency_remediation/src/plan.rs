@@ -6,16 +6,14 @@ use crate::parameters::Parameters;
 use crate::survey::Survey;
 
 /// Gives every package, those with work first. Each agent is reckoned with its whole budget.
-pub fn describe(mut survey: Survey, parameters: Parameters) -> Vec<Part> {
+pub fn describe(mut survey: Survey, parameters: &Parameters) -> Vec<Part> {
     let mut left_usd = survey.terms.left_usd.unwrap_or(parameters.max_spend_usd());
     let mut parts = Vec::new();
     let mut order = 0;
     for mut job in survey.jobs {
-        if survey.slots.is_open(&job) {
-            job.open_results()
-                .for_each(|result| result.skip(Skip::PullRequest, "a pull request is open".into()));
-        } else if survey.slots.has_room_for(&job) {
-            survey.slots.take(&job);
+        if let Some(pull) = job.current.take() {
+            job.skip_as_open(&pull.url);
+        } else if survey.slots.take(&job) {
             order += 1;
         } else {
             job.open_results()

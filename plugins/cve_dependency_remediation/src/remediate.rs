@@ -5,7 +5,6 @@ use airlock_sdk::sandbox::{Evidence, Patch, Revision};
 use airlock_sdk::{Error, Result};
 
 use crate::agent::{Assignment, NOTE_PATH};
-use crate::groups::check_version;
 use crate::job::Part;
 use crate::output::{Maker, Skip};
 use crate::parameters::Delivery;
@@ -35,6 +34,14 @@ impl Work {
             self.job.parts[0].result.defer_for_budget();
         }
 
+        let may_pay = has_agent && self.context.agent_obstacle.is_none();
+        if may_pay
+            && self.context.parameters.opens_pulls()
+            && self.job.parts.iter().any(Part::is_open)
+        {
+            in_phase("rehearse", || self.rehearse())?;
+        }
+
         let mut draft = Draft {
             patch: self.resolve()?,
             note: String::new(),
@@ -60,7 +67,7 @@ impl Work {
 
     /// Has the resolver try each package that it may be able to fix.
     fn resolve(&mut self) -> Result<Option<Patch>> {
-        let parameters = self.context.parameters;
+        let parameters = &self.context.parameters;
         let is_for_resolver = |part: &Part| part.is_open() && part.beyond_resolver.is_none();
         let place = Place {
             repository: self.job.repo.clone(),
@@ -154,12 +161,8 @@ impl Work {
     }
 
     fn upgrade_prompt(&self, part: &Part) -> String {
-        let mut targets = part.targets.clone();
-        // They go into the trusted part of the prompt.
-        targets.retain(|version| check_version(version).is_ok());
-        if targets.is_empty() {
-            targets.extend(part.group.version.clone());
-        }
+        let versions = part.fixed_versions();
+        let targets: Vec<&str> = versions.iter().flat_map(|list| list.split(',')).collect();
         let target = match &targets[..] {
             [] => "The advisories name no fixed version, so look for one in the registry.".into(),
             [version] => format!(

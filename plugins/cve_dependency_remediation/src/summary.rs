@@ -3,11 +3,11 @@
 use airlock_sdk::workflow;
 
 use crate::job::Part;
-use crate::output::{Maker, Output, Remediation, Skip, Status, Verdict};
+use crate::output::{CiStatus, ClosedPull, Maker, Output, Remediation, Skip, Status, Verdict};
 use crate::parameters::Parameters;
 
 /// Reports what a person has to look at, and makes the output.
-pub fn conclude(mut parts: Vec<Part>, parameters: Parameters) -> Output {
+pub fn conclude(mut parts: Vec<Part>, closed: Vec<ClosedPull>, parameters: &Parameters) -> Output {
     parts.sort_by_key(|part| part.position);
     let mut rows_to_retry = Vec::new();
     let mut unpaid = 0;
@@ -27,15 +27,26 @@ pub fn conclude(mut parts: Vec<Part>, parameters: Parameters) -> Output {
             "{unpaid} deferred, as the budget for agents is spent (`max_spend_usd`)"
         ));
     }
+    for pull in &closed {
+        if let Some(error) = &pull.error {
+            workflow::report_problem(format!("{} was not closed: {error}", pull.url));
+        }
+    }
     let results: Vec<Remediation> = parts.into_iter().map(|part| part.result).collect();
+    let mut summary = sum_up(&results, parameters);
+    match closed.iter().filter(|pull| pull.error.is_none()).count() {
+        0 => {}
+        count => summary += &format!("; {count} closed as no longer needed"),
+    }
     Output {
-        summary: sum_up(&results, parameters),
+        summary,
+        closed_pull_requests: closed,
         per_dependency: results,
         next_stage: None,
     }
 }
 
-fn sum_up(results: &[Remediation], parameters: Parameters) -> String {
+fn sum_up(results: &[Remediation], parameters: &Parameters) -> String {
     let mut counts: Vec<(&str, usize)> = Vec::new();
     let mut by_outcome: Vec<&Remediation> = results.iter().collect();
     by_outcome.sort_by_key(|result| (result.status, result.skipped_as));
@@ -76,11 +87,17 @@ fn outcome_of(result: &Remediation) -> &'static str {
         .as_ref()
         .is_some_and(|proof| proof.verdict == Verdict::Proved);
     match (result.status, result.skipped_as) {
+        _ if result.ci_status == CiStatus::Merged => "merged",
         (Status::Completed, _) if !is_proved => "changed but unverified",
         (Status::Completed, _) if result.fixed_by == Some(Maker::Agent) => "fixed by an agent",
         (Status::Completed, _) => "fixed by the resolver",
         (_, Some(Skip::AlreadyFixed)) => "fixed already",
         (_, Some(Skip::PullRequest)) => "with an earlier pull request",
+        (_, Some(Skip::OtherPullRequest)) => "with another's pull request",
+        (_, Some(Skip::Declined)) => "declined",
+        (_, Some(Skip::Dismissed)) => "with a closed alert",
+        (_, Some(Skip::Ignored)) => "ignored by the owners",
+        (_, Some(Skip::OptedOut)) => "opted out",
         (_, Some(Skip::NoFix)) => "with no fix",
         (_, Some(Skip::TooYoung)) => "waiting for a release to age",
         (_, Some(Skip::MaxOpenPrs)) => "deferred by `max_open_prs`",

@@ -1,6 +1,6 @@
 //! What a commit's checks amount to.
 
-use airlock_sdk::github::Check;
+use airlock_sdk::forge::Check;
 use airlock_sdk::names::shorten;
 
 /// How many checks a list names before it only counts the rest.

@@ -2,13 +2,14 @@
 
 use std::time::{Duration, UNIX_EPOCH};
 
-use airlock_sdk::github::{Checks, PullState};
+use airlock_sdk::forge::{Checks, PullState};
 use airlock_sdk::names::shorten;
 use airlock_sdk::workflow::{self, Launch};
 use airlock_sdk::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::fix::Fix;
+use crate::memory::Claim;
 use crate::output::CiStatus;
 use crate::verdict::{Verdict, names};
 use crate::work::{Stage, Work};
@@ -29,9 +30,13 @@ pub struct Watch {
     deadline: u64,
     /// How many fixes an agent has attempted.
     fixes: u64,
-    /// The last commit that an agent was to fix. GitHub can still show it as the head just after
-    /// the fix was pushed.
+    /// The last commit that was fixed or replaced. A forge can still show it as the head just after
+    /// the push.
     fixed_commit: Option<String>,
+    /// The head at the last poll. It is None before the first.
+    commit: Option<String>,
+    /// Whether an earlier run opened the pull request, so that its checks need no time to begin.
+    is_resumed: bool,
     /// How many polls in a row have found no check.
     silent_polls: u32,
     /// How many polls in a row have failed.
@@ -54,18 +59,28 @@ fn now() -> u64 {
 }
 
 impl Watch {
-    /// Starts a watch that lasts for `max_wait` seconds.
-    pub fn new(pull: u64, max_wait: u64, note: &str) -> Self {
+    /// Starts a watch that lasts for `max_wait` seconds, after a push that `replaced` a commit or none.
+    pub fn new(pull: u64, max_wait: u64, note: &str, replaced: Option<String>) -> Self {
         Self {
             pull,
             note: shorten(note, MAX_NOTE_BYTES),
             deadline: now() + max_wait,
             fixes: 0,
-            fixed_commit: None,
+            fixed_commit: replaced,
+            commit: None,
+            is_resumed: false,
             silent_polls: 0,
             failed_polls: 0,
             detail: String::new(),
             ignored_checks: Vec::new(),
+        }
+    }
+
+    /// Starts the watch of a pull request that an earlier run opened.
+    pub fn resumed(pull: u64, max_wait: u64) -> Self {
+        Self {
+            is_resumed: true,
+            ..Self::new(pull, max_wait, "", None)
         }
     }
 
@@ -121,7 +136,9 @@ impl Work {
                 let Err(refusal) = Launch::new(&self.context.parameters, self)?.continue_as_new();
                 return Err(refusal);
             }
-            workflow::sleep(watch.pause(self.context.settings.poll))?;
+            if !std::mem::take(&mut watch.is_resumed) {
+                workflow::sleep(watch.pause(self.context.settings.poll))?;
+            }
             match self.poll(&mut watch)? {
                 Next::End(status) => break status,
                 Next::PollAgain if watch.is_overdue() => break watch.status_at_deadline(),
@@ -133,11 +150,36 @@ impl Work {
             result.ci_detail = shorten(&watch.detail, 1000);
             result.ignored_checks = watch.ignored_checks.clone();
         }
+        if let Some(commit) = &watch.commit {
+            workflow::enter("watch")?;
+            self.remember(watch.pull, commit, status)?;
+        }
+        let is_green = matches!(status, CiStatus::Passed | CiStatus::Fixed);
+        if is_green && self.job.may_merge(&self.context.parameters) {
+            self.merge(watch.pull)?;
+        }
+        Ok(())
+    }
+
+    /// Asks for the merge. The host decides whether the forge is asked, and the forge whether it may.
+    fn merge(&mut self, number: u64) -> Result<()> {
+        workflow::enter("merge")?;
+        let pull = self.repository().pull(number);
+        let refusal = match pull.merge(self.context.parameters.max_step()).wait() {
+            Err(Error::Cancelled) => return Err(Error::Cancelled),
+            outcome => outcome.unwrap_or_else(|error| Some(error.to_string())),
+        };
+        for result in self.job.fixed_results() {
+            match &refusal {
+                Some(reason) => result.not_merged = Some(shorten(reason, 500)),
+                None => result.ci_status = CiStatus::Merged,
+            }
+        }
         Ok(())
     }
 
     fn poll(&mut self, watch: &mut Watch) -> Result<Next> {
-        let found = match self.repository().checks(watch.pull).wait() {
+        let found = match self.repository().pull(watch.pull).checks().wait() {
             Ok(found) => found,
             Err(Error::Cancelled) => return Err(Error::Cancelled),
             Err(error) => {
@@ -150,7 +192,9 @@ impl Work {
             PullState::Open => return self.act_on_checks(watch, found),
             PullState::Merged => CiStatus::Merged,
             PullState::Closed => CiStatus::PrClosed,
+            PullState::Withdrawn => CiStatus::Withdrawn,
         };
+        watch.commit = None;
         watch.detail = "the pull request is no longer open".into();
         watch.ignored_checks.clear();
         Ok(Next::End(status))
@@ -162,6 +206,7 @@ impl Work {
         if watch.fixed_commit.as_ref() == Some(&head) {
             return Ok(Next::PollAgain);
         }
+        watch.commit = Some(head.clone());
         let stuck_before = now().saturating_sub(self.context.settings.stuck_after);
         let mut verdict = Verdict::of(found.checks, stuck_before);
         watch.detail = verdict.detail();
@@ -213,11 +258,8 @@ impl Work {
         if watch.fixes >= self.context.settings.max_fixes || watch.is_overdue() {
             return Ok(Next::End(CiStatus::CiFailed));
         }
-        watch.fixes += 1;
-        watch.fixed_commit = Some(head);
-        match self.fix_in_turn(watch, verdict) {
-            Ok(Fix::Pushed) => Ok(Next::PollAgain),
-            Ok(Fix::OnlyCommented) => Ok(Next::End(CiStatus::FailuresCommented)),
+        match self.fix_in_turn(watch, head, verdict) {
+            Ok(next) => Ok(next),
             Err(Error::Cancelled) => Err(Error::Cancelled),
             Err(error) => {
                 watch.detail = format!("{error}; {}", watch.detail);
@@ -226,12 +268,32 @@ impl Work {
         }
     }
 
-    fn fix_in_turn(&mut self, watch: &mut Watch, verdict: &Verdict) -> Result<Fix> {
-        let evidence = self.describe_failures(&verdict.failed)?;
+    /// Waits for an agent, and has it fix the failures of `head` unless someone else has taken over.
+    fn fix_in_turn(&mut self, watch: &mut Watch, head: String, verdict: &Verdict) -> Result<Next> {
         let queued_at = now();
         let _turn = self.await_agents_turn()?;
         // The wait for other groups' agents is no fault of this one's CI.
         watch.deadline += now() - queued_at;
-        self.fix(watch, evidence)
+
+        let inspection = self.repository().pull(watch.pull).inspect().wait()?;
+        if inspection.persons_commit.is_some() {
+            watch.detail += "; a person has committed to it, so no agent touches it";
+            return Ok(Next::End(CiStatus::CiFailed));
+        }
+        if inspection.pull.state != PullState::Open || inspection.pull.commit != head {
+            return Ok(Next::PollAgain);
+        }
+        match self.claim(watch.pull, &head, now())? {
+            Claim::Granted => {}
+            Claim::Taken => return Ok(Next::PollAgain),
+            Claim::Answered => return Ok(Next::End(CiStatus::FailuresCommented)),
+        }
+        watch.fixes += 1;
+        watch.fixed_commit = Some(head);
+        let evidence = self.describe_failures(&verdict.failed)?;
+        Ok(match self.fix(watch, evidence)? {
+            Fix::Pushed => Next::PollAgain,
+            Fix::OnlyCommented => Next::End(CiStatus::FailuresCommented),
+        })
     }
 }

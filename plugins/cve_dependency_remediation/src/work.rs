@@ -1,11 +1,11 @@
 //! A child run: one stage of one job.
 
 use airlock_sdk::dependencies::Goal;
-use airlock_sdk::{Error, Result, github, workflow};
+use airlock_sdk::{Error, Result, forge, workflow};
 use serde::{Deserialize, Serialize};
 
 use crate::job::Job;
-use crate::output::Output;
+use crate::output::{ClosedPull, Output};
 use crate::parameters::Parameters;
 use crate::settings::Settings;
 use crate::watch::Watch;
@@ -16,6 +16,9 @@ pub struct Work {
     pub context: Context,
     pub job: Job,
     pub stage: Stage,
+    /// The pull requests that this run has closed in favour of its own.
+    #[serde(skip)]
+    pub closed: Vec<ClosedPull>,
 }
 
 /// What is the same for all jobs of a run.
@@ -33,6 +36,8 @@ pub struct Context {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Stage {
+    /// The look at the open pull request with this number.
+    Tend(u64),
     /// The resolver alone. What it cannot do is handed back for [`Stage::Agent`].
     Resolver,
     /// The resolver, and then an agent for each package that is left.
@@ -43,26 +48,29 @@ pub enum Stage {
 impl Work {
     /// Does the stage, and gives the job's results with the stage that is to follow.
     pub fn run_stage(mut self) -> Result<Output> {
-        let next_stage = match self.stage.clone() {
-            Stage::Watch(watch) => self.watch_ci(watch).map(|()| None)?,
-            Stage::Resolver | Stage::Agent => match self.remediate() {
-                Ok(next_stage) => next_stage,
-                Err(Error::Cancelled) => return Err(Error::Cancelled),
-                Err(error) => {
-                    self.job.fail(&error);
-                    None
-                }
-            },
+        let outcome = match self.stage.clone() {
+            Stage::Watch(watch) => Ok(self.watch_ci(watch).map(|()| None)?),
+            Stage::Tend(number) => in_phase("guard", || self.tend(number)),
+            Stage::Resolver | Stage::Agent => self.remediate(),
+        };
+        let next_stage = match outcome {
+            Ok(next_stage) => next_stage,
+            Err(Error::Cancelled) => return Err(Error::Cancelled),
+            Err(error) => {
+                self.job.fail(&error);
+                None
+            }
         };
         Ok(Output {
             summary: String::new(),
             per_dependency: self.job.parts.into_iter().map(|part| part.result).collect(),
+            closed_pull_requests: self.closed,
             next_stage,
         })
     }
 
-    pub fn repository(&self) -> github::Repository<'_> {
-        github::Repository(&self.job.repo)
+    pub fn repository(&self) -> forge::Repository<'_> {
+        forge::Repository(&self.job.repo)
     }
 
     /// Gives the branch that the guard has settled on.

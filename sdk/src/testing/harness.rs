@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use airlock_policy::Manifest;
 use airlock_types::rows::{Selected, Selection};
 use airlock_types::{Origin, Repositories};
 use serde::Serialize;
@@ -221,7 +222,7 @@ impl Harness {
 
         let launch = self.launch.clone().unwrap_or_else(|| RecordedLaunch {
             phase: manifest.first_phase().to_owned(),
-            repositories: Repositories::from_rows(&rows, Origin::Operator, &[]),
+            repositories: targets_of(&rows, manifest),
             state: None,
         });
         let input = raw::Input {
@@ -235,4 +236,13 @@ impl Harness {
         run.dropped = dropped;
         Start { run, input }
     }
+}
+
+/// Gives a run's targets as a host would that lists every forge, and has no allowlist.
+fn targets_of(rows: &[Value], manifest: &Manifest) -> Repositories {
+    if !manifest.grants().any(|grant| grant.capability == "forge") {
+        return Repositories::from_rows(rows, Origin::Operator, &[]);
+    }
+    let names = rows.iter().filter_map(|row| row.get("repo")?.as_str());
+    names.map(str::to_owned).collect()
 }

@@ -6,10 +6,12 @@ mod selection;
 use std::sync::Arc;
 
 use airlock_definition::{BuiltIn, InputUse, Produced, Schema};
-use airlock_github::{Alert, AlertSource, EXECUTION, GitHub, parse_repository};
+use airlock_github::{Alert, AlertSource, GitHub, parse_repository};
+use airlock_hosting::{EXECUTION, Platform};
 use airlock_protocol::BuiltInCall;
 use airlock_types::{Execution, NextAttempt, Permission, Setback};
 use async_trait::async_trait;
+use chrono::{DateTime, TimeDelta, Utc};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -31,6 +33,9 @@ struct Parameters {
     /// Leaves out the alerts below this
     #[serde(default)]
     min_severity: Severity,
+    /// Adds a row for each package whose last alert was fixed or dismissed this recently
+    #[schemars(range(min = 1, max = 365))]
+    closed_within_days: Option<u16>,
 }
 
 /// The wanted alerts of all sources.
@@ -58,13 +63,15 @@ impl Alerts {
         let is_wanted = |alert: &Alert| {
             selection.includes(&alert.repository) && Severity::of(alert) >= parameters.min_severity
         };
+        let days = parameters.closed_within_days;
+        let closed_since = days.map(|days| Utc::now() - TimeDelta::days(days.into()));
         let sources = selection.sources()?;
         let mut collected = Collected::default();
         for source in &sources {
-            match self.read(source).await {
+            match self.read(source, closed_since).await {
                 Ok(alerts) => collected
                     .alerts
-                    .extend(alerts.into_iter().filter(is_wanted)),
+                    .extend(rows::without_outdated(alerts).filter(is_wanted)),
                 Err(setback) if setback.next_attempt != NextAttempt::Never => return Err(setback),
                 // With no source left, an empty list would pass for "no alerts".
                 Err(setback) if collected.dropped.len() + 1 == sources.len() => {
@@ -79,17 +86,21 @@ impl Alerts {
         Ok(collected)
     }
 
-    /// Lists the open alerts of a repository or an organization.
-    async fn read(&self, source: &str) -> Result<Vec<Alert>, Setback> {
+    /// Lists the alerts of a repository or an organization.
+    async fn read(
+        &self,
+        source: &str,
+        closed_since: Option<DateTime<Utc>>,
+    ) -> Result<Vec<Alert>, Setback> {
         if !source.contains('/') {
             return self
                 .github
-                .open_alerts(AlertSource::Organization(source))
+                .alerts(AlertSource::Organization(source), closed_since)
                 .await;
         }
         let repository = parse_repository(source)?;
         self.github
-            .open_alerts(AlertSource::Repository(&repository))
+            .alerts(AlertSource::Repository(&repository), closed_since)
             .await
     }
 }
@@ -138,7 +149,7 @@ impl BuiltIn for Alerts {
         }
         // The gate knows the host's own secrets, but not the tokens that were minted since.
         let mut output = rows.into();
-        self.github.secrets().mask_value(&mut output);
+        self.github.api().secrets().mask_value(&mut output);
         Ok(Produced { output, dropped })
     }
 }

@@ -1,6 +1,7 @@
 //! From alerts to rows, the most severe first.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use airlock_definition::keep_rows_within;
 use airlock_github::Alert;
@@ -26,16 +27,36 @@ impl Severity {
     }
 }
 
+/// Keeps the open alerts, and one closed alert for each package that has no open one. So a closed
+/// row always means that its package needs no fix, whatever a filter or a cap leaves out.
+pub fn without_outdated(mut alerts: Vec<Alert>) -> impl Iterator<Item = Alert> {
+    alerts.sort_by_cached_key(rank);
+    let mut seen = BTreeSet::new();
+    alerts.into_iter().filter(move |alert| {
+        let package = format!("{} {} {}", alert.repository, alert.ecosystem, alert.package);
+        seen.insert(package.to_lowercase()) || is_open(alert)
+    })
+}
+
+fn is_open(alert: &Alert) -> bool {
+    alert.state == "open"
+}
+
+/// Puts the open alerts first, and among those the most severe.
+fn rank(alert: &Alert) -> impl Ord + use<> {
+    Reverse((is_open(alert), Severity::of(alert)))
+}
+
 /// Gives the rows of the most severe alerts, as many as fit both limits.
 pub fn most_severe(mut alerts: Vec<Alert>, max_rows: usize, max_bytes: usize) -> Vec<Value> {
-    alerts.sort_by_cached_key(|alert| Reverse(Severity::of(alert)));
+    alerts.sort_by_cached_key(rank);
     let mut rows = alerts.iter().take(max_rows).map(row).collect();
     keep_rows_within(&mut rows, max_bytes);
     rows
 }
 
 fn row(alert: &Alert) -> Value {
-    json!({ "details": {
+    let mut row = json!({ "details": {
         "repo": alert.repository,
         "package": alert.package,
         "ecosystem": alert.ecosystem,
@@ -48,7 +69,11 @@ fn row(alert: &Alert) -> Value {
         "summary": alert.summary,
         "url": alert.url,
         "created_at": alert.created_at,
-    }})
+    }});
+    if !is_open(alert) {
+        row["details"]["alert_state"] = alert.state.as_str().into();
+    }
+    row
 }
 
 #[cfg(test)]
@@ -58,6 +83,7 @@ mod tests {
     fn alert(severity: &str) -> Alert {
         Alert {
             repository: "acme/shop".into(),
+            state: "open".into(),
             package: "acme-router".into(),
             ecosystem: "npm".into(),
             manifest_path: None,
@@ -78,6 +104,27 @@ mod tests {
         rows.iter()
             .map(|row| row["details"]["severity"].clone())
             .collect()
+    }
+
+    #[test]
+    fn a_closed_alert_counts_only_for_a_package_with_no_open_one() {
+        let closed = |package: &str| Alert {
+            state: "dismissed".into(),
+            package: package.into(),
+            ..alert("high")
+        };
+        let alerts = vec![
+            closed("acme-router"),
+            closed("other"),
+            closed("other"),
+            alert("low"),
+        ];
+        let kept =
+            without_outdated(alerts).map(|alert| format!("{} {}", alert.package, alert.state));
+        assert_eq!(
+            kept.collect::<Vec<_>>(),
+            ["acme-router open", "other dismissed"]
+        );
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use airlock_github::owner_of;
+use airlock_hosting::owner_of;
 use airlock_policy::gate::matches_any;
 use airlock_types::CallError;
 

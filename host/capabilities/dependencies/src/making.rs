@@ -2,14 +2,12 @@
 
 use airlock_gateway::CONNECT_ACTION;
 use airlock_git::{Origin, StoredPatch};
-use airlock_proof::receipt::{Facts, Making};
+use airlock_proof::receipt::{Facts, Making, RESOLVER};
 use airlock_store::AuditRecord;
 use airlock_types::CallError;
 use chrono::DateTime;
 
 use crate::reading::Reader;
-
-const RESOLVER: &str = "resolver";
 
 impl Reader<'_> {
     /// Describes the making of a patch, added to that of the `earlier` commits of the same fix.

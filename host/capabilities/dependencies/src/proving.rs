@@ -61,7 +61,7 @@ impl Reader<'_> {
             let flaws = judged.proof.flaws.join("; ");
             return Err(CallError::Failed(format!("the tree is no fix: {flaws}")).into());
         }
-        let Aimed { aims, known } = judged.aimed;
+        let Aimed { aims, known, .. } = judged.aimed;
         let facts = Facts {
             repository: patched.repository.to_string(),
             base: judged.base,
@@ -162,14 +162,10 @@ impl Reader<'_> {
             .store
             .receipt_of_commit(&patched.repository, &base.commit)
             .await;
-        let Some(receipt) = found.map_err(CallError::store)? else {
-            return Ok(None);
-        };
-        let read = || serde_json::from_str::<Envelope>(&receipt.envelope)?.statement();
-        let statement = read().map_err(|error| {
-            CallError::Failed(format!("the last receipt cannot be read: {error:#}"))
-        })?;
-        Ok(Some(statement.predicate))
+        let found = found.map_err(CallError::store)?;
+        found
+            .map(|receipt| Envelope::stored_facts(&receipt.envelope))
+            .transpose()
     }
 
     async fn keep(&self, statement: Statement) -> Result<(), CallError> {

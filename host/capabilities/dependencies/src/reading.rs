@@ -36,6 +36,8 @@ pub struct Patched {
 
 /// Goals as they stand on a base.
 pub struct Aimed {
+    pub goals: Vec<Goal>,
+    /// One for each goal.
     pub aims: Vec<Aim>,
     /// The advisories of their ecosystems.
     pub known: Known,
@@ -112,17 +114,30 @@ impl Reader<'_> {
             .caller
             .unless_cancelled(self.host.forge.is_private(&repository))
             .await?;
-        let Base { commit, branch, .. } = self.load_place(&request.place).await?.base;
+        let snapshot = match request.pin {
+            None => self.load_place(&request.place).await?,
+            Some(wit::Pin { commit, pull }) => {
+                let branch = request.place.branch.unwrap_or_default();
+                let pinned = Base {
+                    commit,
+                    branch,
+                    pull,
+                };
+                self.load(&repository, Revision::Commit(pinned)).await?
+            }
+        };
+        let Base { commit, branch, .. } = snapshot.base;
         let base = inventory_of(&self.git, &commit).await?;
-        let Aimed { aims, .. } = self.aim(request.goals, &base).await?;
+        let Aimed { goals, aims, known } = self.aim(request.goals, &base).await?;
+        let standing_of = |(goal, aim): (&Goal, &Aim)| wit::Standing {
+            ignored: goal.ignored_names(aim.ecosystem, &known),
+            ..self.standing_of(aim, &base)
+        };
         Ok(wit::Assessment {
             branch,
             commit,
             is_private,
-            standings: aims
-                .iter()
-                .map(|aim| self.standing_of(aim, &base))
-                .collect(),
+            standings: goals.iter().zip(&aims).map(standing_of).collect(),
         })
     }
 
@@ -142,6 +157,7 @@ impl Reader<'_> {
             reason: standing.reason,
             severity: standing.severity.to_string(),
             advisories: standing.advisories,
+            ignored: Vec::new(),
             targets: standing.targets,
             has_resolver: affected.any(|(lock, _)| Tool::of(lock.format).is_some()),
         };
@@ -155,7 +171,11 @@ impl Reader<'_> {
 
     /// Looks the goals up, and holds them against a base.
     pub async fn aim(&self, goals: Vec<wit::Goal>, base: &Inventory) -> Result<Aimed, CallError> {
-        if goals.len() > MAX_GOALS || goals.iter().any(|goal| goal.reports.len() > MAX_REPORTS) {
+        if goals.len() > MAX_GOALS
+            || goals
+                .iter()
+                .any(|goal| goal.reports.len().max(goal.ignored.len()) > MAX_REPORTS)
+        {
             let reason =
                 format!("a call may have {MAX_GOALS} goals, with {MAX_REPORTS} reports each");
             return Err(CallError::Invalid(reason));
@@ -167,7 +187,7 @@ impl Reader<'_> {
         let looking_up = async { Ok::<_, CallError>(self.host.advisories.known(ecosystems).await) };
         let known = self.caller.unless_cancelled(looking_up).await?;
         let aims = goals.iter().map(|goal| goal.aim(base, &known)).collect();
-        Ok(Aimed { aims, known })
+        Ok(Aimed { goals, aims, known })
     }
 
     pub async fn load_place(&self, place: &wit::Place) -> Result<Snapshot, Setback> {
@@ -227,6 +247,7 @@ fn goal_of(goal: wit::Goal) -> Goal {
         ecosystem: goal.ecosystem,
         package: goal.package,
         reports: goal.reports.into_iter().map(report_of).collect(),
+        ignored: goal.ignored,
     }
 }
 

@@ -25,7 +25,7 @@ impl Reader<'_> {
         let snapshot = self.load_place(&request.place).await?;
         let base = inventory_of(&self.git, &snapshot.base.commit).await?;
         let goals = request.upgrades.iter().map(|upgrade| upgrade.goal.clone());
-        let Aimed { aims, known } = self.aim(goals.collect(), &base).await?;
+        let Aimed { aims, known, .. } = self.aim(goals.collect(), &base).await?;
         let upgrade_of = |(aim, asked): (_, &wit::Upgrade)| Upgrade {
             aim,
             min_age: TimeDelta::seconds(asked.min_age_seconds.into()),

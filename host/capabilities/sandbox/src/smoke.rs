@@ -132,12 +132,13 @@ impl Sandboxes {
             patch: &patch,
             branch: &branch,
             message: "Try Airlock's hand-off",
+            may_follow_people: false,
             key: &stamp,
         };
         self.forge.publish(publication, &never_cancelled).await?;
         passed(format!("pushed `{branch}` to {home} from a fresh sandbox"));
 
-        self.forge.delete_branch(repository, home, &branch).await?;
+        self.forge.delete_branch(home, &branch).await?;
         passed("deleted the branch".into());
         Ok(())
     }

@@ -155,10 +155,14 @@ async fn check_host(environment: &Environment, host: IdleHost) -> Vec<Check> {
 fn is_configured(capability: &str, environment: &Environment) -> bool {
     let any_is_set = |names: &[&str]| names.iter().any(|name| environment.is_set(name));
     let has_github = || any_is_set(&["REMEDIATION_GITHUB_TOKEN", "AIRLOCK_GITHUB_APP_ID"]);
+    let has_forge = || environment.starting_with("AIRLOCK_FORGE_").next().is_some();
     match capability {
         "query" => any_is_set(&["NEO4J_URI"]),
-        "sandbox" => has_github() || any_is_set(&["SANDBOX_API_KEY", "SANDBOX_DOMAIN"]),
+        "sandbox" => {
+            has_github() || has_forge() || any_is_set(&["SANDBOX_API_KEY", "SANDBOX_DOMAIN"])
+        }
         "github" => has_github(),
+        "forge" => has_forge(),
         "cartography" => any_is_set(&["CARTOGRAPHY_NEO4J_URI", "CARTOGRAPHY_BIN"]),
         _ => true,
     }

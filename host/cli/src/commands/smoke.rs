@@ -1,11 +1,9 @@
 //! `smoke`: proves a remediation's hand-off against the real services.
 
-use std::str::FromStr;
 use std::sync::Arc;
 
 use airlock_engine::Capability;
-use airlock_types::Repository;
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::IdleHost;
@@ -27,9 +25,11 @@ pub async fn run(
     );
     let environment = with_flags(environment.clone(), &arguments);
     let host = IdleHost::new(&environment, DATA_FOLDER.as_ref(), more_capabilities)?;
-    let Ok(repository) = repository.map(Repository::from_str).transpose() else {
-        bail!("--repo must look like owner/name");
+    let read = |written| {
+        let repository = host.settings.catalog.reach.repository(written);
+        repository.context("--repo must look like owner/name or host/owner/name, or be a URL")
     };
+    let repository = repository.map(read).transpose()?;
 
     let mut steps = Vec::new();
     let on_passed = |step: String| {

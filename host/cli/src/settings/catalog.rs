@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use airlock_policy::{EnabledWorkflows, PublicSetting};
+use airlock_policy::{EnabledWorkflows, PublicSetting, Reach};
 use airlock_types::{Digest, Limits};
 use anyhow::Result;
 
 use super::MAX_ROWS;
 use crate::environment::Environment;
 
-pub fn read(environment: &Environment) -> Result<airlock_catalog::Settings> {
+pub fn read(environment: &Environment, reach: Reach) -> Result<airlock_catalog::Settings> {
     let plugin_settings = plugin_settings(environment)?;
     Ok(airlock_catalog::Settings {
         enabled: EnabledWorkflows::new(&environment.list("TEMPORAL_ENABLED_WORKFLOWS")),
@@ -22,7 +22,7 @@ pub fn read(environment: &Environment) -> Result<airlock_catalog::Settings> {
         requires_signatures: environment
             .flag("AIRLOCK_REQUIRE_SIGNATURES")?
             .unwrap_or(false),
-        repository_allowlist: environment.list("AIRLOCK_GITHUB_REPOS"),
+        reach,
         plugin_settings,
     })
 }

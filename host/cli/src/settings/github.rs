@@ -1,10 +1,9 @@
-//! Where GitHub is, how the host signs in there, and which patches it may push.
+//! Where the default GitHub is, and how the host signs in there.
 
-use airlock_git::Author;
-use airlock_git::patch::{PatchPolicy, Sensitive};
-use airlock_github::{Credentials, GitHubSettings, TOKEN_SETTING};
-use airlock_types::names::is_repository;
-use anyhow::{Context, Result, bail, ensure};
+use std::path::Path;
+
+use airlock_github::{Credentials, TOKEN_SETTING};
+use anyhow::{Context, Result, bail};
 use url::Url;
 
 use super::MAX_PEM_BYTES;
@@ -14,65 +13,47 @@ use crate::files;
 /// The length of a full line of a PEM file's body. Its first and last lines are shorter.
 const PEM_LINE_LENGTH: usize = 64;
 
-struct Urls {
-    api: Url,
-    git: Url,
+pub struct Urls {
+    pub api: Url,
+    pub git: Url,
 }
 
-/// Reads GitHub's settings, and adds the lines of an App's key to `secrets`.
-pub fn read(environment: &Environment, secrets: &mut Vec<String>) -> Result<GitHubSettings> {
-    let use_fork = environment.flag("REMEDIATION_USE_FORK")?.unwrap_or(false);
+/// Reads the token or the App, and adds the lines of an App's key to `secrets`.
+pub fn credentials(
+    environment: &Environment,
+    use_fork: bool,
+    secrets: &mut Vec<String>,
+) -> Result<Option<Credentials>> {
     let app_id = environment.text("AIRLOCK_GITHUB_APP_ID");
     let app_key_file = environment.path("AIRLOCK_GITHUB_APP_KEY_FILE");
-    let credentials = match (app_id, app_key_file) {
+    match (app_id, app_key_file) {
         (None, None) => {
             let token = environment.text(TOKEN_SETTING);
-            token.map(|token| Credentials::Token(token.into()))
+            Ok(token.map(|token| Credentials::Token(token.into())))
         }
         (Some(_), Some(_)) if use_fork => bail!(
             "an App's token cannot span a repository and its fork; \
              use {TOKEN_SETTING} with REMEDIATION_USE_FORK"
         ),
         (Some(id), Some(file)) => {
-            let pem =
-                files::read_text(&file, MAX_PEM_BYTES).context("AIRLOCK_GITHUB_APP_KEY_FILE")?;
-            Some(app_credentials(id, &pem, secrets)?)
+            let pem = read_key(&file, secrets).context("AIRLOCK_GITHUB_APP_KEY_FILE")?;
+            let unreadable = "AIRLOCK_GITHUB_APP_KEY_FILE is not an RSA private key in PEM";
+            Ok(Some(Credentials::app(id, &pem).context(unreadable)?))
         }
         _ => bail!("set both AIRLOCK_GITHUB_APP_ID and AIRLOCK_GITHUB_APP_KEY_FILE, or neither"),
-    };
-    let fork_organization = environment
-        .string("REMEDIATION_FORK_ORG")
-        .filter(|_| use_fork);
-    if let Some(name) = &fork_organization {
-        ensure!(
-            is_repository(&format!("{name}/any")),
-            "REMEDIATION_FORK_ORG must be an organization's name, such as acme-bots"
-        );
     }
-    let urls = urls(environment)?;
-    Ok(GitHubSettings {
-        api_url: urls.api,
-        git_url: urls.git,
-        credentials,
-        use_fork,
-        fork_organization,
-        author: Author {
-            name: environment.text_or("REMEDIATION_GIT_USER", "seizu-remediation-bot"),
-            email: environment.text_or("REMEDIATION_GIT_EMAIL", "seizu-remediation@localhost"),
-        },
-        patches: patches(environment)?,
-    })
 }
 
-fn app_credentials(id: &str, pem: &str, secrets: &mut Vec<String>) -> Result<Credentials> {
+/// Reads a private key, and adds its lines to `secrets`.
+pub fn read_key(file: &Path, secrets: &mut Vec<String>) -> Result<String> {
+    let pem = files::read_text(file, MAX_PEM_BYTES)?;
     let key_lines = pem.lines().filter(|line| line.len() >= PEM_LINE_LENGTH);
     secrets.extend(key_lines.map(str::to_owned));
-    Credentials::app(id, pem)
-        .context("AIRLOCK_GITHUB_APP_KEY_FILE is not an RSA private key in PEM")
+    Ok(pem)
 }
 
 /// Works out where the API and git are. Whichever is not set follows from the other.
-fn urls(environment: &Environment) -> Result<Urls> {
+pub fn urls(environment: &Environment) -> Result<Urls> {
     let own_host = environment
         .text("REMEDIATION_GITHUB_HOST")
         .filter(|host| !host.eq_ignore_ascii_case("github.com"));
@@ -95,35 +76,13 @@ fn urls(environment: &Environment) -> Result<Urls> {
 }
 
 /// Gives the API of a host. GitHub's cloud has it on a subdomain, and a server below a path.
-fn usual_api(git: &Url) -> Result<Url, url::ParseError> {
+pub fn usual_api(git: &Url) -> Result<Url, url::ParseError> {
     let host = git.host_str().unwrap_or_default();
     if host == "github.com" || host.ends_with(".ghe.com") {
         Url::parse(&format!("https://api.{host}"))
     } else {
         git.join("api/v3")
     }
-}
-
-fn patches(environment: &Environment) -> Result<PatchPolicy> {
-    let allowed = environment.list("AIRLOCK_PATCH_ALLOW");
-    Ok(PatchPolicy {
-        max_bytes: environment.number("AIRLOCK_PATCH_MAX_BYTES", 10_000_000, 1000..=100_000_000)?,
-        max_files: environment.number("AIRLOCK_PATCH_MAX_FILES", 200, 1..=100_000)?,
-        allowed: allowed
-            .iter()
-            .map(|name| sensitive_change(name))
-            .collect::<Result<_>>()?,
-    })
-}
-
-fn sensitive_change(name: &str) -> Result<Sensitive> {
-    let found = Sensitive::ALL
-        .into_iter()
-        .find(|change| change.name().eq_ignore_ascii_case(name));
-    found.with_context(|| {
-        let known = Sensitive::ALL.map(Sensitive::name).join(", ");
-        format!("AIRLOCK_PATCH_ALLOW has {name:?}; it takes {known}")
-    })
 }
 
 #[cfg(test)]

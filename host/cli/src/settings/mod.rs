@@ -7,6 +7,7 @@ mod catalog;
 mod chat;
 mod dependencies;
 mod e2b;
+mod forges;
 mod github;
 mod login;
 mod outbound;
@@ -24,7 +25,6 @@ use airlock_chat::ChatSettings;
 use airlock_definition::{Notifier, QUERY_ROWS_SETTING};
 use airlock_gateway::Outbound;
 use airlock_git::Forge;
-use airlock_github::GitHubSettings;
 use airlock_graph::GraphSettings;
 use airlock_runs::TemporalSettings;
 use airlock_types::Secrets;
@@ -36,6 +36,7 @@ use crate::environment::Environment;
 pub use catalog::public_settings;
 pub use dependencies::DependencySettings;
 pub use e2b::LOCK_SETTING;
+pub use forges::{Account, ForgeSettings, Forges};
 pub use policy::PolicyFile;
 
 const MAX_PEM_BYTES: u64 = 4 << 20;
@@ -81,7 +82,7 @@ pub struct Settings {
     pub chat: ChatSettings,
     /// The proxies and certificates for every connection that leaves the host.
     pub outbound: Outbound,
-    pub github: GitHubSettings,
+    pub forges: Forges,
     /// A folder that is served in place of every repository, for `airlock fix`.
     pub folder: Option<Arc<dyn Forge>>,
     pub sandbox: sandbox::SandboxSettings,
@@ -102,9 +103,9 @@ impl Settings {
         let chat = chat::read(environment, &mut secrets)?;
         let outbound = outbound::read(environment)?;
         let temporal = temporal::read(environment)?;
+        let forges = Forges::read(environment, &mut secrets)?;
         Ok(Self {
             cartography: cartography::read(environment, &temporal.task_queue, &mut secrets)?,
-            github: github::read(environment, &mut secrets)?,
             sandbox: sandbox::read(environment, outbound.clone(), &mut secrets)?,
             dependencies: DependencySettings::read(environment)?,
             folder: None,
@@ -114,7 +115,8 @@ impl Settings {
             worker_enabled: environment.flag("TEMPORAL_WORKER_ENABLED")?.unwrap_or(true),
             // Each instance takes about seven of the 65,530 mappings that Linux allows by default.
             cached_runs: environment.number("AIRLOCK_CACHED_RUNS", 2000, 0..=8000)?,
-            catalog: catalog::read(environment)?,
+            catalog: catalog::read(environment, forges.reach())?,
+            forges,
             workflows: workflows(environment, chat.tools.provided())?,
             oidc: login::oidc(environment)?,
             console: login::console(environment)?,

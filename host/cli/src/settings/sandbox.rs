@@ -12,7 +12,8 @@ use crate::environment::Environment;
 
 const VARIABLE_PREFIX: &str = "AIRLOCK_SANDBOX_ENV_";
 /// The settings that name a file with secrets in it.
-const SECRET_FILE_SETTINGS: [&str; 4] = [
+const SECRET_FILE_SETTINGS: [&str; 5] = [
+    airlock_git::SIGNING_KEY_SETTING,
     super::dependencies::KEY_SETTING,
     "AIRLOCK_GITHUB_APP_KEY_FILE",
     "AIRLOCK_MCP_SERVERS",

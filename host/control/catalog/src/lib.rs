@@ -14,7 +14,7 @@ mod rights;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use airlock_policy::EnabledWorkflows;
+use airlock_policy::{EnabledWorkflows, Reach};
 use airlock_types::{Digest, Limits};
 
 pub use approval::{SIGNATURE_SUFFIX, Trust};
@@ -38,7 +38,7 @@ pub struct Settings {
     pub bundled: Vec<Digest>,
     pub requires_signatures: bool,
     pub limits: Limits,
-    pub repository_allowlist: Vec<String>,
+    pub reach: Reach,
     /// The public settings and every `AIRLOCK_PLUGIN_*`. Nothing else is within a plugin's reach.
     pub plugin_settings: BTreeMap<String, String>,
 }

@@ -31,6 +31,14 @@ pub trait Capability: Send + Sync {
     /// They must be deterministic, and reach the world only through [`Guest`].
     fn link(&self, linker: &mut Linker<Guest>) -> wasmtime::Result<()>;
 
+    /// Tells whether a grant of it opens the forges that the operator lists to its plugin.
+    ///
+    /// A plugin with no such grant has targets only on the default forge, so an approval that was
+    /// given for that one never widens.
+    fn opens_listed_forges(&self) -> bool {
+        false
+    }
+
     /// Names a task queue of its own, if only some workers are to hold its credentials.
     fn task_queue(&self) -> Option<TaskQueue> {
         None

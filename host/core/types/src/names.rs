@@ -1,7 +1,11 @@
 //! The forms that names take, and how untrusted text is shortened.
 
+use wildmatch::WildMatch;
+
 /// How long a name in snake case may be.
 pub const MAX_NAME_LENGTH: usize = 64;
+/// How long a repository's name may be, with its host.
+pub const MAX_REPOSITORY_LENGTH: usize = 400;
 
 /// Says whether a name is in snake case: lower-case words of letters and digits, joined by single
 /// underscores, and starting with a letter.
@@ -34,6 +38,43 @@ pub fn is_repository(name: &str) -> bool {
         return false;
     };
     is_repository_part(owner) && is_repository_part(repository)
+}
+
+/// Says whether a name is `host/owner/name`. The host may have a port, and the owner subgroups.
+pub fn is_hosted_repository(name: &str) -> bool {
+    let (Some(host), path) = split_host(name) else {
+        return false;
+    };
+    let (machine, port) = host.split_once(':').unwrap_or((host, "1"));
+    name.len() <= MAX_REPOSITORY_LENGTH
+        && is_repository_part(machine)
+        && port.parse::<u16>().is_ok()
+        && path.split('/').all(is_repository_part)
+}
+
+/// Says whether a name is a repository's, in which `*` may stand for any part of the path.
+pub fn is_repository_or_glob(name: &str) -> bool {
+    let sample = name.replace('*', "x");
+    let host = split_host(name).0.unwrap_or_default();
+    !host.contains('*') && (is_repository(&sample) || is_hosted_repository(&sample))
+}
+
+/// Splits a repository's name into its host and its path. Only a name of three parts has a host.
+pub fn split_host(name: &str) -> (Option<&str>, &str) {
+    match name.split_once('/') {
+        Some((host, path)) if path.contains('/') => (Some(host), path),
+        _ => (None, name),
+    }
+}
+
+/// Says whether a glob matches a path or, if that is a glob itself, all that it stands for.
+///
+/// Letter case does not count.
+pub fn covers(glob: &str, path: &str) -> bool {
+    // Otherwise one character would be taken to cover any number of them.
+    let is_comparable = !(glob.contains('?') && path.contains('*'));
+    let glob = WildMatch::new(&glob.to_ascii_lowercase());
+    is_comparable && glob.matches(&path.to_ascii_lowercase())
 }
 
 fn is_repository_part(part: &str) -> bool {

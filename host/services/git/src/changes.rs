@@ -51,6 +51,7 @@ impl ChangedFile {
             path: self.path.clone(),
             is_submodule: self.old_mode == SUBMODULE_MODE || self.new_mode == SUBMODULE_MODE,
             link_target: is_link.then(|| String::from_utf8_lossy(content).into_owned()),
+            is_included_by_ci: false,
         }
     }
 }

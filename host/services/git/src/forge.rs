@@ -55,13 +55,8 @@ pub trait Forge: Send + Sync {
         cancelled: &CancellationToken,
     ) -> Result<String, Setback>;
 
-    /// Deletes a branch of `home`, which is `repository` or its fork.
-    async fn delete_branch(
-        &self,
-        repository: &Repository,
-        home: &Repository,
-        name: &str,
-    ) -> Result<(), Setback>;
+    /// Deletes a branch of a repository or of its fork.
+    async fn delete_branch(&self, home: &Repository, name: &str) -> Result<(), Setback>;
 
     /// Reads what CI says of a commit, to learn that it can. It says by which way it did.
     async fn try_checks(&self, repository: &Repository, commit: &str) -> Result<String, Setback>;
@@ -87,6 +82,8 @@ pub struct Publication<'a> {
     pub patch: &'a [u8],
     pub branch: &'a str,
     pub message: &'a str,
+    /// Whether it may be added to a pull request that a person has committed to.
+    pub may_follow_people: bool,
     /// The same for a repeat of this publication, and for no other.
     pub key: &'a str,
 }

@@ -5,9 +5,11 @@
 mod changes;
 mod folder;
 mod forge;
+mod includes;
 pub mod patch;
 mod push;
 mod session;
+mod signing;
 mod trees;
 
 use airlock_protocol::{BlobReference, Handle};
@@ -18,7 +20,8 @@ use serde::{Deserialize, Serialize};
 pub use folder::{Folder, FolderForge};
 pub use forge::{Forge, Publication, Revision};
 pub use push::Push;
-pub use session::{Git, Login, Remote, Snapshot};
+pub use session::{Git, Login, PROTECTION_REMEDY, Remote, Snapshot};
+pub use signing::{SIGNING_KEY_SETTING, SigningKey};
 pub use trees::{DIFF, TreeFile};
 
 /// The kind of a handle whose key is a [`StoredPatch`].

@@ -6,19 +6,40 @@ use airlock_types::{CallError, Secrets};
 /// The names that git's own folder can have, once they are [`folded`].
 const GIT_FOLDER: &[&str] = &[".git", "git~1"];
 const GIT_SETTINGS: &[&str] = &[".gitattributes", ".lfsconfig"];
+/// The forges' own folders, whose `workflows` and `actions` their CI runs.
+const FORGE_FOLDERS: &[&str] = &[".github", ".gitea", ".forgejo"];
+/// The files and folders at the top of a tree that tell other CI systems what to run.
+const CI_ROOTS: &[&str] = &[
+    ".buildkite",
+    ".circleci",
+    ".drone.yml",
+    ".gitlab-ci.yml",
+    ".travis.yml",
+    ".woodpecker",
+    ".woodpecker.yaml",
+    ".woodpecker.yml",
+    "azure-pipelines.yml",
+    "bitbucket-pipelines.yml",
+];
+/// The files that CI runs wherever they are.
+const CI_FILES: &[&str] = &["action.yml", "action.yaml", "jenkinsfile"];
+/// The files that say who must review a change, and what Airlock may do.
+const OWNERS_FILES: &[&str] = &["codeowners", ".airlock.yaml", ".airlock.yml"];
 
 /// A kind of change that is refused, unless the operator lists it in `AIRLOCK_PATCH_ALLOW`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sensitive {
     Workflows,
+    Owners,
     GitMetadata,
     Symlinks,
     Submodules,
 }
 
 impl Sensitive {
-    pub const ALL: [Self; 4] = [
+    pub const ALL: [Self; 5] = [
         Self::Workflows,
+        Self::Owners,
         Self::GitMetadata,
         Self::Symlinks,
         Self::Submodules,
@@ -28,6 +49,7 @@ impl Sensitive {
     pub fn name(self) -> &'static str {
         match self {
             Self::Workflows => "workflows",
+            Self::Owners => "owners",
             Self::GitMetadata => "git_metadata",
             Self::Symlinks => "symlinks",
             Self::Submodules => "submodules",
@@ -38,6 +60,7 @@ impl Sensitive {
     fn description(self) -> &'static str {
         match self {
             Self::Workflows => "changes a CI workflow",
+            Self::Owners => "changes the rules of the repository's owners",
             Self::GitMetadata => "changes git's own metadata",
             Self::Symlinks => "links to a place outside the tree",
             Self::Submodules => "changes a submodule",
@@ -48,10 +71,8 @@ impl Sensitive {
         let parts: Vec<String> = change.path.split('/').map(folded).collect();
         let has_part = |names: &[&str]| parts.iter().any(|part| names.contains(&part.as_str()));
         match self {
-            // A link in place of either folder would bring other workflows in.
-            Self::Workflows => {
-                parts[0] == ".github" && parts.get(1).is_none_or(|part| part == "workflows")
-            }
+            Self::Workflows => change.is_included_by_ci || has_part(CI_FILES) || is_in_ci(&parts),
+            Self::Owners => has_part(OWNERS_FILES),
             Self::GitMetadata => has_part(GIT_FOLDER) || has_part(GIT_SETTINGS),
             Self::Symlinks => match &change.link_target {
                 Some(target) => escapes(parts.len() - 1, target),
@@ -62,6 +83,14 @@ impl Sensitive {
     }
 }
 
+/// Tells whether a path, by its folded parts, lies where some CI looks for what to run.
+fn is_in_ci(parts: &[String]) -> bool {
+    let top = parts[0].as_str();
+    // A link in place of a forge's folder would bring other workflows in.
+    let is_run = |part: &String| part == "workflows" || part == "actions";
+    CI_ROOTS.contains(&top) || (FORGE_FOLDERS.contains(&top) && parts.get(1).is_none_or(is_run))
+}
+
 /// One changed path, as git reports it after the patch was applied. A rename is two changes.
 #[derive(Debug, Clone, Default)]
 pub struct Change {
@@ -70,6 +99,8 @@ pub struct Change {
     pub is_submodule: bool,
     /// Where it points, if it is a symbolic link after the patch.
     pub link_target: Option<String>,
+    /// Whether GitLab's CI takes it in, whatever its name.
+    pub is_included_by_ci: bool,
 }
 
 /// The operator's limits on a patch.
@@ -215,6 +246,13 @@ mod tests {
     fn a_sensitive_change_passes_only_if_its_own_kind_is_allowed() {
         for (kind, change) in [
             (Sensitive::Workflows, file(".github/workflows/ci.yml")),
+            (Sensitive::Workflows, file(".github/actions/a/index.js")),
+            (Sensitive::Workflows, file(".gitea/workflows/ci.yml")),
+            (Sensitive::Workflows, file(".forgejo/workflows/ci.yml")),
+            (Sensitive::Workflows, file(".gitlab-ci.yml")),
+            (Sensitive::Workflows, file("ci/build/action.yml")),
+            (Sensitive::Owners, file("docs/CODEOWNERS")),
+            (Sensitive::Owners, file(".airlock.yaml")),
             (Sensitive::GitMetadata, file("src/.gitattributes")),
             (Sensitive::Symlinks, link("link", "../outside")),
             (Sensitive::Submodules, file(".gitmodules")),

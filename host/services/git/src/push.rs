@@ -8,12 +8,26 @@ use airlock_types::CallError;
 use airlock_types::names::shorten;
 
 use crate::changes::{ChangedFile, Objects};
-use crate::patch::PatchPolicy;
-use crate::{Author, Base, Git, Remote};
+use crate::includes::{GITLAB_CI_FILE, PipelineFiles, is_yaml};
+use crate::patch::{Change, PatchPolicy, Sensitive};
+use crate::{Author, Base, Git, Remote, SigningKey};
 
 const COMMIT: &str =
     r#"git -c user.name="$NAME" -c user.email="$EMAIL" commit-tree -p "$PARENT" "$TREE""#;
-const PUSH: &str = r#"git push -q --force-with-lease="$REF:$LEASE" "$URL" "$COMMIT:$REF""#;
+const READ_COMMIT: &str = r#"git cat-file commit "$COMMIT""#;
+const WRITE_COMMIT: &str = "git hash-object -t commit -w --stdin";
+/// A fork that is behind takes no commit whose history it lacks, so more of that is then fetched.
+const PUSH: &str = r#"push() {
+    git push -q --force-with-lease="$REF:$LEASE" "$URL" "$COMMIT:$REF" 2>said && exit
+    grep -q 'shallow update not allowed' said || { cat said >&2; exit 1; }
+}
+for more in --deepen=100 --unshallow; do
+    push
+    git fetch -q --no-tags "$more" "$SOURCE" "$PARENT" || exit
+done
+push
+cat said >&2
+exit 1"#;
 
 /// A patch, and the commit to make of it.
 pub struct Push<'a> {
@@ -22,7 +36,10 @@ pub struct Push<'a> {
     pub base: &'a Base,
     pub patch: &'a [u8],
     pub policy: &'a PatchPolicy,
+    /// The file at which GitLab's CI begins, if that is not the usual one.
+    pub ci_file: Option<&'a str>,
     pub author: &'a Author,
+    pub signing_key: Option<&'a SigningKey>,
     /// The commit's message, which is used as it is.
     pub message: &'a str,
     /// The repository that holds `branch`.
@@ -37,8 +54,8 @@ impl Git<'_> {
     pub async fn push(&self, push: Push<'_>) -> Result<String, CallError> {
         let parent = self.fetch_parent(&push).await?;
         let tree = self.apply(&parent, push.patch).await?;
-        let files = self.changed_files(&parent, &tree).await?;
-        self.enforce(push.policy, &files).await?;
+        self.enforce(push.policy, &parent, &tree, push.ci_file)
+            .await?;
         let commit = self.commit(&push, &parent, &tree).await?;
 
         // The lease fails the push if anyone has written the branch since it was judged.
@@ -50,6 +67,8 @@ impl Git<'_> {
             .job_with_login(push.destination, PUSH)
             .with("REF", &format!("refs/heads/{}", push.branch))
             .with("LEASE", lease)
+            .with("SOURCE", &push.source.url)
+            .with("PARENT", &parent)
             .with("COMMIT", &commit);
         self.output(&format!("pushing `{}`", push.branch), job)
             .await?;
@@ -92,21 +111,34 @@ impl Git<'_> {
         Ok(parent)
     }
 
-    /// Refuses changes that the policy forbids, or that hold a secret.
+    /// Refuses the changes from a commit to a tree if the policy forbids them, or if they hold a
+    /// secret. Otherwise it gives them.
     pub(crate) async fn enforce(
         &self,
         policy: &PatchPolicy,
-        files: &[ChangedFile],
-    ) -> Result<(), CallError> {
+        commit: &str,
+        tree: &str,
+        ci_file: Option<&str>,
+    ) -> Result<Vec<ChangedFile>, CallError> {
+        let files = self.changed_files(commit, tree).await?;
         policy.check_count(files.len()).map_err(CallError::Denied)?;
         if files.is_empty() {
             return Err(CallError::Invalid("the patch changes nothing".into()));
         }
+        let ci_file = ci_file.unwrap_or(GITLAB_CI_FILE);
+        let may_be_included = |file: &ChangedFile| is_yaml(&file.path) || file.path == ci_file;
+        let guards_ci = !policy.allowed.contains(&Sensitive::Workflows);
+        let pipeline = if guards_ci && files.iter().any(may_be_included) {
+            self.pipeline_files(commit, ci_file).await?
+        } else {
+            PipelineFiles::default()
+        };
+
         let with_content = files.iter().filter(|file| file.has_content());
         let ids = with_content.map(|file| file.object.as_str());
         let contents = self.read_objects(ids.collect()).await?;
         let mut objects = Objects(&contents);
-        for file in files {
+        for file in &files {
             let content = if file.has_content() {
                 objects
                     .next()
@@ -120,11 +152,13 @@ impl Git<'_> {
                     "the patch holds one of this host's secrets, in {path:?}"
                 )));
             }
-            policy
-                .check(&file.to_change(content))
-                .map_err(CallError::Denied)?;
+            let change = Change {
+                is_included_by_ci: may_be_included(file) && pipeline.contains(&file.path),
+                ..file.to_change(content)
+            };
+            policy.check(&change).map_err(CallError::Denied)?;
         }
-        Ok(())
+        Ok(files)
     }
 
     async fn commit(&self, push: &Push<'_>, parent: &str, tree: &str) -> Result<String, CallError> {
@@ -134,7 +168,21 @@ impl Git<'_> {
             .with("PARENT", parent)
             .with("TREE", tree);
         job.input = Input::Bytes(push.message.as_bytes());
-        self.line("committing", job).await
+        let commit = self.line("committing", job).await?;
+        match push.signing_key {
+            Some(key) => self.sign(&commit, key).await,
+            None => Ok(commit),
+        }
+    }
+
+    /// Gives the ID of a commit's signed twin.
+    async fn sign(&self, commit: &str, key: &SigningKey) -> Result<String, CallError> {
+        let job = Job::new(READ_COMMIT).with("COMMIT", commit);
+        let unsigned = self.output("reading the commit", job).await?;
+        let signed = key.sign_commit(&String::from_utf8_lossy(&unsigned)).await?;
+        let mut job = Job::new(WRITE_COMMIT);
+        job.input = Input::Bytes(signed.as_bytes());
+        self.line("storing the signed commit", job).await
     }
 }
 

@@ -21,6 +21,10 @@ const MAX_PACK_BYTES: u64 = 4 << 30;
 /// The most that a listing may hold, or all the files that a patch changes.
 pub const MAX_OUTPUT_BYTES: u64 = 128 << 20;
 
+/// What to do about a work branch whose name is protected.
+pub const PROTECTION_REMEDY: &str =
+    "let the token's user push to these branches in their protection rule, or use fork mode";
+
 const FETCH: &str = r#"git init -q --bare --template= . &&
 git fetch -q --depth 1 --no-tags "$URL" "$REVISION" &&
 git rev-parse FETCH_HEAD"#;
@@ -41,6 +45,7 @@ const LOGIN_REFUSED: &[&str] = &[
     "Authentication failed",
     "error: 403",
 ];
+const PROTECTED: &[&str] = &["protected branch", "is protected", "repository rule"];
 const MISSING: &[&str] = &["couldn't find remote ref", "not our ref", "' not found"];
 const UNREACHABLE: &[&str] = &["unable to access", "RPC failed", "early EOF", "hung up"];
 
@@ -55,7 +60,7 @@ pub struct Login {
     pub user: &'static str,
     pub token: SecretString,
     /// The setting that an error names if the login is refused.
-    pub setting: &'static str,
+    pub setting: String,
 }
 
 /// One commit with its tree, as a pack file.
@@ -80,7 +85,7 @@ impl Snapshot {
 pub struct Git<'a> {
     machine: Arc<dyn Machine>,
     authorization_header: String,
-    login_setting: &'static str,
+    login_setting: String,
     /// The host's secrets, and the login in the form in which it is sent.
     pub secrets: Secrets,
     cancelled: &'a CancellationToken,
@@ -123,7 +128,7 @@ impl<'a> Git<'a> {
         Self {
             machine,
             authorization_header: String::new(),
-            login_setting: "git's login",
+            login_setting: "git's login".into(),
             secrets: secrets.clone(),
             cancelled,
         }
@@ -192,9 +197,12 @@ impl<'a> Git<'a> {
         Job::new(script)
             .with("URL", &remote.url)
             .with("GIT_TERMINAL_PROMPT", "0")
-            .with("GIT_CONFIG_COUNT", "1")
+            .with("GIT_CONFIG_COUNT", "2")
             .with("GIT_CONFIG_KEY_0", "http.extraHeader")
             .with("GIT_CONFIG_VALUE_0", &self.authorization_header)
+            // Git would send the header to wherever it is led.
+            .with("GIT_CONFIG_KEY_1", "http.followRedirects")
+            .with("GIT_CONFIG_VALUE_1", "false")
     }
 
     /// Runs a job that prints one line, and gives that line.
@@ -222,14 +230,16 @@ impl<'a> Git<'a> {
         if matches!(ended.exit, Exit::Stopped(_)) {
             return Err(CallError::Failed(reason));
         }
-        Err(classify(&said, reason, self.login_setting))
+        Err(classify(&said, reason, &self.login_setting))
     }
 }
 
 /// Chooses the kind of error from what git said.
 fn classify(said: &str, reason: String, login_setting: &str) -> CallError {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
-    if says(LOGIN_REFUSED) {
+    if says(PROTECTED) {
+        CallError::Denied(format!("{reason}; {PROTECTION_REMEDY}"))
+    } else if says(LOGIN_REFUSED) {
         CallError::Denied(format!(
             "{reason}; {login_setting} is wrong or revoked, \
              or lacks a permission for the repository's contents"

@@ -11,6 +11,10 @@ const LOAD: &str = r#"git init -q --bare --template= . &&
 echo "$COMMIT" >>shallow && git index-pack --stdin >/dev/null"#;
 const APPLY: &str =
     r#"git read-tree "$COMMIT" && git apply --cached --whitespace=nowarn && git write-tree"#;
+const TRY_MERGE: &str = r#"set -e
+git read-tree "$ONTO"
+git diff-tree -p --binary --full-index "$FROM" "$TO" >change
+[ ! -s change ] || git apply --cached --3way --whitespace=nowarn change >&2 || echo conflict"#;
 const LIST_CHANGES: &str =
     r#"git diff-tree -r -z --no-renames --ignore-submodules=none "$FROM" "$TO""#;
 const LIST_FILES: &str = r#"git ls-tree -r -z -l "$TREE""#;
@@ -83,6 +87,15 @@ impl Git<'_> {
         self.line("applying the patch", job).await
     }
 
+    /// Tells whether the change between two commits conflicts with what became of the first.
+    pub async fn conflicts(&self, from: &str, to: &str, onto: &str) -> Result<bool, CallError> {
+        let job = Job::new(TRY_MERGE)
+            .with("FROM", from)
+            .with("TO", to)
+            .with("ONTO", onto);
+        Ok(self.line("trying the merge", job).await? == "conflict")
+    }
+
     /// Gives the tree in which one file has this content.
     pub async fn replace_file(
         &self,
@@ -121,7 +134,7 @@ impl Git<'_> {
     pub async fn files(
         &self,
         tree: &str,
-        is_wanted: fn(&str) -> bool,
+        is_wanted: impl Fn(&str) -> bool,
         max_bytes: u64,
     ) -> Result<Vec<TreeFile>, CallError> {
         let job = Job::new(LIST_FILES).with("TREE", tree);

@@ -1,11 +1,12 @@
 //! Dependabot's alerts.
 
+use airlock_hosting::api::Access;
 use airlock_types::{Repository, Setback};
+use chrono::{DateTime, Utc};
 
-use crate::GitHub;
-use crate::api::FULL_PAGES;
 use crate::names::check_organization;
 use crate::replies::DependabotAlert;
+use crate::{FULL_PAGES, GitHub, route};
 
 /// Whose alerts to list.
 #[derive(Clone, Copy)]
@@ -17,6 +18,8 @@ pub enum AlertSource<'a> {
 /// A vulnerable dependency of one repository.
 pub struct Alert {
     pub repository: String,
+    /// `open`, `fixed`, `dismissed` or `auto_dismissed`.
+    pub state: String,
     pub package: String,
     pub ecosystem: String,
     pub manifest_path: Option<String>,
@@ -33,16 +36,16 @@ pub struct Alert {
 }
 
 impl Alert {
-    /// `source` is the repository, if the reply names none.
-    fn new(reply: DependabotAlert, source: &str) -> Self {
+    fn new(reply: DependabotAlert, source: AlertSource<'_>) -> Self {
         let advisory = reply.security_advisory;
         let flaw = reply.security_vulnerability;
-        let repository = match reply.repository {
-            Some(repository) => repository.full_name,
-            None => source.to_owned(),
+        let repository = match source {
+            AlertSource::Repository(repository) => Some(repository.to_string()),
+            AlertSource::Organization(_) => reply.repository.map(|named| named.full_name),
         };
         Self {
-            repository,
+            repository: repository.unwrap_or_default(),
+            state: reply.state,
             package: flaw.package.name,
             ecosystem: flaw.package.ecosystem,
             manifest_path: reply.dependency.manifest_path,
@@ -59,24 +62,32 @@ impl Alert {
 }
 
 impl GitHub {
-    /// Lists the open alerts of a repository or of a whole organization.
-    pub async fn open_alerts(&self, source: AlertSource<'_>) -> Result<Vec<Alert>, Setback> {
-        let query = [("state", "open"), FULL_PAGES];
-        match source {
+    /// Lists the open alerts of a repository or of a whole organization, and with a time also those
+    /// that were closed since then.
+    pub async fn alerts(
+        &self,
+        source: AlertSource<'_>,
+        closed_since: Option<DateTime<Utc>>,
+    ) -> Result<Vec<Alert>, Setback> {
+        let (access, path) = match source {
             AlertSource::Repository(repository) => {
-                let path = format!("/repos/{repository}/dependabot/alerts");
-                let keep = |reply| Some(Alert::new(reply, repository.as_str()));
-                self.api.on(repository).list(&path, &query, keep).await
+                (Access::Repository(repository), route(repository, ""))
             }
             AlertSource::Organization(name) => {
                 check_organization(name)?;
-                let path = format!("/orgs/{name}/dependabot/alerts");
-                let keep = |reply| Some(Alert::new(reply, name));
-                self.api
-                    .on_organization(name)
-                    .list(&path, &query, keep)
-                    .await
+                (Access::Alerts(name), format!("/orgs/{name}"))
             }
-        }
+        };
+        let states = match closed_since {
+            Some(_) => "open,fixed,dismissed,auto_dismissed",
+            None => "open",
+        };
+        let keep = |reply: DependabotAlert| {
+            let is_recent = closed_since.is_some_and(|since| reply.updated_at >= since);
+            (reply.state == "open" || is_recent).then(|| Alert::new(reply, source))
+        };
+        let path = format!("{path}/dependabot/alerts");
+        let query = [("state", states), FULL_PAGES];
+        self.api.with(access).list(&path, &query, keep).await
     }
 }

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use airlock_types::{CallError, Repository, Setback};
+use airlock_hosting::api::{Access, Api, Logins};
+use airlock_types::{CallError, Setback};
+use async_trait::async_trait;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use parking_lot::Mutex;
 use reqwest::Method;
@@ -11,7 +13,6 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 
 use crate::TOKEN_SETTING;
-use crate::api::Api;
 use crate::replies::{App, Installation, InstallationToken, User};
 
 /// How long GitHub accepts a minted token.
@@ -38,29 +39,36 @@ impl Credentials {
     }
 }
 
-/// What a token is needed for.
-#[derive(Clone, Copy)]
-pub enum Access<'a> {
-    Repository(&'a Repository),
-    /// An organization's alerts, and nothing else of it.
-    Organization(&'a str),
+/// What an App asks for, to get a token that is good for one access and nothing more.
+struct TokenRequest {
+    /// The path of the repository or the organization where the App is installed.
+    place: String,
+    body: Value,
 }
 
-impl Access<'_> {
-    /// Gives its path in the API, in lower case, which is also the key of its token.
-    fn path(self) -> String {
-        match self {
-            Self::Repository(name) => format!("/repos/{name}").to_ascii_lowercase(),
-            Self::Organization(name) => format!("/orgs/{name}").to_ascii_lowercase(),
+impl TokenRequest {
+    fn new(access: Access<'_>) -> Result<Self, CallError> {
+        let on_organization = |name: &str, permission: &str| Self {
+            place: format!("/orgs/{name}"),
+            body: json!({ "permissions": { permission: "read" } }),
+        };
+        match access {
+            Access::Repository(repository) => Ok(Self {
+                place: crate::route(repository, ""),
+                body: json!({ "repositories": [repository.name()] }),
+            }),
+            Access::Alerts(name) => Ok(on_organization(name, "vulnerability_alerts")),
+            Access::Listing(name) => Ok(on_organization(name, "metadata")),
+            Access::Account => Err(CallError::Invalid(
+                "an App lists the repositories of one organization at a time, as in `acme/*`"
+                    .into(),
+            )),
         }
     }
 
-    /// Gives the body of a request for a token that is good for nothing more.
-    fn narrowest_token(self) -> Value {
-        match self {
-            Self::Repository(name) => json!({ "repositories": [name.name()] }),
-            Self::Organization(_) => json!({ "permissions": { "vulnerability_alerts": "read" } }),
-        }
+    /// Gives what its token is kept under.
+    fn key(&self) -> String {
+        format!("{} {}", self.place, self.body).to_ascii_lowercase()
     }
 }
 
@@ -73,7 +81,7 @@ struct MintedToken {
 /// The credentials, and the tokens that were minted with them.
 pub struct Tokens {
     credentials: Option<Credentials>,
-    /// The newest token for each [`Access::path`].
+    /// The newest token for each [`TokenRequest::key`].
     current: Mutex<HashMap<String, MintedToken>>,
     /// Every token that still works and so must be masked, even if it was replaced.
     unexpired: Mutex<Vec<MintedToken>>,
@@ -91,20 +99,6 @@ impl Tokens {
         }
     }
 
-    /// Gives the text of every minted token that may still work.
-    pub fn unexpired(&self) -> Vec<String> {
-        let unexpired = self.unexpired.lock();
-        unexpired
-            .iter()
-            .map(|minted| minted.token.expose_secret().to_owned())
-            .collect()
-    }
-
-    /// Stops handing out the token that was minted for `access`, and tells whether there was one.
-    pub fn forget(&self, access: Access<'_>) -> bool {
-        self.current.lock().remove(&access.path()).is_some()
-    }
-
     fn credentials(&self) -> Result<&Credentials, CallError> {
         self.credentials.as_ref().ok_or_else(|| {
             CallError::Failed(format!(
@@ -113,14 +107,14 @@ impl Tokens {
         })
     }
 
-    fn reusable(&self, access: Access<'_>) -> Option<SecretString> {
+    fn reusable(&self, key: &str) -> Option<SecretString> {
         let current = self.current.lock();
-        let minted = current.get(&access.path())?;
+        let minted = current.get(key)?;
         let is_fresh = minted.minted_at.elapsed() < TOKEN_REUSE;
         is_fresh.then(|| minted.token.clone())
     }
 
-    fn keep(&self, access: Access<'_>, token: SecretString) {
+    fn keep(&self, key: String, token: SecretString) {
         let minted = MintedToken {
             token,
             minted_at: Instant::now(),
@@ -128,56 +122,76 @@ impl Tokens {
         let mut unexpired = self.unexpired.lock();
         unexpired.retain(|earlier| earlier.minted_at.elapsed() < TOKEN_LIFETIME);
         unexpired.push(minted.clone());
-        self.current.lock().insert(access.path(), minted);
-    }
-}
-
-impl Api {
-    /// Gives a token for `access`. An App mints one, unless it has a recent one.
-    pub async fn token(&self, access: Access<'_>) -> Result<SecretString, Setback> {
-        let (id, key) = match self.tokens.credentials()? {
-            Credentials::Token(token) => return Ok(token.clone()),
-            Credentials::App { id, key } => (id, key),
-        };
-        // Before the lock too, as another repository's minting may be pausing for a rate limit.
-        if let Some(token) = self.tokens.reusable(access) {
-            return Ok(token);
-        }
-        let _minting = self.tokens.minting.lock().await;
-        if let Some(token) = self.tokens.reusable(access) {
-            return Ok(token);
-        }
-        let token = self.mint(&sign_jwt(id, key)?, access).await?;
-        self.tokens.keep(access, token.clone());
-        Ok(token)
-    }
-
-    async fn mint(&self, jwt: &SecretString, access: Access<'_>) -> Result<SecretString, Setback> {
-        let path = format!("{}/installation", access.path());
-        let request = self.request(Method::GET, &path, None);
-        let installation: Installation = self.ask(jwt, &request).await?;
-
-        let path = format!("/app/installations/{}/access_tokens", installation.id);
-        let request = self.request(Method::POST, &path, Some(access.narrowest_token()));
-        let minted: InstallationToken = self.ask(jwt, &request).await?;
-        Ok(minted.token.into())
+        self.current.lock().insert(key, minted);
     }
 
     /// Asks GitHub for the user's login, or the App's name.
-    pub async fn whoami(&self) -> Result<String, Setback> {
-        match self.tokens.credentials()? {
+    pub async fn whoami(&self, api: &Api) -> Result<String, Setback> {
+        match self.credentials()? {
             Credentials::Token(token) => {
-                let request = self.request(Method::GET, "/user", None);
-                let user: User = self.ask(token, &request).await?;
+                let request = api.request(Method::GET, "/user", None);
+                let user: User = api.ask(token, &request).await?;
                 Ok(user.login)
             }
             Credentials::App { id, key } => {
-                let request = self.request(Method::GET, "/app", None);
-                let app: App = self.ask(&sign_jwt(id, key)?, &request).await?;
+                let request = api.request(Method::GET, "/app", None);
+                let app: App = api.ask(&sign_jwt(id, key)?, &request).await?;
                 Ok(app.name)
             }
         }
     }
+}
+
+#[async_trait]
+impl Logins for Tokens {
+    /// An App mints a token, unless it has a recent one.
+    async fn token(&self, api: &Api, access: Access<'_>) -> Result<SecretString, Setback> {
+        let (id, key) = match self.credentials()? {
+            Credentials::Token(token) => return Ok(token.clone()),
+            Credentials::App { id, key } => (id, key),
+        };
+        let wanted = TokenRequest::new(access)?;
+        let name = wanted.key();
+        // Before the lock too, as another repository's minting may be pausing for a rate limit.
+        if let Some(token) = self.reusable(&name) {
+            return Ok(token);
+        }
+        let _minting = self.minting.lock().await;
+        if let Some(token) = self.reusable(&name) {
+            return Ok(token);
+        }
+        let token = mint(api, &sign_jwt(id, key)?, wanted).await?;
+        self.keep(name, token.clone());
+        Ok(token)
+    }
+
+    fn forget(&self, access: Access<'_>) -> bool {
+        let remove = |wanted: TokenRequest| self.current.lock().remove(&wanted.key());
+        TokenRequest::new(access).ok().and_then(remove).is_some()
+    }
+
+    fn minted(&self) -> Vec<String> {
+        let unexpired = self.unexpired.lock();
+        unexpired
+            .iter()
+            .map(|minted| minted.token.expose_secret().to_owned())
+            .collect()
+    }
+}
+
+async fn mint(
+    api: &Api,
+    jwt: &SecretString,
+    wanted: TokenRequest,
+) -> Result<SecretString, Setback> {
+    let path = format!("{}/installation", wanted.place);
+    let request = api.request(Method::GET, &path, None);
+    let installation: Installation = api.ask(jwt, &request).await?;
+
+    let path = format!("/app/installations/{}/access_tokens", installation.id);
+    let request = api.request(Method::POST, &path, Some(wanted.body));
+    let minted: InstallationToken = api.ask(jwt, &request).await?;
+    Ok(minted.token.into())
 }
 
 /// Signs the JWT with which an App speaks for itself. It is dated back, as clocks differ.
@@ -193,30 +207,35 @@ fn sign_jwt(app_id: &str, key: &EncodingKey) -> Result<SecretString, CallError> 
 mod tests {
     use super::*;
 
-    const ACME: Access = Access::Organization("acme");
+    const ACME: Access = Access::Alerts("acme");
+
+    fn key(access: Access<'_>) -> String {
+        TokenRequest::new(access).unwrap().key()
+    }
 
     fn tokens_with_one_replaced() -> Tokens {
         let tokens = Tokens::new(None);
-        tokens.keep(ACME, "first".into());
+        tokens.keep(key(ACME), "first".into());
         tokens.forget(ACME);
-        tokens.keep(ACME, "second".into());
+        tokens.keep(key(ACME), "second".into());
         tokens
     }
 
     #[test]
     fn the_newest_token_is_handed_out() {
-        let token = tokens_with_one_replaced().reusable(ACME).unwrap();
+        let token = tokens_with_one_replaced().reusable(&key(ACME)).unwrap();
         assert_eq!(token.expose_secret(), "second");
     }
 
     #[test]
     fn a_token_that_was_replaced_is_still_masked() {
-        assert_eq!(tokens_with_one_replaced().unexpired(), ["first", "second"]);
+        assert_eq!(tokens_with_one_replaced().minted(), ["first", "second"]);
     }
 
     #[test]
     fn a_token_serves_only_what_it_was_minted_for() {
-        let other = Access::Organization("other");
-        assert!(tokens_with_one_replaced().reusable(other).is_none());
+        for other in [Access::Alerts("other"), Access::Listing("acme")] {
+            assert!(tokens_with_one_replaced().reusable(&key(other)).is_none());
+        }
     }
 }

@@ -1,18 +1,17 @@
-//! The home of work branches: the repository itself, or the operator's fork of it.
+//! The operator's forks.
 
 use std::time::Duration;
 
+use airlock_hosting::api::{is_rate_limit, unless_missing};
+use airlock_hosting::{Branches, ForkOwner, Forks, owner_of};
 use airlock_retry::{Again, Pauses, retry};
-use airlock_types::names::check_branch;
 use airlock_types::{CallError, Repository, Setback};
-use serde::de::IgnoredAny;
+use async_trait::async_trait;
+use reqwest::Method;
 use serde_json::json;
 
-use crate::GitHub;
-use crate::api::{FULL_PAGES, ScopedApi};
-use crate::failure::is_rate_limit;
-use crate::names::{owner_of, parse_repository};
 use crate::replies::{FullRepository, MinimalRepository};
+use crate::{FULL_PAGES, GitHub, route};
 
 /// How long a new fork may take to be ready. Past this, GitHub says to contact its support.
 const FORK_TIMEOUT: Duration = Duration::from_secs(300);
@@ -20,126 +19,92 @@ const FORK_PAUSES: Pauses = Pauses::doubling_from(Duration::from_millis(250))
     .up_to(Duration::from_secs(10))
     .within(FORK_TIMEOUT);
 
-impl GitHub {
-    /// Gives the account that owns the forks, or `None` if the operator uses no forks.
-    pub(crate) async fn fork_owner(&self) -> Result<Option<&str>, Setback> {
-        if !self.settings.use_fork {
-            return Ok(None);
-        }
-        if let Some(organization) = &self.settings.fork_organization {
-            return Ok(Some(organization));
-        }
-        let login = self.login.get_or_try_init(|| self.api.whoami()).await?;
-        Ok(Some(login))
-    }
-
-    /// Finds the home of a repository's work branches. `None` is a fork that does not exist yet.
-    pub(crate) async fn find_home(
+#[async_trait]
+impl Forks for GitHub {
+    async fn find_fork(
         &self,
         repository: &Repository,
-    ) -> Result<Option<Repository>, Setback> {
-        let Some(owner) = self.fork_owner().await? else {
-            return Ok(Some(repository.clone()));
-        };
+        owner: &str,
+    ) -> Result<Option<String>, Setback> {
         let api = self.api.on(repository);
-        let name = repository.name();
-        let namesake: Option<FullRepository> = api.find(&format!("/repos/{owner}/{name}")).await?;
-        if let Some(namesake) = namesake
+        let usual_path = format!("/repos/{owner}/{}", repository.name());
+        if let Some(namesake) = unless_missing(api.get_wherever(&usual_path).await)?
             && is_fork_of(&namesake, repository, owner)
         {
-            return Ok(Some(parse_repository(&namesake.full_name)?));
+            return Ok(Some(namesake.full_name));
         }
 
-        // GitHub chose another name, or someone renamed it.
+        // GitHub chose another name.
         let keep_own = |fork: MinimalRepository| {
             let is_own = owner_of(&fork.full_name).eq_ignore_ascii_case(owner);
             is_own.then_some(fork.full_name)
         };
-        let path = format!("/repos/{repository}/forks");
-        let mut own_forks = api.list(&path, &[FULL_PAGES], keep_own).await?;
-        match own_forks.pop() {
-            Some(fork) => Ok(Some(parse_repository(&fork)?)),
-            None => Ok(None),
-        }
+        let path = route(repository, "/forks");
+        Ok(api.list(&path, &[FULL_PAGES], keep_own).await?.pop())
     }
 
-    /// Makes the fork, waits until it is ready, and syncs its branch `base`.
     /// Asking GitHub for a fork that exists gives that one.
-    pub(crate) async fn fork(
+    async fn ready_fork(
         &self,
         repository: &Repository,
+        owner: ForkOwner<'_>,
         base: &str,
-    ) -> Result<Option<Repository>, Setback> {
-        let Some(owner) = self.fork_owner().await? else {
-            return Ok(None);
-        };
-        check_branch(base).map_err(CallError::Invalid)?;
+    ) -> Result<String, Setback> {
         let api = self.api.on(repository);
-        let body = match &self.settings.fork_organization {
-            Some(organization) => json!({ "organization": organization }),
-            None => json!({}),
-        };
+        let mut body = json!({});
+        if owner.is_organization {
+            body["organization"] = owner.name.into();
+        }
         let fork: FullRepository = api
-            .post(&format!("/repos/{repository}/forks"), body)
+            .write(Method::POST, &route(repository, "/forks"), body)
             .await?;
         let name = &fork.full_name;
-        if !is_fork_of(&fork, repository, owner) {
-            return Err(CallError::Failed(format!(
-                "GitHub gave {name}, which is not a fork of {repository} under {owner}; \
-                 an owner cannot fork its own repository, so set REMEDIATION_FORK_ORG"
-            ))
-            .into());
+        if !is_fork_of(&fork, repository, owner.name) {
+            let owner = owner.name;
+            let reason =
+                format!("GitHub gave {name}, which is not a fork of {repository} under {owner}");
+            return Err(CallError::Failed(reason).into());
         }
-        let home = parse_repository(name)?;
-        wait_until_ready(api, &fork).await?;
+        let home = repository.with_path(name).map_err(CallError::Failed)?;
+        self.wait_until_ready(&home, &fork.default_branch).await?;
 
         // If this was needed and failed, the push says so.
-        let path = format!("/repos/{name}/merge-upstream");
-        let synced = api
-            .post::<IgnoredAny>(&path, json!({ "branch": base }))
-            .await;
-        match synced {
+        let path = route(&home, "/merge-upstream");
+        match api
+            .attempt(Method::POST, &path, Some(json!({ "branch": base })), &[])
+            .await
+        {
             Ok(_) => {}
             Err(setback) if is_rate_limit(&setback) => return Err(setback),
             Err(setback) => {
-                let reason = self.secrets().mask(&setback.to_string());
+                let reason = self.api.secrets().mask(&setback.to_string());
                 tracing::warn!("the fork {name} was not synced: {reason}");
             }
         }
-        Ok(Some(home))
+        Ok(fork.full_name)
     }
 }
 
-async fn wait_until_ready(api: ScopedApi<'_>, fork: &FullRepository) -> Result<(), Setback> {
-    let name = &fork.full_name;
-    let path = format!("/repos/{name}/git/ref/heads/{}", fork.default_branch);
-    // Until its objects are there, it counts as missing or as empty.
-    let is_not_ready = |setback: &Setback| {
-        matches!(
-            setback.error,
-            CallError::NotFound(_) | CallError::Invalid(_)
-        )
-    };
-    let again = |setback: &Setback| {
-        if is_not_ready(setback) {
-            Again::Soon
-        } else {
-            Again::No
-        }
-    };
-    match retry(FORK_PAUSES, || api.get::<IgnoredAny>(&path), again).await {
-        Ok(_) => Ok(()),
-        Err(setback) if is_not_ready(&setback) => {
-            let reason = format!("the fork {name} is not ready after five minutes");
-            Err(CallError::TimedOut(reason).into())
-        }
-        Err(setback) => Err(setback),
+impl GitHub {
+    /// Waits until a fork has its objects, and so its default branch.
+    async fn wait_until_ready(&self, fork: &Repository, branch: &str) -> Result<(), Setback> {
+        let look = || async {
+            let not_ready = || format!("the fork {fork} is not ready after five minutes");
+            let head = self.head(fork, branch).await?;
+            head.ok_or_else(|| Setback::from(CallError::TimedOut(not_ready())))
+        };
+        let again = |setback: &Setback| match setback.error {
+            CallError::TimedOut(_) => Again::Soon,
+            _ => Again::No,
+        };
+        retry(FORK_PAUSES, look, again).await?;
+        Ok(())
     }
 }
 
 fn is_fork_of(candidate: &FullRepository, repository: &Repository, owner: &str) -> bool {
     let mut ancestors = candidate.parent.iter().chain(&candidate.source);
-    let wanted = repository.as_str();
+    let wanted = repository.path();
     let descends = ancestors.any(|ancestor| ancestor.full_name.eq_ignore_ascii_case(wanted));
     descends && owner_of(&candidate.full_name).eq_ignore_ascii_case(owner)
 }
@@ -159,6 +124,7 @@ mod tests {
         ] {
             let reply = json!({
                 "full_name": full_name,
+                "html_url": "",
                 "default_branch": "main",
                 relation: { "full_name": ancestor },
             });

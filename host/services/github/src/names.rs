@@ -3,10 +3,10 @@
 use airlock_types::names::{is_repository, shorten};
 use airlock_types::{CallError, Repository};
 
-/// Reads `owner/name`, and refuses a text that could mean something else in a URL.
+/// Reads a bare `owner/name`, and refuses a text that could mean something else in a URL.
 pub fn parse_repository(name: &str) -> Result<Repository, CallError> {
-    name.parse()
-        .map_err(|_| names_nothing(&format!("/repos/{name}")))
+    let parsed = name.parse().ok().filter(|_| is_repository(name));
+    parsed.ok_or_else(|| names_nothing(&format!("/repos/{name}")))
 }
 
 /// Refuses an organization's name that could mean something else in a URL.
@@ -15,11 +15,6 @@ pub fn check_organization(name: &str) -> Result<(), CallError> {
         return Err(names_nothing(&format!("/orgs/{name}")));
     }
     Ok(())
-}
-
-/// Gives the part of `owner/name` before the slash, for a text that has not been checked.
-pub fn owner_of(full_name: &str) -> &str {
-    full_name.split('/').next().unwrap_or_default()
 }
 
 fn names_nothing(path: &str) -> CallError {

@@ -4,19 +4,9 @@
 //! where its comment says why. Any other that is missing fails the call. A word that is passed on
 //! to a plugin stays a string, so that GitHub can add one.
 
-use airlock_types::CallError;
-use airlock_types::names::shorten;
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
-
-/// Reads the reply to `path` as a `T`. An error names the field that does not fit.
-pub fn decode<T: DeserializeOwned>(path: &str, reply: Value) -> Result<T, CallError> {
-    serde_path_to_error::deserialize(reply).map_err(|error| {
-        let flaw = shorten(&error.to_string(), 300);
-        CallError::Failed(format!("GitHub's reply to {path} cannot be read: {flaw}"))
-    })
-}
+use serde::de::IgnoredAny;
 
 #[derive(Deserialize)]
 pub struct User {
@@ -47,7 +37,15 @@ pub struct MinimalRepository {
 #[derive(Deserialize)]
 pub struct FullRepository {
     pub full_name: String,
+    pub html_url: String,
+    /// A list may leave it out.
+    #[serde(default)]
     pub default_branch: String,
+    #[serde(default)]
+    pub archived: bool,
+    /// Only a token that may push is told these two.
+    pub allow_squash_merge: Option<bool>,
+    pub allow_merge_commit: Option<bool>,
     /// What does not say counts as public, where less is told.
     #[serde(default)]
     pub private: bool,
@@ -78,6 +76,7 @@ pub struct Comparison {
 #[derive(Deserialize)]
 pub struct ComparedCommit {
     pub sha: String,
+    pub parents: Vec<GitObject>,
     pub commit: CommitContent,
 }
 
@@ -107,19 +106,25 @@ pub struct Committer {
 pub struct PullRequest {
     pub number: u64,
     pub html_url: String,
-    pub state: PullRequestState,
+    pub state: String,
     pub merged_at: Option<String>,
+    pub closed_at: Option<DateTime<Utc>>,
+    pub title: String,
     pub body: Option<String>,
+    #[serde(default)]
+    pub draft: bool,
+    pub labels: Vec<Label>,
+    /// A list leaves it out.
+    #[serde(default)]
+    pub mergeable_state: String,
     pub head: PullHead,
     pub base: PullBase,
 }
 
-#[derive(PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum PullRequestState {
-    Open,
-    #[serde(other)]
-    Closed,
+#[derive(Deserialize)]
+pub struct Label {
+    #[serde(default)]
+    pub name: String,
 }
 
 /// The branch that a pull request comes from. Its owner can delete the fork or the account, which
@@ -142,7 +147,43 @@ pub struct PullBase {
 }
 
 #[derive(Deserialize)]
-pub struct Comment {
+pub struct IssueReply {
+    pub number: u64,
+    pub html_url: String,
+    pub state: String,
+    pub title: String,
+    pub body: Option<String>,
+    pub user: Option<User>,
+    pub labels: Vec<Label>,
+    pub assignees: Option<Vec<User>>,
+    pub pull_request: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+pub struct IssueEvent {
+    pub event: String,
+    pub actor: Option<User>,
+    pub label: Option<Label>,
+    pub created_at: DateTime<Utc>,
+}
+
+#[derive(Deserialize)]
+pub struct CollaboratorPermission {
+    pub permission: String,
+}
+
+/// What is at a path of a tree.
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum Content {
+    /// Its content is in base64, and empty for one of over 1 MB.
+    File { size: usize, content: String },
+    /// A folder, a submodule or a link that leads nowhere.
+    Other(IgnoredAny),
+}
+
+#[derive(Deserialize)]
+pub struct IssueComment {
     pub html_url: String,
     pub body: Option<String>,
 }
@@ -259,7 +300,9 @@ pub struct DependabotAlert {
     /// Only an organization's list has it.
     pub repository: Option<MinimalRepository>,
     pub html_url: String,
+    pub state: String,
     pub created_at: String,
+    pub updated_at: DateTime<Utc>,
     pub dependency: Dependency,
     pub security_advisory: Advisory,
     pub security_vulnerability: Vulnerability,
@@ -294,34 +337,4 @@ pub struct Package {
 #[derive(Deserialize)]
 pub struct PatchedVersion {
     pub identifier: String,
-}
-
-/// The body of a reply that is not a success. A proxy may have written it, so it needs no field.
-#[derive(Default, Deserialize)]
-pub struct ErrorBody {
-    pub message: Option<String>,
-    /// Each is a text, or an object that may have a `message`.
-    pub errors: Option<Vec<Value>>,
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_missing_field_is_named_with_its_place() {
-        let reply = json!([{ "ref": "refs/heads/main", "object": {} }]);
-        let error = decode::<Vec<Reference>>("/refs", reply).err();
-        let expected = "GitHub's reply to /refs cannot be read: [0].object: missing field `sha`";
-        assert_eq!(error, Some(CallError::Failed(expected.into())));
-    }
-
-    #[test]
-    fn a_commit_may_have_no_author() {
-        let reply = json!({ "author": null, "committer": {}, "message": "Fix" });
-        let commit: CommitContent = decode("/compare", reply).unwrap();
-        assert!(commit.author.is_none());
-    }
 }

@@ -12,6 +12,8 @@ pub struct Goal {
     pub ecosystem: Option<String>,
     pub package: String,
     pub reports: Vec<Report>,
+    /// The advisories to leave out, each by any of its names.
+    pub ignored: Vec<String>,
 }
 
 /// A goal, with its advisories looked up and held against the base. Receipts hold it.
@@ -35,9 +37,30 @@ impl Goal {
         lock.map_or(Ecosystem::Other, Lock::ecosystem)
     }
 
+    fn advisories(&self, ecosystem: Ecosystem, known: &Known) -> Vec<Advisory> {
+        advisories_of(
+            ecosystem,
+            &self.reports,
+            &known.of(ecosystem, &self.package),
+        )
+    }
+
+    /// Lists all the names of the advisories that it leaves out.
+    pub fn ignored_names(&self, ecosystem: Ecosystem, known: &Known) -> Vec<String> {
+        if self.ignored.is_empty() {
+            return Vec::new();
+        }
+        let mut advisories = self.advisories(ecosystem, known);
+        advisories.retain(|advisory| advisory.is_called(&self.ignored));
+        advisories
+            .iter()
+            .flat_map(Advisory::names)
+            .cloned()
+            .collect()
+    }
+
     pub fn aim(&self, base: &Inventory, known: &Known) -> Aim {
         let ecosystem = self.ecosystem_in(base);
-        let recorded = known.of(ecosystem, &self.package);
         let mut aim = Aim {
             ecosystem,
             package: self.package.clone(),
@@ -57,7 +80,8 @@ impl Goal {
                 .iter()
                 .all(|version| advisory.fix_for(ecosystem, version).is_some()),
         };
-        let advisories = advisories_of(ecosystem, &self.reports, &recorded);
+        let mut advisories = self.advisories(ecosystem, known);
+        advisories.retain(|advisory| !advisory.is_called(&self.ignored));
         (aim.required, aim.unfixed) = advisories.into_iter().partition(has_fix);
 
         // With nothing else to do, a release after the last affected one is worth looking for.

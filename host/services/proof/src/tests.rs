@@ -46,6 +46,7 @@ fn goal(range: Option<&str>, patched: &str) -> Goal {
         severity: None,
     };
     Goal {
+        ignored: Vec::new(),
         ecosystem: Some("npm".into()),
         package: "util".into(),
         reports: vec![report],

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use airlock_testkit::github::World;
+use airlock_testkit::forges::World;
 use airlock_testkit::{Wire, free_port};
 use prost::Message;
 use serde_json::json;

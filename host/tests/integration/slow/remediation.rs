@@ -1,4 +1,4 @@
-use airlock_testkit::github::World;
+use airlock_testkit::forges::World;
 use serde_json::json;
 
 use crate::support::*;

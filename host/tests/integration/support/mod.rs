@@ -15,6 +15,7 @@ mod runs;
 mod scene;
 mod shared;
 mod temporal;
+pub mod workplace;
 
 use serde_json::{Value, json};
 

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use airlock_testkit::e2b::{Cloud, E2B_KEY, E2bStandIn};
-use airlock_testkit::github::{GITHUB_TOKEN, GitHubStandIn, MINTED_PREFIX, Outage, Pull};
+use airlock_testkit::forges::{ForgeStandIn, GITHUB_TOKEN, MINTED_PREFIX, Outage, Pull};
 use airlock_testkit::{REGISTRY_TOKEN, repository};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use prost::Message;
@@ -35,7 +35,7 @@ static NODE_FOLDER: LazyLock<String> = LazyLock::new(|| {
 /// A host, and the stand-ins for all that a remediation reaches.
 pub struct Scene {
     pub host: Host,
-    pub github: GitHubStandIn,
+    pub github: ForgeStandIn,
     pub model: ModelStandIn,
     /// The E2B that holds the sandboxes, unless they are local.
     pub e2b: Option<E2bStandIn>,
@@ -65,7 +65,7 @@ impl Scene {
 
     /// Prepares a scene whose agent talks to this model.
     pub fn with_model(model: ModelStandIn) -> Self {
-        let github = GitHubStandIn::start();
+        let github = ForgeStandIn::github();
         github.world().add_repository(
             "acme/shop",
             r#"echo '{"dependencies": {"acme-router": "3.1.0"}}' >package.json"#,

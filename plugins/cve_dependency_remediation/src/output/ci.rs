@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CiStatus {
     #[default]
@@ -26,6 +26,8 @@ pub enum CiStatus {
     NoChecks,
     Merged,
     PrClosed,
+    /// Another run closed it, as superseded or needless.
+    Withdrawn,
     /// The checks could not be read.
     Error,
 }
@@ -34,7 +36,7 @@ impl CiStatus {
     pub(super) fn is_good(self) -> bool {
         matches!(
             self,
-            Self::NotWatched | Self::Passed | Self::Fixed | Self::Merged
+            Self::NotWatched | Self::Passed | Self::Fixed | Self::Merged | Self::Withdrawn
         )
     }
 }

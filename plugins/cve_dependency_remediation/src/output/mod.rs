@@ -23,10 +23,20 @@ pub struct Output {
     /// All of it in one line
     pub summary: String,
     pub per_dependency: Vec<Remediation>,
+    /// Those that were superseded, or are no longer needed
+    pub closed_pull_requests: Vec<ClosedPull>,
     // Only a child has it, for the first run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub next_stage: Option<Stage>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct ClosedPull {
+    pub url: String,
+    pub reason: String,
+    /// Why it is still open, if it is
+    pub error: Option<String>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -39,14 +49,14 @@ pub struct Remediation {
     pub target_version: Option<String>,
     pub status: Status,
     pub fixed_by: Option<Maker>,
-    /// Why it was skipped
+    /// Why it was skipped, or done again
     pub reason: Option<String>,
     pub error: Option<String>,
     pub pr_url: Option<String>,
     #[schemars(
         with = "String",
         description = "Empty, `passed`, `fixed`, `failures_commented`, `failing_on_base`, `ci_failed`, \
-            `fix_failed`, `not_run`, `timed_out`, `no_checks`, `merged`, `pr_closed` or `error`"
+            `fix_failed`, `not_run`, `timed_out`, `no_checks`, `merged`, `pr_closed`, `withdrawn` or `error`"
     )]
     pub ci_status: CiStatus,
     pub ci_detail: String,
@@ -54,6 +64,15 @@ pub struct Remediation {
     /// The kind of reason why it was skipped
     pub skipped_as: Option<Skip>,
     pub advisories: Vec<String>,
+    /// Those that the repository's owners ignore
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignored_advisories: Vec<String>,
+    /// The labels and people that the forge would not add
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub omissions: Vec<String>,
+    /// Why `auto_merge` left it open
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_merged: Option<String>,
     /// What the host read from the tree
     pub proof: Option<ProofSummary>,
     /// The package managers that the resolver used
@@ -101,6 +120,11 @@ pub enum Skip {
     PlanOnly,
     AlreadyFixed,
     PullRequest,
+    OtherPullRequest,
+    Declined,
+    Dismissed,
+    Ignored,
+    OptedOut,
     NoFix,
     TooYoung,
     MaxOpenPrs,
@@ -120,7 +144,7 @@ impl Remediation {
     /// check, so its texts are cut.
     pub fn blank(group: &Group) -> Self {
         Self {
-            repo: shorten(&group.repo, 250),
+            repo: shorten(&group.repo, 400),
             package: shorten(&group.package, 250),
             ecosystem: shorten(&group.ecosystem, 50),
             severity: group.severity(),
@@ -138,6 +162,9 @@ impl Remediation {
     pub fn complete(&mut self, maker: Maker) {
         self.status = Status::Completed;
         self.fixed_by = Some(maker);
+        if self.skipped_as.take().is_some() {
+            self.reason = None;
+        }
     }
 
     /// Takes back a fix that was not delivered.
@@ -161,6 +188,12 @@ impl Remediation {
         self.status = Status::Skipped;
         self.skipped_as = Some(kind);
         self.reason = Some(shorten(&reason, 500));
+    }
+
+    /// Skips it because of a pull request, which it then points to.
+    pub fn skip_for(&mut self, kind: Skip, cause: &str, url: &str) {
+        self.pr_url = Some(url.to_owned());
+        self.skip(kind, format!("{cause}: {url}"));
     }
 
     pub fn defer_for_budget(&mut self) {
@@ -223,8 +256,10 @@ impl Remediation {
         if let Some(error) = &self.error {
             return Some(shorten(error, 500));
         }
-        if self.ci_status.is_good() && self.ignored_checks.is_empty() {
-            return None;
+        // The run that opened the pull request has said that the repository has no CI.
+        let is_old_news = self.status == Status::Skipped && self.ci_status == CiStatus::NoChecks;
+        if is_old_news || (self.ci_status.is_good() && self.ignored_checks.is_empty()) {
+            return self.omissions.first().cloned();
         }
         let problem = format!("CI {}: {}", self.ci_status, self.ci_detail);
         Some(shorten(&problem, 500))

@@ -33,7 +33,7 @@ fn an_agent_whose_change_is_refused_is_told_why_and_may_mend_it() {
 fn a_second_refusal_fails_the_group_before_any_push() {
     let (harness, pushes) = spy::<Value>(
         refusing(one_package("success"), 2),
-        "github.publish",
+        "forge.publish",
         json!("commit"),
     );
     assert!(column(&harness.run(), "error")[0].ends_with("no fix: yarn.lock still has it"));

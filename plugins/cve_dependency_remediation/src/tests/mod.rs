@@ -8,6 +8,8 @@ mod guard;
 mod resolver;
 mod watch;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
@@ -15,7 +17,7 @@ use airlock_sdk::dependencies::{
     AssessRequest, Assessment, AttestRequest, Attestation, Change, Claim, Fix, Goal, Proof,
     ResolveRequest, State, UpgradeResult, Upgraded,
 };
-use airlock_sdk::github::{Check, Checks, Proposal, Pull, PullState, Standing};
+use airlock_sdk::forge::{Check, Checks, Inspection, Proposal, Pull, PullState};
 use airlock_sdk::sandbox::{Outcome, Patch, Terms};
 use airlock_sdk::testing::{Harness, Report};
 use airlock_sdk::{Error, Result, Value, json};
@@ -53,6 +55,10 @@ fn pull(state: PullState) -> Pull {
         branch: String::new(),
         commit: String::new(),
         base: "main".into(),
+        title: String::new(),
+        is_draft: false,
+        labels: Vec::new(),
+        body_start: String::new(),
         body_tail: String::new(),
     }
 }
@@ -91,6 +97,7 @@ fn assess(state: State) -> impl Fn(AssessRequest) -> Result<Assessment> {
             reason: "it has no lock file".into(),
             severity: "unknown".into(),
             advisories: vec!["CVE-1".into()],
+            ignored: Vec::new(),
             targets: Vec::new(),
             has_resolver: true,
         };
@@ -178,15 +185,25 @@ fn poll(states: &str, commit: String) -> Result<Checks> {
 /// Prepares a run in which no package has a lock file, every call works, and each agent takes ten
 /// minutes. `polls` has the answer to each [`poll`], separated by `|`. The last one stays.
 fn harness(rows: Value, polls: &'static str) -> Harness {
-    let mut count = 0;
+    let polled = Arc::new(AtomicUsize::new(0));
+    let last_head = polled.clone();
+    let inspect = move |_: Value| {
+        Ok(Inspection {
+            pull: poll("", last_head.load(Ordering::Relaxed).to_string())?.pull,
+            persons_commit: None,
+            conflicts: false,
+            has_receipt: true,
+        })
+    };
     let next_poll = move |_: Value| {
-        count += 1;
+        let count = polled.fetch_add(1, Ordering::Relaxed) + 1;
         let states = polls.split('|').take(count).last().unwrap();
         poll(states, count.to_string())
     };
     let mut harness = Harness::new(plugin)
         .rows(rows)
-        .on("github.checks", next_poll)
+        .on("forge.checks", next_poll)
+        .on("forge.inspect_pull", inspect)
         .on("dependencies.assess", assess(State::Unlocked))
         .on("dependencies.prove", |claim: Claim| Ok(proof(&claim)))
         .on("dependencies.attest", |request: AttestRequest| {
@@ -194,14 +211,18 @@ fn harness(rows: Value, polls: &'static str) -> Harness {
         })
         .takes("sandbox.agent", 10 * MINUTE);
 
-    let free_branch = Standing {
-        base: "main".into(),
-        obstacle: None,
-    };
+    let description = json!({
+        "summary": { "name": "acme/shop", "url": "", "default_branch": "main", "is_private": false, "is_archived": false },
+        "branch": "main",
+        "commit": "base",
+        "wishes": { "is_opted_out": false, "forbids_merges": false, "ignored": [], "reviewers": [], "labels": [] },
+    });
     for (action, reply) in [
-        ("github.find_pulls", json!([])),
-        ("github.find_branch", json!(free_branch)),
-        ("github.failing_checks", json!([])),
+        ("forge.find_pulls", json!([])),
+        ("forge.describe", description),
+        ("forge.find_obstacle", json!(null)),
+        ("forge.try_branch", json!(null)),
+        ("forge.failing_checks", json!([])),
         ("sandbox.terms", json!(terms(100.0))),
         ("sandbox.apply", json!(null)),
         ("sandbox.create", json!(0)),
@@ -210,10 +231,10 @@ fn harness(rows: Value, polls: &'static str) -> Harness {
         ("sandbox.agent", json!(outcome())),
         ("sandbox.patch", json!(patch())),
         ("sandbox.read_file", json!([])),
-        ("github.fork", json!(null)),
-        ("github.publish", json!("commit")),
-        ("github.open_pull", json!(pull(PullState::Open))),
-        ("github.comment", json!("url")),
+        ("forge.fork", json!(null)),
+        ("forge.publish", json!("commit")),
+        ("forge.open_pull", json!(pull(PullState::Open))),
+        ("forge.comment", json!("url")),
     ] {
         harness = harness.on(action, move |_: Value| Ok(reply.clone()));
     }
@@ -249,7 +270,7 @@ where
 }
 
 fn spy_on_proposals(harness: Harness) -> (Harness, Receiver<Proposal>) {
-    spy(harness, "github.open_pull", json!(pull(PullState::Open)))
+    spy(harness, "forge.open_pull", json!(pull(PullState::Open)))
 }
 
 fn one_package(polls: &'static str) -> Harness {

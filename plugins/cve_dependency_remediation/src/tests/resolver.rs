@@ -69,7 +69,7 @@ fn with_no_model_only_what_needs_one_fails() {
 fn with_no_model_a_failed_check_is_only_reported() {
     let harness = without_key(locked(rows_of(&["a"]), beyond));
     let report = harness
-        .on("github.checks", |_: Value| poll("failure", "1".into()))
+        .on("forge.checks", |_: Value| poll("failure", "1".into()))
         .run();
     assert_eq!(column(&report, "ci_status"), ["ci_failed"]);
 }

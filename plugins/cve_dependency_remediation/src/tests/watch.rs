@@ -42,7 +42,7 @@ fn a_failure_is_fixed_once_every_check_has_ended() {
 fn a_fix_that_commits_is_a_fix_whatever_note_it_leaves() {
     let harness =
         one_package("failure|success").on("sandbox.read_file", |_: Value| Ok(b"I adapted it."));
-    let (harness, comments) = spy::<Value>(harness, "github.comment", json!("url"));
+    let (harness, comments) = spy::<Value>(harness, "forge.comment", json!("url"));
     assert_watch(harness, "fixed", 24, Completed);
     assert_eq!(comments.try_iter().count(), 0);
 }
@@ -60,14 +60,14 @@ fn a_fix_that_undoes_the_upgrade_is_not_pushed() {
         Ok(proof)
     };
     let harness = one_package("failure").on("dependencies.prove", prove);
-    let (harness, pushes) = spy::<Value>(harness, "github.publish", json!("commit"));
+    let (harness, pushes) = spy::<Value>(harness, "forge.publish", json!("commit"));
     assert_watch(harness, "fix_failed", 32, CompletedWithErrors);
     assert_eq!(pushes.try_iter().count(), 1);
 }
 
 #[test]
 fn a_failure_that_the_base_branch_has_too_pays_no_agent() {
-    let harness = one_package("failure").on("github.failing_checks", |_: Value| Ok(["test"]));
+    let harness = one_package("failure").on("forge.failing_checks", |_: Value| Ok(["test"]));
     assert_watch(harness, "failing_on_base", 12, CompletedWithErrors);
 }
 

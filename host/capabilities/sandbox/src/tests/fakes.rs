@@ -179,7 +179,7 @@ impl Forge for FakeForge {
         unreachable!("no call of a sandbox writes to a forge")
     }
 
-    async fn delete_branch(&self, _: &Repository, _: &Repository, _: &str) -> Result<(), Setback> {
+    async fn delete_branch(&self, _: &Repository, _: &str) -> Result<(), Setback> {
         unreachable!("no call of a sandbox writes to a forge")
     }
 }

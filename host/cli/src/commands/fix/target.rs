@@ -22,13 +22,26 @@ impl Target {
     /// Takes `name` for a folder if there is one. The settings then serve that to the plugin.
     pub async fn open(name: &str, settings: &mut Settings) -> Result<Self> {
         if !Path::new(name).exists() {
-            let Ok(repository) = name.parse() else {
-                bail!("{name} is neither a folder nor a repository's owner/name");
+            let Some(repository) = settings.catalog.reach.repository(name) else {
+                bail!("there is no such folder, and that is no repository's owner/name or URL");
             };
-            ensure!(
-                settings.github.credentials.is_some(),
-                "there is no folder {name}; for the repository of that name, set REMEDIATION_GITHUB_TOKEN"
-            );
+            let is_listed = |host| {
+                settings
+                    .forges
+                    .listed
+                    .iter()
+                    .any(|forge| forge.host() == host)
+            };
+            match repository.host() {
+                None => ensure!(
+                    settings.forges.default.has_credentials(),
+                    "there is no folder {repository}; for the repository of that name, set REMEDIATION_GITHUB_TOKEN"
+                ),
+                Some(host) => ensure!(
+                    is_listed(host),
+                    "there is no folder {repository}; for the repository of that name, list its forge with AIRLOCK_FORGE_<NAME>_KIND, _URL and _TOKEN"
+                ),
+            }
             return Ok(Self::Repository(repository));
         }
         let folder = Folder::open(Path::new(name), &settings.secrets).await?;
@@ -42,11 +55,11 @@ impl Target {
         let forge = Arc::new(FolderForge {
             commit: folder.commit().await?,
             folder,
-            author: settings.github.author.clone(),
-            patches: settings.github.patches.clone(),
+            author: settings.forges.default.site.author.clone(),
+            patches: settings.forges.patches.clone(),
         });
         settings.folder = Some(forge.clone());
-        settings.catalog.repository_allowlist.clear();
+        settings.catalog.reach.default_forge.globs.clear();
         Ok(Self::Folder(forge))
     }
 

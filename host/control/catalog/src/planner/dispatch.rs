@@ -1,5 +1,6 @@
 //! Turns a request to run a plugin into the scope and input of its first run.
 
+use airlock_policy::Manifest;
 use airlock_protocol::{Pin, PluginRequest, PluginStart, Scope};
 use airlock_store::PluginVersion;
 use airlock_types::raw_json::RawRows;
@@ -54,6 +55,14 @@ impl Planner {
         self.prepare_from(request, rows.map(Source::Request)).await
     }
 
+    fn may_use_listed_forges(&self, manifest: &Manifest) -> bool {
+        let capabilities = self.components.capabilities();
+        manifest
+            .grants()
+            .filter_map(|grant| capabilities.get(&grant.capability))
+            .any(|capability| capability.opens_listed_forges())
+    }
+
     async fn prepare_from(
         &self,
         request: PluginRequest,
@@ -75,12 +84,16 @@ impl Planner {
             Some(Source::Output(_, origin)) => origin,
             Some(Source::Request(_)) | None => Origin::Operator,
         };
-        let Selected { rows, dropped } = match source {
+        let Selected { mut rows, dropped } = match source {
             Some(Source::Output(Value::Null, _)) | None => Selected::default(),
             Some(source) => select(contract.clone(), selection, source).await?,
         };
-        let allowlist = &self.settings.repository_allowlist;
-        let repositories = Repositories::from_rows(&rows, origin, allowlist);
+        let reach = &self.settings.reach;
+        let repositories = if self.may_use_listed_forges(&contract.manifest) {
+            reach.targets(&mut rows, origin)
+        } else {
+            Repositories::from_rows(&rows, origin, &reach.default_forge.globs)
+        };
         let scope = Scope {
             id: workflow_id,
             root,

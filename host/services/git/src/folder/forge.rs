@@ -71,7 +71,7 @@ impl Forge for FolderForge {
         Err(has_no_branches())
     }
 
-    async fn delete_branch(&self, _: &Repository, _: &Repository, _: &str) -> Result<(), Setback> {
+    async fn delete_branch(&self, _: &Repository, _: &str) -> Result<(), Setback> {
         Err(has_no_branches())
     }
 

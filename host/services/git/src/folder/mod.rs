@@ -195,8 +195,7 @@ impl Folder {
         policy: &PatchPolicy,
     ) -> Result<Vec<String>, CallError> {
         let tree = self.git.apply(commit, patch).await?;
-        let files = self.git.changed_files(commit, &tree).await?;
-        self.git.enforce(policy, &files).await?;
+        let files = self.git.enforce(policy, commit, &tree, None).await?;
         let is_top = self.standing == Standing::Top;
         self.run_inside("git apply --whitespace=nowarn", is_top, patch)
             .await?;

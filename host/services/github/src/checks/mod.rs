@@ -6,160 +6,113 @@
 mod details;
 mod newest;
 
-use airlock_types::names::{check_branch, shorten};
-use airlock_types::{CallError, Repository, Secrets, Setback};
-
-use crate::GitHub;
-use crate::api::FULL_PAGES;
-use crate::failure::is_rate_limit;
-use crate::pulls::{Pull, PullState};
-use crate::replies::{
-    CheckRun, CheckRuns, CombinedStatus, CommitStatus, GitCommit, Jobs, Reference, WorkflowRun,
-    WorkflowRuns,
+use airlock_hosting::api::{is_denial, unless_denied};
+use airlock_hosting::{
+    Check, CheckDetails, Ci, MAX_LABEL_BYTES, Pull, Reading, excerpt, unix_seconds,
 };
+use airlock_types::{CallError, Repository, Secrets, Setback};
+use async_trait::async_trait;
 
-pub use details::CheckDetails;
+use crate::replies::{
+    CheckRun, CheckRuns, CombinedStatus, CommitStatus, GitCommit, Jobs, WorkflowRun, WorkflowRuns,
+};
+use crate::{FULL_PAGES, GitHub, route};
 use newest::{newest_runs, newest_workflows};
 
-const MAX_LABEL_BYTES: usize = 200;
-/// The states of a check that ran and found a fault.
-const FAILED: [&str; 3] = ["failure", "timed_out", "error"];
-
-/// A check run, a commit status or a workflow, in GitHub's own words.
-pub struct Check {
-    /// `None` for a commit status and for a workflow.
-    pub run_id: Option<u64>,
-    pub name: String,
-    /// A run's conclusion, or its status while it has none. For a commit status, its state.
-    pub state: String,
-    pub is_finished: bool,
-    /// When it was queued or set, in Unix seconds.
-    pub since: Option<u64>,
-    pub description: String,
+fn check_of_run(run: CheckRun, secrets: &Secrets) -> Check {
+    let created = run.created_at.as_deref().and_then(unix_seconds);
+    let started = run.started_at.as_deref().and_then(unix_seconds);
+    let title = run.output.title.unwrap_or_default();
+    Check {
+        run_id: Some(run.id),
+        name: excerpt(&run.name, MAX_LABEL_BYTES, secrets),
+        is_finished: run.status == "completed",
+        state: run.conclusion.unwrap_or(run.status),
+        since: created.or(started),
+        description: excerpt(&title, MAX_LABEL_BYTES, secrets),
+    }
 }
 
-/// A pull request with the checks of its newest commit. Only an open one has any.
-pub struct Checks {
-    pub pull: Pull,
-    pub checks: Vec<Check>,
+fn check_of_status(status: CommitStatus, secrets: &Secrets) -> Check {
+    let description = status.description.unwrap_or_default();
+    Check {
+        run_id: None,
+        name: excerpt(&status.context, MAX_LABEL_BYTES, secrets),
+        is_finished: status.state != "pending",
+        state: status.state,
+        since: unix_seconds(&status.updated_at),
+        description: excerpt(&description, MAX_LABEL_BYTES, secrets),
+    }
 }
 
-/// A commit's checks, and how they were read.
-pub(crate) struct Reading {
-    checks: Vec<Check>,
-    pub way: &'static str,
+/// Describes a workflow that its jobs do not speak for: one that is not over, or had none.
+fn check_of_workflow(workflow: &WorkflowRun, has_jobs: bool, secrets: &Secrets) -> Option<Check> {
+    let state = match (workflow.conclusion.as_deref(), workflow.status.as_deref()) {
+        (Some(state @ ("action_required" | "startup_failure")), _) => state,
+        // That is how a workflow whose file is wrong ends.
+        (Some("failure"), _) if !has_jobs => "startup_failure",
+        (Some(_), _) | (None, Some("completed")) => return None,
+        // `pending` is a commit status's word, which a watch gives up on in time.
+        (None, Some("pending") | None) => "queued",
+        (None, Some(status)) => status,
+    };
+    let name = format!("workflow {}", workflow.name.as_deref().unwrap_or_default());
+    Some(Check {
+        run_id: None,
+        name: excerpt(&name, MAX_LABEL_BYTES, secrets),
+        is_finished: workflow.conclusion.is_some(),
+        state: state.to_owned(),
+        since: unix_seconds(&workflow.created_at),
+        description: String::new(),
+    })
 }
 
-impl Check {
-    fn from_run(run: CheckRun, secrets: &Secrets) -> Self {
-        let created = run.created_at.as_deref().and_then(unix_seconds);
-        let started = run.started_at.as_deref().and_then(unix_seconds);
-        let title = run.output.title.unwrap_or_default();
-        Self {
-            run_id: Some(run.id),
-            name: excerpt(&run.name, MAX_LABEL_BYTES, secrets),
-            is_finished: run.status == "completed",
-            state: run.conclusion.unwrap_or(run.status),
-            since: created.or(started),
-            description: excerpt(&title, MAX_LABEL_BYTES, secrets),
+/// Stands for the workflows if the token may not list them, so that their lack is not silent.
+fn unreadable_workflows() -> Check {
+    Check {
+        run_id: None,
+        name: "workflows, for which the token lacks `Actions: read`".into(),
+        state: "stale".into(),
+        is_finished: true,
+        since: None,
+        description: String::new(),
+    }
+}
+
+#[async_trait]
+impl Ci for GitHub {
+    async fn checks(
+        &self,
+        repository: &Repository,
+        commit: &str,
+        _: Option<&Pull>,
+    ) -> Result<Reading, Setback> {
+        let mut reading = self.read_checks(repository, commit).await?;
+        // A run that is still queued has no time of its own, so its commit's stands in.
+        let is_timeless = |check: &Check| !check.is_finished && check.since.is_none();
+        if reading.checks.iter().any(is_timeless) {
+            let path = route(repository, &format!("/git/commits/{commit}"));
+            let found: GitCommit = self.api.on(repository).get(&path, &[]).await?;
+            let committed = unix_seconds(&found.committer.date);
+            for check in &mut reading.checks {
+                check.since = check.since.or(committed);
+            }
         }
+        Ok(reading)
     }
 
-    fn from_status(status: CommitStatus, secrets: &Secrets) -> Self {
-        let description = status.description.unwrap_or_default();
-        Self {
-            run_id: None,
-            name: excerpt(&status.context, MAX_LABEL_BYTES, secrets),
-            is_finished: status.state != "pending",
-            state: status.state,
-            since: unix_seconds(&status.updated_at),
-            description: excerpt(&description, MAX_LABEL_BYTES, secrets),
-        }
-    }
-
-    /// Describes a workflow that its jobs do not speak for: one that is not over, or had none.
-    fn from_workflow(workflow: &WorkflowRun, has_jobs: bool, secrets: &Secrets) -> Option<Self> {
-        let state = match (workflow.conclusion.as_deref(), workflow.status.as_deref()) {
-            (Some(state @ ("action_required" | "startup_failure")), _) => state,
-            // That is how a workflow whose file is wrong ends.
-            (Some("failure"), _) if !has_jobs => "startup_failure",
-            (Some(_), _) | (None, Some("completed")) => return None,
-            // `pending` is a commit status's word, which a watch gives up on in time.
-            (None, Some("pending") | None) => "queued",
-            (None, Some(status)) => status,
-        };
-        let name = format!("workflow {}", workflow.name.as_deref().unwrap_or_default());
-        Some(Self {
-            run_id: None,
-            name: excerpt(&name, MAX_LABEL_BYTES, secrets),
-            is_finished: workflow.conclusion.is_some(),
-            state: state.to_owned(),
-            since: unix_seconds(&workflow.created_at),
-            description: String::new(),
-        })
-    }
-
-    /// Stands for the workflows if the token may not list them, so that their lack is not silent.
-    fn unreadable_workflows() -> Self {
-        Self {
-            run_id: None,
-            name: "workflows, for which the token lacks `Actions: read`".into(),
-            state: "stale".into(),
-            is_finished: true,
-            since: None,
-            description: String::new(),
-        }
+    async fn check_details(
+        &self,
+        repository: &Repository,
+        _: Option<&Repository>,
+        run_id: u64,
+    ) -> Result<CheckDetails, Setback> {
+        self.details_of_run(repository, run_id).await
     }
 }
 
 impl GitHub {
-    /// Gets a pull request with its checks.
-    pub async fn checks(&self, repository: &Repository, number: u64) -> Result<Checks, Setback> {
-        let pull = Pull::from(&self.pull(repository, number).await?);
-        if pull.state != PullState::Open {
-            return Ok(Checks {
-                pull,
-                checks: Vec::new(),
-            });
-        }
-        let mut checks = self.read_checks(repository, &pull.commit).await?.checks;
-
-        // A run that is still queued has no time of its own, so its commit's stands in.
-        if checks
-            .iter()
-            .any(|check| !check.is_finished && check.since.is_none())
-        {
-            let path = format!("/repos/{repository}/git/commits/{}", pull.commit);
-            let commit: GitCommit = self.api.on(repository).get(&path).await?;
-            let committed = unix_seconds(&commit.committer.date);
-            for check in &mut checks {
-                check.since = check.since.or(committed);
-            }
-        }
-        Ok(Checks { pull, checks })
-    }
-
-    /// Names the checks that have failed on a branch's newest commit.
-    pub async fn failing_checks(
-        &self,
-        repository: &Repository,
-        branch: &str,
-    ) -> Result<Vec<String>, Setback> {
-        check_branch(branch).map_err(CallError::Invalid)?;
-        let path = format!("/repos/{repository}/git/ref/heads/{branch}");
-        let head: Reference = self.api.on(repository).get(&path).await?;
-        let checks = self.read_checks(repository, &head.object.sha).await?.checks;
-        let failed = checks
-            .into_iter()
-            .filter(|check| FAILED.contains(&check.state.as_str()));
-        Ok(failed.map(|check| check.name).collect())
-    }
-
-    pub(crate) async fn read_checks(
-        &self,
-        repository: &Repository,
-        commit: &str,
-    ) -> Result<Reading, Setback> {
+    async fn read_checks(&self, repository: &Repository, commit: &str) -> Result<Reading, Setback> {
         let workflows = unless_denied(self.workflow_runs(repository, commit).await)?;
         let mut way = "check runs, workflow runs and statuses";
         let runs = match (self.check_runs(repository, commit).await, &workflows) {
@@ -171,31 +124,31 @@ impl GitHub {
             }
             (runs, _) => runs?,
         };
-        let secrets = self.secrets();
+        let secrets = self.api.secrets();
         let mut checks = Vec::new();
         if workflows.is_none() {
             way = "check runs and statuses, but not workflow runs, which need `Actions: read`";
-            checks.push(Check::unreadable_workflows());
+            checks.push(unreadable_workflows());
         }
         let workflows = workflows.unwrap_or_default();
         for workflow in newest_workflows(&workflows) {
             let has_jobs = runs
                 .iter()
                 .any(|run| run.suite() == workflow.check_suite_id);
-            checks.extend(Check::from_workflow(workflow, has_jobs, &secrets));
+            checks.extend(check_of_workflow(workflow, has_jobs, &secrets));
         }
         let runs = newest_runs(runs, &workflows).into_iter();
-        checks.extend(runs.map(|run| Check::from_run(run, &secrets)));
+        checks.extend(runs.map(|run| check_of_run(run, &secrets)));
 
         // The combined state is not used: it is `pending` for a commit that has no statuses.
         let add_statuses = |page: CombinedStatus| {
             checks.extend(
                 page.statuses
                     .into_iter()
-                    .map(|status| Check::from_status(status, &secrets)),
+                    .map(|status| check_of_status(status, &secrets)),
             );
         };
-        let path = format!("/repos/{repository}/commits/{commit}/status");
+        let path = route(repository, &format!("/commits/{commit}/status"));
         self.api
             .on(repository)
             .for_each_page(&path, &[FULL_PAGES], add_statuses)
@@ -209,7 +162,7 @@ impl GitHub {
         commit: &str,
     ) -> Result<Vec<CheckRun>, Setback> {
         let mut runs = Vec::new();
-        let path = format!("/repos/{repository}/commits/{commit}/check-runs");
+        let path = route(repository, &format!("/commits/{commit}/check-runs"));
         let add = |page: CheckRuns| runs.extend(page.check_runs);
         self.api
             .on(repository)
@@ -224,7 +177,7 @@ impl GitHub {
         commit: &str,
     ) -> Result<Vec<WorkflowRun>, Setback> {
         let mut runs = Vec::new();
-        let path = format!("/repos/{repository}/actions/runs");
+        let path = route(repository, "/actions/runs");
         let add = |page: WorkflowRuns| runs.extend(page.workflow_runs);
         let query = [("head_sha", commit), FULL_PAGES];
         match self
@@ -247,7 +200,7 @@ impl GitHub {
     ) -> Result<Vec<CheckRun>, Setback> {
         let mut runs = Vec::new();
         for workflow in workflows {
-            let path = format!("/repos/{repository}/actions/runs/{}/jobs", workflow.id);
+            let path = route(repository, &format!("/actions/runs/{}/jobs", workflow.id));
             let add = |page: Jobs| {
                 runs.extend(
                     page.jobs
@@ -262,27 +215,6 @@ impl GitHub {
         }
         Ok(runs)
     }
-}
-
-fn is_denial(setback: &Setback) -> bool {
-    matches!(setback.error, CallError::Denied(_)) && !is_rate_limit(setback)
-}
-
-fn unless_denied<T>(result: Result<T, Setback>) -> Result<Option<T>, Setback> {
-    match result {
-        Err(setback) if is_denial(&setback) => Ok(None),
-        result => result.map(Some),
-    }
-}
-
-/// Masks a text and then shortens it. In the other order, half a secret would not be found.
-fn excerpt(text: &str, max_bytes: usize, secrets: &Secrets) -> String {
-    shorten(&secrets.mask(text), max_bytes)
-}
-
-fn unix_seconds(time: &str) -> Option<u64> {
-    let parsed = chrono::DateTime::parse_from_rfc3339(time).ok()?;
-    parsed.timestamp().try_into().ok()
 }
 
 #[cfg(test)]
@@ -301,7 +233,7 @@ mod tests {
                 "id": 1, "name": "test", "status": status, "conclusion": conclusion, "output": {},
             });
             let run = serde_json::from_value(reply).unwrap();
-            assert_eq!(Check::from_run(run, &Secrets::default()).state, expected);
+            assert_eq!(check_of_run(run, &Secrets::default()).state, expected);
         }
     }
 
@@ -331,14 +263,8 @@ mod tests {
                 "id": 1, "workflow_id": 1, "event": "push", "created_at": "", "status": status, "conclusion": conclusion,
             });
             let workflow = serde_json::from_value(reply).unwrap();
-            let check = Check::from_workflow(&workflow, has_jobs, &Secrets::default());
+            let check = check_of_workflow(&workflow, has_jobs, &Secrets::default());
             assert_eq!(check.map(|check| check.state).as_deref(), expected);
         }
-    }
-
-    #[test]
-    fn a_secret_at_the_cut_leaves_nothing_behind() {
-        let secrets = Secrets::new(["0123456789abcdef".to_owned()]);
-        assert_eq!(excerpt("key 0123456789abcdef", 10, &secrets), "key ***");
     }
 }

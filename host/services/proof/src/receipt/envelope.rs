@@ -1,10 +1,11 @@
 //! The Dead Simple Signing Envelope.
 
+use airlock_types::CallError;
 use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 
-use super::{PublicKey, SigningKey, Statement};
+use super::{Facts, PublicKey, SigningKey, Statement};
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 
@@ -59,6 +60,13 @@ impl Envelope {
     pub fn statement(&self) -> Result<Statement> {
         let payload = BASE64_STANDARD.decode(&self.payload)?;
         serde_json::from_slice(&payload).context("it is not a receipt that this Airlock knows")
+    }
+
+    /// Gives the facts of an envelope from the host's own store, whose signature needs no check.
+    pub fn stored_facts(json: &str) -> Result<Facts, CallError> {
+        let read = || serde_json::from_str::<Self>(json)?.statement();
+        let unreadable = |error| CallError::Failed(format!("a receipt cannot be read: {error:#}"));
+        Ok(read().map_err(unreadable)?.predicate)
     }
 }
 

@@ -66,6 +66,9 @@ pub struct Consulted {
     pub advisories: Vec<Advisory>,
 }
 
+/// What [`Making::made_by`] calls the package managers, as the host drives them.
+pub const RESOLVER: &str = "resolver";
+
 /// How the change came about, from the host's own audit records. No clone can confirm it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Making {

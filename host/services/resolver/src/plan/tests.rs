@@ -142,6 +142,7 @@ impl Case {
             ..Report::default()
         };
         let goal = Goal {
+            ignored: Vec::new(),
             ecosystem: None,
             package: "util".into(),
             reports: vec![report],
