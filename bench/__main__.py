@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from . import authoring, backup, cartography, chat, plugins, recovery, remediation, scale, stored, versus
+from . import authoring, backup, cartography, chat, forge, plugins, recovery, remediation, scale, stored, versus
 from .fixes import compare, scan
 from .rig import Figures, Rig
 
@@ -19,6 +19,7 @@ PARTS: dict[str, Callable[[Rig, Figures], None]] = {
     "chat": chat.measure,
     "remediation": remediation.measure,
     "fixes": compare.measure,
+    "forge": forge.measure,
     "scan": scan.measure,
     "cartography": cartography.measure,
     "authoring": authoring.measure,

@@ -17,7 +17,7 @@ from typing import Any
 import psutil
 
 TOOLS = Path(".tools/bin").resolve()
-AIRLOCK = Path("dist/airlock/bin/airlock").resolve()
+AIRLOCK = Path(os.environ.get("BENCH_AIRLOCK", "dist/airlock/bin/airlock")).resolve()
 PLUGINS = Path(os.environ["TARGET"], "wasm32-wasip2/plugin").resolve()
 STAND_INS = Path(os.environ["TARGET"], "debug/examples").resolve()
 Figures = defaultdict[str, list[float]]

@@ -1,8 +1,6 @@
 """`airlock fix` with no model, and a check of what it claims."""
 
 import json
-import os
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -11,7 +9,6 @@ from .advisories import ADVISORIES
 from .findings import Finding, normal_name
 from .judge import Case, Outcome, Verdict
 
-BINARY = Path(os.environ.get("BENCH_AIRLOCK", AIRLOCK)).resolve()
 SETTINGS = {"AIRLOCK_ADVISORIES": str(ADVISORIES)}
 # As for a user, the first run leaves the compiled plugin and the index of advisories here. No package is kept.
 STATE = TemporaryDirectory()
@@ -45,7 +42,7 @@ def entries_in(report: str) -> list[Any]:
 
 def fix(case: Case) -> Outcome:
     with case.project.checkout() as shell:
-        ended = shell.having(**SETTINGS).attempt(BINARY, "fix", shell.folder, "--json", "--data", STATE.name)
+        ended = shell.having(**SETTINGS).attempt(AIRLOCK, "fix", shell.folder, "--json", "--data", STATE.name)
         verdict = case.judge(shell)
     entries = entries_in(ended.stdout)
     return Outcome(

@@ -1,9 +1,10 @@
-"""A real forge on loopback, for Renovate to work against."""
+"""A real forge on loopback."""
 
 import json
 import os
 import pwd
 import subprocess
+import time
 import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
@@ -76,6 +77,12 @@ class Gitea:
         headers = {"Content-Type": "application/json", "Authorization": f"token {self.token}"}
         with DIRECT.open(urllib.request.Request(f"http://{self.address}/api/v1/{path}", data, headers)) as response:
             return json.load(response)
+
+    def count_requests(self) -> int:
+        """Counts those that it has logged, git's among them."""
+        # Its log is written a moment later.
+        time.sleep(1)
+        return (self.folder / "output.txt").read_text().count("router: completed")
 
     def answers(self) -> bool:
         try:

@@ -55,22 +55,26 @@ def judge_branches(case: Case, shell: Shell) -> list[Verdict]:
     return verdicts
 
 
+def prepare(folder: Path, gitea: Gitea, configuration: object) -> dict[str, str]:
+    """Writes Renovate's files into a folder, and gives its environment."""
+    write_database(folder)
+    (folder / "config.json").write_text(json.dumps(configuration))
+    return {
+        "RENOVATE_CONFIG_FILE": str(folder / "config.json"),
+        "RENOVATE_ENDPOINT": f"http://{gitea.address}",
+        "RENOVATE_TOKEN": gitea.token,
+        # It holds the caches, which stay warm from one project to the next.
+        "RENOVATE_BASE_DIR": str(folder / "work"),
+        "OSV_OFFLINE_ROOT_DIR": str(folder),
+        "OSV_OFFLINE_DISABLE_DOWNLOAD": "true",
+        "LOG_LEVEL": "warn",
+    }
+
+
 class Renovate:
     def __init__(self, stack: ExitStack) -> None:
         self.gitea = Gitea(stack)
-        folder = Path(stack.enter_context(TemporaryDirectory()))
-        write_database(folder)
-        (folder / "config.json").write_text(json.dumps(CONFIGURATION))
-        self.settings = {
-            "RENOVATE_CONFIG_FILE": str(folder / "config.json"),
-            "RENOVATE_ENDPOINT": f"http://{self.gitea.address}",
-            "RENOVATE_TOKEN": self.gitea.token,
-            # It holds the caches, which stay warm from one project to the next.
-            "RENOVATE_BASE_DIR": str(folder / "work"),
-            "OSV_OFFLINE_ROOT_DIR": str(folder),
-            "OSV_OFFLINE_DISABLE_DOWNLOAD": "true",
-            "LOG_LEVEL": "warn",
-        }
+        self.settings = prepare(Path(stack.enter_context(TemporaryDirectory())), self.gitea, CONFIGURATION)
 
     def fix(self, case: Case) -> Outcome:
         with case.project.checkout() as shell:

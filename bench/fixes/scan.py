@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..rig import Figures, Rig
+from ..rig import AIRLOCK, Figures, Rig
 from . import airlock, inventory
 from .findings import SCAN, Finding, Match, Scanner, matches_in, normal_name, without
 from .shell import Shell, say
@@ -66,7 +66,7 @@ def measure(rig: Rig, figures: Figures) -> None:
     shell = Shell(folder).having(**airlock.SETTINGS, **Scanner(database).settings)
     for _ in range(ROUNDS):
         with TemporaryDirectory() as state:
-            command: list[str | Path] = [airlock.BINARY, "scan", folder, "--json", "--data", state]
+            command: list[str | Path] = [AIRLOCK, "scan", folder, "--json", "--data", state]
             # The first call builds the index that the second uses.
             cold, warm = (read(shell, *command, code_for_findings=2) for _ in range(2))
         theirs = read(shell, *SCAN, folder, code_for_findings=1)

@@ -45,7 +45,7 @@ class Shell:
     def having(self, **settings: str) -> "Shell":
         return Shell(self.folder, {**self.environment, **settings})
 
-    def attempt(self, *command: str | Path) -> Ended:
+    def attempt(self, *command: str | Path, patience: int = PATIENCE_SECONDS) -> Ended:
         began = time.monotonic()
         try:
             ended = subprocess.run(
@@ -55,11 +55,11 @@ class Shell:
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,
-                timeout=PATIENCE_SECONDS,
+                timeout=patience,
                 check=False,
             )
         except subprocess.TimeoutExpired:
-            return Ended(-1, "", f"no end after {PATIENCE_SECONDS} s", time.monotonic() - began)
+            return Ended(-1, "", f"no end after {patience} s", time.monotonic() - began)
         return Ended(ended.returncode, ended.stdout, ended.stderr, time.monotonic() - began)
 
     def run(self, *command: str | Path) -> str:

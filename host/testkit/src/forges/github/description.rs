@@ -144,6 +144,7 @@ fn complete(schema: &Value, value: Value) -> Result<Value, String> {
             let first = completed.next().unwrap_or(Ok(value.clone()));
             first.or_else(|flaw| completed.find(Result::is_ok).unwrap_or(Err(flaw)))
         }
+        Value::Object(_) if schema["allOf"].is_array() => complete(&schema["allOf"][0], value),
         Value::Array(items) => items
             .into_iter()
             .map(|item| complete(&schema["items"], item))

@@ -248,7 +248,7 @@ fn create_reference(world: &mut World, asked: &Asked) -> Served {
     if !world.create_branch(&asked.repository, &name, &text(&asked.body["sha"])) {
         return Err((422, "Reference update failed"));
     }
-    Ok((201, json!({})))
+    Ok((201, json!({ "object": { "sha": asked.body["sha"] } })))
 }
 
 fn forks(world: &mut World, asked: &Asked) -> Served {
