@@ -5,7 +5,7 @@ RUN rustup target add wasm32-wasip2 && cargo install --locked --path host/cli --
 
 FROM debian:bookworm-slim
 # hadolint ignore=DL3008
-RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates && rm -rf /var/lib/apt/lists/* \
+RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates openssh-client && rm -rf /var/lib/apt/lists/* \
     && useradd --system --uid 1000 --create-home --home-dir /var/lib/airlock airlock
 COPY --from=build /usr/local/bin/airlock /usr/local/bin/
 USER 1000

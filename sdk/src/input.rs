@@ -52,7 +52,7 @@ impl<Parameters: DeserializeOwned, Row: DeserializeOwned> Input<Parameters, Row>
         workflow::PROBLEMS.set(inherited_problems);
         let rows = read_rows(input.rows);
         Ok(Self {
-            parameters: raw::parse("parameters", &input.parameters)?,
+            parameters: raw::parse_once("parameters", &input.parameters)?,
             rows,
             settings: input.settings,
             state,

@@ -29,12 +29,19 @@ pub(crate) fn parse<T: DeserializeOwned>(what: &str, json: &str) -> Result<T> {
     parse_once(what, json)
 }
 
-/// Reads JSON text as [`parse`] does, more slowly and with half the code. It is for a plugin's own
-/// state and output, whose types can be large.
+/// Reads JSON text as [`parse`] does, more slowly and with half the code. It is for what a run
+/// reads only once.
 pub(crate) fn parse_once<T: DeserializeOwned>(what: &str, json: &str) -> Result<T> {
     let mut deserializer = serde_json::Deserializer::from_str(json);
     serde_path_to_error::deserialize(&mut deserializer)
         .map_err(|error| Error::Invalid(format!("{what}: {error}")))
+}
+
+/// Reads JSON text that the plugin itself wrote. Its types can be large, and going through a
+/// `Value` lets all of them share one reader with its state.
+pub(crate) fn parse_own<T: DeserializeOwned>(what: &str, json: &str) -> Result<T> {
+    let value: Value = parse_once(what, json)?;
+    T::deserialize(&value).map_err(|error| Error::Invalid(format!("{what}: {error}")))
 }
 
 /// Gives a duration in whole seconds, or the most that the contract can carry.

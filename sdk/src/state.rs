@@ -134,5 +134,5 @@ fn write(entry: Entry) -> Result<()> {
 }
 
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
-    raw::parse("the stored value", json)
+    raw::parse_once("the stored value", json)
 }

@@ -1,5 +1,6 @@
 use std::sync::LazyLock;
 
+use airlock_testkit::forges::{ForgeStandIn, TestForge};
 use airlock_testkit::free_port;
 use serde_json::{Value, json};
 
@@ -243,7 +244,11 @@ fn smoke_does_not_pass_with_nothing_to_prove() {
 #[test]
 fn doctor_passes_when_every_service_answers() {
     let scene = Scene::upgrading();
+    let gitlab = ForgeStandIn::gitlab();
     let doctor = crate::cartography::with_program(scene.host, "#!/bin/sh")
+        .set("AIRLOCK_FORGE_LAB_KIND", gitlab.kind())
+        .set("AIRLOCK_FORGE_LAB_URL", gitlab.url())
+        .set("AIRLOCK_FORGE_LAB_TOKEN", gitlab.token())
         .with_graph()
         .started()
         .airlock(&["doctor", "--json"]);
@@ -257,7 +262,7 @@ fn doctor_passes_when_every_service_answers() {
             .iter()
             .map(|check| &check["status"])
             .collect::<Vec<_>>(),
-        ["ok"; 12]
+        ["ok"; 13]
     );
 }
 

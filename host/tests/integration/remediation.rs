@@ -29,7 +29,7 @@ struct FirstRun {
     prompts: Vec<String>,
     manifest: String,
     pulls: Vec<Pull>,
-    /// GitHub refuses the first of these for its rate limit.
+    /// They are a trial of the token, which the rate limit refuses once, and the real one.
     requests_to_open: usize,
 }
 
@@ -131,7 +131,7 @@ fn a_pull_request_without_a_lock_file_is_unverified_and_mentions_nobody() {
 
 #[test]
 fn the_rate_limit_only_delays_a_pull_request() {
-    assert_eq!(REPEATS.first.requests_to_open, 2);
+    assert_eq!(REPEATS.first.requests_to_open, 3);
 }
 
 #[test]

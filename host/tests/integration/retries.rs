@@ -110,7 +110,7 @@ fn the_retry_of_a_remediation_repeats_only_its_failed_group() {
     let calls = scene.host.audit(again["workflow_id"].as_str().unwrap());
     let count = |action: &str| calls.iter().filter(|line| line.contains(action)).count();
     assert_eq!(count("sandbox.agent"), 1, "{again}");
-    assert_eq!(count("github.find_branch"), 1, "{again}");
+    assert_eq!(count("forge.find_obstacle"), 1, "{again}");
     assert_eq!(scene.pulls().len(), 2, "{again}");
     assert_eq!(scene.host.api().await_last_status("fixing"), "success");
     assert_eq!(desk.seen("body").len(), 1);

@@ -21,6 +21,13 @@ impl Work {
         let Some(patch) = draft.patch.filter(|_| !self.goals().is_empty()) else {
             return Ok(None);
         };
+        let is_lost = |part: &&Part| part.has_earlier_fix && !part.is_fixed();
+        if let Some(lost) = self.job.parts.iter().find(is_lost) {
+            return Err(Error::Failed(format!(
+                "the pull request that is open stays, since a new one would lack its fix of {}",
+                lost.group.package
+            )));
+        }
         let proof = in_phase("prove", || match self.context.parameters.deliver {
             Delivery::Patch => Ok(dependencies::attest(&patch, self.goals(), None)
                 .wait()?

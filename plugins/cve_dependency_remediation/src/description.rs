@@ -14,12 +14,19 @@ use crate::trailer;
 const MAX_FACT_BYTES: usize = 13_000;
 const MAX_NOTE_BYTES: usize = 3000;
 const MAX_LISTED: usize = 30;
+const LEFT_OUT: &str = "Left out";
 
 pub struct Description<'a> {
     pub job: &'a Job,
     pub attestation: &'a Attestation,
     pub note: &'a str,
     pub names_advisories: bool,
+}
+
+/// Tells whether a description lists a package as one that its pull request does not fix.
+pub fn leaves_out(description: &str, package: &str) -> bool {
+    let mut sections = description.split("### ");
+    sections.any(|section| section.starts_with(LEFT_OUT) && section.contains(&code(package)))
 }
 
 /// Sums a change up, for its title and its commit.
@@ -75,7 +82,7 @@ impl Display for Description<'_> {
         );
         write!(
             out,
-            "---\n{declining} {maker} {receipt} {}",
+            "---\n{maker} {receipt} {declining} {}",
             trailer::of(self.job)
         )
     }
@@ -109,19 +116,22 @@ impl Description<'_> {
             };
             format!("{}{remark}", code(path))
         };
-        let mut other_files = proof.other_files.clone();
-        other_files.sort_by_key(|path| !proof.test_files.contains(path));
+        let is_no_test = |path: &&String| !proof.test_files.contains(path);
+        let tests_first = proof
+            .test_files
+            .iter()
+            .chain(proof.other_files.iter().filter(is_no_test));
         write_list(
             out,
             "Changed besides manifests and lock files",
-            other_files.iter().map(describe_file),
+            tests_first.map(describe_file),
         )?;
         write_table(out, proof.fixes.iter().flat_map(|fix| &fix.changes))?;
 
         let left_out = self.job.parts.iter().filter(|part| !part.is_fixed());
         write_list(
             out,
-            "Left out",
+            LEFT_OUT,
             left_out.map(|part| code(&part.group.package)),
         )?;
         let always = ["whether the project still works, which is for CI to say".to_owned()];

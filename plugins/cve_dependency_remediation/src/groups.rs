@@ -45,6 +45,14 @@ struct Identity {
     repo: String,
     package: String,
     ecosystem: String,
+    base: Option<String>,
+}
+
+/// What some row says of a package, and so stands for the rows that do not say.
+#[derive(Default)]
+struct Stated {
+    ecosystem: Option<String>,
+    base: Option<String>,
 }
 
 /// A package of a repository, as one row spells it.
@@ -72,7 +80,7 @@ struct Members {
 
 /// Groups the rows. The groups are sorted by repository and package.
 pub fn of(rows: Vec<Advisory>) -> Vec<Group> {
-    let stated = stated_ecosystems(&rows);
+    let stated = first_stated(&rows);
     let mut by_identity = BTreeMap::<Identity, Members>::new();
     for (index, row) in rows.into_iter().enumerate() {
         let members = by_identity.entry(identify(&row, &stated)).or_default();
@@ -87,24 +95,26 @@ pub fn of(rows: Vec<Advisory>) -> Vec<Group> {
     groups
 }
 
-/// Finds the first ecosystem that any row states for each package.
-fn stated_ecosystems(rows: &[Advisory]) -> BTreeMap<Mention, String> {
-    let mut stated = BTreeMap::new();
+/// Finds the first ecosystem and the first base that any row states for each package.
+fn first_stated(rows: &[Advisory]) -> BTreeMap<Mention, Stated> {
+    let mut all = BTreeMap::<Mention, Stated>::new();
     for row in rows {
-        if let Some(ecosystem) = row.ecosystem() {
-            stated.entry(Mention::of(row)).or_insert(ecosystem);
-        }
+        let stated = all.entry(Mention::of(row)).or_default();
+        stated.ecosystem = stated.ecosystem.take().or_else(|| row.ecosystem());
+        stated.base = stated.base.take().or_else(|| row.default_branch());
     }
-    stated
+    all
 }
 
-/// Tells which group a row belongs to. A row with no ecosystem takes the one that another states.
-fn identify(row: &Advisory, stated: &BTreeMap<Mention, String>) -> Identity {
+/// Tells which group a row belongs to.
+fn identify(row: &Advisory, stated: &BTreeMap<Mention, Stated>) -> Identity {
     let mention = Mention::of(row);
-    let written = row.ecosystem().or_else(|| stated.get(&mention).cloned());
+    let stated = &stated[&mention];
+    let written = row.ecosystem().or_else(|| stated.ecosystem.clone());
     let written = written.unwrap_or(UNKNOWN.into());
     let ecosystem = Ecosystem::named(&written);
     Identity {
+        base: row.default_branch().or_else(|| stated.base.clone()),
         repo: mention.repo,
         package: ecosystem.canonical_name(&mention.package),
         ecosystem: match ecosystem {
@@ -117,10 +127,10 @@ fn identify(row: &Advisory, stated: &BTreeMap<Mention, String>) -> Identity {
 /// Decides which group gets a branch that several would have. A package whose name is in the
 /// branch unchanged has the better claim, and after that the earlier group.
 fn settle_branches(groups: &mut [Group]) {
-    let mut claimants: Vec<&mut Group> = groups.iter_mut().collect();
-    claimants.sort_by_key(|group| name_slug(&group.package) != group.package);
+    let is_unchanged = |group: &&mut Group| name_slug(&group.package) == group.package;
+    let (better, worse): (Vec<_>, Vec<_>) = groups.iter_mut().partition(is_unchanged);
     let mut claimed = BTreeSet::new();
-    for group in claimants {
+    for group in better.into_iter().chain(worse) {
         let branch_in_repo = (group.repo.to_ascii_lowercase(), group.branch.clone());
         let is_first_claim = claimed.insert(branch_in_repo);
         group.yields = !is_first_claim;
@@ -162,7 +172,9 @@ impl Group {
         if !self.rows.iter().all(&is_dropped) {
             self.rows.retain(|row| !is_dropped(row));
         }
-        let highest = named_versions(&self.ecosystem, &self.rows).pop();
+        let named = named_versions(&self.ecosystem, &self.rows).into_iter();
+        // The text breaks a tie, so the order of the rows does not matter.
+        let highest = named.max_by_key(|version| (version.clone(), version.to_string()));
         self.version = highest.map(|version| version.to_string());
         let label = match &self.version {
             Some(version) => version_slug(version),
@@ -180,11 +192,18 @@ impl Group {
         )
     }
 
-    /// Gives the version in the name of one of this package's branches. A hash has no dot.
+    /// Gives the version in the name of one of this package's branches. In that of a package with
+    /// a longer name, something other than a number comes before the first dot.
     pub fn label_in<'a>(&self, branch: &'a str) -> Option<&'a str> {
-        let label = branch.strip_prefix(&self.stem())?;
-        let label = label.trim_end_matches(&self.key).trim_end_matches('-');
-        label.contains('.').then_some(label)
+        let label = self.without_key(branch).strip_prefix(&self.stem())?;
+        let (major, _) = label.split_once('.')?;
+        major.parse::<u64>().is_ok().then_some(label)
+    }
+
+    /// Gives a branch's name without the key that it may end in.
+    pub fn without_key<'a>(&self, branch: &'a str) -> &'a str {
+        let plain = branch.split(&self.key).next().unwrap_or_default();
+        plain.trim_end_matches('-')
     }
 
     /// Gives the highest severity that a row states.
@@ -229,16 +248,13 @@ impl Group {
     }
 }
 
-/// Lists the patched versions that the rows name, in rising order. The text breaks a tie, so the
-/// order of the rows does not matter.
+/// Lists the patched versions that the rows name.
 fn named_versions(ecosystem: &str, rows: &[Advisory]) -> Vec<Version> {
     let ecosystem = Ecosystem::named(ecosystem);
     let cells = rows.iter().filter_map(Advisory::patched_version);
-    let mut versions: Vec<Version> = cells
+    cells
         .flat_map(|cell| patched_versions(ecosystem, &cell))
-        .collect();
-    versions.sort_by_key(|version| (version.clone(), version.to_string()));
-    versions
+        .collect()
 }
 
 pub fn check_version(version: &str) -> Result<(), String> {

@@ -4,6 +4,7 @@ use airlock_sdk::forge::{Pull, PullFilter};
 use airlock_sdk::{Error, Result};
 
 use crate::BRANCH_PREFIX;
+use crate::job::Part;
 use crate::output::Skip;
 use crate::work::Work;
 
@@ -12,7 +13,16 @@ impl Work {
     /// branch, or one that it would replace, may not be touched.
     pub fn guard(&mut self) -> Result<()> {
         let mut open = self.open_pulls()?;
-        open.retain(|pull| self.job.owns(pull));
+        let others: Vec<Pull> = open.extract_if(.., |pull| !self.job.owns(pull)).collect();
+        for pull in others {
+            // A job of several packages takes the place of each one's own pull request.
+            let is_replaced = |part: &Part| part.has_key_of(&pull) && pull.base == self.job.base;
+            if let Some(place) = self.job.parts.iter().position(is_replaced)
+                && let Some(obstacle) = self.find_persons_commit(&pull)?
+            {
+                self.job.parts[place].result.fail(&obstacle);
+            }
+        }
         let current = self.job.current.clone();
         if let Some(current) = &current
             && open.iter().all(|pull| pull.number != current.number)
@@ -32,13 +42,8 @@ impl Work {
                 self.job.skip_as_open(&pull.url);
                 return Ok(());
             }
-            let inspection = self.repository().pull(pull.number).inspect().wait()?;
-            if inspection.persons_commit.is_some() {
-                return Err(Error::Failed(format!(
-                    "{} holds a person's commit, so it is never touched; \
-                     once it is merged or closed, this fix gets a pull request",
-                    pull.url
-                )));
+            if let Some(obstacle) = self.find_persons_commit(&pull)? {
+                return Err(Error::Failed(obstacle));
             }
         }
         let finding = self
@@ -47,6 +52,19 @@ impl Work {
         finding
             .wait()?
             .map_or(Ok(()), |obstacle| Err(Error::Failed(obstacle)))
+    }
+
+    /// Says that a person has committed to a pull request, if one has.
+    fn find_persons_commit(&self, pull: &Pull) -> Result<Option<String>> {
+        let inspection = self.repository().pull(pull.number).inspect().wait()?;
+        let remedy = "once it is merged or closed, this fix gets a pull request";
+        let describe = |_| {
+            format!(
+                "{} holds a person's commit, so it is never touched; {remedy}",
+                pull.url
+            )
+        };
+        Ok(inspection.persons_commit.map(describe))
     }
 
     /// Learns that the token and the forge's rules allow the job's branch, before an agent is paid.

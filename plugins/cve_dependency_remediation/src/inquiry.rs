@@ -23,7 +23,7 @@ pub struct Inquiry<'a> {
     describing: Option<Pending<Description>>,
     listing: Option<Pending<Vec<Pull>>>,
     assessing: Option<Pending<Assessment>>,
-    wishes: Option<Wishes>,
+    description: Option<Description>,
     pulls: OpenPulls,
 }
 
@@ -39,7 +39,7 @@ impl<'a> Inquiry<'a> {
             describing: asks_forge.then(|| repository.describe(group.base.as_deref())),
             listing: asks_forge.then(|| repository.find_pulls(OpenPulls::filter())),
             assessing: None,
-            wishes: None,
+            description: None,
             pulls: OpenPulls::default(),
             place: Place {
                 repository: group.repo.clone(),
@@ -86,16 +86,16 @@ impl<'a> Inquiry<'a> {
                 return Ok(());
             }
             self.pulls = OpenPulls::new(listed?.unwrap_or_default(), &description.branch);
-            self.place.branch = Some(description.branch);
+            self.place.branch = Some(description.branch.clone());
             pin = Some(Pin {
-                commit: description.commit,
+                commit: description.commit.clone(),
                 pull: None,
             });
             for part in &mut self.parts {
                 let ignored = description.wishes.ignored.iter();
                 part.group.ignored = ignored.map(|entry| entry.advisory.clone()).collect();
             }
-            self.wishes = Some(description.wishes);
+            self.description = Some(description);
         }
         let mut goals: Vec<Goal> = self.parts.iter().map(|part| part.group.goal()).collect();
         goals.extend(self.pulls.stated_goals());
@@ -110,9 +110,13 @@ impl<'a> Inquiry<'a> {
         };
         let mut assessment = assessing.wait()?;
         let mut standings = std::mem::take(&mut assessment.standings).into_iter();
+        let wishes = self
+            .description
+            .as_ref()
+            .map(|description| &description.wishes);
         for (part, standing) in self.parts.iter_mut().zip(&mut standings) {
             part.result.base_branch = assessment.branch.clone();
-            part.take_in(standing, self.wishes.as_ref(), self.parameters.strategy);
+            part.take_in(standing, wishes, self.parameters.strategy);
         }
         for part in self.parts.iter_mut().filter(|part| part.is_open()) {
             if let Some(pull) = self.pulls.find_rival(part, self.parameters.group_by)? {
@@ -128,7 +132,7 @@ impl<'a> Inquiry<'a> {
         for job in &mut self.jobs {
             needless.extend(self.pulls.match_with(job)?);
         }
-        if self.wishes.is_some() {
+        if self.description.is_some() {
             past::consult(repo, &mut self.jobs)?;
         }
         if !self.pulls.own.is_empty() {
@@ -157,7 +161,7 @@ impl<'a> Inquiry<'a> {
             part.fail_beyond_resolver(agent_obstacle);
         }
         let open = self.parts.extract_if(.., |part| part.is_open());
-        let jobs = open.map(|part| Job::of(part, assessment, self.wishes.as_ref()));
+        let jobs = open.map(|part| Job::of(part, assessment, self.description.as_ref()));
         self.jobs = jobs.collect();
         if is_joined {
             self.jobs = Vec::from_iter(Job::joining(std::mem::take(&mut self.jobs)));

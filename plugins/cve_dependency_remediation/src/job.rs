@@ -2,7 +2,7 @@
 
 use airlock_sdk::Error;
 use airlock_sdk::dependencies::{Assessment, Severity};
-use airlock_sdk::forge::{Pull, Wishes};
+use airlock_sdk::forge::{Description, Pull};
 use serde::{Deserialize, Serialize};
 
 use crate::BRANCH_PREFIX;
@@ -24,6 +24,8 @@ pub struct Part {
     pub targets: Vec<String>,
     /// Why the resolver cannot fix it, once that is known.
     pub beyond_resolver: Option<String>,
+    /// Whether a pull request that its job is to replace fixes it.
+    pub has_earlier_fix: bool,
     pub result: Remediation,
 }
 
@@ -33,6 +35,8 @@ pub struct Job {
     pub base: String,
     /// The base's newest commit, at the survey.
     pub base_commit: String,
+    /// Tells its keyed branch from the default branch's, for which it is empty.
+    pub base_mark: String,
     pub is_private: bool,
     /// The labels and the reviewers that the repository's owners ask for.
     pub labels: Vec<String>,
@@ -88,6 +92,7 @@ impl Part {
             position,
             targets: Vec::new(),
             beyond_resolver: None,
+            has_earlier_fix: false,
         }
     }
 
@@ -114,9 +119,16 @@ impl Part {
         }
     }
 
-    /// Tells whether a pull request is for this package alone.
+    /// Tells whether a pull request is for this package alone. One that Seizu opened has no key.
     pub fn has_key_of(&self, pull: &Pull) -> bool {
-        trailer::key_in(pull) == Some(&self.group.key)
+        let group = &self.group;
+        match trailer::key_in(pull) {
+            Some(key) => key == group.key,
+            None => {
+                !group.yields
+                    && (pull.branch == group.branch || group.label_in(&pull.branch).is_some())
+            }
+        }
     }
 
     /// Lists the lowest fixed version of each line in use, with commas, if any is known.
@@ -133,11 +145,19 @@ impl Part {
 
 impl Job {
     /// Makes the job of one package.
-    pub fn of(part: Part, assessment: &Assessment, wishes: Option<&Wishes>) -> Self {
+    pub fn of(part: Part, assessment: &Assessment, description: Option<&Description>) -> Self {
+        let wishes = description.map(|description| &description.wishes);
+        let is_aside =
+            |description: &&Description| description.branch != description.summary.default_branch;
+        let mark_of = |description: &Description| format!("-{}", hash(&description.branch, 4));
         Self {
             repo: part.group.repo.clone(),
             base: part.result.base_branch.clone(),
             base_commit: assessment.commit.clone(),
+            base_mark: description
+                .filter(is_aside)
+                .map(mark_of)
+                .unwrap_or_default(),
             is_private: assessment.is_private,
             labels: wishes
                 .map(|wishes| wishes.labels.clone())
@@ -157,18 +177,17 @@ impl Job {
 
     /// Makes one job of several on one base. Its branch is named by all that it is to fix, so that
     /// closing its pull request declines no later set of fixes.
-    pub fn joining(jobs: Vec<Self>) -> Option<Self> {
+    pub fn joining(mut jobs: Vec<Self>) -> Option<Self> {
         let mut branches: Vec<String> = jobs
             .iter()
             .map(|job| format!("{} {}", job.branch, job.key))
             .collect();
         branches.sort();
+        Self::sort_by_urgency(&mut jobs);
         let mut jobs = jobs.into_iter();
         let mut joined = jobs.next()?;
         joined.parts.extend(jobs.flat_map(|job| job.parts));
-        joined
-            .parts
-            .sort_by_key(|part| std::cmp::Reverse(part.result.severity));
+
         joined.key = hash(
             &format!("{}\n{}", joined.base, branches.join("\n")),
             KEY_DIGITS,
@@ -184,8 +203,14 @@ impl Job {
         severities.max().unwrap_or_default()
     }
 
+    /// Puts the most severe jobs first, and otherwise keeps the order of the groups.
+    pub fn sort_by_urgency(jobs: &mut [Self]) {
+        jobs.sort_by_key(|job| (std::cmp::Reverse(job.severity()), job.parts[0].position));
+    }
+
+    /// Gives the branch that no job of another package or base can have.
     pub fn keyed_branch(&self) -> String {
-        format!("{}-{}", self.branch, self.key)
+        format!("{}-{}{}", self.branch, self.key, self.base_mark)
     }
 
     pub fn has_branch(&self, branch: &str) -> bool {
@@ -201,16 +226,12 @@ impl Job {
 
     /// Tells whether one of our pull requests is for this job, at whatever version.
     pub fn owns(&self, pull: &Pull) -> bool {
-        let has_base = pull.base == self.base;
-        if is_joined_branch(&self.branch) {
-            return has_base && is_joined_branch(&pull.branch);
-        }
-        match trailer::key_in(pull) {
-            Some(key) => key == self.key && (has_base || self.has_branch(&pull.branch)),
-            None => {
-                pull.branch == self.keyed_branch() || (pull.branch == self.branch && !self.yields)
-            }
-        }
+        let is_its_kind = if is_joined_branch(&self.branch) {
+            is_joined_branch(&pull.branch)
+        } else {
+            self.parts[0].has_key_of(pull)
+        };
+        is_its_kind && pull.base == self.base
     }
 
     /// Takes an open pull request for its own. If that has to be done again and is for a later
@@ -218,7 +239,7 @@ impl Job {
     pub fn adopt(&mut self, pull: Current) {
         if self.has_branch(&pull.branch) {
             self.move_to(&pull.branch);
-        } else if self.yields {
+        } else {
             self.move_to(&self.keyed_branch());
         }
         self.current = Some(pull);

@@ -63,6 +63,7 @@ plugin! {
             .grant(sandbox::TERMS)
             .grant(state::LIST)
             .grant(state::WRITE)
+            .grant(state::COMPARE_AND_SET)
             .then("close")
             .then("rehearse")
             .then("resolve")
@@ -117,7 +118,7 @@ plugin! {
             .grant(forge::open_pull_grant(BRANCHES))
             .grant(forge::assign_grant(BRANCHES))
             .grant(forge::FIND_PULLS)
-            .grant(state::WRITE)
+            .grant(state::COMPARE_AND_SET)
             .then("close")
             .then("watch"),
         Phase::new("watch")
@@ -125,8 +126,6 @@ plugin! {
             .grant(forge::CHECK_DETAILS)
             .grant(forge::FAILING_CHECKS)
             .grant(forge::INSPECT_PULL)
-            .grant(state::READ)
-            .grant(state::WRITE)
             .grant(state::COMPARE_AND_SET)
             .then("install")
             .then("merge"),

@@ -1,5 +1,5 @@
-//! What runs remember of each open pull request, so that the next need not ask again, and two never
-//! pay for one fix. It only ever saves work: whatever cannot be stored is done without.
+//! What runs remember of each open pull request, so that the next need not ask again, and agents
+//! are not paid twice. It only ever saves work: whatever cannot be stored is done without.
 
 use airlock_sdk::forge::Pull;
 use airlock_sdk::state::{self, Swap};
@@ -8,29 +8,42 @@ use serde::{Deserialize, Serialize};
 
 use crate::groups::hash;
 use crate::job::{Job, Part};
-use crate::output::CiStatus;
+use crate::output::{CiStatus, Status};
 use crate::parameters::Parameters;
 use crate::settings::Settings;
+use crate::watch::now;
 use crate::work::Work;
+
+const HOUR: u64 = 3600;
+/// How long a good look at a pull request stands. A check can fail long after it has passed.
+const WEEK: u64 = 7 * 24 * HOUR;
+/// How many runs' worth of fixes one pull request gets.
+const RUNS_OF_FIXES: u64 = 3;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Memory {
-    /// The pull request's head.
-    commit: String,
-    /// Stands for all else that its last check relied on. It is empty if that left work to do.
+    /// Stands for its head, and all else that the last look at it relied on.
     circumstances: String,
     ci_status: CiStatus,
-    /// Until when an agent may be at work on that commit, in Unix seconds.
+    /// Until when that look stands, in Unix seconds.
+    stands_until: u64,
+    /// How many fixes agents have begun.
+    fixes: u64,
+    /// Until when the last of them may be at work, in Unix seconds.
     agent_until: u64,
+    /// The commit whose failures an agent has said, in a comment, that the upgrade did not cause.
+    answered: String,
 }
 
 /// Whether an agent may be asked about a commit's failures.
 pub enum Claim {
     Granted,
-    /// Another run's agent is at it.
+    /// Another run's agent is at work on the pull request.
     Taken,
-    /// An agent has looked, and said in a comment that the upgrade is not to blame.
+    /// An agent has answered with a comment.
     Answered,
+    /// Agents have tried often enough.
+    Exhausted,
 }
 
 fn prefix_of(repo: &str) -> String {
@@ -41,13 +54,14 @@ fn key_of(repo: &str, number: u64) -> String {
     format!("{}{number}", prefix_of(repo))
 }
 
-fn circumstances_of(job: &Job, parameters: &Parameters, settings: &Settings) -> String {
-    let mut text = format!(
-        "{} {} {}",
-        job.base_commit,
-        settings.max_wait > 0,
-        job.may_merge(parameters)
-    );
+fn circumstances_of(
+    commit: &str,
+    job: &Job,
+    parameters: &Parameters,
+    settings: &Settings,
+) -> String {
+    let wishes = [settings.max_wait > 0, job.may_merge(parameters)];
+    let mut text = format!("{commit} {} {wishes:?}", job.base_commit);
     for part in &job.parts {
         text += &format!(" {:?} {:?}", part.targets, part.result.advisories);
     }
@@ -62,8 +76,8 @@ fn if_possible<T>(result: Result<T>) -> Result<Option<T>> {
     }
 }
 
-/// Settles each job whose pull request was in order, if nothing has changed since. It gives the keys
-/// of what is remembered of pull requests that are no longer `open`.
+/// Settles each job whose pull request was in order, if nothing has changed since. It gives the
+/// keys of what is remembered of pull requests that are no longer `open`.
 pub fn recall(
     repo: &str,
     open: &[Pull],
@@ -76,8 +90,8 @@ pub fn recall(
     for job in jobs {
         if let Some(pull) = job.current.clone()
             && let Some(memory) = memories.get(&key_of(repo, pull.number))
-            && memory.commit == pull.commit
-            && memory.circumstances == circumstances_of(job, parameters, settings)
+            && memory.stands_until > now()
+            && memory.circumstances == circumstances_of(&pull.commit, job, parameters, settings)
         {
             job.skip_as_open(&pull.url);
             job.fixed_results()
@@ -97,43 +111,63 @@ impl Work {
     /// Notes how the job's pull request stands at a commit.
     pub fn remember(&self, number: u64, commit: &str, ci_status: CiStatus) -> Result<()> {
         let parameters = &self.context.parameters;
-        let is_at_rest = match ci_status {
-            CiStatus::Passed | CiStatus::Fixed => !self.job.may_merge(parameters),
-            status => matches!(status, CiStatus::NotWatched | CiStatus::NoChecks),
-        };
         let is_whole = |part: &Part| part.is_fixed() && part.result.ignored_checks.is_empty();
-        let mut memory = Memory {
-            commit: commit.to_owned(),
-            ci_status,
-            ..Memory::default()
+        let is_new = self.job.parts[0].result.status == Status::Completed;
+        let lifetime = match ci_status {
+            _ if !self.job.parts.iter().all(is_whole) => 0,
+            CiStatus::Passed | CiStatus::Fixed if self.job.may_merge(parameters) => 0,
+            // Its CI may only be late.
+            CiStatus::NoChecks if is_new => HOUR,
+            CiStatus::Passed | CiStatus::Fixed | CiStatus::NoChecks | CiStatus::NotWatched => WEEK,
+            _ => 0,
         };
-        if is_at_rest && self.job.parts.iter().all(is_whole) {
-            memory.circumstances = circumstances_of(&self.job, parameters, &self.context.settings);
-        }
-        if_possible(state::put(&key_of(&self.job.repo, number), &memory)).map(drop)
+        let circumstances = circumstances_of(commit, &self.job, parameters, &self.context.settings);
+        self.update(number, &mut |memory| {
+            memory.circumstances = circumstances.clone();
+            memory.ci_status = ci_status;
+            memory.stands_until = now() + lifetime;
+        })
     }
 
-    /// Claims a commit's failures for this run's agent, at the time `now` in Unix seconds.
-    pub fn claim(&self, number: u64, commit: &str, now: u64) -> Result<Claim> {
+    /// Claims a commit's failures for this run's agent.
+    pub fn claim(&self, number: u64, commit: &str) -> Result<Claim> {
+        let settings = &self.context.settings;
+        let mut claim = Claim::Granted;
+        self.update(number, &mut |memory| {
+            claim = if memory.agent_until > now() {
+                Claim::Taken
+            } else if memory.answered == commit {
+                Claim::Answered
+            } else if memory.fixes >= RUNS_OF_FIXES * settings.max_fixes {
+                Claim::Exhausted
+            } else {
+                memory.fixes += 1;
+                memory.agent_until = now() + settings.timeout;
+                Claim::Granted
+            };
+        })?;
+        Ok(claim)
+    }
+
+    /// Ends this run's claim, and notes the commit if its agent has `answered` with a comment.
+    pub fn release(&self, number: u64, answered: Option<&str>) -> Result<()> {
+        self.update(number, &mut |memory| {
+            memory.agent_until = 0;
+            memory.answered = answered.unwrap_or_default().to_owned();
+        })
+    }
+
+    /// Changes what is remembered. If another run came between, it does so again on what that left.
+    fn update(&self, number: u64, change: &mut dyn FnMut(&mut Memory)) -> Result<()> {
         let key = key_of(&self.job.repo, number);
-        let before: Option<Memory> = if_possible(state::get(&key))?.flatten();
-        if let Some(memory) = before.as_ref().filter(|memory| memory.commit == commit) {
-            if memory.agent_until > now {
-                return Ok(Claim::Taken);
-            }
-            if memory.ci_status == CiStatus::FailuresCommented {
-                return Ok(Claim::Answered);
+        let mut before: Option<Memory> = None;
+        loop {
+            let mut after = before.clone().unwrap_or_default();
+            change(&mut after);
+            match if_possible(state::compare_and_set(&key, before.as_ref(), Some(&after)))? {
+                Some(Swap::Found(other)) => before = other,
+                Some(Swap::Applied) | None => return Ok(()),
             }
         }
-        let claimed = Memory {
-            commit: commit.to_owned(),
-            agent_until: now + self.context.settings.timeout,
-            ..Memory::default()
-        };
-        let swap = state::compare_and_set(&key, before.as_ref(), Some(&claimed));
-        Ok(match if_possible(swap)? {
-            Some(Swap::Found(_)) => Claim::Taken,
-            Some(Swap::Applied) | None => Claim::Granted,
-        })
     }
 }

@@ -58,8 +58,10 @@ fn choose_branch<'a>(job: &mut Job, pulls: &'a [Pull]) -> Option<&'a Pull> {
         Some(key) => key != job.key,
         None => job.yields,
     };
-    if !is_anothers && last_keyed.is_none() {
-        return plain.next();
+    let last_plain = plain.next();
+    let is_for_base = last_plain.is_none_or(|pull| pull.base == job.base);
+    if !is_anothers && is_for_base && last_keyed.is_none() {
+        return last_plain;
     }
     job.move_to(&keyed_branch);
     last_keyed

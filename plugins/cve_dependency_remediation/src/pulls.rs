@@ -62,7 +62,9 @@ impl OpenPulls {
             .chain(self.own_into_base().filter(is_joint))
         {
             // A branch that is older than the dependency would pass for its fix.
-            if mentions(pull, &part.group.package) && fixes(pull, std::slice::from_ref(part))? {
+            if mentions(pull, &part.group.package)
+                && fixed_by(pull, std::slice::from_ref(part))? == [true]
+            {
                 return Ok(Some(pull));
             }
         }
@@ -76,7 +78,7 @@ impl OpenPulls {
         // The one for the highest version comes first, and of those the newest.
         own.sort_by_key(|pull| std::cmp::Reverse(named_version(pull, &job.parts[0])));
         for pull in &own {
-            if job.has_branch(&pull.branch) || fixes(pull, &job.parts)? {
+            if job.has_branch(&pull.branch) || note_fixes(pull, &mut job.parts)? {
                 job.adopt(Current::of(pull));
                 let others = own.iter().filter(|other| other.number != pull.number);
                 return Ok(others
@@ -115,9 +117,9 @@ impl OpenPulls {
                     .iter()
                     .filter(|part| part.has_key_of(pull) && needs_no_fix(part))
                     .find(|part| {
-                        part.result.skipped_as != Some(Skip::AlreadyFixed)
+                        part.result.skipped_as == Some(Skip::Dismissed)
                             || standing.is_none()
-                            || pull.branch.starts_with(&part.group.branch)
+                            || part.group.without_key(&pull.branch) == part.group.branch
                     })
                     .map(public_reason),
             };
@@ -156,22 +158,41 @@ pub fn assess(repo: &str, pull: &Current, parts: &[Part]) -> Result<Vec<Standing
     Ok(place.assess_at(Some(pin), goals).wait()?.standings)
 }
 
-/// Tells whether a pull request fixes all of these. Where no lock file says, its own words count.
-fn fixes(pull: &Pull, parts: &[Part]) -> Result<bool> {
-    let standings = assess(&parts[0].group.repo, &Current::of(pull), parts)?;
-    let is_fixed = |(part, standing): (&Part, Standing)| match standing.state {
-        State::Clear => true,
-        State::Unlocked => {
-            let needed = part
-                .group
-                .version
-                .as_ref()
-                .map(|text| version_of(part, text));
-            needed.is_some() && named_version(pull, part) >= needed
+/// Tells whether a pull request's lock files, which stand like this, have a package's fix. Where
+/// they say nothing, it gives None.
+pub fn has_fix(part: &Part, standing: &Standing) -> Option<bool> {
+    match standing.state {
+        State::Clear => Some(true),
+        State::Unlocked => None,
+        // What is left may be an advisory that names no fix, and that was never the aim.
+        State::Affected | State::NoFix => {
+            Some(standing.targets.is_empty() && !part.targets.is_empty())
         }
-        State::Affected | State::NoFix | State::Unreadable => false,
+        State::Unreadable => Some(false),
+    }
+}
+
+/// Tells for each package whether a pull request fixes it. Where no lock file says, its words count.
+fn fixed_by(pull: &Pull, parts: &[Part]) -> Result<Vec<bool>> {
+    let standings = assess(&parts[0].group.repo, &Current::of(pull), parts)?;
+    let is_fixed = |(part, standing): (&Part, &Standing)| {
+        let needed = part
+            .group
+            .version
+            .as_ref()
+            .map(|text| version_of(part, text));
+        has_fix(part, standing).unwrap_or(needed.is_some() && named_version(pull, part) >= needed)
     };
-    Ok(parts.iter().zip(standings).all(is_fixed))
+    Ok(parts.iter().zip(&standings).map(is_fixed).collect())
+}
+
+/// Notes which packages a pull request fixes, and tells whether those are all.
+fn note_fixes(pull: &Pull, parts: &mut [Part]) -> Result<bool> {
+    let fixed = fixed_by(pull, parts)?;
+    for (part, is_fixed) in parts.iter_mut().zip(&fixed) {
+        part.has_earlier_fix |= is_fixed;
+    }
+    Ok(!fixed.contains(&false))
 }
 
 fn version_of(part: &Part, text: &str) -> Version {

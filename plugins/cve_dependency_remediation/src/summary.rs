@@ -4,24 +4,39 @@ use airlock_sdk::workflow;
 
 use crate::job::Part;
 use crate::output::{CiStatus, ClosedPull, Maker, Output, Remediation, Skip, Status, Verdict};
-use crate::parameters::Parameters;
+use crate::parameters::{GroupBy, Parameters};
 
 /// Reports what a person has to look at, and makes the output.
 pub fn conclude(mut parts: Vec<Part>, closed: Vec<ClosedPull>, parameters: &Parameters) -> Output {
     parts.sort_by_key(|part| part.position);
-    let mut rows_to_retry = Vec::new();
+    let mut unfinished = Vec::new();
     let mut unpaid = 0;
-    for Part { result, group, .. } in &parts {
+    for part in &parts {
+        let result = &part.result;
         let is_unpaid = result.skipped_as == Some(Skip::MaxSpendUsd);
         unpaid += usize::from(is_unpaid);
         if let Some(problem) = result.problem() {
             workflow::report_problem(format!("{}: {problem}", result.name()));
         }
         if is_unpaid || result.problem().is_some() {
-            rows_to_retry.extend_from_slice(&group.row_indexes);
+            unfinished.push(part);
         }
     }
-    workflow::retry_only(rows_to_retry);
+    if parameters.group_by == GroupBy::Repository && parameters.opens_pulls() {
+        // A retry of only some of a repository's rows would supersede the pull request of the rest.
+        let repos: Vec<&String> = unfinished.iter().map(|part| &part.group.repo).collect();
+        let is_there = |part: &&Part| {
+            repos
+                .iter()
+                .any(|repo| repo.eq_ignore_ascii_case(&part.group.repo))
+        };
+        unfinished = parts.iter().filter(is_there).collect();
+    }
+    workflow::retry_only(
+        unfinished
+            .iter()
+            .flat_map(|part| part.group.row_indexes.clone()),
+    );
     if unpaid > 0 {
         workflow::report_problem(format!(
             "{unpaid} deferred, as the budget for agents is spent (`max_spend_usd`)"
@@ -46,19 +61,34 @@ pub fn conclude(mut parts: Vec<Part>, closed: Vec<ClosedPull>, parameters: &Para
     }
 }
 
-fn sum_up(results: &[Remediation], parameters: &Parameters) -> String {
-    let mut counts: Vec<(&str, usize)> = Vec::new();
-    let mut by_outcome: Vec<&Remediation> = results.iter().collect();
-    by_outcome.sort_by_key(|result| (result.status, result.skipped_as));
-    for words in by_outcome.into_iter().map(outcome_of) {
-        match counts.iter_mut().find(|(known, _)| *known == words) {
-            Some((_, count)) => *count += 1,
-            None => counts.push((words, 1)),
+/// How many results have one outcome.
+struct Tally {
+    rank: (Status, Option<Skip>),
+    words: &'static str,
+    count: usize,
+}
+
+/// Counts the outcomes, in the order of their statuses.
+fn tally(results: &[Remediation]) -> Vec<Tally> {
+    let mut tallies: Vec<Tally> = Vec::new();
+    for result in results {
+        let words = outcome_of(result);
+        if let Some(known) = tallies.iter_mut().find(|known| known.words == words) {
+            known.count += 1;
+            continue;
         }
+        let rank = (result.status, result.skipped_as);
+        let place = tallies.partition_point(|known| known.rank <= rank);
+        let count = 1;
+        tallies.insert(place, Tally { rank, words, count });
     }
-    let counts: Vec<String> = counts
+    tallies
+}
+
+fn sum_up(results: &[Remediation], parameters: &Parameters) -> String {
+    let counts: Vec<String> = tally(results)
         .iter()
-        .map(|(words, count)| format!("{count} {words}"))
+        .map(|tally| format!("{} {}", tally.count, tally.words))
         .collect();
     let mut summary = match counts.join(", ") {
         line if line.is_empty() => "nothing to fix".to_owned(),

@@ -1,6 +1,5 @@
 //! What there is to do. Finding that out runs no package manager, pays no agent and writes nothing.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use airlock_sdk::sandbox::{self, Terms};
@@ -51,9 +50,7 @@ impl Survey {
                 inquiry.hand_over(&mut survey);
             }
         }
-        survey
-            .jobs
-            .sort_by_key(|job| (Reverse(job.severity()), job.parts[0].position));
+        Job::sort_by_urgency(&mut survey.jobs);
         Ok(survey)
     }
 

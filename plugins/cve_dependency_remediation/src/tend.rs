@@ -1,15 +1,15 @@
 //! Looks after a pull request that an earlier run opened.
 
 use airlock_sdk::Result;
-use airlock_sdk::dependencies::State;
+use airlock_sdk::dependencies::Standing;
 use airlock_sdk::forge::{Inspection, PullState};
 
-use crate::job::Current;
+use crate::job::{Current, Part};
 use crate::output::{CiStatus, Skip};
 use crate::verdict::Verdict;
 use crate::watch::Watch;
 use crate::work::{Stage, Work};
-use crate::{past, pulls};
+use crate::{description, past, pulls};
 
 impl Work {
     /// Gives the stage that the job's pull request needs: to be done again, or to be watched.
@@ -33,11 +33,12 @@ impl Work {
         }
 
         let standings = pulls::assess(&self.job.repo, &Current::of(pull), &self.job.parts)?;
-        let is_lacking: Vec<bool> = standings
-            .iter()
-            .map(|standing| standing.state == State::Affected)
-            .collect();
-        let flaw = self.find_flaw(&inspection, is_lacking.iter().all(|lacking| *lacking))?;
+        let lacks = |(part, standing): (&Part, &Standing)| match pulls::has_fix(part, standing) {
+            Some(has_fix) => !has_fix,
+            None => description::leaves_out(&pull.body_start, &part.group.package),
+        };
+        let is_lacking: Vec<bool> = self.job.parts.iter().zip(&standings).map(lacks).collect();
+        let flaw = self.find_flaw(&inspection, !is_lacking.contains(&false))?;
         match flaw {
             Some(flaw) if inspection.persons_commit.is_some() => {
                 let remedy = "a person has committed to it, so it is theirs to mend";
@@ -57,10 +58,10 @@ impl Work {
 
         for (part, is_lacking) in self.job.parts.iter_mut().zip(is_lacking) {
             if is_lacking {
-                part.result.skip(
-                    Skip::PullRequest,
-                    format!("it was left out of {}", pull.url),
-                );
+                part.result.fail(&format!(
+                    "it was left out of {}, and is tried again once that has ended",
+                    pull.url
+                ));
             }
         }
         self.job.skip_as_open(&pull.url);

@@ -53,7 +53,7 @@ enum Next {
 }
 
 /// Gives the run's time in Unix seconds.
-fn now() -> u64 {
+pub fn now() -> u64 {
     let since_epoch = workflow::now().duration_since(UNIX_EPOCH);
     since_epoch.unwrap_or_default().as_secs()
 }
@@ -151,7 +151,6 @@ impl Work {
             result.ignored_checks = watch.ignored_checks.clone();
         }
         if let Some(commit) = &watch.commit {
-            workflow::enter("watch")?;
             self.remember(watch.pull, commit, status)?;
         }
         let is_green = matches!(status, CiStatus::Passed | CiStatus::Fixed);
@@ -283,15 +282,23 @@ impl Work {
         if inspection.pull.state != PullState::Open || inspection.pull.commit != head {
             return Ok(Next::PollAgain);
         }
-        match self.claim(watch.pull, &head, now())? {
+        let evidence = self.describe_failures(&verdict.failed)?;
+        match self.claim(watch.pull, &head)? {
             Claim::Granted => {}
             Claim::Taken => return Ok(Next::PollAgain),
             Claim::Answered => return Ok(Next::End(CiStatus::FailuresCommented)),
+            Claim::Exhausted => {
+                watch.detail += "; agents have tried in three runs, so it is left to a person";
+                return Ok(Next::End(CiStatus::CiFailed));
+            }
         }
         watch.fixes += 1;
+        let outcome = self.fix(watch, evidence);
+        workflow::enter("watch")?;
+        let is_answered = matches!(outcome, Ok(Fix::OnlyCommented));
+        self.release(watch.pull, is_answered.then_some(&head))?;
         watch.fixed_commit = Some(head);
-        let evidence = self.describe_failures(&verdict.failed)?;
-        Ok(match self.fix(watch, evidence)? {
+        Ok(match outcome? {
             Fix::Pushed => Next::PollAgain,
             Fix::OnlyCommented => Next::End(CiStatus::FailuresCommented),
         })

@@ -105,7 +105,7 @@ fn finish_child<Output: DeserializeOwned>(call: CallId) -> Result<Finished<Outpu
         report_problem(problem);
     }
     Ok(Finished {
-        output: raw::parse_once("the child's output", &outcome.output)?,
+        output: raw::parse_own("the child's output", &outcome.output)?,
         problems: outcome.problems,
     })
 }

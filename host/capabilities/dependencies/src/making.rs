@@ -37,15 +37,19 @@ impl Reader<'_> {
         };
         let mut runs = vec![origin.run(), &entry.workflow_id];
         runs.dedup();
+        let work_of = async |run, since| {
+            let work = self.host.store.work_of(&entry.root, run, since).await;
+            work.map_err(CallError::store)
+        };
         for run in runs {
-            let work = self
-                .host
-                .store
-                .work_of(&entry.root, run, since)
-                .await
-                .map_err(CallError::store)?;
+            let work = work_of(run, since).await?;
             making.spend_usd += work.spend_usd;
-            add_calls(&mut making, &work.allowed, origin);
+            add_calls(&mut making, &work.allowed);
+        }
+        // A sandbox may have been changed before the earlier receipt was asked for.
+        let whole = work_of(origin.run(), DateTime::default()).await?;
+        for maker in makers_of(origin, &whole.allowed) {
+            add_once(&mut making.made_by, maker);
         }
         if !self.host.backend.is_local() {
             making.hosts = None;
@@ -54,7 +58,7 @@ impl Reader<'_> {
     }
 }
 
-fn add_calls(making: &mut Making, records: &[AuditRecord], origin: &Origin) {
+fn add_calls(making: &mut Making, records: &[AuditRecord]) {
     let hosts = making.hosts.get_or_insert_default();
     for entry in records.iter().map(|record| &record.entry) {
         if entry.action == CONNECT_ACTION {
@@ -62,20 +66,28 @@ fn add_calls(making: &mut Making, records: &[AuditRecord], origin: &Origin) {
         } else if entry.phase.as_ref() != making.phases.last() {
             making.phases.extend(entry.phase.clone());
         }
-        let maker = match (origin, entry.action.as_str()) {
-            (Origin::Resolver(_), _) => RESOLVER,
-            (Origin::Sandbox(_), "sandbox.agent") => "agent",
-            (Origin::Sandbox(_), "sandbox.command" | "sandbox.write_file") => "plugin",
-            (Origin::Sandbox(_), "sandbox.apply") if has_resolved(records) => RESOLVER,
-            _ => continue,
-        };
-        add_once(&mut making.made_by, maker);
     }
 }
 
-fn has_resolved(records: &[AuditRecord]) -> bool {
-    let resolve = crate::actions::RESOLVE.id();
-    records.iter().any(|record| record.entry.action == resolve)
+/// Lists all that could have changed a file of a patch, by the records of the run that made it.
+fn makers_of(origin: &Origin, records: &[AuditRecord]) -> Vec<&'static str> {
+    if let Origin::Resolver(_) = origin {
+        return vec![RESOLVER];
+    }
+    let has_called = |action: &str| records.iter().any(|record| record.entry.action == action);
+    let mut makers = Vec::new();
+    if has_called("sandbox.apply") && has_called(&crate::actions::RESOLVE.id()) {
+        makers.push(RESOLVER);
+    }
+    if has_called("sandbox.agent") {
+        makers.push("agent");
+    }
+    // What it applied may have come from any other run, so it is never the resolver's alone.
+    let has_written = has_called("sandbox.command") || has_called("sandbox.write_file");
+    if has_written || !has_called("sandbox.agent") {
+        makers.push("plugin");
+    }
+    makers
 }
 
 fn add_once(list: &mut Vec<String>, item: &str) {
@@ -91,8 +103,8 @@ mod tests {
 
     use super::*;
 
-    /// Describes calls that are each written `phase action target`.
-    fn making_of(origin: fn(airlock_types::WorkflowId) -> Origin, calls: &[&str]) -> Making {
+    /// Records calls that are each written `phase action target`.
+    fn records_of(calls: &[&str]) -> Vec<AuditRecord> {
         let record_of = |call: &&str| {
             let words: Vec<&str> = call.split(' ').collect();
             AuditRecord {
@@ -105,10 +117,7 @@ mod tests {
                 recorded_at: DateTime::default(),
             }
         };
-        let mut making = Making::default();
-        let records: Vec<AuditRecord> = calls.iter().map(record_of).collect();
-        add_calls(&mut making, &records, &origin("run".into()));
-        making
+        calls.iter().map(record_of).collect()
     }
 
     const CALLS: [&str; 6] = [
@@ -122,20 +131,26 @@ mod tests {
 
     #[test]
     fn all_that_could_change_a_sandboxs_files_has_made_its_patch() {
-        assert_eq!(
-            making_of(Origin::Sandbox, &CALLS).made_by,
-            ["resolver", "agent", "plugin"]
-        );
+        let makers = makers_of(&Origin::Sandbox("run".into()), &records_of(&CALLS));
+        assert_eq!(makers, ["resolver", "agent", "plugin"]);
+    }
+
+    #[test]
+    fn a_patch_that_was_only_applied_to_a_sandbox_is_never_the_resolvers_alone() {
+        let makers = makers_of(&Origin::Sandbox("run".into()), &records_of(&CALLS[..3]));
+        assert_eq!(makers, ["resolver", "plugin"]);
     }
 
     #[test]
     fn a_resolvers_patch_is_its_own_whatever_else_ran() {
-        assert_eq!(making_of(Origin::Resolver, &CALLS).made_by, ["resolver"]);
+        let makers = makers_of(&Origin::Resolver("run".into()), &records_of(&CALLS));
+        assert_eq!(makers, ["resolver"]);
     }
 
     #[test]
     fn phases_and_hosts_come_from_the_records() {
-        let making = making_of(Origin::Sandbox, &CALLS);
+        let mut making = Making::default();
+        add_calls(&mut making, &records_of(&CALLS));
         assert_eq!(making.phases, ["resolve", "setup", "agent", "prove"]);
         assert_eq!(making.hosts.unwrap(), ["r.example"]);
     }

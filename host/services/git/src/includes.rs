@@ -62,6 +62,12 @@ impl PipelineFiles {
             Value::Object(fields) => {
                 let paths = ["local", "file"].iter().filter_map(|key| fields.get(*key));
                 paths.for_each(|path| self.add(path));
+                if let Some(Value::String(address)) = fields.get("component") {
+                    let unversioned = address.split('@').next().unwrap_or_default();
+                    let name = unversioned.rsplit('/').next().unwrap_or_default();
+                    self.add(&format!("templates/{name}.yml").into());
+                    self.add(&format!("templates/{name}/template.yml").into());
+                }
             }
             _ => {}
         }
@@ -140,6 +146,14 @@ mod tests {
         ] {
             assert!(pipeline(yaml).contains("ci/a.yml"), "{yaml}");
         }
+    }
+
+    #[test]
+    fn a_component_may_be_the_projects_own() {
+        let pipeline =
+            pipeline("include: [{component: $HOST/$CI_PROJECT_PATH/build@$CI_COMMIT_SHA}]");
+        assert!(pipeline.contains("templates/build.yml"));
+        assert!(pipeline.contains("templates/build/template.yml"));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use reqwest::Method;
 use serde_json::json;
 
-use crate::replies::{ListedCommit, Reference};
+use crate::replies::{ListedCommit, Reference, References};
 use crate::{FULL_PAGES, Gitea, route};
 
 impl From<ListedCommit> for Commit {
@@ -34,8 +34,12 @@ impl Gitea {
             })
         };
         let path = route(home, &format!("/git/refs/heads/{}", encode_path(start)));
-        let listed = self.api.on(home).list(&path, &[], branch_of).await;
-        Ok(unless_missing(listed)?.unwrap_or_default())
+        let references = match self.api.on(home).find(&path, &[]).await? {
+            Some(References::Several(references)) => references,
+            Some(References::One(reference)) => vec![reference],
+            None => Vec::new(),
+        };
+        Ok(references.into_iter().filter_map(branch_of).collect())
     }
 
     async fn commits_not_on(

@@ -39,6 +39,14 @@ pub struct NamedRepo {
     pub full_name: String,
 }
 
+/// Some versions give a lone reference of the very name that was asked for with no list around it.
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum References {
+    Several(Vec<Reference>),
+    One(Reference),
+}
+
 #[derive(Deserialize)]
 pub struct Reference {
     #[serde(rename = "ref")]

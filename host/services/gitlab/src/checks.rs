@@ -7,7 +7,7 @@ use airlock_hosting::{
 use airlock_types::{Repository, Secrets, Setback};
 use async_trait::async_trait;
 
-use crate::replies::{Job, Pipeline};
+use crate::replies::{ComparedCommit, Job, Pipeline};
 use crate::{FULL_PAGES, GitLab, route};
 
 impl Job {
@@ -43,10 +43,12 @@ impl Pipeline {
 
     /// Describes a pipeline that its jobs do not speak for.
     fn to_check(&self, jobs: &[Check]) -> Option<Check> {
-        let has_failed_job = jobs.iter().any(|job| job.state == "failure");
+        let has_job = |state| jobs.iter().any(|job| job.state == state);
         let state = match self.status.as_str() {
-            "success" | "skipped" | "canceled" => return None,
-            "failed" if has_failed_job => return None,
+            "success" | "skipped" => return None,
+            "canceled" if has_job("cancelled") => return None,
+            "canceled" => "cancelled",
+            "failed" if has_job("failure") => return None,
             // That is how one whose file is wrong ends.
             "failed" if jobs.is_empty() => "startup_failure",
             // A pipeline that it started has failed.
@@ -63,6 +65,27 @@ impl Pipeline {
             since: self.created_at.as_deref().and_then(unix_seconds),
             description: String::new(),
         })
+    }
+}
+
+impl GitLab {
+    /// Tells whether a pipeline is a commit's own. Just after a push, it is still the one before.
+    async fn has_run_on(
+        &self,
+        repository: &Repository,
+        pipeline: &Pipeline,
+        commit: &str,
+    ) -> Result<bool, Setback> {
+        if pipeline.sha == commit || !pipeline.is_of_merge() {
+            return Ok(pipeline.sha == commit);
+        }
+        let path = format!(
+            "/projects/{}/repository/commits/{}",
+            pipeline.project_id,
+            encode(&pipeline.sha)
+        );
+        let merge: ComparedCommit = self.api.on(repository).get(&path, &[]).await?;
+        Ok(merge.parent_ids.iter().any(|parent| parent == commit))
     }
 }
 
@@ -87,7 +110,11 @@ impl Ci for GitLab {
                 .await?
                 .head_pipeline;
         }
-        let pipeline = pipeline.filter(|pipeline| pipeline.sha == commit || pipeline.is_of_merge());
+        if let Some(found) = &pipeline
+            && !self.has_run_on(repository, found, commit).await?
+        {
+            pipeline = None;
+        }
 
         let api = self.api.on(repository);
         let mut jobs: Vec<Job> = Vec::new();
@@ -175,6 +202,7 @@ mod tests {
         for (status, job_status, expected) in [
             ("running", Some("success"), Some("in_progress")),
             ("manual", Some("success"), Some("action_required")),
+            ("canceled", Some("success"), Some("cancelled")),
             ("failed", None, Some("startup_failure")),
             ("failed", Some("success"), Some("failure")),
             ("failed", Some("failed"), None),

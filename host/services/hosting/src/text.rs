@@ -44,6 +44,12 @@ static HAZARDS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 /// A command for a bot, which reads the text as it was typed and so finds one in code too.
 static COMMAND: LazyLock<Regex> =
     LazyLock::new(|| compile(r"(?m)^([^\S\n]*)(/[\w-]*(?:[^\S\n]|$)|@[\w-]+ [a-z])"));
+/// The words by which a commit or a title keeps CI from running.
+static CI_SKIP: LazyLock<Regex> = LazyLock::new(|| {
+    compile(
+        r"(?i)(\[)((?:skip|no)[ _-]?(?:ci|actions)\]|(?:ci|actions)[ _-]?skip\])|(skip)(-checks\s*:)",
+    )
+});
 /// A package with a scope, which GitHub takes for the mention of a team.
 static SCOPED_NAME: LazyLock<Regex> = LazyLock::new(|| {
     compile(
@@ -110,7 +116,9 @@ fn without_commands(text: &str) -> String {
 
 /// Defuses text that is not shown as Markdown. A team's name there notifies nobody.
 fn defuse_plain(text: &str) -> String {
+    let unskipped = format!("${{1}}${{3}}{BREAK_CHARACTER}${{2}}${{4}}");
     let text = without_commands(text);
+    let text = CI_SKIP.replace_all(&text, unskipped);
     let names = SCOPED_NAME.find_iter(&text).map(|name| name.range());
     replace_between(&text, names, break_hazards)
 }
@@ -243,6 +251,22 @@ mod tests {
             "Fix SEC-4",
         ] {
             assert!(message(text).contains(BREAK_CHARACTER), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_commit_cannot_keep_ci_from_running() {
+        for words in [
+            "[skip ci]",
+            "[CI Skip]",
+            "[no ci]",
+            "[skip actions]",
+            "skip-checks: true",
+        ] {
+            assert!(
+                !message(&format!("Bump\n\n{words}")).contains(words),
+                "{words}"
+            );
         }
     }
 

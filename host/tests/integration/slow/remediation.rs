@@ -29,6 +29,8 @@ fn crash_after(request: &'static str) -> (Scene, serde_json::Value) {
     .started();
     scene.github.world().ci = Box::new(|_| vec![World::check("test", "failure")]);
     scene.github.world().stall = Some(request);
+    // The first such request only tries the token.
+    scene.github.world().stall_only_after = request.ends_with("/pulls").then_some("receive-pack");
     let result = crash(&mut scene, |scene, _| {
         scene.github.world().count("stalled") == 1
     });
@@ -75,7 +77,7 @@ fn a_crash_in_the_guard_a_push_a_pull_request_a_watch_or_a_comment_repeats_no_ef
 #[test]
 #[ignore = "slow"]
 fn a_crash_in_the_checkout_loses_the_sandbox() {
-    let mut scene = Scene::upgrading().started();
+    let mut scene = Scene::upgrading().set("AIRLOCK_TREE_CACHE_MB", 0).started();
     scene.github.world().stall = Some("git-upload-pack");
     // The lock files are fetched too, before the guard looks at the branch.
     scene.github.world().stall_only_after = Some("matching-refs");

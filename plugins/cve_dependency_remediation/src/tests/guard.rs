@@ -161,24 +161,116 @@ fn without_a_lock_file_another_bots_title_says_what_it_fixes() {
     }
 }
 
+/// Runs on a red pull request of which this much is remembered, and gives how its watch ends.
+fn watch_remembering(field: &str, value: Value, polls: &'static str) -> Vec<String> {
+    let mut memory = json!({
+        "circumstances": "", "ci_status": "", "stands_until": 0, "fixes": 0, "agent_until": 0, "answered": "",
+    });
+    memory[field] = value;
+    let harness = having(one_package(polls), vec![ours(7, "1.0.0")]);
+    column(
+        &harness.state("pull/acme/shop#7", memory).run(),
+        "ci_status",
+    )
+}
+
 #[test]
 fn an_agent_is_not_asked_twice_about_the_same_failure() {
-    let memory = json!({ "commit": "1", "circumstances": "", "ci_status": "failures_commented", "agent_until": 0 });
-    let report = having(one_package("failure"), vec![ours(7, "1.0.0")])
-        .state("pull/acme/shop#7", memory)
-        .run();
-    assert_eq!(column(&report, "ci_status"), ["failures_commented"]);
-    assert_eq!(report.elapsed, Duration::ZERO);
+    assert_eq!(
+        watch_remembering("answered", json!("1"), "failure|success"),
+        ["failures_commented"]
+    );
 }
 
 #[test]
 fn a_failure_that_another_runs_agent_has_is_left_to_that() {
-    let memory =
-        json!({ "commit": "1", "circumstances": "", "ci_status": "", "agent_until": u32::MAX });
-    let report = having(one_package("failure|success"), vec![ours(7, "1.0.0")])
-        .state("pull/acme/shop#7", memory)
-        .run();
-    assert_eq!(column(&report, "ci_status"), ["passed"]);
+    assert_eq!(
+        watch_remembering("agent_until", json!(u32::MAX), "failure|success"),
+        ["passed"]
+    );
+}
+
+#[test]
+fn one_pull_request_gets_the_fixes_of_three_runs() {
+    for (fixes, ci_status) in [(2, "fixed"), (3, "ci_failed")] {
+        assert_eq!(
+            watch_remembering("fixes", json!(fixes), "failure|success"),
+            [ci_status]
+        );
+    }
+}
+
+#[test]
+fn an_advisory_that_names_no_fix_has_nothing_done_again() {
+    let one_is_left_at_the_head = |request: AssessRequest| {
+        let is_base = request.pin.as_ref().is_some_and(|pin| pin.pull.is_none());
+        let mut assessment = assess(State::Affected)(request)?;
+        assessment.standings[0]
+            .targets
+            .extend(is_base.then(|| "1.0.0".to_owned()));
+        Ok(assessment)
+    };
+    let harness = one_package("success").on("dependencies.assess", one_is_left_at_the_head);
+    let report = having(harness, vec![ours(7, "1.0.0")]).run();
+    assert_eq!(column(&report, "skipped_as"), ["pull_request"]);
+}
+
+#[test]
+fn the_pull_request_into_another_base_is_not_this_ones() {
+    for state in [PullState::Open, PullState::Closed] {
+        let elsewhere = Pull {
+            base: "release".into(),
+            state,
+            ..ours(1, "1.0.0")
+        };
+        let report = having(one_package("success"), vec![elsewhere]).run();
+        assert_eq!(column(&report, "status"), ["completed"]);
+        assert_eq!(
+            column(&report, "branch_name"),
+            [format!("npm-a-1.0.0-{}", key())]
+        );
+    }
+}
+
+#[test]
+fn seizus_pull_request_is_superseded_but_not_that_of_a_longer_name() {
+    let of_seizu = |number, label| Pull {
+        body_tail: String::new(),
+        ..ours(number, label)
+    };
+    let pulls = vec![of_seizu(2, "2-0.9.0"), of_seizu(1, "0.9.0")];
+    assert_eq!(
+        closings(having(one_package("success"), pulls)),
+        [(1, Some(7))]
+    );
+}
+
+#[test]
+fn a_joint_pull_request_gives_way_to_none_that_lacks_its_fix() {
+    let only_a_is_clear_there = |request: AssessRequest| {
+        let is_head = request.pin.as_ref().is_some_and(|pin| pin.pull.is_some());
+        let mut assessment = assess(State::Affected)(request)?;
+        if is_head {
+            assessment.standings[0].state = State::Clear;
+        }
+        Ok(assessment)
+    };
+    let outcome_of = |package: &str| match package {
+        "a" => UpgradeResult::Unavailable("down".into()),
+        _ => upgraded(),
+    };
+    let harness = locked(json!([row("a", "1.0.0"), row("b", "1.0.0")]), outcome_of)
+        .parameters(json!({ "group_by": "repository" }))
+        .on("dependencies.assess", only_a_is_clear_there);
+    let joint = Pull {
+        branch: format!("{BRANCH_PREFIX}all-12345678"),
+        ..ours(1, "")
+    };
+    let report = having(harness, vec![joint]).run();
+    assert!(
+        column(&report, "error")[1].ends_with("would lack its fix of a"),
+        "{report:?}"
+    );
 }
 
 #[test]

@@ -154,7 +154,7 @@ impl Site {
                 .await?;
         }
         if pull.is_withdrawn() {
-            self.delete_unless_moved(&home, &pull).await?;
+            self.clear_away(repository, &home, &pull).await?;
         }
         Ok(pull)
     }
@@ -187,16 +187,33 @@ impl Site {
             Merge::Refused(reason) | Merge::Undecided(reason) => Ok(Some(reason)),
             Merge::Done => {
                 if let Some(home) = self.find_home(repository).await? {
-                    self.delete_unless_moved(&home, pull).await?;
+                    self.clear_away(repository, &home, pull).await?;
                 }
                 Ok(None)
             }
         }
     }
 
-    /// Deletes the branch of a pull request that has ended. A rule may keep it, which is no error.
-    async fn delete_unless_moved(&self, home: &Repository, pull: &Pull) -> Result<(), Setback> {
-        if self.platform.head(home, &pull.branch).await?.as_ref() == Some(&pull.commit) {
+    /// Deletes the branch of a pull request that has ended, unless it has been put to another use.
+    /// A rule may keep it, which is no error.
+    async fn clear_away(
+        &self,
+        repository: &Repository,
+        home: &Repository,
+        pull: &Pull,
+    ) -> Result<(), Setback> {
+        let branch = self
+            .work_branch(repository, home, &pull.branch, &pull.base)
+            .await?;
+        if branch.commit.as_ref() != Some(&pull.commit) || branch.persons_commit.is_some() {
+            return Ok(());
+        }
+        // Gitea gives a closed pull request the newest commit of whatever branch now has its name.
+        let open = self
+            .platform
+            .open_pulls(repository, std::slice::from_ref(&pull.branch))
+            .await?;
+        if open.iter().all(|other| other.branch != pull.branch) {
             self.platform.delete_branch(home, &pull.branch).await?;
         }
         Ok(())

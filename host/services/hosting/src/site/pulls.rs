@@ -127,11 +127,12 @@ impl Site {
         Ok(OwnPull { pull, home })
     }
 
-    /// Gets a pull request, and refuses one whose branch the grant does not name.
+    /// Gets a pull request that is to be changed, and refuses one whose branch the grant lacks.
     pub(super) async fn granted_pull(&self, grant: Grant<'_>) -> Result<OwnPull, Setback> {
         let Grant {
             repository, number, ..
         } = grant;
+        self.admit_write(repository).await?;
         let own = self.own_pull(repository, number).await?;
         if !matches_any(grant.branches, &own.pull.branch) {
             return Err(CallError::Denied(format!(
@@ -168,13 +169,23 @@ impl Site {
         let is_from_home =
             |pull: &Pull| (pull.source != Source::Repository) == self.settings.use_fork;
         let is_current = |pull: &&Pull| pull.state == PullState::Open && is_from_home(pull);
+        let home = self.home(repository).await?;
         if let Some(open) = earlier.iter().find(is_current) {
+            // Against another base, a person's commit might no longer count as the branch's.
+            if open.base != proposal.base {
+                let branch = self
+                    .work_branch(repository, &home, &open.branch, &open.base)
+                    .await?;
+                if let Some(obstacle) = branch.obstacle {
+                    return Err(CallError::Denied(obstacle).into());
+                }
+            }
             return self.platform.update_pull(repository, open, text).await;
         }
         let new = NewPull {
             text,
             branch: proposal.branch,
-            home: &self.home(repository).await?,
+            home: &home,
             is_from_organization: self.settings.fork_organization.is_some(),
             is_draft: proposal.is_draft,
         };
