@@ -189,7 +189,11 @@ fn harness(rows: Value, polls: &'static str) -> Harness {
     let last_head = polled.clone();
     let inspect = move |_: Value| {
         Ok(Inspection {
-            pull: poll("", last_head.load(Ordering::Relaxed).to_string())?.pull,
+            pull: Pull {
+                branch: format!("{BRANCH_PREFIX}npm-a-1.0.0"),
+                commit: last_head.load(Ordering::Relaxed).to_string(),
+                ..pull(PullState::Open)
+            },
             persons_commit: None,
             conflicts: false,
             has_receipt: true,
