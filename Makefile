@@ -14,7 +14,7 @@ AGAIN_ON_POSTGRES ?= approval::only_an_update backups::a_store_with chat::a_sess
 	chat_tools::sessions_that controls::a_rollback controls::while_all control_flow::any_end \
 	control_flow::cancellation_lets control_flow::a_quick_call control_flow::a_continuation \
 	durability::a_run_finishes durability::after_a_crash durability::a_read_of_state gates::each_call \
-	gates::parallel gates::no_call_stays gates::no_secret history::large_values importing::an_import \
+	findings::looking findings::scanning::a_merge_is gates::parallel gates::no_call_stays gates::no_secret history::large_values importing::an_import \
 	library::a_tool_is production::retention remediation::two_rows retries::a_retry_starts \
 	revocation::a_call_waits seeding::seeds_that state:: workflows::concurrent workflows::a_workflow_has_room
 REFERENCE_DATA ?= $(abspath ../shared/data)
@@ -68,7 +68,7 @@ test-upgrade: test-tools build
 	$(CARGO_TEST) --test integration -- --ignored upgrade::
 
 test-slow: test-tools build python-example
-	@scripts/tools llama python3.13 cartography web chromium
+	@scripts/tools llama python3.13 cartography web chromium osv-scanner trivy
 	$(CARGO_TEST) --test integration -- --ignored slow::
 
 chaos: test-tools build

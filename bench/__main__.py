@@ -7,7 +7,20 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-from . import authoring, backup, cartography, chat, forge, plugins, recovery, remediation, scale, stored, versus
+from . import (
+    authoring,
+    backup,
+    cartography,
+    chat,
+    findings,
+    forge,
+    plugins,
+    recovery,
+    remediation,
+    scale,
+    stored,
+    versus,
+)
 from .fixes import compare, scan
 from .rig import Figures, Rig
 
@@ -21,6 +34,7 @@ PARTS: dict[str, Callable[[Rig, Figures], None]] = {
     "fixes": compare.measure,
     "forge": forge.measure,
     "scan": scan.measure,
+    "findings": findings.measure,
     "cartography": cartography.measure,
     "authoring": authoring.measure,
     "backup": backup.measure,

@@ -5,7 +5,9 @@
 
 pub(crate) use airlock_policy::Power;
 
-use crate::{cartography, chat, dependencies, forge, github, http, query, sandbox, state};
+use crate::{
+    cartography, chat, dependencies, findings, forge, github, http, query, sandbox, state,
+};
 
 /// The actions of every capability, in the order in which the host lists them.
 const BY_CAPABILITY: &[&[Action]] = &[
@@ -18,6 +20,7 @@ const BY_CAPABILITY: &[&[Action]] = &[
     cartography::action::ALL,
     http::action::ALL,
     state::action::ALL,
+    findings::action::ALL,
 ];
 
 /// One thing that a capability can do, and so one thing that a phase can be granted.

@@ -27,6 +27,7 @@ pub mod chat;
 mod definition;
 pub mod dependencies;
 mod error;
+pub mod findings;
 pub mod forge;
 pub mod github;
 pub mod http;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use airlock_api::ErrorBody;
 use anyhow::{Context, Result, anyhow, bail};
-use reqwest::RequestBuilder;
+use reqwest::{RequestBuilder, Response};
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use url::Url;
@@ -12,6 +12,8 @@ use url::Url;
 use crate::environment::{Environment, parse_web_url};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(60);
+/// An import may have to wait for a download of advisories.
+const FILE_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// Says that the server was not reached, or could not reach Temporal. Trying again later may work.
 #[derive(Debug, thiserror::Error)]
@@ -81,6 +83,24 @@ impl Client {
             .await
     }
 
+    /// Sends a POST whose body is a file.
+    pub async fn upload<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &impl Serialize,
+        file: Vec<u8>,
+    ) -> Result<T> {
+        let request = self.http.post(self.api_url(path)).query(query);
+        self.send(request.body(file).timeout(FILE_TIMEOUT)).await
+    }
+
+    /// Sends a GET whose reply is a file.
+    pub async fn download(&self, path: &[&str], query: &impl Serialize) -> Result<Vec<u8>> {
+        let request = self.http.get(self.api_url(path)).query(query);
+        let response = self.succeed(request.timeout(FILE_TIMEOUT)).await?;
+        Ok(response.bytes().await?.into())
+    }
+
     fn api_url(&self, path: &[&str]) -> Url {
         self.url(&[&["api", "v1"], path].concat())
     }
@@ -93,7 +113,18 @@ impl Client {
         url
     }
 
-    async fn send<T: DeserializeOwned>(&self, mut request: RequestBuilder) -> Result<T> {
+    async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
+        let reply = self.succeed(request).await?.json().await;
+        reply.with_context(|| {
+            format!(
+                "the server at {} does not answer as Airlock does",
+                self.origin()
+            )
+        })
+    }
+
+    /// Sends a request, and turns any status but success into an error.
+    async fn succeed(&self, mut request: RequestBuilder) -> Result<Response> {
         if let Some(token) = &self.token {
             request = request.bearer_auth(token);
         }
@@ -107,10 +138,7 @@ impl Client {
         })?;
         let status = response.status();
         if status.is_success() {
-            let reply = response.json().await;
-            return reply.with_context(|| {
-                format!("the server at {origin} does not answer as Airlock does")
-            });
+            return Ok(response);
         }
         let body: Option<ErrorBody> = response.json().await.ok();
         let reason = body

@@ -27,10 +27,15 @@ impl Format {
             Self::Text => printable(&render(data)),
             Self::Json => serde_json::to_string_pretty(data)?,
         };
-        match writeln!(std::io::stdout(), "{text}") {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
-            _ => Ok(()),
-        }
+        write((text + "\n").as_bytes())
+    }
+}
+
+/// Prints a file's content to stdout as it is.
+pub fn write(content: &[u8]) -> Result<()> {
+    match std::io::stdout().write_all(content) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
     }
 }
 

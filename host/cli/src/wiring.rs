@@ -9,6 +9,8 @@ use airlock_chat::Chat;
 use airlock_definition::{BuiltIn, BuiltIns};
 use airlock_dependencies::Dependencies;
 use airlock_engine::{Capabilities, Capability};
+use airlock_findings_activities::{Digest, Findings as FindingsActivity, Scan};
+use airlock_findings_capability::Findings;
 use airlock_forge::{DefaultGitHub, Forges};
 use airlock_gateway::Egress;
 use airlock_git::Forge;
@@ -16,12 +18,14 @@ use airlock_github::GitHub;
 use airlock_graph::Graph;
 use airlock_hosting::Sites;
 use airlock_http::Http;
+use airlock_ledger::Ledger;
 use airlock_machines::Backend;
 use airlock_machines::local::{LazyEgress, Local};
 use airlock_query::Queries;
 use airlock_query_activity::QueryActivity;
 use airlock_rows::Rows;
 use airlock_sandbox::{LocalNetwork, Network, Sandboxes};
+use airlock_scanner::{Catalogue, Scanner};
 use airlock_state::State;
 use airlock_store::Store;
 use airlock_types::Secrets;
@@ -37,6 +41,8 @@ pub struct Parts {
     pub graph: Arc<Graph>,
     pub sandboxes: Arc<Sandboxes>,
     pub dependencies: Arc<Dependencies>,
+    pub ledger: Arc<Ledger>,
+    pub scanner: Arc<Scanner>,
 }
 
 impl Parts {
@@ -49,6 +55,7 @@ impl Parts {
         let services = Services::new(settings, store)?;
         let sandboxes = Arc::new(services.sandboxes());
         let dependencies = Arc::new(services.dependencies());
+        let scanner = Arc::new(services.scanner());
 
         let mut capabilities: Vec<Arc<dyn Capability>> = vec![
             Arc::new(services.queries()),
@@ -60,6 +67,7 @@ impl Parts {
             Arc::new(services.cartography()),
             Arc::new(services.http()),
             Arc::new(services.state()),
+            Arc::new(services.findings()),
         ];
         capabilities.extend(more_capabilities);
 
@@ -67,6 +75,9 @@ impl Parts {
             Arc::new(services.query_activity()),
             Arc::new(Rows),
             Arc::new(services.alerts()),
+            Arc::new(services.scan(scanner.clone())),
+            Arc::new(services.findings_activity()),
+            Arc::new(services.digest()),
         ];
         built_ins.extend(settings.sinks.enabled.iter().cloned());
 
@@ -76,6 +87,8 @@ impl Parts {
             graph: services.graph,
             sandboxes,
             dependencies,
+            ledger: services.ledger,
+            scanner,
         })
     }
 }
@@ -93,6 +106,8 @@ struct Services<'a> {
     sites: Arc<Sites>,
     /// Where checkouts come from.
     forge: Arc<dyn Forge>,
+    advisories: Arc<Database>,
+    ledger: Arc<Ledger>,
 }
 
 impl<'a> Services<'a> {
@@ -105,7 +120,18 @@ impl<'a> Services<'a> {
         };
         let github = forges::default_github(settings);
         let sites = Arc::new(forges::sites(settings, github.clone(), machines.clone()));
+        let advisories = Arc::new(Database::new(
+            settings.dependencies.advisories(&settings.policy.data),
+        ));
+        let ledger = Ledger {
+            store: store.clone(),
+            settings: settings.ledger.clone(),
+            reach: settings.catalog.reach.clone(),
+            advisories: Arc::new(Catalogue(advisories.clone())),
+        };
         Ok(Self {
+            advisories,
+            ledger: Arc::new(ledger),
             forge: settings.folder.clone().unwrap_or(sites.clone()),
             settings,
             store: store.clone(),
@@ -174,7 +200,7 @@ impl<'a> Services<'a> {
             backend: self.machines.clone(),
             egress: self.egress.clone(),
             variables: self.settings.sandbox.variables.clone(),
-            advisories: Arc::new(Database::new(settings.advisories(data))),
+            advisories: self.advisories.clone(),
             receipt_key: settings.receipt_key(data),
             store: self.store.clone(),
             secrets: self.secrets.clone(),
@@ -204,6 +230,46 @@ impl<'a> Services<'a> {
         }
     }
 
+    fn findings(&self) -> Findings {
+        Findings {
+            ledger: self.ledger.clone(),
+        }
+    }
+
+    fn scanner(&self) -> Scanner {
+        Scanner {
+            sites: self.sites.clone(),
+            reach: self.ledger.reach.clone(),
+            advisories: self.advisories.clone(),
+            backend: self.machines.clone(),
+            egress: self.egress.clone(),
+            variables: self.settings.sandbox.variables.clone(),
+            secrets: self.secrets.clone(),
+        }
+    }
+
+    fn scan(&self, scanner: Arc<Scanner>) -> Scan {
+        Scan {
+            scanner,
+            ledger: self.ledger.clone(),
+            max_rows: self.settings.graph.max_rows,
+        }
+    }
+
+    fn findings_activity(&self) -> FindingsActivity {
+        FindingsActivity {
+            ledger: self.ledger.clone(),
+            max_rows: self.settings.graph.max_rows,
+        }
+    }
+
+    fn digest(&self) -> Digest {
+        Digest {
+            ledger: self.ledger.clone(),
+            notifier: self.settings.notifier.clone(),
+        }
+    }
+
     fn query_activity(&self) -> QueryActivity {
         QueryActivity {
             graph: self.graph.clone(),
@@ -213,6 +279,7 @@ impl<'a> Services<'a> {
     fn alerts(&self) -> Alerts {
         Alerts::new(
             self.github.clone(),
+            self.ledger.clone(),
             &self.settings.forges.default.site.globs,
             self.settings.graph.max_rows,
         )

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 mod lock_files;
+mod reports;
 
 fn reference(name: &str) -> PathBuf {
     PathBuf::from(std::env::var("REFERENCE_DATA").expect("`make test-compat` sets REFERENCE_DATA"))

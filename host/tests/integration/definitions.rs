@@ -243,7 +243,8 @@ fn a_mistake_in_any_stage_is_refused_with_its_place_before_a_run_starts() {
     for (activity, expected) in [
         (
             json!({ "type": "nope", "output": "x" }),
-            "the enabled ones are severity_digest, query, rows, github_alerts, log, slack, \
+            "the enabled ones are severity_digest, query, rows, github_alerts, scan, findings, \
+             findings_digest, log, slack, \
              sqs, statsd",
         ),
         (

@@ -8,7 +8,7 @@ use airlock_sdk::sandbox::{self, Checkout, Evidence, Patch, Revision, Sandbox};
 use airlock_sdk::workflow::{self, Permit};
 use airlock_sdk::{Error, Result};
 
-use crate::work::{Work, in_phase};
+use crate::work::{Stage, Work, in_phase};
 
 /// Where the agent writes for people. It is outside the workspace, so that it is not committed.
 pub const NOTE_PATH: &str = "/tmp/note.md";
@@ -119,6 +119,12 @@ impl Work {
                 Some(budget),
             )
             .wait()?;
+        // One that fails before it has cost anything has only found its model away.
+        let is_real_try = outcome.failure.is_none() || outcome.spend_usd != Some(0.0);
+        let is_for_all = matches!(self.stage, Stage::Watch(_));
+        for (index, part) in self.job.parts.iter_mut().enumerate() {
+            part.had_agent |= is_real_try && (is_for_all || index == assignment.part);
+        }
         let result = &mut self.job.parts[assignment.part].result;
         result.add_session(&outcome, self.context.text_bytes);
         if let Some(failure) = outcome.failure {

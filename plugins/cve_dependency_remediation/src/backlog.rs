@@ -182,8 +182,10 @@ impl Backlog {
             Stage::Watch(_) => Kind::Watch,
         };
         let entry = &mut self.entries[index];
+        let mut context = self.context.clone();
+        context.agent_obstacle = context.agent_obstacle.or(entry.job.hold());
         let work = Work {
-            context: self.context.clone(),
+            context,
             job: entry.job.clone(),
             stage,
             closed: Vec::new(),

@@ -37,6 +37,9 @@ pub struct Group {
     /// The advisories that the repository's owners ignore.
     pub ignored: Vec<String>,
     pub rows: Vec<Advisory>,
+    /// The advisories of the rows that were left out. Only the first run knows.
+    #[serde(skip)]
+    pub dropped_ids: Vec<String>,
 }
 
 /// What the rows of one group have in common, however each spells it. Groups sort by it.
@@ -160,6 +163,7 @@ impl Group {
             yields: false,
             closed_as: None,
             ignored: Vec::new(),
+            dropped_ids: Vec::new(),
             rows,
         };
         group.drop_rows(|row| row.closed_as().is_some());
@@ -170,6 +174,8 @@ impl Group {
     /// Leaves rows out, unless none would be left, and names the branch after the rest.
     pub fn drop_rows(&mut self, is_dropped: impl Fn(&Advisory) -> bool) {
         if !self.rows.iter().all(&is_dropped) {
+            let dropped = self.rows.iter().filter(|row| is_dropped(row));
+            self.dropped_ids.extend(dropped.flat_map(Advisory::ids));
             self.rows.retain(|row| !is_dropped(row));
         }
         let named = named_versions(&self.ecosystem, &self.rows).into_iter();

@@ -10,7 +10,7 @@ use crate::parameters::{Delivery, GroupBy, Parameters, Strategy};
 use crate::pulls::OpenPulls;
 use crate::settings::Settings;
 use crate::survey::Survey;
-use crate::{memory, past};
+use crate::{ledger, memory, past};
 
 /// The questions about one branch. They are asked in rounds, so that several branches' overlap.
 pub struct Inquiry<'a> {
@@ -69,6 +69,16 @@ impl<'a> Inquiry<'a> {
     pub fn start_assessing(&mut self) -> Result<()> {
         let described = self.describing.take().map(Pending::wait).transpose();
         let listed = self.listing.take().map(Pending::wait).transpose();
+        // The ledger's findings are those of the default branch.
+        let is_aside =
+            matches!(&described, Ok(Some(found)) if found.branch != found.summary.default_branch);
+        if is_aside {
+            self.parts
+                .iter_mut()
+                .for_each(|part| part.is_in_ledger = false);
+        } else if matches!(described, Ok(Some(_))) {
+            ledger::consult(&self.place.repository, &mut self.parts)?;
+        }
         let mut pin = None;
         if let Some(description) = described? {
             if description.summary.is_archived {
@@ -93,7 +103,9 @@ impl<'a> Inquiry<'a> {
             });
             for part in &mut self.parts {
                 let ignored = description.wishes.ignored.iter();
-                part.group.ignored = ignored.map(|entry| entry.advisory.clone()).collect();
+                part.group
+                    .ignored
+                    .extend(ignored.map(|entry| entry.advisory.clone()));
             }
             self.description = Some(description);
         }
@@ -198,6 +210,9 @@ impl Part {
         let result = &mut self.result;
         result.severity = result.severity.max(Severity::read(&standing.severity));
         let has_none_left = standing.state == State::Clear || standing.advisories.is_empty();
+        if has_none_left && !self.accepted.is_empty() && !self.group.ignored.is_empty() {
+            return result.skip(Skip::Accepted, self.accepted.join("; "));
+        }
         if has_none_left && !result.ignored_advisories.is_empty() {
             let ignored = result.ignored_advisories.join("; ");
             return result.skip(
@@ -223,7 +238,8 @@ impl Part {
         };
     }
 
-    /// Drops the rows of the advisories that have these names, which the owners ignore.
+    /// Drops the rows of the advisories that have these names, which the owners ignore or a person
+    /// has accepted.
     fn leave_out(&mut self, names: &[String], wishes: Option<&Wishes>) {
         self.group.ignored = names.to_vec();
         if names.is_empty() {

@@ -6,6 +6,7 @@ use airlock_sdk::forge::{Description, Pull};
 use serde::{Deserialize, Serialize};
 
 use crate::BRANCH_PREFIX;
+use crate::advisory::Advisory;
 use crate::groups::{Group, check_version, hash};
 use crate::output::{Remediation, Skip, Status};
 use crate::parameters::Parameters;
@@ -26,6 +27,16 @@ pub struct Part {
     pub beyond_resolver: Option<String>,
     /// Whether a pull request that its job is to replace fixes it.
     pub has_earlier_fix: bool,
+    /// Whether the ledger has findings of it.
+    pub is_in_ledger: bool,
+    /// Why no agent is paid for it, if the ledger holds it.
+    pub hold: Option<String>,
+    /// Whether an agent of this run has had a real try at it.
+    #[serde(skip)]
+    pub had_agent: bool,
+    /// A line for each of its findings that is accepted. Only the first run knows.
+    #[serde(skip)]
+    pub accepted: Vec<String>,
     pub result: Remediation,
 }
 
@@ -88,6 +99,10 @@ impl Part {
     pub fn new(position: usize, group: Group) -> Self {
         Self {
             result: Remediation::blank(&group),
+            is_in_ledger: group.rows.iter().any(Advisory::is_from_ledger),
+            hold: None,
+            had_agent: false,
+            accepted: Vec::new(),
             group,
             position,
             targets: Vec::new(),
@@ -109,9 +124,9 @@ impl Part {
         result.status == Status::Completed || is_proposed
     }
 
-    /// Fails it if only an agent could fix it, and an `obstacle` keeps agents away.
+    /// Fails it if only an agent could fix it, and an `obstacle` or a hold keeps agents away.
     pub fn fail_beyond_resolver(&mut self, obstacle: Option<&str>) {
-        if let Some(obstacle) = obstacle
+        if let Some(obstacle) = obstacle.or(self.hold.as_deref())
             && let Some(reason) = &self.beyond_resolver
             && self.is_open()
         {
@@ -203,9 +218,27 @@ impl Job {
         severities.max().unwrap_or_default()
     }
 
-    /// Puts the most severe jobs first, and otherwise keeps the order of the groups.
+    /// Puts the jobs first whose flaws are likeliest to be exploited, and then the most severe.
+    /// Otherwise it keeps the order of the groups.
     pub fn sort_by_urgency(jobs: &mut [Self]) {
-        jobs.sort_by_key(|job| (std::cmp::Reverse(job.severity()), job.parts[0].position));
+        jobs.sort_by_key(|job| {
+            let rows = job.parts.iter().flat_map(|part| &part.group.rows);
+            let threat = rows.map(Advisory::threat).max();
+            (
+                std::cmp::Reverse((threat, job.severity())),
+                job.parts[0].position,
+            )
+        });
+    }
+
+    /// Says why no agent is paid for it, if the ledger holds all that is left of it.
+    pub fn hold(&self) -> Option<String> {
+        let mut left = self
+            .parts
+            .iter()
+            .filter(|part| part.is_open() || part.is_fixed());
+        let hold = left.next()?.hold.clone();
+        hold.filter(|_| left.all(|part| part.hold.is_some()))
     }
 
     /// Gives the branch that no job of another package or base can have.

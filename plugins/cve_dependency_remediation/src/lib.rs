@@ -12,6 +12,7 @@ mod groups;
 mod guard;
 mod inquiry;
 mod job;
+mod ledger;
 mod memory;
 mod output;
 mod parameters;
@@ -33,7 +34,7 @@ mod verdict;
 mod watch;
 mod work;
 
-use airlock_sdk::{Input, Phase, Result, dependencies, forge, plugin, sandbox, state};
+use airlock_sdk::{Input, Phase, Result, dependencies, findings, forge, plugin, sandbox, state};
 
 use advisory::Advisory;
 use backlog::Backlog;
@@ -61,6 +62,7 @@ plugin! {
             .grant(forge::CHECKS)
             .grant(dependencies::ASSESS)
             .grant(sandbox::TERMS)
+            .grant(findings::READ)
             .grant(state::LIST)
             .grant(state::WRITE)
             .grant(state::COMPARE_AND_SET)
@@ -133,7 +135,10 @@ plugin! {
             .grant(forge::comment_grant(BRANCHES))
             .then("watch"),
         Phase::new("merge").grant(forge::merge_grant(BRANCHES)),
-    ],
+    ]
+    .map(|phase| phase.then("record"))
+    .into_iter()
+    .chain([Phase::new("record").grant(findings::UPDATE)]),
     settings: settings::NAMES,
 }
 
@@ -154,6 +159,10 @@ fn run(input: Input<Parameters, Advisory>) -> Result<Output> {
     if parameters.opens_pulls() {
         closed = chores.work_off()?;
     }
-    let parts = Backlog::new(survey, parameters.clone(), settings).work_off(&mut closed)?;
+    let mut parts = Backlog::new(survey, parameters.clone(), settings).work_off(&mut closed)?;
+    parts.sort_by_key(|part| part.position);
+    if parameters.opens_pulls() {
+        ledger::tell(&parts)?;
+    }
     Ok(summary::conclude(parts, closed, &parameters))
 }

@@ -51,7 +51,7 @@ impl Work {
             if !part.is_open() {
                 continue;
             }
-            if let Some(obstacle) = &self.context.agent_obstacle {
+            if let Some(obstacle) = self.context.agent_obstacle.as_ref().or(part.hold.as_ref()) {
                 let reason = part.beyond_resolver.as_deref().unwrap_or_default();
                 part.result.fail_without_agent(reason, obstacle);
             } else if has_agent {

@@ -128,6 +128,7 @@ fn outcome_of(result: &Remediation) -> &'static str {
         (_, Some(Skip::Dismissed)) => "with a closed alert",
         (_, Some(Skip::Ignored)) => "ignored by the owners",
         (_, Some(Skip::OptedOut)) => "opted out",
+        (_, Some(Skip::Accepted)) => "accepted",
         (_, Some(Skip::NoFix)) => "with no fix",
         (_, Some(Skip::TooYoung)) => "waiting for a release to age",
         (_, Some(Skip::MaxOpenPrs)) => "deferred by `max_open_prs`",

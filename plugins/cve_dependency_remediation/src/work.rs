@@ -5,6 +5,7 @@ use airlock_sdk::{Error, Result, forge, workflow};
 use serde::{Deserialize, Serialize};
 
 use crate::job::Job;
+use crate::ledger;
 use crate::output::{ClosedPull, Output};
 use crate::parameters::Parameters;
 use crate::settings::Settings;
@@ -61,6 +62,13 @@ impl Work {
                 None
             }
         };
+        // The host charges a finding with the agents of the run that tells of it, and links that
+        // run's receipts.
+        let has_worked =
+            !matches!(self.stage, Stage::Tend(_)) && !matches!(next_stage, Some(Stage::Agent));
+        if has_worked && self.context.parameters.opens_pulls() {
+            ledger::tell(&self.job.parts)?;
+        }
         Ok(Output {
             summary: String::new(),
             per_dependency: self.job.parts.into_iter().map(|part| part.result).collect(),

@@ -46,10 +46,10 @@ impl Contract {
     }
 
     /// Says what is wrong with a row of the input, if anything.
-    pub fn check_row(&self, row: &Value) -> Result<(), String> {
+    pub fn check_row(&self, row: &mut Value) -> Result<(), String> {
         json::check_nesting(row).map_err(|reason| format!("it {reason}"))?;
         match &self.row_schema {
-            Some(schema) => schema.check(row),
+            Some(schema) => schema.check_row(row),
             None => Ok(()),
         }
     }

@@ -1,13 +1,16 @@
 //! `github_alerts`: Dependabot's open alerts, as the rows that the CVE plugins take.
 
+mod recording;
 mod rows;
 mod selection;
 
 use std::sync::Arc;
 
 use airlock_definition::{BuiltIn, InputUse, Produced, Schema};
+use airlock_findings::Occasion;
 use airlock_github::{Alert, AlertSource, GitHub, parse_repository};
 use airlock_hosting::{EXECUTION, Platform};
+use airlock_ledger::Ledger;
 use airlock_protocol::BuiltInCall;
 use airlock_types::{Execution, NextAttempt, Permission, Setback};
 use async_trait::async_trait;
@@ -21,6 +24,7 @@ use selection::Selection;
 /// The built-in that lists the open alerts of the operator's repositories.
 pub struct Alerts {
     github: Arc<GitHub>,
+    ledger: Arc<Ledger>,
     allowlist: Vec<String>,
     max_rows: usize,
     schema: Schema,
@@ -48,17 +52,27 @@ struct Collected {
 
 impl Alerts {
     /// Makes the built-in. `allowlist` holds the globs of `AIRLOCK_GITHUB_REPOS`.
-    pub fn new(github: Arc<GitHub>, allowlist: &[String], max_rows: usize) -> Self {
+    pub fn new(
+        github: Arc<GitHub>,
+        ledger: Arc<Ledger>,
+        allowlist: &[String],
+        max_rows: usize,
+    ) -> Self {
         Self {
             github,
+            ledger,
             allowlist: allowlist.to_vec(),
             max_rows,
             schema: Schema::of::<Parameters>(),
         }
     }
 
-    /// Reads every source. One that refuses is left out, with a note.
-    async fn collect(&self, parameters: &Parameters) -> Result<Collected, Setback> {
+    /// Reads every source, and records it in the ledger. One that refuses is left out, with a note.
+    async fn collect(
+        &self,
+        parameters: &Parameters,
+        occasion: &Occasion,
+    ) -> Result<Collected, Setback> {
         let selection = Selection::new(&self.allowlist, parameters.repos.as_deref());
         let is_wanted = |alert: &Alert| {
             selection.includes(&alert.repository) && Severity::of(alert) >= parameters.min_severity
@@ -69,9 +83,12 @@ impl Alerts {
         let mut collected = Collected::default();
         for source in &sources {
             match self.read(source, closed_since).await {
-                Ok(alerts) => collected
-                    .alerts
-                    .extend(rows::without_outdated(alerts).filter(is_wanted)),
+                Ok(alerts) => {
+                    self.record(source, &alerts, &selection, occasion).await?;
+                    collected
+                        .alerts
+                        .extend(rows::without_outdated(alerts).filter(is_wanted));
+                }
                 Err(setback) if setback.next_attempt != NextAttempt::Never => return Err(setback),
                 // With no source left, an empty list would pass for "no alerts".
                 Err(setback) if collected.dropped.len() + 1 == sources.len() => {
@@ -134,10 +151,11 @@ impl BuiltIn for Alerts {
 
     async fn run(&self, mut call: BuiltInCall) -> Result<Produced, Setback> {
         let parameters = call.take_parameters()?;
+        let occasion = Occasion::now(self.name()).in_run(&call.run);
         let Collected {
             alerts,
             mut dropped,
-        } = self.collect(&parameters).await?;
+        } = self.collect(&parameters, &occasion).await?;
         let total = alerts.len();
         let rows = rows::most_severe(alerts, self.max_rows, call.result_bytes);
         let left_out = total - rows.len();

@@ -38,7 +38,7 @@ pub fn without_outdated(mut alerts: Vec<Alert>) -> impl Iterator<Item = Alert> {
     })
 }
 
-fn is_open(alert: &Alert) -> bool {
+pub fn is_open(alert: &Alert) -> bool {
     alert.state == "open"
 }
 
@@ -69,6 +69,10 @@ fn row(alert: &Alert) -> Value {
         "summary": alert.summary,
         "url": alert.url,
         "created_at": alert.created_at,
+        "scope": alert.scope,
+        "relationship": alert.relationship,
+        "cvss": alert.cvss,
+        "epss": alert.epss,
     }});
     if !is_open(alert) {
         row["details"]["alert_state"] = alert.state.as_str().into();
@@ -86,15 +90,8 @@ mod tests {
             state: "open".into(),
             package: "acme-router".into(),
             ecosystem: "npm".into(),
-            manifest_path: None,
-            vulnerable_version_range: "< 2".into(),
-            patched_version: None,
-            cve_id: None,
-            ghsa_id: "GHSA-test".into(),
             severity: severity.into(),
-            summary: String::new(),
-            url: String::new(),
-            created_at: String::new(),
+            ..Alert::default()
         }
     }
 

@@ -1,9 +1,9 @@
-//! Tells a Slack channel or a webhook that a stored workflow's run ended badly.
+//! Tells a Slack channel or a webhook something, such as that a stored workflow's run ended badly.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use airlock_definition::{Notifier, OnFailure};
+use airlock_definition::{Message, Notifier, OnFailure};
 use airlock_protocol::{Notice, Recipient};
 use airlock_retry::{Again, Pauses, retry};
 use airlock_types::{CallError, WorkflowStatus};
@@ -37,10 +37,27 @@ impl Notifier for Notices {
     }
 
     async fn send(&self, recipient: &Recipient, notice: &Notice) -> Result<(), CallError> {
+        let ending = if notice.status == WorkflowStatus::Failure {
+            "failed"
+        } else {
+            "ended with errors"
+        };
+        let message = Message {
+            text: format!(
+                "The workflow \"{}\" {ending}: {}",
+                notice.workflow, notice.cause
+            ),
+            page: format!("/runs/{}", notice.run),
+            fields: json!(notice),
+        };
+        self.post(recipient, &message).await
+    }
+
+    async fn post(&self, recipient: &Recipient, message: &Message) -> Result<(), CallError> {
         let client = http::client(TIMEOUT)?;
         match recipient {
-            Recipient::Slack(channel) => self.tell_channel(&client, channel, notice).await,
-            Recipient::Webhook(name) => self.tell_webhook(&client, name, notice).await,
+            Recipient::Slack(channel) => self.tell_channel(&client, channel, message).await,
+            Recipient::Webhook(name) => self.tell_webhook(&client, name, message).await,
         }
     }
 }
@@ -50,19 +67,17 @@ impl Notices {
         &self,
         client: &Client,
         channel: &str,
-        notice: &Notice,
+        message: &Message,
     ) -> Result<(), CallError> {
         self.slack.try_to_join(client, channel).await;
-        let message = [
+        let form = [
             ("channel", channel),
-            ("text", &self.text_of(notice)),
+            ("text", &self.text_of(message)),
             ("mrkdwn", "false"),
             ("unfurl_links", "false"),
             ("unfurl_media", "false"),
         ];
-        self.slack
-            .call(client, "chat.postMessage", &message)
-            .await?;
+        self.slack.call(client, "chat.postMessage", &form).await?;
         Ok(())
     }
 
@@ -70,7 +85,7 @@ impl Notices {
         &self,
         client: &Client,
         name: &str,
-        notice: &Notice,
+        message: &Message,
     ) -> Result<(), CallError> {
         let Some(webhook) = self.webhooks.get(name) else {
             return Err(CallError::Failed(format!(
@@ -78,30 +93,21 @@ impl Notices {
                 name.to_uppercase()
             )));
         };
-        let mut body = json!(notice);
-        body["url"] = self.link_to(notice).into();
-        body["text"] = self.text_of(notice).into();
+        let mut body = message.fields.clone();
+        body["url"] = self.link_to(message).into();
+        body["text"] = self.text_of(message).into();
         let attempt = || post(client, webhook, &body);
         let posted = retry(PAUSES, attempt, |failure| failure.again).await;
         posted.map_err(|failure| failure.error)
     }
 
-    /// Gives the run's page in the console.
-    fn link_to(&self, notice: &Notice) -> String {
-        format!("{}/runs/{}", self.public_url, notice.run)
+    fn link_to(&self, message: &Message) -> String {
+        format!("{}{}", self.public_url, message.page)
     }
 
-    /// Writes a notice for people, in Slack's markup.
-    fn text_of(&self, notice: &Notice) -> String {
-        let ending = if notice.status == WorkflowStatus::Failure {
-            "failed"
-        } else {
-            "ended with errors"
-        };
-        let workflow = escaped(&notice.workflow);
-        let cause = escaped(&notice.cause);
-        let link = self.link_to(notice);
-        format!("The workflow \"{workflow}\" {ending}: {cause}\n<{link}>")
+    /// Writes a message in Slack's markup.
+    fn text_of(&self, message: &Message) -> String {
+        format!("{}\n<{}>", escaped(&message.text), self.link_to(message))
     }
 }
 

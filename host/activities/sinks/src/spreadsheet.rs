@@ -2,11 +2,9 @@
 
 use std::error::Error;
 
+use airlock_intake::table::as_text;
 use airlock_types::json::plain;
 use serde_json::{Map, Value};
-
-/// A spreadsheet takes a cell that starts with one of these for a formula.
-const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
 /// Writes the rows, with a column for every key of any of them.
 pub fn to_csv(rows: &[Value]) -> Result<Vec<u8>, Box<dyn Error>> {
@@ -31,8 +29,8 @@ fn cell(value: &Value) -> String {
     let text = plain(value)
         .replace("<!", "<\u{200B}!")
         .replace("<@", "<\u{200B}@");
-    if value.is_string() && text.starts_with(FORMULA_STARTS) {
-        return format!("'{text}");
+    if value.is_string() {
+        return as_text(text);
     }
     text
 }

@@ -53,24 +53,6 @@ impl Dependencies {
             .open_reader(&*self.backend, &self.secrets, cancelled)
             .await
     }
-
-    /// Reads what a repository's default branch locks, for a command that has no run.
-    pub async fn inventory(&self, repository: &Repository) -> Result<Inventory, CallError> {
-        let never_cancelled = CancellationToken::new();
-        let snapshot = self
-            .forge
-            .snapshot(repository, Revision::DefaultBranch, &never_cancelled)
-            .await;
-        let snapshot = snapshot.map_err(|setback| setback.error)?;
-        let git = self.open_git(&never_cancelled).await?;
-        let read = async {
-            git.load(&snapshot).await?;
-            inventory_of(&git, &snapshot.base.commit).await
-        };
-        let inventory = read.await;
-        git.close().await;
-        inventory
-    }
 }
 
 impl Reader<'_> {

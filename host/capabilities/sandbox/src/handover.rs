@@ -9,6 +9,7 @@ use wasmtime::component::{HasSelf, Linker};
 
 use crate::Sandboxes;
 use crate::actions::{APPLY, TERMS};
+use crate::agent::left_of;
 use crate::places::CHECKOUT_HANDLE;
 use airlock::handover::handover as wit;
 
@@ -61,12 +62,14 @@ impl Sandboxes {
             .await
             .map_err(CallError::store)?;
         let spent: f64 = spend.iter().map(|agent| agent.dollars).sum();
-        // The store counts in millionths.
-        let left_of = |total: f64| ((total - spent) * 1e6).round().max(0.0) / 1e6;
+        let of_run = self
+            .total_budget(plugins_total)
+            .map(|total| left_of(total, spent));
+        let of_month = self.left_this_month().await?;
         Ok(wit::Terms {
             obstacle: self.describe_agent().err(),
             session_budget_usd: self.agent.budget_usd,
-            left_usd: self.total_budget(plugins_total).map(left_of),
+            left_usd: of_run.into_iter().chain(of_month).reduce(f64::min),
         })
     }
 

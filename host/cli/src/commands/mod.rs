@@ -3,6 +3,7 @@
 mod backup;
 mod data;
 mod doctor;
+mod findings;
 mod fix;
 mod follow;
 mod host;
@@ -54,6 +55,7 @@ pub async fn run(
         // These choose their own exit code.
         Command::Fix(arguments) => return fix::run(arguments, environment, format).await,
         Command::Scan(arguments) => return scan::run(arguments, environment, format).await,
+        Command::Findings(command) => return findings::run(&client()?, command, format).await,
         Command::Run(arguments) => return run::run(&client()?, arguments, format).await,
         Command::Runs(command) => return runs::run(&client()?, command, format).await,
         Command::Plugin(command) => {

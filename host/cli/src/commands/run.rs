@@ -4,7 +4,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use airlock_api::{PluginDetail, RunRequest};
-use airlock_definition::{MAX_DEFINITION_BYTES, MAX_ROWS_BYTES, parse_definition, parse_rows};
+use airlock_definition::{MAX_DEFINITION_BYTES, parse_definition};
+use airlock_intake::{GivenRows, MAX_ROWS_BYTES, parse_rows};
 use airlock_runs::Run;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Map, Value};
@@ -25,7 +26,7 @@ pub async fn run(client: &Client, arguments: arguments::Run, format: Format) -> 
         request.definition = Some(read(file, MAX_DEFINITION_BYTES, parse_definition)?);
     }
     if let Some(file) = &arguments.rows {
-        request.rows = Some(read(file, MAX_ROWS_BYTES, parse_rows)?);
+        request.rows = Some(GivenRows(read(file, MAX_ROWS_BYTES, parse_rows)?));
     }
     if let Some(plugin) = &request.plugin
         && !arguments.parameters.is_empty()

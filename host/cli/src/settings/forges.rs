@@ -58,6 +58,19 @@ pub enum Account {
 }
 
 impl Forges {
+    /// Refuses what a command took for a repository or a glob, as it is no folder, if its forge is
+    /// not set up.
+    pub fn check_can_reach(&self, name: &str) -> Result<()> {
+        let remedy = match airlock_types::names::split_host(name) {
+            (None, _) if !self.default.has_credentials() => "set REMEDIATION_GITHUB_TOKEN",
+            (Some(host), _) if self.listed.iter().all(|forge| forge.host() != host) => {
+                "list its forge with AIRLOCK_FORGE_<NAME>_KIND, _URL and _TOKEN"
+            }
+            _ => return Ok(()),
+        };
+        anyhow::bail!("there is no folder {name}; for the repository of that name, {remedy}")
+    }
+
     /// Reads the settings, and adds the tokens and the lines of the keys to `secrets`.
     pub fn read(environment: &Environment, secrets: &mut Vec<String>) -> Result<Self> {
         let default = ForgeSettings::read_default(environment, secrets)?;

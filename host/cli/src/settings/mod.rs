@@ -9,6 +9,7 @@ mod dependencies;
 mod e2b;
 mod forges;
 mod github;
+mod ledger;
 mod login;
 mod outbound;
 mod policy;
@@ -87,6 +88,7 @@ pub struct Settings {
     pub folder: Option<Arc<dyn Forge>>,
     pub sandbox: sandbox::SandboxSettings,
     pub dependencies: DependencySettings,
+    pub ledger: airlock_ledger::Settings,
     pub cartography: CartographySettings,
     pub policy: PolicyFile,
     pub secrets: Secrets,
@@ -115,6 +117,7 @@ impl Settings {
             worker_enabled: environment.flag("TEMPORAL_WORKER_ENABLED")?.unwrap_or(true),
             // Each instance takes about seven of the 65,530 mappings that Linux allows by default.
             cached_runs: environment.number("AIRLOCK_CACHED_RUNS", 2000, 0..=8000)?,
+            ledger: ledger::read(environment, &forges.reach())?,
             catalog: catalog::read(environment, forges.reach())?,
             forges,
             workflows: workflows(environment, chat.tools.provided())?,

@@ -123,6 +123,7 @@ fn agent(environment: &Environment) -> Result<AgentSettings> {
         prices,
         budget_usd,
         total_budget_usd: (total_budget_usd > 0.0).then_some(total_budget_usd),
+        month_budget_usd: super::ledger::month_budget(environment)?,
     })
 }
 

@@ -25,7 +25,8 @@ impl Contract {
         component: Arc<[u8]>,
     ) -> Result<Self, Invalid> {
         let manifest = engine.inspect(component).await?;
-        if built_ins.get(&manifest.name).is_some() {
+        let namesake = built_ins.get(&manifest.name);
+        if namesake.is_some_and(|built_in| !built_in.yields_to_plugin()) {
             return Err(Invalid(format!(
                 "`{}` is the name of a built-in activity; rename the plugin",
                 manifest.name

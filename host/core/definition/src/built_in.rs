@@ -32,6 +32,12 @@ pub trait BuiltIn: Send + Sync {
     /// Says how it is run and tried again.
     fn execution(&self) -> Execution;
 
+    /// Tells whether a plugin may have its name, and then serves in its place. That keeps a plugin
+    /// working which is older than the built-in.
+    fn yields_to_plugin(&self) -> bool {
+        false
+    }
+
     /// Checks its parameters. This runs before a definition starts, so that a mistake in a late
     /// stage costs nothing.
     fn check(&self, parameters: &Map<String, Value>) -> Result<(), String> {

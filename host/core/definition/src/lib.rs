@@ -4,6 +4,7 @@
 
 mod built_in;
 mod cron;
+mod dates;
 mod files;
 mod firings;
 mod form;
@@ -20,10 +21,11 @@ mod workflow;
 
 pub use airlock_types::Schema;
 pub use built_in::{BuiltIn, BuiltIns, InputUse, Produced, keep_rows_within};
-pub use files::{MAX_DEFINITION_BYTES, MAX_ROWS_BYTES, parse_definition, parse_rows, parse_yaml};
+pub use dates::parse_date;
+pub use files::{MAX_DEFINITION_BYTES, parse_definition, parse_yaml};
 pub use form::{Control, Property};
 pub use lines::line_of;
-pub use notice::{Notifier, OnFailure};
+pub use notice::{Message, Notifier, OnFailure};
 pub use schedule::{Calendar, Schedule, Timing};
 pub use scheduled_query::ScheduledQuery;
 pub use sink::{Delivery, Sink, SinkActivity};

@@ -20,7 +20,17 @@ pub struct OnFailure {
     pub webhook: Option<String>,
 }
 
-/// Delivers the notices of bad ends.
+/// Something to tell people.
+pub struct Message {
+    /// Plain text.
+    pub text: String,
+    /// The path of the console's page about it.
+    pub page: String,
+    /// What a webhook gets besides, as an object.
+    pub fields: serde_json::Value,
+}
+
+/// Delivers the notices of bad ends, and other messages.
 #[async_trait]
 pub trait Notifier: Send + Sync {
     /// Gives those who hear of every workflow.
@@ -28,6 +38,9 @@ pub trait Notifier: Send + Sync {
 
     /// Delivers one notice to one recipient.
     async fn send(&self, recipient: &Recipient, notice: &Notice) -> Result<(), CallError>;
+
+    /// Delivers any message to one recipient.
+    async fn post(&self, recipient: &Recipient, message: &Message) -> Result<(), CallError>;
 }
 
 impl OnFailure {

@@ -80,7 +80,8 @@ impl Reach {
         allowed.into_iter().collect()
     }
 
-    fn allows(&self, name: &str, origin: Origin) -> bool {
+    /// Tells whether a repository or a glob may be a target, if it has this origin.
+    pub fn allows(&self, name: &str, origin: Origin) -> bool {
         let (host, path) = split_host(name);
         let forge = match host {
             Some(host) => self.listed.iter().find(|forge| forge.host == host),

@@ -17,6 +17,7 @@ const VIEWER: &[Permission] = &[
     Permission::ToolsCall,
     Permission::SkillsRender,
     Permission::ChatUse,
+    Permission::FindingsRead,
 ];
 const EDITOR: &[Permission] = &[
     Permission::ReportsWrite,
@@ -33,7 +34,7 @@ const EDITOR: &[Permission] = &[
     Permission::ChatSchedule,
     Permission::SandboxDelegate,
 ];
-/// What an administrator adds to an editor. The last three are Airlock's own.
+/// What an administrator adds to an editor. The last four are Airlock's own.
 const ADMIN: &[Permission] = &[
     Permission::WorkflowsWrite,
     Permission::WorkflowsDelete,
@@ -51,6 +52,7 @@ const ADMIN: &[Permission] = &[
     Permission::PluginsWrite,
     Permission::UsersWrite,
     Permission::AuditRead,
+    Permission::FindingsWrite,
 ];
 
 struct BuiltInRole {

@@ -1,6 +1,6 @@
 //! A call to a capability or a built-in, and its answer.
 
-use airlock_types::CallError;
+use airlock_types::{CallError, WorkflowId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -51,6 +51,9 @@ pub struct BuiltInCall {
     pub input: Option<[Value; 1]>,
     /// The most JSON that the output may hold.
     pub result_bytes: usize,
+    /// The run that asks. History has it in the call's stamp, from which the gate fills it in.
+    #[serde(skip)]
+    pub run: WorkflowId,
 }
 
 impl BuiltInCall {

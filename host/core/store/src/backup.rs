@@ -19,7 +19,7 @@ use crate::schema::{migrator, newest_migration};
 use crate::{Restored, Store};
 
 /// The tables that a backup holds, each after those that it refers to.
-const TABLES: [&str; 19] = [
+const TABLES: [&str; 25] = [
     "users",
     "tokens",
     "components",
@@ -39,6 +39,12 @@ const TABLES: [&str; 19] = [
     "chat_messages",
     "agent_spend",
     "receipts",
+    "monthly_spend",
+    "findings",
+    "finding_events",
+    "finding_tallies",
+    "finding_repositories",
+    "exploits",
 ];
 /// The tables that a backup leaves out. What is in them ends with its process or its browser.
 const NOT_KEPT: [&str; 3] = ["sessions", "leases", "_sqlx_migrations"];

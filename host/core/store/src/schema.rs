@@ -64,6 +64,11 @@ const MIGRATIONS: &[MigrationFile] = &[
         name: "receipts",
         sql: include_str!("../migrations/0010_receipts.sql"),
     },
+    MigrationFile {
+        version: 11,
+        name: "findings",
+        sql: include_str!("../migrations/0011_findings.sql"),
+    },
 ];
 
 impl MigrationFile {

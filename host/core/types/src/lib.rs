@@ -2,6 +2,8 @@
 
 #![warn(missing_docs)]
 
+#[cfg(not(target_arch = "wasm32"))]
+mod columns;
 mod digest;
 mod error;
 mod execution;

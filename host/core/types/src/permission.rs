@@ -19,6 +19,10 @@ crate::spelled_enum! {
         ChatToolsCall = "chat:tools:call",
         /// Use agent sessions.
         ChatUse = "chat:use",
+        /// Read the ledger of findings.
+        FindingsRead = "findings:read",
+        /// Import findings, accept them, and ask for another try.
+        FindingsWrite = "findings:write",
         /// Approve plugins, and change which of them serve.
         PluginsWrite = "plugins:write",
         /// Run queries on the graph.

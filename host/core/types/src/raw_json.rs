@@ -106,20 +106,33 @@ impl RawRows {
         self.0.get()
     }
 
+    /// Takes the text of an array.
+    pub fn from_array(text: String) -> serde_json::Result<Self> {
+        RawValue::from_string(text).map(Self)
+    }
+
     /// Hands the text of each row to `visit`, and stops at its first error.
     pub fn try_for_each(
         &self,
         visit: impl FnMut(&str) -> Result<(), String>,
     ) -> Result<(), String> {
-        let mut each = EachRow {
-            visit,
-            refusal: None,
-        };
-        let walked = serde_json::Deserializer::from_str(self.text()).deserialize_seq(&mut each);
-        match each.refusal {
-            Some(refusal) => Err(refusal),
-            None => walked.map_err(|error| error.to_string()),
-        }
+        for_each_item(self.text(), visit)
+    }
+}
+
+/// Hands the text of each item of an array to `visit`, and stops at its first error.
+pub fn for_each_item(
+    array: &str,
+    visit: impl FnMut(&str) -> Result<(), String>,
+) -> Result<(), String> {
+    let mut each = EachRow {
+        visit,
+        refusal: None,
+    };
+    let walked = serde_json::Deserializer::from_str(array).deserialize_seq(&mut each);
+    match each.refusal {
+        Some(refusal) => Err(refusal),
+        None => walked.map_err(|error| error.to_string()),
     }
 }
 
@@ -133,7 +146,7 @@ impl<'de> Deserialize<'de> for RawRows {
     }
 }
 
-/// Walks an array for [`RawRows::try_for_each`].
+/// Walks an array for [`for_each_item`].
 struct EachRow<F> {
     visit: F,
     /// The error that `visit` stopped with. It is kept here, as the parser would add a position to

@@ -19,3 +19,14 @@ pub enum Refusal {
     #[error("{0:#}")]
     Fault(#[from] anyhow::Error),
 }
+
+impl From<Refusal> for crate::CallError {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Invalid(reason) | Refusal::Conflict(reason) => Self::Invalid(reason),
+            Refusal::Denied(reason) => Self::Denied(reason),
+            Refusal::NotFound(reason) => Self::NotFound(reason),
+            Refusal::Fault(fault) => Self::store(fault),
+        }
+    }
+}

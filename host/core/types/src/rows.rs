@@ -121,8 +121,13 @@ impl Selection {
 
     /// Reads `input` as rows, and keeps the first ones that are well formed.
     ///
-    /// `check` says what is wrong with a row, if anything. Malformed rows do not use up the cap.
-    pub fn apply(&self, input: Value, check: impl Fn(&Value) -> Result<(), String>) -> Selected {
+    /// `check` may mend a row, and says what is still wrong with it. Malformed rows do not use up
+    /// the cap.
+    pub fn apply(
+        &self,
+        input: Value,
+        check: impl Fn(&mut Value) -> Result<(), String>,
+    ) -> Selected {
         let mut tally = Tally::new(self);
         for candidate in as_rows(input) {
             if tally.is_full() {
@@ -142,7 +147,7 @@ impl Selection {
     pub fn apply_to_text(
         &self,
         rows: &RawRows,
-        check: impl Fn(&Value) -> Result<(), String>,
+        check: impl Fn(&mut Value) -> Result<(), String>,
     ) -> Result<Selected, String> {
         let mut tally = Tally::new(self);
         let mut values_kept = 0;
@@ -205,15 +210,19 @@ impl<'a> Tally<'a> {
     }
 
     /// Keeps a row or counts it as malformed, and says whether it was kept.
-    fn consider(&mut self, candidate: Value, check: impl Fn(&Value) -> Result<(), String>) -> bool {
-        let row = match self.selection.attribute.data_of(candidate) {
+    fn consider(
+        &mut self,
+        candidate: Value,
+        check: impl Fn(&mut Value) -> Result<(), String>,
+    ) -> bool {
+        let mut row = match self.selection.attribute.data_of(candidate) {
             Ok(row) => row,
             Err(reason) => {
                 self.count_malformed(&reason);
                 return false;
             }
         };
-        if let Err(reason) = check(&row) {
+        if let Err(reason) = check(&mut row) {
             self.count_malformed(&reason);
             return false;
         }
@@ -271,6 +280,12 @@ pub fn as_rows(value: Value) -> Vec<Value> {
     }
 }
 
+/// Gives what all spellings of a column's name share, such as `Fixed In` and `fixed_in`.
+pub fn loose_name(name: &str) -> String {
+    let letters = name.chars().filter(|character| character.is_alphanumeric());
+    letters.flat_map(char::to_lowercase).collect()
+}
+
 fn is_list_of_objects(value: &Value) -> bool {
     value
         .as_array()
@@ -289,7 +304,7 @@ mod tests {
         Selection::take_from(parameters.as_object_mut().unwrap(), 200, "the cap").unwrap()
     }
 
-    fn accept(_: &Value) -> Result<(), String> {
+    fn accept(_: &mut Value) -> Result<(), String> {
         Ok(())
     }
 
@@ -403,7 +418,7 @@ mod tests {
         prop::collection::vec(prop::sample::select(samples), 0..12)
     }
 
-    fn needs_a(row: &Value) -> Result<(), String> {
+    fn needs_a(row: &mut Value) -> Result<(), String> {
         match row.get("a") {
             Some(_) => Ok(()),
             None => Err("it has no `a`".into()),

@@ -59,6 +59,12 @@ impl Schema {
             .map_err(|error| describe(&error))
     }
 
+    /// Checks a row, once its columns have the names and types that the schema has for them.
+    pub fn check_row(&self, row: &mut Value) -> Result<(), String> {
+        crate::columns::fit(row, &self.source)?;
+        self.check(row)
+    }
+
     /// Checks an activity's parameters.
     ///
     /// Unlike [`Self::check`], it refuses a name that the schema does not list, unless the schema

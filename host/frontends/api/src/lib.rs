@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 use airlock_catalog::{Catalog, Components, Planner};
 use airlock_definition::GraphAccess;
+use airlock_ledger::Ledger;
 use airlock_runs::Runs;
 use airlock_schedules::Workflows;
 use airlock_store::Store;
@@ -39,10 +40,12 @@ pub use error::{
     ApiError, ErrorBody, ErrorReason, MalformedBody, RuleErrors, ShapeError, status_of,
 };
 pub use oidc::{Oidc, OidcClient, OidcSettings, VerifiedToken};
+pub use reply::Download;
 pub use routes::chats::READS_ANY_CHAT;
 pub use routes::config::ClientConfig;
 pub use routes::controls::SchedulesState;
 pub use routes::documents::{Authorship, VersionStamp};
+pub use routes::findings::{AcceptRequest, ExportOptions};
 pub use routes::people::UserList;
 pub use routes::plugins::{Approval, PluginDetail};
 pub use routes::reports::replies::{
@@ -61,6 +64,7 @@ pub struct Api {
     pub components: Arc<Components>,
     pub planner: Arc<Planner>,
     pub graph: Arc<dyn GraphAccess>,
+    pub ledger: Arc<Ledger>,
     pub runs: Runs,
     pub store: Store,
     pub workflows: Arc<Workflows>,

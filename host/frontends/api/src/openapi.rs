@@ -60,7 +60,7 @@ fn parameters(route: &Route) -> Vec<Value> {
     for name in names_in_path {
         parameters.push(json!({ "name": name, "in": "path", "required": true, "schema": text }));
     }
-    for name in route.query {
+    for name in &route.query {
         parameters.push(json!({ "name": name, "in": "query", "schema": text }));
     }
     parameters

@@ -2,7 +2,7 @@
 //! document, so the two cannot differ.
 
 use axum::Json;
-use axum::http::StatusCode;
+use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, NoContent, Response};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
@@ -44,6 +44,47 @@ impl<T: Serialize + JsonSchema> Reply for Accepted<T> {
 
     fn schema(generator: &mut SchemaGenerator) -> Option<Schema> {
         Some(generator.subschema_for::<T>())
+    }
+}
+
+/// Sends a file, which a browser saves.
+pub struct Download {
+    name: &'static str,
+    content_type: &'static str,
+    content: Vec<u8>,
+}
+
+impl Download {
+    pub fn new(name: &'static str, content_type: &'static str, content: Vec<u8>) -> Self {
+        Self {
+            name,
+            content_type,
+            content,
+        }
+    }
+}
+
+impl IntoResponse for Download {
+    fn into_response(self) -> Response {
+        let headers = [
+            (header::CONTENT_TYPE, self.content_type.to_owned()),
+            (
+                header::CONTENT_DISPOSITION,
+                format!("attachment; filename={}", self.name),
+            ),
+        ];
+        (headers, self.content).into_response()
+    }
+}
+
+impl Reply for Download {
+    const STATUS: StatusCode = StatusCode::OK;
+
+    fn schema(_: &mut SchemaGenerator) -> Option<Schema> {
+        Some(schemars::json_schema!({
+            "description": "A file to save, in the format that was asked for",
+            "oneOf": [{ "type": "string", "contentMediaType": "text/csv" }, { "type": "object" }],
+        }))
     }
 }
 

@@ -12,7 +12,7 @@ use crate::reply::{Replies, Reply};
 
 const MAX_BODY_BYTES: usize = 4 << 20;
 /// Leaves room for a rows file at its limit.
-const MAX_FILE_BODY_BYTES: usize = airlock_definition::MAX_ROWS_BYTES as usize + (1 << 20);
+const MAX_FILE_BODY_BYTES: usize = airlock_intake::MAX_ROWS_BYTES as usize + (1 << 20);
 
 /// A method and a path, with who may call it, what it takes and what it gives.
 pub struct Route {
@@ -22,7 +22,7 @@ pub struct Route {
     pub summary: String,
     pub handler: MethodRouter<Api>,
     /// The names of its query parameters.
-    pub query: &'static [&'static str],
+    pub query: Vec<&'static str>,
     pub body_schema: Option<Schema>,
     pub max_body_bytes: usize,
     pub success_status: StatusCode,
@@ -47,7 +47,7 @@ impl Route {
             access: access.into(),
             summary: summary.into(),
             handler: on(filter, handler),
-            query: &[],
+            query: Vec::new(),
             body_schema: None,
             max_body_bytes: MAX_BODY_BYTES,
             success_status: H::Reply::STATUS,
@@ -64,9 +64,9 @@ impl Route {
         self
     }
 
-    /// Documents the names of the query parameters.
-    pub fn query(mut self, names: &'static [&'static str]) -> Self {
-        self.query = names;
+    /// Documents the names of some query parameters.
+    pub fn query(mut self, names: &[&'static str]) -> Self {
+        self.query.extend(names);
         self
     }
 

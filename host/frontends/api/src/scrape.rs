@@ -2,12 +2,17 @@
 
 use std::fmt::Write;
 
+use airlock_ledger::Filter;
 use airlock_store::{Kind, LastRun, SchedulesPaused};
 use axum::extract::State;
 
 use crate::Api;
 
 const PAUSED: &str = "airlock_schedules_paused";
+const FINDINGS: &str = "airlock_findings";
+const OVERDUE: &str = "airlock_findings_overdue";
+const TIME_TO_FIX: &str = "airlock_findings_mean_time_to_fix_seconds";
+const MONTH_SPEND: &str = "airlock_agent_month_spend_usd";
 const LAST_SUCCESS: &str = "airlock_workflow_last_success_timestamp_seconds";
 
 /// Gives the metrics of this process alone, as a worker does.
@@ -15,13 +20,50 @@ pub async fn of_process(State(api): State<Api>) -> String {
     api.metrics.render()
 }
 
-/// Gives the metrics of this process, and those of the stored workflows if the store answers.
+/// Gives the metrics of this process, and those of the stored workflows and the findings if the
+/// store answers.
 pub async fn of_server(State(api): State<Api>) -> String {
-    let of_workflows = of_workflows(&api).await.unwrap_or_else(|fault| {
-        tracing::warn!("the workflows' metrics are left out: {fault:#}");
+    let read = async { anyhow::Ok(of_workflows(&api).await? + &of_findings(&api).await?) };
+    let of_store = read.await.unwrap_or_else(|fault| {
+        tracing::warn!("the store's metrics are left out: {fault:#}");
         String::new()
     });
-    api.metrics.render() + &of_workflows
+    api.metrics.render() + &of_store
+}
+
+async fn of_findings(api: &Api) -> anyhow::Result<String> {
+    let overview = api.ledger.overview(&Filter::default()).await?;
+    let mut text = String::new();
+    writeln!(text, "# TYPE {FINDINGS} gauge")?;
+    for (severity, figures) in &overview.by_severity {
+        for (state, count) in &figures.by_state {
+            writeln!(
+                text,
+                r#"{FINDINGS}{{state="{state}",severity="{severity}"}} {count}"#
+            )?;
+        }
+    }
+    writeln!(text, "# TYPE {OVERDUE} gauge")?;
+    for (severity, figures) in &overview.by_severity {
+        writeln!(
+            text,
+            r#"{OVERDUE}{{severity="{severity}"}} {}"#,
+            figures.overdue
+        )?;
+    }
+    writeln!(text, "# TYPE {TIME_TO_FIX} gauge")?;
+    for (severity, figures) in &overview.by_severity {
+        if let Some(days) = figures.mean_days_to_fix {
+            writeln!(
+                text,
+                r#"{TIME_TO_FIX}{{severity="{severity}"}} {:.0}"#,
+                days * 86_400.0
+            )?;
+        }
+    }
+    writeln!(text, "# TYPE {MONTH_SPEND} gauge")?;
+    writeln!(text, "{MONTH_SPEND} {}", overview.month_spend_usd)?;
+    Ok(text)
 }
 
 /// Reads the metrics of the stored workflows.

@@ -19,7 +19,7 @@ use axum::routing::{MethodRouter, get, post};
 use secrecy::SecretString;
 
 use access::Guard;
-use pages::{audit, chats, plugins, reports, run, runs, users, workflows};
+use pages::{audit, chats, findings, plugins, reports, run, runs, users, workflows};
 
 const MAX_FORM_BYTES: usize = 4 << 20;
 
@@ -86,8 +86,8 @@ fn asset(content_type: &'static str, text: &'static str) -> MethodRouter<Console
 
 fn guarded_routes() -> Vec<GuardedRoute> {
     use Permission::{
-        AuditRead, ChatUse, PluginsWrite, ReportsRead, UsersRead, UsersWrite, WorkflowsDelete,
-        WorkflowsRead, WorkflowsWrite,
+        AuditRead, ChatUse, FindingsRead, FindingsWrite, PluginsWrite, ReportsRead, UsersRead,
+        UsersWrite, WorkflowsDelete, WorkflowsRead, WorkflowsWrite,
     };
     let route = |path, permission, handler| GuardedRoute {
         path,
@@ -142,6 +142,11 @@ fn guarded_routes() -> Vec<GuardedRoute> {
         route("/runs/{id}", WorkflowsRead, get(run::show)),
         route("/runs/{id}/cancel", WorkflowsWrite, post(runs::cancel)),
         route("/runs/{id}/retry", WorkflowsWrite, post(runs::retry)),
+        route("/runs/{id}/receipts", WorkflowsWrite, get(runs::receipts)),
+        route("/findings", FindingsRead, get(findings::list)),
+        route("/findings/export", FindingsRead, get(findings::export)),
+        route("/findings/decide", FindingsWrite, post(findings::decide)),
+        route("/findings/{id}", FindingsRead, get(findings::show)),
         route("/chats/{id}", ChatUse, get(chats::show)),
         route("/plugins", WorkflowsRead, get(plugins::list)),
         route("/plugins/{name}", WorkflowsRead, get(plugins::show)),

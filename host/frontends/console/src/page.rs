@@ -9,9 +9,10 @@ use url::form_urlencoded;
 
 use crate::access::Visitor;
 
-const SECTIONS: [Section; 6] = [
+const SECTIONS: [Section; 7] = [
     Section::new("Workflows", "/", Permission::WorkflowsRead),
     Section::new("Runs", "/runs", Permission::WorkflowsRead),
+    Section::new("Findings", "/findings", Permission::FindingsRead),
     Section::new("Plugins", "/plugins", Permission::WorkflowsRead),
     Section::new("Reports", "/reports", Permission::ReportsRead),
     Section::new("Users", "/users", Permission::UsersRead),

@@ -1,6 +1,6 @@
 //! The operator's advisories: indexed on first use, kept on disk, and refreshed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -64,6 +64,8 @@ pub struct Known {
     indexes: BTreeMap<Ecosystem, Arc<Index>>,
     /// What is missing from them, and so cannot be called clean.
     pub gaps: Vec<String>,
+    /// The ecosystems that those gaps are in.
+    pub incomplete: BTreeSet<Ecosystem>,
 }
 
 impl Known {
@@ -82,6 +84,15 @@ impl Known {
             known.indexes.insert(ecosystem, Arc::new(indexer.finish()?));
         }
         Ok(known)
+    }
+
+    /// Gives a digest that changes whenever an advisory does, or a gap opens or closes.
+    pub fn digest(&self) -> String {
+        let mut digest = Sha256::new_with_prefix(format!("{:?}", self.incomplete));
+        for index in self.indexes.values() {
+            digest.update(index.digest());
+        }
+        hex::encode(&digest.finalize()[..12])
     }
 
     /// Gives the advisories of a package, whichever versions they affect.
@@ -117,6 +128,7 @@ impl Database {
             if let Some(trouble) = loaded.trouble.or(lack) {
                 let gap = format!("the advisories of {ecosystem}: {trouble} ({SETTING})");
                 known.gaps.push(gap);
+                known.incomplete.insert(ecosystem);
             }
             known
                 .indexes

@@ -7,10 +7,12 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::ops::Range;
 use std::path::Path;
+use std::sync::OnceLock;
 
 use airlock_types::packages::Ecosystem;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::advisory::merge_aliases;
 use crate::{Advisory, osv};
@@ -31,6 +33,7 @@ pub struct Index {
     pub header: Header,
     text: String,
     lines: Vec<Range<usize>>,
+    digest: OnceLock<[u8; 32]>,
 }
 
 impl Index {
@@ -48,6 +51,7 @@ impl Index {
             header,
             text,
             lines,
+            digest: OnceLock::new(),
         })
     }
 
@@ -64,6 +68,13 @@ impl Index {
         file.write_all(self.text.as_bytes())?;
         file.persist(path)?;
         Ok(())
+    }
+
+    /// Gives the digest of its advisories. A new download of the same ones has the same.
+    pub fn digest(&self) -> &[u8; 32] {
+        let advisories = self.text.split_once('\n').unwrap_or_default().1;
+        self.digest
+            .get_or_init(|| Sha256::digest(advisories).into())
     }
 
     pub fn is_empty(&self) -> bool {

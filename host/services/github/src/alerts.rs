@@ -16,6 +16,7 @@ pub enum AlertSource<'a> {
 }
 
 /// A vulnerable dependency of one repository.
+#[derive(Default)]
 pub struct Alert {
     pub repository: String,
     /// `open`, `fixed`, `dismissed` or `auto_dismissed`.
@@ -33,6 +34,13 @@ pub struct Alert {
     pub summary: String,
     pub url: String,
     pub created_at: String,
+    /// `runtime` or `development`.
+    pub scope: Option<String>,
+    /// `direct`, `transitive`, or a word for not knowing.
+    pub relationship: Option<String>,
+    /// The score in the newest version of CVSS that has one.
+    pub cvss: Option<f64>,
+    pub epss: Option<f64>,
 }
 
 impl Alert {
@@ -43,7 +51,16 @@ impl Alert {
             AlertSource::Repository(repository) => Some(repository.to_string()),
             AlertSource::Organization(_) => reply.repository.map(|named| named.full_name),
         };
+        let versions = advisory.cvss_severities.into_iter();
+        let ratings = versions
+            .flat_map(|all| [all.cvss_v4, all.cvss_v3])
+            .chain([advisory.cvss]);
+        let mut scores = ratings.filter_map(|rating| rating?.score);
         Self {
+            cvss: scores.find(|score| *score > 0.0),
+            epss: advisory.epss.and_then(|epss| epss.percentage),
+            scope: reply.dependency.scope,
+            relationship: reply.dependency.relationship,
             repository: repository.unwrap_or_default(),
             state: reply.state,
             package: flaw.package.name,

@@ -311,6 +311,8 @@ pub struct DependabotAlert {
 #[derive(Deserialize)]
 pub struct Dependency {
     pub manifest_path: Option<String>,
+    pub scope: Option<String>,
+    pub relationship: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -318,6 +320,28 @@ pub struct Advisory {
     pub cve_id: Option<String>,
     pub ghsa_id: String,
     pub summary: String,
+    /// The field that `cvss_severities` is taking the place of.
+    pub cvss: Option<Cvss>,
+    pub cvss_severities: Option<CvssSeverities>,
+    pub epss: Option<Epss>,
+}
+
+#[derive(Deserialize)]
+pub struct CvssSeverities {
+    pub cvss_v3: Option<Cvss>,
+    pub cvss_v4: Option<Cvss>,
+}
+
+#[derive(Deserialize)]
+pub struct Cvss {
+    /// It is 0 for a version that the advisory has no vector in.
+    pub score: Option<f64>,
+}
+
+#[derive(Deserialize)]
+pub struct Epss {
+    /// The probability, from 0 to 1.
+    pub percentage: Option<f64>,
 }
 
 #[derive(Deserialize)]

@@ -1,6 +1,6 @@
 //! What a repository's owners ask of Airlock, in `.airlock.yaml`. All of it only narrows.
 
-use airlock_definition::parse_yaml;
+use airlock_definition::{parse_date, parse_yaml};
 use airlock_types::names::shorten;
 use chrono::NaiveDate;
 use serde::Serialize;
@@ -12,17 +12,6 @@ use crate::site::{MAX_NAMES, check_label, check_user};
 pub const FILE_NAMES: [&str; 2] = [".airlock.yaml", ".airlock.yml"];
 const MAX_BYTES: usize = 64 << 10;
 const MAX_IGNORED: usize = 500;
-/// The ways to write a date that have only one meaning.
-const DATE_FORMS: [&str; 8] = [
-    "%Y-%m-%d",
-    "%Y/%m/%d",
-    "%Y.%m.%d",
-    "%Y%m%d",
-    "%d %B %Y",
-    "%d-%B-%Y",
-    "%B %d, %Y",
-    "%B %d %Y",
-];
 
 /// The owners' file, as it stands today. History holds it as it is.
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -82,24 +71,11 @@ impl Ignored {
         let required = |key| fields.text(key).ok_or(format!("it needs `{key}`"));
         Ok(Self {
             advisory: shorten(&required("advisory")?, 100),
-            until: read_date(&required("until")?)?,
+            until: parse_date(&required("until")?)
+                .map_err(|reason| format!("`until` is {reason}"))?,
             reason: shorten(&fields.text("reason").unwrap_or_default(), 300),
         })
     }
-}
-
-fn read_date(text: &str) -> Result<NaiveDate, String> {
-    let has_whole_year = |date: &NaiveDate| text.contains(&date.format("%Y").to_string());
-    let read = |form: &&str| {
-        let (date, rest) = NaiveDate::parse_and_remainder(text, form).ok()?;
-        let is_followed_by_time = rest.starts_with(['T', 't', ' ']);
-        (rest.is_empty() || is_followed_by_time).then_some(date)
-    };
-    let mut dates = DATE_FORMS.iter().filter_map(read);
-    dates.find(has_whole_year).ok_or(format!(
-        "`until` is {:?}, which is no date or could be several; write it like 2027-01-31",
-        shorten(text, 50)
-    ))
 }
 
 /// A mapping, with its keys in lower case and with `_` for `-`.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use airlock_advisories::Known;
+use airlock_advisories::{Known, Span};
 use airlock_lockfiles::{Inventory, Lock};
 use airlock_types::packages::{Ecosystem, Severity};
 use serde::Serialize;
@@ -16,12 +16,16 @@ pub struct Finding {
     pub file: String,
     /// The packages from a direct dependency down to this one, as far as the lock file says.
     pub path: Vec<String>,
+    pub is_direct: bool,
     pub is_development: bool,
     pub advisory: String,
     pub aliases: Vec<String>,
     pub severity: Severity,
     /// The lowest later version that the advisory calls fixed.
     pub fixed_version: Option<String>,
+    /// The versions that the advisory calls affected.
+    #[serde(skip)]
+    pub spans: Vec<Span>,
 }
 
 /// Lists the ecosystems that a tree has lock files of.
@@ -43,10 +47,12 @@ pub fn findings_of(inventory: &Inventory, known: &Known) -> Vec<Finding> {
                     version: package.version.clone(),
                     file: lock.path.clone(),
                     path: lock.path_to(package),
+                    is_direct: package.is_direct,
                     is_development: package.is_development,
                     advisory: advisory.id,
                     aliases: advisory.aliases,
                     severity: advisory.severity,
+                    spans: advisory.spans,
                     fixed_version: fix.map(|version| version.to_string()),
                 });
             }

@@ -7,11 +7,13 @@
 mod obstacle;
 mod plan;
 mod registry;
+mod releases;
 mod session;
 mod tools;
 mod workspace;
 
 pub use obstacle::Obstacle;
+pub use releases::Releases;
 pub use session::{Outcome, Resolver, Upgrade, Upgraded};
 pub use tools::Tool;
 pub use workspace::Workspace;

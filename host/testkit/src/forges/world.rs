@@ -171,11 +171,21 @@ impl World {
             "ghsa_id": "GHSA-test",
             "summary": "A made-up flaw",
             "severity": severity,
+            "cvss_severities": {
+                "cvss_v3": { "vector_string": "CVSS:3.1/AV:N/AC:L/PR:N/UI:N/S:U/C:N/I:N/A:H", "score": 7.5 },
+                "cvss_v4": { "vector_string": null, "score": 0.0 },
+            },
+            "epss": { "percentage": 0.004, "percentile": 0.6 },
         });
         let alert = json!({
             "state": "open",
             "updated_at": chrono::Utc::now(),
-            "dependency": { "package": package, "manifest_path": "package.json" },
+            "dependency": {
+                "package": package,
+                "manifest_path": "package.json",
+                "scope": "runtime",
+                "relationship": "direct",
+            },
             "security_advisory": advisory,
             "security_vulnerability": flaw,
         });

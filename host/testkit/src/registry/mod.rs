@@ -96,7 +96,7 @@ impl Registry {
     }
 
     /// Adds releases, with `;` between them. Each is a name, a version, and any of `yanked`,
-    /// `young` and dependencies such as `util:1.0.0` or `util:^1.0.0`.
+    /// `young`, `new` and dependencies such as `util:1.0.0` or `util:^1.0.0`.
     pub fn publish(&self, releases: &str) {
         let releases = releases.split(';').map(Release::parse);
         self.shelf().releases.extend(releases);
@@ -111,7 +111,12 @@ impl Release {
             version: range.trim_start_matches('^').to_owned(),
             is_loose: range.starts_with('^'),
         };
-        let age = TimeDelta::days(if words.contains(&"young") { 1 } else { 400 });
+        let days_of = |word: &&str| match *word {
+            "new" => Some(0),
+            "young" => Some(1),
+            _ => None,
+        };
+        let age = TimeDelta::days(words.iter().find_map(days_of).unwrap_or(400));
         Self {
             name: words[0].to_owned(),
             version: words[1].to_owned(),

@@ -83,3 +83,24 @@ fn a_remediation_shows_its_phases_patch_pull_request_and_errors() {
     );
     visit(&scene.host, "remediation");
 }
+
+#[test]
+#[ignore = "needs Chromium"]
+fn findings_are_filtered_accepted_together_and_tried_again() {
+    let host = Host::new()
+        .set("AIRLOCK_TEAM_PAYMENTS", "acme/pay-*")
+        .started();
+    let mut rows = String::from("repo,package,version,cve,severity,epss,first_seen\n");
+    for number in 0..70 {
+        let repo = ["acme/shop", "acme/pay-api", "acme/docs"][number % 3];
+        let severity = ["critical", "high", "medium", "low"][number % 4];
+        let seen = chrono::Utc::now() - chrono::TimeDelta::hours((number * number) as i64);
+        let epss = if number % 9 == 0 { "0.31" } else { "" };
+        rows += &format!("{repo},lib{number},1.0.0,CVE-2026-{number},{severity},{epss},{seen:?}\n");
+    }
+    let without_the_last_ten = rows.lines().take(61).collect::<Vec<_>>().join("\n");
+    for report in [rows, without_the_last_ten] {
+        crate::findings::import(&host, &report, &["--source", "sheet"]);
+    }
+    visit(&host, "findings");
+}

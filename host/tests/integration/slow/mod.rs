@@ -2,6 +2,7 @@
 
 mod browser;
 mod cartography;
+mod findings;
 mod forges;
 mod listing;
 mod proxy;

@@ -125,6 +125,7 @@ pub enum Skip {
     Dismissed,
     Ignored,
     OptedOut,
+    Accepted,
     NoFix,
     TooYoung,
     MaxOpenPrs,
@@ -197,7 +198,7 @@ impl Remediation {
     }
 
     pub fn defer_for_budget(&mut self) {
-        let reason = "deferred: the budget for agents is spent (`max_spend_usd`)";
+        let reason = "deferred: the budget for agents is spent (`max_spend_usd`, or a cap of the operator's)";
         self.skip(Skip::MaxSpendUsd, reason.into());
     }
 

@@ -5,6 +5,7 @@ mod backlog;
 mod description;
 mod grouping;
 mod guard;
+mod ledger;
 mod resolver;
 mod watch;
 
@@ -224,6 +225,7 @@ fn harness(rows: Value, polls: &'static str) -> Harness {
     for (action, reply) in [
         ("forge.find_pulls", json!([])),
         ("forge.describe", description),
+        ("findings.read", json!({ "findings": [], "more": false })),
         ("forge.find_obstacle", json!(null)),
         ("forge.try_branch", json!(null)),
         ("forge.failing_checks", json!([])),

@@ -22,6 +22,7 @@ use crate::commands::outcome_record;
 use crate::host::wit;
 use crate::network::{JobAuthor, RouteRequest};
 
+pub(crate) use budget::left_of;
 pub use cli::{Cli, Endpoint};
 pub use key::KeySource;
 pub use provider::Provider;
@@ -48,6 +49,8 @@ pub struct AgentSettings {
     pub budget_usd: f64,
     /// What all the agents below one root may spend together.
     pub total_budget_usd: Option<f64>,
+    /// What all agents together may spend in a calendar month.
+    pub month_budget_usd: Option<f64>,
 }
 
 impl Sandboxes {

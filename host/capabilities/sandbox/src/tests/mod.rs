@@ -42,6 +42,7 @@ impl Run {
             prices: Prices::new("").unwrap(),
             budget_usd: 5.0,
             total_budget_usd: None,
+            month_budget_usd: None,
         };
         let author = Author {
             name: "bot".into(),

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::data::home_folder;
 use super::host::{Errand, TransientHost};
-use super::scan::{Scan, exit_code};
+use super::scan::{Placed, Scan, exit_code};
 use crate::environment::{Environment, shares_working_folder};
 use crate::output::{Format, note};
 use crate::settings::Settings;
@@ -45,16 +45,14 @@ pub async fn run(
     let target = Target::open(&arguments.target, &mut settings).await?;
     let parameters = target.parameters(&arguments)?;
     let host = TransientHost::new(&mut settings, &data).await?;
-    let dependencies = &host.parts.dependencies;
+    let scanner = &host.parts.scanner;
 
-    let scan = Scan::of(
-        &target.inventory(dependencies).await?,
-        &dependencies.advisories,
-    )
-    .await;
+    let mut scan = Scan::default();
+    scan.add(None, &target.inventory(scanner).await?, &scanner.advisories)
+        .await;
     scan.announce();
     let is_complete = scan.is_complete();
-    let row_of = |finding| row_of(finding, &target.name());
+    let row_of = |finding: &Placed<Finding>| row_of(&finding.item, &target.name());
     let mut rows: Vec<Value> = scan.findings.iter().map(row_of).collect();
     let mut report = Report::new(scan);
     if rows.is_empty() {

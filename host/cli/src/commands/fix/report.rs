@@ -80,7 +80,11 @@ impl Report {
             changed_files: Vec::new(),
             receipts: Vec::new(),
             key: None,
-            unreadable: scan.unreadable.clone(),
+            unreadable: scan
+                .unreadable
+                .iter()
+                .map(|file| file.item.clone())
+                .collect(),
             gaps: scan.gaps.clone(),
             scan,
             shows_patches: false,
@@ -158,6 +162,7 @@ impl Report {
                 .scan
                 .findings
                 .iter()
+                .map(|finding| &finding.item)
                 .filter(|finding| finding.package == entry.package);
             before = joined(findings.map(|finding| &finding.version));
         } else if after.is_empty() {

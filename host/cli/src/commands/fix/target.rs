@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use airlock_dependencies::Dependencies;
-use airlock_git::{Folder, FolderForge};
+use airlock_git::{Folder, FolderForge, Revision};
 use airlock_lockfiles::{Inventory, Role};
 use airlock_proof::inventory_of;
+use airlock_scanner::Scanner;
 use airlock_types::Repository;
 use anyhow::{Result, bail, ensure};
 
@@ -25,23 +25,7 @@ impl Target {
             let Some(repository) = settings.catalog.reach.repository(name) else {
                 bail!("there is no such folder, and that is no repository's owner/name or URL");
             };
-            let is_listed = |host| {
-                settings
-                    .forges
-                    .listed
-                    .iter()
-                    .any(|forge| forge.host() == host)
-            };
-            match repository.host() {
-                None => ensure!(
-                    settings.forges.default.has_credentials(),
-                    "there is no folder {repository}; for the repository of that name, set REMEDIATION_GITHUB_TOKEN"
-                ),
-                Some(host) => ensure!(
-                    is_listed(host),
-                    "there is no folder {repository}; for the repository of that name, list its forge with AIRLOCK_FORGE_<NAME>_KIND, _URL and _TOKEN"
-                ),
-            }
+            settings.forges.check_can_reach(repository.as_str())?;
             return Ok(Self::Repository(repository));
         }
         let folder = Folder::open(Path::new(name), &settings.secrets).await?;
@@ -75,10 +59,14 @@ impl Target {
             .map_or("local/folder".into(), |_| name)
     }
 
-    pub async fn inventory(&self, dependencies: &Dependencies) -> Result<Inventory> {
+    pub async fn inventory(&self, scanner: &Arc<Scanner>) -> Result<Inventory> {
         Ok(match self {
             Self::Folder(forge) => inventory_of(&forge.folder.git, &forge.commit).await?,
-            Self::Repository(repository) => dependencies.inventory(repository).await?,
+            Self::Repository(repository) => {
+                scanner
+                    .inventory(repository, Revision::DefaultBranch)
+                    .await?
+            }
         })
     }
 

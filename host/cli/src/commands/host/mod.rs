@@ -130,6 +130,7 @@ pub async fn run(
         components: planner.components.clone(),
         planner,
         graph: parts.graph,
+        ledger: parts.ledger,
         runs,
         store: store.clone(),
         workflows,

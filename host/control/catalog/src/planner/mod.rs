@@ -51,6 +51,19 @@ impl Planner {
         Ok(plan)
     }
 
+    /// Finds the built-in that an activity type stands for, unless a plugin serves in its place.
+    async fn built_in(&self, name: &str) -> anyhow::Result<Option<&dyn BuiltIn>> {
+        let Some(built_in) = self.built_ins.get(name) else {
+            return Ok(None);
+        };
+        if !built_in.yields_to_plugin() {
+            return Ok(Some(built_in));
+        }
+        let served = self.catalog.served().await?;
+        let is_replaced = served.iter().any(|plugin| plugin.name.as_str() == name);
+        Ok((!is_replaced).then_some(built_in))
+    }
+
     async fn plan_activity(
         &self,
         activity: &Activity,
@@ -58,7 +71,7 @@ impl Planner {
         plan: &mut Plan,
     ) -> Result<(), Refusal> {
         let kind = &activity.kind;
-        if let Some(built_in) = self.built_ins.get(kind) {
+        if let Some(built_in) = self.built_in(kind).await? {
             plan.built_ins.insert(kind.clone(), built_in.execution());
             return check_built_in(built_in, activity).map_err(Refusal::Invalid);
         }

@@ -57,7 +57,7 @@ pub(super) async fn select(
 ) -> Result<Selected, Refusal> {
     let stopwatch = Arc::new(Mutex::new(Stopwatch::default()));
     let shared = stopwatch.clone();
-    let check = move |row: &Value| check_row(&contract, row, &shared);
+    let check = move |row: &mut Value| check_row(&contract, row, &shared);
     let mut selecting = tokio::task::spawn_blocking(move || match source {
         Source::Output(value, _) => Ok(selection.apply(value, check)),
         Source::Request(rows) => selection.apply_to_text(&rows, check),
@@ -78,7 +78,11 @@ pub(super) async fn select(
     }
 }
 
-fn check_row(contract: &Contract, row: &Value, stopwatch: &Mutex<Stopwatch>) -> Result<(), String> {
+fn check_row(
+    contract: &Contract,
+    row: &mut Value,
+    stopwatch: &Mutex<Stopwatch>,
+) -> Result<(), String> {
     json::check_nesting(row).map_err(|reason| format!("it {reason}"))?;
     let Some(schema) = &contract.row else {
         return Ok(());
@@ -88,7 +92,7 @@ fn check_row(contract: &Contract, row: &Value, stopwatch: &Mutex<Stopwatch>) -> 
         return Ok(());
     }
     stopwatch.lock().start();
-    let checked = schema.check(row);
+    let checked = schema.check_row(row);
     stopwatch.lock().stop();
     checked
 }

@@ -16,7 +16,7 @@ impl Planner {
         for place in definition.stages().flatten() {
             let activity = place.activity;
             let invalid = |reason| Refusal::Invalid(format!("{place}: {reason}"));
-            if let Some(built_in) = self.built_ins.get(&activity.kind) {
+            if let Some(built_in) = self.built_in(&activity.kind).await? {
                 check_built_in(built_in, activity).map_err(invalid)?;
                 continue;
             }

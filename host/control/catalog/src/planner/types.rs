@@ -61,6 +61,7 @@ impl Planner {
                 && let Some(digest) = &entry.digest
             {
                 let contract = self.components.contract(digest).await?;
+                types.retain(|other| other.name != contract.manifest.name);
                 types.push(ActivityType::of_plugin(&contract));
             }
         }

@@ -95,7 +95,8 @@ impl Perform<CallCapability> for Attempt<'_> {
 
 impl Perform<CallBuiltIn> for Attempt<'_> {
     async fn perform(&self, task: CallBuiltIn) -> Attempted<CallBuiltIn> {
-        let CallBuiltIn { entry, call } = task;
+        let CallBuiltIn { entry, mut call } = task;
+        call.run = entry.workflow_id.clone();
         let Some(built_in) = self.services.built_ins.get(&entry.action) else {
             return self.deny_disabled(&entry).await;
         };

@@ -248,6 +248,7 @@ impl<'a> Stages<'a> {
             parameters: place.activity.parameters.clone(),
             input: self.input_of(place).map(|input| [input.value.clone()]),
             result_bytes: self.plan.limits.result_bytes,
+            run: entry.workflow_id.clone(),
         };
         CallBuiltIn { entry, call }
     }

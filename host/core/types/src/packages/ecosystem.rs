@@ -27,18 +27,21 @@ crate::spelled_enum! {
 }
 
 impl Ecosystem {
-    /// Finds an ecosystem by the name that OSV, GitHub or its package manager has for it.
+    /// Finds an ecosystem by the name that OSV, GitHub, a package URL, a scanner or its package
+    /// manager has for it.
     pub fn named(name: &str) -> Self {
         match name.trim().to_ascii_lowercase().as_str() {
-            "npm" | "yarn" | "pnpm" => Self::Npm,
-            "pypi" | "pip" | "python" | "poetry" | "pipenv" | "uv" => Self::PyPi,
-            "crates.io" | "cargo" | "rust" => Self::Cargo,
-            "go" | "golang" | "gomod" => Self::Go,
-            "rubygems" | "gem" | "bundler" => Self::RubyGems,
-            "packagist" | "composer" => Self::Packagist,
-            "nuget" => Self::NuGet,
-            "maven" | "gradle" => Self::Maven,
-            "actions" | "github actions" | "github-actions" => Self::Actions,
+            "npm" | "yarn" | "pnpm" | "bun" | "node-pkg" | "javascript" => Self::Npm,
+            "pypi" | "pip" | "python" | "python-pkg" | "poetry" | "pipenv" | "pylock" | "uv" => {
+                Self::PyPi
+            }
+            "crates.io" | "cargo" | "rust" | "rust-crate" | "rustbinary" => Self::Cargo,
+            "go" | "golang" | "gomod" | "go-module" | "gobinary" => Self::Go,
+            "rubygems" | "gem" | "gemspec" | "bundler" => Self::RubyGems,
+            "packagist" | "composer" | "composer-vendor" | "php-composer" => Self::Packagist,
+            "nuget" | "dotnet" | "dotnet-core" => Self::NuGet,
+            "maven" | "gradle" | "sbt" | "pom" | "jar" | "java-archive" => Self::Maven,
+            "actions" | "github actions" | "github-actions" | "github-action" => Self::Actions,
             _ => Self::Other,
         }
     }

@@ -19,9 +19,19 @@ crate::spelled_enum! {
 }
 
 impl Severity {
+    /// All cases, the worst first.
+    pub const WORST_FIRST: [Self; 5] = [
+        Self::Critical,
+        Self::High,
+        Self::Medium,
+        Self::Low,
+        Self::Unknown,
+    ];
+
     /// Reads a scanner's word in any letter case, or a CVSS score.
     pub fn read(text: &str) -> Self {
         match text.trim().to_ascii_lowercase().as_str() {
+            "negligible" => Self::Low,
             "moderate" => Self::Medium,
             "important" => Self::High,
             word => match word.parse() {

@@ -4,6 +4,7 @@ pub mod chats;
 pub mod config;
 pub mod controls;
 pub mod documents;
+pub mod findings;
 mod library;
 pub mod people;
 pub mod plugins;
@@ -25,6 +26,7 @@ pub fn all() -> Vec<Route> {
         reports::routes(),
         library::routes(),
         chats::routes(),
+        findings::routes(),
     ];
     groups.into_iter().flatten().collect()
 }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use airlock_intake::GivenRows;
 use airlock_policy::User;
 use airlock_protocol::Definition;
 use airlock_runs::{Recording, Run, RunSummary};
 use airlock_store::{AuditRecord, Event, Kind, Receipt};
-use airlock_types::raw_json::RawRows;
 use airlock_types::{Permission, Refusal, RunId, StoredWorkflowId, WorkflowId};
 use axum::extract::{Path, Query, State};
 use axum::{Extension, Json};
@@ -34,8 +34,9 @@ pub struct RunRequest {
     #[serde(rename = "type")]
     pub plugin: Option<String>,
     pub parameters: Map<String, Value>,
-    #[schemars(with = "Option<Vec<Value>>")]
-    pub rows: Option<RawRows>,
+    /// A list, pages of one, an object that wraps one, or the text of a file of rows, such as CSV.
+    #[schemars(with = "Option<Value>")]
+    pub rows: Option<GivenRows>,
     pub definition: Option<Definition>,
     pub workflow: Option<String>,
 }
@@ -151,6 +152,7 @@ async fn start(
     let runs = &api.runs;
     let run = match (plugin, definition, workflow) {
         (Some(name), None, None) => {
+            let rows = rows.map(|GivenRows(rows)| rows);
             runs.start_plugin(&api.planner, &user.id, &name, parameters, rows)
                 .await?
         }

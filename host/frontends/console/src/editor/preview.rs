@@ -33,6 +33,7 @@ pub async fn first_rows(
         parameters,
         input: None,
         result_bytes: MAX_BYTES,
+        run: entry.root,
     };
     let produced = query.run(call).await.map_err(|error| error.to_string())?;
     Ok(produced.output)

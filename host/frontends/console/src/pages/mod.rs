@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod chats;
+pub mod findings;
 pub mod plugins;
 pub mod reports;
 pub mod run;

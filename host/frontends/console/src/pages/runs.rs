@@ -3,18 +3,19 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use airlock_api::SEES_RESULTS;
+use airlock_api::{Download, SEES_RESULTS};
 use airlock_runs::{RunSummary, workflow_of};
 use airlock_store::Kind;
 use airlock_types::{RunStatus, WorkflowId};
 use askama::Template;
 use axum::Extension;
 use axum::extract::{Path, State};
+use axum::response::IntoResponse;
 
 use super::run_path;
 use crate::Console;
 use crate::access::Visitor;
-use crate::page::{PageResult, go_to, page};
+use crate::page::{Failure, PageResult, go_to, page};
 use crate::parts::{Badge, When, took};
 
 const RUNS_SHOWN: usize = 50;
@@ -108,4 +109,24 @@ pub async fn cancel(
 ) -> PageResult {
     api.runs.cancel(&id, None).await?;
     go_to(&run_path(&id))
+}
+
+/// Gives the receipts of a run and its children as a file, with one envelope on each line.
+pub async fn receipts(
+    State(console): State<Console>,
+    Extension(visitor): Extension<Visitor>,
+    Path(id): Path<WorkflowId>,
+) -> PageResult {
+    visitor.require(SEES_RESULTS)?;
+    let receipts = console.api.store.receipts_of(&id).await?;
+    if receipts.is_empty() {
+        return Err(Failure::missing(
+            "receipt; it may have passed AIRLOCK_KEEP_AUDIT_DAYS",
+        ));
+    }
+    let lines: String = receipts
+        .into_iter()
+        .map(|receipt| receipt.envelope + "\n")
+        .collect();
+    Ok(Download::new("receipts.jsonl", "application/jsonl", lines.into()).into_response())
 }

@@ -21,7 +21,7 @@ impl Badge {
     }
 
     /// Gives the CSS class that says how good the status is.
-    pub(super) fn tone(&self) -> &'static str {
+    pub fn tone(&self) -> &'static str {
         match self.status.as_str() {
             "completed" | "success" | "ready" | "allowed" | "passed" | "fixed" | "merged"
             | "active" | "ok" => "good",
@@ -33,10 +33,13 @@ impl Badge {
             | "failures_commented"
             | "no_checks"
             | "blocked"
-            | "refused" => "mixed",
+            | "refused"
+            | "waiting for a person"
+            | "medium" => "mixed",
             "failed" | "failure" | "invalid" | "denied" | "ci_failed" | "fix_failed"
-            | "timed_out" | "error" | "terminated" | "interrupted" => "bad",
-            "running" | "waiting" | "scheduled" => "busy",
+            | "timed_out" | "error" | "terminated" | "interrupted" | "stuck" | "critical"
+            | "high" => "bad",
+            "running" | "waiting" | "scheduled" | "fix proposed" => "busy",
             _ => "idle",
         }
     }

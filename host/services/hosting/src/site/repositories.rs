@@ -74,7 +74,7 @@ impl Site {
     }
 
     /// Asks what a repository is. One that has moved is refused, as its new name has passed no gate.
-    pub(super) async fn summary(&self, repository: &Repository) -> Result<Summary, Setback> {
+    pub async fn summary(&self, repository: &Repository) -> Result<Summary, Setback> {
         let asked = self.platform.repository(repository).await;
         let checked = asked.and_then(|summary| Ok(refuse_if_moved(repository, summary)?));
         self.summaries.replace(repository, checked.as_ref().ok());
@@ -113,6 +113,16 @@ impl Site {
         })
     }
 
+    /// Gives the newest commit of a branch, if there is such a branch.
+    pub async fn head(
+        &self,
+        repository: &Repository,
+        branch: &str,
+    ) -> Result<Option<String>, Setback> {
+        check_branch(branch).map_err(CallError::Invalid)?;
+        self.platform.head(repository, branch).await
+    }
+
     /// Gives the newest commit of a branch that must exist.
     pub(super) async fn tip(
         &self,
@@ -120,8 +130,7 @@ impl Site {
         summary: &Summary,
         branch: &str,
     ) -> Result<String, Setback> {
-        check_branch(branch).map_err(CallError::Invalid)?;
-        if let Some(commit) = self.platform.head(repository, branch).await? {
+        if let Some(commit) = self.head(repository, branch).await? {
             return Ok(commit);
         }
         let default = &summary.default_branch;

@@ -1,10 +1,16 @@
 //! The command line. A doc comment on a command or an argument is its text in `--help`.
 
+mod findings;
+
 use std::path::{Path, PathBuf};
 
+use airlock_types::packages::Severity;
 use airlock_types::{PluginName, RunId, WorkflowId};
 use clap::builder::FalseyValueParser;
-use clap::{ArgAction, ArgGroup, Args, Parser, Subcommand};
+use clap::{ArgAction, ArgGroup, Args, Parser, Subcommand, ValueEnum};
+
+pub use findings::Findings;
+use findings::word_of;
 
 /// The data folder of a host that is given no `--data`.
 pub const DATA_FOLDER: &str = ".airlock";
@@ -27,8 +33,11 @@ pub struct Arguments {
 pub enum Command {
     /// Fix the vulnerable dependencies of a folder, or open pull requests for a repository's
     Fix(Fix),
-    /// List the vulnerable dependencies of a folder
+    /// List the vulnerable dependencies of a folder, or of repositories on a forge
     Scan(Scan),
+    /// Import, list, accept and export the findings of the ledger
+    #[command(subcommand)]
+    Findings(Findings),
     /// Show and check the signed receipts of fixes
     #[command(subcommand)]
     Receipt(Receipt),
@@ -106,7 +115,7 @@ impl Command {
     pub fn examined_folder(&self) -> Option<&Path> {
         match self {
             Self::Fix(fix) => Some(Path::new(&fix.target)),
-            Self::Scan(scan) => Some(&scan.folder),
+            Self::Scan(scan) => Some(&scan.target),
             Self::Receipt(Receipt::Verify { repo, .. }) => Some(repo),
             _ => None,
         }
@@ -130,13 +139,30 @@ pub struct Fix {
 
 #[derive(Args)]
 pub struct Scan {
-    #[arg(value_name = "DIR", default_value = ".")]
-    pub folder: PathBuf,
+    /// A folder, or else a repository's name or URL, or a glob such as acme/*
+    #[arg(value_name = "DIR | REPO", default_value = ".")]
+    pub target: PathBuf,
+    /// Scan every repository that the allowlists have
+    #[arg(long, conflicts_with = "target")]
+    pub all: bool,
+    #[arg(long, value_enum, default_value = "table", ignore_case = true)]
+    pub format: ScanFormat,
+    /// The least severity that makes it exit with 2
+    #[arg(long, value_name = "SEVERITY", default_value = "unknown", ignore_case = true, value_parser = word_of(&Severity::WORST_FIRST))]
+    pub fail_on: Severity,
     /// List every locked package instead
     #[arg(long)]
     pub packages: bool,
     #[command(flatten)]
     pub home: Home,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum ScanFormat {
+    Table,
+    Json,
+    Csv,
+    Sarif,
 }
 
 #[derive(Args)]
