@@ -21,6 +21,16 @@ pub enum BlindSpot {
     Unpinned(Package, String),
 }
 
+impl BlindSpot {
+    /// Gives the one package that it concerns, if it is about one.
+    pub(crate) fn package(&self) -> Option<&Package> {
+        match self {
+            Self::Package(package) | Self::Unpinned(package, _) => Some(package),
+            Self::Anywhere | Self::Ecosystem(_) | Self::Folder(..) => None,
+        }
+    }
+}
+
 /// A survey's blind spots, arranged so that each finding is checked in a few steps.
 #[derive(Default)]
 pub(crate) struct BlindSpots {

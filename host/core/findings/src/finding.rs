@@ -22,8 +22,8 @@ pub struct Finding {
     pub package: Package,
     /// What its sources say, taken together. A fixed one keeps their last word.
     pub facts: Facts,
-    /// What each source that still reports it says.
-    pub accounts: BTreeMap<Source, Account>,
+    /// What each source that still reports it says. They are boxed, as a map has room for eleven.
+    pub accounts: BTreeMap<Source, Box<Account>>,
     /// The sources that have reported it since it was last opened.
     pub sources: Vec<Source>,
     /// What the operator's feeds say of it.

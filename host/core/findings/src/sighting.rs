@@ -1,5 +1,7 @@
 //! What a source says.
 
+use std::collections::BTreeMap;
+
 use airlock_types::names::shorten;
 use airlock_types::packages::Severity;
 use chrono::{DateTime, Utc};
@@ -83,6 +85,46 @@ pub struct Survey {
     pub blind_spots: Vec<BlindSpot>,
 }
 
+impl Survey {
+    /// Splits it by package into surveys of about `size` sightings, each with the keys of the
+    /// packages that it speaks for. Together those cover the `known` keys too.
+    pub fn split(self, known: Vec<String>, size: usize) -> Vec<(Vec<String>, Self)> {
+        let mut by_key: BTreeMap<String, Vec<Sighting>> =
+            known.into_iter().map(|key| (key, Vec::new())).collect();
+        for sighting in self.sightings {
+            let own = by_key.entry(sighting.package.key()).or_default();
+            // Most packages have one, and a list would make room for four.
+            own.reserve_exact(usize::from(own.is_empty()));
+            own.push(sighting);
+        }
+        let mut pieces = Vec::new();
+        let mut packages = by_key.into_iter().peekable();
+        while packages.peek().is_some() {
+            let mut keys = Vec::new();
+            let mut sightings = Vec::new();
+            while keys.len().max(sightings.len()) < size
+                && let Some((key, own)) = packages.next()
+            {
+                keys.push(key);
+                sightings.extend(own);
+            }
+            let is_here = |package: &Package| keys.binary_search(&package.key()).is_ok();
+            let closed = self.closed.iter().filter(|gone| is_here(&gone.package));
+            let spots = self
+                .blind_spots
+                .iter()
+                .filter(|spot| spot.package().is_none_or(is_here));
+            let piece = Self {
+                sightings,
+                closed: closed.cloned().collect(),
+                blind_spots: spots.cloned().collect(),
+            };
+            pieces.push((keys, piece));
+        }
+        pieces
+    }
+}
+
 impl Facts {
     /// Makes the facts of an advisory, of which nothing else is known yet.
     pub fn named(names: impl IntoIterator<Item = impl Into<String>>) -> Self {
@@ -156,6 +198,8 @@ fn add_words(own: &mut Vec<String>, others: &[String], max_bytes: usize) {
         let word = clean(other, max_bytes);
         let is_known = own.iter().any(|known| known.eq_ignore_ascii_case(&word));
         if !word.is_empty() && !is_known && own.len() < MAX_LISTED {
+            // Nearly all of these lists stay at one or two.
+            own.reserve_exact(1);
             own.push(word);
         }
     }

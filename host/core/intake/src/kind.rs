@@ -57,17 +57,20 @@ impl Kind {
             let fields = objects.next().transpose().map_err(unreadable)?;
             return Self::of_object(&fields.unwrap_or_default());
         }
-        let mut lines = text.lines().map(str::trim);
+        let mut lines = text.split(['\r', '\n']).map(str::trim);
         let first_line = lines.find(|line| !line.is_empty() && !line.starts_with('#'));
         let heading = first_line.unwrap_or_default().to_ascii_lowercase();
-        let columns: Vec<&str> = heading.split(['"', ',', ';', '\t']).collect();
+        let columns: Vec<&str> = heading
+            .split(['"', ',', ';', '\t'])
+            .map(str::trim)
+            .collect();
         let has = |column: &str| columns.contains(&column);
-        let is_of_feed = |column: &&str| ["", "cve", "epss", "percentile", "date"].contains(column);
+        let names_packages = heading.contains("package") || heading.contains("purl");
         Ok(if heading.starts_with("spdxversion:") {
             Self::Spdx
         } else if has("cveid") && has("vendorproject") {
             Self::KnownExploited
-        } else if has("cve") && has("epss") && columns.iter().all(is_of_feed) {
+        } else if has("cve") && has("epss") && has("percentile") && !names_packages {
             Self::Epss
         } else {
             Self::Rows

@@ -12,6 +12,11 @@ use serde_json::Value;
 
 use crate::{check_entries, purl, rows};
 
+const OTHER_KIND: &str = "it is no report of a kind that Airlock reads, and as a list of findings \
+    its first row has no `package` or `purl`; nothing may come before a report, or before the line \
+    that names a table's columns";
+const PACKAGE: &[&str] = &["package", "packagename"];
+const PURL: &[&str] = &["purl", "packageurl"];
 const ADVISORY: &[&str] = &[
     "advisoryid",
     "advisory",
@@ -41,20 +46,18 @@ pub(crate) fn read(text: &str) -> Result<Listing, String> {
     rows::for_each_row(text, &mut |json| {
         number += 1;
         check_entries(number)?;
-        listing.add(json).map_err(|reason| match number {
-            1 => format!(
-                "it is no report of a kind that Airlock reads, and as a list of findings its \
-                 first row {reason}"
-            ),
-            _ => format!("row {number} {reason}"),
-        })
+        let in_row = |reason| format!("row {number} {reason}");
+        let cells = rows::read_value(json).and_then(Cells::of).map_err(in_row)?;
+        if number == 1 && cells.text(PACKAGE).or(cells.text(PURL)).is_none() {
+            return Err(OTHER_KIND.into());
+        }
+        listing.add(&cells).map_err(in_row)
     })?;
     Ok(listing)
 }
 
 impl Listing {
-    fn add(&mut self, json: &str) -> Result<(), String> {
-        let cells = Cells::of(rows::read_value(json)?)?;
+    fn add(&mut self, cells: &Cells) -> Result<(), String> {
         let sighting = cells.sighting()?;
         let repo = cells.text(&["repo", "repository"]).unwrap_or_default();
         let survey = self.surveys.entry(repo).or_default();
@@ -84,14 +87,14 @@ impl Cells {
     fn sighting(&self) -> Result<Sighting, String> {
         let mut versions = self.list(&["version", "versions", "installedversion"]);
         let ecosystem = self.text(&["ecosystem"]).unwrap_or_default();
-        let component = self.text(&["purl", "packageurl"]);
+        let component = self.text(PURL);
         let package = match component.as_deref().and_then(purl::read) {
             Some(component) => {
                 versions.extend(component.version);
                 component.package
             }
             None => {
-                let name = self.text(&["package", "packagename"]);
+                let name = self.text(PACKAGE);
                 Package::new(&ecosystem, &name.ok_or("has no `package` or `purl`")?)
             }
         };

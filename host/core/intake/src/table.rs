@@ -144,11 +144,18 @@ fn read_cells(columns: &[String], record: &StringRecord) -> Result<Map<String, V
             None => {
                 let cell = shorten(cell, 50);
                 return Err(format!(
-                    "has {cell:?} beyond the last column; put a cell that holds the separator in quotes"
+                    "has {cell:?} beyond the last column; the first line must name the columns, and a cell that holds the separator needs quotes"
                 ));
             }
             // A data frame's index is saved with no heading.
-            Some("") => drop(row.insert(format!("column_{}", place + 1), cell.into())),
+            Some("") if place == 0 => drop(row.insert("column_1".into(), cell.into())),
+            Some("") => {
+                return Err(format!(
+                    "has a cell in column {}, which has no name; the first line must name the \
+                     columns, with no title above it",
+                    place + 1
+                ));
+            }
             Some(name) => drop(row.insert(name.to_owned(), without_guard(cell).into())),
         }
     }
@@ -192,6 +199,7 @@ mod tests {
             ("a,b\n1,2\n3", "line 3 has 1 of 2 cells"),
             ("a,b\n1,2,3", "line 2 has \"3\" beyond"),
             ("a,b\n1,\"2\n3,4\n", "opens at line 2"),
+            ("Report,,\na,b,c", "no title above it"),
             ("a,A\n1,2", "two columns are called `a`"),
             ("- repo: a/b\n- repo: c/d", "rows must be"),
             ("nonsense", "rows must be"),

@@ -9,8 +9,16 @@ use anyhow::Result;
 
 use crate::Ledger;
 
-/// After so many findings a transaction ends, so that others can write.
-const WRITTEN_AT_ONCE: usize = 5000;
+/// After so many findings a transaction ends, so that others can write, and memory stays small.
+const WRITTEN_AT_ONCE: usize = 2000;
+
+/// What a source says of a repository, or of some of its packages.
+struct Piece {
+    repo: String,
+    /// The keys of those packages.
+    packages: Option<Vec<String>>,
+    survey: Survey,
+}
 
 impl Ledger {
     /// Takes a source's reports in place of its last ones on those repositories.
@@ -21,14 +29,19 @@ impl Ledger {
         occasion: &Occasion,
     ) -> Result<Changes> {
         let mut changes = Changes::default();
-        let mut surveys = surveys.into_iter().peekable();
-        while surveys.peek().is_some() {
+        let mut pieces = self.cut_up(surveys).await?.into_iter().peekable();
+        while pieces.peek().is_some() {
             let mut edit = self.store.edit_findings().await?;
             let mut handled = 0;
             while handled < WRITTEN_AT_ONCE
-                && let Some((repo, survey)) = surveys.next()
+                && let Some(Piece {
+                    repo,
+                    packages,
+                    survey,
+                }) = pieces.next()
             {
-                let mut book = edit.book(&repo, Part::Whole, occasion).await?;
+                let part = packages.as_deref().map_or(Part::Whole, Part::Packages);
+                let mut book = edit.book(&repo, part, occasion).await?;
                 book.record(source, survey);
                 handled += book.findings().count() + 1;
                 let made = edit.save(book).await?;
@@ -41,6 +54,29 @@ impl Ledger {
             edit.commit().await?;
         }
         Ok(changes)
+    }
+
+    async fn cut_up(&self, surveys: BTreeMap<String, Survey>) -> Result<Vec<Piece>> {
+        let mut pieces = Vec::new();
+        for (repo, survey) in surveys {
+            if survey.sightings.len() <= WRITTEN_AT_ONCE {
+                pieces.push(Piece {
+                    repo,
+                    packages: None,
+                    survey,
+                });
+                continue;
+            }
+            let known = self.store.package_keys(&repo).await?;
+            for (keys, survey) in survey.split(known, WRITTEN_AT_ONCE / 2) {
+                pieces.push(Piece {
+                    repo: repo.clone(),
+                    packages: Some(keys),
+                    survey,
+                });
+            }
+        }
+        Ok(pieces)
     }
 
     /// Takes a scan of a default branch in, with the scan's own `note` of what it has read.

@@ -297,3 +297,18 @@ fn a_decisions_filter_has_no_misspelt_field() {
     let error = serde_json::from_str::<Chosen>(r#"{"filter": {"repos": "a/b"}}"#).unwrap_err();
     assert!(error.to_string().contains("no field \"repos\""), "{error}");
 }
+
+#[tokio::test]
+async fn a_report_that_is_written_in_pieces_still_closes_what_it_lacks() {
+    let report = |numbers: std::ops::Range<u32>| -> String {
+        let rows: String = numbers.map(|number| format!("p{number},CVE-1\n")).collect();
+        format!("package,cve\n{rows}")
+    };
+    let desk = Desk::with("[]").await;
+    desk.import(&report(0..3), Some("large")).await;
+    let changes = desk.import(&report(1..2500), Some("large")).await.changes;
+    assert_eq!(
+        (changes.opened, changes.fixed, changes.updated),
+        (2497, 1, 0)
+    );
+}

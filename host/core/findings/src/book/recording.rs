@@ -195,7 +195,7 @@ impl Book {
             facts,
             is_overruled,
         };
-        accounts.insert(source.clone(), account);
+        accounts.insert(source.clone(), Box::new(account));
         Some(news)
     }
 
@@ -211,12 +211,14 @@ impl Book {
     /// Holds the other sources' accounts against a scan, and tells whether that changed any.
     fn overrule(&mut self, id: FindingId, is_outdated: Vouching<'_>) -> bool {
         let finding = &self.findings[&id];
-        let is_misjudged = |(source, account): &(&Source, &Account)| {
-            **source != Source::scan()
-                && is_outdated(&finding.package, &account.facts) == Some(!account.is_overruled)
-        };
-        let misjudged = finding.accounts.iter().filter(is_misjudged);
-        let sources: Vec<Source> = misjudged.map(|(source, _)| source.clone()).collect();
+        let mut sources = Vec::new();
+        for (source, account) in &finding.accounts {
+            let is_misjudged =
+                || is_outdated(&finding.package, &account.facts) == Some(!account.is_overruled);
+            if *source != Source::scan() && is_misjudged() {
+                sources.push(source.clone());
+            }
+        }
         for source in &sources {
             let accounts = &mut self.edit(id).accounts;
             let account = accounts.entry(source.clone());

@@ -127,6 +127,15 @@ impl Store {
             .await?)
     }
 
+    /// Lists the keys of the packages that a repository has had findings in.
+    pub async fn package_keys(&self, repo: &str) -> Result<Vec<String>> {
+        let keys = sqlx::query_scalar("SELECT DISTINCT package_key FROM findings WHERE repo = $1")
+            .bind(repo.to_ascii_lowercase())
+            .fetch_all(&self.readers)
+            .await?;
+        Ok(keys)
+    }
+
     /// Gives the scan's note of what it last read in a repository. It is empty if there is none.
     pub async fn last_scan(&self, repo: &str) -> Result<String> {
         let note = sqlx::query_scalar("SELECT last_scan FROM finding_repositories WHERE repo = $1")
