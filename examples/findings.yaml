@@ -11,7 +11,7 @@ workflows:
           - type: cve_dependency_remediation
             input: due
             output: fixes
-            parameters: {auto_merge: true, max_spend_usd: 20}
+            parameters: {auto_merge: true, auto_merge_up_to: minor, max_spend_usd: 20}
   - name: Weekly digest of findings
     schedule: {type: cron, cron: "0 8 * * mon"}
     stages:
