@@ -53,7 +53,7 @@ require("./visit.cjs")(async ({ page, check, click, sees }) => {
 
   await click("link", "Reports");
   await check("reports");
-  await click("link", "Findings");
+  await page.getByRole("main").getByRole("link", { name: "Findings" }).click();
   await page.getByRole("cell", { name: "CVE-2026-1" }).waitFor();
   await sees("<script>alert(1)</script>");
   assert.equal(await page.locator("main img").count(), 0);
