@@ -112,7 +112,7 @@ fn every_route_refuses_a_caller_who_lacks_just_its_permission() {
         unguarded,
         vec!["GET /config".to_owned(), "GET /me".to_owned()]
     );
-    assert_eq!(tokens.len(), 27);
+    assert_eq!(tokens.len(), 29);
 }
 
 #[test]
