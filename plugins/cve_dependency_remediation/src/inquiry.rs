@@ -28,7 +28,7 @@ pub struct Inquiry<'a> {
 }
 
 impl<'a> Inquiry<'a> {
-    /// Asks the forge for the branch and the open pull requests, unless the run ends with a patch.
+    /// Asks the forge for the branch, unless the run ends with a patch.
     pub fn start(parts: Vec<Part>, parameters: &'a Parameters, settings: &'a Settings) -> Self {
         let group = &parts[0].group;
         let repository = forge::Repository(&group.repo);
@@ -37,7 +37,7 @@ impl<'a> Inquiry<'a> {
             parameters,
             settings,
             describing: asks_forge.then(|| repository.describe(group.base.as_deref())),
-            listing: asks_forge.then(|| repository.find_pulls(OpenPulls::filter())),
+            listing: None,
             assessing: None,
             description: None,
             pulls: OpenPulls::default(),
@@ -65,49 +65,59 @@ impl<'a> Inquiry<'a> {
         Ok(())
     }
 
-    /// Takes the forge's answers in, and asks how the lock files stand.
-    pub fn start_assessing(&mut self) -> Result<()> {
-        let described = self.describing.take().map(Pending::wait).transpose();
-        let listed = self.listing.take().map(Pending::wait).transpose();
+    /// Takes the branch in, and asks for the open pull requests.
+    ///
+    /// Asked beside the branch, they would cost one more request, as the host first checks that the
+    /// repository has not moved, unless it has just seen so.
+    pub fn start_listing(&mut self) -> Result<()> {
+        let Some(describing) = self.describing.take() else {
+            return Ok(());
+        };
+        let description = describing.wait()?;
+        let repo = &self.place.repository;
         // The ledger's findings are those of the default branch.
-        let is_aside =
-            matches!(&described, Ok(Some(found)) if found.branch != found.summary.default_branch);
-        if is_aside {
-            self.parts
-                .iter_mut()
-                .for_each(|part| part.is_in_ledger = false);
-        } else if matches!(described, Ok(Some(_))) {
-            ledger::consult(&self.place.repository, &mut self.parts)?;
+        if description.branch == description.summary.default_branch {
+            ledger::consult(repo, &mut self.parts)?;
+        } else {
+            for part in &mut self.parts {
+                part.is_in_ledger = false;
+            }
         }
+        if description.summary.is_archived {
+            let remedy = "unarchive it, or take it out of the rows";
+            return Err(Error::Denied(format!("{repo} is archived; {remedy}")));
+        }
+        if description.wishes.is_opted_out {
+            for part in &mut self.parts {
+                let reason = "the repository's owners have opted out, in .airlock.yaml";
+                part.result.skip(Skip::OptedOut, reason.into());
+            }
+            return Ok(());
+        }
+        for part in &mut self.parts {
+            let ignored = description.wishes.ignored.iter();
+            part.group
+                .ignored
+                .extend(ignored.map(|entry| entry.advisory.clone()));
+        }
+        self.listing = Some(forge::Repository(repo).find_pulls(OpenPulls::filter()));
+        self.place.branch = Some(description.branch.clone());
+        self.description = Some(description);
+        Ok(())
+    }
+
+    /// Takes the open pull requests in, and asks how the lock files stand.
+    pub fn start_assessing(&mut self) -> Result<()> {
         let mut pin = None;
-        if let Some(description) = described? {
-            if description.summary.is_archived {
-                let remedy = "unarchive it, or take it out of the rows";
-                return Err(Error::Denied(format!(
-                    "{} is archived; {remedy}",
-                    self.place.repository
-                )));
-            }
-            if description.wishes.is_opted_out {
-                for part in &mut self.parts {
-                    let reason = "the repository's owners have opted out, in .airlock.yaml";
-                    part.result.skip(Skip::OptedOut, reason.into());
-                }
-                return Ok(());
-            }
-            self.pulls = OpenPulls::new(listed?.unwrap_or_default(), &description.branch);
-            self.place.branch = Some(description.branch.clone());
+        if let (Some(listing), Some(description)) = (self.listing.take(), &self.description) {
+            self.pulls = OpenPulls::new(listing.wait()?, &description.branch);
             pin = Some(Pin {
                 commit: description.commit.clone(),
                 pull: None,
             });
-            for part in &mut self.parts {
-                let ignored = description.wishes.ignored.iter();
-                part.group
-                    .ignored
-                    .extend(ignored.map(|entry| entry.advisory.clone()));
-            }
-            self.description = Some(description);
+        } else if self.parameters.deliver == Delivery::PullRequest {
+            // The step before has settled every package.
+            return Ok(());
         }
         let mut goals: Vec<Goal> = self.parts.iter().map(|part| part.group.goal()).collect();
         goals.extend(self.pulls.stated_goals());

@@ -43,6 +43,9 @@ impl Survey {
             let start = |parts| Inquiry::start(parts, parameters, settings);
             let mut inquiries: Vec<Inquiry> = batch.map(start).collect();
             for inquiry in &mut inquiries {
+                inquiry.step(Inquiry::start_listing)?;
+            }
+            for inquiry in &mut inquiries {
                 inquiry.step(Inquiry::start_assessing)?;
             }
             for mut inquiry in inquiries {

@@ -21,7 +21,8 @@ CREATE TABLE findings (
 );
 CREATE INDEX findings_by_package ON findings (repo, package_key);
 -- It holds all that a list filters and sorts by, so that only the findings on a page are read.
-CREATE INDEX findings_for_lists ON findings (state, severity, opened_at, urgency, repo, search, id);
+-- `repo` comes before the date, or each finding of an import would be written to another page of it.
+CREATE INDEX findings_for_lists ON findings (state, severity, repo, opened_at, urgency, search, id);
 CREATE INDEX findings_by_expiry ON findings (expires_at) WHERE expires_at > 0;
 
 CREATE TABLE finding_events (
@@ -44,7 +45,7 @@ CREATE TABLE finding_tallies (
     fixed BIGINT NOT NULL,
     seconds_to_fix BIGINT NOT NULL,
     spend BIGINT NOT NULL,
-    PRIMARY KEY (week, severity, repo)
+    PRIMARY KEY (repo, week, severity)
 );
 
 -- `last_scan` is the scan's own note of what it has read. It is empty if a scan is needed.

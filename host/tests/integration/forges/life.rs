@@ -18,7 +18,7 @@ on_each_forge!(
 );
 
 fn a_run_with_nothing_to_do_makes_three_requests(forge: Forge) {
-    let place = Workplace::on(forge.clone()).started();
+    let mut place = Workplace::on(forge.clone()).started();
     let row_of =
         |(package, version)| with(place.row(&place.shop, version), "package", json!(package));
     let rows = json!([("deep", "1.0.1"), ("pinned", "1.0.2"), ("util", "1.0.5")].map(row_of));
@@ -26,6 +26,9 @@ fn a_run_with_nothing_to_do_makes_three_requests(forge: Forge) {
         &place.remediate(json!({}), rows.clone()),
         json!({ "status": "completed" }),
     );
+    // A host forgets within a minute what it has seen, so a later run gains nothing from that.
+    place.scene.host.stop("TERM");
+    place.scene.host.start();
 
     let before = forge.requests().len();
     let run = place.remediate(json!({}), rows);

@@ -28,7 +28,7 @@ const PUT_FINDINGS: &str = "
 const ADD_EVENTS: &str = "INSERT INTO finding_events (finding, number, run, spend, body) VALUES {}";
 const ADD_TALLIES: &str = "
     INSERT INTO finding_tallies AS old (week, severity, repo, opened, fixed, seconds_to_fix, spend)
-    VALUES {} ON CONFLICT (week, severity, repo) DO UPDATE SET
+    VALUES {} ON CONFLICT (repo, week, severity) DO UPDATE SET
         opened = old.opened + excluded.opened, fixed = old.fixed + excluded.fixed,
         seconds_to_fix = old.seconds_to_fix + excluded.seconds_to_fix,
         spend = old.spend + excluded.spend";
