@@ -63,9 +63,11 @@ impl Quota {
         if !self.last.lock().is_outdated(free_bytes, self.max_bytes) {
             return None;
         }
-        // A failed measurement counts as one, so that it is not repeated at every look.
-        let in_folder = self.bytes_in_folder().await.unwrap_or(0);
-        let used_bytes = in_folder + job.map_or(0, |job| self.bytes_unlinked(job));
+        let used_bytes = match self.bytes_in_folder().await {
+            Some(in_folder) => in_folder + job.map_or(0, |job| self.bytes_unlinked(job)),
+            // The last size is noted anew, so that a `du` that fails is not run at every look.
+            None => self.last.lock().used_bytes,
+        };
         *self.last.lock() = Measurement {
             used_bytes,
             free_bytes,
@@ -127,5 +129,13 @@ mod tests {
         };
         assert!(!measured.is_outdated(960, 100));
         assert!(measured.is_outdated(959, 100));
+    }
+
+    #[tokio::test]
+    async fn an_excess_is_not_forgotten_if_the_files_cannot_be_added_up() {
+        let folder = tempfile::tempdir().unwrap();
+        let quota = Quota::new(folder.path().into(), Path::new("no-such-program"), 100);
+        quota.last.lock().used_bytes = 101;
+        assert!(quota.check(None).await.is_some());
     }
 }
