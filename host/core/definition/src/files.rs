@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use airlock_protocol::Definition;
-use airlock_types::json::{MAX_NESTING, plainly};
+use airlock_types::json::{MAX_NESTING, plainly, too_deep};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
@@ -24,7 +24,7 @@ impl MessageFormatter for Wording {
             Error::Budget {
                 breach: BudgetBreach::Depth { .. },
                 ..
-            } => format!("it is nested more than {MAX_NESTING} deep").into(),
+            } => too_deep().into(),
             Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => format!(
                 "split it into smaller files: with its aliases written out, \
                  it passes the limit of {MAX_VALUES} values"

@@ -17,10 +17,14 @@ pub fn parse(text: &str) -> Result<Value, String> {
 
 /// Words a parser's error, with Airlock's limit in place of the parser's own word for nesting.
 pub fn plainly(error: impl ToString) -> String {
-    let too_deep = format!("it is nested more than {MAX_NESTING} deep");
     error
         .to_string()
-        .replace("recursion limit exceeded", &too_deep)
+        .replace("recursion limit exceeded", &too_deep())
+}
+
+/// Says that a file or a value is past [`MAX_NESTING`].
+pub fn too_deep() -> String {
+    format!("it is nested more than {MAX_NESTING} deep")
 }
 
 /// Refuses a value that nests deeper than [`MAX_NESTING`].
