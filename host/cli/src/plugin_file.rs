@@ -71,6 +71,11 @@ impl PluginFile {
         self.source()?.reference.parse().ok()
     }
 
+    /// Says whether it is what `reference` pins.
+    pub fn is_pulled_by(&self, reference: &Reference) -> bool {
+        self.pulled_by().as_ref() == Some(reference)
+    }
+
     /// Gives the text of its signature in minisign's format, if it has one.
     pub fn minisign(&self) -> Result<Option<String>> {
         let file = self.beside(SIGNATURE_SUFFIX);

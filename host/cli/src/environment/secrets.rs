@@ -27,6 +27,12 @@ impl Environment {
         self.read_secret(name, self.verbatim(name))
     }
 
+    /// Reads the ID of a key, which may be kept and rotated with that key. If it stands in the
+    /// settings themselves it is not masked, as it may well be what a query about keys is to find.
+    pub fn key_id(&self, name: &str) -> Result<Option<Credential>> {
+        self.read_credential(name, self.text(name), |value| value.into())
+    }
+
     /// Says whether a secret is set in any of its forms, without reading it.
     pub fn has_secret(&self, name: &str) -> bool {
         self.is_set(name) || self.secret_file(name).is_some()
@@ -64,6 +70,16 @@ impl Environment {
     }
 
     fn read_secret(&self, name: &str, written: Option<&str>) -> Result<Option<Credential>> {
+        self.read_credential(name, written, |value| self.keyring.literal(value))
+    }
+
+    /// Reads a setting in any of a secret's forms. `literal` takes one that is its own value.
+    fn read_credential(
+        &self,
+        name: &str,
+        written: Option<&str>,
+        literal: impl FnOnce(&str) -> Credential,
+    ) -> Result<Option<Credential>> {
         self.note_kind(name, "a secret");
         let place = written.and_then(|text| text.trim().strip_prefix(VAULT_PREFIX));
         let credential = match (written, self.secret_file(name)) {
@@ -74,9 +90,7 @@ impl Environment {
                 .with_context(|| format!("{name}{FILE_SUFFIX}"))?,
             (Some(value), None) => match place {
                 Some(place) => self.secret_in_vault(place).context(name.to_owned())?,
-                // It only names a key, and may well be what a query about keys is to find.
-                None if name.ends_with("_ACCESS_KEY_ID") => value.into(),
-                None => self.keyring.literal(value),
+                None => literal(value),
             },
         };
         let mut read = self.secrets_read.lock();

@@ -308,12 +308,16 @@ fn digest(text: &str) -> Result<Digest> {
 fn read_once_written(path: &Path) -> Result<String> {
     loop {
         let text = files::read_configuration(path)?;
-        let age = path.metadata()?.modified()?.elapsed();
-        if !text.is_empty() || !age.is_ok_and(|age| age < SAVE_TIME) {
+        if !text.is_empty() || !was_just_written(path)? {
             return Ok(text);
         }
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+fn was_just_written(path: &Path) -> Result<bool> {
+    let age = path.metadata()?.modified()?.elapsed();
+    Ok(age.is_ok_and(|age| age < SAVE_TIME))
 }
 
 #[cfg(test)]

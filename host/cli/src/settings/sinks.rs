@@ -119,13 +119,9 @@ fn sqs(environment: &Environment) -> Result<Sqs> {
 }
 
 fn aws_credentials(environment: &Environment) -> Result<AwsCredentials> {
-    for name in [
-        "AWS_ACCESS_KEY_ID",
-        "AWS_SECRET_ACCESS_KEY",
-        "AWS_SESSION_TOKEN",
-    ] {
-        environment.secret(name)?;
-    }
+    environment.key_id("AWS_ACCESS_KEY_ID")?;
+    environment.secret("AWS_SECRET_ACCESS_KEY")?;
+    environment.secret("AWS_SESSION_TOKEN")?;
     Ok(AwsCredentials::new(environment.with_secrets()))
 }
 

@@ -47,7 +47,7 @@ impl Outbound {
         }
     }
 
-    /// Reaches this machine without a proxy, to which a service here and its secrets must not go.
+    /// Bypasses the proxies for services on this machine, so that their secrets stay on it.
     #[must_use]
     pub fn except_loopback(self) -> Self {
         Self {

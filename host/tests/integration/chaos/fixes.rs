@@ -53,7 +53,7 @@ impl Cluster {
         let postgres = Restartable::new(Server::own_postgres);
         let gitea = Arc::new(Gitea::start());
         let mut place = Workplace::on(gitea.clone());
-        let host = place.scene.host;
+        let mut host = place.scene.host;
         host.set_policy(json!({ "holds": [{ "action": "publish" }] }));
         host.write(
             "key.pem",
@@ -64,10 +64,10 @@ impl Cluster {
             ("AIRLOCK_POLICY_FILE", "data/policy.yaml"),
             ("AIRLOCK_RECEIPT_KEY_FILE", "data/receipt.key"),
         ];
-        let host = shared_files.iter().fold(host, |host, (setting, file)| {
+        for (setting, file) in shared_files {
             let path = host.path(file);
-            host.set(setting, path.display())
-        });
+            host = host.set(setting, path.display());
+        }
         let database = format!("postgres://postgres@127.0.0.1:{}/postgres", postgres.port);
         place.scene.host = host
             .set("TEMPORAL_ADDRESS", format!("127.0.0.1:{}", temporal.port))

@@ -38,7 +38,7 @@ pub fn trust_in(folder: &Path, policy: Policy) -> Trust {
     let mut trust = policy.trust;
     for reference in &policy.plugins {
         let file = PluginFile::new(folder, reference.name());
-        if file.pulled_by().as_ref() != Some(reference) {
+        if !file.is_pulled_by(reference) {
             trust.outdated_files.insert(file_name_of(reference.name()));
         }
     }
@@ -82,7 +82,7 @@ impl Pinned {
             };
             tracing::warn!("a pinned plugin stays as it is: {error:#}");
             is_complete = false;
-            if file.pulled_by().as_ref() != Some(reference) {
+            if !file.is_pulled_by(reference) {
                 missing.insert(file_name_of(reference.name()), format!("{error:#}"));
             }
         }
