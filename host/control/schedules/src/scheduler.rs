@@ -68,15 +68,18 @@ impl Workflows {
         for document in &documents {
             let id = id_of(document);
             // A newer server may have saved it, and then that one keeps its schedule.
-            if let Err(error) = document.read::<StoredWorkflow>() {
-                tracing::warn!(
-                    id = id.as_str(),
-                    "this server cannot read a workflow: {error:#}"
-                );
-                listed_notes.remove(&id);
-                continue;
-            }
-            let wanted = self.wanted_state(document, &all_paused).await?;
+            let stored: StoredWorkflow = match document.read() {
+                Ok(stored) => stored,
+                Err(error) => {
+                    tracing::warn!(
+                        id = id.as_str(),
+                        "this server cannot read a workflow: {error:#}"
+                    );
+                    listed_notes.remove(&id);
+                    continue;
+                }
+            };
+            let wanted = self.wanted_state(&stored.workflow, &all_paused).await?;
             let wanted_notes = wanted.schedule.map(|schedule| schedule.notes());
             let temporal_agrees = listed_notes.remove(&id) == wanted_notes;
             let sync = syncs.remove(id.as_str()).unwrap_or_default();
@@ -110,7 +113,8 @@ impl Workflows {
             return self.schedules.delete(id).await;
         };
         let all_paused: SchedulesPaused = self.store.note("").await?;
-        let wanted = self.wanted_state(&document, &all_paused).await?;
+        let StoredWorkflow { workflow, .. } = document.read()?;
+        let wanted = self.wanted_state(&workflow, &all_paused).await?;
         let written = match &wanted.schedule {
             Some(schedule) => self.write_schedule(id, document.version, schedule).await,
             None => self.schedules.delete(id).await,
@@ -126,18 +130,17 @@ impl Workflows {
 
     async fn wanted_state(
         &self,
-        document: &Document,
+        workflow: &Workflow,
         all_paused: &SchedulesPaused,
     ) -> Result<WantedState> {
-        let StoredWorkflow { workflow, .. } = document.read()?;
-        let paused_reason = match self.planner.check_workflow(&workflow).await {
+        let paused_reason = match self.planner.check_workflow(workflow).await {
             Ok(Some(unavailable)) => Some(unavailable),
             Ok(None) if all_paused.0 => Some("all schedules are paused".into()),
             Ok(None) => None,
             Err(Refusal::Fault(fault)) => return Err(fault),
             Err(mistake) => Some(mistake.to_string()),
         };
-        let mut schedule = self.schedule_for(&workflow)?;
+        let mut schedule = self.schedule_for(workflow)?;
         if paused_reason.is_some() {
             schedule = schedule.map(WantedSchedule::paused);
         }
