@@ -61,7 +61,7 @@ fn print_usage(usage: &clap::Error) -> ExitCode {
 fn run(arguments: Arguments, more_capabilities: Vec<Arc<dyn Capability>>) -> Result<ExitCode> {
     let environment = Environment::load(arguments.command.examined_folder())?;
     start_log(&arguments.command, &environment)?;
-    // Temporal's client is built on ring, so one provider serves the whole process.
+    // One provider serves the whole process, and Temporal's client would bring another.
     #[allow(deprecated)]
     rustls::crypto::ring::default_provider()
         .install_default()

@@ -1,5 +1,7 @@
 //! Runs a recorded run again, with no effects, and can hold other code against it.
 
+#[cfg(target_os = "linux")]
+mod one_core;
 mod render;
 
 use std::path::{Path, PathBuf};
@@ -127,6 +129,8 @@ impl Player<'_> {
         };
 
         let events = history.events.len();
+        #[cfg(target_os = "linux")]
+        let _one_core = one_core::OneCore::hold();
         let began = Instant::now();
         let replay = airlock_worker::replay(history, &self.recording.workflow_id, services);
         let Ok(outcome) = tokio::time::timeout(REPLAY_TIMEOUT, replay).await else {
