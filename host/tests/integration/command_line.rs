@@ -224,6 +224,14 @@ fn check(name: &str) -> &'static Value {
 }
 
 #[test]
+fn doctor_finds_the_sandbox_in_order_with_no_agent() {
+    let scene = Scene::upgrading().set("SANDBOX_AGENT_API_KEY", "");
+    let checks: Vec<Value> = serde_json::from_value(scene.host.json(&["doctor"])).unwrap();
+    let sandbox = checks.iter().find(|check| check["name"] == "sandbox");
+    assert_mentions(sandbox.unwrap(), &["\"ok\"", "only package managers"]);
+}
+
+#[test]
 fn doctor_needs_no_token() {
     assert_mentions(check("plugins"), &["unused", "token"]);
 }

@@ -68,7 +68,7 @@ impl Capability for Decisions {
     }
 
     async fn diagnose(&self) -> Result<String, String> {
-        Ok("its questions are kept in the store".into())
+        Ok("questions for people are kept in Airlock's database".into())
     }
 }
 

@@ -100,6 +100,6 @@ impl Capability for Findings {
     }
 
     async fn diagnose(&self) -> Result<String, String> {
-        Ok("they are kept in the store".into())
+        Ok("findings are kept in Airlock's database".into())
     }
 }

@@ -68,6 +68,11 @@ impl Capability for Sandboxes {
 
     async fn diagnose(&self) -> Result<String, String> {
         let backend = self.backend.diagnose().await?;
+        if let Some(reason) = self.why_no_agent_key() {
+            return Ok(format!(
+                "{backend}; only package managers make fixes, as {reason}"
+            ));
+        }
         let agent = self
             .describe_agent()
             .map_err(|reason| format!("{backend}; but {reason}"))?;

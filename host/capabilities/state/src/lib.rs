@@ -106,6 +106,6 @@ impl Capability for State {
     }
 
     async fn diagnose(&self) -> Result<String, String> {
-        Ok("it is kept in the store".into())
+        Ok("what plugins remember is kept in Airlock's database".into())
     }
 }

@@ -63,6 +63,12 @@ impl Sandboxes {
         Ok(format!("{} {route}", self.agent.cli.name()))
     }
 
+    /// Says how to give the agent a key, if it has none. A host may well do without an agent.
+    pub(crate) fn why_no_agent_key(&self) -> Option<String> {
+        let provider = Provider::of(&self.agent).ok()?;
+        self.agent.key.check(&provider).err()
+    }
+
     /// Installs the agent's CLI, unless the sandbox has it.
     pub(crate) async fn install(
         &self,
