@@ -74,9 +74,11 @@ impl Display for Description<'_> {
         let maker = if made_by.iter().any(|maker| maker == "agent") {
             "An AI agent wrote this change."
         } else {
-            "The package manager made this change, with no model."
+            "The package manager made this change, with no AI model."
         };
-        let receipt = format!("Its signed receipt is for the tree {tree}, on {base_commit}.");
+        let receipt = format!(
+            "Airlock keeps a signed receipt for the tree {tree}, made from the commit {base_commit}."
+        );
         let declining = format!(
             "Closing this declines the fix, until someone adds the label `{COMEBACK_LABEL}`."
         );
@@ -240,9 +242,12 @@ fn describe_advisories(fix: &Fix, reported: &[String]) -> String {
     let names = |ids: &[String]| ids.iter().map(|id| code(id)).collect::<Vec<_>>().join(", ");
     let package = code(&fix.package);
     if !fix.doubts.is_empty() {
-        return format!("{package} is meant to be rid of {}", names(reported));
+        return format!(
+            "{package} should no longer be affected by {}",
+            names(reported)
+        );
     }
-    let mut text = format!("{package} is rid of {}", names(&fix.cleared));
+    let mut text = format!("{package} is no longer affected by {}", names(&fix.cleared));
     if !fix.remaining.is_empty() {
         text += &format!(", and still has {}", names(&fix.remaining));
     }

@@ -38,7 +38,7 @@ pub fn home_folder(home: &Home, environment: &Environment) -> Result<PathBuf> {
         .or_else(usual)
         .context("HOME is not set; name a folder with --data")?;
     make_folder(&data)?;
-    Ok(std::path::absolute(data)?)
+    Ok(data.canonicalize()?)
 }
 
 fn unwritable(data: &Path) -> String {

@@ -50,7 +50,7 @@ pub async fn run(
     let mut scan = Scan::default();
     scan.add(None, &target.inventory(scanner).await?, &scanner.advisories)
         .await;
-    scan.announce();
+    scan.announce(environment);
     let is_complete = scan.is_complete();
     let row_of = |finding: &Placed<Finding>| row_of(&finding.item, &target.name());
     let mut rows: Vec<Value> = scan.findings.iter().map(row_of).collect();
@@ -68,6 +68,7 @@ pub async fn run(
         parameters: &parameters,
         rows,
     };
+    note("making and proving the fixes; each package is named when it is done");
     let run = host.run(settings, &temporal, errand).await?;
     if !matches!(
         run.status,
@@ -156,7 +157,7 @@ fn save(issued: &Issued, data: &Path) -> Result<PathBuf> {
     let facts = &issued.facts;
     let name = format!(
         "{}-{:.12}.json",
-        facts.repository.replace('/', "-"),
+        facts.repository.replace(['/', ':'], "-"),
         facts.result.tree
     );
     let path = folder.join(name);

@@ -139,7 +139,7 @@ impl Report {
         closing.extend(
             self.key
                 .iter()
-                .map(|path| format!("its key: {}", path.display())),
+                .map(|path| format!("public key: {}", path.display())),
         );
         paragraphs.push(closing.join("\n"));
         paragraphs.join("\n\n")

@@ -366,7 +366,7 @@ impl Addresses {
         }
         lines.push(format!("Temporal is at {}", self.temporal));
         if let Some(ui) = &self.temporal_ui {
-            lines.push(format!("Its UI is at {ui}"));
+            lines.push(format!("Temporal's own UI is at {ui}"));
         }
         if let Some(folder) = &self.plugins {
             lines.push(format!("Drop plugins into {}", folder.display()));

@@ -8,7 +8,7 @@ use std::time::Duration;
 use airlock_catalog::Planner;
 use airlock_policy::{Role, User};
 use airlock_runs::{PluginRun, Run, Runs, new_workflow_id};
-use airlock_store::{Schema, Store};
+use airlock_store::{EventKind, Schema, Store};
 use airlock_types::raw_json::RawRows;
 use airlock_types::{Actor, PluginName, RunStatus};
 use airlock_worker::{Queues, Services, Worker};
@@ -143,7 +143,10 @@ impl TransientHost {
                 .await?
             {
                 shown.position = position;
-                shown.print(&event, &run.workflow_id);
+                // Phases are for those who write or approve a plugin.
+                if !matches!(event.kind, EventKind::Phase { .. }) {
+                    shown.print(&event, &run.workflow_id);
+                }
             }
         }
         Ok(run)

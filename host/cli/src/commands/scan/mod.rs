@@ -139,13 +139,16 @@ impl Scan {
         unreadable.chain(self.gaps.iter().cloned())
     }
 
-    /// Says on stderr how much was found, and what was not checked.
-    pub fn announce(&self) {
+    /// Says on stderr how much was found, against what, and what was not checked.
+    pub fn announce(&self, environment: &Environment) {
         let findings = self.findings.len();
         note(&format!(
             "lock files: {}, packages: {}, findings: {findings}",
             self.lock_files, self.packages
         ));
+        if environment.is_set(airlock_advisories::SETTING) {
+            note("only the advisories that AIRLOCK_ADVISORIES names were used");
+        }
         for reason in self.unchecked() {
             note(&format!("not checked: {reason}"));
         }
@@ -197,7 +200,7 @@ pub async fn run(
     scan.findings
         .sort_by_key(|finding| std::cmp::Reverse(finding.item.severity));
     scan.print(format)?;
-    scan.announce();
+    scan.announce(environment);
     let is_bad_enough = |finding: &Placed<Finding>| finding.item.severity >= arguments.fail_on;
     Ok(exit_code(
         scan.is_complete() && !scan.findings.iter().any(is_bad_enough),
