@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use airlock_testkit::forges::{Pull, World};
 use serde_json::{Value, json};
 
+use crate::released::Release;
 use crate::support::projects::*;
 use crate::support::workplace::UTIL_BRANCH;
 use crate::support::*;
@@ -230,9 +231,9 @@ fn the_pull_request_states_what_is_locked() {
     assert_eq!(pull.title, "Bump util from 1.0.0 to 1.0.6");
     let facts = [
         "| `util` | `1.0.0` | `1.0.6` | `admin/package-lock.json` | `web > util` |",
-        "`util` is rid of `CVE-2026-1`, `TEST-util`",
+        "`util` is no longer affected by `CVE-2026-1`, `TEST-util`",
         "(https://github.com/acme/util/releases)",
-        "with no model",
+        "with no AI model",
     ];
     assert_mentions(&pull.body, &facts);
 }
@@ -342,5 +343,28 @@ fn fix_opens_one_pull_request_for_a_repository_with_no_server() {
     assert!(
         !pull.body.contains("TEST-"),
         "a public repository is told no advisory"
+    );
+}
+
+#[test]
+#[ignore = "writes the fixtures of a new version"]
+fn record_release() {
+    let release = Release::upcoming();
+    let shop = Shop::without_model().started();
+    let run = shop.remediate(json!({}));
+    shop.fetch_evidence(&run);
+
+    let host = &shop.scene.host;
+    std::fs::copy(
+        host.path("receipt.json"),
+        release.new_fixture("receipt.json"),
+    )
+    .unwrap();
+    std::fs::copy(host.path("key.pem"), release.new_fixture("receipt.pub")).unwrap();
+    let bundle = release.new_fixture("shop.bundle");
+    let origin = shop.scene.github.world().path("acme/shop");
+    shop.market.shell(
+        &origin,
+        &format!("git bundle create -q '{bundle}' HEAD --branches"),
     );
 }

@@ -212,7 +212,7 @@ fn a_plugin_from_before_holds_has_its_agents_patch_held() {
     scene.host.start();
     scene
         .host
-        .install(REMEDIATION, &crate::released::remediation_plugin());
+        .install(REMEDIATION, &crate::released::first_remediation_plugin());
     let run = scene.begin(
         REMEDIATION,
         json!({}),
