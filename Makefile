@@ -22,6 +22,8 @@ AGAIN_ON_POSTGRES ?= approval::only_an_update audit_log:: backups::a_store_with 
 # The commit of release 0.1.0, and the `target` folder of a checkout of it.
 RELEASE ?= b07a44986dc909698d147f52777099db125aa640
 RELEASED ?= $(abspath $(TARGET))/releases/$(RELEASE)/target
+TARBALL := dist/airlock-$(VERSION)-$(shell uname -sm | tr 'A-Z ' 'a-z-').tar.gz
+INSTALL_ROOT := $(abspath $(TARGET))/installed
 REFERENCE_DATA ?= $(abspath ../shared/data)
 COMPONENTIZE := .tools/componentize/bin/componentize-py -d wit -d examples/python/world.wit -w example:python/label-count
 
@@ -30,7 +32,7 @@ CARGO_TEST := cargo test --locked --workspace
 
 export TARGET REFERENCE_DATA
 
-.PHONY: up tools test-tools plugins test-plugins python-example airlock build test test-browser test-compat test-upgrade test-slow chaos fuzz docs lint dist bench demo remediation_smoke lock_proxy_requirements build_proxy_template
+.PHONY: up tools test-tools plugins test-plugins python-example airlock build test test-browser test-compat test-upgrade test-install test-slow chaos fuzz docs lint dist bench demo remediation_smoke lock_proxy_requirements build_proxy_template
 
 up: airlock
 	@scripts/up
@@ -81,6 +83,11 @@ $(RELEASED)/debug/examples/probe_host:
 
 test-upgrade: test-tools build $(RELEASED)/debug/examples/probe_host
 	RELEASED=$(RELEASED) $(CARGO_TEST) --test integration -- --ignored upgrade::
+
+# Cargo installs what is committed. It builds without optimising, as the tarball has the release build.
+test-install: test-tools build dist
+	env -u CARGO_TARGET_DIR cargo install --locked --git file://$(CURDIR) --debug --force --root $(INSTALL_ROOT) --target-dir $(INSTALL_ROOT)/target
+	TARBALL=$(TARBALL) INSTALLED=$(INSTALL_ROOT)/bin/airlock $(CARGO_TEST) --test integration -- --ignored installed::
 
 test-slow: test-tools build python-example
 	@scripts/tools llama python3.11 cartography osv-scanner trivy
@@ -137,7 +144,7 @@ dist: plugins
 	cp -R $(EXAMPLE_PLUGINS:%=examples/plugins/%) dist/airlock/examples/plugins/
 	cp -R examples/python dist/airlock/examples/
 	cp -R README.md LICENSE docs wit dist/airlock/
-	tar -C dist -czf dist/airlock-$(VERSION)-$(shell uname -sm | tr 'A-Z ' 'a-z-').tar.gz airlock
+	tar -C dist -czf $(TARBALL) airlock
 
 bench: test-tools build dist
 	@scripts/tools python osv-scanner renovate

@@ -1,6 +1,9 @@
 //! The worked examples of the manual, run as they are written.
 
+use std::path::Path;
+
 use airlock_testkit::forges::{Gitea, TestForge};
+use airlock_testkit::{SEIZU_TOKEN, SeizuStandIn};
 use serde_json::json;
 
 use crate::support::projects::Market;
@@ -59,7 +62,22 @@ fn share_a_plugin() {
 }
 
 #[test]
+fn moving_from_seizu() {
+    let nightly = workflow("Nightly digest", &[rows(json!([]))]);
+    let seizu = SeizuStandIn::start(&json!({ "workflows": [nightly] }));
+    let host = Host::new()
+        .set("SEIZU_URL", &seizu.url)
+        .set("SEIZU_TOKEN", SEIZU_TOKEN);
+    follow("moving", host);
+}
+
+#[test]
 fn the_first_fix_is_proved_in_a_folder_and_then_on_gitea() {
+    follow_first_fix(AIRLOCK.as_ref());
+}
+
+/// Follows the first tutorial with this `airlock`.
+pub fn follow_first_fix(airlock: &Path) {
     let market = Market::new();
     market
         .registry
@@ -81,7 +99,7 @@ fn the_first_fix_is_proved_in_a_folder_and_then_on_gitea() {
     let registry = format!("{}/npm/", market.registry.url);
     let mut guide = Guide::read("tutorials/first-fix.md");
     guide.replace("acme/shop", &shop);
-    let mut shell = guide.shell(&host);
+    let mut shell = guide.shell_with(airlock, &host);
     shell
         .env("HOME", host.path(""))
         .env("AIRLOCK_ADVISORIES", host.path("advisories"))

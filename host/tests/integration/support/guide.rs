@@ -45,9 +45,14 @@ impl Guide {
 
     /// Prepares a shell that runs the script in the host's folder, with `airlock` on its path.
     pub fn shell(&self, host: &Host) -> Command {
+        self.shell_with(AIRLOCK.as_ref(), host)
+    }
+
+    /// Prepares such a shell with another build of `airlock`.
+    pub fn shell_with(&self, airlock: &Path, host: &Host) -> Command {
         let script = format!("exec 2>&1\n{}", self.script);
         let mut shell = host.command("timeout".as_ref(), &["1800", "bash", "-euc", &script]);
-        let own = Path::new(AIRLOCK).parent().unwrap().display();
+        let own = airlock.parent().unwrap().display();
         let usual = std::env::var("PATH").unwrap();
         let inherited = host.settings.get("PATH").unwrap_or(&usual);
         shell.env("PATH", format!("{own}:{inherited}"));
