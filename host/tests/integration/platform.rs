@@ -50,11 +50,14 @@ fn a_signed_plugin_is_pulled_approved_and_run_and_its_trace_outlasts_a_worker() 
         .started();
 
     let pulled = server.json(&["plugin", "pull", &pinned, "--data", "data"]);
-    server.await_entries(&["0.1.0 awaiting_approval"], "");
+    server.await_entries(
+        &[concat!(env!("CARGO_PKG_VERSION"), " awaiting_approval")],
+        "",
+    );
     let mut browser = server.sign_in_through(&gitea);
     let digest = pulled["digest"].as_str().unwrap();
     browser.post("/plugins/fetcher/approve", &[("digest", digest)]);
-    server.await_entries(&["0.1.0 ready"], "");
+    server.await_entries(&[concat!(env!("CARGO_PKG_VERSION"), " ready")], "");
     assert_mentions(
         browser.get("/audit?action=plugin.approve").text(),
         &[MAINTAINER],
