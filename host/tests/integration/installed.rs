@@ -70,7 +70,7 @@ fn the_tarball_runs_its_example_plugin() {
     let ran = run.output().unwrap();
 
     assert!(ran.status.success(), "{ran:?}");
-    assert_mentions(&String::from_utf8_lossy(&ran.stdout), &["CRITICAL"]);
+    assert_mentions(String::from_utf8_lossy(&ran.stdout), &["CRITICAL"]);
 }
 
 #[test]
