@@ -28,12 +28,26 @@ async def make_history(client: Client, airlock: Airlock, events: int) -> str:
     airlock.completed(sample)
     history = await client.get_workflow_handle(sample).fetch_history()
     started = history.events[0].workflow_execution_started_event_attributes
-    run, original = f"{sample}-{events}", started.input.payloads[0]
-    text = original.data.decode().replace(sample, run)
-    text = text.replace('"rounds":1', f'"rounds":{events // EVENTS_IN_A_ROUND}')
-    text = text.replace('"history_events":30000', '"history_events":45000')
-    payload = RawValue(Payload(metadata=original.metadata, data=text.encode()))
-    await client.start_workflow(started.workflow_type.name, payload, id=run, task_queue=airlock.task_queue)
+    run = f"{sample}-{events}"
+    changes = {
+        sample: run,
+        '"rounds":1': f'"rounds":{events // EVENTS_IN_A_ROUND}',
+        '"history_events":30000': '"history_events":45000',
+    }
+
+    def changed(original: Payload) -> RawValue:
+        text = original.data.decode()
+        for old, new in changes.items():
+            text = text.replace(old, new)
+        return RawValue(Payload(metadata=original.metadata, data=text.encode()))
+
+    await client.start_workflow(
+        started.workflow_type.name,
+        changed(started.input.payloads[0]),
+        id=run,
+        task_queue=airlock.task_queue,
+        memo={name: changed(value) for name, value in started.memo.fields.items()},
+    )
     return run
 
 
