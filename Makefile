@@ -86,7 +86,7 @@ test-upgrade: test-tools build $(RELEASED)/debug/examples/probe_host
 
 # Cargo installs what is committed. It builds without optimising, as the tarball has the release build.
 test-install: test-tools build dist
-	env -u CARGO_TARGET_DIR cargo install --locked --git file://$(CURDIR) --debug --force --root $(INSTALL_ROOT) --target-dir $(INSTALL_ROOT)/target
+	env -u CARGO_TARGET_DIR cargo install --locked --git file://$(CURDIR) airlock --debug --force --root $(INSTALL_ROOT) --target-dir $(INSTALL_ROOT)/target
 	TARBALL=$(TARBALL) INSTALLED=$(INSTALL_ROOT)/bin/airlock $(CARGO_TEST) --test integration -- --ignored installed::
 
 test-slow: test-tools build python-example
