@@ -32,6 +32,7 @@ def measure(_: Rig, figures: Figures) -> None:
             peak_mb("token", "list", "--data", data)
             with closing(sqlite3.connect(data / "airlock.db")) as store, store:
                 values = ((str(number), os.urandom(125_000).hex().encode()) for number in range(4 * megabytes))
-                store.executemany("INSERT INTO blobs VALUES ('bench', ?, 0, ?)", values)
+                insert = "INSERT INTO blobs (root, digest, stored_at, body) VALUES ('bench', ?, 0, ?)"
+                store.executemany(insert, values)
             figures[f"backup_{megabytes}mb_peak_mb"].append(peak_mb("backup", file, "--data", data))
             figures[f"restore_{megabytes}mb_peak_mb"].append(peak_mb("restore", file, "--data", Path(name, "new")))
